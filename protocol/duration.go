@@ -1,0 +1,126 @@
+package protocol
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Duration is a time.Duration that is a number of seconds in JSON, and text with a unit in YAML and flags.
+type Duration time.Duration
+
+// longest keeps sums of a few durations and times far from overflow.
+const longest = 50 * 365 * 24 * time.Hour
+
+// Std returns d as a time.Duration.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+// String writes d exactly and without zero parts, such as 1h30m.
+func (d Duration) String() string {
+	text := d.Std().String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// About writes d for people, rounded, such as "3 s" or "2.5 h".
+func (d Duration) About() string {
+	switch t := d.Std(); {
+	case t < 950*time.Millisecond:
+		return fmt.Sprintf("%.1f s", max(t, 0).Seconds())
+	case t < 3*time.Minute:
+		return fmt.Sprintf("%.0f s", t.Seconds())
+	case t < 2*time.Hour:
+		return fmt.Sprintf("%.0f min", t.Minutes())
+	case t < 48*time.Hour:
+		return fmt.Sprintf("%.1f h", t.Hours())
+	default:
+		return fmt.Sprintf("%.1f days", t.Hours()/24)
+	}
+}
+
+// MarshalJSON writes seconds, exactly.
+func (d Duration) MarshalJSON() ([]byte, error) {
+	sign, size := "", d.Std()
+	if size < 0 {
+		sign, size = "-", -size
+	}
+	text := fmt.Sprintf("%s%d.%09d", sign, int64(size/time.Second), int64(size%time.Second))
+	return []byte(strings.TrimSuffix(strings.TrimRight(text, "0"), ".")), nil
+}
+
+// MarshalYAML writes text with units.
+func (d Duration) MarshalYAML() (any, error) { return d.String(), nil }
+
+// UnmarshalJSON reads seconds.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	if exact, err := time.ParseDuration(string(data) + "s"); err == nil && exact.Abs() <= longest {
+		*d = Duration(exact)
+		return nil
+	}
+	seconds, err := strconv.ParseFloat(string(data), 64) // with an exponent
+	if err != nil || !(math.Abs(seconds) <= longest.Seconds()) {
+		return fmt.Errorf("%s is not a number of seconds", data)
+	}
+	*d = Duration(seconds * float64(time.Second))
+	return nil
+}
+
+var (
+	clockTime    = regexp.MustCompile(`^(?:(\d+)-)?(\d+):(\d\d):(\d\d)$`)
+	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-z]+) *`)
+	timeUnits    = map[string]time.Duration{
+		"ms": time.Millisecond,
+		"s":  time.Second, "sec": time.Second, "second": time.Second,
+		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
+		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
+		"d": 24 * time.Hour, "day": 24 * time.Hour,
+		"w": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
+	}
+)
+
+// UnmarshalText reads 90s, 1h30m, "2 days" or [D-]HH:MM:SS. A bare number other than 0 is refused, and so is 10:30,
+// since tools disagree on what they mean.
+func (d *Duration) UnmarshalText(text []byte) error {
+	rest, err := decimal(strings.ToLower(string(text)))
+	if err != nil {
+		return err
+	}
+	if part := clockTime.FindStringSubmatch(rest); part != nil {
+		rest = fmt.Sprintf("0%sd%sh%sm%ss", part[1], part[2], part[3], part[4])
+	}
+	if rest == "0" {
+		rest = "0s"
+	}
+	var total float64
+	for first := true; first || rest != ""; first = false {
+		part := durationPart.FindStringSubmatch(rest)
+		if part == nil {
+			return fmt.Errorf("%q is not a duration with a unit; write one such as 90s, 1h30m, 2d or 01:30:00", text)
+		}
+		unit, known := timeUnits[part[2]]
+		if !known {
+			unit, known = timeUnits[strings.TrimSuffix(part[2], "s")]
+		}
+		count, err := strconv.ParseFloat(part[1], 64)
+		if !known || err != nil {
+			return fmt.Errorf("%q in %q is not a unit of time; use s, m, h or d", part[2], text)
+		}
+		total, rest = total+count*float64(unit), rest[len(part[0]):]
+	}
+	if total > float64(longest) {
+		return fmt.Errorf("%q is longer than 50 years", text)
+	}
+	*d = Duration(math.Round(total))
+	return nil
+}
