@@ -1,0 +1,119 @@
+package protocol
+
+import "cmp"
+
+// Epoch counts restores from a backup, so that a restored cluster outranks the one that it replaces.
+type Epoch uint64
+
+// Term is a Raft term: one leader's time in office.
+type Term uint64
+
+// Stamp orders Desired messages.
+type Stamp struct {
+	Epoch    Epoch  `json:"epoch"`
+	Term     Term   `json:"term"`
+	Revision uint64 `json:"revision"`
+}
+
+// Compare returns a negative number if s is older than other, and a positive one if it is newer.
+func (s Stamp) Compare(other Stamp) int {
+	return cmp.Or(cmp.Compare(s.Epoch, other.Epoch), cmp.Compare(s.Term, other.Term),
+		cmp.Compare(s.Revision, other.Revision))
+}
+
+// Desired is all that the leader wants of one host. It is resent until a Report acknowledges its Stamp.
+//
+// An agent ignores one with an older Stamp than it has obeyed. It answers one with a newer Stamp by a Report, and one
+// for another Boot by a Report and nothing else. From one with the same Stamp it takes only Seen.
+type Desired struct {
+	Version int    `json:"version"`
+	Stamp   Stamp  `json:"stamp"`
+	Boot    BootID `json:"boot"`
+	// Seen is the newest Report whose content is committed.
+	Seen Serial `json:"seen"`
+
+	// Attempts are all that should be on the host, by rising ID. Leaving one out acknowledges its result; if it is still
+	// alive, the agent kills it at once and forgets it.
+	Attempts []Assignment `json:"attempts,omitempty"`
+
+	// Sleep asks the agent to confirm that the host is empty and will stay so. A confirmation binds the agent, across
+	// its own restarts, until a Desired without that intent, or the next boot.
+	Sleep IntentID `json:"sleep,omitempty"`
+	// Halt asks the agent to end the host itself. It does so only while its confirmation of Sleep stands.
+	Halt Halt `json:"halt,omitempty"`
+
+	Config AgentConfig `json:"config"`
+}
+
+// Halt is how an agent ends its host.
+type Halt string
+
+// The ways to halt.
+const (
+	HaltShutdown Halt = "shutdown"
+	HaltSuspend  Halt = "suspend"
+)
+
+// Assignment is an attempt that belongs on a host.
+type Assignment struct {
+	ID   AttemptID `json:"id"`
+	Job  JobID     `json:"job"`
+	Task int       `json:"task"`
+	Spec SpecHash  `json:"spec"`
+	// Epoch is the one in which the attempt was placed. One from an earlier epoch that the agent does not know may have
+	// run since the backup was taken, so the agent reports it Lost and does not start it.
+	Epoch Epoch `json:"epoch,omitempty"`
+	// Stop asks for the attempt's end. One that has not started never does, and is reported Stopped.
+	Stop bool `json:"stop,omitempty"`
+	// Lease, if set, kills the attempt this long after the agent first sent the newest Report that was Seen. The agent
+	// renews it by sending a Report every third of that time.
+	Lease Duration `json:"lease_s,omitempty"`
+}
+
+// AgentConfig is the part of the cluster's settings that an agent needs.
+type AgentConfig struct {
+	Heartbeat Duration `json:"heartbeat_s"`
+	// Curve estimates the host's watts where no meter does, and gives the idle part of them.
+	Curve     Curve     `json:"curve"`
+	Readiness Readiness `json:"readiness,omitzero"`
+	// IdleAfter is set on a desktop, whose agent then reports Conditions.OwnerActive.
+	IdleAfter Duration `json:"idle_after_s,omitempty"`
+	// Cap, if set, is to be kept by limiting the processors' frequency, for want of a BMC that can.
+	Cap Watts `json:"cap_watts,omitempty"`
+	// Login has the agent serve "hepor login".
+	Login bool `json:"login,omitempty"`
+	// Controllers are the cluster's current members.
+	Controllers []Endpoints `json:"controllers,omitempty"`
+}
+
+// Endpoints are the addresses of one controller that agents and clients use, each as host:port.
+type Endpoints struct {
+	Name string `json:"name"`
+	API  string `json:"api"`
+	Bus  string `json:"bus"`
+}
+
+// SpecRequest asks for what an attempt on the sender's own host is to run.
+type SpecRequest struct {
+	Attempt AttemptID `json:"attempt"`
+}
+
+// SpecReply answers a SpecRequest.
+type SpecReply struct {
+	Error *Error  `json:"error,omitempty"`
+	Spec  JobSpec `json:"spec,omitzero"`
+	// Account is the Unix account to run as. Empty means the agent's own, which only emulated hosts accept.
+	Account string `json:"account,omitempty"`
+	// Root allows an Account whose user ID is 0.
+	Root bool `json:"root,omitempty"`
+}
+
+// MeterReading hands an agent what its BMC has just measured.
+type MeterReading struct {
+	Watts Watts `json:"watts"`
+}
+
+// WakeRelay asks an agent to send a Wake-on-LAN packet on its own subnet.
+type WakeRelay struct {
+	MAC string `json:"mac"`
+}

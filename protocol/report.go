@@ -1,0 +1,74 @@
+package protocol
+
+import "cmp"
+
+// Serial orders one host's Reports, across restarts and boots.
+type Serial struct {
+	// Life counts the starts of the agent, and is stored before the first Report.
+	Life uint64 `json:"life"`
+	// Count rises within a life whenever a Report's content is new.
+	Count uint64 `json:"count"`
+}
+
+// Compare returns a negative number if s is older than other, and a positive one if it is newer.
+func (s Serial) Compare(other Serial) int {
+	return cmp.Or(cmp.Compare(s.Life, other.Life), cmp.Compare(s.Count, other.Count))
+}
+
+// Report is all that an agent has to tell the engine. It is sent on connecting, on any change other than of a counter,
+// and every five minutes for the counters, and resent until a Desired has Seen it.
+type Report struct {
+	Version int       `json:"version"`
+	Serial  Serial    `json:"serial"`
+	Machine MachineID `json:"machine"`
+	Boot    BootID    `json:"boot"`
+	Facts   HostFacts `json:"facts"`
+	// Obeyed is the Stamp of the newest Desired for this Boot that the agent has acted on, or zero.
+	Obeyed Stamp `json:"obeyed"`
+
+	// Attempts are by rising ID. They include those of earlier boots whose results are not yet acknowledged.
+	Attempts []AttemptReport `json:"attempts,omitempty"`
+	// Idle counts the energy of this boot that was drawn while no attempt ran. The attempts share all the rest.
+	Idle Energy `json:"idle"`
+
+	Conditions Conditions `json:"conditions,omitzero"`
+	// Confirmed is the sleep that the agent confirms: it has no attempt, unsent result or Blocker, and takes no work. It
+	// falls back to zero if a Blocker appears.
+	Confirmed IntentID `json:"confirmed,omitempty"`
+}
+
+// AttemptReport is the progress of one attempt.
+type AttemptReport struct {
+	ID      AttemptID `json:"id"`
+	Started bool      `json:"started,omitempty"`
+	PID     int       `json:"pid,omitempty"`
+	// Energy counts the attempt's share of its host's energy.
+	Energy Energy `json:"energy"`
+	// Result is set once the attempt has ended and the controllers hold its output.
+	Result *Result `json:"result,omitempty"`
+}
+
+// Conditions is what, besides its attempts, bears on whether a host can take work or sleep.
+type Conditions struct {
+	Blockers []Blocker `json:"blockers,omitempty"`
+	// Unready says which readiness checks fail or have not yet run.
+	Unready []string `json:"unready,omitempty"`
+	// Foreign is load that Hepor did not start, smoothed and rounded so that it changes seldom.
+	Foreign Resources `json:"foreign,omitzero"`
+	// OwnerActive is set while somebody works at a desktop.
+	OwnerActive bool `json:"owner_active,omitempty"`
+}
+
+// Blocker is a reason for a host to stay awake.
+type Blocker struct {
+	// Cause completes "stays on because of ...", such as "an ssh session" or "tmux (pid 812)".
+	Cause string `json:"cause"`
+	Owner string `json:"owner,omitempty"`
+}
+
+func (b Blocker) String() string {
+	if b.Owner == "" {
+		return b.Cause
+	}
+	return b.Cause + " of " + b.Owner
+}

@@ -1,0 +1,48 @@
+package protocol
+
+import "strings"
+
+// WireVersion is the version of the messages between agents and controllers. Added fields do not change it. A receiver
+// ignores a message of a later version and says so; a controller understands every earlier one.
+const WireVersion = 1
+
+// Topic is a kind of message on the bus. Every message is JSON.
+type Topic string
+
+// What an agent sends, each under Topic.From its own host. The subject, which the bus enforces, says who speaks.
+const (
+	// TopicReport carries a Report.
+	TopicReport Topic = "report"
+	// TopicStats carries Stats, which are also the heartbeat.
+	TopicStats Topic = "stats"
+	// TopicSpec carries a SpecRequest, answered by a SpecReply.
+	TopicSpec Topic = "spec"
+	// TopicOutput carries an OutputChunk, answered by an OutputAck.
+	TopicOutput Topic = "output"
+	// TopicLogin carries a LoginRequest, answered by a LoginReply.
+	TopicLogin Topic = "login"
+)
+
+// What an agent receives, each under Topic.To its own host.
+const (
+	// TopicDesired carries a Desired.
+	TopicDesired Topic = "desired"
+	// TopicMeter carries a MeterReading.
+	TopicMeter Topic = "meter"
+	// TopicRelay carries a WakeRelay.
+	TopicRelay Topic = "relay"
+	// TopicInbox is the prefix of the agent's reply subjects. A controller replies nowhere else.
+	TopicInbox Topic = "inbox"
+)
+
+// From returns the subject on which a host's agent sends t.
+func (t Topic) From(host HostName) string { return "from." + string(host) + "." + string(t) }
+
+// To returns the subject on which a host's agent receives t.
+func (t Topic) To(host HostName) string { return "to." + string(host) + "." + string(t) }
+
+// Sender returns the host in a subject made by Topic.From.
+func Sender(subject string) HostName {
+	host, _, _ := strings.Cut(strings.TrimPrefix(subject, "from."), ".")
+	return HostName(host)
+}
