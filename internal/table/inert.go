@@ -1,0 +1,22 @@
+package table
+
+import "strings"
+
+// formulaStarts are the characters that make a spreadsheet run a cell, and the apostrophe that stops it.
+const formulaStarts = "=+-@\t\r'"
+
+// Inert returns users' text for a cell of a file that may be opened in a spreadsheet, so that it stays text there.
+func Inert(text string) string {
+	if text != "" && strings.IndexByte(formulaStarts, text[0]) >= 0 {
+		return "'" + text
+	}
+	return text
+}
+
+// Original undoes Inert.
+func Original(cell string) string {
+	if len(cell) > 1 && cell[0] == '\'' && strings.IndexByte(formulaStarts, cell[1]) >= 0 {
+		return cell[1:]
+	}
+	return cell
+}
