@@ -1,0 +1,91 @@
+// Package backtest scores predictors on logs, giving them only what a live controller would have known at the time.
+//
+// It owns the order in which a log is revealed, and the scores. It opens no files and makes no predictions of its own.
+package backtest
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/table"
+	"github.com/heporcloud/hepor/predictors/runtime"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+// RuntimeScore says how well the runtimes of a log were predicted.
+type RuntimeScore struct {
+	Jobs int `json:"jobs"`
+	// Accuracy is the mean of min(predicted, true) / max(predicted, true).
+	Accuracy float64 `json:"accuracy"`
+	// Baseline is the accuracy of the mean of each user's last two runs.
+	Baseline float64 `json:"baseline_accuracy"`
+	// WithinP90 is the share of jobs that ended within their predicted 90th percentile.
+	WithinP90 float64 `json:"within_p90"`
+}
+
+// Runtimes predicts each job of a log at its submission, and returns the predictions in the order of the jobs.
+func Runtimes(log *trace.Trace) ([]time.Duration, RuntimeScore) {
+	points := make([]time.Duration, 0, len(log.Jobs))
+	score := RuntimeScore{Jobs: len(log.Jobs)}
+	Reveal(log, func(history *runtime.History, job runtime.Job, truth time.Duration) {
+		prediction := history.Predict(job)
+		points = append(points, prediction.Point)
+		score.Accuracy += accuracy(prediction.Point, truth)
+		score.Baseline += accuracy(history.LastTwo(job), truth)
+		if truth <= prediction.Quantile(0.9) {
+			score.WithinP90++
+		}
+	})
+	count := float64(score.Jobs)
+	score.Accuracy, score.Baseline, score.WithinP90 = score.Accuracy/count, score.Baseline/count, score.WithinP90/count
+	return points, score
+}
+
+// Reveal visits each job in order, with a history of the jobs that had ended by its submission.
+func Reveal(log *trace.Trace, visit func(history *runtime.History, job runtime.Job, truth time.Duration)) {
+	end := func(i int) time.Duration { return log.Jobs[i].Submit + log.Jobs[i].Wait + log.Jobs[i].Runtime }
+	byEnd := make([]int, len(log.Jobs))
+	for i := range byEnd {
+		byEnd[i] = i
+	}
+	slices.SortFunc(byEnd, func(a, b int) int { return cmp.Or(cmp.Compare(end(a), end(b)), a-b) })
+
+	var history runtime.History
+	for _, job := range log.Jobs {
+		for ; end(byEnd[0]) <= job.Submit; byEnd = byEnd[1:] { // never empty, for this job has yet to end
+			ended := log.Jobs[byEnd[0]]
+			history.Add(runtime.Run{Job: submitted(ended), Runtime: ended.Runtime, Ended: end(byEnd[0])})
+		}
+		visit(&history, submitted(job), job.Runtime)
+	}
+}
+
+func submitted(job trace.Job) runtime.Job {
+	return runtime.Job{
+		User: job.User, Name: job.Name, Tasks: job.Tasks, Millicores: int64(job.Each.CPU),
+		Requested: job.Requested, Priority: job.Priority, Submitted: job.Submit,
+	}
+}
+
+func accuracy(predicted, truth time.Duration) float64 {
+	return float64(min(predicted, truth)) / float64(max(predicted, truth))
+}
+
+// WriteRuntimes writes the CSV job,predicted_s.
+func WriteRuntimes(out io.Writer, log *trace.Trace, points []time.Duration) error {
+	rows := csv.NewWriter(out)
+	if err := rows.Write([]string{"job", "predicted_s"}); err != nil {
+		return err
+	}
+	for i, job := range log.Jobs {
+		if err := rows.Write([]string{table.Inert(job.ID), strconv.FormatFloat(points[i].Seconds(), 'f', 3, 64)}); err != nil {
+			return err
+		}
+	}
+	rows.Flush()
+	return rows.Error()
+}

@@ -1,0 +1,184 @@
+// Package runtime predicts how long a job will run, from the jobs that have finished.
+//
+// It is pure: it does no I/O, reads no clock and imports no other package of Hepor. Its records live in replicated
+// state, so whatever changes one uses integers only and gives the same bytes on every machine. Whatever only reads one
+// may use floating point.
+package runtime
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+)
+
+// Job is what is known of a job before it runs.
+type Job struct {
+	User, Name string
+	Tasks      int
+	// Millicores is what each task asks for.
+	Millicores int64
+	// Requested is the user's estimate or limit, or 0.
+	Requested time.Duration
+	Priority  int
+	// Submitted may be on any axis that never runs backwards, as long as every job and run uses the same one.
+	Submitted time.Duration
+}
+
+// Run is a job that has finished.
+type Run struct {
+	Job
+	Runtime time.Duration
+	Ended   time.Duration
+}
+
+// The bounds of a History.
+const (
+	maxUsers    = 1024
+	runsPerUser = 64
+	// runsPerShape keeps a burst of like jobs from pushing out all that is known of a user's others.
+	runsPerShape = 24
+	runsPerClass = 16
+	// runsPerPeer keeps one busy user from standing for everybody.
+	runsPerPeer = 2
+	maxClasses  = 128
+	// longest keeps sums of a few predictions far from overflow.
+	longest = 20 * 365 * 24 * time.Hour
+)
+
+// History is a bounded memory of finished jobs. The zero value is empty and ready for use. A copy shares its memory
+// with the original, unless it is made by Clone.
+type History struct {
+	// users holds each user's latest runs.
+	users shelf[sample]
+	// classes holds everybody's latest runs, by requested time. It speaks where a user's own runs say little.
+	classes shelf[sample]
+}
+
+// shape is what a job asked for. Texts are hashed, which bounds their size and keeps them intact through JSON.
+type shape struct {
+	User       uint32 `json:"u,omitempty"`
+	Name       uint32 `json:"n,omitempty"`
+	Tasks      int32  `json:"t,omitempty"`
+	Priority   int32  `json:"p,omitempty"`
+	Millicores int64  `json:"c,omitempty"`
+	Requested  millis `json:"q,omitempty"`
+}
+
+type sample struct {
+	shape
+	Runtime   millis `json:"r"`
+	Submitted millis `json:"s"`
+	Ended     millis `json:"e"`
+	// After is the runtime of the user's last run to have ended when this one was submitted, or 0.
+	After millis `json:"a,omitempty"`
+}
+
+type millis int64
+
+func toMillis(d time.Duration) millis { return millis(d.Milliseconds()) }
+
+// span is a runtime as it is stored: at least a millisecond, so that it has a logarithm.
+func span(d time.Duration) millis { return toMillis(min(max(d, time.Millisecond), longest)) }
+
+func (j Job) shape() shape {
+	s := shape{
+		User:       uint32(hash(j.User)),
+		Name:       uint32(hash(j.Name)),
+		Tasks:      int32(min(max(j.Tasks, 1), 1<<30)),
+		Priority:   int32(j.Priority),
+		Millicores: j.Millicores,
+	}
+	if j.Requested > 0 {
+		s.Requested = span(j.Requested)
+	}
+	return s
+}
+
+// class groups requested times by half octaves.
+func (s shape) class() uint64 { return uint64(log2(int64(s.Requested)) / (octave / 2)) }
+
+// Add remembers a run. Add runs in the order in which they end.
+func (h *History) Add(run Run) {
+	added := sample{
+		shape:     run.shape(),
+		Runtime:   span(run.Runtime),
+		Submitted: toMillis(run.Submitted),
+		Ended:     toMillis(run.Ended),
+	}
+	own := h.users.touch(hash(run.User), maxUsers)
+	added.After = lastBefore(*own, added.Submitted)
+	*own = push(*own, added, runsPerUser, runsPerShape, func(s *sample) bool { return s.shape == added.shape })
+
+	peers := h.classes.touch(added.class(), maxClasses)
+	*peers = push(*peers, added, runsPerClass, runsPerPeer, func(s *sample) bool { return s.User == added.User })
+}
+
+// lastBefore returns the runtime of the last run that had ended by a time, or 0.
+func lastBefore(runs []sample, time millis) millis {
+	for i := len(runs) - 1; i >= 0; i-- {
+		if runs[i].Ended <= time {
+			return runs[i].Runtime
+		}
+	}
+	return 0
+}
+
+// push appends a run. The oldest that is like it makes room if there are enough of those, else the oldest of all if
+// the list is full.
+func push(runs []sample, added sample, limit, alikeLimit int, alike func(*sample) bool) []sample {
+	oldest, count := 0, 0
+	for i := len(runs) - 1; i >= 0; i-- {
+		if alike(&runs[i]) {
+			oldest, count = i, count+1
+		}
+	}
+	switch {
+	case count >= alikeLimit:
+		runs = slices.Delete(runs, oldest, oldest+1)
+	case len(runs) >= limit:
+		runs = slices.Delete(runs, 0, 1)
+	}
+	return append(runs, added)
+}
+
+// LastTwo is the baseline that Predict is measured against (Tsafrir, Etsion and Feitelson, 2007): the mean of the
+// user's last two runs, capped at the requested time. For a new user it is the requested time, or a default.
+func (h *History) LastTwo(job Job) time.Duration {
+	runs := h.users.get(hash(job.User))
+	if len(runs) == 0 {
+		return job.guess()
+	}
+	mean := time.Duration(runs[len(runs)-1].Runtime+runs[max(len(runs)-2, 0)].Runtime) * time.Millisecond / 2
+	if job.Requested > 0 {
+		return min(mean, job.Requested)
+	}
+	return mean
+}
+
+// Clone returns a copy that shares no memory with h.
+func (h *History) Clone() History { return History{users: h.users.clone(), classes: h.classes.clone()} }
+
+type storedHistory struct {
+	Users   shelf[sample] `json:"users,omitzero"`
+	Classes shelf[sample] `json:"classes,omitzero"`
+}
+
+// MarshalJSON writes all of h. Equal histories give equal bytes.
+func (h History) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedHistory{Users: h.users, Classes: h.classes})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote. It leaves h unchanged on an error.
+func (h *History) UnmarshalJSON(data []byte) error {
+	var stored storedHistory
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	sound := func(s sample) bool { return s.Runtime > 0 && s.Runtime <= toMillis(longest) && s.Requested >= 0 }
+	if !stored.Users.valid(runsPerUser, sound) || !stored.Classes.valid(runsPerClass, sound) {
+		return errors.New("the history of runtimes is damaged")
+	}
+	h.users, h.classes = stored.Users, stored.Classes
+	return nil
+}

@@ -1,0 +1,113 @@
+package runtime
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// defaultRuntime stands in where there is neither history nor a requested time.
+const defaultRuntime = 10 * time.Minute
+
+func (j Job) guess() time.Duration {
+	if j.Requested > 0 {
+		return min(j.Requested, longest)
+	}
+	return defaultRuntime
+}
+
+// Predict returns the likely runtimes of a job. It does not change h, and does not allocate.
+//
+// Each remembered run votes for its own runtime, with a weight that falls as it grows older and less like the job.
+func (h *History) Predict(job Job) Prediction {
+	var room [maxVotes]vote
+	votes, runs := h.poll(job, room[:0])
+	if runs == 0 {
+		return uninformed(job)
+	}
+	prediction := summarise(weigh(votes))
+	prediction.Runs, prediction.limit = runs, min(max(job.Requested, 0), longest)
+	return prediction
+}
+
+// vote is a runtime in milliseconds and its weight: first as a logarithm, and after weigh as a plain factor.
+type vote struct{ runtime, weight float32 }
+
+const maxVotes = 2*runsPerUser + runsPerClass + 1
+
+// poll appends the votes on a job, and counts the runs behind them.
+func (h *History) poll(job Job, votes []vote) (_ []vote, runs int) {
+	q := query{shape: job.shape(), submitted: toMillis(job.Submitted)}
+	own := h.users.get(hash(job.User))
+	q.after = lastBefore(own, math.MaxInt64)
+	sameShape := 0
+	for age := range own {
+		run := &own[len(own)-1-age]
+		weight := q.ownWeight(run, age, sameShape)
+		if run.shape == q.shape {
+			sameShape++
+		}
+		votes = append(votes, vote{float32(run.Runtime), weight + q.unscaledWeight(run)})
+		if run.Requested != q.Requested && run.Requested > 0 && q.Requested > 0 {
+			share := min(float32(run.Runtime)/float32(run.Requested), maxOverrun)
+			votes = append(votes, vote{max(share*float32(q.Requested), 1), weight + q.scaledWeight(run, share)})
+		}
+	}
+	runs = len(own)
+	peers := h.classes.get(q.class())
+	for i := range peers {
+		if run := &peers[i]; run.User != q.User {
+			votes = append(votes, vote{float32(run.Runtime), q.peerWeight(run)})
+			runs++
+		}
+	}
+	if q.Requested > 0 {
+		votes = append(votes, vote{float32(q.Requested), w[wRequest]})
+	}
+	return votes, runs
+}
+
+// weigh turns logarithms into weights, drops the votes that are too light to matter, and sorts the rest by runtime.
+func weigh(votes []vote) []vote {
+	const negligible = -9 // octaves below the heaviest
+	heaviest := votes[0].weight
+	for _, v := range votes {
+		if v.weight > heaviest {
+			heaviest = v.weight
+		}
+	}
+	// Positive floats order as their bits do, and sorting integers needs no call for each comparison.
+	var room [maxVotes]uint64
+	packed := room[:0]
+	for _, v := range votes {
+		if below := v.weight - heaviest; below > negligible {
+			packed = append(packed, uint64(math.Float32bits(v.runtime))<<32|uint64(math.Float32bits(exp2(below))))
+		}
+	}
+	slices.Sort(packed)
+	for i, pair := range packed {
+		votes[i] = vote{math.Float32frombits(uint32(pair >> 32)), math.Float32frombits(uint32(pair))}
+	}
+	return votes[:len(packed)]
+}
+
+// exp2 is 2 to the power of x, to within 7%, which is ample for a weight. It writes x into a float's exponent.
+func exp2(x float32) float32 { return math.Float32frombits(uint32((x + 127) * (1 << 23))) }
+
+// bestPoint returns the runtime p with the highest weighted mean of min(p, runtime) / max(p, runtime). That mean is
+// convex between neighbouring votes, so p is one of them.
+func bestPoint(votes []vote) float64 {
+	var below, above, point, best float64
+	for _, v := range votes {
+		above += float64(v.weight / v.runtime)
+	}
+	for _, v := range votes {
+		p := float64(v.runtime)
+		below += float64(v.weight) * p
+		above -= float64(v.weight / v.runtime)
+		if score := below/p + above*p; score > best {
+			point, best = p, score
+		}
+	}
+	return point
+}

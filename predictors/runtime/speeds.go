@@ -1,0 +1,144 @@
+package runtime
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"time"
+)
+
+// The bounds of a Speeds.
+const (
+	maxKinds      = 2048
+	placesPerKind = 32
+	// memory is how many runs a mean rests on, at most. Older ones fade.
+	memory = 64
+)
+
+// Speeds is a bounded record of how long each kind of job runs in each place. A kind is a user, a name and a size; a
+// place is any text that stands for a host model and a platform. The zero value is empty and ready for use. A copy
+// shares its memory with the original, unless it is made by Clone.
+type Speeds struct {
+	kinds shelf[pairing]
+}
+
+// pairing holds the moments of the logarithm of a kind's runtime in one place, in the units of log2.
+type pairing struct {
+	Place    uint64 `json:"place"`
+	Runs     int64  `json:"runs"`
+	Mean     int64  `json:"mean"`
+	Variance int64  `json:"variance"`
+}
+
+func (j Job) kind() uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return (hash(j.User, j.Name)+uint64(max(j.Tasks, 1)))*odd + uint64(j.Millicores)
+}
+
+// Add records that a job ran in a place for a time, as measured there.
+func (s *Speeds) Add(job Job, place string, runtime time.Duration) {
+	pairings := s.kinds.touch(job.kind(), maxKinds)
+	p := pairing{Place: hash(place)}
+	if at := indexOf(*pairings, p.Place); at >= 0 {
+		p = (*pairings)[at]
+		*pairings = slices.Delete(*pairings, at, at+1)
+	} else if len(*pairings) >= placesPerKind {
+		*pairings = slices.Delete(*pairings, 0, 1)
+	}
+	log := log2(int64(span(runtime)))
+	before := log - p.Mean
+	p.Runs = min(p.Runs+1, memory)
+	p.Mean += before / p.Runs
+	p.Variance += (before*(log-p.Mean) - p.Variance) / p.Runs
+	*pairings = append(*pairings, p)
+}
+
+func indexOf(pairings []pairing, place uint64) int {
+	return slices.IndexFunc(pairings, func(p pairing) bool { return p.Place == place })
+}
+
+// Untried reports whether no run of the job's kind is on record for a place.
+func (s *Speeds) Untried(job Job, place string) bool {
+	return indexOf(s.kinds.get(job.kind()), hash(place)) < 0
+}
+
+// What is believed before any run is seen, in natural logarithms.
+const (
+	// placeSpread is how far the true ratio between two places strays from that of their clocks.
+	placeSpread = 0.3
+	// runSpread is how much runs of one kind differ. It counts as one run in each place.
+	runSpread = 0.3
+	// burstShare is the part of that variance which no number of runs averages out, because like runs come in bursts
+	// and a burst lands in one place.
+	burstShare = 0.25
+	// changeOdds and changeSpread describe a kind whose work changed between its runs in the two places.
+	changeOdds   = 0.25
+	changeSpread = 2.0
+)
+
+// Transfer returns how long a job that takes runtime in one place would take in another. Prior is the ratio to assume
+// without evidence, usually the first place's clock divided by the second's.
+//
+// It matches the runtime's z-score between two log-normal distributions (Eq. 6-8 of the HeporCloud paper). Both are
+// shrunk towards the prior as far as the scatter of the runs could explain their difference. Pass a whole runtime,
+// and take the remaining fraction afterwards.
+func (s *Speeds) Transfer(job Job, runtime time.Duration, from, to string, prior float64) time.Duration {
+	if from == to || runtime <= 0 {
+		return runtime
+	}
+	if !(prior > 0) || math.IsInf(prior, 0) {
+		prior = 1
+	}
+	ratio := prior
+	pairings := s.kinds.get(job.kind())
+	if source, target := indexOf(pairings, hash(from)), indexOf(pairings, hash(to)); source >= 0 && target >= 0 {
+		ratio *= math.Exp(correction(pairings[source], pairings[target], span(runtime), math.Log(prior)))
+	}
+	return time.Duration(min(float64(runtime)*ratio, float64(longest)))
+}
+
+// correction returns the logarithm of the factor by which the runs overrule the prior.
+func correction(source, target pairing, runtime millis, logPrior float64) float64 {
+	const nats = math.Ln2 / octave
+	n0, n1 := float64(source.Runs), float64(target.Runs)
+	v0, v1 := float64(source.Variance)*nats*nats, float64(target.Variance)*nats*nats
+	pooled := (n0*v0 + n1*v1 + 2*runSpread*runSpread) / (n0 + n1)
+	noise := pooled * (1/n0 + 1/n1 + 2*burstShare)
+
+	surprise := float64(target.Mean-source.Mean)*nats - logPrior
+	byPlace := density(surprise, placeSpread*placeSpread+noise)
+	byChange := changeOdds * density(surprise, changeSpread*changeSpread+noise)
+	trust := byPlace / (byPlace + byChange) * placeSpread * placeSpread / (placeSpread*placeSpread + noise)
+
+	// A variance needs many more runs than a mean, and says nothing of runtimes far from those seen.
+	const pseudoRuns = 16
+	stretch := math.Sqrt((n1*v1 + pseudoRuns*pooled) / (n1 + pseudoRuns) / ((n0*v0 + pseudoRuns*pooled) / (n0 + pseudoRuns)))
+	reach := 3 * math.Sqrt(pooled)
+	offset := min(max(float64(log2(int64(runtime))-source.Mean)*nats, -reach), reach)
+	return trust * (surprise + (stretch-1)*offset)
+}
+
+// density is the normal density, up to a constant factor.
+func density(x, variance float64) float64 { return math.Exp(-x*x/(2*variance)) / math.Sqrt(variance) }
+
+// Clone returns a copy that shares no memory with s.
+func (s *Speeds) Clone() Speeds { return Speeds{kinds: s.kinds.clone()} }
+
+// MarshalJSON writes all of s. Equal records give equal bytes.
+func (s Speeds) MarshalJSON() ([]byte, error) { return json.Marshal(s.kinds) }
+
+// UnmarshalJSON reads what MarshalJSON wrote. It leaves s unchanged on an error.
+func (s *Speeds) UnmarshalJSON(data []byte) error {
+	var kinds shelf[pairing]
+	if err := json.Unmarshal(data, &kinds); err != nil {
+		return err
+	}
+	if !kinds.valid(placesPerKind, func(p pairing) bool {
+		return p.Runs > 0 && p.Variance >= 0 && p.Mean >= 0 && p.Mean < 64*octave
+	}) {
+		return errors.New("the record of speeds is damaged")
+	}
+	s.kinds = kinds
+	return nil
+}
