@@ -1,0 +1,127 @@
+// Package agent runs on every host. It starts the tasks that the leader places there, reports on them and on the host,
+// and confirms that the host is empty before it sleeps. Its decisions are made by internal/agentcore.
+//
+// It stays small: it may import neither the controller nor simhost, Raft, the NATS server or a BMC library.
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Config is an agent's own configuration. The zero value suits a real host. All else comes from the controllers.
+type Config struct {
+	// Name is what the host joins as. The default is its host name without the domain.
+	Name protocol.HostName `yaml:"name,omitempty"`
+	// StateDir holds the host's key, the agent's memory and the tasks' output. The default is /var/lib/hepor-agent.
+	StateDir string `yaml:"state_dir,omitempty"`
+	// ScratchDir is where tasks get their scripts and empty folders. Every account must be able to enter it.
+	ScratchDir string `yaml:"scratch_dir,omitempty"`
+	// CgroupParent is a delegated cgroup, named as in /proc/self/cgroup, to use in place of the agent's own.
+	CgroupParent string `yaml:"cgroup_parent,omitempty"`
+	// NoCgroups runs tasks without limits.
+	NoCgroups bool `yaml:"no_cgroups,omitempty"`
+	// StopGrace is the time between SIGTERM and SIGKILL. The default is 10 s.
+	StopGrace protocol.Duration `yaml:"stop_grace,omitempty"`
+	// ShutdownCommand and SuspendCommand end a host that has no BMC to do it. The defaults call systemctl.
+	ShutdownCommand []string `yaml:"shutdown_command,omitempty"`
+	SuspendCommand  []string `yaml:"suspend_command,omitempty"`
+	// LoginSocket is where "hepor login" is served. The default is protocol.LoginSocket, or on an emulated host
+	// login.sock in StateDir.
+	LoginSocket string `yaml:"login_socket,omitempty"`
+	// WakeAddress is the host:port to which Wake-on-LAN packets are relayed. The default is port 9 at the subnet's
+	// broadcast address. An emulated host has no default.
+	WakeAddress string `yaml:"wake_address,omitempty"`
+	// SystemRoot is the folder that holds the proc, sys, run, dev and etc in which the host's identity, users and meters
+	// are found. The default is /.
+	SystemRoot string `yaml:"system_root,omitempty"`
+
+	Emulated *Emulated `yaml:"emulated,omitempty"`
+
+	// Reexec are the arguments that lead the running program into Main. The agent needs them to start its shims.
+	Reexec []string `yaml:"-"`
+	// Log defaults to slog.Default.
+	Log *slog.Logger `yaml:"-"`
+}
+
+// Emulated describes a host that shares its kernel with others. It runs real tasks, sees only them as its load, and
+// touches none of the machine's meters, frequencies or power.
+type Emulated struct {
+	Machine protocol.MachineID `yaml:"machine"`
+	// Boot must be new after each power-on, and the same when only the agent restarts.
+	Boot   protocol.BootID `yaml:"boot"`
+	Arch   protocol.Arch   `yaml:"arch"`
+	Model  string          `yaml:"model"`
+	MHz    protocol.MHz    `yaml:"mhz"`
+	Cores  protocol.CPU    `yaml:"cores"`
+	Memory protocol.Bytes  `yaml:"memory"`
+	MAC    string          `yaml:"mac,omitempty"`
+	Subnet netip.Prefix    `yaml:"subnet"`
+	// FaultsFile, if it exists, holds Faults as JSON.
+	FaultsFile string `yaml:"faults_file,omitempty"`
+	// LoadFile is replaced at each heartbeat by the host's load, a decimal number from 0 to 1.
+	LoadFile string `yaml:"load_file,omitempty"`
+}
+
+// Faults is what an emulated host is made to suffer.
+type Faults struct {
+	protocol.Conditions
+	// StartFailure, if set, is the message with which every start fails as the host's fault.
+	StartFailure string `json:"start_failure,omitempty"`
+}
+
+// ReadConfig reads a YAML file, and refuses keys that it does not know.
+func ReadConfig(path string) (Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return Config{}, fmt.Errorf("read the configuration: %w", err)
+	}
+	var config Config
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+		return Config{}, fmt.Errorf("read the configuration %s: %w", path, err)
+	}
+	return config, nil
+}
+
+// complete returns c with its defaults filled in and its folders absolute.
+func (c Config) complete() (Config, error) {
+	c.StateDir = cmp.Or(c.StateDir, "/var/lib/hepor-agent")
+	c.ScratchDir = cmp.Or(c.ScratchDir, os.TempDir())
+	c.SystemRoot = cmp.Or(c.SystemRoot, "/")
+	for _, dir := range []*string{&c.StateDir, &c.ScratchDir} {
+		var err error
+		if *dir, err = filepath.Abs(*dir); err != nil {
+			return c, err
+		}
+	}
+	c.StopGrace = cmp.Or(c.StopGrace, protocol.Duration(10*time.Second))
+	c.Log = cmp.Or(c.Log, slog.Default())
+	if len(c.ShutdownCommand) == 0 {
+		c.ShutdownCommand = []string{"systemctl", "poweroff"}
+	}
+	if len(c.SuspendCommand) == 0 {
+		c.SuspendCommand = []string{"systemctl", "suspend"}
+	}
+	if e := c.Emulated; e != nil {
+		if e.Machine == "" || e.Cores <= 0 || e.Arch == "" {
+			return c, errors.New("read the configuration: emulated: needs machine, arch and cores")
+		}
+		c.LoginSocket = cmp.Or(c.LoginSocket, filepath.Join(c.StateDir, "login.sock"))
+	}
+	c.LoginSocket = cmp.Or(c.LoginSocket, protocol.LoginSocket)
+	return c, nil
+}

@@ -1,0 +1,98 @@
+package agentcore
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// CounterPeriod is how often a Report is sent for its energy counters alone.
+	CounterPeriod = 5 * time.Minute
+	firstResend   = 250 * time.Millisecond
+	slowestResend = 4 * time.Second
+	// mostUnseen bounds the sending times that are kept. Losing one can only shorten a lease.
+	mostUnseen = 64
+)
+
+type reporter struct {
+	report protocol.Report
+	// changed asks for a new Report, and again for the last one once more.
+	changed, again  bool
+	built           time.Duration
+	resendAt, pause time.Duration
+	// sent are the Reports of this life and boot that have not been seen, oldest first.
+	sent []sending
+}
+
+type sending struct {
+	count uint64
+	at    time.Duration
+}
+
+// Connected tells the Core that the bus is there, for the first time or again.
+func (c *Core) Connected() { c.reporter.changed = true }
+
+func (c *Core) seen(serial protocol.Serial) {
+	r := &c.reporter
+	if serial.Life != c.memory.Life {
+		return
+	}
+	n := 0
+	for ; n < len(r.sent) && r.sent[n].count <= serial.Count; n++ {
+		c.memory.Vouched = r.sent[n].at
+	}
+	r.sent = slices.Delete(r.sent, 0, n)
+}
+
+func (c *Core) stepReport(now, shortestLease time.Duration) {
+	r := &c.reporter
+	period := CounterPeriod
+	if c.options.Reliable {
+		period = Never
+	}
+	if shortestLease > 0 {
+		period = min(period, shortestLease/3)
+	}
+	switch {
+	case r.changed || now-r.built >= period:
+		c.build(now)
+		// Whatever is reported is stored first, so that no restart takes back a counter, a result or a confirmation.
+		c.effects.Save, c.effects.Report = true, &r.report
+		r.pause, r.resendAt = firstResend, now+firstResend
+	case r.again || !c.options.Reliable && len(r.sent) > 0 && now >= r.resendAt:
+		c.effects.Report = &r.report
+		r.pause = min(2*r.pause, slowestResend)
+		r.resendAt = now + r.pause
+	}
+	r.changed, r.again = false, false
+	if period != Never {
+		c.wakeBy(r.built + period)
+	}
+	if !c.options.Reliable && len(r.sent) > 0 {
+		c.wakeBy(r.resendAt)
+	}
+}
+
+func (c *Core) build(now time.Duration) {
+	m, r := &c.memory, &c.reporter
+	report := &r.report
+	report.Version, report.Machine, report.Facts = protocol.WireVersion, c.options.Machine, c.options.Facts
+	report.Serial = protocol.Serial{Life: m.Life, Count: report.Serial.Count + 1}
+	report.Boot, report.Obeyed, report.Idle, report.Conditions = m.Boot, m.Obeyed, m.Idle, c.conditions
+	report.Confirmed, report.Attempts = 0, report.Attempts[:0]
+	if m.Confirmed {
+		report.Confirmed = m.Sleep
+	}
+	for i := range m.Attempts {
+		if a := &m.Attempts[i]; !a.Dropped {
+			report.Attempts = append(report.Attempts,
+				protocol.AttemptReport{ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result})
+		}
+	}
+	if len(r.sent) == mostUnseen {
+		r.sent = slices.Delete(r.sent, 0, 1)
+	}
+	r.built, r.sent = now, append(r.sent, sending{report.Serial.Count, now})
+}
