@@ -142,7 +142,7 @@ func (c *HostConfig) Validate() error {
 	return nil
 }
 
-// Heat is a thermal score: 0 is cool, and 1 is a sensor at its critical temperature or every fan at full speed.
+// Heat is a thermal score: 0 is cool, and 1 is a sensor at its critical temperature.
 type Heat float64
 
 // Temperature is one sensor's reading. Critical is zero where the sensor gives none.

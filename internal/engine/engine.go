@@ -1,0 +1,2 @@
+// Package engine makes all of a cluster's decisions.
+package engine

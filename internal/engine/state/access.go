@@ -1,0 +1,4 @@
+package state
+
+// Access holds the users and their tokens.
+type Access struct{}

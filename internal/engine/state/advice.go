@@ -1,0 +1,45 @@
+package state
+
+import (
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Advise records, in advise mode, that Hepor would have switched a host. Nothing is switched.
+type Advise struct {
+	Host  protocol.HostName `json:"host"`
+	Off   bool              `json:"off"`
+	Cause string            `json:"cause"`
+}
+
+func init() { register[Advise]("advise") }
+
+func (c *Advise) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	switch {
+	case err != nil:
+		return err
+	case !c.Off:
+		s.endAdvisedSleep(host, c.Cause)
+	case host.Power == protocol.PowerOn && len(host.attempts) == 0 && !host.AdvisedOff:
+		s.estimateGap(host)
+		host.AdvisedOff = true
+		host.Energy.Advised -= switchingCost(&host.model)
+		s.tell(protocol.EventAdvice, host.Name, "would put %s to sleep: %s", host.Name, c.Cause)
+	}
+	return nil
+}
+
+func (s *State) endAdvisedSleep(host *Host, cause string) {
+	if host.AdvisedOff {
+		s.estimateGap(host)
+		host.AdvisedOff = false
+		s.tell(protocol.EventAdvice, host.Name, "would wake %s: %s", host.Name, cause)
+	}
+}
+
+// switchingCost is what a shutdown and a boot draw beyond being off for as long.
+func switchingCost(model *protocol.PowerModel) protocol.Millijoules {
+	off := model.OffWatts.Milli()
+	return (model.Shutdown.Watts.Milli() - off).Over(model.Shutdown.Time.Std()) +
+		(model.Boot.Watts.Milli() - off).Over(model.Boot.Time.Std())
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Version is the format of batches and snapshots. It rises with every new command or field that Apply reads, since an
+// older controller that skipped one would silently part from the others. Every earlier version stays readable.
+const Version = 1
+
+var (
+	commandByName = map[string]func() Command{}
+	nameByType    = map[reflect.Type]string{}
+)
+
+// register gives a command its name in the log, which it keeps for ever.
+func register[T any, P interface {
+	*T
+	Command
+}](name string) {
+	commandByName[name] = func() Command { return P(new(T)) }
+	nameByType[reflect.TypeFor[P]()] = name
+}
+
+// Name returns a command's name in the log.
+func Name(command Command) string { return nameByType[reflect.TypeOf(command)] }
+
+type versioned[T any] struct {
+	Version int `json:"version"`
+	Content T   `json:"content"`
+}
+
+type storedBatch[C any] struct {
+	At      Moment           `json:"at"`
+	Entries []storedEntry[C] `json:"entries"`
+}
+
+type storedEntry[C any] struct {
+	Name    string            `json:"name"`
+	By      protocol.UserName `json:"by,omitempty"`
+	Command C                 `json:"command"`
+}
+
+// Encode returns b as the Raft log stores it.
+func (b Batch) Encode() ([]byte, error) {
+	stored := storedBatch[Command]{At: b.At, Entries: make([]storedEntry[Command], len(b.Entries))}
+	for i, entry := range b.Entries {
+		stored.Entries[i] = storedEntry[Command]{Name: Name(entry.Command), By: entry.By, Command: entry.Command}
+	}
+	return json.Marshal(versioned[storedBatch[Command]]{Version: Version, Content: stored})
+}
+
+// DecodeBatch reads what Encode wrote. A later version gives a protocol.Error with the code UnknownVersion.
+func DecodeBatch(data []byte) (Batch, error) {
+	var stored storedBatch[json.RawMessage]
+	if err := decode("log entry", data, &stored); err != nil {
+		return Batch{}, err
+	}
+	batch := Batch{At: stored.At, Entries: make([]Entry, len(stored.Entries))}
+	for i, entry := range stored.Entries {
+		create, known := commandByName[entry.Name]
+		if !known {
+			return Batch{}, protocol.UnknownVersion.Errorf("the log has the unknown command %q; upgrade Hepor", entry.Name)
+		}
+		batch.Entries[i] = Entry{Command: create(), By: entry.By}
+		if err := json.Unmarshal(entry.Command, batch.Entries[i].Command); err != nil {
+			return Batch{}, fmt.Errorf("read the command %q: %w", entry.Name, err)
+		}
+	}
+	return batch, nil
+}
+
+// Snapshot returns all of s. Equal states give equal bytes.
+func (s *State) Snapshot() ([]byte, error) {
+	return json.Marshal(versioned[*State]{Version: Version, Content: s})
+}
+
+// FromSnapshot reads what Snapshot wrote. A later version gives a protocol.Error with the code UnknownVersion.
+func FromSnapshot(data []byte) (*State, error) {
+	s := New()
+	if err := decode("snapshot", data, s); err != nil {
+		return nil, err
+	}
+	s.index()
+	return s, nil
+}
+
+// Hash returns a digest of s, by which replicas at the same index can be compared.
+func (s *State) Hash() (string, error) {
+	data, err := s.Snapshot()
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:]), err
+}
+
+func decode[T any](what string, data []byte, into *T) error {
+	var stored versioned[json.RawMessage]
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return fmt.Errorf("read a %s: %w", what, err)
+	}
+	if stored.Version < 1 || stored.Version > Version {
+		return protocol.UnknownVersion.Errorf("a %s has version %d, and this Hepor reads up to %d; upgrade it",
+			what, stored.Version, Version)
+	}
+	if err := json.Unmarshal(stored.Content, into); err != nil {
+		return fmt.Errorf("read a %s: %w", what, err)
+	}
+	return nil
+}

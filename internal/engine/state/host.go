@@ -1,0 +1,149 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Host is a machine as the cluster knows it.
+type Host struct {
+	Name   protocol.HostName   `json:"name"`
+	Config protocol.HostConfig `json:"config"`
+	// SealedPassword is the BMC's password, which only a controller's key opens.
+	SealedPassword []byte `json:"sealed_password,omitempty"`
+	// Identity is nil until an agent has joined under this name.
+	Identity *Identity `json:"identity,omitempty"`
+	// Facts are zero until the agent has reported.
+	Facts protocol.HostFacts `json:"facts,omitzero"`
+	// Learnt holds the power figures that were observed. Its zero fields have not been.
+	Learnt protocol.PowerModel `json:"learnt,omitzero"`
+
+	Power protocol.Power `json:"power"`
+	// Inferred marks an off that no BMC has confirmed.
+	Inferred bool `json:"inferred,omitempty"`
+	// Since is when Power last changed.
+	Since Moment          `json:"since"`
+	Boot  protocol.BootID `json:"boot,omitempty"`
+	// BootSerial is that of the first report of Boot. Older reports come from earlier boots.
+	BootSerial protocol.Serial `json:"boot_serial,omitzero"`
+	// Wakes are the times of the wakes in the 24 hours up to the last one.
+	Wakes []Time `json:"wakes,omitempty"`
+	// IdleSince is when the host last booted or lost an attempt.
+	IdleSince Time `json:"idle_since"`
+
+	Intent *Intent `json:"intent,omitempty"`
+	Hold   *Hold   `json:"hold,omitempty"`
+	// Drain, if set, says why the host gets no new work.
+	Drain string `json:"drain,omitempty"`
+	// Fault, if set, says why Hepor no longer switches the host.
+	Fault string   `json:"fault,omitempty"`
+	Test  WakeTest `json:"test,omitzero"`
+	// AdvisedOff is set while Hepor, in advise mode, would have the host asleep.
+	AdvisedOff bool `json:"advised_off,omitempty"`
+
+	Energy HostEnergy `json:"energy"`
+
+	model    protocol.PowerModel
+	place    string
+	attempts []*Attempt
+	reserved protocol.Resources
+	touched  uint64
+}
+
+// Identity ties a host's name to one key on one machine.
+type Identity struct {
+	// Key is the SHA-256 of the agent's public key, in hex.
+	Key     string             `json:"key"`
+	Machine protocol.MachineID `json:"machine"`
+}
+
+// Attempts returns the live attempts on h, by rising ID.
+func (h *Host) Attempts() []*Attempt { return h.attempts }
+
+// Attempt returns the live attempt on h with this ID, or nil.
+func (h *Host) Attempt(id protocol.AttemptID) *Attempt {
+	at, found := slices.BinarySearchFunc(h.attempts, id, func(a *Attempt, id protocol.AttemptID) int {
+		return cmp.Compare(a.ID, id)
+	})
+	if !found {
+		return nil
+	}
+	return h.attempts[at]
+}
+
+// Reserved returns what the live attempts on h hold.
+func (h *Host) Reserved() protocol.Resources { return h.reserved }
+
+// Free returns the capacity that no attempt holds.
+func (h *Host) Free() protocol.Resources { return h.Facts.Capacity.Minus(h.reserved) }
+
+// Exclusive reports whether a job has h to itself.
+func (h *Host) Exclusive() bool { return len(h.attempts) > 0 && h.attempts[0].job.Spec.Exclusive }
+
+// Suits reports whether h is of a kind that the job may run on.
+func (h *Host) Suits(spec *protocol.JobSpec) bool {
+	return slices.Contains(spec.Arch, h.Facts.Arch) && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, h.Name))
+}
+
+func (h *Host) hold(attempt *Attempt) {
+	h.attempts = append(h.attempts, attempt)
+	h.reserved = h.reserved.Plus(attempt.Reserved)
+}
+
+func (h *Host) release(attempt *Attempt) {
+	at := slices.Index(h.attempts, attempt)
+	h.attempts = slices.Delete(h.attempts, at, at+1)
+	h.reserved = h.reserved.Minus(attempt.Reserved)
+}
+
+// Model returns the best power figures there are for h: typed, else learnt, else guessed from its size.
+func (h *Host) Model() *protocol.PowerModel { return &h.model }
+
+// Place names the host's model and platform to the runtime predictor.
+func (h *Host) Place() string { return h.place }
+
+func (h *Host) deriveModel() {
+	h.place = h.Facts.Model + "/" + string(protocol.Process)
+	typed, learnt := &h.Config.Model, &h.Learnt
+	if typed.Watts != nil && h.Facts.Emulated {
+		h.model = *typed // a fleet file's zeros are meant
+		return
+	}
+	guess := guessModel(&h.Facts)
+	curve := guess.Watts
+	for _, better := range []protocol.Curve{learnt.Watts, typed.Watts} {
+		if better != nil {
+			curve = better
+		}
+	}
+	h.model = protocol.PowerModel{
+		Watts:    curve,
+		OffWatts: cmp.Or(typed.OffWatts, learnt.OffWatts, guess.OffWatts),
+		Boot: protocol.Transition{
+			Time:  cmp.Or(typed.Boot.Time, learnt.Boot.Time, guess.Boot.Time),
+			Watts: cmp.Or(typed.Boot.Watts, learnt.Boot.Watts, curve[len(curve)/3]),
+		},
+		Shutdown: protocol.Transition{
+			Time:  cmp.Or(typed.Shutdown.Time, learnt.Shutdown.Time, guess.Shutdown.Time),
+			Watts: cmp.Or(typed.Shutdown.Watts, learnt.Shutdown.Watts, curve.Idle()),
+		},
+	}
+}
+
+// guessModel gives round figures for a typical machine of this size, until something better is known.
+func guessModel(facts *protocol.HostFacts) protocol.PowerModel {
+	cores := int64(facts.Capacity.CPU / protocol.Core)
+	off, idle, dynamic, boot := int64(8), 40+2*cores, 20+6*cores, 150*time.Second
+	if facts.Arch == protocol.ARM64 {
+		off, idle, dynamic, boot = 1, 2+cores, 2*cores, time.Minute
+	}
+	return protocol.PowerModel{
+		Watts:    protocol.Curve{protocol.Watts(idle), protocol.Watts(idle + dynamic)},
+		OffWatts: protocol.Watts(off),
+		Boot:     protocol.Transition{Time: protocol.Duration(boot)},
+		Shutdown: protocol.Transition{Time: protocol.Duration(20 * time.Second)},
+	}
+}

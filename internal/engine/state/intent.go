@@ -1,0 +1,214 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Intent is a wake or a sleep that is under way.
+type Intent struct {
+	ID    protocol.IntentID `json:"id"`
+	Phase Phase             `json:"phase"`
+	Cause string            `json:"cause"`
+	// Since is when the phase began or was last retried.
+	Since Time `json:"since"`
+	Tries int  `json:"tries"`
+}
+
+// Phase is how far an intent has got. Each is committed before its request goes out.
+type Phase string
+
+// The phases.
+const (
+	Waking Phase = "waking"
+	// Asking waits for the agent to confirm that the host is empty. It is the only phase that can be called off.
+	Asking       Phase = "asking"
+	ShuttingDown Phase = "shutting-down"
+	Forcing      Phase = "forcing"
+)
+
+// Wake decides to switch a host on.
+type Wake struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	Cause  string            `json:"cause"`
+}
+
+// Sleep decides to switch a host off, if its agent confirms.
+type Sleep struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	Cause  string            `json:"cause"`
+}
+
+// Advance moves an intent to its next phase, or retries the one that it is in. Its commit proves that the leader still
+// leads, just before the request to the BMC.
+type Advance struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	Phase  Phase             `json:"phase"`
+	// Boot is the one in which the agent confirmed a sleep.
+	Boot protocol.BootID `json:"boot,omitempty"`
+}
+
+// CallOff ends a sleep for which no request has gone out.
+type CallOff struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	Cause  string            `json:"cause"`
+}
+
+// GiveUp ends an intent that did not reach its goal, and marks the host faulty.
+type GiveUp struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	// Power is the state in which the host is left.
+	Power protocol.Power `json:"power"`
+	Cause string         `json:"cause"`
+}
+
+func init() {
+	register[Wake]("wake")
+	register[Sleep]("sleep")
+	register[Advance]("advance")
+	register[CallOff]("call-off")
+	register[GiveUp]("give-up")
+}
+
+// MustStayOn says why no sleep of the host is allowed (rule 1), or returns "" if one is. A wake test needs less.
+func (s *State) MustStayOn(host *Host, testing bool) string {
+	switch {
+	case s.Cluster.RunsController(host):
+		return "it runs a controller"
+	case host.Config.Control.Driver == protocol.NoDriver:
+		return "it has no BMC or other way to be woken"
+	case host.Config.Control.Driver == protocol.WakeOnLAN && host.Config.Control.MAC == "" && host.Facts.MAC == "":
+		return "its MAC address is unknown"
+	case testing:
+		return ""
+	case !host.Config.Sleep:
+		return "sleep is not enabled for it"
+	case !host.Test.Passed && !host.Facts.Emulated:
+		return "it has not passed a wake test"
+	case host.Fault != "":
+		return "it is faulty: " + host.Fault
+	}
+	return ""
+}
+
+func (s *State) begin(host *Host, id protocol.IntentID, phase Phase, cause string) *protocol.Error {
+	if host.Intent != nil || id <= s.LastIntent {
+		return protocol.Conflict.Errorf("%s is being switched already", host.Name)
+	}
+	host.Intent, s.LastIntent = &Intent{ID: id, Phase: phase, Cause: cause, Since: s.Clock.Time, Tries: 1}, id
+	return nil
+}
+
+func (s *State) pursuing(name protocol.HostName, id protocol.IntentID) (*Host, *protocol.Error) {
+	host, err := s.change(name)
+	if err == nil && (host.Intent == nil || host.Intent.ID != id) {
+		return nil, protocol.Conflict.Errorf("intent %d of %s has ended", id, name)
+	}
+	return host, err
+}
+
+func (c *Wake) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if host.Power != protocol.PowerOff && host.Power != protocol.PowerUnknown {
+		return protocol.Conflict.Errorf("%s is %s, not off", host.Name, host.Power)
+	}
+	if err := s.begin(host, c.Intent, Waking, c.Cause); err != nil {
+		return err
+	}
+	dayAgo := s.Clock.Time.Add(-24 * time.Hour)
+	host.Wakes = append(slices.DeleteFunc(host.Wakes, func(at Time) bool { return at <= dayAgo }), s.Clock.Time)
+	s.setPower(host, protocol.PowerBooting)
+	s.tell(protocol.EventPower, host.Name, "waking %s: %s", host.Name, c.Cause)
+	return nil
+}
+
+func (c *Sleep) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if host.Power != protocol.PowerOn || len(host.attempts) > 0 {
+		return protocol.Conflict.Errorf("%s is not on and empty", host.Name)
+	}
+	if err := s.maySleep(host); err != nil {
+		return err
+	}
+	return s.begin(host, c.Intent, Asking, c.Cause)
+}
+
+func (s *State) maySleep(host *Host) *protocol.Error {
+	cause := s.MustStayOn(host, host.Test.Stage == TestSleep)
+	switch {
+	case cause != "":
+	case s.Freeze != nil:
+		cause = "power is frozen"
+	case host.Hold != nil && host.Hold.Goal != protocol.PowerOff && host.Test.Stage != TestSleep:
+		cause = "it is held"
+	default:
+		return nil
+	}
+	return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
+}
+
+func (c *Advance) apply(s *State) *protocol.Error {
+	host, err := s.pursuing(c.Host, c.Intent)
+	if err != nil {
+		return err
+	}
+	intent := host.Intent
+	if c.Phase != Waking && (c.Boot != host.Boot || len(host.attempts) > 0) {
+		return protocol.Conflict.Errorf("%s has not confirmed this sleep", host.Name)
+	}
+	switch {
+	case intent.Phase == c.Phase && c.Phase != Asking:
+		intent.Tries++
+	case intent.Phase == Asking && c.Phase == ShuttingDown:
+		if err := s.maySleep(host); err != nil {
+			return err
+		}
+		s.setPower(host, protocol.PowerStopping)
+		s.tell(protocol.EventPower, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
+	case intent.Phase == ShuttingDown && c.Phase == Forcing && s.Settings.ForceOff && s.Freeze == nil:
+		s.tell(protocol.EventAlert, host.Name, "forcing %s off: it confirmed that it was empty, and did not shut down in %v",
+			host.Name, s.Settings.ShutdownDeadline)
+	default:
+		return protocol.Conflict.Errorf("%s cannot go from %s to %s", host.Name, intent.Phase, c.Phase)
+	}
+	intent.Phase, intent.Since = c.Phase, s.Clock.Time
+	return nil
+}
+
+func (c *CallOff) apply(s *State) *protocol.Error {
+	host, err := s.pursuing(c.Host, c.Intent)
+	if err != nil {
+		return err
+	}
+	if host.Intent.Phase != Asking {
+		return protocol.Conflict.Errorf("%s has been told to shut down", host.Name)
+	}
+	host.Intent, host.IdleSince = nil, s.Clock.Time
+	s.tell(protocol.EventPower, host.Name, "%s stays on: %s", host.Name, c.Cause)
+	s.failTest(host, c.Cause)
+	return nil
+}
+
+func (c *GiveUp) apply(s *State) *protocol.Error {
+	host, err := s.pursuing(c.Host, c.Intent)
+	if err != nil {
+		return err
+	}
+	host.Intent = nil
+	s.setPower(host, c.Power)
+	s.markFaulty(host, c.Cause)
+	return nil
+}

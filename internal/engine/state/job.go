@@ -1,0 +1,168 @@
+package state
+
+import (
+	"time"
+
+	"github.com/heporcloud/hepor/predictors/runtime"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// ReferenceMHz is the clock to which runtimes are scaled, so that runs on different hosts can be compared.
+const ReferenceMHz protocol.MHz = 2400
+
+// Job is a submitted job and its progress. Once it has ended it moves to history, in this same form.
+type Job struct {
+	ID protocol.JobID `json:"id"`
+	Submission
+	Submitted Moment `json:"submitted"`
+	// Started is when its first task was placed.
+	Started Moment `json:"started,omitzero"`
+	Ended   Moment `json:"ended,omitzero"`
+
+	State     protocol.JobState `json:"state"`
+	Cancelled bool              `json:"cancelled,omitempty"`
+	// Failure is the result of the first task that failed.
+	Failure *protocol.Result `json:"failure,omitempty"`
+
+	Tasks []Task `json:"tasks"`
+	// Waiting and Live count the tasks that are pending and running.
+	Waiting int `json:"waiting"`
+	Live    int `json:"live"`
+	// Earlier are the attempts that were replaced by another.
+	Earlier []*Attempt      `json:"earlier,omitempty"`
+	Energy  protocol.Energy `json:"energy"`
+
+	// firstWaiting is at most the index of the first pending task.
+	firstWaiting int
+	touched      uint64
+}
+
+// Submission is what the API makes of a user's job.
+type Submission struct {
+	Owner protocol.UserName `json:"owner"`
+	// Account and Root are as in protocol.SpecReply.
+	Account string `json:"account,omitempty"`
+	Root    bool   `json:"root,omitempty"`
+	// Spec has its defaults filled in, and no Env: that is in SealedEnv, which only a controller's key opens.
+	Spec      protocol.JobSpec  `json:"spec"`
+	SealedEnv []byte            `json:"sealed_env,omitempty"`
+	Hash      protocol.SpecHash `json:"hash"`
+}
+
+// Task is one unit of a job.
+type Task struct {
+	State protocol.JobState `json:"state"`
+	// Losses counts the attempts that died with their host.
+	Losses int `json:"losses,omitempty"`
+	// Attempt is the latest, or nil.
+	Attempt *Attempt `json:"attempt,omitempty"`
+}
+
+// Attempt is one try at running a task. It is live, and holds its host, until it has a Result.
+type Attempt struct {
+	ID       protocol.AttemptID `json:"id"`
+	Task     int                `json:"task"`
+	Host     protocol.HostName  `json:"host"`
+	Epoch    protocol.Epoch     `json:"epoch,omitempty"`
+	Reserved protocol.Resources `json:"reserved"`
+	// MHz is the clock that sets its pace: its host's, or in a gang the slowest host's.
+	MHz protocol.MHz `json:"mhz"`
+	// Reason is set on the first attempt of each placement.
+	Reason *Reason `json:"reason,omitempty"`
+
+	Placed Moment `json:"placed"`
+	// Started is when the agent reported the start.
+	Started Moment    `json:"started,omitzero"`
+	Ended   Moment    `json:"ended,omitzero"`
+	PID     int       `json:"pid,omitempty"`
+	Stop    StopCause `json:"stop,omitempty"`
+
+	Energy protocol.Energy `json:"energy"`
+	// Counter is the last reading of the agent's counter for this attempt.
+	Counter protocol.Energy  `json:"counter"`
+	Result  *protocol.Result `json:"result,omitempty"`
+
+	job *Job
+}
+
+// StopCause says why an attempt was asked to stop.
+type StopCause string
+
+// The causes.
+const (
+	// StopForGood follows a cancel, or the failure of another task of the gang.
+	StopForGood StopCause = "for-good"
+	// StopToRequeue makes the task wait again, at no cost to its retries.
+	StopToRequeue StopCause = "to-requeue"
+)
+
+// Job returns the job of a live attempt.
+func (a *Attempt) Job() *Job { return a.job }
+
+// Placeable reports whether j has tasks that could be placed now. A gang waits until all its tasks have stopped.
+func (j *Job) Placeable() bool { return j.Waiting > 0 && (!j.Spec.Gang || j.Live == 0) }
+
+// NextWaiting returns the index of the first pending task from this one on. There must be one.
+func (j *Job) NextWaiting(from int) int {
+	index := max(from, j.firstWaiting)
+	for j.Tasks[index].State != protocol.Pending {
+		index++
+	}
+	return index
+}
+
+// Attempts returns every attempt that j has had, the replaced ones first.
+func (j *Job) Attempts() []*Attempt {
+	all := append([]*Attempt(nil), j.Earlier...)
+	for _, task := range j.Tasks {
+		if task.Attempt != nil {
+			all = append(all, task.Attempt)
+		}
+	}
+	return all
+}
+
+// Features describes j to the runtime predictor.
+func (j *Job) Features() runtime.Job {
+	features := runtime.Job{
+		User:       string(j.Owner),
+		Name:       j.Spec.Name,
+		Tasks:      1,
+		Millicores: int64(j.Spec.Cores),
+		Requested:  j.Spec.Estimate.Std(),
+		Priority:   j.Spec.Priority,
+		Submitted:  time.Duration(j.Submitted.Time),
+	}
+	if j.Spec.Gang {
+		features.Tasks = j.Spec.Tasks
+	}
+	if features.Requested == 0 {
+		features.Requested = j.Spec.TimeLimit.Std()
+	}
+	return features
+}
+
+// Reason holds the numbers behind a placement. The engine computes them; Apply only carries them.
+type Reason struct {
+	// Rule is the policy that chose, such as "lowest ERP" or "first fit".
+	Rule string `json:"rule"`
+	// Runtime and Energy are predicted: Energy is what the placement adds to the cluster's use.
+	Runtime protocol.Duration `json:"runtime_s"`
+	Energy  protocol.Joules   `json:"energy_joules"`
+	// Basis is the number of earlier runs behind Runtime.
+	Basis int `json:"basis"`
+	// RunnerUp is the first host of the next best choice, if there was one, and Margin its score over the winner's.
+	RunnerUp protocol.HostName `json:"runner_up,omitempty"`
+	Margin   float64           `json:"margin,omitempty"`
+	Hosts    Census            `json:"hosts"`
+}
+
+// Census counts the hosts that a decision looked at, by what became of them.
+type Census struct {
+	Weighed int `json:"weighed"`
+	// Unsuited hosts have the wrong architecture or name, or are too small.
+	Unsuited int `json:"unsuited,omitempty"`
+	// Unavailable hosts are drained, held, silent, unready, faulty or too hot.
+	Unavailable int `json:"unavailable,omitempty"`
+	Full        int `json:"full,omitempty"`
+}

@@ -1,0 +1,108 @@
+package state
+
+import (
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Boot records that a host's agent has come up under a new boot ID. Whatever ran before is certainly dead.
+type Boot struct {
+	Host   protocol.HostName `json:"host"`
+	Boot   protocol.BootID   `json:"boot"`
+	Serial protocol.Serial   `json:"serial"`
+}
+
+// Observe records a host's power as its BMC, or its agent's voice or silence, shows it.
+type Observe struct {
+	Host  protocol.HostName `json:"host"`
+	Power protocol.Power    `json:"power"`
+	// Inferred marks an off that no BMC has confirmed. Any other off ends the host's attempts.
+	Inferred bool   `json:"inferred,omitempty"`
+	Cause    string `json:"cause"`
+}
+
+// MarkFaulty stops Hepor from switching a host, until it is resumed.
+type MarkFaulty struct {
+	Host  protocol.HostName `json:"host"`
+	Cause string            `json:"cause"`
+}
+
+func init() {
+	register[Boot]("boot")
+	register[Observe]("observe")
+	register[MarkFaulty]("mark-faulty")
+}
+
+func (s *State) setPower(host *Host, power protocol.Power) {
+	s.estimateGap(host)
+	host.Power, host.Since, host.Inferred, host.AdvisedOff = power, s.Clock, false, false
+}
+
+func (c *Boot) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if c.Boot == host.Boot || c.Serial.Compare(host.BootSerial) <= 0 {
+		return protocol.Conflict.Errorf("the boot of %s is not new", host.Name)
+	}
+	woken := host.Intent != nil && host.Intent.Phase == Waking
+	if woken && host.Test.Stage == TestWake {
+		s.passTest(host)
+	} else {
+		s.failTest(host, "it restarted without having been off")
+	}
+	if host.Power != protocol.PowerOn && host.Fault != "" {
+		host.Fault = "" // it missed its deadline, but is back
+	}
+	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff {
+		host.Hold = nil
+	}
+	s.setPower(host, protocol.PowerOn)
+	s.loseAll(host, "the host restarted")
+	host.Boot, host.BootSerial, host.Intent, host.IdleSince = c.Boot, c.Serial, nil, s.Clock.Time
+	host.Energy.IdleCounter = protocol.Energy{}
+	s.tell(protocol.EventPower, host.Name, "%s is on", host.Name)
+	return nil
+}
+
+func (c *Observe) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if c.Power == host.Power && c.Inferred == host.Inferred {
+		return nil
+	}
+	if c.Inferred && len(host.attempts) > 0 {
+		return protocol.Conflict.Errorf("%s may still run tasks", host.Name)
+	}
+	s.setPower(host, c.Power)
+	host.Inferred = c.Inferred
+	s.tell(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
+	if c.Power != protocol.PowerOff {
+		return nil
+	}
+	if host.Intent != nil && host.Intent.Phase != Asking && host.Test.Stage == TestSleep {
+		host.Test.Stage = TestWake
+	}
+	if host.Hold != nil && host.Hold.Once {
+		host.Hold = nil
+	}
+	host.Intent = nil
+	s.loseAll(host, "the host's BMC reports it off")
+	return nil
+}
+
+func (c *MarkFaulty) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err == nil {
+		s.markFaulty(host, c.Cause)
+	}
+	return err
+}
+
+func (s *State) markFaulty(host *Host, cause string) {
+	host.Fault = cause
+	s.tell(protocol.EventAlert, host.Name, "%s is faulty: %s", host.Name, cause)
+	s.failTest(host, cause)
+}

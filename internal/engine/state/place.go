@@ -1,0 +1,92 @@
+package state
+
+import (
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Place starts waiting tasks of one job, all of them or none.
+type Place struct {
+	Job protocol.JobID `json:"job"`
+	// First is the ID of the first attempt; the others follow it.
+	First  protocol.AttemptID `json:"first"`
+	Shares []Share            `json:"shares"`
+	Reason Reason             `json:"reason"`
+}
+
+// Share gives one host the next Tasks waiting tasks.
+type Share struct {
+	Host  protocol.HostName `json:"host"`
+	Tasks int               `json:"tasks"`
+}
+
+func init() { register[Place]("place") }
+
+func (c *Place) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil || !job.Placeable() || c.First <= s.LastAttempt {
+		return protocol.Conflict.Errorf("job %d has no task to place", c.Job)
+	}
+	s.touchJob(job)
+	count, slowest, err := c.check(s, job)
+	if err != nil {
+		return err
+	}
+	attempts := make([]Attempt, 0, count)
+	for _, share := range c.Shares {
+		host := s.Host(share.Host)
+		s.endAdvisedSleep(host, "it was given work")
+		clock := host.Facts.MHz
+		if job.Spec.Gang {
+			clock = slowest
+		}
+		for range share.Tasks {
+			index := job.NextWaiting(0)
+			attempts = append(attempts, Attempt{
+				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Host: host.Name, Epoch: s.Epoch,
+				Reserved: job.Spec.Each(), MHz: clock, Placed: s.Clock, job: job,
+			})
+			task := &job.Tasks[index]
+			if task.Attempt != nil {
+				job.Earlier = append(job.Earlier, task.Attempt)
+			}
+			task.State, task.Attempt, job.firstWaiting = protocol.Running, &attempts[len(attempts)-1], index+1
+			host.hold(task.Attempt)
+		}
+	}
+	attempts[0].Reason = &c.Reason
+	s.LastAttempt = attempts[count-1].ID
+	job.Waiting, job.Live, job.State = job.Waiting-count, job.Live+count, protocol.Running
+	if job.Started.IsZero() {
+		job.Started = s.Clock
+	}
+	return nil
+}
+
+// check is why a placement and a power-off can never both win a host.
+func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err *protocol.Error) {
+	seen := make(map[*Host]bool, 8)
+	for _, share := range c.Shares {
+		host, err := s.change(share.Host)
+		if err != nil {
+			return 0, 0, err
+		}
+		switch {
+		case host.Power != protocol.PowerOn || host.Intent != nil:
+			return 0, 0, protocol.Conflict.Errorf("%s is not on, or about to sleep", host.Name)
+		case !host.Suits(&job.Spec) || host.Drain != "" && !job.Spec.Maintenance:
+			return 0, 0, protocol.Conflict.Errorf("%s does not take job %d", host.Name, job.ID)
+		case seen[host] || share.Tasks < 1 || host.Free().Holds(job.Spec.Each()) < share.Tasks:
+			return 0, 0, protocol.Conflict.Errorf("%s has no room for job %d", host.Name, job.ID)
+		case len(host.attempts) > 0 && host.attempts[0].job != job && (job.Spec.Exclusive || host.Exclusive()):
+			return 0, 0, protocol.Conflict.Errorf("%s cannot be shared", host.Name)
+		}
+		if count == 0 || host.Facts.MHz < slowest {
+			slowest = host.Facts.MHz
+		}
+		seen[host], count = true, count+share.Tasks
+	}
+	if count == 0 || count > job.Waiting || job.Spec.Gang && count != job.Waiting {
+		return 0, 0, protocol.Conflict.Errorf("job %d has %d waiting tasks, not %d", job.ID, job.Waiting, count)
+	}
+	return count, slowest, nil
+}

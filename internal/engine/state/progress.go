@@ -1,0 +1,227 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/predictors/runtime"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Progress takes in an agent's report: starts, results and energy counters. Applying it twice does no harm.
+type Progress struct {
+	Host     protocol.HostName        `json:"host"`
+	Boot     protocol.BootID          `json:"boot"`
+	Idle     protocol.Energy          `json:"idle"`
+	Attempts []protocol.AttemptReport `json:"attempts,omitempty"`
+}
+
+// Lose gives up attempts that are certainly dead, or whose jobs allow duplicates. With none listed it means all on the
+// host, and is an administrator's word that the host is dead.
+type Lose struct {
+	Host     protocol.HostName    `json:"host"`
+	Attempts []protocol.AttemptID `json:"attempts,omitempty"`
+	Cause    string               `json:"cause"`
+}
+
+// Evict stops all attempts on a host and queues their tasks again.
+type Evict struct {
+	Host  protocol.HostName `json:"host"`
+	Cause string            `json:"cause"`
+}
+
+func init() {
+	register[Progress]("progress")
+	register[Lose]("lose")
+	register[Evict]("evict")
+}
+
+func (c *Progress) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if c.Boot == host.Boot && host.Power == protocol.PowerOn {
+		s.settleIdle(host, c.Idle)
+	}
+	for i := range c.Attempts {
+		report := &c.Attempts[i]
+		attempt := host.Attempt(report.ID)
+		if attempt == nil {
+			continue
+		}
+		s.charge(host, attempt, report.Energy.Since(attempt.Counter))
+		if report.Energy.Total > attempt.Counter.Total {
+			attempt.Counter = report.Energy
+		}
+		if report.Started && attempt.Started.IsZero() {
+			attempt.Started, attempt.PID = s.Clock, report.PID
+		}
+		if report.Result != nil {
+			s.finish(host, attempt, report.Result)
+		}
+	}
+	return nil
+}
+
+func (c *Lose) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	s.audit(host.Name, 0, "confirmed that %s is dead", host.Name)
+	s.estimateGap(host)
+	for _, attempt := range slices.Clone(host.attempts) {
+		if len(c.Attempts) == 0 || slices.Contains(c.Attempts, attempt.ID) {
+			s.lose(host, attempt, c.Cause)
+		}
+	}
+	return nil
+}
+
+func (c *Evict) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	for _, attempt := range host.attempts {
+		if attempt.Stop == "" {
+			s.tellJob(attempt, "is stopped and will run again: "+c.Cause)
+			attempt.Stop = StopToRequeue
+		}
+	}
+	return nil
+}
+
+func (s *State) tellJob(attempt *Attempt, what string) {
+	s.record(protocol.Event{
+		Kind: protocol.EventJob, Host: attempt.Host, Job: attempt.job.ID,
+		Message: fmt.Sprintf("task %d of job %d on %s %s", attempt.Task, attempt.job.ID, attempt.Host, what),
+	})
+}
+
+// lostExitCode is what a shell reports for SIGKILL.
+const lostExitCode = 137
+
+func (s *State) lose(host *Host, attempt *Attempt, cause string) {
+	s.finish(host, attempt, &protocol.Result{Outcome: protocol.Lost, ExitCode: lostExitCode, Message: cause})
+}
+
+func (s *State) loseAll(host *Host, cause string) {
+	for len(host.attempts) > 0 {
+		s.lose(host, host.attempts[0], cause)
+	}
+}
+
+// finish ends an attempt, and works out what follows for its task and its job.
+func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
+	job, task := attempt.job, &attempt.job.Tasks[attempt.Task]
+	attempt.Result, attempt.Ended = result, s.Clock
+	host.release(attempt)
+	host.IdleSince = s.Clock.Time
+	job.Live--
+
+	hostFailed := result.Outcome == protocol.Lost || result.Outcome == protocol.HostFault
+	if hostFailed {
+		s.tellJob(attempt, "was lost: "+result.Message)
+	}
+	switch {
+	case result.Succeeded() && (attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang):
+		task.State = protocol.Succeeded
+		s.learn(host, attempt)
+	case attempt.Stop == StopForGood:
+		task.State = protocol.Cancelled
+	case attempt.Stop == StopToRequeue:
+		s.requeue(job, attempt.Task)
+	case hostFailed && task.Losses < *job.Spec.Retries:
+		task.Losses++
+		s.requeue(job, attempt.Task)
+	default:
+		task.State = protocol.Failed
+		if job.Failure == nil {
+			job.Failure = result
+		}
+		if job.Spec.Gang {
+			s.abandon(job)
+		}
+	}
+	s.conclude(job)
+}
+
+// requeue makes a task wait again, and with it the rest of its gang.
+func (s *State) requeue(job *Job, index int) {
+	job.Tasks[index].State = protocol.Pending
+	job.Waiting++
+	job.firstWaiting = min(job.firstWaiting, index)
+	if !job.Spec.Gang || job.Waiting > 1 {
+		return
+	}
+	job.firstWaiting = 0
+	for i := range job.Tasks {
+		switch task := &job.Tasks[i]; task.State {
+		case protocol.Succeeded:
+			task.State = protocol.Pending
+			job.Waiting++
+		case protocol.Running:
+			s.stop(task.Attempt, StopToRequeue)
+		default:
+		}
+	}
+}
+
+// abandon cancels a job's waiting tasks and stops its running ones.
+func (s *State) abandon(job *Job) {
+	for i := range job.Tasks {
+		switch task := &job.Tasks[i]; task.State {
+		case protocol.Pending:
+			task.State = protocol.Cancelled
+		case protocol.Running:
+			s.stop(task.Attempt, StopForGood)
+		default:
+		}
+	}
+	job.Waiting = 0
+}
+
+func (s *State) stop(attempt *Attempt, cause StopCause) {
+	attempt.Stop = cause
+	s.touch(s.Host(attempt.Host))
+}
+
+// conclude brings a job's state in line with its tasks', and hands it to history if it has ended.
+func (s *State) conclude(job *Job) {
+	s.touchJob(job)
+	switch {
+	case job.Live > 0:
+		job.State = protocol.Running
+	case job.Waiting > 0:
+		job.State = protocol.Pending
+	case job.Cancelled:
+		job.State = protocol.Cancelled
+	case job.Failure != nil:
+		job.State = protocol.Failed
+	default:
+		job.State = protocol.Succeeded
+	}
+	if job.State.Ended() {
+		job.Ended, job.SealedEnv = s.Clock, nil
+		delete(s.Jobs, job.ID)
+		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
+	}
+}
+
+// learn trains the runtime model on a success: each task of an array, and a gang when its last task ends.
+func (s *State) learn(host *Host, attempt *Attempt) {
+	job := attempt.job
+	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 {
+		return
+	}
+	if !job.Spec.Gang || job.Spec.Tasks == 1 { // a gang's pace says nothing of any one host
+		s.Speeds.Add(job.Features(), host.Place(), attempt.Result.Runtime.Std())
+	}
+	scaled := attempt.Result.Runtime.Std().Microseconds() * int64(attempt.MHz) / int64(ReferenceMHz)
+	s.Runtimes.Add(runtime.Run{
+		Job: job.Features(), Runtime: time.Duration(scaled) * time.Microsecond, Ended: time.Duration(s.Clock.Time),
+	})
+}

@@ -1,0 +1,83 @@
+package state
+
+import (
+	"encoding/json"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Freeze stops Hepor from switching hosts, and from giving up on silent ones, by itself.
+type Freeze struct {
+	Cause string `json:"cause"`
+	// By is empty for a freeze that the engine began, and will end, because many hosts fell silent together.
+	By    protocol.UserName `json:"by,omitempty"`
+	Since Moment            `json:"since"`
+}
+
+// SetFreeze begins a freeze.
+type SetFreeze struct {
+	Cause string `json:"cause"`
+}
+
+// Thaw ends a freeze. Only a user can end a user's.
+type Thaw struct{}
+
+// SetSettings replaces the settings.
+type SetSettings struct {
+	Settings protocol.Settings `json:"settings"`
+}
+
+// Restore is the first command after a backup has been loaded or a lost quorum overridden. It outranks whatever the
+// old cluster went on to do.
+type Restore struct{}
+
+func init() {
+	register[SetFreeze]("freeze")
+	register[Thaw]("thaw")
+	register[SetSettings]("set-settings")
+	register[Restore]("restore")
+}
+
+func (c *SetFreeze) apply(s *State) *protocol.Error {
+	if s.Freeze != nil && s.result.by == "" {
+		return nil
+	}
+	s.Freeze, s.result.Global = &Freeze{Cause: c.Cause, By: s.result.by, Since: s.Clock}, true
+	s.tell(protocol.EventAlert, "", "power is frozen: %s", c.Cause)
+	s.audit("", 0, "froze power")
+	return nil
+}
+
+func (*Thaw) apply(s *State) *protocol.Error {
+	if s.Freeze == nil || s.Freeze.By != "" && s.result.by == "" {
+		return nil
+	}
+	s.Freeze, s.result.Global = nil, true
+	s.tell(protocol.EventPower, "", "power is no longer frozen")
+	s.audit("", 0, "ended the freeze")
+	return nil
+}
+
+func (c *SetSettings) apply(s *State) *protocol.Error {
+	if err := c.Settings.Validate(); err != nil {
+		return refusal(err)
+	}
+	text, err := json.Marshal(c.Settings)
+	if err != nil {
+		return refusal(err)
+	}
+	s.Settings, s.result.Global = c.Settings, true
+	s.audit("", 0, "changed the settings to %s", text)
+	return nil
+}
+
+func (*Restore) apply(s *State) *protocol.Error {
+	// The old cluster may have used any number of IDs and epochs since the backup, but hardly a million a second.
+	seconds := uint64(max(s.Clock.UnixMilli/1000, 0))
+	s.Epoch = max(s.Epoch+1, protocol.Epoch(seconds))
+	s.LastAttempt = max(s.LastAttempt, protocol.AttemptID(seconds<<20))
+	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
+	s.result.Global = true
+	s.tell(protocol.EventAlert, "", "the cluster was restored, as epoch %d", s.Epoch)
+	return nil
+}

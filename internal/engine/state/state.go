@@ -1,0 +1,97 @@
+// Package state is the replicated state of a cluster and the commands that change it.
+//
+// Every controller applies the same batches and must reach the same bytes. So this package is pure, computes in
+// integers, never lets the order of a map show, and checks each command's preconditions itself: a rejected command
+// changes nothing. It decides nothing; that is the engine's job. Fields are exported for reading and for snapshots, and
+// only Apply may write them.
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/heporcloud/hepor/predictors/runtime"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// State is all that the controllers agree on, apart from history. Its size follows the fleet and the unfinished jobs.
+type State struct {
+	// Clock is the time of the last batch.
+	Clock    Moment            `json:"clock"`
+	Epoch    protocol.Epoch    `json:"epoch"`
+	Settings protocol.Settings `json:"settings"`
+	Freeze   *Freeze           `json:"freeze,omitempty"`
+
+	// Hosts are in the order in which they were added.
+	Hosts []*Host `json:"hosts"`
+	// Jobs are those that have not ended.
+	Jobs map[protocol.JobID]*Job `json:"jobs"`
+	// Keys are the idempotency keys of the latest submits, oldest first.
+	Keys []Key `json:"keys,omitempty"`
+
+	LastJob     protocol.JobID     `json:"last_job"`
+	LastAttempt protocol.AttemptID `json:"last_attempt"`
+	LastIntent  protocol.IntentID  `json:"last_intent"`
+
+	// Runtimes holds how long jobs took, scaled to ReferenceMHz.
+	Runtimes runtime.History `json:"runtimes"`
+	// Speeds holds how long each kind of job took in each Host.Place.
+	Speeds runtime.Speeds `json:"speeds"`
+
+	Access  Access  `json:"access"`
+	Cluster Cluster `json:"cluster"`
+
+	hostByName map[protocol.HostName]*Host
+	jobByKey   map[string]protocol.JobID
+	result     Result
+}
+
+// New returns the state of a cluster in which nothing has happened.
+func New() *State {
+	s := &State{Settings: protocol.DefaultSettings(), Jobs: map[protocol.JobID]*Job{}}
+	s.index()
+	return s
+}
+
+// index derives all that a snapshot leaves out.
+func (s *State) index() {
+	s.hostByName = make(map[protocol.HostName]*Host, len(s.Hosts))
+	for _, host := range s.Hosts {
+		s.hostByName[host.Name] = host
+		host.deriveModel()
+	}
+	s.jobByKey = make(map[string]protocol.JobID, len(s.Keys))
+	for _, key := range s.Keys {
+		s.jobByKey[key.Key] = key.Job
+	}
+	for _, job := range s.Jobs {
+		for i := range job.Tasks {
+			if attempt := job.Tasks[i].Attempt; attempt != nil && attempt.Result == nil {
+				attempt.job = job
+				s.hostByName[attempt.Host].hold(attempt)
+			}
+		}
+	}
+	for _, host := range s.Hosts {
+		slices.SortFunc(host.attempts, func(a, b *Attempt) int { return cmp.Compare(a.ID, b.ID) })
+	}
+}
+
+// Host returns the host of that name, or nil.
+func (s *State) Host(name protocol.HostName) *Host { return s.hostByName[name] }
+
+// JobsInOrder returns the unfinished jobs, oldest first.
+func (s *State) JobsInOrder() []*Job {
+	return slices.SortedFunc(maps.Values(s.Jobs), func(a, b *Job) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// change returns a host for a command to work on, and notes it in the result.
+func (s *State) change(name protocol.HostName) (*Host, *protocol.Error) {
+	host := s.hostByName[name]
+	if host == nil {
+		return nil, protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, name)
+	}
+	s.touch(host)
+	return host, nil
+}

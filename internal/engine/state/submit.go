@@ -1,0 +1,140 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// maxKeys is how many submits back a repeated idempotency key is recognised.
+const maxKeys = 50_000
+
+// Key ties a user's idempotency key to the job that it made.
+type Key struct {
+	Key string         `json:"key"`
+	Job protocol.JobID `json:"job"`
+}
+
+// Submit adds a job.
+type Submit struct {
+	// ID is filled in by the engine.
+	ID protocol.JobID `json:"id"`
+	// Key, if set, makes a repeat by the same owner return the first job.
+	Key string `json:"key,omitempty"`
+	Submission
+}
+
+// Cancel ends a job. Its running tasks are asked to stop.
+type Cancel struct {
+	Job protocol.JobID `json:"job"`
+}
+
+func init() {
+	register[Submit]("submit")
+	register[Cancel]("cancel")
+}
+
+func (c *Submit) apply(s *State) *protocol.Error {
+	var key string
+	if c.Key != "" {
+		key = string(c.Owner) + " " + c.Key
+		if earlier, repeated := s.jobByKey[key]; repeated {
+			s.result.job = earlier
+			return nil
+		}
+	}
+	if c.ID <= s.LastJob {
+		return protocol.Unavailable.Errorf("the job ID %d is taken; try again", c.ID)
+	}
+	if err := c.Spec.Validate(); err != nil {
+		return refusal(err)
+	}
+	if err := s.couldFit(&c.Spec); err != nil {
+		return err
+	}
+	job := &Job{
+		ID: c.ID, Submission: c.Submission, Submitted: s.Clock, State: protocol.Pending,
+		Tasks: make([]Task, c.Spec.Tasks), Waiting: c.Spec.Tasks,
+	}
+	for i := range job.Tasks {
+		job.Tasks[i].State = protocol.Pending
+	}
+	s.Jobs[job.ID], s.LastJob, s.result.job = job, job.ID, job.ID
+	s.touchJob(job)
+	if key != "" {
+		s.remember(Key{Key: key, Job: job.ID})
+	}
+	if s.result.by != "" {
+		s.audit("", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
+	}
+	return nil
+}
+
+func refusal(err error) *protocol.Error { return protocol.Invalid.Errorf("%v", err) }
+
+func (s *State) remember(key Key) {
+	if len(s.Keys) == maxKeys {
+		delete(s.jobByKey, s.Keys[0].Key)
+		s.Keys = s.Keys[1:]
+	}
+	s.Keys = append(s.Keys, key)
+	s.jobByKey[key.Key] = key.Job
+}
+
+// couldFit refuses a job that would wait for ever even on an empty cluster.
+func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
+	for _, name := range spec.Hosts {
+		if s.Host(name) == nil {
+			return protocol.Invalid.Errorf(`hosts: there is no host %q; "hepor hosts" lists them`, name)
+		}
+	}
+	need, slots := 1, 0
+	if spec.Gang {
+		need = spec.Tasks
+	}
+	var mostCores, mostMemory *Host
+	for _, host := range s.Hosts {
+		if !host.Suits(spec) {
+			continue
+		}
+		if slots += host.Facts.Capacity.Holds(spec.Each()); slots >= need {
+			return nil
+		}
+		if mostCores == nil || host.Facts.Capacity.CPU > mostCores.Facts.Capacity.CPU {
+			mostCores = host
+		}
+		if mostMemory == nil || host.Facts.Capacity.Memory > mostMemory.Facts.Capacity.Memory {
+			mostMemory = host
+		}
+	}
+	var cause string
+	switch {
+	case mostCores == nil && len(spec.Hosts) > 0:
+		cause = fmt.Sprintf("none of the hosts %v has the architecture %v", spec.Hosts, spec.Arch)
+	case mostCores == nil:
+		cause = fmt.Sprintf("no host with the architecture %v has joined the cluster", spec.Arch)
+	case slots > 0:
+		cause = fmt.Sprintf("the gang has %d tasks of %v, and all hosts together hold %d", need, spec.Each(), slots)
+	case spec.Cores > mostCores.Facts.Capacity.CPU:
+		cause = fmt.Sprintf("it asks for %v cores, and the most on one %v host is %v, on %s",
+			spec.Cores, spec.Arch, mostCores.Facts.Capacity.CPU, mostCores.Name)
+	case spec.Memory > mostMemory.Facts.Capacity.Memory:
+		cause = fmt.Sprintf("it asks for %v of memory, and the most on one %v host is %v, on %s",
+			spec.Memory, spec.Arch, mostMemory.Facts.Capacity.Memory, mostMemory.Name)
+	default:
+		cause = fmt.Sprintf("no one host has both %v", spec.Each())
+	}
+	return protocol.Invalid.Errorf("no host could ever fit the job: %s", cause)
+}
+
+func (c *Cancel) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil {
+		return protocol.Conflict.Errorf("job %d is not waiting or running", c.Job)
+	}
+	s.audit("", job.ID, "cancelled job %d", job.ID)
+	job.Cancelled = true
+	s.abandon(job)
+	s.conclude(job)
+	return nil
+}

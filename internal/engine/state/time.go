@@ -1,0 +1,48 @@
+package state
+
+import (
+	"math"
+	"time"
+)
+
+// Time is engine time: nanoseconds since the cluster began. It never runs backwards, whatever the wall clock does.
+type Time int64
+
+// Never is later than every Time.
+const Never Time = math.MaxInt64
+
+// Add returns the time d after t.
+func (t Time) Add(d time.Duration) Time { return t + Time(d) }
+
+// Sub returns the duration from earlier to t.
+func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t - earlier) }
+
+// Moment is an engine time with the wall time that went with it. Only the engine time is used for arithmetic.
+type Moment struct {
+	Time      Time  `json:"time"`
+	UnixMilli int64 `json:"unix_ms"`
+}
+
+// At returns the moment with this engine time and wall time.
+func At(now Time, wall time.Time) Moment { return Moment{Time: now, UnixMilli: wall.UnixMilli()} }
+
+// IsZero reports whether m was never set.
+func (m Moment) IsZero() bool { return m == Moment{} }
+
+// Wall returns the wall time, in UTC.
+func (m Moment) Wall() time.Time { return time.UnixMilli(m.UnixMilli).UTC() }
+
+// Add returns the moment d after m.
+func (m Moment) Add(d time.Duration) Moment {
+	return Moment{Time: m.Time.Add(d), UnixMilli: m.UnixMilli + d.Milliseconds()}
+}
+
+// Resume returns the engine time at which a new leader starts, and from which it goes on by its monotonic clock.
+func (s *State) Resume(wall time.Time) Time {
+	if s.Clock.IsZero() {
+		return 0
+	}
+	// A leader whose clock is far ahead must not bill years to the hosts, nor end every hold.
+	const longestGap = 24 * time.Hour
+	return s.Clock.Time.Add(min(max(wall.Sub(s.Clock.Wall()), 0), longestGap))
+}
