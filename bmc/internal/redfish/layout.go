@@ -1,0 +1,156 @@
+package redfish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc/internal/driver"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	layoutLife = time.Hour
+	// doubtfulLife is for a layout that was found while the BMC failed some requests.
+	doubtfulLife = 30 * time.Second
+)
+
+// layout is where one system's readings are. Finding it may take a hundred requests, so it is remembered.
+type layout struct {
+	// whole holds the chassis whose meter and cap stand for the whole system, best first. parts holds its others.
+	whole, parts []chassis
+	// sensors holds, for each Sensors collection that has been searched, the members worth polling.
+	sensors  map[link]sensorLinks
+	controls map[link]link
+	expires  time.Time
+	// sawOn is whether the system was on at the search. Some BMCs list sensors only then.
+	sawOn bool
+}
+
+// survey is all of a BMC's systems and chassis.
+type survey struct {
+	systems  []computerSystem
+	chassis  []chassis
+	doubtful bool
+}
+
+func (d *Driver) layout(ctx context.Context, name string, power protocol.Power) (*layout, error) {
+	if _, found := d.pinned[name]; !found {
+		if _, err := d.system(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	uri := d.pinned[name].uri
+	known := d.layouts[uri]
+	if known != nil && time.Now().Before(known.expires) && (known.sawOn || power != protocol.PowerOn) {
+		return known, nil
+	}
+	all, err := d.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// One survey serves every system of a chassis.
+	for _, system := range all.systems {
+		if _, found := d.layouts[system.uri]; !found {
+			d.layouts[system.uri] = all.layoutOf(system.uri)
+		}
+	}
+	d.layouts[uri] = all.layoutOf(uri)
+	return d.layouts[uri], nil
+}
+
+func (d *Driver) survey(ctx context.Context) (survey, error) {
+	systems, unread, err := d.systems(ctx)
+	if err != nil {
+		return survey{}, err
+	}
+	all := survey{systems: systems, doubtful: unread != nil}
+	uris, err := d.members(ctx, d.session.root.Chassis)
+	if err != nil && !answered(err) {
+		return survey{}, err
+	}
+	all.doubtful = all.doubtful || errors.Is(err, driver.ErrUnreachable)
+	for _, system := range systems {
+		uris = append(uris, system.Links.Chassis...)
+	}
+	slices.Sort(uris)
+	for _, uri := range slices.Compact(uris) {
+		switch found, err := get[chassis](ctx, d, uri); {
+		case err == nil:
+			found.uri = uri
+			all.chassis = append(all.chassis, found)
+		case !answered(err):
+			return survey{}, err
+		case errors.Is(err, driver.ErrUnreachable):
+			all.doubtful = true
+		}
+	}
+	return all, nil
+}
+
+func (s survey) layoutOf(uri link) *layout {
+	l := &layout{sensors: map[link]sensorLinks{}, controls: map[link]link{}, expires: time.Now().Add(layoutLife)}
+	if s.doubtful {
+		l.expires = time.Now().Add(doubtfulLife)
+	}
+	index := slices.IndexFunc(s.systems, func(system computerSystem) bool { return system.uri == uri })
+	if index < 0 {
+		return l
+	}
+	system := s.systems[index]
+	l.sawOn = system.power() == protocol.PowerOn
+	own := s.chassisOf(system)
+	for _, c := range own {
+		switch {
+		case s.isShared(c, system):
+		case c.isPart() && len(own) > 1:
+			l.parts = append(l.parts, c)
+		default:
+			l.whole = append(l.whole, c)
+		}
+	}
+	if unshared := len(l.whole) + len(l.parts); unshared == 1 && len(l.parts) == 1 && l.parts[0].ChassisType == "Module" {
+		l.whole, l.parts = l.parts, nil // a microserver's module in a shared enclosure
+	}
+	slices.SortStableFunc(l.whole, func(a, b chassis) int { return cmp.Compare(a.depth(own), b.depth(own)) })
+	return l
+}
+
+// chassisOf returns the chassis linked with a system in either direction or, failing that, the one with its ID.
+func (s survey) chassisOf(system computerSystem) []chassis {
+	if linked := filter(s.chassis, func(c chassis) bool { return c.holds(system) }); len(linked) > 0 {
+		return linked
+	}
+	return filter(s.chassis, func(c chassis) bool { return c.ID == system.ID })
+}
+
+// isShared reports whether c also holds another host, whose watts its meter would count too. A board that takes no
+// reset is not a host.
+func (s survey) isShared(c chassis, system computerSystem) bool {
+	for _, uri := range c.Links.ComputerSystems {
+		if s.doubtful && !slices.ContainsFunc(s.systems, func(read computerSystem) bool { return read.uri == uri }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.systems, func(other computerSystem) bool {
+		return other.uri != system.uri && other.resettable() && c.holds(other)
+	})
+}
+
+func (c chassis) holds(system computerSystem) bool {
+	return slices.Contains(system.Links.Chassis, c.uri) || slices.Contains(c.Links.ComputerSystems, system.uri)
+}
+
+func (c chassis) isPart() bool {
+	return slices.Contains([]text{"Component", "Module", "StorageEnclosure", "Expansion"}, c.ChassisType)
+}
+
+// depth is 1 for a chassis inside one of the others, and else 0.
+func (c chassis) depth(others []chassis) int {
+	if slices.ContainsFunc(others, func(outer chassis) bool { return outer.uri == c.Links.ContainedBy }) {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,93 @@
+package bmc
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc/internal/driver"
+)
+
+// Options tune a Pool. A zero field takes its default.
+type Options struct {
+	// Timeout bounds one request to a BMC: 15 s. A call, with its wait and all its requests, gets eight times as long.
+	Timeout time.Duration
+	// Backoff is how long reads leave a BMC alone after it failed to answer: 1 s, doubling up to 32 times that.
+	Backoff time.Duration
+	// RefusalBackoff is how long a refused password is not sent again: 30 minutes.
+	RefusalBackoff time.Duration
+}
+
+const (
+	defaultTimeout  = 15 * time.Second
+	timeoutsPerCall = 8
+)
+
+// Pool holds at most one session with each BMC, and sends each BMC one request at a time. BMCs never wait for each
+// other. A Pool is safe for concurrent use, and starts no goroutine that outlives a call.
+type Pool struct {
+	options Options
+	closed  chan struct{}
+
+	mu    sync.Mutex
+	lines map[string]*line
+}
+
+// NewPool returns an empty pool, which the caller must close.
+func NewPool(options Options) *Pool {
+	return &Pool{
+		options: Options{
+			Timeout:        cmp.Or(options.Timeout, defaultTimeout),
+			Backoff:        cmp.Or(options.Backoff, time.Second),
+			RefusalBackoff: cmp.Or(options.RefusalBackoff, 30*time.Minute),
+		},
+		closed: make(chan struct{}),
+		lines:  map[string]*line{},
+	}
+}
+
+// Host returns the handle of a target. It sends nothing and is cheap: the session and the back-off are the pool's, so
+// a handle may be kept or made anew for every call.
+func (p *Pool) Host(target Target) (*Host, error) {
+	e, err := target.parse()
+	if err != nil {
+		return nil, err
+	}
+	return &Host{
+		name: e.String(), system: e.system, login: e.login, line: p.line(e.address),
+		newDriver: func() driver.Driver { return e.newDriver(p.options.Timeout) },
+	}, nil
+}
+
+func (p *Pool) line(key string) *line {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lines[key] == nil {
+		p.lines[key] = newLine(p.options, p.closed)
+	}
+	return p.lines[key]
+}
+
+// Close cancels the calls in progress and logs out of every BMC. It takes no context, because it has to work after
+// the caller's has ended; a BMC that hangs holds it up for a few times Options.Timeout at most.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	select {
+	case <-p.closed:
+	default:
+		close(p.closed)
+	}
+	lines := slices.Collect(maps.Values(p.lines))
+	p.mu.Unlock()
+
+	failures := make([]error, len(lines))
+	var all sync.WaitGroup
+	for i, l := range lines {
+		all.Go(func() { failures[i] = l.close() })
+	}
+	all.Wait()
+	return errors.Join(failures...)
+}
