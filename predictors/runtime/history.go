@@ -70,8 +70,15 @@ type sample struct {
 	Runtime   millis `json:"r"`
 	Submitted millis `json:"s"`
 	Ended     millis `json:"e"`
-	// After is the runtime of the user's last run to have ended when this one was submitted, or 0.
+	context
+}
+
+// context is what a user had last seen when submitting a job. It is zero for a user's first.
+type context struct {
+	// After is the runtime of the user's last run to have ended.
 	After millis `json:"a,omitempty"`
+	// Pause is the time since it ended.
+	Pause millis `json:"w,omitempty"`
 }
 
 type millis int64
@@ -107,21 +114,20 @@ func (h *History) Add(run Run) {
 		Ended:     toMillis(run.Ended),
 	}
 	own := h.users.touch(hash(run.User), maxUsers)
-	added.After = lastBefore(*own, added.Submitted)
+	added.context = contextAt(*own, added.Submitted)
 	*own = push(*own, added, runsPerUser, runsPerShape, func(s *sample) bool { return s.shape == added.shape })
 
 	peers := h.classes.touch(added.class(), maxClasses)
 	*peers = push(*peers, added, runsPerClass, runsPerPeer, func(s *sample) bool { return s.User == added.User })
 }
 
-// lastBefore returns the runtime of the last run that had ended by a time, or 0.
-func lastBefore(runs []sample, time millis) millis {
+func contextAt(runs []sample, time millis) context {
 	for i := len(runs) - 1; i >= 0; i-- {
 		if runs[i].Ended <= time {
-			return runs[i].Runtime
+			return context{After: runs[i].Runtime, Pause: time - runs[i].Ended}
 		}
 	}
-	return 0
+	return context{}
 }
 
 // push appends a run. The oldest that is like it makes room if there are enough of those, else the oldest of all if

@@ -2,96 +2,113 @@ package runtime
 
 import "math"
 
+// The terms of a vote's weight.
 const (
-	wName = iota
-	wTasks
-	wTasksApart
-	wRequested
-	wRequestedApart
-	wSame
-	wAge
-	wSameAge
-	wSubmitGap
-	wEndGap
-	wAfter
-	wLength
-	wCensored
-	wOver
-	wScaled
-	wScaledShare
-	wScaledFull
-	wPeer
-	wPeerName
-	wPeerTasks
-	wPeerRequested
-	wPeerGap
-	wRequest
-	wCount
+	byAge = iota
+	bySubmitGap
+	byAfter
+	byPause
+	byNoContext
+	bySameShape
+	bySameShapeAge
+	byOtherName
+	bySizeApart
+	byRequestApart
+	byLength
+	byTimedOut
+	byScaled
+	byScaledShare
+	byScaledTimedOut
+	byPeer
+	byPeerOtherName
+	byPeerLength
+	byRequest
+	terms
 )
 
-var w = [wCount]float32{wName: -2.5, wTasks: -1.5, wTasksApart: -0.3, wRequested: -2, wRequestedApart: -0.3, wSame: 0.5, wAge: -0.6,
-	wSameAge: -0.2, wSubmitGap: -0.3, wEndGap: -0.1, wAfter: -0.1, wOver: -3, wScaled: -1, wPeer: -9, wPeerName: -1, wPeerTasks: -0.3, wPeerRequested: -1, wPeerGap: -0.1, wRequest: -10}
+// weights holds how many times each unit of a term doubles a vote's weight. They are the same for every cluster, and
+// only TestFitWeights, which finds them, writes to them.
+var weights = [terms]float32{
+	byAge:            -0.36, // each doubling of the number of the user's runs since
+	bySubmitGap:      -0.15, // each doubling of the time between the two submissions
+	byAfter:          -0.57, // each doubling between the runtimes of the runs that they followed
+	byPause:          -0.21, // each doubling between the pauses before them
+	byNoContext:      -1.84, // either was the user's first
+	bySameShape:      1.66,  // the same name, size, request and priority
+	bySameShapeAge:   -0.23, // each doubling of the number of such runs since
+	byOtherName:      -0.87, // another name or priority
+	bySizeApart:      -1.13, // each doubling between the sizes
+	byRequestApart:   -0.76, // each doubling between the requests
+	byLength:         0.13,  // each doubling of the run's length
+	byTimedOut:       -6.69, // the run hit a limit that the job does not have
+	byScaled:         1.09,  // the run's share of its request, applied to the job's
+	byScaledShare:    0.49,  // each doubling of that share
+	byScaledTimedOut: 1.01,  // that share is nearly all
+	byPeer:           -5.99, // another user's run with a similar request
+	byPeerOtherName:  -2.64, // its name differs
+	byPeerLength:     0.08,  // each doubling of its length
+	byRequest:        -6.56, // the request itself
+}
 
-// maxOverrun bounds the share of its request that a run is taken to have used.
-const maxOverrun = 1.05
-
-// query is the job being predicted.
+// query is the job being predicted. Its methods return parts of the binary logarithm of a run's weight.
 type query struct {
 	shape
+	context
 	submitted millis
-	// after is the runtime of the user's last run.
-	after millis
 }
 
-func (q *query) ownWeight(run *sample, age, sameShape int) float32 {
-	sinceSubmit, sinceEnd := gap(q.submitted, run.Submitted), gap(q.submitted, run.Ended)
-	weight := w[wAge]*octaves(float32(age+1)) + w[wSubmitGap]*sinceSubmit + w[wEndGap]*sinceEnd +
-		w[wLength]*octaves(float32(run.Runtime)/1000+1) + w[wCensored]*min(sinceSubmit-sinceEnd, 3)
-	if q.after > 0 && run.After > 0 {
-		weight += w[wAfter] * min(apart(q.after, run.After), 3)
-	} else {
-		weight += w[wAfter] * 2
+// admits reports whether a run's own runtime is a candidate. One above the request is, only if it had the same request.
+func (q *query) admits(run *sample) bool {
+	return q.Requested == 0 || run.Runtime <= q.Requested || run.Requested == q.Requested
+}
+
+func (q *query) recency(run *sample, age int) float32 {
+	return weights[byAge]*octaves(float32(age+1)) + weights[bySubmitGap]*waited(q.submitted-run.Submitted)
+}
+
+// sameContext favours runs that followed what this job follows, such as a crash and then a quick retry.
+func (q *query) sameContext(run *sample) float32 {
+	if q.After <= 0 || run.After <= 0 {
+		return weights[byNoContext]
 	}
-	if run.shape == q.shape {
-		return weight + w[wSame] + w[wSameAge]*octaves(float32(sameShape+1))
-	}
-	if run.Name != q.Name {
-		weight += w[wName]
-	}
-	if run.Tasks != q.Tasks || run.Millicores != q.Millicores {
-		weight += w[wTasks] + w[wTasksApart]*apart(run.Tasks, q.Tasks)
-	}
-	if run.Priority != q.Priority {
-		weight += w[wTasks]
-	}
-	if run.Requested != q.Requested {
-		weight += w[wRequested] + w[wRequestedApart]*min(apart(run.Requested+1, q.Requested+1), 6)
+	pause := waited(q.Pause) - waited(run.Pause)
+	return weights[byAfter]*capped(apart(q.After, run.After), 3) + weights[byPause]*capped(abs(pause), 6)
+}
+
+func (q *query) difference(run *sample) float32 {
+	size := apart(run.Tasks, q.Tasks) + apart(max(run.Millicores, 1), max(q.Millicores, 1))
+	weight := weights[bySizeApart]*capped(size, 4) +
+		weights[byRequestApart]*capped(apart(run.Requested+1, q.Requested+1), 6)
+	if run.Name != q.Name || run.Priority != q.Priority { // a priority, like a name, marks a type of work
+		weight += weights[byOtherName]
 	}
 	return weight
 }
 
-func (q *query) unscaledWeight(run *sample) float32 {
-	if q.Requested > 0 && run.Requested != q.Requested && run.Runtime > q.Requested {
-		return w[wOver]
-	}
-	return 0
-}
+// timedOut is the share of its request from which a run is taken to have hit its limit.
+const timedOut = 0.95
 
-func (q *query) scaledWeight(run *sample, share float32) float32 {
-	weight := w[wScaled] + w[wScaledShare]*octaves(share)
-	if share > 0.95 {
-		weight += w[wScaledFull]
+// length offsets a bias of any history: of the jobs submitted lately, only the short ones have ended.
+func (q *query) length(run *sample) float32 {
+	weight := weights[byLength] * waited(run.Runtime)
+	if run.Requested > 0 && run.Requested != q.Requested && float32(run.Runtime) > timedOut*float32(run.Requested) {
+		weight += weights[byTimedOut]
 	}
 	return weight
 }
 
-func (q *query) peerWeight(run *sample) float32 {
-	weight := w[wPeer] + w[wPeerTasks]*apart(run.Tasks, q.Tasks) + w[wPeerGap]*gap(q.submitted, run.Ended) + q.unscaledWeight(run)
-	if run.Name != q.Name {
-		weight += w[wPeerName]
+func scaled(share float32) float32 {
+	weight := weights[byScaled] + weights[byScaledShare]*octaves(share)
+	if share > timedOut {
+		weight += weights[byScaledTimedOut]
 	}
-	if run.Requested != q.Requested {
-		weight += w[wPeerRequested]
+	return weight
+}
+
+func (q *query) peer(run *sample) float32 {
+	weight := weights[byPeer] + weights[byPeerLength]*waited(run.Runtime)
+	if run.Name != q.Name {
+		weight += weights[byPeerOtherName]
 	}
 	return weight
 }
@@ -100,9 +117,14 @@ func (q *query) peerWeight(run *sample) float32 {
 func octaves(x float32) float32 { return float32(int32(math.Float32bits(x)))/(1<<23) - 127 }
 
 // apart returns how many doublings lie between two positive values.
-func apart[T int32 | millis](a, b T) float32 {
-	return octaves(float32(max(a, b))) - octaves(float32(min(a, b)))
-}
+func apart[T ~int32 | ~int64](a, b T) float32 { return abs(octaves(float32(a)) - octaves(float32(b))) }
 
-// gap returns the time between two moments, in doublings of ten seconds.
-func gap(a, b millis) float32 { return octaves(1 + float32(max(a-b, b-a))*1e-4) }
+// waited returns the size of a time in doublings of ten seconds.
+func waited(time millis) float32 { return octaves(1 + abs(float32(time))*1e-4) }
+
+func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
+
+// capped is min for values that are not negative, without its care for NaN.
+func capped(x, limit float32) float32 {
+	return math.Float32frombits(min(math.Float32bits(x), math.Float32bits(limit)))
+}

@@ -37,32 +37,38 @@ const maxVotes = 2*runsPerUser + runsPerClass + 1
 
 // poll appends the votes on a job, and counts the runs behind them.
 func (h *History) poll(job Job, votes []vote) (_ []vote, runs int) {
-	q := query{shape: job.shape(), submitted: toMillis(job.Submitted)}
 	own := h.users.get(hash(job.User))
-	q.after = lastBefore(own, math.MaxInt64)
+	q := query{shape: job.shape(), submitted: toMillis(job.Submitted)}
+	q.context = contextAt(own, q.submitted)
+	if q.Requested > 0 {
+		votes = append(votes, vote{float32(q.Requested), weights[byRequest]})
+	}
 	sameShape := 0
 	for age := range own {
 		run := &own[len(own)-1-age]
-		weight := q.ownWeight(run, age, sameShape)
+		weight := q.recency(run, age) + q.sameContext(run)
 		if run.shape == q.shape {
+			weight += weights[bySameShape] + weights[bySameShapeAge]*octaves(float32(sameShape+1))
 			sameShape++
+		} else {
+			weight += q.difference(run)
 		}
-		votes = append(votes, vote{float32(run.Runtime), weight + q.unscaledWeight(run)})
+		if q.admits(run) {
+			votes = append(votes, vote{float32(run.Runtime), weight + q.length(run)})
+		}
+		// A user who changed the request may have changed the work in proportion.
 		if run.Requested != q.Requested && run.Requested > 0 && q.Requested > 0 {
-			share := min(float32(run.Runtime)/float32(run.Requested), maxOverrun)
-			votes = append(votes, vote{max(share*float32(q.Requested), 1), weight + q.scaledWeight(run, share)})
+			share := min(float32(run.Runtime)/float32(run.Requested), 1)
+			votes = append(votes, vote{max(share*float32(q.Requested), 1), weight + scaled(share)})
 		}
 	}
 	runs = len(own)
 	peers := h.classes.get(q.class())
 	for i := range peers {
-		if run := &peers[i]; run.User != q.User {
-			votes = append(votes, vote{float32(run.Runtime), q.peerWeight(run)})
+		if run := &peers[i]; run.User != q.User && q.admits(run) {
+			votes = append(votes, vote{float32(run.Runtime), q.peer(run)})
 			runs++
 		}
-	}
-	if q.Requested > 0 {
-		votes = append(votes, vote{float32(q.Requested), w[wRequest]})
 	}
 	return votes, runs
 }

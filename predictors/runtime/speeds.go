@@ -113,7 +113,8 @@ func correction(source, target pairing, runtime millis, logPrior float64) float6
 
 	// A variance needs many more runs than a mean, and says nothing of runtimes far from those seen.
 	const pseudoRuns = 16
-	stretch := math.Sqrt((n1*v1 + pseudoRuns*pooled) / (n1 + pseudoRuns) / ((n0*v0 + pseudoRuns*pooled) / (n0 + pseudoRuns)))
+	shrunk := func(n, variance float64) float64 { return (n*variance + pseudoRuns*pooled) / (n + pseudoRuns) }
+	stretch := math.Sqrt(shrunk(n1, v1) / shrunk(n0, v0))
 	reach := 3 * math.Sqrt(pooled)
 	offset := min(max(float64(log2(int64(runtime))-source.Mean)*nats, -reach), reach)
 	return trust * (surprise + (stretch-1)*offset)
