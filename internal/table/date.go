@@ -1,0 +1,145 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Order says how to read a date such as 01/02/2024.
+type Order string
+
+// The orders of day and month.
+const (
+	DayFirst   Order = "dmy"
+	MonthFirst Order = "mdy"
+)
+
+// Calendar reads the dates of one file. One date such as 13/02/2024 settles how all the others are read, so Parse
+// every date before asking for the Time of any.
+type Calendar struct {
+	// Order is empty until it is given or a date shows it.
+	Order Order
+}
+
+// Date is a date and time whose day and month may not yet be told apart. The zero value is no date.
+type Date struct {
+	// time is the reading with the day first, if there are two.
+	time      time.Time
+	ambiguous bool
+}
+
+// IsZero reports whether d is no date.
+func (d Date) IsZero() bool { return d.time.IsZero() }
+
+const sortable = "2006-01-02T15:04:05"
+
+var (
+	dateAndClock = regexp.MustCompile(`^(.*?)(?:(?:T|,? +)(\d{1,2}:\d\d.*))?$`)
+	yearLast     = regexp.MustCompile(`^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)$`)
+	dateLayouts  = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06",
+		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006",
+	}
+	clockLayouts = []string{
+		"15:04:05", "15:04", "15:04:05Z07:00", "15:04:05Z0700", "15:04:05 Z07:00", "15:04:05 Z0700", "15:04:05 UTC",
+		"3:04:05 PM", "3:04 PM",
+	}
+)
+
+// Parse reads a date in a common spelling, with or without a time of day, or a Unix time. A time without a zone is
+// taken as UTC, which keeps its hour of the day.
+func (c *Calendar) Parse(text string) (Date, error) {
+	parsed, err := time.ParseInLocation(sortable, text, time.UTC)
+	date := Date{time: parsed}
+	if err != nil {
+		if date, err = c.parseOther(text); err != nil {
+			return Date{}, err
+		}
+	}
+	if year := date.time.Year(); year < 1971 || year > 2200 {
+		return Date{}, notADate(text)
+	}
+	return date, nil
+}
+
+func notADate(text string) error {
+	return fmt.Errorf("%.40q is not a date from 1971 to 2200; write one such as 2024-02-01T13:30:00", text)
+}
+
+func (c *Calendar) parseOther(text string) (Date, error) {
+	if unix, err := strconv.ParseUint(text, 10, 33); err == nil {
+		return Date{time: time.Unix(int64(unix), 0).UTC()}, nil
+	}
+	part := dateAndClock.FindStringSubmatch(strings.ToUpper(text))
+	if part == nil {
+		return Date{}, notADate(text)
+	}
+	day, ambiguous, err := c.yearFirst(part[1])
+	if err != nil {
+		return Date{}, err
+	}
+	date, isDate := firstMatch(dateLayouts, day)
+	clock, isClock := firstMatch(clockLayouts, cmp.Or(part[2], "00:00"))
+	if !isDate || !isClock {
+		return Date{}, notADate(text)
+	}
+	return Date{time: on(date.Year(), date.Month(), date.Day(), clock), ambiguous: ambiguous}, nil
+}
+
+// yearFirst rewrites a date of three numbers that ends in its year, and learns the file's order from it.
+func (c *Calendar) yearFirst(text string) (_ string, ambiguous bool, _ error) {
+	part := yearLast.FindStringSubmatch(text)
+	if part == nil {
+		return text, false, nil
+	}
+	day, month, year := part[1], part[3], part[4]
+	if len(year) == 2 {
+		year = "20" + year
+	}
+	first, _ := strconv.Atoi(day) // the pattern admits only digits
+	second, _ := strconv.Atoi(month)
+	var shown Order
+	switch {
+	case second > 12:
+		shown, day, month = MonthFirst, month, day
+	case first > 12 || part[2] == "." && c.Order == "": // nobody writes the month first between dots
+		shown = DayFirst
+	}
+	if shown != "" && c.Order != "" && shown != c.Order {
+		return "", false, fmt.Errorf("%q is in the order %s, and the other dates are read as %s; spell them all alike",
+			text, shown, c.Order)
+	}
+	c.Order = cmp.Or(c.Order, shown)
+	return year + "-" + month + "-" + day, shown == "" && first != second, nil
+}
+
+func firstMatch(layouts []string, text string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if parsed, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
+			return parsed, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func on(year int, month time.Month, day int, clock time.Time) time.Time {
+	return time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
+}
+
+// Time returns the time of a date. It fails if the date has two readings and nothing has settled the order.
+func (c *Calendar) Time(d Date) (time.Time, error) {
+	if !d.ambiguous || c.Order == DayFirst {
+		return d.time, nil
+	}
+	swapped := on(d.time.Year(), time.Month(d.time.Day()), int(d.time.Month()), d.time)
+	if c.Order == MonthFirst {
+		return swapped, nil
+	}
+	const layout = "2 January 2006"
+	return time.Time{}, fmt.Errorf("a date could be %s or %s, and no other date shows which",
+		d.time.Format(layout), swapped.Format(layout))
+}

@@ -1,0 +1,66 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	// oneGroup is a number whose only mark could stand before decimals or before thousands.
+	oneGroup = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	// grouped has thousands marked in one way, and perhaps decimals in another.
+	grouped = regexp.MustCompile(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
+		`(?:([.,])(\d+))?$`)
+	marks = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+
+	errEmpty = errors.New("the cell is empty; it needs a number")
+)
+
+// Number reads a finite number, with a decimal point or comma and any marks between thousands. It refuses 1,234, and
+// in a file separated by semicolons also 1.234, since each has two readings.
+func (r Row) Number(column Column) (float64, error) {
+	value, err := parseNumber(r.Text(column), r.table.start.separator == ';')
+	return value, r.Wrap(column, err)
+}
+
+// Whole reads a whole number. Since it has no decimals, 1,234 and 1.234 both mean 1234.
+func (r Row) Whole(column Column) (int64, error) {
+	text := r.Text(column)
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return whole, nil
+	}
+	if oneGroup.MatchString(text) && !strings.HasSuffix(text, "000") {
+		text = marks.Replace(text)
+	}
+	value, err := parseNumber(text, true)
+	if err == nil && (value != math.Trunc(value) || math.Abs(value) > 1<<53) {
+		return 0, r.Wrap(column, fmt.Errorf("%.40q is not a whole number of at most 15 digits", text))
+	}
+	return int64(value), r.Wrap(column, err)
+}
+
+func parseNumber(text string, pointMayGroup bool) (float64, error) {
+	if text == "" {
+		return 0, errEmpty
+	}
+	if (pointMayGroup || strings.Contains(text, ",")) && oneGroup.MatchString(text) {
+		return 0, fmt.Errorf("the mark in %q could stand before thousands or decimals; leave it out, or add a 0 "+
+			"after the decimals", text)
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		plain := strings.Replace(text, ",", ".", 1)
+		if part := grouped.FindStringSubmatch(text); part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {
+			plain = marks.Replace(part[1]) + "." + part[3]
+		}
+		value, err = strconv.ParseFloat(plain, 64)
+	}
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+		return 0, fmt.Errorf("%.40q is not a number", text)
+	}
+	return value, nil
+}
