@@ -53,6 +53,10 @@ type format struct {
 
 // formats are tried in this order.
 var formats = []format{
+	{"csv", isNative, newNative},
+	{"sacct", isSacct, newSacct},
+	{"alibaba2017", isAlibaba, newAlibaba},
+	{"google2011", isGoogle, newGoogle},
 	{"swf", isSWF, newSWF},
 }
 
@@ -175,6 +179,9 @@ func (l *log) finish() (*Trace, error) {
 }
 
 func (o Options) choose(head []byte) (format, error) {
+	if order := table.Order(o.DateOrder); order != "" && order != table.DayFirst && order != table.MonthFirst {
+		return format{}, fmt.Errorf("%q is not an order of dates; use dmy or mdy", o.DateOrder)
+	}
 	name, known := strings.ToLower(o.Format), strings.Join(Formats(), ", ")
 	if name == "" && len(o.Columns) > 0 {
 		name = "sacct"

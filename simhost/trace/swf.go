@@ -207,6 +207,6 @@ func parseNumber(text string, limit float64) (float64, error) {
 
 // seconds is exact for whole seconds, which a product in floating point is not for Unix times.
 func seconds(count float64) time.Duration {
-	whole, part := math.Modf(count)
+	whole, part := math.Modf(min(max(count, -maxSeconds), maxSeconds))
 	return time.Duration(whole)*time.Second + time.Duration(math.Round(part*1e6))*time.Microsecond
 }

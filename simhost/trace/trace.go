@@ -48,6 +48,7 @@ const (
 	NoRuntime    Reason = "no runtime"
 	NoProcessors Reason = "no processors"
 	Unfinished   Reason = "not finished"
+	BeforeLog    Reason = "began before the log"
 )
 
 // Trace is a whole log.
@@ -64,9 +65,10 @@ type Trace struct {
 
 // Limits on what a log may hold. They keep sums of times and of resources far from overflow.
 const (
-	longest  = 50 * 365 * 24 * time.Hour
-	maxTasks = 1 << 24
-	maxJobs  = 20_000_000
+	longest   = 50 * 365 * 24 * time.Hour
+	maxTasks  = 1 << 24
+	maxJobs   = 20_000_000
+	maxMemory = 1 << 50
 )
 
 // builder collects jobs in a log's own order and on its own time axis.
@@ -110,7 +112,7 @@ func (b *builder) add(line int, job Job) error {
 	case job.Tasks > maxTasks:
 		return fmt.Errorf("line %d: job %.40q has over %d tasks; correct or remove it", line, job.ID, maxTasks)
 	case len(b.jobs) == maxJobs:
-		return fmt.Errorf("line %d: a trace may hold %d jobs; split the log", line, maxJobs)
+		return tooManyJobs(line)
 	}
 	job.Wait = max(job.Wait, 0)
 	if job.Requested < 0 || job.Requested > longest { // logs write "unlimited" as the largest integer
@@ -122,6 +124,10 @@ func (b *builder) add(line int, job Job) error {
 	}
 	b.jobs, b.lines = append(b.jobs, job), append(b.lines, int32(line))
 	return nil
+}
+
+func tooManyJobs(line int) error {
+	return fmt.Errorf("line %d: a trace may hold %d jobs; split the log", line, maxJobs)
 }
 
 func (b *builder) finish(format string) (*Trace, error) {
