@@ -76,7 +76,7 @@ func (h *Host) set(ctx context.Context, doing string, action driver.Action) erro
 	})
 }
 
-func (h *Host) call(ctx context.Context, doing string, u urgency, work func(context.Context, driver.Driver) error) error {
+func (h *Host) call(ctx context.Context, doing string, u urgency, work operation) error {
 	if err := h.line.call(ctx, h, u, work); err != nil {
 		return fmt.Errorf("%s %s: %w", doing, h.name, err)
 	}

@@ -24,6 +24,9 @@ const (
 	urgent  urgency = true
 )
 
+// operation is what a call does during its turn.
+type operation func(context.Context, driver.Driver) error
+
 // line is the way to one BMC, shared by all its systems.
 type line struct {
 	options Options
@@ -58,7 +61,7 @@ func newLine(options Options, closed <-chan struct{}) *line {
 }
 
 // call runs work once it is h's turn, unless a recent failure forbids it.
-func (l *line) call(ctx context.Context, h *Host, u urgency, work func(context.Context, driver.Driver) error) error {
+func (l *line) call(ctx context.Context, h *Host, u urgency, work operation) error {
 	ctx, cancel := context.WithTimeout(ctx, timeoutsPerCall*l.options.Timeout)
 	defer cancel()
 	go func() {

@@ -61,7 +61,7 @@ func Probe(ctx context.Context, target Target) (Report, error) {
 
 func (r *Report) probeRedfish(ctx context.Context, e endpoint) error {
 	d := e.newRedfish(defaultTimeout)
-	defer d.Close(context.WithoutCancel(ctx)) //nolint:errcheck // The BMC expires a session that it does not end.
+	defer d.Close(context.WithoutCancel(ctx)) // The BMC expires a session that it does not end.
 	systems, err := d.Describe(ctx)
 	if errors.Is(err, ErrUntrusted) && e.trust == (redfish.Trust{}) {
 		return r.probeUnverified(ctx, e, d.Certificate())
@@ -92,7 +92,7 @@ func (r *Report) probeUnverified(ctx context.Context, e endpoint, certificate *r
 
 func (r *Report) probeIPMI(ctx context.Context, e endpoint) error {
 	d := e.newIPMI(defaultTimeout)
-	defer d.Close(context.WithoutCancel(ctx)) //nolint:errcheck // The BMC expires a session that it does not end.
+	defer d.Close(context.WithoutCancel(ctx)) // The BMC expires a session that it does not end.
 	r.Protocol, r.Version = "ipmi", "2.0"
 	if e.login.username == "" {
 		r.LoginNeeded = true

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -63,8 +64,9 @@ type endpoint struct {
 // login is all that makes one connection to a BMC differ from another.
 type login struct {
 	credentials
-	scheme, fingerprint, ca string
-	cipher                  int
+	scheme, ca string
+	pin        redfish.Fingerprint
+	cipher     int
 }
 
 type credentials struct{ username, password string }
@@ -82,13 +84,18 @@ func (t Target) parse() (endpoint, error) {
 		origin:  url.URL{Scheme: u.Scheme, Host: u.Host},
 		address: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme])),
 		system:  strings.TrimSpace(t.System),
-		login:   login{credentials{t.Username, t.Password}, u.Scheme, t.Fingerprint, string(t.CA), t.Cipher},
+		login: login{
+			credentials: credentials{t.Username, t.Password}, scheme: u.Scheme, ca: string(t.CA), cipher: t.Cipher,
+		},
 	}
 	if err := cmp.Or(e.takePath(u.Path), t.checkLogin(u.Scheme)); err != nil {
 		return endpoint{}, fmt.Errorf("BMC %v: %w", &e.origin, err)
 	}
 	if e.trust, err = t.parseTrust(); err != nil {
 		return endpoint{}, fmt.Errorf("BMC %v: %w", &e.origin, err)
+	}
+	if e.trust.Pin != nil {
+		e.login.pin = *e.trust.Pin
 	}
 	return e, nil
 }
@@ -124,7 +131,7 @@ func (e *endpoint) takePath(path string) error {
 		e.system = path
 	case isSystem && e.system != id && e.system != path:
 		return fmt.Errorf("the URL names system %q, not %q; name it once", id, e.system)
-	case !isSystem && !strings.HasPrefix("/redfish/v1/Systems/", path+"/"):
+	case !isSystem && !slices.Contains([]string{"", "/redfish", "/redfish/v1", "/redfish/v1/Systems"}, path):
 		return errors.New("the URL's path is neither /redfish/v1 nor a system's; leave it out")
 	}
 	return nil

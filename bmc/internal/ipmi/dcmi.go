@@ -67,8 +67,8 @@ func (d *Driver) SetCap(ctx context.Context, _ string, limit protocol.Watts) err
 		return err
 	})
 	switch {
-	case isCode(err, codeInvalidCommand):
-		return fmt.Errorf("%w: the BMC has no DCMI power cap", driver.ErrUnsupported)
+	case isCode(err, codeInvalidCommand, codeForbidden):
+		return fmt.Errorf("%w: the BMC has no DCMI power cap that an operator may set", driver.ErrUnsupported)
 	case isCode(err, codeLimitOutOfRange):
 		return fmt.Errorf("the BMC takes no cap of %v", limit)
 	default:

@@ -102,8 +102,10 @@ const (
 	codeInvalidCommand types.CompletionCode = 0xc1
 	codeTimeout        types.CompletionCode = 0xc3
 	codeOutOfRange     types.CompletionCode = 0xc9
+	codeNotPresent     types.CompletionCode = 0xcb
 	codeInvalidField   types.CompletionCode = 0xcc
 	codeStarting       types.CompletionCode = 0xd2
+	codeForbidden      types.CompletionCode = 0xd4
 )
 
 // busy makes a BMC that is overloaded or restarting count as unreachable.
@@ -127,8 +129,8 @@ func (d *Driver) Measure(ctx context.Context, _ string, _ protocol.Power) (drive
 	return reading, err
 }
 
-// Describe reads the system, and changes nothing. IPMI has no way to ask which controls a BMC has, so it lists the three
-// that Hepor sends.
+// Describe reads the system, and changes nothing. IPMI has no way to ask which controls a BMC has, so it lists the
+// three that Hepor sends.
 func (d *Driver) Describe(ctx context.Context) (driver.System, error) {
 	system := driver.System{ID: SystemID, ResetTypes: []string{"On", "GracefulShutdown", "ForceOff"}, Graceful: true}
 	power, err := d.Power(ctx, SystemID)

@@ -2,6 +2,7 @@ package ipmi
 
 import (
 	"context"
+	"math"
 	"regexp"
 	"time"
 
@@ -78,6 +79,9 @@ func (d *Driver) readSensors(ctx context.Context, c *client.Client, reading *dri
 		answer, err := c.GetSensorReading(ctx, uint8(s.SensorNumber))
 		if silence(err) != nil {
 			return err
+		}
+		if isWatts && err != nil && !isCode(err, codeNotPresent) {
+			supplies = math.NaN() // A sum that lacks a supply would pass for a saving.
 		}
 		if err != nil || answer.ReadingUnavailable || answer.SensorScanningDisabled {
 			continue

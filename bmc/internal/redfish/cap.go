@@ -65,7 +65,9 @@ func (p *poll) controlOf(ctx context.Context, c chassis) link {
 }
 
 func (c control) asCap(uri link, envelope string) powerCap {
-	limit := powerCap{uri: uri, lowest: protocol.Watts(c.AllowableMin.value), highest: protocol.Watts(c.AllowableMax.value)}
+	limit := powerCap{
+		uri: uri, lowest: protocol.Watts(c.AllowableMin.value), highest: protocol.Watts(c.AllowableMax.value),
+	}
 	if c.ControlMode != "Disabled" {
 		limit.watts = driver.Plausible(c.SetPoint.value)
 	}

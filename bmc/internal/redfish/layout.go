@@ -111,7 +111,7 @@ func (s survey) layoutOf(uri link) *layout {
 			l.whole = append(l.whole, c)
 		}
 	}
-	if unshared := len(l.whole) + len(l.parts); unshared == 1 && len(l.parts) == 1 && l.parts[0].ChassisType == "Module" {
+	if len(l.whole) == 0 && len(l.parts) == 1 && l.parts[0].ChassisType == "Module" {
 		l.whole, l.parts = l.parts, nil // a microserver's module in a shared enclosure
 	}
 	slices.SortStableFunc(l.whole, func(a, b chassis) int { return cmp.Compare(a.depth(own), b.depth(own)) })

@@ -1,0 +1,32 @@
+package wol_test
+
+import (
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc/wol"
+)
+
+func TestSend(t *testing.T) {
+	card, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer card.Close()
+	to := netip.MustParseAddrPort(card.LocalAddr().String())
+	if err := wol.Send(t.Context(), net.HardwareAddr("too long"), to); err == nil {
+		t.Error("an address of eight bytes was taken")
+	}
+	if err := wol.Send(t.Context(), net.HardwareAddr("abcdef"), to); err != nil {
+		t.Fatal(err)
+	}
+	_ = card.SetReadDeadline(time.Now().Add(time.Minute))
+	packet := make([]byte, 200)
+	size, err := card.Read(packet)
+	if want := "\xff\xff\xff\xff\xff\xff" + strings.Repeat("abcdef", 16); err != nil || string(packet[:size]) != want {
+		t.Errorf("got %q, %v", packet[:size], err)
+	}
+}
