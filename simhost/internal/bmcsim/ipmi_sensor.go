@@ -33,7 +33,9 @@ func storeSensors(store hal.SDRStore) error {
 	return nil
 }
 
-func sensorRecord(number types.SensorNumber, name string, kind types.SensorType, unit types.SensorUnitType) *types.SDRFull {
+func sensorRecord(
+	number types.SensorNumber, name string, kind types.SensorType, unit types.SensorUnitType,
+) *types.SDRFull {
 	return &types.SDRFull{
 		GeneratorID: types.GeneratorID(types.BMC_SA), SensorNumber: number, IDStringBytes: []byte(name),
 		SensorType: kind, SensorEventReadingType: types.EventReadingTypeThreshold,

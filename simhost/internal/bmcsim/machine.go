@@ -1,5 +1,5 @@
-// Package bmcsim emulates BMCs that speak real Redfish and IPMI, each in front of machines that its caller provides, and
-// that fail in chosen ways on demand. It starts no process and models no physics: that is the machines' part.
+// Package bmcsim emulates BMCs that speak real Redfish and IPMI, each in front of machines that its caller provides,
+// and that fail in chosen ways on demand. It starts no process and models no physics: that is the machines' part.
 package bmcsim
 
 import (

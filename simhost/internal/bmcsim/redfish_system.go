@@ -58,9 +58,9 @@ func (b *Redfish) getSystem(w http.ResponseWriter, _ *http.Request, s *system) {
 	}
 	reply(w, http.StatusOK, resource(s.uri(), "ComputerSystem.v1_13_0", s.ID, object{
 		"SystemType": "Physical", "Manufacturer": vendor, "Model": b.model(), "Status": healthy(),
-		"PowerState": powerStates[s.power()],
-		"Links":      object{"Chassis": refs([]string{s.chassisURI()})},
-		"Actions":    object{"#ComputerSystem.Reset": action},
+		"PowerState": powerStates[s.power()], "Boot": object{"BootSourceOverrideEnabled": "Disabled"},
+		"Links":   object{"Chassis": refs([]string{s.chassisURI()})},
+		"Actions": object{"#ComputerSystem.Reset": action},
 	}))
 }
 
