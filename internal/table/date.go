@@ -127,7 +127,8 @@ func firstMatch(layouts []string, text string) (time.Time, bool) {
 }
 
 func on(year int, month time.Month, day int, clock time.Time) time.Time {
-	return time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
+	hour, minute, second := clock.Clock()
+	return time.Date(year, month, day, hour, minute, second, clock.Nanosecond(), clock.Location())
 }
 
 // Time returns the time of a date. It fails if the date has two readings and nothing has settled the order.

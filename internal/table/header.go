@@ -48,7 +48,8 @@ func (l Layout) find(head string) (start, error) {
 	lines := strings.SplitN(head, "\n", maxTitleLines+1)
 	lines = lines[:min(len(lines), maxTitleLines)]
 	separators := ",;\t|"
-	if named, found := strings.CutPrefix(strings.ToLower(strings.Trim(lines[0], "\"\r")), "sep="); found && named != "" {
+	first := strings.ToLower(strings.Trim(lines[0], "\"\r"))
+	if named, found := strings.CutPrefix(first, "sep="); found && named != "" {
 		if lines[0] = ""; strings.Contains(separators, named[:1]) {
 			separators = named[:1]
 		}

@@ -54,7 +54,8 @@ func parseNumber(text string, pointMayGroup bool) (float64, error) {
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
 		plain := strings.Replace(text, ",", ".", 1)
-		if part := grouped.FindStringSubmatch(text); part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {
+		part := grouped.FindStringSubmatch(text)
+		if part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {
 			plain = marks.Replace(part[1]) + "." + part[3]
 		}
 		value, err = strconv.ParseFloat(plain, 64)

@@ -53,8 +53,8 @@ func NewReader(source io.Reader, layout Layout) (*Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if first, _, _ := strings.Cut(string(head), "\n"); strings.Contains(strings.TrimRight(first, "\r"), "\r") {
-		return nil, errors.New("its lines end in a bare carriage return; save it as \"CSV UTF-8\"")
+	if err := CheckLineEnds(head); err != nil {
+		return nil, err
 	}
 	if r.start, err = layout.find(string(head)); err != nil {
 		return nil, err
@@ -79,6 +79,9 @@ func NewReader(source io.Reader, layout Layout) (*Reader, error) {
 
 // Header returns the names of the columns, as the file or Layout.Columns spells them.
 func (r *Reader) Header() []string { return r.header }
+
+// HasHeader reports whether the file itself names its columns.
+func (r *Reader) HasHeader() bool { return r.start.header != nil }
 
 // Column is a column's position, from 0.
 type Column int

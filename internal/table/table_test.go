@@ -33,7 +33,8 @@ func describe(text string, layout Layout) (string, error) {
 }
 
 func TestSpellingsOfOneTable(t *testing.T) {
-	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("name\tidle watts\r\né\t60.5\r\n")
+	encoder := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	wide, err := encoder.String("name\tidle watts\r\né\t60.5\r\n")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,8 @@
 package table
 
 import (
+	"bytes"
+	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -14,4 +16,12 @@ import (
 // Text returns source as UTF-8 without a byte order mark. UTF-16 is known by its mark.
 func Text(source io.Reader) io.Reader {
 	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+}
+
+// CheckLineEnds refuses a text that starts with head if its lines end as on Mac OS 9, for it would read as one line.
+func CheckLineEnds(head []byte) error {
+	if first, _, _ := bytes.Cut(head, []byte("\n")); bytes.ContainsRune(bytes.TrimRight(first, "\r"), '\r') {
+		return errors.New(`its lines end in a bare carriage return; save it with LF or CRLF, such as "CSV UTF-8"`)
+	}
+	return nil
 }

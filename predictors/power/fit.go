@@ -158,7 +158,8 @@ func scale(samples []sample, shape vector) Curve {
 }
 
 func shapeOf(prior []float64) vector {
-	if len(prior) < 2 || slices.ContainsFunc(prior, func(watts float64) bool { return !Reading{Watts: watts}.usable() }) {
+	unusable := func(watts float64) bool { return !Reading{Watts: watts}.usable() }
+	if len(prior) < 2 || slices.ContainsFunc(prior, unusable) {
 		prior = []float64{1, 2}
 	}
 	return tabulate(func(load float64) float64 {

@@ -3,7 +3,9 @@ package trace
 import (
 	"errors"
 	"io"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/heporcloud/hepor/internal/table"
@@ -42,8 +44,10 @@ func newAlibaba(b *builder, options Options) reader { return &alibaba{b, options
 
 func isAlibaba(head []byte) bool {
 	rows, row := firstRow(head, alibabaLayout())
-	return rows != nil && rows.Column(alibabaColumns[0]...) != table.Absent &&
-		slices.Contains(alibabaStates, strings.ToLower(row.Text(rows.Column("status"))))
+	if rows == nil || rows.Column(alibabaColumns[0]...) == table.Absent {
+		return false
+	}
+	return rows.HasHeader() || slices.Contains(alibabaStates, strings.ToLower(row.Text(rows.Column("status"))))
 }
 
 func (a *alibaba) read(text io.Reader) error {
@@ -65,6 +69,7 @@ func (a *alibaba) readRow(c *cells, columns [len(alibabaColumns)]table.Column) {
 	instances, status, cpu, memory := columns[4], columns[5], columns[6], columns[7]
 	c.need(created, job, task, status)
 	start, end := seconds(float64(c.whole(created, maxSeconds))), seconds(float64(c.whole(ended, maxSeconds)))
+	name := strconv.FormatInt(c.whole(job, math.MaxInt64), 10)
 	switch state := strings.ToLower(c.Text(status)); {
 	case !slices.Contains(alibabaStates, state):
 		c.fail(status, "is not one of "+strings.Join(alibabaStates, ", "))
@@ -75,8 +80,8 @@ func (a *alibaba) readRow(c *cells, columns [len(alibabaColumns)]table.Column) {
 	default:
 		const perCore = 100
 		c.keep(a.add(c.Line, Job{
-			ID: c.Text(job) + "." + c.Text(task), Name: c.Text(job), Submit: start, Runtime: end - start,
-			Tasks: int(c.whole(instances, maxTasks)),
+			ID: name + "." + strconv.FormatInt(c.whole(task, math.MaxInt64), 10), Name: name,
+			Submit: start, Runtime: end - start, Tasks: int(c.whole(instances, maxTasks)),
 			Each: protocol.Resources{
 				CPU:    millicores(c.number(cpu, maxTasks) * float64(protocol.Core) / perCore),
 				Memory: protocol.Bytes(c.share(memory, float64(a.machine.Memory))),

@@ -60,7 +60,7 @@ func newGoogle(b *builder, options Options) reader {
 
 func isGoogle(head []byte) bool {
 	rows, row := firstRow(head, googleLayout)
-	if rows == nil || len(row.Cells) != len(googleColumns) {
+	if rows == nil || len(row.Cells) < len(googleColumns) || row.Check() != nil {
 		return false
 	}
 	_, timeErr := row.Whole(rows.Column("time"))

@@ -182,6 +182,12 @@ func (o Options) choose(head []byte) (format, error) {
 	if order := table.Order(o.DateOrder); order != "" && order != table.DayFirst && order != table.MonthFirst {
 		return format{}, fmt.Errorf("%q is not an order of dates; use dmy or mdy", o.DateOrder)
 	}
+	if bytes.IndexByte(head, 0) >= 0 {
+		return format{}, errors.New("it is not text; unpack an archive, and save a workbook as CSV")
+	}
+	if err := table.CheckLineEnds(head); err != nil {
+		return format{}, err
+	}
 	name, known := strings.ToLower(o.Format), strings.Join(Formats(), ", ")
 	if name == "" && len(o.Columns) > 0 {
 		name = "sacct"

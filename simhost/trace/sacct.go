@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,9 +17,9 @@ import (
 
 // sacctKnown are the names by which a header is found.
 var sacctKnown = []string{
-	"JobID", "Submit", "Elapsed", "NCPUS", "JobIDRaw", "JobName", "User", "UID", "Account", "Partition", "State", "Start",
-	"End", "ElapsedRaw", "CPUTime", "CPUTimeRAW", "AllocCPUS", "ReqCPUS", "AllocTRES", "ReqMem", "NNodes", "Timelimit",
-	"TimelimitRaw",
+	"JobID", "Submit", "Elapsed", "NCPUS", "JobIDRaw", "JobName", "User", "UID", "Account", "Partition", "State",
+	"Start", "End", "ElapsedRaw", "CPUTime", "CPUTimeRAW", "AllocCPUS", "ReqCPUS", "AllocTRES", "ReqMem",
+	"NNodes", "Timelimit", "TimelimitRaw",
 }
 
 const sacctAdvice = "write the log with: sacct --allusers --allocations --parsable2 --starttime 2024-01-01 " +
@@ -63,8 +64,13 @@ func newSacct(b *builder, options Options) reader {
 
 func isSacct(head []byte) bool {
 	rows, _ := firstRow(head, table.Layout{Known: sacctKnown, BarePipes: true})
-	return rows != nil && rows.Column("Submit", "State", "Elapsed", "ElapsedRaw", "CPUTimeRAW", "Start") != table.Absent
+	if rows == nil {
+		return sacctDate.Match(head) // so that output without a header gets the advice that it needs
+	}
+	return rows.Column("Submit", "State", "Elapsed", "ElapsedRaw", "CPUTimeRAW", "Start") != table.Absent
 }
+
+var sacctDate = regexp.MustCompile(`\A[^\n;]*\|\d{4}-\d\d-\d\dT`)
 
 func readSacctHeader(rows *table.Reader) (sacctHeader, error) {
 	h := sacctHeader{

@@ -137,8 +137,8 @@ func (s recordShape) align(record table.Row) ([]string, error) {
 			shift++
 		}
 		if shift > surplus {
-			return nil, fmt.Errorf("line %d has %d cells for %d columns, and no name or comment accounts for the rest; "+
-				"correct or remove it", record.Line, len(cells), width)
+			return nil, fmt.Errorf("line %d has %d cells for %d columns, and no name or comment accounts for the "+
+				"rest; correct or remove it", record.Line, len(cells), width)
 		}
 		aligned[column] = strings.Join(cells[start:column+shift+1], "|")
 	}

@@ -171,7 +171,8 @@ func (b *builder) checkIDs() error {
 	lines := make(map[string]int32, len(b.jobs))
 	for i, job := range b.jobs {
 		if line, seen := lines[job.ID]; seen {
-			return fmt.Errorf("line %d: job %.40q is already on line %d; give each job its own ID", b.lines[i], job.ID, line)
+			return fmt.Errorf("line %d: job %.40q is already on line %d; give each job its own ID",
+				b.lines[i], job.ID, line)
 		}
 		lines[job.ID] = b.lines[i]
 	}

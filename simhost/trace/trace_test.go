@@ -93,7 +93,8 @@ func zipped(t *testing.T, text string) string {
 
 func TestSWF(t *testing.T) {
 	core := need(protocol.Core, 0)
-	for _, text := range []string{swfSample, zipped(t, swfSample), "\ufeff" + strings.ReplaceAll(swfSample, "\n", "\r\n")} {
+	windows := "\ufeff" + strings.ReplaceAll(swfSample, "\n", "\r\n")
+	for _, text := range []string{swfSample, zipped(t, swfSample), windows} {
 		log := read(t, text, Options{})
 		expect(t, log, "swf", map[Reason]int{NoRuntime: 1, NoProcessors: 1},
 			Job{ID: "3", Runtime: 30 * second, Tasks: 8, Each: core, Gang: true},
@@ -101,7 +102,10 @@ func TestSWF(t *testing.T) {
 				ID: "2", Submit: 10 * second, Wait: 5 * second, Runtime: 90500 * time.Millisecond,
 				Requested: 600 * second, Tasks: 4, Each: core, Gang: true, User: "7", Name: "12@3",
 			},
-			Job{ID: "5", Submit: 10 * second, Runtime: 10 * second, Tasks: 1, Each: core, Gang: true, User: "8", Name: "1@q_2d"},
+			Job{
+				ID: "5", Submit: 10 * second, Runtime: 10 * second, Tasks: 1, Each: core, Gang: true, User: "8",
+				Name: "1@q_2d",
+			},
 		)
 		if got := log.Start.Format(time.RFC3339); got != "1996-09-23T14:02:11+02:00" {
 			t.Errorf("it starts at %s", got)
@@ -157,7 +161,8 @@ func TestSacctWithAScriptInItsLastColumn(t *testing.T) {
 
 func TestGoogleInAFolderOfParts(t *testing.T) {
 	folder, cut := t.TempDir(), strings.Index(googleSample, "613000000")
-	for name, text := range map[string]string{"part-0.csv.gz": zipped(t, googleSample[:cut]), "part-1.csv": googleSample[cut:]} {
+	parts := map[string]string{"part-0.csv.gz": zipped(t, googleSample[:cut]), "part-1.csv": googleSample[cut:]}
+	for name, text := range parts {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -178,7 +183,7 @@ func TestGoogleInAFolderOfParts(t *testing.T) {
 func TestAlibaba(t *testing.T) {
 	expect(t, read(t, alibabaSample, Options{}), "alibaba2017", map[Reason]int{BeforeLog: 1, Unfinished: 1},
 		Job{ID: "3.5", Runtime: 5 * second, Tasks: 1, Each: need(2000, 0), Name: "3"},
-		Job{ID: "3.4", Submit: 10 * second, Runtime: 30 * second, Tasks: 15, Each: need(500, 4*protocol.GiB), Name: "3"},
+		Job{ID: "3.4", Submit: 10 * second, Runtime: 30 * second, Tasks: 15, Each: need(500, 4<<30), Name: "3"},
 	)
 }
 
@@ -199,7 +204,8 @@ func TestWriteKeepsEverything(t *testing.T) {
 		}
 		again := read(t, written.String(), Options{})
 		expect(t, again, "csv", nil, log.Jobs...)
-		if again.Start.Format(time.RFC3339) != log.Start.Format(time.RFC3339) || strings.Contains(written.String(), ",=") {
+		if again.Start.Format(time.RFC3339) != log.Start.Format(time.RFC3339) ||
+			strings.Contains(written.String(), ",=") {
 			t.Errorf("%v became %v in\n%s", log.Start, again.Start, &written)
 		}
 	}
@@ -212,6 +218,9 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "it is empty"},
 		{"hello\n", "fit no known format"},
+		{"PK\x03\x04\x00", "not text"},
+		{strings.ReplaceAll(swfSample, "\n", "\r"), "carriage return"},
+		{"7|u1|2024-02-01T10:00:00\n", "or name them with --trace-columns"},
 		{"; only a comment\n", "holds no jobs"},
 		{"1 0 0 -1 1 1 1 1 1 1 1 1 1 1 1 1 1 1\n", "skipped: 1 no runtime"},
 		{whole[:len(whole)-20], "cut short"},
@@ -258,7 +267,10 @@ func TestPublicLogs(t *testing.T) {
 	}{
 		{name: "swf/KTH-SP2-1996-2.1-cln.swf.gz", rows: 28476, jobs: 28467},
 		{name: "swf/metacentrum-wagap-2013.swf.gz", rows: 17900, jobs: 17898},
-		{name: "sacct/xdmod-pozidriv.log.gz", rows: 11704, jobs: 10673, options: Options{Columns: strings.Split(xdmodColumns, ",")}},
+		{
+			name: "sacct/xdmod-pozidriv.log.gz", rows: 11704, jobs: 10673,
+			options: Options{Columns: strings.Split(xdmodColumns, ",")},
+		},
 		{name: "sacct/kabre.psv.gz", rows: 30376, jobs: 29418},
 		{name: "sacct/sacct_dump2110.log", rows: 7, jobs: 1},
 		{name: "sacct/sacct_submitline_multiline.log", rows: 13, jobs: 2},
@@ -274,7 +286,8 @@ func TestPublicLogs(t *testing.T) {
 				rows += count
 			}
 			if rows != c.rows || len(log.Jobs) != c.jobs {
-				t.Errorf("%d jobs in %d rows, want %d in %d; skipped %v", len(log.Jobs), rows, c.jobs, c.rows, log.Skipped)
+				t.Errorf("%d jobs in %d rows, want %d in %d; skipped %v",
+					len(log.Jobs), rows, c.jobs, c.rows, log.Skipped)
 			}
 		})
 	}
