@@ -82,7 +82,8 @@ func WriteRuntimes(out io.Writer, log *trace.Trace, points []time.Duration) erro
 		return err
 	}
 	for i, job := range log.Jobs {
-		if err := rows.Write([]string{table.Inert(job.ID), strconv.FormatFloat(points[i].Seconds(), 'f', 3, 64)}); err != nil {
+		seconds := strconv.FormatFloat(points[i].Seconds(), 'f', 3, 64)
+		if err := rows.Write([]string{table.Inert(job.ID), seconds}); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/internal/backtest"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+func init() { register(groupResearch, newPredictCommand) }
+
+func newPredictCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "predict", Short: "Try Hepor's predictors on a log"}
+	cmd.AddCommand(newPredictRuntimeCommand())
+	return cmd
+}
+
+type runtimeReport struct {
+	Format string `json:"format"`
+	backtest.RuntimeScore
+	Skipped map[trace.Reason]int `json:"skipped"`
+}
+
+func newPredictRuntimeCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "runtime TRACE",
+		Short: "Predict each job's runtime, and score the predictions",
+		Long: "Predict each job of a log at its submission, from the jobs that had ended by then.\n\n" +
+			"Accuracy is the mean of min(predicted, true) / max(predicted, true), so 1 is perfect. The baseline is " +
+			"the mean of\nthe user's last two runtimes.",
+		Example: "  hepor predict runtime jobs.swf.gz --out predicted.csv",
+		Args:    cobra.ExactArgs(1),
+	})
+	options := traceFlags(cmd)
+	out := cmd.Flags().String("out", "", "write the CSV job,predicted_s to this `file`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if sameFile(args[0], *out) {
+			return fmt.Errorf("--out %s would overwrite the log; name another file", *out)
+		}
+		log, err := trace.Open(args[0], *options)
+		if err != nil {
+			return err
+		}
+		points, score := backtest.Runtimes(log)
+		if *out != "" {
+			var text bytes.Buffer
+			if err := backtest.WriteRuntimes(&text, log, points); err != nil {
+				return err
+			}
+			if err := os.WriteFile(*out, text.Bytes(), 0o666); err != nil {
+				return fmt.Errorf("write the predictions: %w", err)
+			}
+		}
+		result := runtimeReport{Format: log.Format, RuntimeScore: score, Skipped: log.Skipped}
+		return report(cmd, result, result.show)
+	}
+	return cmd
+}
+
+func (r runtimeReport) show(out *sheet) {
+	out.row("Jobs", fmt.Sprintf("%d (%s)", r.Jobs, r.Format))
+	if len(r.Skipped) > 0 {
+		out.row("Skipped", trace.Describe(r.Skipped))
+	}
+	out.row("Accuracy", fmt.Sprintf("%.3f", r.Accuracy))
+	out.row("Last-two baseline", fmt.Sprintf("%.3f", r.Baseline))
+	out.row("Within the predicted p90", fmt.Sprintf("%.0f%%", 100*r.WithinP90))
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
