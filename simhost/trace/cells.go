@@ -102,8 +102,10 @@ func firstRow(head []byte, layout table.Layout) (*table.Reader, table.Row) {
 	if err != nil {
 		return nil, table.Row{}
 	}
-	for row := range rows.Rows() {
-		return rows, row
+	for row, err := range rows.Rows() {
+		if err == nil {
+			return rows, row
+		}
 	}
 	return rows, table.Row{}
 }
