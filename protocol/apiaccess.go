@@ -1,0 +1,101 @@
+package protocol
+
+import (
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Role is what a user may do. Each role may do all that the one before it may.
+type Role string
+
+// The roles.
+const (
+	// RoleNone shuts a user out.
+	RoleNone Role = "none"
+	// RoleViewer sees hosts, jobs and events.
+	RoleViewer Role = "viewer"
+	// RoleUser runs jobs and wakes hosts.
+	RoleUser  Role = "user"
+	RoleAdmin Role = "admin"
+)
+
+var roles = []Role{RoleNone, RoleViewer, RoleUser, RoleAdmin}
+
+// Includes reports whether r may do all that other may.
+func (r Role) Includes(other Role) bool { return slices.Index(roles, r) >= slices.Index(roles, other) }
+
+// Validate reports why r is not a role.
+func (r Role) Validate() error {
+	if slices.Contains(roles, r) {
+		return nil
+	}
+	return Invalid.Errorf("%.64q is not a role; use admin, user, viewer or none", r)
+}
+
+// User is somebody who may use the cluster.
+type User struct {
+	Name UserName `json:"name"`
+	Role Role     `json:"role"`
+	// Account is the Unix account that the user's tasks run as. Only emulated hosts run tasks without one.
+	Account string `json:"account,omitempty"`
+	// Root allows an Account whose user ID is 0.
+	Root bool `json:"root,omitempty"`
+	// FollowsGroups marks a user whom "hepor login" made, and whose role it sets from the Unix groups each time.
+	FollowsGroups bool `json:"follows_groups,omitempty"`
+}
+
+// unixName admits directory accounts such as first.last@example.org, and nothing that reads as an option or a number.
+var unixName = regexp.MustCompile(`^[0-9]*[\pL_][\pL0-9_.@$-]{0,63}$`)
+
+// Validate reports why u cannot be a user.
+func (u User) Validate() error {
+	const rule = "use up to 64 letters, digits and _.@-, with a letter first"
+	const longest = 256
+	switch {
+	case len(u.Name) > longest || !unixName.MatchString(string(u.Name)):
+		return Invalid.Errorf("%.64q cannot name a user: %s", u.Name, rule)
+	case u.Account != "" && (len(u.Account) > longest || !unixName.MatchString(u.Account)):
+		return Invalid.Errorf("%.64q cannot name a Unix account: %s", u.Account, rule)
+	case u.Account == "root" && !u.Root:
+		return Invalid.Errorf("%s's tasks may run as root only if that is granted, with --root", u.Name)
+	}
+	return u.Role.Validate()
+}
+
+// EveryGroup stands, in a GroupRole, for accounts in none of the other groups.
+const EveryGroup = "*"
+
+// GroupRole gives a role to the members of a Unix group, when they log in.
+type GroupRole struct {
+	Group string `json:"group"`
+	// Role is empty in a request that removes the rule.
+	Role Role `json:"role,omitempty"`
+}
+
+// TokenID names a token without giving it away.
+type TokenID string
+
+// Token describes a user's token or a join token.
+type Token struct {
+	ID TokenID `json:"id"`
+	// User is the owner, or of a join token the maker.
+	User    UserName  `json:"user,omitempty"`
+	Label   string    `json:"label,omitempty"`
+	Join    bool      `json:"join,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Secret is the token itself. It is given once, when the token is made, and is not stored.
+	Secret string `json:"token,omitempty"`
+}
+
+// TokenRequest asks for a new token.
+type TokenRequest struct {
+	// User is empty for the caller. Only administrators may name another.
+	User  UserName `json:"user,omitempty"`
+	Label string   `json:"label,omitempty"`
+	// Lifetime is zero for a token that lasts until it is revoked. A join token must have one.
+	Lifetime Duration `json:"lifetime_s,omitempty"`
+	// Join asks for a token that enrols hosts.
+	Join bool `json:"join,omitempty"`
+}

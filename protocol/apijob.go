@@ -1,0 +1,119 @@
+package protocol
+
+import "time"
+
+// IdempotencyHeader names the header that makes a repeated submit return the first job.
+const IdempotencyHeader = "Idempotency-Key"
+
+// Submitted answers a submit.
+type Submitted struct {
+	ID JobID `json:"id"`
+}
+
+// Job is a job as every user may see it.
+type Job struct {
+	ID    JobID    `json:"id"`
+	Name  string   `json:"name"`
+	Owner UserName `json:"owner"`
+	State JobState `json:"state"`
+	// Waiting says why tasks wait, such as "waking arm-2, about 3 s".
+	Waiting string `json:"waiting,omitempty"`
+
+	Cores     CPU      `json:"cores"`
+	Memory    Bytes    `json:"memory_bytes"`
+	Tasks     int      `json:"tasks"`
+	TimeLimit Duration `json:"time_limit_s"`
+	Priority  int      `json:"priority"`
+	// Pending and Running count tasks.
+	Pending int `json:"pending_tasks"`
+	Running int `json:"running_tasks"`
+	// Hosts are those of the tasks' latest attempts.
+	Hosts []HostName `json:"hosts"`
+
+	Submitted time.Time `json:"submitted"`
+	Started   time.Time `json:"started,omitzero"`
+	Ended     time.Time `json:"ended,omitzero"`
+	// ExitCode is nil until the job has ended. It is that of the first task that failed, and never 0 unless the job
+	// succeeded.
+	ExitCode *int `json:"exit_code"`
+	// Outcome and Message say how that task ended. Only the owner and administrators get the Message.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Message string  `json:"message,omitempty"`
+	Energy  Joules  `json:"energy_joules"`
+}
+
+// Attempt is one try at running a task.
+type Attempt struct {
+	ID      AttemptID `json:"id"`
+	Task    int       `json:"task"`
+	Host    HostName  `json:"host"`
+	PID     int       `json:"pid,omitempty"`
+	Placed  time.Time `json:"placed"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Energy  Joules    `json:"energy_joules"`
+	Result  *Result   `json:"result,omitempty"`
+	// Reason says why the host was chosen. Attempts that were placed together give it on the first.
+	Reason string `json:"reason,omitempty"`
+	// Usage is the latest sample of a running attempt.
+	Usage *AttemptStats `json:"usage,omitempty"`
+}
+
+// Explanation says why a job waits, or why it ran where it did.
+type Explanation struct {
+	Job
+	// Spec is given to the owner and to administrators. It never holds the environment.
+	Spec     *JobSpec  `json:"spec,omitempty"`
+	Attempts []Attempt `json:"attempts"`
+}
+
+// Receipt is what a job has used, in all its attempts.
+type Receipt struct {
+	ID    JobID    `json:"id"`
+	Name  string   `json:"name"`
+	Owner UserName `json:"owner"`
+	State JobState `json:"state"`
+
+	Energy Joules       `json:"energy_joules"`
+	Source EnergySource `json:"energy_source"`
+	// Estimated is the part of Energy that no meter saw.
+	Estimated Joules `json:"estimated_joules"`
+	// Emulated is set if a host was emulated, so that its watts came from a fleet file.
+	Emulated bool `json:"emulated"`
+
+	// Runtime and CPUTime are summed over the attempts that have ended.
+	Runtime    Duration    `json:"runtime_s"`
+	CPUTime    Duration    `json:"cpu_s"`
+	PeakMemory Bytes       `json:"peak_memory_bytes"`
+	Hosts      []HostShare `json:"hosts"`
+}
+
+// HostShare is what a job used on one host.
+type HostShare struct {
+	Host     HostName `json:"host"`
+	Attempts int      `json:"attempts"`
+	Energy   Joules   `json:"energy_joules"`
+}
+
+// OutputPosition is how far a reader has got in a task's output. The zero value is the start.
+type OutputPosition struct {
+	Attempt AttemptID `json:"attempt"`
+	Stdout  Bytes     `json:"stdout"`
+	Stderr  Bytes     `json:"stderr"`
+}
+
+// Output is the next part of what a task's latest attempt has printed. If that is not the attempt that was asked for,
+// it begins at the start.
+type Output struct {
+	Stdout []byte         `json:"stdout,omitempty"`
+	Stderr []byte         `json:"stderr,omitempty"`
+	Next   OutputPosition `json:"next"`
+	// More is set if output beyond Next may be stored already.
+	More bool `json:"more,omitempty"`
+	// State is the task's. Once it is final and More is not set, nothing follows.
+	State   JobState `json:"state"`
+	Host    HostName `json:"host,omitempty"`
+	Waiting string   `json:"waiting,omitempty"`
+	// Tasks is the number of tasks in the job.
+	Tasks int `json:"tasks"`
+}

@@ -1,0 +1,92 @@
+package protocol
+
+import (
+	"regexp"
+	"strings"
+)
+
+// JobFile is a job as a person writes it in YAML. Its fields mean what JobSpec's do.
+type JobFile struct {
+	Name    string            `yaml:"name"`
+	Command CommandLine       `yaml:"command"`
+	Script  string            `yaml:"script"`
+	Env     map[string]string `yaml:"env"`
+	Workdir string            `yaml:"workdir"`
+
+	// Cores and Tasks are pointers so that a written 0 is refused, not taken for the default.
+	Cores     *CPU     `yaml:"cores"`
+	Memory    Bytes    `yaml:"memory"`
+	Tasks     *int     `yaml:"tasks"`
+	Gang      bool     `yaml:"gang"`
+	Exclusive bool     `yaml:"exclusive"`
+	TimeLimit Duration `yaml:"time_limit"`
+	Estimate  Duration `yaml:"estimate"`
+	Priority  int      `yaml:"priority"`
+
+	Arch  []Arch     `yaml:"arch"`
+	Hosts []HostName `yaml:"hosts"`
+
+	Retries    *int     `yaml:"retries"`
+	Lease      Duration `yaml:"lease"`
+	Duplicates bool     `yaml:"duplicates"`
+}
+
+// CommandLine is a program and its arguments. Written as one string, it is a line for /bin/sh.
+type CommandLine []string
+
+const shell = "/bin/sh"
+
+// UnmarshalText reads a line for the shell.
+func (c *CommandLine) UnmarshalText(text []byte) error {
+	*c = nil
+	if strings.TrimSpace(string(text)) != "" {
+		*c = CommandLine{shell, "-c", string(text)}
+	}
+	return nil
+}
+
+// Spec returns the job with its defaults filled in, for a submitter of the given architecture, or the first reason why
+// it cannot be run anywhere. The arguments go to the script, or after the command.
+func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
+	switch {
+	case f.Script != "" && len(f.Command) > 0:
+		return JobSpec{}, Invalid.Errorf("script: give either a command or a script, not both")
+	case f.Cores != nil && *f.Cores == 0:
+		return JobSpec{}, Invalid.Errorf("cores: must be more than 0")
+	case f.Tasks != nil && *f.Tasks == 0:
+		return JobSpec{}, Invalid.Errorf("tasks: must be at least 1")
+	}
+	spec := JobSpec{
+		Name: f.Name, Script: f.Script, Env: f.Env, Workdir: f.Workdir, Memory: f.Memory, Gang: f.Gang,
+		Exclusive: f.Exclusive, TimeLimit: f.TimeLimit, Estimate: f.Estimate, Priority: f.Priority, Arch: f.Arch,
+		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates,
+	}
+	spec.Command = append(spec.Command, f.Command...)
+	if len(arguments) > 0 && len(f.Command) == 3 && f.Command[0] == shell && f.Command[1] == "-c" {
+		spec.Command = append(spec.Command, shell) // $0, so that the first argument is $1
+	}
+	spec.Command = append(spec.Command, arguments...)
+	if f.Cores != nil {
+		spec.Cores = *f.Cores
+	}
+	if f.Tasks != nil {
+		spec.Tasks = *f.Tasks
+	}
+	spec = spec.WithDefaults(submitter)
+	return spec, spec.Validate()
+}
+
+// ScriptFile returns the job that runs a script. It drops the carriage returns that would break the script on Linux.
+func ScriptFile(script string) JobFile {
+	return JobFile{Script: strings.ReplaceAll(strings.TrimPrefix(script, "\ufeff"), "\r\n", "\n")}
+}
+
+var slurmDirective = regexp.MustCompile(`(?m)^#SBATCH\b`)
+
+// Warnings returns what the submitter should know about a job that is valid.
+func (f JobFile) Warnings() []string {
+	if slurmDirective.MatchString(f.Script) {
+		return []string{"#SBATCH lines are ignored; give sizes as flags, such as --cores 4 --memory 8GiB"}
+	}
+	return nil
+}
