@@ -1,0 +1,227 @@
+// Package client is the Go client of Hepor's HTTP API.
+//
+// It owns the client file, TLS, failover between controllers and retries. Refusals are of the type *protocol.Error; one
+// with the code Unavailable means that no controller could answer.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// timing is how long a client waits for things.
+type timing struct {
+	// connect bounds one connection with its handshake, and stagger is its head start over the next address.
+	connect, stagger time.Duration
+	// answer bounds a request beyond the time for which it asks the controller to wait.
+	answer time.Duration
+	// election is for how long a request that reached a controller is repeated.
+	election time.Duration
+}
+
+var defaultTiming = timing{
+	connect: 5 * time.Second, stagger: 250 * time.Millisecond, answer: 8 * time.Second, election: 15 * time.Second,
+}
+
+// Client talks to one cluster. It is safe for concurrent use.
+type Client struct {
+	token       string
+	controllers *controllers
+	transport   *http.Transport
+	timing      *timing
+	// outage is set on a patient client.
+	outage func(error)
+}
+
+// New returns a client. It contacts nobody yet.
+func New(config Config) (*Client, error) {
+	roots, err := config.trust()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{token: strings.TrimSpace(config.Token), timing: new(defaultTiming)}
+	c.controllers = newControllers(config.Addresses, roots, c.timing)
+	c.transport = &http.Transport{
+		DialTLSContext: c.controllers.dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second,
+	}
+	return c, nil
+}
+
+// Patient returns a client whose calls ride out an outage of any length, until their context ends. It calls outage
+// once for each that lasts longer than an election does.
+func (c *Client) Patient(outage func(cause error)) *Client {
+	patient := *c
+	patient.outage = outage
+	return &patient
+}
+
+// Addresses returns the configured addresses, then those of the other controllers that the cluster has named.
+func (c *Client) Addresses() []string { return c.controllers.list() }
+
+// Close ends the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+type request struct {
+	method, path string
+	query        url.Values
+	body         []byte
+	// key is the idempotency key.
+	key string
+	// wait is how long the controller may hold the request.
+	wait time.Duration
+	// stream lifts the time limit once the answer has begun.
+	stream bool
+}
+
+func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
+	return fetch[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
+}
+
+// nothing is an empty body.
+type nothing struct{}
+
+func send[T, B any](ctx context.Context, c *Client, method, path string, body B) (answer T, err error) {
+	r := request{method: method, path: path}
+	if _, empty := any(body).(nothing); !empty {
+		if r.body, err = json.Marshal(body); err != nil {
+			return answer, err
+		}
+	}
+	return fetch[T](ctx, c, r)
+}
+
+func change[B any](ctx context.Context, c *Client, method, path string, body B) error {
+	_, err := send[nothing](ctx, c, method, path, body)
+	return err
+}
+
+func fetch[T any](ctx context.Context, c *Client, r request) (answer T, err error) {
+	var text []byte
+	err = c.exchange(ctx, r, func(body io.Reader) (err error) {
+		text, err = io.ReadAll(body)
+		return err
+	})
+	if err == nil && len(text) > 0 {
+		if err = json.Unmarshal(text, &answer); err != nil {
+			err = fmt.Errorf("read the controller's answer to %s: %w", r.path, err)
+		}
+	}
+	return answer, err
+}
+
+// exchange repeats a request until a controller decides it. One that has reached no controller fails at once.
+func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) error) error {
+	const quietOutage = 2 * time.Second
+	began, reached, told := time.Now(), false, false
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		address, err := c.try(ctx, r, read)
+		refusal, refused := errors.AsType[*protocol.Error](err)
+		switch {
+		case err == nil || refused && refusal.Code != protocol.Unavailable:
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case address != "":
+			reached, err = true, protocol.Unavailable.Errorf("the controller at %s: %v", address, err)
+			c.controllers.avoid(address)
+			c.transport.CloseIdleConnections()
+		}
+		switch waited := time.Since(began); {
+		case c.outage == nil && (!reached || waited > r.wait+c.timing.election):
+			return err
+		case c.outage != nil && !told && waited > quietOutage:
+			c.outage(err)
+			told = true
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+var errNoAnswer = errors.New("it did not answer in time")
+
+// try sends a request once, and returns the address that it went to, if any.
+func (c *Client) try(ctx context.Context, r request, read func(io.Reader) error) (address string, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// The clock starts with a connection, for connecting has a limit of its own.
+	limit := time.AfterFunc(time.Hour, func() { cancel(errNoAnswer) })
+	defer limit.Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		address = addressOf(info.Conn)
+		limit.Reset(r.wait + c.timing.answer)
+	}})
+	outgoing, err := c.prepare(ctx, r)
+	if err != nil {
+		return "", protocol.Invalid.Errorf("%v", err)
+	}
+	response, err := c.transport.RoundTrip(outgoing)
+	if err != nil {
+		return address, err
+	}
+	defer response.Body.Close()
+	c.controllers.learn(response.Header.Get(protocol.ControllersHeader))
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return address, refusalIn(response)
+	}
+	if r.stream {
+		limit.Stop()
+	}
+	return address, read(response.Body)
+}
+
+func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) {
+	target := "https://" + protocol.ServerName + r.path + "?" + r.query.Encode()
+	if r.wait > 0 {
+		target += "&wait_s=" + strconv.FormatFloat(r.wait.Seconds(), 'f', -1, 64)
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	outgoing.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	if r.key != "" {
+		outgoing.Header.Set(protocol.IdempotencyHeader, r.key)
+	}
+	return outgoing, nil
+}
+
+func refusalIn(response *http.Response) *protocol.Error {
+	var refusal protocol.Error
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) == nil && refusal.Code != "" {
+		return &refusal
+	}
+	if response.StatusCode > http.StatusInternalServerError {
+		return protocol.Unavailable.Errorf("it answered %s", response.Status)
+	}
+	return protocol.Internal.Errorf("the controller answered %s", response.Status)
+}
+
+// parameters returns a query of the pairs whose value is set.
+func parameters(pairs map[string]string) url.Values {
+	query := url.Values{}
+	for name, value := range pairs {
+		if value != "" && value != "0" && value != "false" {
+			query.Set(name, value)
+		}
+	}
+	return query
+}

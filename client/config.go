@@ -1,0 +1,123 @@
+package client
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/heporcloud/hepor/internal/yamlfile"
+)
+
+// ConfigVariable is the environment variable that names the client file.
+const ConfigVariable = "HEPOR_CONFIG"
+
+const fileName = "client.yaml"
+
+// Config is the content of a client file.
+type Config struct {
+	// Addresses are the controllers' APIs, each as host:port.
+	Addresses []string `yaml:"addresses" json:"addresses"`
+	// CA is the cluster's certificate authority, in PEM form.
+	CA    string `yaml:"ca" json:"ca"`
+	Token string `yaml:"token" json:"token"`
+}
+
+func inConfigFolder(name string) (string, error) {
+	folder, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("find the client file: %w; set %s", err, ConfigVariable)
+	}
+	return filepath.Join(folder, "hepor", name), nil
+}
+
+// DefaultPath returns where the user's client file belongs: $HEPOR_CONFIG, or else in their config folder.
+func DefaultPath() (string, error) {
+	if path := os.Getenv(ConfigVariable); path != "" {
+		return path, nil
+	}
+	return inConfigFolder(fileName)
+}
+
+// DevDir returns the folder of a plain "hepor dev", in which Find looks last.
+func DevDir() (string, error) { return inConfigFolder("dev") }
+
+// Find loads the client file at DefaultPath, or if there is none and $HEPOR_CONFIG is unset, the one in DevDir.
+func Find() (Config, error) {
+	path, err := DefaultPath()
+	if err != nil {
+		return Config{}, err
+	}
+	config, err := Load(path)
+	if errors.Is(err, fs.ErrNotExist) && os.Getenv(ConfigVariable) == "" {
+		config, err = Load(filepath.Join(filepath.Dir(path), "dev", fileName))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, fmt.Errorf(`there is no client file at %s; run "hepor login" on a login host, `+
+			`start a trial cluster with "hepor dev", or set %s to one`, path, ConfigVariable)
+	}
+	return config, err
+}
+
+// Load reads a client file.
+func Load(path string) (Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Config{}, fmt.Errorf("read the client file: %w", err)
+	}
+	defer file.Close()
+	var config Config
+	if err = yamlfile.Read(file, &config); err == nil {
+		_, err = config.trust()
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("read the client file %s: %w", path, err)
+	}
+	return config, nil
+}
+
+// Save writes a client file that only its owner can read, all at once, making its folder if need be.
+func (c Config) Save(path string) error {
+	data, err := yaml.Marshal(c)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err == nil {
+		err = writePrivately(path, data)
+	}
+	if err != nil {
+		return fmt.Errorf("write the client file %s: %w", path, err)
+	}
+	return nil
+}
+
+// writePrivately is renameio.WriteFile, except that it does not keep the mode of a file that others could read.
+func writePrivately(path string, data []byte) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600),
+		renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // It only removes what a failure left.
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// trust returns the CA, or what is missing from c.
+func (c Config) trust() (*x509.CertPool, error) {
+	roots := x509.NewCertPool()
+	switch {
+	case len(c.Addresses) == 0:
+		return nil, errors.New("addresses: list at least one controller, as host:port")
+	case !roots.AppendCertsFromPEM([]byte(c.CA)):
+		return nil, errors.New("ca: this is not a certificate in PEM form")
+	}
+	return roots, nil
+}

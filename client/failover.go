@@ -1,0 +1,163 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	defaultPort  = "7420"
+	maxAddresses = 32
+)
+
+// controllers connects to whichever controller answers first, giving the preferred one a head start.
+type controllers struct {
+	tls    *tls.Config
+	timing *timing
+
+	mutex     sync.Mutex
+	addresses []string
+	preferred int
+}
+
+func newControllers(addresses []string, roots *x509.CertPool, timing *timing) *controllers {
+	c := &controllers{
+		tls:    &tls.Config{RootCAs: roots, ServerName: protocol.ServerName, MinVersion: tls.VersionTLS13},
+		timing: timing,
+	}
+	c.learn(strings.Join(addresses, ","))
+	return c
+}
+
+// learn adds the addresses in a list separated by commas.
+func (c *controllers) learn(list string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for address := range strings.SplitSeq(list, ",") {
+		address = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "https://"), "/")
+		if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
+			address = net.JoinHostPort(strings.Trim(address, "[]"), defaultPort)
+		}
+		if address != "" && len(c.addresses) < maxAddresses && !slices.Contains(c.addresses, address) {
+			c.addresses = append(c.addresses, address)
+		}
+	}
+}
+
+func (c *controllers) list() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Clone(c.addresses)
+}
+
+func (c *controllers) inOrder() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Concat(c.addresses[c.preferred:], c.addresses[:c.preferred])
+}
+
+// avoid puts an address last in line.
+func (c *controllers) avoid(address string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.preferred = (slices.Index(c.addresses, address) + 1) % len(c.addresses)
+}
+
+type dialed struct {
+	conn net.Conn
+	err  error
+}
+
+// dial races whole handshakes, since the kernel of a controller that hangs still accepts connections.
+func (c *controllers) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	waiting, results := c.inOrder(), make(chan dialed)
+	var causes []string
+	for count := len(waiting); len(causes) < count; {
+		var headStart <-chan time.Time
+		if len(waiting) > 0 {
+			go c.race(ctx, waiting[0], results)
+			waiting, headStart = waiting[1:], time.After(c.timing.stagger)
+		}
+		select {
+		case <-headStart:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case result := <-results:
+			if result.err == nil {
+				return result.conn, nil
+			}
+			causes = append(causes, result.err.Error())
+		}
+	}
+	return nil, protocol.Unavailable.Errorf("no controller can be reached (%s); check that one is running there",
+		strings.Join(causes, "; "))
+}
+
+func (c *controllers) race(ctx context.Context, address string, results chan<- dialed) {
+	conn, err := c.connect(ctx, address)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", address, plainCause(err))
+	}
+	select {
+	case results <- dialed{conn: conn, err: err}:
+	case <-ctx.Done():
+		if conn != nil {
+			_ = conn.Close()
+		}
+	}
+}
+
+func (c *controllers) connect(ctx context.Context, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.connect)
+	defer cancel()
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	secure := tls.Client(&namedConn{Conn: plain, address: address}, c.tls)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = plain.Close()
+		return nil, err
+	}
+	return secure, nil
+}
+
+func plainCause(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errNoAnswer
+	}
+	if _, foreign := errors.AsType[x509.UnknownAuthorityError](err); foreign {
+		return errors.New("its certificate is not from the CA in the client file, so it belongs to another cluster")
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Err
+	}
+	return err
+}
+
+// namedConn remembers the address as the client file spells it.
+type namedConn struct {
+	net.Conn
+	address string
+}
+
+func addressOf(conn net.Conn) string {
+	if secure, ok := conn.(*tls.Conn); ok {
+		if named, ok := secure.NetConn().(*namedConn); ok {
+			return named.address
+		}
+	}
+	return conn.RemoteAddr().String()
+}
