@@ -41,7 +41,7 @@ type Config struct {
 	// LoginSocket is where "hepor login" is served. The default is protocol.LoginSocket, or on an emulated host
 	// login.sock in StateDir.
 	LoginSocket string `yaml:"login_socket,omitempty"`
-	// WakeAddress is the host:port to which Wake-on-LAN packets are relayed. The default is port 9 at the subnet's
+	// WakeAddress is the IP:port to which Wake-on-LAN packets are relayed. The default is port 9 at the subnet's
 	// broadcast address. An emulated host has no default.
 	WakeAddress string `yaml:"wake_address,omitempty"`
 	// SystemRoot is the folder that holds the proc, sys, run, dev and etc in which the host's identity, users and meters
@@ -115,6 +115,9 @@ func (c Config) complete() (Config, error) {
 	}
 	if len(c.SuspendCommand) == 0 {
 		c.SuspendCommand = []string{"systemctl", "suspend"}
+	}
+	if _, err := netip.ParseAddrPort(c.WakeAddress); c.WakeAddress != "" && err != nil {
+		return c, fmt.Errorf("read the configuration: wake_address: %q is not an IP address and port", c.WakeAddress)
 	}
 	if e := c.Emulated; e != nil {
 		if e.Machine == "" || e.Cores <= 0 || e.Arch == "" {

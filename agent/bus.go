@@ -1,0 +1,221 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+var dialer = net.Dialer{Timeout: 2 * time.Second}
+
+// bus is the agent's connection to whichever controller answers. It makes a new connection each time rather than let
+// the client reconnect, so that nothing is buffered and sent late, and each uses today's certificate and members.
+type bus struct {
+	host        protocol.HostName
+	credentials *credentials
+	log         *slog.Logger
+	// handlers get the messages of each topic, and connected the host's own address once they are in place.
+	handlers  map[protocol.Topic]func(data []byte)
+	connected func(local netip.Addr)
+	conn      atomic.Pointer[nats.Conn]
+}
+
+// keepConnected runs until ctx ends.
+func (b *bus) keepConnected(ctx context.Context) {
+	trouble := complaint{log: b.log, message: "cannot reach the bus; trying on"}
+	for ctx.Err() == nil {
+		closed := make(chan struct{})
+		conn, err := b.connect(ctx, closed)
+		if trouble.update(err); err == nil {
+			b.serve(ctx, conn, closed)
+		} else if !unreachable(err) {
+			b.credentials.refused()
+		}
+		pause(ctx, 100*time.Millisecond+rand.N(300*time.Millisecond))
+	}
+}
+
+// unreachable tells a controller that is not there from one that turns the agent away.
+func unreachable(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && (failure.Op == "dial" || failure.Timeout())
+}
+
+func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}) {
+	defer conn.Close()
+	b.log.Info("connected", "controller", conn.ConnectedAddr())
+	local, _ := netip.ParseAddrPort(conn.LocalAddr())
+	b.conn.Store(conn)
+	b.connected(local.Addr().Unmap())
+	select {
+	case <-closed:
+		b.log.Warn("lost the bus", "error", conn.LastError())
+	case <-ctx.Done():
+	}
+	b.conn.Store(nil)
+}
+
+// connect tries the controllers in random order. If all fail, a refusal is the error that says most.
+func (b *bus) connect(ctx context.Context, closed chan struct{}) (*nats.Conn, error) {
+	id := b.credentials.current()
+	failure := error(&net.OpError{Op: "dial", Err: errors.New("no controller is known")})
+	for _, i := range rand.Perm(len(id.Controllers)) {
+		conn, err := b.open(ctx, id, id.Controllers[i].Bus)
+		if err == nil {
+			conn.SetClosedHandler(func(*nats.Conn) { close(closed) })
+			if err = b.subscribe(conn); err != nil {
+				conn.Close()
+				return nil, err
+			}
+			return conn, nil
+		}
+		if unreachable(failure) {
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+// dialed hands NATS a connection that is already open, since it would hide why one could not be made.
+type dialed struct{ net.Conn }
+
+func (d dialed) Dial(string, string) (net.Conn, error) { return d.Conn, nil }
+
+func (b *bus) open(ctx context.Context, id *identity, address string) (*nats.Conn, error) {
+	certificate, err := id.certificate()
+	if err != nil {
+		return nil, fmt.Errorf("read the host's certificate: %w", err)
+	}
+	// A short wait and a new try find the end of a partition sooner than TCP's own back-off.
+	dialing, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	socket, err := dialer.DialContext(dialing, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	secure := id.trust()
+	secure.Certificates = []tls.Certificate{certificate}
+	conn, err := nats.Connect("tls://"+address,
+		nats.SetCustomDialer(dialed{socket}), nats.SkipHostLookup(), nats.Secure(secure), nats.NoReconnect(),
+		nats.Name(string(b.host)), nats.UserInfo(string(id.Machine), ""),
+		nats.CustomInboxPrefix(protocol.TopicInbox.To(b.host)),
+		nats.Timeout(2*time.Second), nats.FlusherTimeout(3*time.Second),
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.log.Warn("on the bus", "error", err) }))
+	if err != nil {
+		_ = socket.Close()
+	}
+	return conn, err
+}
+
+func (b *bus) subscribe(conn *nats.Conn) error {
+	for topic, handle := range b.handlers {
+		if _, err := conn.Subscribe(topic.To(b.host), func(m *nats.Msg) { handle(m.Data) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decoding returns a handler that reads its messages as JSON.
+func decoding[T any](log *slog.Logger, handle func(*T)) func([]byte) {
+	return func(data []byte) {
+		message := new(T)
+		if err := json.Unmarshal(data, message); err != nil {
+			log.Warn("ignored a message that cannot be read", "error", err)
+			return
+		}
+		handle(message)
+	}
+}
+
+// publish drops the message if there is no connection: whatever matters is sent again.
+func publish[T any](b *bus, topic protocol.Topic, message *T) {
+	data, err := json.Marshal(message)
+	if conn := b.conn.Load(); err == nil && conn != nil && conn.IsConnected() {
+		err = conn.Publish(topic.From(b.host), data)
+	}
+	if err != nil {
+		b.log.Warn("could not send a message", "topic", topic, "error", err)
+	}
+}
+
+// flush waits a moment for what has been published to arrive.
+func (b *bus) flush() {
+	if conn := b.conn.Load(); conn != nil {
+		_ = conn.FlushTimeout(time.Second) // There is nothing else to try.
+	}
+}
+
+// request asks until it has a reply that final accepts, or ctx ends.
+func request[Request, Reply any](
+	ctx context.Context, b *bus, topic protocol.Topic, message Request, final func(*Reply) bool,
+) (*Reply, error) {
+	data, err := json.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	// The first wait is short, for a controller that died with the request. Later ones allow for a slow link.
+	patience := time.Second
+	for rest := 10 * time.Millisecond; ctx.Err() == nil; rest = min(2*rest, 500*time.Millisecond) {
+		if conn := b.conn.Load(); conn != nil {
+			waiting, cancel := context.WithTimeout(ctx, patience)
+			answer, err := conn.RequestWithContext(waiting, topic.From(b.host), data)
+			cancel()
+			if reply := new(Reply); err == nil && json.Unmarshal(answer.Data, reply) == nil && final(reply) {
+				return reply, nil
+			}
+			if errors.Is(err, context.DeadlineExceeded) {
+				patience = min(2*patience, 8*time.Second)
+			}
+		}
+		pause(ctx, rest)
+	}
+	return nil, ctx.Err()
+}
+
+// passing reports whether a controller's error may be gone at the next try.
+func passing(err *protocol.Error) bool { return err != nil && err.Code == protocol.Unavailable }
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}
+
+// nudge wakes the receiver of a channel that has room for one, unless that is due to wake anyway.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// complaint logs a failure that recurs, at most once a minute.
+type complaint struct {
+	log     *slog.Logger
+	message string
+	last    time.Time
+}
+
+func (c *complaint) update(err error) {
+	if err == nil {
+		c.last = time.Time{}
+	} else if time.Since(c.last) > time.Minute {
+		c.last = time.Now()
+		c.log.Warn(c.message, "error", err)
+	}
+}

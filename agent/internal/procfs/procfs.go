@@ -1,0 +1,163 @@
+// Package procfs reads the process table in one cheap pass, from a folder that tests can replace. It changes nothing.
+package procfs
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// FS is where a proc file system is mounted.
+type FS string
+
+// Real is the running kernel's.
+const Real FS = "/proc"
+
+// tick is the unit of CPU time in proc on every architecture that Hepor runs on.
+const tick = 10 * time.Millisecond
+
+// Process is a live process.
+type Process struct {
+	PID, Parent int
+	Name        string
+	// Kernel marks a kernel thread.
+	Kernel bool
+	// CPU is what the process has used, and ChildCPU what the children that it has waited for used.
+	CPU, ChildCPU time.Duration
+	Resident      protocol.Bytes
+}
+
+// Table is a set of processes.
+type Table []Process
+
+// Uptime reads the clock that the agent and its shims share. It runs on during suspension and is never set.
+func Uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // It fails only for an unknown clock.
+	return time.Duration(now.Nano())
+}
+
+// Scan lists the processes. One that ends meanwhile is left out.
+func (fs FS) Scan() Table {
+	entries, _ := os.ReadDir(string(fs))
+	var table Table
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if process, alive := parseStat(pid, fs.read(pid, "stat")); alive {
+				table = append(table, process)
+			}
+		}
+	}
+	return table
+}
+
+func parseStat(pid int, stat string) (p Process, alive bool) {
+	const kernelThread = 0x00200000
+	// The name is the user's to choose and may hold spaces and brackets.
+	open, shut := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	fields := strings.Fields(stat[shut+1:])
+	if open < 0 || shut < open || len(fields) < 22 {
+		return p, false
+	}
+	// Fields are numbered as in proc_pid_stat(5).
+	field := func(number int) int64 {
+		value, _ := strconv.ParseInt(fields[number-3], 10, 64)
+		return value
+	}
+	// A process whose first thread has ended shows as a zombie while its other threads run on.
+	alive = fields[0] != "Z" || field(20) > 1
+	return Process{
+		PID: pid, Parent: int(field(4)), Name: stat[open+1 : shut], Kernel: field(9)&kernelThread != 0,
+		CPU: time.Duration(field(14)+field(15)) * tick, ChildCPU: time.Duration(field(16)+field(17)) * tick,
+		Resident: protocol.Bytes(field(24)) * protocol.Bytes(os.Getpagesize()),
+	}, alive
+}
+
+func (fs FS) read(pid int, file string) string {
+	text, _ := os.ReadFile(filepath.Join(string(fs), strconv.Itoa(pid), file))
+	return string(text)
+}
+
+// CommandLine returns a process's arguments, separated by spaces.
+func (fs FS) CommandLine(pid int) string {
+	return strings.TrimSpace(strings.ReplaceAll(fs.read(pid, "cmdline"), "\x00", " "))
+}
+
+// Environment returns the variables with which a process started, each as NAME=value.
+func (fs FS) Environment(pid int) []string { return strings.Split(fs.read(pid, "environ"), "\x00") }
+
+// UID returns a process's real user ID, or 0 if it has ended.
+func (fs FS) UID(pid int) uint32 {
+	_, rest, _ := strings.Cut(fs.read(pid, "status"), "\nUid:\t")
+	number, _, _ := strings.Cut(rest, "\t")
+	uid, _ := strconv.ParseUint(number, 10, 32)
+	return uint32(uid)
+}
+
+// OpenFiles returns the paths of what a process has open. It does not touch the files, whose mounts may hang.
+func (fs FS) OpenFiles(pid int) []string {
+	dir := filepath.Join(string(fs), strconv.Itoa(pid), "fd")
+	entries, _ := os.ReadDir(dir)
+	var paths []string
+	for _, entry := range entries {
+		if path, err := os.Readlink(filepath.Join(dir, entry.Name())); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Families maps each of the ancestors, and each process that descends from one, to its nearest such ancestor.
+func (t Table) Families(ancestors ...int) map[int]int {
+	children := make(map[int][]int, len(t))
+	for _, p := range t {
+		children[p.Parent] = append(children[p.Parent], p.PID)
+	}
+	family := map[int]int{}
+	var queue []int
+	for _, pid := range ancestors {
+		if pid > 0 {
+			family[pid], queue = pid, append(queue, pid)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, child := range children[queue[0]] {
+			if _, known := family[child]; !known {
+				family[child], queue = family[queue[0]], append(queue, child)
+			}
+		}
+	}
+	return family
+}
+
+// Mount is a mounted file system.
+type Mount struct {
+	// Root is the folder of the file system that appears at Point.
+	Root, Point, Type string
+	Options           []string
+}
+
+var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+// Mounts lists what is mounted, without touching any of it.
+func (fs FS) Mounts() []Mount {
+	text, _ := os.ReadFile(filepath.Join(string(fs), "self", "mountinfo"))
+	var mounts []Mount
+	for line := range strings.Lines(string(text)) {
+		before, after, _ := strings.Cut(line, " - ")
+		place, kind := strings.Fields(before), strings.Fields(after)
+		if len(place) >= 5 && len(kind) >= 2 {
+			mounts = append(mounts, Mount{
+				Root: mountEscapes.Replace(place[3]), Point: mountEscapes.Replace(place[4]),
+				Type: kind[0], Options: strings.Split(kind[len(kind)-1], ","),
+			})
+		}
+	}
+	return mounts
+}

@@ -1,0 +1,246 @@
+package shim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	ordersFD = 3
+	newsFD   = 4
+	// linger lets what a task leaves behind, such as a tee, write its last lines.
+	linger = 50 * time.Millisecond
+)
+
+type shim struct {
+	Plan
+	status platform.Status
+	// ending is the outcome and message of an end that the shim has brought about.
+	ending protocol.Result
+	// killAt is when to send SIGKILL, or zero.
+	killAt time.Duration
+	began  time.Duration
+}
+
+// Run is the whole life of a shim process.
+func Run() error {
+	// Unlike ignoring them, catching signals leaves the child with their default actions.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	s := shim{status: platform.Status{Ancestor: os.Getpid()}}
+	if err := json.NewDecoder(os.Stdin).Decode(&s.Plan); err != nil {
+		return fmt.Errorf("read the plan, which only an agent can give: %w", err)
+	}
+	hideDescriptors()
+	_ = os.WriteFile("/proc/self/comm", []byte("hepor-shim"), 0) // Only for people who run top.
+	// As a subreaper the shim inherits every orphan of the task, so none escapes by turning into a daemon.
+	err := errors.Join(unix.SetNonblock(newsFD, true), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	if err = cmp.Or(err, writeStatus(s.status)); err != nil {
+		return err
+	}
+	result := s.runTask(signals)
+	s.status.Result, s.status.Ended = &result, procfs.Uptime()
+	_ = s.Places.Vacate() // The agent tries again and logs what stays.
+	for {
+		// A full disk delays the result but does not lose it.
+		if err := s.publish(); err == nil || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+// hideDescriptors keeps from the task the shim's pipes, and whatever was left open by the program that started the agent.
+func hideDescriptors() {
+	open, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd >= ordersFD {
+			unix.CloseOnExec(fd)
+		}
+	}
+}
+
+func (s *shim) publish() error {
+	defer announce(NewStatus)
+	return writeStatus(s.status)
+}
+
+// announce drops the news if the pipe is full: an agent that finds so much unread looks at everything.
+func announce(news byte) { _, _ = unix.Write(newsFD, []byte{news}) }
+
+func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
+	if s.leaseOver(procfs.Uptime()) {
+		return protocol.Result{Outcome: protocol.Lost, Message: "its lease ran out before it could start"}
+	}
+	spools, err := openSpools(s.Task.Account)
+	if err != nil {
+		return *hostFault(err)
+	}
+	s.began = procfs.Uptime()
+	child := launch(s.Plan, spools)
+	exit, failure := s.supervise(child, signals)
+	runtime := procfs.Uptime() - s.began
+	if failure != nil {
+		spools.drain()
+		return *failure
+	}
+	s.clearOut(child)
+	spools.drain()
+	return s.judge(exit, runtime)
+}
+
+// supervise waits for the task's first process to end or to fail to start, and ends it if something calls for that.
+func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitStatus, *protocol.Result) {
+	orders := readOrders()
+	for {
+		select {
+		case s.status.PID = <-child.started:
+			_ = s.publish() // The exit record has the PID too.
+			if s.ending.Outcome != "" {
+				signalAll(syscall.SIGTERM)
+			}
+		case failure := <-child.failed:
+			return 0, failure
+		case exit := <-child.exited:
+			return exit, nil
+		case order := <-orders:
+			s.obey(order)
+		case <-signals:
+			s.end(protocol.Lost, s.Grace, "its shim was told to end, as when the host shuts down")
+		case <-s.enforce():
+			if s.status.PID == 0 && s.killAt != 0 && procfs.Uptime() > s.killAt+time.Second {
+				return 0, &s.ending // The start hangs on a mount. The shim's exit ends it.
+			}
+		}
+	}
+}
+
+func readOrders() <-chan platform.Order {
+	orders := make(chan platform.Order)
+	go func() {
+		decoder := json.NewDecoder(os.NewFile(ordersFD, OrdersPipe))
+		for {
+			var order platform.Order
+			if decoder.Decode(&order) != nil {
+				return
+			}
+			orders <- order
+		}
+	}()
+	return orders
+}
+
+func (s *shim) obey(order platform.Order) {
+	s.Task.LeaseEnd = max(s.Task.LeaseEnd, order.LeaseEnd)
+	if order.Kill {
+		s.end(protocol.Lost, 0, "its host restarted, its lease ran out or the leader gave it up")
+	} else if order.Stop {
+		s.end(protocol.Stopped, s.Grace, "")
+	}
+}
+
+func (s *shim) leaseOver(now time.Duration) bool {
+	return s.Task.LeaseEnd != 0 && now >= s.Task.LeaseEnd
+}
+
+// enforce acts on the deadlines that have passed, and returns a channel that receives when it is due again.
+func (s *shim) enforce() <-chan time.Time {
+	now, pause := procfs.Uptime(), time.Hour
+	if limit := s.Task.Spec.TimeLimit; limit > 0 && now >= s.began+limit.Std() {
+		s.end(protocol.TimedOut, s.Grace, "it passed its time limit of "+limit.String())
+	} else if limit > 0 {
+		pause = min(pause, s.began+limit.Std()-now)
+	}
+	if s.leaseOver(now) {
+		s.end(protocol.Lost, 0, "its lease ran out")
+	} else if s.Task.LeaseEnd != 0 {
+		pause = min(pause, s.Task.LeaseEnd-now, time.Second) // Timers stand still during suspension; leases do not.
+	}
+	if s.killAt != 0 && procfs.Uptime() >= s.killAt {
+		s.kill()
+		pause = min(pause, 100*time.Millisecond)
+	} else if s.killAt != 0 {
+		pause = min(pause, s.killAt-now)
+	}
+	return time.After(pause)
+}
+
+// end brings about the task's end. The first reason and the earliest deadline count.
+func (s *shim) end(outcome protocol.Outcome, grace time.Duration, message string) {
+	deadline := procfs.Uptime() + grace
+	if s.ending.Outcome != "" {
+		s.killAt = min(s.killAt, deadline)
+		return
+	}
+	s.ending, s.killAt = protocol.Result{Outcome: outcome, Message: message}, deadline
+	if grace > 0 && s.status.PID != 0 {
+		signalAll(syscall.SIGTERM)
+	}
+}
+
+func (s *shim) kill() {
+	s.Places.Group.Kill()
+	signalAll(syscall.SIGKILL)
+}
+
+// signalAll signals every descendant of the shim.
+func signalAll(sig syscall.Signal) {
+	for pid, shim := range procfs.Real.Scan().Families(os.Getpid()) {
+		if pid != shim {
+			_ = syscall.Kill(pid, sig) // It may have ended.
+		}
+	}
+}
+
+// clearOut ends what the first process left behind. It waits as long as that takes, since a result promises that
+// nothing of the attempt is alive.
+func (s *shim) clearOut(child *child) {
+	for pause := linger; ; pause = min(2*pause, time.Second) {
+		select {
+		case <-child.allGone:
+			return
+		case <-time.After(pause):
+			s.kill()
+		}
+	}
+}
+
+func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Result {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used) // It fails only for bad arguments.
+	group := s.Places.Group
+	result := protocol.Result{
+		Outcome: protocol.Exited, ExitCode: exit.ExitStatus(), Runtime: protocol.Duration(runtime),
+		CPUTime:    protocol.Duration(cmp.Or(group.CPUTime(), time.Duration(used.Utime.Nano()+used.Stime.Nano()))),
+		PeakMemory: cmp.Or(group.PeakMemory(), protocol.Bytes(used.Maxrss)*protocol.KiB),
+	}
+	if exit.Signaled() {
+		result.ExitCode, result.Message = 128+int(exit.Signal()), "it was ended by "+unix.SignalName(exit.Signal())
+	}
+	switch {
+	case s.ending.Outcome != "":
+		result.Outcome, result.Message = s.ending.Outcome, s.ending.Message
+	case group.RanOutOfMemory() && result.ExitCode == 0:
+		result.Message = "one of its processes was killed for want of memory"
+	case group.RanOutOfMemory() && s.Task.Spec.Memory > 0:
+		result.Outcome = protocol.OutOfMemory
+		result.Message = fmt.Sprintf("it was killed for want of memory; its limit is %v", s.Task.Spec.Memory)
+	case group.RanOutOfMemory():
+		result.Outcome, result.Message = protocol.OutOfMemory, "it was killed because its host ran out of memory"
+	}
+	return result
+}

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os/exec"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc/wol"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// halt ends the host. If that fails, the agent retracts its confirmation and names the failure as the blocker.
+func (a *agent) halt(ctx context.Context, how protocol.Halt) {
+	a.config.Log.Info("halting the host", "how", how)
+	intent := a.core.Memory().Sleep
+	failed := func(err error) {
+		a.config.Log.Error("could not halt the host", "how", how, "error", err)
+		a.watch.failedSleep, a.watch.haltFailure = intent, fmt.Sprintf("a failed %s (%.120q)", how, err)
+	}
+	command, emulated := a.config.ShutdownCommand, ErrShutdown
+	switch how {
+	case protocol.HaltShutdown:
+	case protocol.HaltSuspend:
+		command, emulated = a.config.SuspendCommand, ErrSuspend
+	default:
+		failed(errors.New("this agent does not know how"))
+		return
+	}
+	if a.config.Emulated != nil {
+		a.halted = emulated
+		return
+	}
+	go func() {
+		a.bus.flush()
+		// The shutdown ends the agent, which must not in turn end the command.
+		running, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Minute)
+		defer cancel()
+		if output, err := exec.CommandContext(running, command[0], command[1:]...).CombinedOutput(); err != nil {
+			a.post(ctx, func() { failed(fmt.Errorf("%s: %w: %s", command[0], err, bytes.TrimSpace(output))) })
+		}
+	}()
+}
+
+// relay sends a Wake-on-LAN packet for a neighbour.
+func (a *agent) relay(ctx context.Context, wake *protocol.WakeRelay) {
+	to, _ := netip.ParseAddrPort(a.config.WakeAddress) // It is empty or has been checked.
+	if !to.IsValid() && a.config.Emulated == nil {
+		to = broadcast(a.facts.Subnet)
+	}
+	mac, err := net.ParseMAC(wake.MAC)
+	if err == nil {
+		err = wol.Send(ctx, mac, to)
+	}
+	if err != nil {
+		a.config.Log.Warn("could not relay a wake; wake_address says where to", "error", err)
+	}
+}
+
+// broadcast returns the discard port at an IPv4 subnet's broadcast address, or nothing.
+func broadcast(subnet netip.Prefix) netip.AddrPort {
+	const discard = 9
+	if !subnet.Addr().Is4() {
+		return netip.AddrPort{}
+	}
+	address := subnet.Addr().As4()
+	binary.BigEndian.PutUint32(address[:], binary.BigEndian.Uint32(address[:])|^uint32(0)>>subnet.Bits())
+	return netip.AddrPortFrom(netip.AddrFrom4(address), discard)
+}

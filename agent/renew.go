@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// credentials keeps the host's certificate and its list of controllers up to date, in memory and on disk.
+type credentials struct {
+	state    *statedir.Dir
+	log      *slog.Logger
+	refusals chan struct{}
+
+	mu sync.Mutex
+	id identity
+}
+
+func (c *credentials) current() *identity {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return new(c.id)
+}
+
+// refused asks for a renewal, which either mends the refusal or brings its reason.
+func (c *credentials) refused() { nudge(c.refusals) }
+
+// follow takes the cluster's current members.
+func (c *credentials) follow(controllers []protocol.Endpoints) {
+	if len(controllers) > 0 && !slices.Equal(controllers, c.current().Controllers) {
+		c.change(func(id *identity) { id.Controllers = controllers })
+	}
+}
+
+func (c *credentials) change(edit func(*identity)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit(&c.id)
+	if err := statedir.Write(c.state, identityFile, c.id); err != nil {
+		c.log.Error("could not store the host's credentials", "error", err)
+	}
+}
+
+// keepRenewed renews the certificate in the second half of its life, and after a refusal, until ctx ends.
+func (c *credentials) keepRenewed(ctx context.Context) {
+	trouble := complaint{log: c.log, message: "could not renew the host's certificate"}
+	for rest := time.Second; ctx.Err() == nil; {
+		// The wall clock is read again each minute, since it may have been set or the host suspended.
+		select {
+		case <-c.refusals:
+		case <-time.After(min(c.untilRenewal(), time.Minute)):
+			if c.untilRenewal() > 0 {
+				rest = time.Second
+				continue
+			}
+		case <-ctx.Done():
+			return
+		}
+		trouble.update(c.renew(ctx))
+		// The rest grows after a success too, or a wrong clock would renew without end.
+		pause(ctx, rest)
+		rest = min(2*rest, time.Minute)
+	}
+}
+
+func (c *credentials) untilRenewal() time.Duration {
+	certificate, err := c.current().certificate()
+	if err != nil {
+		return 0
+	}
+	leaf := certificate.Leaf
+	return time.Until(leaf.NotBefore.Add(leaf.NotAfter.Sub(leaf.NotBefore) / 2))
+}
+
+func (c *credentials) renew(ctx context.Context) error {
+	id := c.current()
+	var addresses []string
+	for _, controller := range id.Controllers {
+		addresses = append(addresses, controller.API)
+	}
+	renewed, err := id.ask(ctx, addresses, protocol.RenewPath, "")
+	if err != nil {
+		return err
+	}
+	c.change(func(id *identity) { id.Certificate = renewed.Certificate })
+	c.follow(renewed.Controllers)
+	c.log.Info("renewed the host's certificate")
+	return nil
+}

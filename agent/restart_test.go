@@ -1,0 +1,152 @@
+package agent_test
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func TestC2_ATaskOutlivesItsAgentAndKeepsItsPID(t *testing.T) {
+	bothWays(t, func(t *testing.T, m *machine) {
+		id := m.place(shell("echo $$; echo ran >>" + m.path("runs") + "; " + m.waitFor("go") + "echo $$; exit 5"))
+		line, pid := m.firstLine(id), m.pid(id)
+		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+			before := get(m.leader, func() protocol.Energy { return m.attempt(id).Energy })
+			if code := m.end(signal); signal == syscall.SIGTERM && code != 0 {
+				t.Errorf("the agent exited with %d", code)
+			}
+			m.start()
+			after := get(m.leader, func() protocol.AttemptReport { return m.attempt(id) })
+			if !alive(pid) || after.PID != pid || after.Energy.Total <= before.Total {
+				t.Fatalf("after %v the attempt is %+v; it had the PID %d and %+v", signal, after, pid, before)
+			}
+		}
+		m.write("go", "")
+		got := m.finished(id)
+		wantEnd(t, got, protocol.Exited, 5, "")
+		if line != strconv.Itoa(pid) || got.stdout != line+"\n"+line+"\n" || m.read("runs") != "ran\n" {
+			t.Errorf("the task %d printed %q and noted %q", pid, got.stdout, m.read("runs"))
+		}
+	})
+}
+
+func TestATaskThatEndsWithoutAnAgentKeepsItsResult(t *testing.T) {
+	t.Parallel()
+	m := running(t)
+	id := m.place(shell(m.waitFor("go") + "echo late; exit 4"))
+	shim := parent(m.pid(id))
+	m.end(syscall.SIGKILL)
+	m.write("go", "")
+	testenv.Eventually(t, "the shim ends", func() bool { return !alive(shim) })
+	for range 2 { // The result is kept until it is acknowledged.
+		m.start()
+		got := m.finished(id)
+		if wantEnd(t, got, protocol.Exited, 4, ""); got.stdout != "late\n" {
+			t.Errorf("got %q", got.stdout)
+		}
+		m.end(syscall.SIGKILL)
+	}
+}
+
+func TestKillingTheAgentAtAnyMomentRunsEachTaskOnce(t *testing.T) {
+	t.Parallel()
+	m := running(t)
+	const rounds = 12
+	for round := range rounds {
+		m.place(shell("echo $HEPOR_JOB_ID >>" + m.path("runs")))
+		// The pause only moves the kill through the phases of a start. Every outcome must be right.
+		time.Sleep(time.Duration(round*round) * 250 * time.Microsecond)
+		m.end(syscall.SIGKILL)
+		m.start()
+	}
+	for id := range protocol.AttemptID(rounds) {
+		wantEnd(t, m.finished(id+1), protocol.Exited, 0, "")
+	}
+	if runs := strings.Fields(m.read("runs")); len(runs) != rounds {
+		t.Errorf("these jobs ran: %v", runs)
+	}
+}
+
+func TestADeadShimIsNoticedAndItsTaskKilled(t *testing.T) {
+	bothWays(t, func(t *testing.T, m *machine) {
+		id := m.place(shell("setsid sleep 600 & echo $!; wait"))
+		stray, pid := must(strconv.Atoi(m.firstLine(id))), m.pid(id)
+		m.check(syscall.Kill(parent(pid), syscall.SIGKILL))
+		wantEnd(t, m.finished(id), protocol.Lost, 0, "shim died")
+		if alive(pid) || alive(stray) {
+			t.Error("the task outlived its result")
+		}
+	})
+}
+
+func TestPowerOffLosesTasksAndLeavesNothing(t *testing.T) {
+	bothWays(t, func(t *testing.T, m *machine) {
+		id := m.place(shell(daemon + "sleep 600"))
+		stray := must(strconv.Atoi(m.firstLine(id)))
+		groups := string(must(os.ReadFile("/proc/" + strconv.Itoa(stray) + "/cgroup")))
+		if m.config.NoCgroups == strings.Contains(groups, "/task-1-") {
+			t.Errorf("the task is in %s", groups)
+		}
+		m.powerOff()
+		if left := must(os.ReadDir(m.config.ScratchDir)); alive(stray) || len(left) > 0 {
+			t.Errorf("the power-off left the process %d or %v", stray, left)
+		}
+		m.config.Emulated.Boot = "boot-2"
+		m.start()
+		wantEnd(t, m.finished(id), protocol.Lost, 137, "")
+	})
+}
+
+func TestC1_ALeaseEndsATaskThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	spec := protocol.JobSpec{Command: []string{"sleep", "600"}, Lease: protocol.Duration(3 * time.Second)}
+	m := running(t)
+	id := m.place(spec)
+	pid, began := m.pid(id), time.Now()
+	m.until("a lease's time has passed", func() bool { return time.Since(began) > spec.Lease.Std() })
+	if !alive(pid) {
+		t.Fatal("the task died while the leader answered")
+	}
+	m.end(syscall.SIGKILL)
+	testenv.Eventually(t, "the shim alone ends the task", func() bool { return !alive(pid) })
+	m.start()
+	wantEnd(t, m.finished(id), protocol.Lost, 137, "lease")
+}
+
+func TestC3_TheAgentReturnsAfterABusOutage(t *testing.T) {
+	t.Parallel()
+	m := running(t)
+	id := m.place(shell(m.waitFor("go") + "echo meanwhile"))
+	pid := m.pid(id)
+	m.stopBus()
+	m.write("go", "")
+	testenv.Eventually(t, "the task ends and the agent misses the bus", func() bool {
+		return !alive(pid) && strings.Contains(m.log(), "cannot reach the bus")
+	})
+	m.startBus()
+	if got := m.finished(id); !got.Succeeded() || got.stdout != "meanwhile\n" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAStateFolderThatCannotBeWrittenStartsNothing(t *testing.T) {
+	t.Parallel()
+	m := running(t)
+	testenv.Eventually(t, "a folder takes the memory's place", func() bool {
+		_ = os.Remove(m.path("state/memory.json"))
+		return os.Mkdir(m.path("state/memory.json"), 0o700) == nil
+	})
+	wantEnd(t, m.finished(m.place(shell("touch "+m.path("ran")))), protocol.HostFault, 126, "record the start")
+	m.until("the host is unready", func() bool { return len(m.report.Conditions.Unready) == 1 })
+	if _, err := os.Stat(m.path("ran")); err == nil {
+		t.Error("the task ran")
+	}
+	m.check(os.Remove(m.path("state/memory.json")))
+	m.until("the host is ready again", func() bool { return len(m.report.Conditions.Unready) == 0 })
+}

@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/cpufreq"
+	"github.com/heporcloud/hepor/agent/internal/host"
+	"github.com/heporcloud/hepor/agent/internal/process"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
+	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// What Run returns when an emulated host has been told to end itself.
+var (
+	ErrShutdown = errors.New("the emulated host shuts down")
+	ErrSuspend  = errors.New("the emulated host suspends")
+)
+
+// Run is the agent of a host that has joined. It returns nil once ctx ends, and leaves the host's tasks running for the
+// next agent to find.
+func Run(ctx context.Context, config Config) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	if !Joined(config.StateDir) {
+		return fmt.Errorf(`%s holds no identity; run "hepor-agent join ADDRESS --token TOKEN" first`, config.StateDir)
+	}
+	state, err := statedir.Open(config.StateDir)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	a := &agent{config: config, state: state, events: make(chan func(), 256), runners: map[protocol.AttemptID]*runner{}}
+	if err := a.open(); err != nil {
+		return err
+	}
+	return a.run(ctx)
+}
+
+// KillTasks does to the tasks of a state folder what a power cut would, and removes its cgroups. The folder's agent
+// must have ended. The next one reports the tasks as lost.
+func KillTasks(stateDir string) error {
+	if !Joined(stateDir) {
+		return nil
+	}
+	state, err := statedir.Open(stateDir)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	return process.KillAll(state)
+}
+
+// open reads the state folder and looks at the host. It starts nothing.
+func (a *agent) open() (err error) {
+	config := a.config
+	id, err := statedir.Read[identity](a.state, identityFile)
+	if err != nil {
+		return err
+	}
+	memory, err := statedir.Read[agentcore.Memory](a.state, memoryFile)
+	if err != nil {
+		return err
+	}
+	if memory.Life == 0 {
+		// A host that is reinstalled under its old name must outrank the reports of its earlier lives.
+		memory.Life = uint64(max(time.Now().Unix(), 0))
+	}
+	if a.host, err = config.host(); err != nil {
+		return err
+	}
+	if a.host.Boot() == "" {
+		return errors.New("find the host's boot ID: proc is not mounted, or emulated: has no boot")
+	}
+	if config.Emulated == nil {
+		if a.limiter, err = cpufreq.Open(filepath.Join(config.SystemRoot, "sys"), a.state); err != nil {
+			return err
+		}
+	}
+	a.platform, err = process.Open(a.state, process.Options{
+		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
+		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
+	})
+	if err != nil {
+		return fmt.Errorf("prepare the state folder: %w", err)
+	}
+	// The agent presents the hardware that it finds, so that the controllers can tell a cloned disk.
+	id.Machine = a.host.Machine()
+	a.bus = &bus{host: id.Host, log: config.Log, credentials: &credentials{
+		state: a.state, log: config.Log, refusals: make(chan struct{}, 1), id: id,
+	}}
+	a.describe(netip.Addr{})
+	a.core = agentcore.New(agentcore.Options{Machine: id.Machine, Facts: a.facts, Look: true},
+		memory, a.host.Boot(), procfs.Uptime())
+	config.Log.Info("starting", "host", id.Host, "version", a.facts.Version, "limits", a.facts.Limits)
+	return nil
+}
+
+func (a *agent) describe(local netip.Addr) {
+	a.facts = a.host.Facts(local)
+	a.facts.Limits, a.facts.Version = a.platform.Limits(), version()
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func (c Config) host() (host.Host, error) {
+	e := c.Emulated
+	if e == nil {
+		return host.NewReal(c.SystemRoot, c.StateDir)
+	}
+	return &host.Emulated{
+		ID: e.Machine, BootID: e.Boot, Disk: c.StateDir, LoadFile: e.LoadFile, Faults: e.faults,
+		Given: protocol.HostFacts{
+			Arch: e.Arch, Model: e.Model, MHz: e.MHz, Capacity: protocol.Resources{CPU: e.Cores, Memory: e.Memory},
+			MAC: e.MAC, Subnet: e.Subnet, Emulated: true,
+		},
+	}, nil
+}
+
+func (e *Emulated) faults() (conditions protocol.Conditions, startFailure string) {
+	var faults Faults
+	if text, err := os.ReadFile(e.FaultsFile); err == nil {
+		if err := json.Unmarshal(text, &faults); err != nil {
+			faults.Unready = []string{fmt.Sprintf("%s cannot be read: %v", e.FaultsFile, err)}
+		}
+	}
+	return faults.Conditions, faults.StartFailure
+}

@@ -1,0 +1,206 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// runner sees one attempt through, on a goroutine of its own: it fetches the job, starts it, ships its output and posts
+// its result.
+type runner struct {
+	protocol.Assignment
+	// preparing ends when the attempt is told to end, and shipping when the leader has no more use for it.
+	preparing, shipping         context.Context
+	stopPreparing, stopShipping context.CancelFunc
+
+	// mu makes a start and an order follow each other, so that no order is missed.
+	mu    sync.Mutex
+	order platform.Order
+	// attempt is nil until the start, and never changes after it.
+	attempt platform.Attempt
+
+	// use belongs to the loop.
+	use use
+}
+
+func (a *agent) newRunner(ctx context.Context, launch agentcore.Launch) *runner {
+	r := &runner{Assignment: launch.Assignment, order: platform.Order{LeaseEnd: launch.LeaseEnd}}
+	r.shipping, r.stopShipping = context.WithCancel(ctx)
+	r.preparing, r.stopPreparing = context.WithCancel(ctx)
+	a.runners[r.ID] = r
+	return r
+}
+
+// command adds to what is wanted of the attempt.
+func (r *runner) command(order platform.Order) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.order = platform.Order{
+		Stop: r.order.Stop || order.Stop, Kill: r.order.Kill || order.Kill, LeaseEnd: max(r.order.LeaseEnd, order.LeaseEnd),
+	}
+	if r.order.Stop || r.order.Kill {
+		r.stopPreparing()
+	}
+	if r.attempt != nil {
+		r.attempt.Command(r.order)
+	}
+}
+
+// attach hands the runner its attempt, which gets the orders given so far.
+func (r *runner) attach(attempt platform.Attempt) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attempt = attempt
+	attempt.Command(r.order)
+}
+
+func (r *runner) current() (platform.Attempt, platform.Order) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.attempt, r.order
+}
+
+// launch begins an attempt whose intent has just been recorded.
+func (a *agent) launch(ctx context.Context, launch agentcore.Launch) {
+	var failure *protocol.Result
+	if a.unsaved != nil {
+		failure = failedStart(protocol.HostFault, fmt.Errorf("record the start: %w", a.unsaved))
+	}
+	r := a.newRunner(ctx, launch)
+	a.background.Go(func() { a.seeThrough(ctx, r, failure) })
+}
+
+// adopt takes over the attempts of the agent's earlier lives, and removes those that it does not remember.
+func (a *agent) adopt(ctx context.Context) {
+	remembered := map[protocol.AttemptID]bool{}
+	for _, old := range a.core.Memory().Attempts {
+		if remembered[old.ID] = true; !old.Unfinished() {
+			continue
+		}
+		r := a.newRunner(ctx, agentcore.Launch{Assignment: old.Assignment, LeaseEnd: old.LeaseEnd})
+		r.use.cpu = old.CPUTime
+		r.command(platform.Order{Stop: old.Order == agentcore.Stop, Kill: old.Order == agentcore.Kill})
+		if old.Dropped {
+			r.stopShipping()
+		}
+		var failure *protocol.Result
+		switch attempt, err := a.platform.Attach(old.ID); {
+		case err == nil:
+			r.attach(attempt)
+		case !errors.Is(err, platform.ErrNeverStarted) || old.Phase != agentcore.Starting:
+			_ = a.platform.Remove(old.ID) // Lost must mean dead. It is tried again, and logged, when forgotten.
+			failure = &protocol.Result{Outcome: protocol.Lost, Message: "the agent lost track of it"}
+		}
+		a.background.Go(func() { a.seeThrough(ctx, r, failure) })
+	}
+	for _, id := range a.platform.List() {
+		if !remembered[id] {
+			// This cannot wait for the background: in a new cluster the ID may soon be given out again.
+			if err := a.platform.Remove(id); err != nil {
+				a.config.Log.Warn("could not clear up after an attempt", "attempt", id, "error", err)
+			}
+		}
+	}
+	a.accountGap()
+}
+
+// seeThrough posts the attempt's result, which is failure if that is set, unless the agent ends first.
+func (a *agent) seeThrough(ctx context.Context, r *runner, failure *protocol.Result) {
+	defer r.stopPreparing()
+	defer r.stopShipping()
+	result := failure
+	if attempt, _ := r.current(); attempt == nil && result == nil {
+		result = a.start(r)
+	}
+	if result == nil {
+		result = a.follow(ctx, r)
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	a.post(ctx, func() {
+		if !r.use.over {
+			a.account()
+		}
+		delete(a.runners, r.ID)
+		a.core.Finished(r.ID, *result)
+		a.config.Log.Debug("attempt ended", "attempt", r.ID, "outcome", result.Outcome, "code", result.ExitCode)
+	})
+}
+
+func failedStart(outcome protocol.Outcome, err error) *protocol.Result {
+	const cannotRun = 126
+	return &protocol.Result{Outcome: outcome, ExitCode: cannotRun, Message: err.Error()}
+}
+
+// start returns a result if the attempt did not start.
+func (a *agent) start(r *runner) *protocol.Result {
+	job, failure := a.job(r.preparing, r.Assignment)
+	_, order := r.current()
+	switch {
+	case order.Stop:
+		return &protocol.Result{Outcome: protocol.Stopped}
+	case r.preparing.Err() != nil:
+		return &protocol.Result{Outcome: protocol.Lost, Message: "its host restarted or its lease ran out before it began"}
+	case failure != nil:
+		return failure
+	}
+	if err := a.host.StartFailure(); err != nil {
+		return failedStart(protocol.HostFault, err)
+	}
+	attempt, err := a.platform.Start(platform.Task{
+		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host,
+		Spec: job.spec, Account: job.account, LeaseEnd: order.LeaseEnd,
+	})
+	if err != nil {
+		return failedStart(protocol.HostFault, err)
+	}
+	r.attach(attempt)
+	return nil
+}
+
+// reportDelay lets a short task's start and end share one report, and so one wait for the disk.
+const reportDelay = 20 * time.Millisecond
+
+// follow returns the attempt's result once its output has been shipped, or nil if ctx ends first.
+func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
+	attempt, _ := r.current()
+	output := a.ship(r.shipping, r.ID, attempt)
+	defer output.wait()
+	var announce <-chan time.Time
+	status := attempt.Status()
+	for ; status.Result == nil; status = attempt.Status() {
+		if status.PID != 0 && announce == nil {
+			announce = time.After(reportDelay)
+		}
+		output.grown()
+		select {
+		case <-attempt.Changed():
+		case <-announce:
+			pid := status.PID
+			a.post(ctx, func() { a.core.Started(r.ID, pid) })
+		case <-ctx.Done():
+			attempt.Detach()
+			return nil
+		}
+	}
+	a.post(ctx, func() {
+		r.use.read = 0
+		a.account()
+		r.use.over = true
+		a.core.Exited(r.ID)
+	})
+	output.complete()
+	output.wait()
+	if status.PID != 0 {
+		a.post(ctx, func() { a.core.Started(r.ID, status.PID) })
+	}
+	return status.Result
+}
