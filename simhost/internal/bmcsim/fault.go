@@ -52,6 +52,9 @@ func Faults() []Fault { return slices.Sorted(maps.Keys(faults)) }
 // Description completes the sentence "The BMC ...".
 func (f Fault) Description() string { return faults[f].description }
 
+// WholeBMC reports whether f strikes all of a BMC's systems at once.
+func (f Fault) WholeBMC() bool { return faults[f].wholeBMC }
+
 // Validate reports whether f is one of Faults.
 func (f Fault) Validate() error {
 	if _, known := faults[f]; known {
