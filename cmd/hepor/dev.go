@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/devcluster"
+	"github.com/heporcloud/hepor/simhost/fleet"
+)
+
+func init() { register(groupCluster, newDevCommand) }
+
+func newDevCommand() *cobra.Command {
+	var config devcluster.Config
+	var fleetFile string
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a trial cluster of emulated hosts on this machine",
+		Long: "Runs controllers and emulated hosts on loopback until it is interrupted. Tasks really run, as you; the hosts'\n" +
+			"sizes, watts and boot times come from a fleet file.\n\n" +
+			"DIR/client.yaml appears once the cluster is ready. The same DIR resumes the cluster, with the fleet,\n" +
+			"controllers and settings that it had. Without --dir, other commands find the cluster by themselves.",
+		Example: "  hepor dev --sleep-after 5s &\n  hepor run -- uname -a\n  hepor hosts",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			switch {
+			case cmd.Flags().Changed("controllers") && config.Controllers == 0:
+				return errors.New("--controllers: a cluster needs at least 1")
+			case cmd.Flags().Changed("sleep-after") && config.SleepAfter == 0:
+				config.SleepAfter = 1 // As a setting, zero would mean the usual waits.
+			}
+			if fleetFile != "" {
+				if config.Fleet, err = fleet.Load(fleetFile); err != nil {
+					return err
+				}
+			}
+			if config.Dir, err = devDir(config.Dir); err != nil {
+				return err
+			}
+			return withDevCluster(cmd, config, func(cluster *devcluster.Cluster) error {
+				announceDev(cmd, config.Dir, cluster)
+				<-cmd.Context().Done()
+				return nil
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&config.Dir, "dir", "", "the cluster's `folder` (default hepor/dev in your config folder)")
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:0", "the `address` of the first controller; port 0 picks one")
+	flags.StringVar(&fleetFile, "fleet", "", "a fleet `file` (default: four x86 servers and three ARM microservers)")
+	flags.Var(textFlag(&config.SleepAfter, "duration"), "sleep-after", "put a host to sleep after this long idle")
+	flags.IntVar(&config.Controllers, "controllers", 0, "the `number` of controllers (default 1)")
+	cmd.AddCommand(newDevDemoCommand())
+	return cmd
+}
+
+func devDir(given string) (string, error) {
+	if given == "" {
+		return client.DevDir()
+	}
+	return filepath.Abs(given)
+}
+
+// withDevCluster runs a cluster for as long as use takes. Being interrupted is no error.
+func withDevCluster(cmd *cobra.Command, config devcluster.Config, use func(*devcluster.Cluster) error) (err error) {
+	if config.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	cluster, err := devcluster.Start(cmd.Context(), config)
+	if err != nil {
+		return unlessInterrupted(cmd, err)
+	}
+	return errors.Join(unlessInterrupted(cmd, use(cluster)), cluster.Close())
+}
+
+func unlessInterrupted(cmd *cobra.Command, err error) error {
+	if cmd.Context().Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func announceDev(cmd *cobra.Command, dir string, cluster *devcluster.Cluster) {
+	progress(cmd, "ready, with %d emulated hosts; the API is at https://%s, and Ctrl-C stops it all",
+		len(cluster.Hosts), cluster.Client.Addresses()[0])
+	path := filepath.Join(dir, devcluster.ClientFile)
+	ours, _ := client.Load(path)
+	if found, err := client.Find(); err != nil || found.Token != ours.Token {
+		progress(cmd, "to use this cluster: export %s=%q", client.ConfigVariable, path)
+	}
+	progress(cmd, "try: hepor run -- uname -a; hepor hosts")
+}

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/cobra/doc"
+
+	"github.com/heporcloud/hepor/internal/version"
+)
+
+func init() { register(groupOther, newManCommand) }
+
+func newManCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "man FOLDER", Short: "Write a man page for each command", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cmd.Root().DisableAutoGenTag = true
+			header := &doc.GenManHeader{Section: "1", Source: "Hepor " + version.String(), Manual: "Hepor Manual"}
+			return doc.GenManTree(cmd.Root(), header, args[0])
+		},
+	}
+}
