@@ -81,7 +81,7 @@ func noCgroups(m *machine) { m.config.NoCgroups = true }
 func fakeSystem(m *machine) {
 	m.config.Emulated, m.config.SystemRoot = nil, m.path("root")
 	m.write("root/proc/sys/kernel/random/boot_id", "kernel-1")
-	m.write("root/sys/class/dmi/id/product_uuid", "board-1")
+	m.write("root/etc/machine-id", "board-1")
 }
 
 // confined returns a running host that has cgroups.

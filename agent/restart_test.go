@@ -1,9 +1,11 @@
 package agent_test
 
 import (
+	"net"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -149,4 +151,63 @@ func TestAStateFolderThatCannotBeWrittenStartsNothing(t *testing.T) {
 	}
 	m.check(os.Remove(m.path("state/memory.json")))
 	m.until("the host is ready again", func() bool { return len(m.report.Conditions.Unready) == 0 })
+}
+
+func TestAHostsShutdownIsNotTheTasksFailure(t *testing.T) {
+	t.Parallel()
+	m := running(t)
+	id := m.place(protocol.JobSpec{Command: []string{"sleep", "600"}})
+	m.check(syscall.Kill(parent(m.pid(id)), syscall.SIGTERM))
+	wantEnd(t, m.finished(id), protocol.Lost, 143, "shuts down")
+}
+
+// link passes connections on to the bus. Once cut it swallows their bytes for ever, as a partition does.
+type link struct {
+	net.Listener
+	// age counts cuts and mendings, so it is odd while the link is cut.
+	age atomic.Int64
+}
+
+// behindLink has the host reach its bus only through a link.
+func behindLink(m *machine) *link {
+	l := &link{Listener: must(net.Listen("tcp", "127.0.0.1:0"))}
+	m.t.Cleanup(func() { _ = l.Close() })
+	bus := m.bus.Addr().String()
+	m.with(func() { m.busPort = l.Addr().(*net.TCPAddr).Port })
+	pass := func(to, from net.Conn, born int64) {
+		defer from.Close()
+		data := make([]byte, 4096)
+		for n, err := from.Read(data); err == nil; n, err = from.Read(data) {
+			if born%2 == 0 && l.age.Load() == born {
+				_, _ = to.Write(data[:n])
+			}
+		}
+	}
+	go func() {
+		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
+			if far, err := net.Dial("tcp", bus); err == nil {
+				go pass(near, far, l.age.Load())
+				go pass(far, near, l.age.Load())
+			}
+		}
+	}()
+	return l
+}
+
+func TestC1_ACutOffAgentNoticesAndComesBack(t *testing.T) {
+	t.Parallel()
+	var link *link
+	m := running(t, func(m *machine) { link = behindLink(m) })
+	id := m.place(shell(m.waitFor("go") + "echo once"))
+	pid := m.pid(id)
+	link.age.Add(1)
+	testenv.Eventually(t, "the agent misses the bus", func() bool { return strings.Contains(m.log(), "lost the bus") })
+	if !alive(pid) {
+		t.Error("the task died")
+	}
+	m.write("go", "")
+	link.age.Add(1)
+	if got := m.finished(id); !got.Succeeded() || got.stdout != "once\n" {
+		t.Errorf("got %+v", got)
+	}
 }

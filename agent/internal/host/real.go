@@ -3,15 +3,12 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/cpu"
@@ -20,6 +17,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/presence"
 	"github.com/heporcloud/hepor/agent/internal/sysfs"
+	"github.com/heporcloud/hepor/internal/machine"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -63,27 +61,8 @@ func NewReal(root, disk string) (*Real, error) {
 	return r, nil
 }
 
-// Machine prefers what is in the hardware, which a copy of the disk does not take along.
-func (r *Real) Machine() protocol.MachineID {
-	const placeholder = "03000200-0400-0500-0006-000700080009" // Many boards leave the factory with it.
-	var addresses []string
-	for _, device := range sysfs.Find(r.sys, "class/net/*/device") {
-		if card := filepath.Dir(device); sysfs.Text(card, "addr_assign_type") == "0" {
-			addresses = append(addresses, sysfs.Text(card, "address"))
-		}
-	}
-	slices.Sort(addresses)
-	id := cmp.Or(slices.Concat(
-		[]string{
-			strings.TrimPrefix(sysfs.Text(r.sys, "class/dmi/id/product_uuid"), placeholder),
-			sysfs.Text(r.sys, "firmware/devicetree/base/serial-number"),
-		},
-		addresses,
-		[]string{sysfs.Text(r.root, "etc/machine-id"), sysfs.Text(r.root, "proc/sys/kernel/hostname")},
-	)...)
-	sum := sha256.Sum256([]byte("hepor machine " + id))
-	return protocol.MachineID(fmt.Sprintf("%x", sum[:16]))
-}
+// Machine identifies the hardware.
+func (r *Real) Machine() protocol.MachineID { return machine.ID(r.root) }
 
 // Boot adds the number of suspensions to the kernel's own ID.
 func (r *Real) Boot() protocol.BootID {

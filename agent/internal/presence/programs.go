@@ -11,7 +11,7 @@ import (
 
 var (
 	// sshSession matches the title that sshd gives a session's process, with or without a terminal.
-	sshSession      = regexp.MustCompile(`^sshd(?:-session)?: (\S+?)(?:@(?:notty|pts/|internal-sftp).*)?$`)
+	sshSession      = regexp.MustCompile(`^sshd(?:-session)?: ([^\s\[]+?)(?:@(?:notty|pts/|internal-sftp).*)?$`)
 	gpuDevice       = regexp.MustCompile(`^/dev/(nvidia\d+|kfd|dri/renderD\d+|accel/accel\d+)$`)
 	packageManagers = []string{"apt", "apt-get", "aptitude", "dpkg", "dnf", "dnf5", "yum", "rpm", "zypper", "pacman"}
 	// gpuDaemons hold a GPU open as root for as long as the host is up. The kernel cuts names at 15 bytes.

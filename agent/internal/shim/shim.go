@@ -116,15 +116,29 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 		case failure := <-child.failed:
 			return 0, failure
 		case exit := <-child.exited:
+			s.suspectShutdown(exit, signals)
 			return exit, nil
 		case order := <-orders:
 			s.obey(order)
 		case <-signals:
-			s.end(protocol.Lost, s.Grace, "its shim was told to end, as when the host shuts down")
+			s.end(protocol.Lost, s.Grace, shutDown)
 		case <-s.enforce():
 			if s.status.PID == 0 && s.killAt != 0 && procfs.Uptime() > s.killAt+time.Second {
 				return 0, &s.ending // The start hangs on a mount. The shim's exit ends it.
 			}
+		}
+	}
+}
+
+const shutDown = "its shim was told to end, as when the host shuts down"
+
+// suspectShutdown keeps a host's shutdown, whose SIGTERM may reach the task first, from counting as the task's failure.
+func (s *shim) suspectShutdown(exit syscall.WaitStatus, signals <-chan os.Signal) {
+	if s.ending.Outcome == "" && (exit.Signal() == syscall.SIGTERM || exit.ExitStatus() == 128+int(syscall.SIGTERM)) {
+		select {
+		case <-signals:
+			s.end(protocol.Lost, 0, shutDown)
+		case <-time.After(4 * linger):
 		}
 	}
 }

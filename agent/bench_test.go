@@ -1,0 +1,87 @@
+package agent_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// builtAgent has the host run hepor-agent itself, with the usual heartbeat. The test binary is far larger.
+func builtAgent(m *machine) {
+	m.program = []string{m.path("hepor-agent")}
+	m.desired.Config.Heartbeat = protocol.DefaultSettings().Heartbeat
+	build := exec.Command("go", "build", "-o", m.program[0], "./cmd/hepor-agent")
+	build.Dir, build.Env = testenv.Checkout(), append(os.Environ(), "CGO_ENABLED=0")
+	m.check(build.Run())
+}
+
+// await is until without its polling, which would be measured too.
+func (l *leader) await(holds func() bool) {
+	for !get(l, holds) {
+		<-l.ready
+	}
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return times[len(times)/2].Seconds() * 1000
+}
+
+// BenchmarkTask times one task after another, from the leader's message to the task's own clock and to its result.
+func BenchmarkTask(b *testing.B) {
+	m := running(b, builtAgent)
+	var starts, results []time.Duration
+	for b.Loop() {
+		placed := time.Now()
+		id := m.place(protocol.JobSpec{Command: []string{"date", "+%s%N"}})
+		m.await(func() bool { return m.attempt(id).Result != nil })
+		results = append(results, time.Since(placed))
+		began := must(strconv.ParseInt(strings.TrimSpace(m.finished(id).stdout), 10, 64))
+		starts = append(starts, time.Unix(0, began).Sub(placed))
+		m.drop(id)
+		m.await(func() bool { return len(m.report.Attempts) == 0 })
+	}
+	b.ReportMetric(median(starts), "ms-to-start")
+	b.ReportMetric(median(results), "ms-to-result")
+}
+
+// BenchmarkReturn times from the start of a bus to the agent's first report on it.
+func BenchmarkReturn(b *testing.B) {
+	m := running(b, builtAgent)
+	var returns []time.Duration
+	for b.Loop() {
+		m.stopBus()
+		serial := get(m.leader, func() protocol.Serial { return m.report.Serial })
+		began := time.Now()
+		m.startBus()
+		m.await(func() bool { return m.report.Serial != serial })
+		returns = append(returns, time.Since(began))
+	}
+	b.ReportMetric(median(returns), "ms-to-return")
+}
+
+// BenchmarkMemory reads the memory of a real host's agent after 100 heartbeats, and of a shim.
+func BenchmarkMemory(b *testing.B) {
+	m := running(b, builtAgent, func(m *machine) {
+		m.config.Emulated, m.desired.Config.Heartbeat = nil, protocol.Duration(100*time.Millisecond)
+	})
+	mebibytes := func(pid int, field string) float64 {
+		_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
+		return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+	}
+	for b.Loop() {
+		m.beats(100)
+	}
+	b.ReportMetric(mebibytes(m.process.Process.Pid, "VmRSS"), "MiB-agent")
+	account := strings.TrimSpace(string(must(exec.Command("id", "-un").Output())))
+	id := m.placeAs(protocol.SpecReply{Account: account, Root: true, Spec: shell("sleep 600")})
+	b.ReportMetric(mebibytes(parent(m.pid(id)), "RssAnon"), "MiB-private-per-shim")
+}
