@@ -5,19 +5,16 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
+	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -84,14 +81,13 @@ type Faults struct {
 
 // ReadConfig reads a YAML file, and refuses keys that it does not know.
 func ReadConfig(path string) (Config, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("read the configuration: %w", err)
 	}
+	defer file.Close()
 	var config Config
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+	if err := yamlfile.Read(file, &config); err != nil {
 		return Config{}, fmt.Errorf("read the configuration %s: %w", path, err)
 	}
 	return config, nil

@@ -44,7 +44,7 @@ func TestCommandLine(t *testing.T) {
 	m.says(1, "has expired", "join", m.address(), "--token", token.String()+"x")
 	m.says(1, "not a controller of the cluster", "join", m.address(), "--token", newLeader(t).token().String())
 	m.write("typo.yaml", "state_dir: /x\nstop_grase: 5s\n")
-	m.says(1, "line 2: field stop_grase", "run", "--config", m.path("typo.yaml"))
+	m.says(1, "stop_grase", "run", "--config", m.path("typo.yaml"))
 
 	gone := newLeader(t)
 	gone.api.Close()

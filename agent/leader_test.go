@@ -28,10 +28,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	hostName protocol.HostName = "host-1"
-	secret                     = "open-sesame"
-)
+const hostName protocol.HostName = "host-1"
+
+const secret = "open-sesame"
 
 // leader plays the controller for one host, on a real NATS server and a real HTTPS server with a CA of its own.
 type leader struct {
@@ -180,12 +179,16 @@ func (l *leader) startBus() {
 	if !l.bus.ReadyForConnections(time.Minute) {
 		l.t.Fatal("the bus did not start")
 	}
-	conn := must(nats.Connect("", nats.InProcessServer(l.bus), nats.NoReconnect(), nats.Timeout(time.Minute)))
+	conn := must(nats.Connect("", nats.InProcessServer(l.bus), nats.NoReconnect(), nats.Timeout(time.Minute),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 	l.with(func() { l.conn, l.busPort = conn, l.bus.Addr().(*net.TCPAddr).Port })
 	serve(l, protocol.TopicReport, l.takeReport)
 	serve(l, protocol.TopicOutput, l.takeOutput)
 	serve(l, protocol.TopicStats, func(s protocol.Stats) bool { l.stats = append(l.stats, s); return true })
-	serve(l, protocol.TopicSpec, func(r protocol.SpecRequest) protocol.SpecReply { l.fetches++; return l.specs[r.Attempt] })
+	serve(l, protocol.TopicSpec, func(r protocol.SpecRequest) protocol.SpecReply {
+		l.fetches++
+		return l.specs[r.Attempt]
+	})
 	serve(l, protocol.TopicLogin, func(r protocol.LoginRequest) protocol.LoginReply {
 		return protocol.LoginReply{User: protocol.UserName(r.Account), Token: fmt.Sprint(r.UID, r.Groups)}
 	})

@@ -104,7 +104,9 @@ func identify(ctx context.Context, conn *net.UnixConn) (who protocol.LoginReques
 	}
 	var peer *unix.Ucred
 	var refused error
-	err = raw.Control(func(fd uintptr) { peer, refused = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	err = raw.Control(func(fd uintptr) {
+		peer, refused = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
 	if err = cmp.Or(err, refused); err != nil {
 		return who, err
 	}

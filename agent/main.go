@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/heporcloud/hepor/agent/internal/shim"
+	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -128,7 +129,7 @@ func dispatch(args, reexec []string) error {
 	case "help":
 		return flag.ErrHelp
 	case "version":
-		_, err := fmt.Println("hepor-agent", version())
+		_, err := fmt.Println("hepor-agent", version.String())
 		return err
 	case "run", "join":
 	default:

@@ -98,7 +98,7 @@ func TestM3_WattsComeFromTheBestSource(t *testing.T) {
 		t.Helper()
 		m.until("the watts come from "+string(source), func() bool {
 			meanwhile()
-			return len(m.stats) > 0 && slices.ContainsFunc(m.stats[len(m.stats)-1:], func(s protocol.Stats) bool {
+			return slices.ContainsFunc(m.stats[max(len(m.stats)-1, 0):], func(s protocol.Stats) bool {
 				return s.WattsSource == source && s.Watts >= least && s.Watts <= most
 			})
 		})
@@ -125,7 +125,8 @@ func TestM3_WattsComeFromTheBestSource(t *testing.T) {
 	if got := m.beats(1).Temperatures; len(got) != 1 || got[0].Reading != 61 {
 		t.Errorf("got the temperatures %+v", got)
 	}
-	shows(protocol.FromBMC, 299.9, 300.1, func() { send(m.leader, protocol.TopicMeter, protocol.MeterReading{Watts: 300}) })
+	reading := protocol.MeterReading{Watts: 300}
+	shows(protocol.FromBMC, 299.9, 300.1, func() { send(m.leader, protocol.TopicMeter, reading) })
 	shows(protocol.FromHwmon, 199.9, 200.1, func() {})
 	if metered := idle(); metered.Estimated >= metered.Total {
 		t.Errorf("with meters the idle energy is %+v", metered)

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -110,14 +110,7 @@ func (a *agent) open() (err error) {
 
 func (a *agent) describe(local netip.Addr) {
 	a.facts = a.host.Facts(local)
-	a.facts.Limits, a.facts.Version = a.platform.Limits(), version()
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
+	a.facts.Limits, a.facts.Version = a.platform.Limits(), version.String()
 }
 
 func (c Config) host() (host.Host, error) {

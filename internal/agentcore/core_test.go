@@ -97,7 +97,7 @@ func TestAnAttemptIsRecordedStartedOnceAndKeptUntilAcknowledged(t *testing.T) {
 
 	r.Receive(&stale)
 	e = r.step()
-	r.expect(e.Report != nil && !e.Save && r.report.Obeyed == protocol.Stamp{}, "another boot's message gets only a report")
+	r.expect(e.Report != nil && !e.Save && r.report.Obeyed == protocol.Stamp{}, "another boot gets only a report")
 	r.desired.Boot, stale.Boot = "two", "two"
 	r.expect(len(r.want().Forget) == 1 && len(r.report.Attempts) == 0, "leaving it out acknowledges it")
 	r.restart("two")
@@ -118,7 +118,8 @@ func TestStopAndKill(t *testing.T) {
 	r := newRig(t, Options{})
 	stopped := protocol.Assignment{ID: 1, Stop: true}
 	r.want(one)
-	r.expect(len(r.want(stopped).Stop) == 1 && len(r.want(stopped).Stop) == 0, "it is told to stop once")
+	r.expect(len(r.want(stopped).Stop) == 1, "it is told to stop")
+	r.expect(len(r.want(stopped).Stop) == 0, "it is told only once")
 	r.expect(len(r.restart("one").Stop) == 1, "the next life tells it again")
 	r.desired.Sleep = 1
 	e := r.want()

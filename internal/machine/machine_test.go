@@ -32,7 +32,8 @@ func port(name, address string) files {
 
 func TestC6_ClonesOfOneDiskDifferByTheirHardware(t *testing.T) {
 	const serial = "sys/firmware/devicetree/base/serial-number"
-	if idOf(t, port("eth0", "aa")) == idOf(t, port("eth0", "bb")) || idOf(t, files{serial: "1"}) == idOf(t, files{serial: "2"}) {
+	if idOf(t, port("eth0", "aa")) == idOf(t, port("eth0", "bb")) ||
+		idOf(t, files{serial: "1"}) == idOf(t, files{serial: "2"}) {
 		t.Error("two machines have one ID")
 	}
 }

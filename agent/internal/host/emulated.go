@@ -83,7 +83,8 @@ func (e *Emulated) Sample(ctx context.Context, stats *protocol.Stats) protocol.W
 		stats.DiskWritten += attempt.DiskWritten
 	}
 	// The file is not worth a wait for the disk, and the next heartbeat mends a failure.
-	if e.LoadFile != "" && os.WriteFile(e.LoadFile+".new", strconv.AppendFloat(nil, stats.Load, 'f', 4, 64), 0o600) == nil {
+	load := strconv.AppendFloat(nil, stats.Load, 'f', 4, 64)
+	if e.LoadFile != "" && os.WriteFile(e.LoadFile+".new", load, 0o600) == nil {
 		_ = os.Rename(e.LoadFile+".new", e.LoadFile)
 	}
 	return 0

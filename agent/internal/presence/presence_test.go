@@ -35,7 +35,8 @@ type fake struct {
 
 func newSystem(t *testing.T) *system {
 	s := &system{T: t, question: Question{Now: time.Hour, Ours: []int{shim}}}
-	s.Surveyor = New(t.TempDir(), 8*protocol.Core, func(uid uint32) string { return map[uint32]string{0: "root", ada: "ada"}[uid] })
+	names := map[uint32]string{0: "root", ada: "ada"}
+	s.Surveyor = New(t.TempDir(), 8*protocol.Core, func(uid uint32) string { return names[uid] })
 	s.write("dev/nvidia0", "")
 	s.write("run/systemd/sessions/c1", "USER=gdm\nTYPE=wayland\nCLASS=greeter\nSTATE=active\n")
 	s.write("run/systemd/sessions/2", "USER=ada\nTYPE=tty\nCLASS=user\nSTATE=closing\n")
@@ -121,7 +122,8 @@ func TestP13_EachUseIsNamedWithItsOwner(t *testing.T) {
 
 func TestForeignLoadIsSmoothedRoundedAndNeverHepors(t *testing.T) {
 	s := newSystem(t)
-	stranger, task := fake{pid: 90, parent: 1, uid: ada, name: "matlab"}, fake{pid: 53, parent: shim, uid: ada, name: "sim"}
+	stranger := fake{pid: 90, parent: 1, uid: ada, name: "matlab"}
+	task := fake{pid: 53, parent: shim, uid: ada, name: "sim"}
 	// work lets ten seconds pass a number of times, and returns the last conditions and the loads on the way.
 	work := func(times int, ticks ...int) (last protocol.Conditions, loads []protocol.CPU) {
 		for i := range times {

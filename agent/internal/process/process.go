@@ -157,7 +157,15 @@ func (p *Platform) execute(attr *os.ProcAttr, home cgroup.Group) (child *os.Proc
 	// Under v2 a shim leaves the agent's cgroup, so that it survives whatever a service manager does to that.
 	if !home.V2 {
 		fork()
-	} else if err := home.Spawn(attr.Sys, home, fork); err != nil {
+		return child, err
+	}
+	if _, gone := os.Stat(home.CPU); gone != nil && p.options.CgroupParent != "" {
+		// The unit that owns the parent has been restarted.
+		if _, err := cgroup.OpenTree(p.options.CgroupParent, filepath.Base(p.tree.CPU)); err != nil {
+			return nil, err
+		}
+	}
+	if err := home.Spawn(attr.Sys, home, fork); err != nil {
 		return nil, err
 	}
 	return child, err

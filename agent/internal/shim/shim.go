@@ -64,7 +64,7 @@ func Run() error {
 	}
 }
 
-// hideDescriptors keeps from the task the shim's pipes, and whatever was left open by the program that started the agent.
+// hideDescriptors keeps from the task the shim's pipes, and whatever the agent's own parent left open.
 func hideDescriptors() {
 	open, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range open {

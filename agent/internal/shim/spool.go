@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-var cutNotice = fmt.Sprintf("\n[hepor: this stream has reached its limit of %v; the rest is dropped]\n", protocol.MaxOutput)
+var cutNotice = fmt.Sprintf("\n[hepor: this stream has reached %v; the rest is dropped]\n", protocol.MaxOutput)
 
 // spools copy a task's two streams from pipes to files.
 type spools struct {
