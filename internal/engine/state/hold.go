@@ -38,11 +38,10 @@ type WakeAll struct {
 	For protocol.Duration `json:"for_s,omitempty"`
 }
 
-// EndHold ends a hold that has run out or was adopted by mistake.
+// EndHold ends a hold that has run out, or with Adopted one that was adopted by mistake. It leaves any other.
 type EndHold struct {
-	Host protocol.HostName `json:"host"`
-	// Hold guards against ending one that has replaced it.
-	Hold Hold `json:"hold"`
+	Host    protocol.HostName `json:"host"`
+	Adopted bool              `json:"adopted,omitempty"`
 }
 
 // Drain keeps new work off a host.
@@ -131,11 +130,14 @@ func (c *WakeAll) apply(s *State) *protocol.Error {
 
 func (c *EndHold) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
-	if err == nil && host.Hold != nil && *host.Hold == c.Hold {
+	if err != nil || host.Hold == nil {
+		return err
+	}
+	if until := host.Hold.Until; c.Adopted && host.Hold.Adopted || !until.IsZero() && until.Time <= s.Clock.Time {
 		host.Hold = nil
 		s.tell(protocol.EventPower, host.Name, "%s is no longer held", host.Name)
 	}
-	return err
+	return nil
 }
 
 func (c *Drain) apply(s *State) *protocol.Error {

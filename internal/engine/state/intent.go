@@ -140,13 +140,14 @@ func (c *Sleep) apply(s *State) *protocol.Error {
 	if host.Power != protocol.PowerOn || len(host.attempts) > 0 {
 		return protocol.Conflict.Errorf("%s is not on and empty", host.Name)
 	}
-	if err := s.maySleep(host); err != nil {
+	if err := s.MaySleep(host); err != nil {
 		return err
 	}
 	return s.begin(host, c.Intent, Asking, c.Cause)
 }
 
-func (s *State) maySleep(host *Host) *protocol.Error {
+// MaySleep is the check that both the decision to sleep and the request to the BMC must pass.
+func (s *State) MaySleep(host *Host) *protocol.Error {
 	cause := s.MustStayOn(host, host.Test.Stage == TestSleep)
 	switch {
 	case cause != "":
@@ -173,18 +174,23 @@ func (c *Advance) apply(s *State) *protocol.Error {
 	case intent.Phase == c.Phase && c.Phase != Asking:
 		intent.Tries++
 	case intent.Phase == Asking && c.Phase == ShuttingDown:
-		if err := s.maySleep(host); err != nil {
+		if err := s.MaySleep(host); err != nil {
 			return err
 		}
 		s.setPower(host, protocol.PowerStopping)
 		s.tell(protocol.EventPower, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
+	case intent.Phase == ShuttingDown && c.Phase == Forcing && host.Config.Control.Driver == protocol.CommandDriver:
+		s.tell(protocol.EventPower, host.Name, "cutting the power of %s, which has halted", host.Name)
 	case intent.Phase == ShuttingDown && c.Phase == Forcing && s.Settings.ForceOff && s.Freeze == nil:
 		s.tell(protocol.EventAlert, host.Name, "forcing %s off: it confirmed that it was empty, and did not shut down in %v",
 			host.Name, s.Settings.ShutdownDeadline)
 	default:
 		return protocol.Conflict.Errorf("%s cannot go from %s to %s", host.Name, intent.Phase, c.Phase)
 	}
-	intent.Phase, intent.Since = c.Phase, s.Clock.Time
+	if intent.Phase != c.Phase {
+		intent.Phase, intent.Tries = c.Phase, 1
+	}
+	intent.Since = s.Clock.Time
 	return nil
 }
 

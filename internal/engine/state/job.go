@@ -141,28 +141,3 @@ func (j *Job) Features() runtime.Job {
 	}
 	return features
 }
-
-// Reason holds the numbers behind a placement. The engine computes them; Apply only carries them.
-type Reason struct {
-	// Rule is the policy that chose, such as "lowest ERP" or "first fit".
-	Rule string `json:"rule"`
-	// Runtime and Energy are predicted: Energy is what the placement adds to the cluster's use.
-	Runtime protocol.Duration `json:"runtime_s"`
-	Energy  protocol.Joules   `json:"energy_joules"`
-	// Basis is the number of earlier runs behind Runtime.
-	Basis int `json:"basis"`
-	// RunnerUp is the first host of the next best choice, if there was one, and Margin its score over the winner's.
-	RunnerUp protocol.HostName `json:"runner_up,omitempty"`
-	Margin   float64           `json:"margin,omitempty"`
-	Hosts    Census            `json:"hosts"`
-}
-
-// Census counts the hosts that a decision looked at, by what became of them.
-type Census struct {
-	Weighed int `json:"weighed"`
-	// Unsuited hosts have the wrong architecture or name, or are too small.
-	Unsuited int `json:"unsuited,omitempty"`
-	// Unavailable hosts are drained, held, silent, unready, faulty or too hot.
-	Unavailable int `json:"unavailable,omitempty"`
-	Full        int `json:"full,omitempty"`
-}

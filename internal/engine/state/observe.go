@@ -79,6 +79,10 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	s.setPower(host, c.Power)
 	host.Inferred = c.Inferred
 	s.tell(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
+	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {
+		host.Intent, host.IdleSince = nil, s.Clock.Time
+		s.failTest(host, "it was never off")
+	}
 	if c.Power != protocol.PowerOff {
 		return nil
 	}

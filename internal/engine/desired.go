@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	firstResend   = 500 * time.Millisecond
+	slowestResend = 8 * time.Second
+)
+
+// agent is the engine's side of the conversation with one host.
+type agent struct {
+	host *orchestrator.Host
+	// seen, obeyed and boot are from the newest report, and owed is set until that has been answered.
+	seen   protocol.Serial
+	obeyed protocol.Stamp
+	boot   protocol.BootID
+	owed   bool
+	// refused is why the last incredible report was ignored.
+	refused string
+
+	sent protocol.Desired
+	// challenged is the stamp of the first message since the orchestrator raised its challenge.
+	challenge  uint64
+	challenged protocol.Stamp
+
+	marked, unacknowledged bool
+	resendAt               state.Time
+	pause                  time.Duration
+}
+
+// agents tracks whose desired state must be looked at, and who has not acknowledged theirs.
+type agents struct {
+	byName         map[protocol.HostName]*agent
+	marked         []*agent
+	unacknowledged []*agent
+	resendAt       state.Time
+	revision       uint64
+	assignments    []protocol.Assignment
+}
+
+func (all *agents) mark(a *agent) {
+	if !a.marked {
+		a.marked, all.marked = true, append(all.marked, a)
+	}
+}
+
+func (all *agents) remove(a *agent) {
+	is := func(other *agent) bool { return other == a }
+	all.marked, all.unacknowledged = slices.DeleteFunc(all.marked, is), slices.DeleteFunc(all.unacknowledged, is)
+	delete(all.byName, a.host.Name)
+}
+
+// sendDesired tells each marked agent what has changed for it, at most once a step, and returns the time of the next
+// resend. An agent whose report is still to be committed stays marked, for the message would acknowledge that report.
+func (e *Engine) sendDesired() state.Time {
+	all := &e.agents
+	all.marked = slices.DeleteFunc(all.marked, func(a *agent) bool {
+		if a.host.Awaited() {
+			return false
+		}
+		a.marked = false
+		if changed := e.revise(a); changed || a.owed {
+			e.send(a)
+		}
+		return true
+	})
+	if len(all.unacknowledged) == 0 {
+		return state.Never
+	}
+	if e.now >= all.resendAt {
+		e.resend()
+	}
+	return all.resendAt
+}
+
+// revise brings a.sent up to date, under a new stamp if it has changed.
+func (e *Engine) revise(a *agent) (changed bool) {
+	host, all := a.host, &e.agents
+	if host.Identity == nil {
+		return false
+	}
+	all.assignments = all.assignments[:0]
+	for _, attempt := range host.Attempts() {
+		job := attempt.Job()
+		all.assignments = append(all.assignments, protocol.Assignment{
+			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: job.Hash, Epoch: attempt.Epoch,
+			Stop: attempt.Stop != "", Lease: job.Spec.Lease,
+		})
+	}
+	next := protocol.Desired{
+		Version: protocol.WireVersion, Boot: host.Boot, Attempts: all.assignments, Config: e.agentConfig(host),
+	}
+	next.Sleep, next.Halt = host.SleepOrder()
+	if a.challenge == host.Challenge() && a.sent.Stamp.Epoch == e.state.Epoch && sameOrders(&a.sent, &next) {
+		return false
+	}
+	all.revision++
+	next.Stamp = protocol.Stamp{Epoch: e.state.Epoch, Term: e.options.Term, Revision: all.revision}
+	next.Attempts = slices.Clone(next.Attempts)
+	if a.challenge != host.Challenge() {
+		a.challenge, a.challenged = host.Challenge(), next.Stamp
+	}
+	a.sent, a.pause, a.resendAt = next, firstResend, e.now.Add(firstResend)
+	if !e.options.Reliable {
+		all.expect(a)
+	}
+	return true
+}
+
+func (all *agents) expect(a *agent) {
+	if len(all.unacknowledged) == 0 || a.resendAt < all.resendAt {
+		all.resendAt = a.resendAt
+	}
+	if !a.unacknowledged {
+		a.unacknowledged, all.unacknowledged = true, append(all.unacknowledged, a)
+	}
+}
+
+func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
+	config := protocol.AgentConfig{
+		Heartbeat: e.state.Settings.Heartbeat, Curve: host.Model().Watts, Readiness: host.Config.Readiness,
+		Cap: host.AgentCap(), Login: host.Config.Login, Controllers: e.state.Cluster.Endpoints(),
+	}
+	if desktop := host.Config.Desktop; desktop != nil {
+		config.IdleAfter = max(desktop.IdleAfter, protocol.Duration(time.Second))
+	}
+	return config
+}
+
+func sameOrders(a, b *protocol.Desired) bool {
+	x, y := &a.Config, &b.Config
+	return a.Boot == b.Boot && a.Sleep == b.Sleep && a.Halt == b.Halt && slices.Equal(a.Attempts, b.Attempts) &&
+		x.Heartbeat == y.Heartbeat && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap && x.Login == y.Login &&
+		x.Readiness.Script == y.Readiness.Script && slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) &&
+		slices.Equal(x.Curve, y.Curve) && slices.Equal(x.Controllers, y.Controllers)
+}
+
+func (e *Engine) send(a *agent) {
+	a.sent.Seen, a.owed = a.seen, false
+	e.out.Desired = append(e.out.Desired, Desire{Host: a.host.Name, Desired: a.sent})
+}
+
+// resend repeats what has not been acknowledged. It leaves off at silence: hearing the host again raises a challenge.
+func (e *Engine) resend() {
+	all := &e.agents
+	all.resendAt = state.Never
+	all.unacknowledged = slices.DeleteFunc(all.unacknowledged, func(a *agent) bool {
+		if a.obeyed == a.sent.Stamp || a.host.Agent() == orchestrator.Silent {
+			a.unacknowledged = false
+			return true
+		}
+		if e.now >= a.resendAt {
+			a.pause = min(2*a.pause, slowestResend)
+			a.resendAt = e.now.Add(a.pause)
+			if !a.marked {
+				e.send(a)
+			}
+		}
+		all.resendAt = min(all.resendAt, a.resendAt)
+		return false
+	})
+	// Scanning for each agent's own deadline would cost the square of their number.
+	all.resendAt = max(all.resendAt, e.now.Add(firstResend/4))
+}

@@ -1,0 +1,65 @@
+package orchestrator
+
+import (
+	"math"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// capSlack is how far a host's cap may lag below its share before it is raised. It is lowered at once.
+const capSlack = 0.03
+
+// caps enforce the watt budgets that admission plans for: each awake host is held to what its reservations should draw,
+// plus an equal part of what is left. They follow at most once a heartbeat, since BMCs are slow.
+type caps struct {
+	stale bool
+	// active is set while there is a budget or some host has a cap.
+	active bool
+	at     state.Time
+}
+
+func (c *caps) next() state.Time {
+	if c.stale && c.active {
+		return c.at
+	}
+	return state.Never
+}
+
+func (o *Orchestrator) shareBudgets() {
+	c := &o.caps
+	c.active = c.active || len(o.state.Settings.Budgets) > 0
+	if c.next() > o.now {
+		return
+	}
+	c.stale, c.active, c.at = false, false, o.now.Add(o.state.Settings.Heartbeat.Std())
+	shares := o.scheduler.Shares()
+	for _, h := range o.hosts {
+		share := protocol.Watts(math.Floor(float64(shares[h.node])))
+		if share >= h.Model().Watts.Peak() || o.state.Settings.Mode != protocol.Act {
+			share = 0
+		}
+		near := !h.capFailed && share != 0 && h.limit != 0 && share >= h.limit && share <= h.limit*(1+capSlack)
+		if h.Power == protocol.PowerOn && !near && (share != h.limit || h.capFailed) {
+			o.setCap(h, share)
+		}
+		c.active = c.active || h.limit != 0 || h.capFailed
+	}
+}
+
+func (o *Orchestrator) setCap(h *Host, watts protocol.Watts) {
+	h.limit, h.capFailed = watts, false
+	if h.Config.Control.Driver.Senses() && !h.agentCaps {
+		o.send(Switch{Host: h.Name, Action: Cap, Watts: watts})
+	}
+	o.orders.Retell = append(o.orders.Retell, h)
+}
+
+func (o *Orchestrator) capAnswered(h *Host, failure string, unsupported bool) {
+	if unsupported {
+		h.agentCaps = true
+		o.orders.Retell = append(o.orders.Retell, h)
+	} else if failure != "" {
+		h.capFailed, o.caps.stale, o.caps.active = true, true, true
+	}
+}

@@ -1,0 +1,190 @@
+package orchestrator
+
+import (
+	"net/netip"
+
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Voice is what the leader hears of an agent.
+type Voice string
+
+// The voices.
+const (
+	// Unheard has not spoken to this leader, and has not had the time to count as Silent.
+	Unheard Voice = "unheard"
+	Live    Voice = "live"
+	Silent  Voice = "silent"
+)
+
+// Host is a host's replicated state together with what this leader has seen of it.
+type Host struct {
+	*state.Host
+	node *scheduler.Node
+
+	agent      Voice
+	agentSince state.Time
+	reportedAt state.Time
+	// challenge rises whenever earlier reports stop counting, and answered is set by a report that replies to the latest.
+	// No delayed message can do that, so it shows that the agent is alive, in this boot, with its present orders.
+	challenge  uint64
+	answered   bool
+	conditions protocol.Conditions
+	confirmed  protocol.IntentID
+	// blockedUntil is when the last blocker went away.
+	blockedUntil state.Time
+
+	sensed       protocol.Power
+	sensedAt     state.Time
+	senseFailure string
+	// sensedSince is when the reading last changed.
+	sensedSince        state.Time
+	bmcHeat, agentHeat protocol.Heat
+	// known is the last power other than unknown.
+	known protocol.Power
+
+	// proposed is the step of the host's intent whose request is to go out once it is committed.
+	proposed      step
+	switchFailure string
+	// inherited is a sleep that an earlier leader began.
+	inherited protocol.IntentID
+	// agentHalts and agentCaps are set once the BMC has turned out not to offer these.
+	agentHalts, agentCaps bool
+	limit                 protocol.Watts
+	capFailed             bool
+	// staysOn says what last kept the idle host from sleeping.
+	staysOn string
+
+	silence silence
+	streak  streak
+
+	// The state as last seen, by which changes are noticed.
+	power   protocol.Power
+	boot    protocol.BootID
+	control protocol.PowerControl
+	subnet  netip.Prefix
+
+	changed, awaited, undecided, leaving, booting, unsure, relaying bool
+	due                                                             state.Time
+	slot                                                            int
+}
+
+// step is one phase of one intent.
+type step struct {
+	intent protocol.IntentID
+	phase  state.Phase
+	tries  int
+	at     state.Time
+}
+
+// Agent returns what the leader hears of the host's agent.
+func (h *Host) Agent() Voice { return h.agent }
+
+// Awaited reports whether a command about the host is on its way.
+func (h *Host) Awaited() bool { return h.awaited }
+
+// Challenge returns a number that rises whenever the agent must be made to answer afresh.
+func (h *Host) Challenge() uint64 { return h.challenge }
+
+// SleepOrder returns what the agent is to be told about sleeping.
+func (h *Host) SleepOrder() (protocol.IntentID, protocol.Halt) {
+	switch control := h.Config.Control; {
+	case h.Intent == nil || h.Intent.Phase == state.Waking:
+		return 0, ""
+	case h.Intent.Phase == state.Asking || control.Driver.Senses() && !h.agentHalts:
+		return h.Intent.ID, ""
+	case control.Suspend:
+		return h.Intent.ID, protocol.HaltSuspend
+	default:
+		return h.Intent.ID, protocol.HaltShutdown
+	}
+}
+
+// AgentCap returns the watts that the agent must keep to by itself, or zero.
+func (h *Host) AgentCap() protocol.Watts {
+	if h.agentCaps || !h.Config.Control.Driver.Senses() {
+		return h.limit
+	}
+	return 0
+}
+
+func (h *Host) live() bool { return h.agent == Live && h.answered }
+
+func (h *Host) heat() protocol.Heat { return max(h.bmcHeat, h.agentHeat) }
+
+func (o *Orchestrator) challenge(h *Host) {
+	h.challenge, h.answered = h.challenge+1, false
+	o.orders.Retell = append(o.orders.Retell, h)
+}
+
+// Heard says that something has come from a host's agent.
+func (o *Orchestrator) Heard(h *Host) {
+	if h.agent == Live {
+		return
+	}
+	if h.agent == Silent {
+		o.challenge(h)
+		o.trust.recount = o.trust.recount || h.silence.suspect
+	}
+	h.agent, h.agentSince, h.silence = Live, o.now, silence{}
+	o.touch(h)
+}
+
+// Silent says that a host's agent has not been heard for too long.
+func (o *Orchestrator) Silent(h *Host) {
+	if h.agent == Silent {
+		return
+	}
+	h.agent, h.agentSince, h.answered = Silent, o.now, false
+	if h.known == protocol.PowerOn {
+		o.trust.recount = true
+		if h.Config.Control.Driver.Senses() {
+			h.silence.unread = true
+			o.send(Switch{Host: h.Name, Action: Read})
+		}
+	}
+	o.touch(h)
+}
+
+// Reported passes on a new report, and whether it answers the host's latest Challenge.
+func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool) {
+	returned := h.agent == Silent
+	o.Heard(h)
+	if len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive {
+		h.blockedUntil = o.now
+	}
+	h.reportedAt, h.answered = o.now, answered && !returned
+	h.conditions, h.confirmed = report.Conditions, report.Confirmed
+	o.touch(h)
+}
+
+// Sensed passes on a reading of a host's BMC.
+func (o *Orchestrator) Sensed(h *Host, power protocol.Power, failure string, heat protocol.Heat) {
+	if power != h.sensed {
+		h.sensedSince = o.now
+	}
+	h.sensed, h.sensedAt, h.senseFailure, h.bmcHeat, h.silence.unread = power, o.now, failure, heat, false
+	o.touch(h)
+}
+
+// Warmed passes on the score of a host's own sensors.
+func (o *Orchestrator) Warmed(h *Host, heat protocol.Heat) {
+	h.agentHeat = heat
+	o.touch(h)
+}
+
+// Switched passes on a BMC's answer.
+func (o *Orchestrator) Switched(h *Host, action Action, failure string, unsupported bool) {
+	switch {
+	case action == Cap:
+		o.capAnswered(h, failure, unsupported)
+	case action == Shutdown && unsupported:
+		h.agentHalts = true
+		o.orders.Retell = append(o.orders.Retell, h)
+	default:
+		h.switchFailure = failure
+	}
+	o.touch(h)
+}

@@ -1,0 +1,84 @@
+package orchestrator
+
+import (
+	"fmt"
+
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// offer tells the scheduler whether a host can be had, and when.
+func (o *Orchestrator) offer(h *Host) scheduler.Offer {
+	offer := o.standing(h)
+	if h.inherited != 0 && offer.Standing != scheduler.Unavailable && !o.reached(h, o.began.Add(inheritedQuiet)) {
+		offer.From = max(offer.From, o.began.Add(inheritedQuiet))
+		if offer.Standing == scheduler.Ready {
+			offer.Standing = scheduler.Coming
+		}
+	}
+	if offer.Standing == scheduler.Unavailable {
+		return offer
+	}
+	offer.Foreign, offer.Heat, offer.Shunned = h.conditions.Foreign, h.heat(), o.shunned(h)
+	offer.Barred = o.barred(h)
+	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||
+		o.state.Settings.Mode == protocol.Act && o.state.MustStayOn(h.Host, false) != ""
+	return offer
+}
+
+// barred says why a host takes only maintenance jobs, or returns "".
+func (o *Orchestrator) barred(h *Host) string {
+	desktop, on := h.Config.Desktop, h.Power == protocol.PowerOn
+	switch {
+	case h.Drain != "":
+		return "it is drained: " + h.Drain
+	case desktop != nil && len(desktop.Hours) > 0 && !o.within(h, desktop.Hours):
+		return "it is a desktop, outside its hours"
+	case on && h.answered && len(h.conditions.Unready) > 0 && o.reached(h, o.readyDeadline(h)):
+		return "it is not ready: " + h.conditions.Unready[0]
+	case on && h.heat() > o.state.Settings.MaxHeat:
+		return fmt.Sprintf("it is too hot, at a thermal score of %.2f", h.heat())
+	}
+	return ""
+}
+
+// readyDeadline is how long a host that has just booted counts as coming while its checks have not passed.
+func (o *Orchestrator) readyDeadline(h *Host) state.Time {
+	return h.Since.Time.Add(o.state.Settings.BootGrace.Std() / 2)
+}
+
+func (o *Orchestrator) standing(h *Host) scheduler.Offer {
+	unavailable := func(cause string) scheduler.Offer { return scheduler.Offer{Barred: cause} }
+	model := h.Model()
+	switch {
+	case h.Facts.Capacity.CPU == 0:
+		return unavailable("its agent has never reported")
+	case h.Test.Stage != "":
+		return unavailable("it is being tested")
+	case h.Hold != nil && h.Hold.Goal == protocol.PowerOff:
+		return unavailable("it is held off: " + h.Hold.Cause)
+	case h.Power == protocol.PowerBooting:
+		return scheduler.Offer{Standing: scheduler.Coming, From: h.Since.Time.Add(model.Boot.Time.Std())}
+	case h.Power != protocol.PowerOn:
+		if cause := o.willNotWake(h); cause != "" {
+			return unavailable(cause)
+		}
+		if h.Power == protocol.PowerStopping {
+			return scheduler.Offer{Standing: scheduler.Stopping, From: o.earliestWake(h).Add(model.Shutdown.Time.Std())}
+		}
+		if !o.reached(h, o.earliestWake(h)) {
+			return scheduler.Offer{Standing: scheduler.Stopping, From: o.earliestWake(h)}
+		}
+		return scheduler.Offer{Standing: scheduler.Asleep}
+	case h.agent == Silent:
+		return unavailable("its agent is silent")
+	case h.sensed == protocol.PowerOff && h.sensedSince > h.Since.Time && h.Fault == "":
+		return unavailable("its BMC reads off")
+	case h.Config.Desktop != nil && h.conditions.OwnerActive:
+		return unavailable("its owner is working at it")
+	case h.Intent != nil || !h.answered || len(h.conditions.Unready) > 0 && !o.reached(h, o.readyDeadline(h)):
+		return scheduler.Offer{Standing: scheduler.Coming, From: h.Since.Time}
+	}
+	return scheduler.Offer{Standing: scheduler.Ready}
+}

@@ -1,0 +1,287 @@
+// Package orchestrator changes what already exists: it wakes hosts, puts them to sleep, notices when they are lost and
+// tells the scheduler which of them can be had. The power safety rules live here and in the state's own checks.
+//
+// It is pure, and looks at a host only when something about it has changed or its timer is due. Watch follows what
+// happens to hosts, and Decide starts things; neither proposes a second command for a host before the first is applied.
+package orchestrator
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Policy replaces Hepor's own choice of when hosts sleep and wake. Whatever it says, the safety rules hold, apart from
+// the waits and limits that only spare the hardware.
+type Policy struct {
+	// SleepAfter returns how long a host may idle, or a negative time for ever.
+	SleepAfter func(host *state.Host, wall time.Time) time.Duration
+	// WakeAhead reports whether to wake a sleeping host that no job needs. It is asked every five minutes.
+	WakeAhead func(host *state.Host, wall time.Time) bool
+}
+
+// Orders are what the orchestrator wants done.
+type Orders struct {
+	Commands []state.Command
+	Switches []Switch
+	// Retell are hosts whose agents must hear of a change that no command carries.
+	Retell []*Host
+}
+
+// Orchestrator is part of an engine.
+type Orchestrator struct {
+	state     *state.State
+	scheduler *scheduler.Scheduler
+	policy    Policy
+
+	now     state.Time
+	wall    time.Time
+	hosts   []*Host
+	byNode  map[*scheduler.Node]*Host
+	changed []*Host
+	awaited []*Host
+	// undecided are the hosts that Decide must look at.
+	undecided []*Host
+	timers    timers
+	orders    Orders
+
+	began      state.Time
+	lastIntent protocol.IntentID
+	booting    int
+	planAt     state.Time
+	trust      trust
+	outage     outage
+	spares     spares
+	caps       caps
+	relays     relays
+	// suspects are the hosts that are shunned as perhaps broken.
+	suspects []*Host
+}
+
+// New returns an orchestrator without hosts.
+func New(s *state.State, placer *scheduler.Scheduler, policy Policy, now state.Time) *Orchestrator {
+	o := &Orchestrator{
+		state: s, scheduler: placer, policy: policy, now: now, began: now, planAt: state.Never,
+		byNode: map[*scheduler.Node]*Host{},
+	}
+	o.trust.since = now
+	return o
+}
+
+// Add takes on a host.
+func (o *Orchestrator) Add(host *state.Host) *Host {
+	h := &Host{
+		Host: host, node: o.scheduler.Add(host), agent: Unheard, agentSince: o.now, reportedAt: o.now,
+		sensed: protocol.PowerUnknown, known: host.Power, power: host.Power, boot: host.Boot, challenge: 1, slot: -1,
+		control: host.Config.Control,
+	}
+	if host.Power == protocol.PowerUnknown && len(host.Attempts()) > 0 {
+		h.known = protocol.PowerOn
+	}
+	if host.Intent != nil && host.Intent.Phase != state.Waking {
+		h.inherited = host.Intent.ID
+	}
+	o.hosts, o.byNode[h.node] = append(o.hosts, h), h
+	return h
+}
+
+// Remove forgets a host.
+func (o *Orchestrator) Remove(h *Host) {
+	for _, list := range []*[]*Host{&o.hosts, &o.changed, &o.awaited, &o.undecided, &o.orders.Retell} {
+		*list = slices.DeleteFunc(*list, func(other *Host) bool { return other == h })
+	}
+	o.count(h, false, false)
+	o.timers.set(h, state.Never)
+	o.scheduler.Remove(h.node)
+	delete(o.byNode, h.node)
+	o.relays.stale, o.trust.recount = true, true
+}
+
+// Begin starts a step.
+func (o *Orchestrator) Begin(now state.Time, wall time.Time) { o.now, o.wall = now, wall }
+
+// Changed says that a command has touched a host.
+func (o *Orchestrator) Changed(h *Host) {
+	if h.power != h.Power || h.boot != h.Boot {
+		// Only an answer to what is sent from now on shows that the agent is there in this state.
+		h.power, h.boot = h.Power, h.Boot
+		o.challenge(h)
+		o.trust.recount = o.trust.recount || o.state.Freeze != nil
+	}
+	if h.Power != protocol.PowerUnknown {
+		h.known = h.Power
+	}
+	if h.control != h.Config.Control || h.subnet != h.Facts.Subnet {
+		h.control, h.subnet, o.relays.stale = h.Config.Control, h.Facts.Subnet, true
+		h.agentHalts, h.agentCaps = false, false
+	}
+	o.scheduler.HostChanged(h.node)
+	o.caps.stale = true
+	o.touch(h)
+}
+
+// Await says that a command about a host has been proposed. Nothing more is decided about it until Committed.
+func (o *Orchestrator) Await(h *Host) {
+	if !h.awaited {
+		h.awaited, o.awaited = true, append(o.awaited, h)
+	}
+}
+
+// Committed says that all that was proposed has been applied or refused.
+func (o *Orchestrator) Committed(global bool) {
+	for _, h := range o.awaited {
+		h.awaited, h.leaving = false, false
+		o.touch(h)
+	}
+	o.awaited = o.awaited[:0]
+	if global {
+		o.scheduler.Reconsider()
+		o.trust.recount, o.spares.at = true, o.now
+	}
+}
+
+// Watch follows the hosts that have changed or whose timers are due.
+func (o *Orchestrator) Watch() {
+	for h := o.timers.due(o.now); h != nil; h = o.timers.due(o.now) {
+		o.touch(h)
+	}
+	o.weighSilence()
+	for i := 0; i < len(o.changed); i++ { // following one host can touch another
+		h := o.changed[i]
+		h.changed = false
+		o.timers.set(h, state.Never)
+		if !h.awaited {
+			o.follow(h)
+		}
+		o.count(h, h.Power == protocol.PowerBooting, h.Power == protocol.PowerOn && !h.answered)
+		o.tellNeighbours(h)
+		o.scheduler.Offer(h.node, o.offer(h))
+		o.reconsider(h)
+	}
+	o.changed = o.changed[:0]
+}
+
+func (o *Orchestrator) follow(h *Host) {
+	switch {
+	case o.expireHold(h):
+	case h.Intent == nil:
+		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h)
+	case h.Intent.Phase == state.Waking:
+		o.pursueWake(h)
+	default:
+		o.pursueSleep(h)
+	}
+}
+
+// Decide places waiting tasks, wakes hosts for them, and puts idle hosts to sleep.
+func (o *Orchestrator) Decide() {
+	if o.scheduler.Stale() || o.now >= o.planAt {
+		plan := o.scheduler.Plan(o.now)
+		o.planAt = plan.Again
+		for _, place := range plan.Places {
+			o.orders.Commands = append(o.orders.Commands, place)
+		}
+		for _, node := range plan.Used {
+			o.Await(o.byNode[node])
+		}
+		for _, node := range plan.Changed {
+			o.reconsider(o.byNode[node])
+		}
+		o.wakeForWork(plan.Wakes)
+	}
+	o.keepSpares()
+	for i := 0; i < len(o.undecided); i++ {
+		h := o.undecided[i]
+		h.undecided = false
+		if !h.awaited {
+			o.decide(h)
+		}
+	}
+	o.undecided = o.undecided[:0]
+	o.shareBudgets()
+}
+
+func (o *Orchestrator) decide(h *Host) {
+	switch {
+	case h.Intent != nil:
+		o.proceed(h)
+	case h.Power == protocol.PowerOn:
+		o.considerSleep(h)
+	default:
+		o.considerWake(h)
+	}
+}
+
+// Take returns the orders that have built up. They are valid until the next call of any method.
+func (o *Orchestrator) Take() Orders {
+	taken := o.orders
+	o.orders = Orders{Commands: taken.Commands[:0], Switches: taken.Switches[:0], Retell: taken.Retell[:0]}
+	return taken
+}
+
+// Next returns when there will be something to do, if nothing happens before.
+func (o *Orchestrator) Next() state.Time {
+	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.trust.next(o))
+}
+
+func (o *Orchestrator) touch(h *Host) {
+	if !h.changed {
+		h.changed, o.changed = true, append(o.changed, h)
+	}
+}
+
+func (o *Orchestrator) reconsider(h *Host) {
+	if !h.undecided {
+		h.undecided, o.undecided = true, append(o.undecided, h)
+	}
+}
+
+func (o *Orchestrator) propose(h *Host, command state.Command) {
+	o.orders.Commands = append(o.orders.Commands, command)
+	o.Await(h)
+}
+
+func (o *Orchestrator) send(order Switch) { o.orders.Switches = append(o.orders.Switches, order) }
+
+// reached reports whether a time has come. If not, it has the host looked at again then.
+func (o *Orchestrator) reached(h *Host, at state.Time) bool {
+	if o.now >= at {
+		return true
+	}
+	o.timers.lower(h, at)
+	return false
+}
+
+// within reports whether hours contain the present, and has the host looked at again when that could change.
+func (o *Orchestrator) within(h *Host, hours protocol.Hours) bool {
+	if len(hours) == 0 {
+		return false
+	}
+	o.timers.lower(h, o.now.Add(o.wall.Truncate(time.Minute).Add(time.Minute).Sub(o.wall)))
+	return hours.Contains(o.wall)
+}
+
+// count keeps the numbers of booting hosts and of awake hosts that have not answered this leader.
+func (o *Orchestrator) count(h *Host, booting, unsure bool) {
+	step := func(total *int, counted *bool, is bool) {
+		if is && !*counted {
+			*total++
+		} else if !is && *counted {
+			*total--
+		}
+		*counted = is
+	}
+	if h.booting && !booting {
+		o.scheduler.Reconsider() // a wake may have been waiting its turn
+	}
+	step(&o.booting, &h.booting, booting)
+	step(&o.trust.unsure, &h.unsure, unsure)
+}
+
+func (o *Orchestrator) nextIntent() protocol.IntentID {
+	o.lastIntent = max(o.lastIntent, o.state.LastIntent) + 1
+	return o.lastIntent
+}

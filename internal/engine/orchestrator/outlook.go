@@ -1,0 +1,43 @@
+package orchestrator
+
+import (
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Outlook is what the leader knows of a host beyond the replicated state.
+type Outlook struct {
+	// Power is the power to show: unknown while the BMC cannot be read, though a live host stays schedulable.
+	Power      protocol.Power
+	Agent      Voice
+	BMCFailure string
+	Conditions protocol.Conditions
+	Heat       protocol.Heat
+	// Cap is the host's share of a watt budget, or zero.
+	Cap protocol.Watts
+	// Why says what is being done to the host, what keeps work off it, or what keeps it awake.
+	Why string
+}
+
+// Outlook describes a host.
+func (o *Orchestrator) Outlook(h *Host) Outlook {
+	outlook := Outlook{
+		Power: h.Power, Agent: h.agent, BMCFailure: h.senseFailure, Conditions: h.conditions, Heat: h.heat(), Cap: h.limit,
+	}
+	if h.senseFailure != "" {
+		outlook.Power = protocol.PowerUnknown
+	}
+	switch {
+	case h.Intent != nil && h.Intent.Phase == state.Waking:
+		outlook.Why = "waking: " + h.Intent.Cause
+	case h.Intent != nil:
+		outlook.Why = "going to sleep: " + h.Intent.Cause
+	case h.node.Barred() != "":
+		outlook.Why = "takes no work: " + h.node.Barred()
+	case h.Power == protocol.PowerOn && h.AdvisedOff:
+		outlook.Why = "would be asleep, but for advise mode"
+	case h.Power == protocol.PowerOn && len(h.Attempts()) == 0 && h.staysOn != "":
+		outlook.Why = "stays on: " + h.staysOn
+	}
+	return outlook
+}

@@ -1,0 +1,139 @@
+package orchestrator
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// leaseMargin covers a deposed leader that goes on renewing leases for a moment, and the time that a kill takes.
+const leaseMargin = 15 * time.Second
+
+// silence is what is known about one spell of silence.
+type silence struct {
+	// unread is set until the BMC has been read since it began.
+	unread bool
+	// suspect marks a host that fell silent with many others, and dismissed one for which an administrator has waived that.
+	suspect, dismissed bool
+	told               bool
+}
+
+// trust is how far the leader may believe its own view (rule 4).
+type trust struct {
+	// since is when the engine began or last lost the bus.
+	since state.Time
+	// unsure counts the awake hosts that have not answered.
+	unsure         int
+	fresh, recount bool
+}
+
+func (t *trust) next(o *Orchestrator) state.Time {
+	if t.fresh {
+		return state.Never
+	}
+	return t.since.Add(o.state.Settings.SilentAfter.Std() + 2*o.state.Settings.Heartbeat.Std())
+}
+
+// BusLost says that messages may have been missed.
+func (o *Orchestrator) BusLost() {
+	o.trust.since, o.trust.fresh = o.now, false
+	for _, h := range o.hosts {
+		h.agent, h.agentSince, h.silence = Unheard, o.now, silence{}
+		o.challenge(h)
+		o.count(h, h.booting, h.Power == protocol.PowerOn)
+		o.touch(h)
+	}
+}
+
+// Dismiss takes an administrator's word that the hosts that are silent now are no sign of a network fault.
+func (o *Orchestrator) Dismiss() {
+	for _, h := range o.hosts {
+		if h.agent == Silent {
+			h.silence.suspect, h.silence.dismissed = false, true
+		}
+	}
+}
+
+// tooMany reports whether so many of the awake hosts are affected that the cause must be a common one.
+func tooMany(affected, awake int) bool { return affected >= 3 && affected*5 > awake }
+
+// weighSilence decides whether the view is fresh, and freezes power while many hosts are silent together.
+func (o *Orchestrator) weighSilence() {
+	t := &o.trust
+	if !t.fresh && (t.unsure == 0 && len(o.changed) == 0 || o.now >= t.next(o)) {
+		t.fresh, t.recount = true, true
+		for _, h := range o.hosts {
+			o.touch(h)
+		}
+	}
+	if !t.recount {
+		return
+	}
+	t.recount = false
+	var silent []*Host
+	awake := 0
+	for _, h := range o.hosts {
+		if h.known != protocol.PowerOn {
+			h.silence.suspect = false
+			continue
+		}
+		awake++
+		together := h.silence.suspect || o.now.Sub(h.agentSince) <= 2*o.state.Settings.SilentAfter.Std()
+		if h.agent == Silent && together && !h.silence.dismissed {
+			silent = append(silent, h)
+		}
+	}
+	suspect := tooMany(len(silent), awake)
+	for _, h := range silent {
+		h.silence.suspect = suspect
+	}
+	switch freeze := o.state.Freeze; {
+	case suspect && freeze == nil:
+		o.orders.Commands = append(o.orders.Commands, &state.SetFreeze{Cause: fmt.Sprintf(
+			`%d of %d awake hosts fell silent together, so the network is suspect; "hepor power thaw" overrides this`,
+			len(silent), awake)})
+	case !suspect && freeze != nil && freeze.By == "" && t.fresh:
+		o.orders.Commands = append(o.orders.Commands, &state.Thaw{})
+	}
+}
+
+// settled reports whether a silent host has been so for long enough that others that fell silent with it have shown.
+func (o *Orchestrator) settled(h *Host) bool {
+	return o.reached(h, h.agentSince.Add(2*o.state.Settings.Heartbeat.Std())) && o.trust.fresh
+}
+
+// giveUpAttempts runs again those attempts of a silent host whose jobs have opted for that (rule 5). All others wait
+// for proof of the host's death, which observe and Booted find.
+func (o *Orchestrator) giveUpAttempts(h *Host) bool {
+	if h.agent != Silent || h.known != protocol.PowerOn || !o.settled(h) || h.silence.suspect || o.state.Freeze != nil {
+		return false
+	}
+	var ids []protocol.AttemptID
+	cause := "its host is silent, and the job allows duplicates"
+	for _, attempt := range h.Attempts() {
+		spec := &attempt.Job().Spec
+		renewed := max(h.reportedAt, attempt.Placed.Time)
+		if spec.Duplicates {
+			ids = append(ids, attempt.ID)
+		} else if spec.Lease > 0 && o.reached(h, renewed.Add(spec.Lease.Std()+leaseMargin)) {
+			ids, cause = append(ids, attempt.ID), "its host is silent, and its lease has run out"
+		}
+	}
+	switch {
+	case len(ids) > 0:
+		o.propose(h, &state.Lose{Host: h.Name, Attempts: ids, Cause: cause})
+	case !h.silence.told:
+		h.silence.told = true
+		message := fmt.Sprintf("%s is silent", h.Name)
+		if tasks := len(h.Attempts()); tasks > 0 {
+			message += fmt.Sprintf(` with %d tasks, which may still be running; if it is dead, say so with `+
+				`"hepor host confirm-dead %s"`, tasks, h.Name)
+		}
+		o.propose(h, &state.Note{Kind: protocol.EventAlert, Host: h.Name, Message: message})
+	default:
+		return false
+	}
+	return true
+}

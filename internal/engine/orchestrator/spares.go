@@ -1,0 +1,81 @@
+package orchestrator
+
+import (
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// sparePeriod is how often the need for spares is weighed when nothing happens.
+const sparePeriod = 5 * time.Minute
+
+// spares keeps idle hosts on, or wakes them, before any job needs them.
+type spares struct {
+	at state.Time
+	// wanted is how many empty hosts should be awake.
+	wanted int
+}
+
+// empty reports whether a host is awake or waking, and free for whatever comes next.
+func (h *Host) empty() bool {
+	awake := h.Power == protocol.PowerOn && h.Intent == nil && !h.leaving && !h.AdvisedOff || h.booting
+	return awake && len(h.Attempts()) == 0 && h.node.Barred() == "" && h.node.NeededFrom() == state.Never
+}
+
+// isSpare reports whether a host is among the most frugal of the empty ones that are wanted.
+func (o *Orchestrator) isSpare(h *Host) bool {
+	if o.spares.wanted == 0 || h.node.Barred() != "" {
+		return false
+	}
+	better := 0
+	for _, other := range o.hosts {
+		if other != h && other.empty() && scheduler.Frugal(other.node, h.node) < 0 {
+			better++
+		}
+	}
+	if better >= o.spares.wanted {
+		return false
+	}
+	o.timers.lower(h, o.spares.at)
+	return true
+}
+
+func (o *Orchestrator) keepSpares() {
+	s := &o.spares
+	if o.now >= s.at {
+		s.at, s.wanted = state.Never, 0
+		if !o.overridden() {
+			s.at, s.wanted = o.now.Add(sparePeriod), o.state.Settings.Spares
+		}
+		o.askPolicy()
+	}
+	if s.wanted == 0 || len(o.undecided) == 0 || !o.trust.fresh {
+		return
+	}
+	missing := s.wanted
+	var best *Host
+	for _, h := range o.hosts {
+		if h.empty() {
+			missing--
+		} else if !h.awaited && h.node.Wakeable() && (best == nil || scheduler.Frugal(h.node, best.node) < 0) {
+			best = h
+		}
+	}
+	if missing > 0 && best != nil {
+		o.wake(best, "a spare is wanted")
+	}
+}
+
+func (o *Orchestrator) askPolicy() {
+	if o.policy.WakeAhead == nil {
+		return
+	}
+	o.spares.at = o.now.Add(sparePeriod)
+	for _, h := range o.hosts {
+		if !h.awaited && h.node.Wakeable() && o.policy.WakeAhead(h.Host, o.wall) {
+			o.wake(h, "the policy asks for it")
+		}
+	}
+}

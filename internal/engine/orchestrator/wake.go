@@ -1,0 +1,154 @@
+package orchestrator
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// mostTries is how often one request goes to a BMC before the host counts as faulty.
+const mostTries = 3
+
+// cannotWake says why a host that is not on cannot be woken even at a person's request, or returns "".
+func (o *Orchestrator) cannotWake(h *Host) string {
+	switch driver := h.Config.Control.Driver; {
+	case driver == protocol.NoDriver:
+		return "it has no way to be woken"
+	case h.Fault != "":
+		return "it is faulty: " + h.Fault
+	case driver.Senses() && h.senseFailure != "":
+		return "its BMC cannot be read: " + h.senseFailure
+	case driver.Senses() && h.Power == protocol.PowerUnknown:
+		return "its power is unknown"
+	case driver == protocol.WakeOnLAN && o.relay(h) == nil:
+		return "no awake host on its subnet can send it a Wake-on-LAN packet"
+	}
+	return ""
+}
+
+// willNotWake says why Hepor would not wake a host of its own accord, or returns "".
+func (o *Orchestrator) willNotWake(h *Host) string {
+	switch {
+	case h.Hold != nil && h.Hold.Goal != protocol.PowerOn:
+		return "it is held: " + h.Hold.Cause
+	case h.Power == protocol.PowerUnknown:
+		return "its power is unknown"
+	case o.state.Settings.Mode == protocol.Advise:
+		return "it is off, and advise mode wakes nothing"
+	case o.state.Freeze != nil:
+		return "it is off, and power is frozen"
+	}
+	return o.cannotWake(h)
+}
+
+func (o *Orchestrator) wakeForWork(wakes []scheduler.Wake) {
+	for _, wake := range wakes {
+		if h := o.byNode[wake.Node]; !h.awaited && h.Power == protocol.PowerOff {
+			o.wake(h, "job "+wake.Job.String()+" needs it")
+		}
+	}
+}
+
+// considerWake wakes a host that no job needs, for a test, a hold or its hours.
+func (o *Orchestrator) considerWake(h *Host) {
+	var cause string
+	switch {
+	case h.Power != protocol.PowerOff && h.Power != protocol.PowerUnknown:
+	case h.Test.Stage == state.TestWake && o.cannotWake(h) != "":
+		o.propose(h, &state.FailTest{Host: h.Name, Cause: o.cannotWake(h)})
+	case h.Test.Stage == state.TestWake:
+		cause = "a wake test"
+	case h.Hold != nil && h.Hold.Goal == protocol.PowerOn && o.cannotWake(h) == "":
+		cause = "it is held on: " + h.Hold.Cause
+	case o.keptAwake(h) && o.willNotWake(h) == "":
+		cause = "its keep-awake hours have begun"
+	}
+	if cause != "" && !o.wake(h, cause) {
+		o.timers.lower(h, o.now.Add(o.retryPause()))
+	}
+}
+
+func (o *Orchestrator) keptAwake(h *Host) bool {
+	return o.within(h, o.state.Settings.KeepAwake) || o.within(h, h.Config.KeepAwake)
+}
+
+// wake proposes to switch a host on, unless it must wait its turn, and reports whether it did.
+func (o *Orchestrator) wake(h *Host, cause string) bool {
+	staggered := o.policy.SleepAfter == nil && o.booting >= o.state.Settings.BootsAtOnce
+	if staggered || !o.reached(h, o.earliestWake(h)) || !o.scheduler.AdmitBoot(h.node) {
+		return false
+	}
+	o.count(h, true, false)
+	id := o.nextIntent()
+	h.proposed = step{intent: id, phase: state.Waking, tries: 1, at: o.now}
+	o.propose(h, &state.Wake{Host: h.Name, Intent: id, Cause: cause})
+	return true
+}
+
+// earliestWake is the end of a host's minimum time off.
+func (o *Orchestrator) earliestWake(h *Host) state.Time {
+	if o.overridden() {
+		return h.Since.Time
+	}
+	return h.Since.Time.Add(o.state.Settings.MinOff.Std())
+}
+
+// overridden reports whether the waits of rule 6 have been replaced by a plain idle time.
+func (o *Orchestrator) overridden() bool {
+	return o.policy.SleepAfter != nil || o.state.Settings.SleepAfter > 0
+}
+
+// committed reports, once, that the step that this leader proposed is now in the state.
+func (h *Host) committed() (at state.Time, ok bool) {
+	proposed := h.proposed
+	h.proposed = step{}
+	ok = proposed.intent == h.Intent.ID && proposed.phase == h.Intent.Phase && proposed.tries == h.Intent.Tries
+	if ok {
+		h.switchFailure = ""
+	}
+	return proposed.at, ok
+}
+
+// advance proposes the next phase of a host's intent, or another try of the present one.
+func (o *Orchestrator) advance(h *Host, phase state.Phase) {
+	h.proposed = step{intent: h.Intent.ID, phase: phase, tries: 1, at: o.now}
+	if phase == h.Intent.Phase {
+		h.proposed.tries = h.Intent.Tries + 1
+	}
+	o.propose(h, &state.Advance{Host: h.Name, Intent: h.Intent.ID, Phase: phase, Boot: h.Boot})
+}
+
+func (o *Orchestrator) giveUp(h *Host, power protocol.Power, cause string) {
+	o.propose(h, &state.GiveUp{Host: h.Name, Intent: h.Intent.ID, Power: power, Cause: cause})
+}
+
+// pursueWake sees a wake through. It ends when the agent reports a new boot.
+func (o *Orchestrator) pursueWake(h *Host) {
+	senses := h.Config.Control.Driver.Senses()
+	if _, ok := h.committed(); ok {
+		order := Switch{Host: h.Name, Action: On}
+		if relay := o.relay(h); relay != nil {
+			order.Relay, order.MAC = relay.Name, cmp.Or(h.Config.Control.MAC, h.Facts.MAC)
+		}
+		if senses || order.Relay != "" {
+			o.send(order)
+		}
+	}
+	ignored := !senses || h.sensed == protocol.PowerOff || h.sensed == protocol.PowerUnknown && h.switchFailure != ""
+	switch {
+	case h.live():
+		o.propose(h, &state.Observe{Host: h.Name, Power: protocol.PowerOn, Cause: "its agent answers from the same boot"})
+	case o.reached(h, o.bootDeadline(h)) && o.trust.fresh:
+		o.giveUp(h, protocol.PowerUnknown, fmt.Sprintf("its agent did not come up within %s of the wake",
+			protocol.Duration(o.now.Sub(h.Since.Time)).About()))
+	case !ignored || !o.reached(h, h.Intent.Since.Add(o.retryPause())):
+	case h.Intent.Tries < mostTries:
+		o.advance(h, state.Waking)
+	case senses:
+		o.giveUp(h, h.sensed, fmt.Sprintf("%d requests to switch it on had no effect: %s",
+			h.Intent.Tries, cmp.Or(h.switchFailure, "its BMC accepted them and still reads off")))
+	}
+}

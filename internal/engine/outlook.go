@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Outlook is what the leader knows of a host beyond the replicated state.
+type Outlook = orchestrator.Outlook
+
+// Outlook describes a host as of the last step.
+func (e *Engine) Outlook(name protocol.HostName) Outlook {
+	a := e.agents.byName[name]
+	if a == nil {
+		return Outlook{Power: protocol.PowerUnknown, Agent: orchestrator.Unheard}
+	}
+	return e.orchestrator.Outlook(a.host)
+}
+
+// Waiting says why a job's pending tasks have not started, as of the last step. It is empty if there are none.
+func (e *Engine) Waiting(job *state.Job) string { return e.scheduler.Waiting(job, e.now) }

@@ -1,0 +1,172 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// ledger admits work and boots within the watt budgets. It reckons that every task uses all the cores that it reserves.
+type ledger struct {
+	budgets []protocol.Budget
+	// left is the room in each budget, and trial the same after the option that is being put together.
+	left, trial []protocol.Watts
+	// refused is set when a budget has cut an option short.
+	refused bool
+}
+
+// draw is a host's line in the ledger.
+type draw struct {
+	budgets []int
+	cpu     protocol.CPU
+	watts   protocol.Watts
+}
+
+// planned returns the most that a host should draw with this much work on it or on its way to it.
+func planned(n *Node, cpu protocol.CPU) protocol.Watts {
+	host, model := n.Host, n.Host.Model()
+	if host.Facts.Capacity.CPU == 0 {
+		return 0
+	}
+	loaded := model.Watts.At(float64(cpu) / float64(host.Facts.Capacity.CPU))
+	switch {
+	case host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown:
+		return max(loaded, model.Shutdown.Watts)
+	case host.Power == protocol.PowerOff && cpu == 0 && !n.admitted:
+		return model.OffWatts
+	case host.Power == protocol.PowerStopping && cpu == 0:
+		return max(loaded, model.Shutdown.Watts)
+	default:
+		return max(loaded, model.Boot.Watts, model.Shutdown.Watts)
+	}
+}
+
+func (l *ledger) reset(s *Scheduler) {
+	l.budgets, l.left = s.state.Settings.Budgets, l.left[:0]
+	if len(l.budgets) == 0 {
+		return
+	}
+	for _, budget := range l.budgets {
+		l.left = append(l.left, budget.Watts)
+	}
+	for _, n := range s.nodes {
+		cpu := n.Host.Reserved().CPU
+		if n.Host.Power == protocol.PowerOn {
+			cpu += n.offer.Foreign.CPU
+		}
+		n.draw = draw{budgets: n.draw.budgets[:0], cpu: cpu, watts: planned(n, cpu)}
+		for i, budget := range l.budgets {
+			if budget.Group == "" || slices.Contains(n.Host.Config.Groups, budget.Group) {
+				n.draw.budgets, l.left[i] = append(n.draw.budgets, i), l.left[i]-n.draw.watts
+			}
+		}
+	}
+}
+
+func (l *ledger) beginTrial() { l.trial = append(l.trial[:0], l.left...) }
+
+// afford returns how many of some tasks the budgets allow on a host, and counts them in the trial.
+func (l *ledger) afford(n *Node, each protocol.CPU, tasks int) int {
+	if len(l.budgets) == 0 {
+		return tasks
+	}
+	for ; tasks > 0; tasks-- {
+		if charge(l.trial, n, planned(n, n.draw.cpu+each*protocol.CPU(tasks))-n.draw.watts) {
+			break
+		}
+		l.refused = true
+	}
+	return tasks
+}
+
+// charge takes watts out of each of a host's budgets, if all have the room.
+func charge(left []protocol.Watts, n *Node, watts protocol.Watts) bool {
+	if slices.ContainsFunc(n.draw.budgets, func(i int) bool { return watts > left[i] && watts > 0 }) {
+		return false
+	}
+	for _, i := range n.draw.budgets {
+		left[i] -= watts
+	}
+	return true
+}
+
+func (l *ledger) spend(n *Node, cpu protocol.CPU) {
+	if len(l.budgets) == 0 {
+		return
+	}
+	n.draw.cpu += cpu
+	watts := planned(n, n.draw.cpu)
+	for _, i := range n.draw.budgets {
+		l.left[i] -= watts - n.draw.watts
+	}
+	n.draw.watts = watts
+}
+
+// couldEverAfford reports whether a job would fit the budgets once all other work had ended and its hosts slept.
+func (l *ledger) couldEverAfford(e *entry, nodes []*Node) bool {
+	l.beginTrial()
+	rest := func(n *Node) protocol.Watts {
+		if n.offer.StaysOn {
+			return n.Host.Model().Watts.Idle()
+		}
+		return n.Host.Model().OffWatts
+	}
+	for _, n := range nodes {
+		charge(l.trial, n, min(rest(n)-n.draw.watts, 0))
+	}
+	need := e.need(e.job.Waiting)
+	for _, n := range slices.SortedFunc(slices.Values(nodes), Frugal) {
+		tasks := min(n.Host.Facts.Capacity.Holds(e.each), need)
+		if tasks > 0 && charge(l.trial, n, planned(n, e.each.CPU*protocol.CPU(tasks))-rest(n)) {
+			need -= tasks
+		}
+	}
+	return need == 0
+}
+
+// AdmitBoot reports whether the budgets allow a host to boot now, and if so counts on it. A boot that the latest round
+// asked for was admitted together with the work that it is for.
+func (s *Scheduler) AdmitBoot(n *Node) bool {
+	if len(s.state.Settings.Budgets) == 0 || n.woken == s.round && n.listed {
+		n.admitted = true
+		return true
+	}
+	s.ledger.reset(s)
+	for _, place := range s.plan.Places {
+		if job := s.state.Jobs[place.Job]; job != nil && place.First > s.state.LastAttempt {
+			return false // its watts are not in the state yet
+		}
+	}
+	n.admitted = true
+	n.admitted = charge(s.ledger.left, n, planned(n, 0)-n.draw.watts)
+	return n.admitted
+}
+
+// Shares divides the budgets among the hosts that are on and have one: each gets its planned watts and an equal part
+// of what is left over, which is negative while a budget is exceeded.
+func (s *Scheduler) Shares() map[*Node]protocol.Watts {
+	l := &s.ledger
+	if l.reset(s); len(l.budgets) == 0 {
+		return nil
+	}
+	awake := make([]protocol.Watts, len(l.budgets))
+	for _, n := range s.nodes {
+		for _, i := range n.draw.budgets {
+			if n.Host.Power == protocol.PowerOn {
+				awake[i]++
+			}
+		}
+	}
+	shares := map[*Node]protocol.Watts{}
+	for _, n := range s.nodes {
+		if n.Host.Power != protocol.PowerOn || len(n.draw.budgets) == 0 {
+			continue
+		}
+		share := n.Host.Model().Watts.Peak()
+		for _, i := range n.draw.budgets {
+			share = min(share, n.draw.watts+l.left[i]/awake[i])
+		}
+		shares[n] = max(share, n.Host.Model().Watts.Idle()+1)
+	}
+	return shares
+}

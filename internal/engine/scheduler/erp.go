@@ -1,0 +1,142 @@
+package scheduler
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+)
+
+// Bounds on a round, in counts so that a replay does the same on any machine.
+const (
+	// mostDeferred is how many jobs, or parts of arrays, may be weighed without being started.
+	mostDeferred = 200
+	// mostStarted is how many placements go into one batch.
+	mostStarted = 1000
+)
+
+// serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
+// claims the room that it is predicted to get, and the others are backfilled around that.
+func (s *Scheduler) serveByERP() {
+	deferred, reserved := 0, false
+	s.caution = 0
+	for _, e := range s.queue {
+		for left := e.job.Waiting; left > 0 && (e.least <= s.open || !reserved); {
+			if deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
+				s.stale = len(s.plan.Places) > 0
+				return
+			}
+			tasks, started, soon := s.serve(e, left, !reserved)
+			if !started {
+				deferred++
+			}
+			if !soon && !reserved && e.wait.round == s.round && e.wait.cause == forBudget && s.starving(e) {
+				return
+			}
+			if !soon {
+				if !reserved && tasks > 0 {
+					reserved, s.caution = true, s.now.Sub(e.job.Submitted.Time)
+				}
+				break
+			}
+			left -= tasks
+		}
+	}
+}
+
+// serve starts or claims room for some of a job's tasks. soon is false if the job must wait for others to end, and it
+// then gets a claim only if it is the head of the queue.
+func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, soon bool) {
+	q, need := &s.search, e.need(left)
+	s.begin(e)
+	awake := s.now
+	for _, n := range q.nodes {
+		awake = max(awake, n.from)
+	}
+	earliest := s.now
+	if soon = s.slotsAt(e, s.now) >= need; !soon {
+		if soon = s.slotsAt(e, awake) >= need; !soon && !head {
+			return 0, false, false
+		}
+		limit := state.Never
+		if soon {
+			limit = awake
+		}
+		moments := s.moments(limit)
+		at := sort.Search(len(moments), func(i int) bool { return s.slotsAt(e, moments[i]) >= need })
+		if at == len(moments) {
+			return 0, false, false
+		}
+		earliest = moments[at]
+	}
+	s.refresh(e)
+	s.ledger.refused = false
+	s.weigh(e, left, earliest)
+	latest := max(s.patience(e), earliest)
+	if !q.best.exists() {
+		latest = max(latest, awake)
+	}
+	s.weighLater(e, left, earliest, latest, awake)
+
+	switch {
+	case !q.best.exists():
+		if s.ledger.refused {
+			e.wait = wait{round: s.round, cause: forBudget}
+		}
+		return 0, false, false
+	case q.best.start == s.now && e.prediction.Runs == 0:
+		s.start(e, &q.best, q.reason("first fit, for want of history"))
+	case q.best.start == s.now:
+		s.start(e, &q.best, q.reason("lowest ERP"))
+	default:
+		s.reserve(e, &q.best, q.best.start)
+		if soon && e.wait.cause == forRoom { // what it waits for may not end as predicted
+			s.plan.Again = min(s.plan.Again, q.best.start)
+			if earliest == s.now || q.best.start > awake {
+				e.wait.cause = forFrugal
+			}
+		}
+	}
+	return q.best.tasks(), q.best.start == s.now, soon
+}
+
+// weighLater tries a few later starts: when the sleeping hosts could be up, and at growing distances up to the latest.
+func (s *Scheduler) weighLater(e *entry, left int, earliest, latest, awake state.Time) {
+	if latest == earliest {
+		return
+	}
+	moments, tried := s.moments(latest), earliest
+	reach := latest.Sub(earliest)
+	marks := [...]state.Time{awake, earliest.Add(reach / 16), earliest.Add(reach / 4), latest}
+	slices.Sort(marks[:])
+	for _, mark := range marks {
+		at := sort.Search(len(moments), func(i int) bool { return moments[i] > mark })
+		if at > 0 && moments[at-1] > tried {
+			tried = moments[at-1]
+			s.weigh(e, left, tried)
+		}
+	}
+}
+
+// patience returns the latest start that a job may choose in order to save energy. A job of which nothing is known
+// takes the first start that it can get.
+func (s *Scheduler) patience(e *entry) state.Time {
+	if e.prediction.Runs == 0 {
+		return s.now
+	}
+	return e.job.Submitted.Time.Add(time.Duration(T.Patience*float64(time.Second)) + scale(e.mean, T.PatienceRel))
+}
+
+// span returns the time for which room must be free for a job.
+func (s *Scheduler) span(e *entry) time.Duration {
+	if s.caution > time.Duration(T.Caution*float64(time.Hour)) {
+		return e.prediction.Quantile(0.99)
+	}
+	return e.span
+}
+
+// starving reports whether a job that the watt budget holds back has waited so long that no other may pass it.
+func (s *Scheduler) starving(e *entry) bool {
+	return s.now.Sub(e.job.Submitted.Time) > 10*time.Minute && s.ledger.couldEverAfford(e, s.search.nodes)
+}

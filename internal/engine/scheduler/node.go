@@ -1,0 +1,211 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Standing is whether a host can be had.
+type Standing int
+
+// The standings.
+const (
+	Unavailable Standing = iota
+	Ready
+	// Coming is expected to be Ready at Offer.From.
+	Coming
+	// Stopping is expected to be Asleep at Offer.From.
+	Stopping
+	// Asleep can be woken now.
+	Asleep
+)
+
+// Offer is the orchestrator's word on a host.
+type Offer struct {
+	Standing Standing
+	From     state.Time
+	// Barred says why the host is Unavailable, or else why it takes only maintenance jobs.
+	Barred  string
+	Foreign protocol.Resources
+	Heat    protocol.Heat
+	// Shunned hosts may be broken, and get only work that no other host could take.
+	Shunned bool
+	// StaysOn hosts draw their idle watts whether they get work or not.
+	StaysOn bool
+}
+
+// Node is a host on the scheduler's board.
+type Node struct {
+	Host  *state.Host
+	offer Offer
+	// order is its place among the hosts, and model numbers its hardware.
+	order, model int
+	stale        bool
+	// admitted is set from the admission of a boot until the host's next offer.
+	admitted bool
+
+	// The board: what is free now, from when it can be used, and what is expected to end or claimed.
+	free       protocol.Resources
+	from       state.Time
+	stays      []stay
+	claims     []claim
+	neededFrom state.Time
+	listed     bool
+	woken      uint64
+	draw       draw
+}
+
+type model struct {
+	place string
+	mhz   protocol.MHz
+}
+
+// stay is the tasks of one placement on a host.
+type stay struct {
+	run  *run
+	end  state.Time
+	held protocol.Resources
+}
+
+// claim is capacity that a waiting job counts on.
+type claim struct {
+	start, end state.Time
+	held       protocol.Resources
+}
+
+// Add puts a host on the board, as Unavailable.
+func (s *Scheduler) Add(host *state.Host) *Node {
+	n := &Node{Host: host, neededFrom: state.Never}
+	if len(s.nodes) > 0 {
+		n.order = s.nodes[len(s.nodes)-1].order + 1
+	}
+	s.nodes = append(s.nodes, n)
+	return n
+}
+
+// Remove takes a host off the board.
+func (s *Scheduler) Remove(n *Node) {
+	is := func(other *Node) bool { return other == n }
+	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true
+}
+
+// HostChanged says that a command has touched a host.
+func (s *Scheduler) HostChanged(n *Node) {
+	key := model{place: n.Host.Place(), mhz: n.Host.Facts.MHz}
+	if key.mhz > 0 && (n.model >= len(s.models) || s.models[n.model] != key) {
+		if n.model = slices.Index(s.models, key); n.model < 0 {
+			n.model, s.models = len(s.models), append(s.models, key)
+		}
+	}
+	n.stale = true
+	s.stale = s.stale || n.Host.Free().Minus(n.offer.Foreign) != n.free
+}
+
+// Offer replaces what the orchestrator says of a host.
+func (s *Scheduler) Offer(n *Node, offer Offer) {
+	s.stale = s.stale || offer != n.offer
+	n.offer, n.admitted = offer, false
+}
+
+// NeededFrom returns the earliest time at which a waiting job counts on the host, or state.Never.
+func (n *Node) NeededFrom() state.Time { return n.neededFrom }
+
+// Barred says why the host takes no ordinary work, or returns "".
+func (n *Node) Barred() string { return n.offer.Barred }
+
+// Standing returns whether the host can be had.
+func (n *Node) Standing() Standing { return n.offer.Standing }
+
+// Free returns what the host has free in the round under way.
+func (n *Node) Free() protocol.Resources { return n.free }
+
+// Wakeable reports whether the host is asleep and would take work if woken.
+func (n *Node) Wakeable() bool { return n.offer.Standing == Asleep && n.offer.Barred == "" }
+
+// Frugal orders hosts by the energy of a unit of work at full load, least first, then as they were added.
+func Frugal(a, b *Node) int {
+	cost := func(n *Node) float64 {
+		model, facts := n.Host.Model(), &n.Host.Facts
+		return float64(model.Watts.Peak()-model.OffWatts) / (facts.Capacity.CPU.Cores() * float64(facts.MHz))
+	}
+	return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(a.order, b.order))
+}
+
+// overdue is how much longer a host that should be ready by now is expected to take, at least.
+const overdue = 10 * time.Millisecond
+
+// setNode brings a host's part of the board up to date.
+func (s *Scheduler) setNode(n *Node) {
+	if n.stale {
+		s.listStays(n)
+	}
+	n.free = n.Host.Free().Minus(n.offer.Foreign)
+	if n.Host.Exclusive() {
+		n.free = protocol.Resources{}.Minus(n.offer.Foreign)
+	}
+	for i := range n.stays {
+		n.stays[i].end = s.predictEnd(n.stays[i].run)
+	}
+	switch boot := n.Host.Model().Boot.Time.Std(); n.offer.Standing {
+	case Coming:
+		n.from = max(n.offer.From, s.now.Add(overdue))
+	case Stopping:
+		n.from = max(n.offer.From, s.now.Add(overdue)).Add(boot)
+	case Asleep:
+		n.from = s.now.Add(max(boot, overdue))
+	case Ready, Unavailable:
+		n.from = s.now
+	}
+}
+
+func (s *Scheduler) listStays(n *Node) {
+	n.stays, n.stale = n.stays[:0], false
+	var last *state.Attempt
+	for _, attempt := range n.Host.Attempts() {
+		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed {
+			n.stays = append(n.stays, stay{run: s.entries[attempt.Job().ID].runOf(attempt)})
+		}
+		current := &n.stays[len(n.stays)-1]
+		current.held, last = current.held.Plus(attempt.Reserved), attempt
+	}
+	if n.Host.Exclusive() { // it frees nothing until all of it has ended
+		n.stays = append(n.stays[:0], stay{run: n.stays[len(n.stays)-1].run, held: n.Host.Facts.Capacity})
+	}
+}
+
+// room returns what the host is expected to have free all the way from start to end.
+func (n *Node) room(start, end state.Time) protocol.Resources {
+	if n.from > start {
+		return protocol.Resources{}
+	}
+	room := n.free
+	for i := range n.stays {
+		if n.stays[i].end <= start {
+			room = room.Plus(n.stays[i].held)
+		}
+	}
+	for i := range n.claims {
+		if claim := &n.claims[i]; claim.start < end && claim.end > start {
+			room = room.Minus(claim.held)
+		}
+	}
+	return room
+}
+
+// busyUntil returns when the last of the work that is on the host by a time is expected to end.
+func (n *Node) busyUntil(at state.Time) state.Time {
+	until := at
+	for i := range n.stays {
+		until = max(until, n.stays[i].end)
+	}
+	for i := range n.claims {
+		if n.claims[i].start <= at {
+			until = max(until, n.claims[i].end)
+		}
+	}
+	return until
+}

@@ -1,0 +1,227 @@
+package scheduler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// option is one way to run tasks of a job. It is none if it has no shares.
+type option struct {
+	start  state.Time
+	shares []share
+	// runtime is the expected one, and span the one for which room is kept.
+	runtime, span time.Duration
+	energy        protocol.Joules
+	score         float64
+}
+
+type share struct {
+	node  *Node
+	tasks int
+}
+
+func (o *option) exists() bool { return len(o.shares) > 0 }
+
+func (o *option) tasks() (count int) {
+	for _, share := range o.shares {
+		count += share.tasks
+	}
+	return count
+}
+
+// search holds the options of the job in hand, and buffers that are reused from job to job.
+type search struct {
+	nodes       []*Node
+	best, trial option
+	// runnerUp is the first host of the best option that begins with another host than best does.
+	runnerUp      *Node
+	runnerUpScore float64
+
+	bids   []bid
+	clocks []protocol.MHz
+	times  []state.Time
+}
+
+// begin starts the search for a job, among the hosts that suit it.
+func (s *Scheduler) begin(e *entry) {
+	q := &s.search
+	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
+	trusted, shunned := 0, false
+	for _, n := range s.nodes {
+		if e.suits(n) {
+			q.nodes, shunned = append(q.nodes, n), shunned || n.offer.Shunned
+		}
+	}
+	if !shunned {
+		return
+	}
+	for _, n := range q.nodes {
+		if !n.offer.Shunned {
+			trusted += n.Host.Facts.Capacity.Holds(e.each)
+		}
+	}
+	if trusted >= e.need(e.job.Waiting) {
+		q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return n.offer.Shunned })
+	}
+}
+
+// keep compares the trial with the best option so far.
+func (q *search) keep() {
+	if !q.best.exists() || q.trial.score < q.best.score {
+		q.best, q.trial = q.trial, q.best
+	}
+	if q.trial.exists() && q.trial.shares[0].node != q.best.shares[0].node &&
+		(q.runnerUp == nil || q.runnerUp == q.best.shares[0].node || q.trial.score < q.runnerUpScore) {
+		q.runnerUp, q.runnerUpScore = q.trial.shares[0].node, q.trial.score
+	}
+}
+
+func (q *search) reason(rule string) state.Reason {
+	reason := state.Reason{Rule: rule}
+	if q.runnerUp != nil && q.runnerUp != q.best.shares[0].node {
+		reason.RunnerUp, reason.Margin = q.runnerUp.Host.Name, math.Exp(min(q.runnerUpScore-q.best.score, 20))
+	}
+	return reason
+}
+
+// weigh tries the ways to start tasks of a job at a time.
+func (s *Scheduler) weigh(e *entry, left int, start state.Time) {
+	if e.need(left) > 1 {
+		s.weighGang(e, left, start)
+		return
+	}
+	q := &s.search
+	for _, n := range q.nodes {
+		if n.from > start || start == s.now && n.free.CPU < e.each.CPU {
+			continue
+		}
+		pace := s.pace(e, n)
+		runtime, span := scale(e.mean, pace), scale(s.span(e), pace)
+		b := e.bidFor(n, start, start.Add(span))
+		s.ledger.beginTrial()
+		if tasks := s.ledger.afford(n, e.each.CPU, min(b.slots, left)); tasks > 0 {
+			energy := b.added(e.each.CPU*protocol.CPU(tasks), runtime)
+			q.trial = option{
+				start: start, shares: append(q.trial.shares[:0], share{n, tasks}), runtime: runtime, span: span,
+				energy: energy, score: s.score(energy/protocol.Joules(tasks), start, runtime),
+			}
+			q.keep()
+		}
+	}
+}
+
+// weighGang tries each clock as the slowest. A gang runs at the pace of its slowest host, so a slow host that is cheap
+// by itself can be dear in company.
+func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time) {
+	q := &s.search
+	q.clocks = q.clocks[:0]
+	for _, n := range q.nodes {
+		if n.from <= start && (start > s.now || n.free.CPU >= e.each.CPU) && !slices.Contains(q.clocks, n.Host.Facts.MHz) {
+			q.clocks = append(q.clocks, n.Host.Facts.MHz)
+		}
+	}
+	slices.Sort(q.clocks)
+	var passed protocol.MHz
+	for _, clock := range q.clocks {
+		if clock <= passed {
+			continue
+		}
+		runtime, span := scale(e.mean, slowdown(clock)), scale(s.span(e), slowdown(clock))
+		if s.gather(e, clock, start, span) < tasks {
+			continue
+		}
+		if !s.fill(e, tasks, runtime) {
+			continue
+		}
+		// The cheapest hosts may all be faster than was assumed. They are then the answer for their own clock too.
+		passed = q.trial.shares[0].node.Host.Facts.MHz
+		for _, share := range q.trial.shares {
+			passed = min(passed, share.node.Host.Facts.MHz)
+		}
+		gain := float64(clock) / float64(passed)
+		q.trial.start, q.trial.runtime, q.trial.span = start, scale(runtime, gain), scale(span, gain)
+		q.trial.energy *= protocol.Joules(gain)
+		q.trial.score = s.score(q.trial.energy, start, q.trial.runtime)
+		q.keep()
+	}
+}
+
+// gather collects the bids of the hosts that are at least this fast, and returns their slots.
+func (s *Scheduler) gather(e *entry, clock protocol.MHz, start state.Time, span time.Duration) (slots int) {
+	q := &s.search
+	q.bids = q.bids[:0]
+	for _, n := range q.nodes {
+		if n.Host.Facts.MHz < clock {
+			continue
+		}
+		if b := e.bidFor(n, start, start.Add(span)); b.slots > 0 {
+			q.bids, slots = append(q.bids, b), slots+b.slots
+		}
+	}
+	return slots
+}
+
+// fill makes the trial from the cheapest bids, and reports whether it holds all the tasks.
+func (s *Scheduler) fill(e *entry, tasks int, runtime time.Duration) bool {
+	q := &s.search
+	price := func(bids []bid, most int) {
+		for i := range bids {
+			take := min(bids[i].slots, most)
+			bids[i].each = bids[i].added(e.each.CPU*protocol.CPU(take), runtime) / protocol.Joules(take)
+		}
+		slices.SortFunc(bids, func(a, b bid) int {
+			return cmp.Or(cmp.Compare(a.each, b.each), cmp.Compare(a.node.order, b.node.order))
+		})
+	}
+	price(q.bids, tasks)
+	q.trial.shares, q.trial.energy = q.trial.shares[:0], 0
+	s.ledger.beginTrial()
+	for i := 0; i < len(q.bids) && tasks > 0; i++ {
+		if i > 0 && q.bids[i].slots > tasks { // the last few tasks may be cheaper on another host than a full load is
+			price(q.bids[i:], tasks)
+		}
+		b := &q.bids[i]
+		if take := s.ledger.afford(b.node, e.each.CPU, min(b.slots, tasks)); take > 0 {
+			q.trial.shares = append(q.trial.shares, share{b.node, take})
+			q.trial.energy += b.added(e.each.CPU*protocol.CPU(take), runtime)
+			tasks -= take
+		}
+	}
+	return tasks == 0
+}
+
+// slotsAt counts the tasks that would fit at a time, at the pace of each host.
+func (s *Scheduler) slotsAt(e *entry, start state.Time) (slots int) {
+	for _, n := range s.search.nodes {
+		slots += e.slots(n.room(start, start.Add(scale(s.span(e), slowdown(n.Host.Facts.MHz)))), n)
+	}
+	return slots
+}
+
+// moments lists in order the times after now, up to a limit, at which one of the hosts in the search gains room.
+func (s *Scheduler) moments(limit state.Time) []state.Time {
+	q := &s.search
+	q.times = q.times[:0]
+	note := func(at state.Time) {
+		if at > s.now && at <= limit {
+			q.times = append(q.times, at)
+		}
+	}
+	for _, n := range q.nodes {
+		note(n.from)
+		for i := range n.stays {
+			note(n.stays[i].end)
+		}
+		for i := range n.claims {
+			note(n.claims[i].end)
+		}
+	}
+	slices.Sort(q.times)
+	q.times = slices.Compact(q.times)
+	return q.times
+}

@@ -1,0 +1,98 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// entry is the scheduler's record of an unfinished job.
+type entry struct {
+	job  *state.Job
+	each protocol.Resources
+	// least is the CPU that must be free for anything of the job to start.
+	least protocol.CPU
+	// turn orders the queue within a priority.
+	turn   state.Time
+	queued bool
+
+	forecast
+	runs []*run
+	wait wait
+}
+
+// JobChanged says that a command has touched a job.
+func (s *Scheduler) JobChanged(job *state.Job) {
+	e := s.entries[job.ID]
+	if e == nil && !job.State.Ended() {
+		e = &entry{job: job, each: job.Spec.Each(), least: job.Spec.Cores}
+		if job.Spec.Gang {
+			e.least *= protocol.CPU(job.Spec.Tasks)
+		}
+		s.entries[job.ID] = e
+		s.predict(e)
+	}
+	if e == nil {
+		return
+	}
+	if placeable := job.Placeable(); placeable != e.queued {
+		if placeable {
+			e.turn = s.turn(e)
+		}
+		at, _ := slices.BinarySearchFunc(s.queue, e, servedFirst)
+		if e.queued = placeable; placeable {
+			s.queue = slices.Insert(s.queue, at, e)
+		} else {
+			s.queue = slices.Delete(s.queue, at, at+1)
+		}
+		s.stale = s.stale || placeable || job.Live == 0
+	}
+	if job.State.Ended() {
+		delete(s.entries, job.ID)
+	}
+}
+
+func servedFirst(a, b *entry) int {
+	return cmp.Or(cmp.Compare(b.job.Spec.Priority, a.job.Spec.Priority), cmp.Compare(a.turn, b.turn),
+		cmp.Compare(a.job.ID, b.job.ID))
+}
+
+// turn lets short jobs pass long ones, but only by a bounded time: every job comes to the head of the queue.
+func (s *Scheduler) turn(e *entry) state.Time {
+	if s.policy.Order != nil {
+		return e.job.Submitted.Time
+	}
+	return e.job.Submitted.Time.Add(min(time.Duration(T.Turn*float64(e.mean)), time.Duration(T.TurnMax*float64(time.Hour))))
+}
+
+// need returns how many of the tasks that are left must start together.
+func (e *entry) need(left int) int {
+	if e.job.Spec.Gang {
+		return left
+	}
+	return 1
+}
+
+// suits reports whether a job may be offered a host at all.
+func (e *entry) suits(n *Node) bool {
+	return n.offer.Standing != Unavailable && (n.offer.Barred == "" || e.job.Spec.Maintenance) && n.Host.Suits(&e.job.Spec)
+}
+
+// slots returns how many tasks fit into this room on a host.
+func (e *entry) slots(room protocol.Resources, n *Node) int {
+	if e.job.Spec.Exclusive && room.Plus(n.offer.Foreign) != n.Host.Facts.Capacity {
+		return 0
+	}
+	return room.Holds(e.each)
+}
+
+// holds returns what a share keeps from other jobs.
+func (e *entry) holds(share share) protocol.Resources {
+	if e.job.Spec.Exclusive {
+		return share.node.Host.Facts.Capacity
+	}
+	return e.each.Times(share.tasks)
+}

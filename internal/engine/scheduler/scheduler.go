@@ -1,0 +1,173 @@
+// Package scheduler places waiting tasks.
+//
+// It is pure, and proposes only: Apply checks each placement again. A round plans afresh, on a board of what each host
+// has free now and is predicted to have later. Only what starts now is committed. What a job is waiting for is a claim
+// on the board, which keeps later jobs from taking it and tells the orchestrator which hosts to wake or keep on.
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Policy replaces placement by lowest ERP with first come, first served and EASY backfill.
+type Policy struct {
+	// Name is recorded as the rule behind each placement.
+	Name string
+	// Order puts the hosts that have room for some of a job's tasks in the order in which to fill them. It may leave
+	// some out, and the job waits if the rest are too few. They come in the order in which they were added.
+	Order func(job *state.Job, nodes []*Node) []*Node
+}
+
+// Plan is the outcome of a round. It is valid until the next.
+type Plan struct {
+	Places []*state.Place
+	// Used are the hosts of Places, and Changed those whose NeededFrom is new.
+	Used, Changed []*Node
+	Wakes         []Wake
+	// Again is when to plan again even if nothing changes.
+	Again state.Time
+}
+
+// Wake asks for a sleeping host.
+type Wake struct {
+	Node *Node
+	Job  protocol.JobID
+}
+
+// Scheduler is part of an engine.
+type Scheduler struct {
+	state  *state.State
+	policy Policy
+
+	nodes []*Node
+	// models numbers the kinds of hardware.
+	models  []model
+	entries map[protocol.JobID]*entry
+	// queue holds the jobs with tasks to place, in the order in which they are served.
+	queue []*entry
+	stale bool
+
+	now         state.Time
+	round       uint64
+	lastAttempt protocol.AttemptID
+	plan        Plan
+	claimed     []*Node
+	// open is the CPU that no task holds, asleep or not. It rules out most of a long queue at a glance.
+	open protocol.CPU
+	// caution is how long the job at the head of the queue has waited.
+	caution time.Duration
+	ledger  ledger
+	search  search
+}
+
+// New returns a scheduler without hosts or jobs.
+func New(s *state.State, policy Policy) *Scheduler {
+	return &Scheduler{state: s, policy: policy, entries: map[protocol.JobID]*entry{}}
+}
+
+// Reconsider asks for a round.
+func (s *Scheduler) Reconsider() { s.stale = true }
+
+// Stale reports whether a round could decide anything new.
+func (s *Scheduler) Stale() bool { return s.stale && len(s.queue)+len(s.claimed) > 0 }
+
+// Queued returns the number of jobs with tasks to place.
+func (s *Scheduler) Queued() int { return len(s.queue) }
+
+// Plan runs a round.
+func (s *Scheduler) Plan(now state.Time) *Plan {
+	p := &s.plan
+	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
+	s.now, s.stale, s.lastAttempt = now, false, s.state.LastAttempt
+	s.round++
+	for _, n := range s.claimed {
+		n.claims = n.claims[:0]
+	}
+	if len(s.queue) > 0 {
+		s.setBoard()
+		if s.policy.Order != nil {
+			s.serveInOrder()
+		} else {
+			s.serveByERP()
+		}
+	}
+	s.claimed = slices.DeleteFunc(s.claimed, func(n *Node) bool {
+		from := state.Never
+		for _, claim := range n.claims {
+			from = min(from, claim.start)
+		}
+		if from != n.neededFrom {
+			n.neededFrom, p.Changed = from, append(p.Changed, n)
+		}
+		n.listed = from != state.Never
+		return !n.listed
+	})
+	return p
+}
+
+func (s *Scheduler) setBoard() {
+	s.open = 0
+	for _, n := range s.nodes {
+		if n.offer.Standing != Unavailable {
+			s.setNode(n)
+			s.open += max(n.free.CPU, 0)
+		}
+	}
+	s.ledger.reset(s)
+}
+
+// start commits an option whose hosts are all ready.
+func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
+	reason.Runtime, reason.Energy = protocol.Duration(choice.runtime), choice.energy
+	reason.Basis, reason.Hosts = e.prediction.Runs, s.census(e)
+	place := &state.Place{
+		Job: e.job.ID, First: s.lastAttempt + 1, Shares: make([]state.Share, len(choice.shares)), Reason: reason,
+	}
+	for i, share := range choice.shares {
+		n, held := share.node, e.holds(share)
+		place.Shares[i] = state.Share{Host: n.Host.Name, Tasks: share.tasks}
+		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
+		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: s.now.Add(choice.span), held: held}), true
+		s.open -= held.CPU
+		s.lastAttempt += protocol.AttemptID(share.tasks)
+		s.plan.Used = append(s.plan.Used, n)
+	}
+	s.plan.Places = append(s.plan.Places, place)
+}
+
+// reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
+func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
+	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
+	free := !slices.ContainsFunc(choice.shares, func(share share) bool { return e.slots(share.node.free, share.node) < share.tasks })
+	for _, share := range choice.shares {
+		n := share.node
+		n.claims = append(n.claims, claim{start: from, end: choice.start.Add(choice.span), held: e.holds(share)})
+		if !n.listed {
+			n.listed, s.claimed = true, append(s.claimed, n)
+		}
+		if !free {
+			continue
+		}
+		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
+		if n.offer.Standing != Ready && (e.wait.cause != forHost || n.from > e.wait.node.from) {
+			e.wait.cause, e.wait.node = forHost, n
+		}
+		if n.offer.Standing == Asleep {
+			s.wakeFor(e, n, choice.start)
+		}
+	}
+}
+
+// wakeFor asks for a host in time for a start, but no earlier than a boot and a half before it.
+func (s *Scheduler) wakeFor(e *entry, n *Node, start state.Time) {
+	boot := n.Host.Model().Boot.Time.Std()
+	if at := start.Add(-boot - boot/2 - time.Second); at > s.now {
+		s.plan.Again = min(s.plan.Again, at)
+	} else if n.woken != s.round {
+		n.woken, s.plan.Wakes = s.round, append(s.plan.Wakes, Wake{Node: n, Job: e.job.ID})
+	}
+}

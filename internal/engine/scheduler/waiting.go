@@ -1,0 +1,106 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// wait is what a round found a job to be waiting for. It is put into words only when somebody asks.
+type wait struct {
+	round uint64
+	cause cause
+	until state.Time
+	node  *Node
+}
+
+type cause int
+
+const (
+	forRoom cause = iota
+	// forHost has its room, on a host that is not ready yet.
+	forHost
+	// forFrugal could start sooner, at a higher ERP.
+	forFrugal
+	forBudget
+)
+
+// Waiting says why a job's pending tasks have not started, as of a time. It is empty if there are none.
+func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
+	e := s.entries[job.ID]
+	switch {
+	case e == nil || job.Waiting == 0:
+		return ""
+	case !e.queued:
+		return "waiting for the rest of its gang to stop, to start again together"
+	}
+	if cause := s.impossible(e); cause != "" {
+		return cause
+	}
+	if e.wait.round != s.round {
+		return fmt.Sprintf("waiting for %v to come free, with %d jobs ahead of it", e.wanted(), slices.Index(s.queue, e))
+	}
+	about := protocol.Duration(e.wait.until.Sub(now)).About()
+	if e.wait.until <= now.Add(overdue) {
+		about = "a moment"
+	}
+	switch n := e.wait.node; {
+	case e.wait.cause == forBudget:
+		return "waiting for room in the watt budget"
+	case e.wait.cause == forFrugal:
+		return fmt.Sprintf("waiting about %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
+	case e.wait.cause == forRoom:
+		return fmt.Sprintf("waiting for %v to come free, in about %s", e.wanted(), about)
+	case n.Host.Power == protocol.PowerStopping:
+		return fmt.Sprintf("waking %s once it is off, about %s", n.Host.Name, about)
+	case n.Host.Power == protocol.PowerOn:
+		return fmt.Sprintf("waiting for %s to be ready, about %s", n.Host.Name, about)
+	default:
+		return fmt.Sprintf("waking %s, about %s", n.Host.Name, about)
+	}
+}
+
+func (e *entry) wanted() protocol.Resources { return e.each.Times(e.need(e.job.Waiting)) }
+
+// impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
+func (s *Scheduler) impossible(e *entry) string {
+	slots := 0
+	var barred []*Node
+	for _, n := range s.nodes {
+		switch fit := n.Host.Facts.Capacity.Holds(e.each); {
+		case e.suits(n):
+			slots += fit
+		case fit > 0 && n.Host.Suits(&e.job.Spec):
+			barred = append(barred, n)
+		}
+	}
+	switch {
+	case slots >= e.need(e.job.Waiting):
+		return ""
+	case len(barred) == 0:
+		return "the hosts that could fit it have been removed"
+	case len(barred) == 1:
+		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, barred[0].offer.Barred)
+	default:
+		return fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
+			len(barred), barred[0].Host.Name, barred[0].offer.Barred)
+	}
+}
+
+func (s *Scheduler) census(e *entry) (census state.Census) {
+	for _, n := range s.nodes {
+		switch {
+		case !n.Host.Suits(&e.job.Spec) || n.Host.Facts.Capacity.Holds(e.each) == 0:
+			census.Unsuited++
+		case !e.suits(n):
+			census.Unavailable++
+		case e.slots(n.free, n) == 0:
+			census.Full++
+		default:
+			census.Weighed++
+		}
+	}
+	return census
+}

@@ -1,0 +1,63 @@
+package state
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Reason holds the numbers behind a placement. The engine computes them; Apply only carries them.
+type Reason struct {
+	// Rule is the policy that chose, such as "lowest ERP" or "first fit".
+	Rule string `json:"rule"`
+	// Runtime and Energy are predicted: Energy is what the placement adds to the cluster's use.
+	Runtime protocol.Duration `json:"runtime_s"`
+	Energy  protocol.Joules   `json:"energy_joules"`
+	// Basis is the number of earlier runs behind Runtime.
+	Basis int `json:"basis"`
+	// RunnerUp is the first host of the next best choice, if there was one, and Margin its score over the winner's.
+	RunnerUp protocol.HostName `json:"runner_up,omitempty"`
+	Margin   float64           `json:"margin,omitempty"`
+	Hosts    Census            `json:"hosts"`
+}
+
+// Census counts the hosts that a decision looked at, by what became of them.
+type Census struct {
+	Weighed int `json:"weighed"`
+	// Unsuited hosts have the wrong architecture or name, or are too small.
+	Unsuited int `json:"unsuited,omitempty"`
+	// Unavailable hosts are drained, held, silent, unready, faulty or too hot.
+	Unavailable int `json:"unavailable,omitempty"`
+	Full        int `json:"full,omitempty"`
+}
+
+// Words tells r so that an operator can check it.
+func (r *Reason) Words() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: expected to run %s", r.Rule, r.Runtime.About())
+	if r.Basis > 0 {
+		fmt.Fprintf(&text, " (from %d earlier runs)", r.Basis)
+	} else {
+		text.WriteString(" (no earlier runs)")
+	}
+	fmt.Fprintf(&text, " and to add %v", r.Energy)
+	if r.RunnerUp != "" {
+		fmt.Fprintf(&text, "; the next best choice, %s, scored %.2f times as much", r.RunnerUp, r.Margin)
+	}
+	return text.String() + "; " + r.Hosts.Words()
+}
+
+// Words lists the counts that are not zero.
+func (c Census) Words() string {
+	text := fmt.Sprintf("hosts: %d weighed", c.Weighed)
+	for _, part := range []struct {
+		count int
+		name  string
+	}{{c.Full, "full"}, {c.Unavailable, "unavailable"}, {c.Unsuited, "of the wrong kind or size"}} {
+		if part.count > 0 {
+			text += fmt.Sprintf(", %d %s", part.count, part.name)
+		}
+	}
+	return text
+}
