@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -10,12 +9,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// unrequested is the baselines' estimate for a job that gives none, as a partition's default time limit would be.
-	unrequested = 24 * time.Hour
-	// shortest keeps a prediction of nothing from making every choice look free.
-	shortest = 10 * time.Millisecond
-)
+// shortest keeps a prediction of nothing from making every choice look free.
+const shortest = 10 * time.Millisecond
 
 // forecast is what is predicted of a job, at state.ReferenceMHz.
 type forecast struct {
@@ -40,7 +35,10 @@ func (s *Scheduler) predict(e *entry) {
 	features := e.job.Features()
 	e.paces, e.predictedAt = e.paces[:0], s.state.Clock.Time
 	if s.policy.Order != nil {
-		e.mean = cmp.Or(features.Requested, unrequested)
+		e.mean = features.Requested
+		if e.mean == 0 { // without some estimate EASY could not backfill at all
+			e.mean = s.state.Runtimes.LastTwo(features)
+		}
 		e.span = e.mean
 		return
 	}

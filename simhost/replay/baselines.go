@@ -1,0 +1,98 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/fleet"
+)
+
+const hepor = "hepor"
+
+// slurmSuspendTime is the idle time of the idle-timeout baselines.
+const slurmSuspendTime = 600 * time.Second
+
+// Policies returns the built-in policies: the baselines, then Hepor's own.
+func Policies() []Policy {
+	never := func(*Host, time.Time) time.Duration { return Forever }
+	timeout := func(*Host, time.Time) time.Duration { return slurmSuspendTime }
+	return []Policy{
+		{Name: "always-on", Place: awakeFirst, Sleep: never},
+		{Name: "idle-timeout", Place: awakeFirst, Sleep: timeout},
+		{Name: "idle-timeout-efficient", Place: efficientFirst, Sleep: timeout},
+		{Name: hepor},
+	}
+}
+
+// Named returns the built-in policy of that name.
+func Named(name string) (Policy, error) {
+	var names []string
+	for _, policy := range Policies() {
+		if strings.EqualFold(policy.Name, name) {
+			return policy, nil
+		}
+		names = append(names, policy.Name)
+	}
+	return Policy{}, fmt.Errorf("there is no policy %q; choose from %s", name, strings.Join(names, ", "))
+}
+
+// awakeFirst is first fit: hosts that are on, then those that are booting, then the rest.
+func awakeFirst(_ Job, hosts []*Host) []*Host {
+	slices.SortStableFunc(hosts, byReadiness)
+	return hosts
+}
+
+// efficientFirst is what a careful administrator gets from Slurm's node weights.
+func efficientFirst(_ Job, hosts []*Host) []*Host {
+	slices.SortStableFunc(hosts, func(a, b *Host) int {
+		return cmp.Or(byReadiness(a, b), cmp.Compare(wattsPerWork(&a.Facts, &a.Model), wattsPerWork(&b.Facts, &b.Model)))
+	})
+	return hosts
+}
+
+func byReadiness(a, b *Host) int {
+	rank := func(h *Host) int {
+		return slices.Index([]protocol.Power{protocol.PowerOn, protocol.PowerBooting, protocol.PowerOff, protocol.PowerStopping}, h.Power)
+	}
+	return rank(a) - rank(b)
+}
+
+// wattsPerWork is a host's draw at full load for each core and MHz.
+func wattsPerWork(facts *protocol.HostFacts, model *protocol.PowerModel) float64 {
+	return float64(model.Watts.Peak()) / (facts.Capacity.CPU.Cores() * float64(facts.MHz))
+}
+
+// HostOrder is the order in which hosts join the cluster, which is the order of first fit.
+type HostOrder string
+
+// The orders.
+const (
+	FleetOrder HostOrder = "fleet"
+	// EfficientOrder and WastefulOrder go by the energy of a unit of work at full load.
+	EfficientOrder HostOrder = "efficient"
+	WastefulOrder  HostOrder = "wasteful"
+	RandomOrder    HostOrder = "random"
+)
+
+func (order HostOrder) sort(hosts []fleet.Host, seed uint64) error {
+	efficient := func(a, b fleet.Host) int {
+		return cmp.Compare(wattsPerWork(&a.Facts, &a.Power), wattsPerWork(&b.Facts, &b.Power))
+	}
+	switch order {
+	case "", FleetOrder:
+	case EfficientOrder:
+		slices.SortStableFunc(hosts, efficient)
+	case WastefulOrder:
+		slices.SortStableFunc(hosts, func(a, b fleet.Host) int { return efficient(b, a) })
+	case RandomOrder:
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+	default:
+		return fmt.Errorf("there is no host order %q; choose from fleet, efficient, wasteful and random", order)
+	}
+	return nil
+}

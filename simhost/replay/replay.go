@@ -1,0 +1,213 @@
+// Package replay runs a log of jobs through Hepor's own engine, on a virtual clock and a simulated fleet.
+//
+// The engine, its state and the agents' logic are those of a live cluster. This package supplies only the world around
+// them: hosts that boot, draw watts and run tasks. It keeps from the engine what a live one could not know, such as a
+// job's runtime before it has ended. The same input gives the same bytes.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/fleet"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+// Options describe one replay. Only Fleet and Trace are needed.
+type Options struct {
+	Fleet *fleet.Fleet
+	// Scale multiplies the fleet's counts. Zero means 1.
+	Scale int
+	Trace *trace.Trace
+	// From and Until keep only the jobs submitted in this part of the trace. An Until of zero is its end.
+	From, Until time.Duration
+
+	// Policy is Hepor's own if it is zero.
+	Policy Policy
+	// Settings default to protocol.DefaultSettings. The mode is always protocol.Act.
+	Settings  *protocol.Settings
+	HostOrder HostOrder
+	// Seed drives the RandomOrder of hosts.
+	Seed uint64
+
+	// Runs and Power, if set, receive a CSV row for each stay of a job on a host and for each change of power.
+	Runs, Power io.Writer
+	// Progress, if set, is called now and then with the numbers of jobs that have ended and that there are.
+	Progress func(ended, total int)
+}
+
+// Run replays a trace until its last job has ended.
+func Run(ctx context.Context, options Options) (*Summary, error) {
+	if options.Fleet == nil || options.Trace == nil {
+		return nil, errors.New("a replay needs a fleet and a trace")
+	}
+	w, err := newWorld(&options)
+	if err != nil {
+		return nil, err
+	}
+	for w.ended < len(w.arrivals) {
+		if err := w.settle(); err != nil {
+			return nil, err
+		}
+		if w.moments++; w.moments%4096 == 0 {
+			if options.Progress != nil {
+				options.Progress(w.ended, len(w.arrivals))
+			}
+			if err := ctx.Err(); err != nil {
+				return nil, fmt.Errorf("the replay was stopped after %d of %d jobs: %w", w.ended, len(w.arrivals), err)
+			}
+		}
+		if w.ended < len(w.arrivals) {
+			if err := w.advance(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return w.summarise(&options), w.log.close()
+}
+
+// world is the driver of the engine, and all that lies around it.
+type world struct {
+	state  *state.State
+	engine *engine.Engine
+	now    time.Duration
+	// origin is the wall time of 0.
+	origin time.Time
+	// wake is when the engine wants its next step.
+	wake state.Time
+
+	hosts     []*host
+	byName    map[protocol.HostName]*host
+	reference protocol.MHz
+	archs     []protocol.Arch
+
+	arrivals []*trace.Job
+	// first is the trace's time of the first job that is kept.
+	first            time.Duration
+	submitted, ended int
+	jobs             map[protocol.JobID]*job
+	// lastProgress is when a job last arrived, or a task started or ended.
+	lastProgress time.Duration
+	running      int
+
+	agenda        agenda
+	events, spare []engine.Event
+	reporting     []*host
+	moments       int
+
+	log   *logs
+	tally tally
+}
+
+// undated is the wall time of 0 for a trace without dates: a Monday at midnight.
+var undated = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func newWorld(options *Options) (*world, error) {
+	hosts, err := options.Fleet.Hosts(cmp.Or(options.Scale, 1))
+	if err != nil {
+		return nil, err
+	}
+	if err := options.HostOrder.sort(hosts, options.Seed); err != nil {
+		return nil, err
+	}
+	w := &world{
+		state: state.New(), byName: map[protocol.HostName]*host{}, jobs: map[protocol.JobID]*job{},
+		reference: cmp.Or(options.Fleet.ReferenceMHz, state.ReferenceMHz), log: newLogs(options.Runs, options.Power),
+	}
+	if err := w.admit(options, hosts); err != nil {
+		return nil, err
+	}
+	w.origin = cmp.Or(options.Trace.Start, undated).Add(w.first)
+
+	settings := protocol.DefaultSettings()
+	if options.Settings != nil {
+		settings = *options.Settings
+	}
+	settings.Mode = protocol.Act
+	if settings.TimeZone != "UTC" {
+		zone, err := time.LoadLocation(settings.TimeZone)
+		if err != nil {
+			return nil, fmt.Errorf("time_zone: %w", err)
+		}
+		w.origin = w.origin.In(zone)
+	}
+	setup := state.Batch{At: state.At(0, w.origin), Entries: []state.Entry{{Command: &state.SetSettings{Settings: settings}}}}
+	for i := range hosts {
+		for _, command := range w.addHost(&hosts[i]) {
+			setup.Entries = append(setup.Entries, state.Entry{Command: command})
+		}
+	}
+	for _, outcome := range w.state.Apply(setup).Outcomes {
+		if outcome.Err != nil {
+			return nil, outcome.Err
+		}
+	}
+	placement, power := options.Policy.hooks(w)
+	w.engine = engine.New(w.state, engine.Options{Term: 1, Reliable: true, Placement: placement, Power: power}, 0)
+	return w, nil
+}
+
+// settle steps the engine until nothing more happens at the present time. Messages and commits take no time.
+func (w *world) settle() error {
+	wall := w.origin.Add(w.now)
+	for {
+		w.collectReports()
+		events := w.events
+		w.events = w.spare[:0]
+		out := w.engine.Step(state.Time(w.now), wall, events)
+		w.spare, w.wake = events, out.Wake
+		if len(out.Batch.Entries) > 0 {
+			result := w.state.Apply(out.Batch)
+			w.events = append(w.events, engine.Committed{Result: result})
+			w.note(result)
+		}
+		for _, reply := range out.Replies {
+			if reply.Err != nil {
+				return fmt.Errorf("job %s: %w", w.arrivals[reply.Ticket].ID, reply.Err)
+			}
+		}
+		for i := range out.Desired {
+			w.tell(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
+		}
+		for _, order := range out.Switches {
+			w.flip(w.byName[order.Host], order)
+		}
+		if len(w.events)+len(w.reporting) == 0 {
+			return nil
+		}
+	}
+}
+
+// longestStall is how long jobs may wait with nothing running before the replay gives up on the policy.
+const longestStall = 30 * 24 * time.Hour
+
+// advance moves the clock to the next millisecond in which something happens, and lets that happen.
+func (w *world) advance() error {
+	next := min(w.agenda.next(), time.Duration(w.wake))
+	if w.submitted < len(w.arrivals) {
+		next = min(next, w.arrival(w.submitted))
+	} else if w.running == 0 && next-w.lastProgress > longestStall {
+		stuck := w.state.JobsInOrder()[0]
+		return fmt.Errorf("job %s never starts under this policy and these settings: %s",
+			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck))
+	}
+	w.now = max(roundUp(next), w.now)
+	for w.agenda.next() <= w.now {
+		w.happen(w.agenda.pop())
+	}
+	for w.submitted < len(w.arrivals) && w.arrival(w.submitted) <= w.now {
+		w.submit()
+	}
+	return nil
+}
+
+func roundUp(d time.Duration) time.Duration {
+	return (d + time.Millisecond - 1).Truncate(time.Millisecond)
+}

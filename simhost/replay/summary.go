@@ -1,0 +1,135 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+// Summary is the outcome of a replay, with the options that led to it.
+type Summary struct {
+	Policy string `json:"policy"`
+	// EnergyKWh is all that the fleet drew. OffKWh and SwitchingKWh are the parts of it while off, and while booting or
+	// stopping.
+	EnergyKWh    float64        `json:"energy_kwh"`
+	OffKWh       float64        `json:"off_kwh"`
+	SwitchingKWh float64        `json:"switching_kwh"`
+	PeakWatts    protocol.Watts `json:"peak_watts"`
+
+	Jobs      int                  `json:"jobs"`
+	Skipped   int                  `json:"skipped"`
+	SkippedBy map[trace.Reason]int `json:"skipped_by_reason"`
+	// A job waits until its first task starts, and its turnaround lasts until its last task ends.
+	MeanWait       protocol.Duration `json:"mean_wait_s"`
+	P99Wait        protocol.Duration `json:"p99_wait_s"`
+	MaxWait        protocol.Duration `json:"max_wait_s"`
+	MeanTurnaround protocol.Duration `json:"mean_turnaround_s"`
+	// ERP is EnergyKWh times MeanTurnaround in hours.
+	ERP        float64           `json:"erp_kwh_h"`
+	Migrations int               `json:"migrations"`
+	Boots      int               `json:"boots"`
+	Duration   protocol.Duration `json:"duration_s"`
+
+	Hosts     int               `json:"hosts"`
+	Scale     int               `json:"scale"`
+	HostOrder HostOrder         `json:"host_order"`
+	Seed      uint64            `json:"seed"`
+	From      protocol.Duration `json:"from_s"`
+	Until     protocol.Duration `json:"until_s"`
+	Settings  protocol.Settings `json:"settings"`
+
+	// Load is the fleet's mean power in equal steps from the start to the end, for plots.
+	Load []protocol.Watts `json:"-"`
+	// Waits are the jobs' waits at each percentile from 0 to 100.
+	Waits []time.Duration `json:"-"`
+}
+
+// loadSteps bounds the length of Summary.Load.
+const loadSteps = 512
+
+// tally adds up the outcome as the replay goes.
+type tally struct {
+	energy, off, switching protocol.Joules
+	skipped                map[trace.Reason]int
+	waits                  []time.Duration
+	waited, turnaround     float64
+
+	// watts is the fleet's draw since changed.
+	watts, peak protocol.Watts
+	changed     time.Duration
+	// steps holds the energy of each stretch of length step. They are merged in pairs as the replay grows.
+	steps []protocol.Joules
+	step  time.Duration
+}
+
+func (t *tally) drawn(power protocol.Power, energy protocol.Joules) {
+	t.energy += energy
+	switch power {
+	case protocol.PowerOff:
+		t.off += energy
+	case protocol.PowerBooting, protocol.PowerStopping:
+		t.switching += energy
+	default:
+	}
+}
+
+func (t *tally) job(wait, turnaround time.Duration) {
+	t.waits = append(t.waits, wait)
+	t.waited, t.turnaround = t.waited+wait.Seconds(), t.turnaround+turnaround.Seconds()
+}
+
+func (t *tally) change(now time.Duration, by protocol.Watts) {
+	if t.steps == nil {
+		t.steps, t.step = make([]protocol.Joules, loadSteps), time.Second
+	}
+	for ; now >= t.step*loadSteps; t.step *= 2 {
+		for i := range loadSteps / 2 {
+			t.steps[i] = t.steps[2*i] + t.steps[2*i+1]
+		}
+		clear(t.steps[loadSteps/2:])
+	}
+	for t.changed < now {
+		at := t.changed / t.step
+		until := min((at+1)*t.step, now)
+		t.steps[at] += t.watts.Over(until - t.changed)
+		t.peak, t.changed = max(t.peak, t.watts), until
+	}
+	t.watts += by
+}
+
+func (w *world) summarise(options *Options) *Summary {
+	t := &w.tally
+	boots := 0
+	for _, h := range w.hosts {
+		w.meter(h)
+		boots += h.boots
+	}
+	t.change(w.now, 0)
+	slices.Sort(t.waits)
+	mean := func(total float64) protocol.Duration {
+		return protocol.Duration(time.Duration(total / float64(len(t.waits)) * float64(time.Second)).Round(time.Millisecond))
+	}
+	s := &Summary{
+		Policy: cmp.Or(options.Policy.Name, hepor), EnergyKWh: t.energy.KWh(), OffKWh: t.off.KWh(),
+		SwitchingKWh: t.switching.KWh(), PeakWatts: t.peak, Jobs: len(t.waits), SkippedBy: t.skipped,
+		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
+		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
+		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
+		Settings: w.state.Settings,
+	}
+	for _, count := range t.skipped {
+		s.Skipped += count
+	}
+	for percent := range 101 {
+		s.Waits = append(s.Waits, t.waits[min(len(t.waits)*percent/100, len(t.waits)-1)])
+	}
+	s.P99Wait, s.MaxWait = protocol.Duration(s.Waits[99]), protocol.Duration(s.Waits[100])
+	s.ERP = s.EnergyKWh * s.MeanTurnaround.Std().Hours()
+	for _, energy := range t.steps[:w.now/t.step] {
+		s.Load = append(s.Load, protocol.Watts(float64(energy)/t.step.Seconds()))
+	}
+	return s
+}
