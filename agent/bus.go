@@ -41,7 +41,9 @@ func (b *bus) keepConnected(ctx context.Context) {
 		if trouble.update(err); err == nil {
 			b.serve(ctx, conn, closed)
 		} else if !unreachable(err) {
-			b.credentials.refused()
+			if b.credentials.refused(); b.credentials.unwelcome.Load() {
+				pause(ctx, 5*time.Second)
+			}
 		}
 		pause(ctx, 100*time.Millisecond+rand.N(300*time.Millisecond))
 	}
@@ -57,6 +59,7 @@ func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}
 	defer conn.Close()
 	b.log.Info("connected", "controller", conn.ConnectedAddr())
 	local, _ := netip.ParseAddrPort(conn.LocalAddr())
+	b.credentials.unwelcome.Store(false)
 	b.conn.Store(conn)
 	b.connected(local.Addr().Unmap())
 	select {

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/statedir"
@@ -16,6 +18,8 @@ type credentials struct {
 	state    *statedir.Dir
 	log      *slog.Logger
 	refusals chan struct{}
+	// unwelcome is set while the controllers refuse to renew, as they do for a clone or a removed host.
+	unwelcome atomic.Bool
 
 	mu sync.Mutex
 	id identity
@@ -84,7 +88,8 @@ func (c *credentials) renew(ctx context.Context) error {
 		addresses = append(addresses, controller.API)
 	}
 	renewed, err := id.ask(ctx, addresses, protocol.RenewPath, "")
-	if err != nil {
+	_, refused := errors.AsType[*protocol.Error](err)
+	if c.unwelcome.Store(refused); err != nil {
 		return err
 	}
 	c.change(func(id *identity) { id.Certificate = renewed.Certificate })
