@@ -42,19 +42,20 @@ bench: ## run the benchmarks, one package at a time
 demo: build ## start a cluster of emulated hosts and watch them wake and sleep for a stream of jobs
 	@bin/hepor dev demo $(DEMOFLAGS)
 
-manuals: build
+# "sudo make install" takes what "make build" left, because root's PATH seldom has Go.
+manuals: $(if $(shell command -v $(GO)),build,bin/hepor bin/hepor-agent)
 	rm -rf $(DIST)/manuals
-	mkdir -p $(DIST)/manuals/man1
-	bin/hepor man $(DIST)/manuals/man1
-	cp deploy/man/hepor-agent.1 $(DIST)/manuals/man1/
-	gzip -9n $(DIST)/manuals/man1/*.1
+	mkdir -p $(DIST)/manuals/hepor $(DIST)/manuals/hepor-agent
+	bin/hepor man $(DIST)/manuals/hepor
+	cp deploy/man/hepor-agent.1 $(DIST)/manuals/hepor-agent/
+	gzip -9n $(DIST)/manuals/*/*.1
 	for shell in bash zsh fish; do bin/hepor completion $$shell > $(DIST)/manuals/hepor.$$shell || exit; done
 
 ROOT = $(DESTDIR)$(PREFIX)
 
 install: manuals ## install commands, man pages, completion and systemd units under DESTDIR and PREFIX
 	install -D -m 755 -t "$(ROOT)/bin" bin/hepor bin/hepor-agent
-	install -D -m 644 -t "$(ROOT)/share/man/man1" $(DIST)/manuals/man1/*
+	install -D -m 644 -t "$(ROOT)/share/man/man1" $(DIST)/manuals/*/*.1.gz
 	install -D -m 644 $(DIST)/manuals/hepor.bash "$(ROOT)/share/bash-completion/completions/hepor"
 	install -D -m 644 $(DIST)/manuals/hepor.zsh "$(ROOT)/share/zsh/site-functions/_hepor"
 	install -D -m 644 $(DIST)/manuals/hepor.fish "$(ROOT)/share/fish/vendor_completions.d/hepor.fish"
@@ -63,6 +64,8 @@ install: manuals ## install commands, man pages, completion and systemd units un
 	install -d "$(ROOT)/lib/systemd/system"
 	for unit in deploy/systemd/*.service; do \
 		sed 's|/usr/bin/hepor|$(PREFIX)/bin/hepor|' $$unit > "$(ROOT)/lib/systemd/system/$${unit##*/}" || exit; done
+	rm -rf $(DIST)/manuals
+	@rmdir --ignore-fail-on-non-empty $(DIST)
 
 uninstall: ## remove what install wrote
 	cd "$(ROOT)" && rm -rf bin/hepor bin/hepor-agent share/man/man1/hepor.1.gz share/man/man1/hepor-*.1.gz \

@@ -1,0 +1,21 @@
+# An agent's own configuration. Most hosts need none: BMC, sleep, mounts and hours are set with "hepor host".
+# A commented value is the default, unless it is called an example.
+
+# The name under which the host joins. It follows the host's name, without the domain. Example:
+#name: node-07
+
+# The host's key and the agent's memory. To move it, override ConditionPathExists in hepor-agent.service too.
+#state_dir: /var/lib/hepor-agent
+
+# Where tasks without a working folder get an empty one. Every account must be able to enter it.
+#scratch_dir: /tmp
+
+# The time between SIGTERM and SIGKILL when a task is stopped.
+#stop_grace: 10s
+
+# How a host without a BMC ends itself.
+#shutdown_command: [systemctl, poweroff]
+#suspend_command: [systemctl, suspend]
+
+# Runs tasks without CPU and memory limits.
+#no_cgroups: false

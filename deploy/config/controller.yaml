@@ -1,0 +1,46 @@
+# One controller's own configuration. What the controllers share is changed with "hepor settings".
+# A commented value is the default, unless it is called an example.
+
+# The first controller of a cluster sets init. Each of the others sets join, to any that are running, and needs a copy
+# of the first one's key_file. Both count only while data_dir is new. Examples:
+#init: true
+#join: [ctl1.example.org]
+
+# The API's address. The bus, Raft and the bus's routes take the next three ports.
+# To serve other machines, set 0.0.0.0:7420.
+#listen: 127.0.0.1:7420
+
+# The controller's name, and the name or address by which others reach it. Both follow the host's name. Examples:
+#name: ctl1
+#advertise: ctl1.example.org
+
+#data_dir: /var/lib/hepor
+
+# The key that seals BMC passwords, job environments and the CA. It is in no backup: keep a copy somewhere safe.
+#key_file: /var/lib/hepor/seal.key
+
+# Where init writes the first administrator's client file.
+#client_file: /var/lib/hepor/client.yaml
+
+# Certificates that vouch for BMCs without a pinned fingerprint. Example:
+#bmc_ca_file: /etc/hepor/bmc-ca.pem
+
+# Each alert, such as a failed wake, is posted here as JSON. Example:
+#webhook: https://alerts.example.org/hepor
+
+# Commands for hosts behind a PDU or a smart plug. They get HEPOR_HOST and HEPOR_OUTLET, and status prints on or off.
+# They run without a shell, as the user hepor, and must be the same on every controller. Example:
+#power_commands:
+#  rack-pdu:
+#    on: [/usr/local/bin/pdu, "on"]
+#    off: [/usr/local/bin/pdu, "off"]
+#    status: [/usr/local/bin/pdu, status]
+
+#retention:
+#  jobs: 90d
+#  events: 90d
+#  audit: 400d
+#  output: 10GiB
+
+#agent_certificate: 90d
+#election_timeout: 500ms
