@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,9 +94,9 @@ func (a *agent) fetch(ctx context.Context, id protocol.AttemptID) (*job, *protoc
 	if reply.Error != nil {
 		return nil, failedStart(protocol.NotStarted, fmt.Errorf("fetch the job: %w", reply.Error))
 	}
-	if reply.Spec.Platform != protocol.Process {
+	if !slices.Contains(reply.Spec.Platforms, protocol.Process) {
 		return nil, failedStart(protocol.HostFault,
-			fmt.Errorf("this agent has no platform %q; upgrade hepor-agent", reply.Spec.Platform))
+			fmt.Errorf("this agent has no platform %q; upgrade hepor-agent", reply.Spec.Platforms))
 	}
 	owner, failure := a.owner(ctx, reply)
 	if failure != nil {

@@ -62,12 +62,35 @@ type Assignment struct {
 	Spec SpecHash  `json:"spec"`
 	// Epoch is the one in which the attempt was placed. One from an earlier epoch that the agent does not know may have
 	// run since the backup was taken, so the agent reports it Lost and does not start it.
-	Epoch Epoch `json:"epoch,omitempty"`
+	Epoch    Epoch    `json:"epoch,omitempty"`
+	Platform Platform `json:"platform"`
+	// Move is set while the attempt takes part in a migration.
+	Move Move `json:"move,omitzero"`
 	// Stop asks for the attempt's end. One that has not started never does, and is reported Stopped.
 	Stop bool `json:"stop,omitempty"`
 	// Lease, if set, kills the attempt this long after the agent first sent the newest Report that was Seen. The agent
 	// renews it by sending a Report every third of that time.
 	Lease Duration `json:"lease_s,omitempty"`
+}
+
+// Move is one side's part in a migration, which hands a task from its attempt on one host to a new attempt on another.
+// The two never run at once, because neither goes on from the handover without the leader's word:
+//
+//  1. The new attempt is assigned with Receive. Its agent gets ready, runs nothing, and reports Listening.
+//  2. The old attempt gets To and Address. Its agent sends the task, leaves it halted, and reports Sent. If that fails it
+//     lets the task go on, reports Unsent, and does not try again.
+//  3. The new attempt loses Receive. Its agent lets the task go on and reports Started, or else the result HostFault,
+//     which promises that the task has not run there.
+//  4. The old attempt gets Stop, and ends without ever going on.
+//
+// If the old attempt loses To without getting Stop, the migration is off: its agent lets the task go on where it is.
+type Move struct {
+	// Live moves a running VM. Otherwise the task is restarted with its checkpoint folder.
+	Live    bool `json:"live,omitempty"`
+	Receive bool `json:"receive,omitempty"`
+	// To is the new attempt, and Address what its agent reported as Listening.
+	To      AttemptID `json:"to,omitempty"`
+	Address string    `json:"address,omitempty"`
 }
 
 // AgentConfig is the part of the cluster's settings that an agent needs.
@@ -106,6 +129,8 @@ type SpecReply struct {
 	Account string `json:"account,omitempty"`
 	// Root allows an Account whose user ID is 0.
 	Root bool `json:"root,omitempty"`
+	// MoveKey secures the migration in which the attempt takes part. Only its two hosts are given it.
+	MoveKey []byte `json:"move_key,omitempty"`
 }
 
 // MeterReading hands an agent what its BMC has just measured.

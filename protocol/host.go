@@ -10,9 +10,12 @@ import (
 type HostFacts struct {
 	Arch Arch `json:"arch"`
 	// Model names the hardware. Hosts of one model are taken to run a job equally fast.
-	Model    string    `json:"model"`
-	MHz      MHz       `json:"mhz"`
-	Capacity Resources `json:"capacity"`
+	Model     string      `json:"model"`
+	MHz       MHz         `json:"mhz"`
+	Capacity  Resources   `json:"capacity"`
+	Platforms PlatformSet `json:"platforms"`
+	// Hypervisor is equal on hosts between which a VM can migrate live. It is empty on one that takes no part in that.
+	Hypervisor string `json:"hypervisor,omitempty"`
 	// Limits is how tasks are confined: "cgroup-v1", "cgroup-v2", or "none: " and the reason.
 	Limits string `json:"limits"`
 	// MAC and Subnet belong to the interface that reaches the controllers. Wake-on-LAN uses them.

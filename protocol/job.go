@@ -23,12 +23,6 @@ const (
 // DefaultRetries is JobSpec.Retries where a job does not set it.
 const DefaultRetries = 3
 
-// Platform is how a task is isolated.
-type Platform string
-
-// Process runs a task as an ordinary process in a cgroup.
-const Process Platform = "process"
-
 // JobSpec is what a user submits. Sizes are for each task.
 type JobSpec struct {
 	Name string `json:"name"`
@@ -55,7 +49,20 @@ type JobSpec struct {
 	// Priority orders waiting jobs, highest first.
 	Priority int `json:"priority,omitempty"`
 
-	Platform Platform `json:"platform"`
+	// Platforms are those that the job accepts. The scheduler chooses among them, and never uses another.
+	Platforms []Platform `json:"platforms"`
+	// Image is for Container and VMContainer, and Guest for VM.
+	Image  string  `json:"image,omitempty"`
+	Guest  *Guest  `json:"vm,omitempty"`
+	Mounts []Mount `json:"mounts,omitempty"`
+	Ports  []Port  `json:"ports,omitempty"`
+	// Variants hold what differs between architectures.
+	Variants map[Arch]Variant `json:"variants,omitempty"`
+	// Restartable, if set, lets Hepor move a process or container.
+	Restartable *Restart `json:"restartable,omitempty"`
+	// Interactive keeps the job's cores from being oversubscribed.
+	Interactive bool `json:"interactive,omitempty"`
+
 	// Arch lists the architectures that the job runs on. Clients set it to their own if the user does not.
 	Arch []Arch `json:"arch"`
 	// Hosts, if set, are the only hosts that the job may run on.
@@ -83,8 +90,8 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	if s.Tasks == 0 {
 		s.Tasks = 1
 	}
-	if s.Platform == "" {
-		s.Platform = Process
+	if len(s.Platforms) == 0 {
+		s.Platforms = []Platform{Process}
 	}
 	if len(s.Arch) == 0 {
 		s.Arch = []Arch{submitter}
@@ -131,8 +138,8 @@ func (s *JobSpec) Validate() error {
 		return Invalid.Errorf("time_limit and estimate cannot be negative")
 	case s.Priority < -MaxPriority || s.Priority > MaxPriority:
 		return Invalid.Errorf("priority: %d is not between %d and %d", s.Priority, -MaxPriority, MaxPriority)
-	case s.Platform != Process:
-		return Invalid.Errorf("platform: %q is unknown; the only platform is %q", s.Platform, Process)
+	case len(s.Platforms) == 0:
+		return Invalid.Errorf("platforms: list at least one")
 	case len(s.Arch) == 0 || slices.Contains(s.Arch, ""):
 		return Invalid.Errorf("arch: list amd64, arm64 or both")
 	case s.Retries == nil || *s.Retries < 0 || *s.Retries > MaxRetries:

@@ -44,6 +44,11 @@ type AttemptReport struct {
 	PID     int       `json:"pid,omitempty"`
 	// Energy counts the attempt's share of its host's energy.
 	Energy Energy `json:"energy"`
+	// Listening, Sent and Unsent are steps of a Move. Sent and Unsent name the new attempt, and Failure goes with Unsent.
+	Listening string    `json:"listening,omitempty"`
+	Sent      AttemptID `json:"sent,omitempty"`
+	Unsent    AttemptID `json:"unsent,omitempty"`
+	Failure   string    `json:"failure,omitempty"`
 	// Result is set once the attempt has ended and the controllers hold its output.
 	Result *Result `json:"result,omitempty"`
 }

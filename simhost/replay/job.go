@@ -89,6 +89,7 @@ func (w *world) arrival(index int) time.Duration { return roundUp(w.arrivals[ind
 // All replayed jobs share these.
 var (
 	replayedCommand = []string{"replayed"}
+	asProcess       = []protocol.Platform{protocol.Process}
 	noRetries       = new(0)
 )
 
@@ -99,8 +100,8 @@ func (w *world) submit() {
 	spec := protocol.JobSpec{
 		Name: jobName(logged.Name), Command: replayedCommand, Cores: each.CPU, Memory: each.Memory, Tasks: logged.Tasks,
 		Gang: logged.Gang, Estimate: protocol.Duration(w.atClock(logged.Requested, state.ReferenceMHz)),
-		Priority: min(max(logged.Priority, -protocol.MaxPriority), protocol.MaxPriority),
-		Platform: protocol.Process, Arch: w.archs, Retries: noRetries,
+		Priority:  min(max(logged.Priority, -protocol.MaxPriority), protocol.MaxPriority),
+		Platforms: asProcess, Arch: w.archs, Retries: noRetries,
 	}
 	w.events = append(w.events, engine.Request{
 		Ticket:  engine.Ticket(w.submitted),

@@ -12,6 +12,8 @@ import (
 const (
 	// mostDeferred is how many jobs, or parts of arrays, may be weighed without being started.
 	mostDeferred = 200
+	// mostRetried is how many jobs in a row may be searched for afresh in vain before the rest keep their plans.
+	mostRetried = 2
 	// mostStarted is how many placements go into one batch.
 	mostStarted = 1000
 )
@@ -19,7 +21,7 @@ const (
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
-	deferred, reserved := 0, false
+	deferred, retried, reserved := 0, 0, false
 	s.caution = 0
 	for _, e := range s.queue {
 		for left := e.job.Waiting; left > 0 && (e.least <= s.open || !reserved); {
@@ -27,9 +29,20 @@ func (s *Scheduler) serveByERP() {
 				s.stale = len(s.plan.Places) > 0
 				return
 			}
+			if retried >= mostRetried && s.stillHolds(e, left) {
+				s.postpone(e, &e.planned, true)
+				deferred++
+				break
+			}
+			planned := e.planned.exists()
 			tasks, started, soon := s.serve(e, left, !reserved)
 			if !started {
 				deferred++
+			}
+			if planned && started {
+				retried = 0
+			} else if planned {
+				retried++
 			}
 			if !soon && !reserved && e.wait.round == s.round && e.wait.cause == forBudget && s.starving(e) {
 				return
@@ -50,6 +63,7 @@ func (s *Scheduler) serveByERP() {
 func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, soon bool) {
 	q, need := &s.search, e.need(left)
 	s.begin(e)
+	e.planned.shares = e.planned.shares[:0]
 	awake := s.now
 	for _, n := range q.nodes {
 		awake = max(awake, n.from)
@@ -90,15 +104,35 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	case q.best.start == s.now:
 		s.start(e, &q.best, q.reason("lowest ERP"))
 	default:
-		s.reserve(e, &q.best, q.best.start)
-		if soon && e.wait.cause == forRoom { // what it waits for may not end as predicted
-			s.plan.Again = min(s.plan.Again, q.best.start)
-			if earliest == s.now || q.best.start > awake {
-				e.wait.cause = forFrugal
-			}
+		e.byChoice = earliest == s.now || q.best.start > awake
+		if s.postpone(e, &q.best, soon); soon && q.best.tasks() == left {
+			e.planned, q.best.shares = q.best, append(e.planned.shares, q.best.shares...)
 		}
 	}
 	return q.best.tasks(), q.best.start == s.now, soon
+}
+
+// postpone claims an option that starts later.
+func (s *Scheduler) postpone(e *entry, choice *option, soon bool) {
+	s.reserve(e, choice, choice.start)
+	if soon && e.wait.cause == forRoom { // what it waits for may not end as predicted
+		s.plan.Again = min(s.plan.Again, choice.start)
+		if e.byChoice {
+			e.wait.cause = forFrugal
+		}
+	}
+}
+
+// stillHolds reports whether what an earlier round planned for a job can be had as planned.
+func (s *Scheduler) stillHolds(e *entry, left int) bool {
+	plan := &e.planned
+	if !plan.exists() || plan.start <= s.now.Add(overdue) || plan.tasks() != left || len(s.ledger.budgets) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(plan.shares, func(share share) bool {
+		n := share.node
+		return !e.suits(n) || e.slots(n.room(plan.start, plan.start.Add(plan.span)), n) < share.tasks
+	})
 }
 
 // weighLater tries a few later starts: when the sleeping hosts could be up, and at growing distances up to the latest.

@@ -89,6 +89,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 
 // Remove takes a host off the board.
 func (s *Scheduler) Remove(n *Node) {
+	n.offer = Offer{} // plans may still name it
 	is := func(other *Node) bool { return other == n }
 	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true
 }

@@ -42,6 +42,7 @@ type search struct {
 	runnerUp      *Node
 	runnerUpScore float64
 
+	twin   *Node
 	bids   []bid
 	clocks []protocol.MHz
 	times  []state.Time
@@ -96,8 +97,9 @@ func (s *Scheduler) weigh(e *entry, left int, start state.Time) {
 		return
 	}
 	q := &s.search
+	q.twin = nil
 	for _, n := range q.nodes {
-		if n.from > start || start == s.now && n.free.CPU < e.each.CPU {
+		if n.from > start || start == s.now && n.free.CPU < e.each.CPU || q.twinSeen(n) {
 			continue
 		}
 		pace := s.pace(e, n)
@@ -113,6 +115,20 @@ func (s *Scheduler) weigh(e *entry, left int, start state.Time) {
 			q.keep()
 		}
 	}
+}
+
+// twinSeen reports whether a host is asleep and no different from the last sleeping one that was weighed.
+func (q *search) twinSeen(n *Node) bool {
+	if n.offer.Standing != Asleep || len(n.claims) > 0 || len(n.draw.budgets) > 0 {
+		return false
+	}
+	last := q.twin
+	q.twin = n
+	if last == nil || last.model != n.model || last.offer != n.offer || last.free != n.free {
+		return false
+	}
+	a, b := last.Host.Model(), n.Host.Model()
+	return a.OffWatts == b.OffWatts && a.Boot == b.Boot && a.Shutdown == b.Shutdown && slices.Equal(a.Watts, b.Watts)
 }
 
 // weighGang tries each clock as the slowest. A gang runs at the pace of its slowest host, so a slow host that is cheap
@@ -208,7 +224,7 @@ func (s *Scheduler) moments(limit state.Time) []state.Time {
 	q := &s.search
 	q.times = q.times[:0]
 	note := func(at state.Time) {
-		if at > s.now && at <= limit {
+		if at > s.now && at <= limit && (len(q.times) == 0 || at != q.times[len(q.times)-1]) {
 			q.times = append(q.times, at)
 		}
 	}

@@ -22,6 +22,9 @@ type entry struct {
 	forecast
 	runs []*run
 	wait wait
+	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.
+	planned  option
+	byChoice bool
 }
 
 // JobChanged says that a command has touched a job.
