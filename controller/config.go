@@ -4,11 +4,9 @@
 package controller
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -18,9 +16,9 @@ import (
 	"time"
 	_ "time/tzdata" // calendars must agree on every controller, also in an image without zone files
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/internal/machine"
+	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -110,14 +108,13 @@ type PowerCommands struct {
 
 // ReadConfig reads a YAML file, and refuses keys that it does not know.
 func ReadConfig(path string) (Config, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("read the configuration: %w", err)
 	}
+	defer file.Close()
 	config := Config{Settings: new(protocol.DefaultSettings())}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+	if err := yamlfile.Read(file, &config); err != nil {
 		return Config{}, fmt.Errorf("read the configuration %s: %w", path, err)
 	}
 	return config, nil
@@ -136,6 +133,9 @@ func (c Config) complete() (Config, error) {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, protocol.Duration(500*time.Millisecond))
 	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, 16_384)
 	c.Log = cmp.Or(c.Log, slog.Default())
+	if c.Machine == "" {
+		c.Machine = machine.ID("/")
+	}
 	r := c.Retention
 	c.Retention = Retention{
 		Jobs: cmp.Or(r.Jobs, 90*day), MaxJobs: cmp.Or(r.MaxJobs, 500_000),

@@ -1,9 +1,15 @@
 package core
 
-import "github.com/heporcloud/hepor/internal/engine/state"
+import (
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // Engine is the part of the leader's engine that changes nothing.
 type Engine interface {
 	// Waiting says why a job's tasks wait.
 	Waiting(job *state.Job) string
+	// Outlook describes a host as of the last step.
+	Outlook(name protocol.HostName) engine.Outlook
 }

@@ -25,9 +25,10 @@ type Purpose string
 
 // The purposes.
 const (
-	CAKey       Purpose = "ca-key"
-	environment Purpose = "environment"
-	password    Purpose = "bmc-password"
+	CAKey         Purpose = "ca-key"
+	ControllerKey Purpose = "controller-key"
+	environment   Purpose = "environment"
+	password      Purpose = "bmc-password"
 )
 
 // ErrWrongKey means that a secret was sealed with another key, or has been changed since.

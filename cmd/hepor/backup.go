@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller"
+)
+
+func init() { register(groupCluster, backupCommand) }
+
+func backupCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save the cluster's state and history",
+		Long: "FILE is replaced only by a backup that has been checked. It holds neither the tasks' output nor the seal " +
+			"key: keep a copy of that key elsewhere, for the backup cannot be restored without it.",
+		Args: cobra.ExactArgs(1),
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			info, err := saveBackup(cmd, c, args[0])
+			if err != nil {
+				return fmt.Errorf("back up to %s: %w", args[0], err)
+			}
+			return report(cmd, info, func(out *sheet) { out.line("Saved %s.", describeBackup(info)) })
+		}),
+	})
+}
+
+func saveBackup(cmd *cobra.Command, c *client.Client, path string) (info controller.BackupInfo, err error) {
+	file, err := renameio.TempFile(filepath.Dir(path), path)
+	if err != nil {
+		return info, err
+	}
+	defer file.Cleanup() //nolint:errcheck // it only removes what a failure left
+	if err := c.Backup(cmd.Context(), file); err != nil {
+		return info, err
+	}
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return info, err
+	}
+	if info, err = controller.CheckBackup(file); err != nil {
+		return info, err
+	}
+	return info, file.CloseAtomicallyReplace()
+}
+
+func describeBackup(info controller.BackupInfo) string {
+	return fmt.Sprintf("the cluster as of %s (hosts: %d, unfinished jobs: %d)",
+		info.Time.Local().Format(time.DateTime), info.Hosts, info.Jobs)
+}

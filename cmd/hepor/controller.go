@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/controller"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupCluster, controllerCommand) }
+
+func controllerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run, add and remove controllers",
+		Long: "A cluster has one, three or five controllers. init and join keep running, and on a data folder that is in " +
+			"use they simply resume, so a service can always pass the same arguments.",
+		Example: "  hepor controller init --listen 0.0.0.0:7420\n" +
+			"  hepor controller join ctl1 --listen 0.0.0.0:7420   # after copying seal.key from ctl1",
+	}
+	cmd.AddCommand(
+		runsController("init", "Create a cluster and run its first controller", cobra.NoArgs,
+			func(config *controller.Config, _ []string) { config.Init, config.Join = true, nil }),
+		runsController("join ADDRESS[,ADDRESS]", "Add this controller to a cluster, by a copy of its seal key, and run it",
+			cobra.ExactArgs(1), func(config *controller.Config, args []string) {
+				config.Init, config.Join = false, strings.Split(strings.ReplaceAll(args[0], " ", ""), ",")
+			}),
+		runsController("run", "Run a controller as its configuration says", cobra.NoArgs,
+			func(*controller.Config, []string) {}),
+		controllerListCommand(), controllerRemoveCommand(), controllerTransferCommand(), controllerRecoverCommand(),
+	)
+	return cmd
+}
+
+func runsController(
+	use, short string, args cobra.PositionalArgs, adjust func(*controller.Config, []string),
+) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: args}
+	load := controllerFlags(cmd)
+	var listen, advertise, clientFile, machine string
+	cmd.Flags().StringVar(&listen, "listen", "",
+		"the API's `host:port`; the next three ports are used too (default 127.0.0.1:7420)")
+	cmd.Flags().StringVar(&advertise, "advertise", "", "the `host` name or address by which others reach this controller")
+	cmd.Flags().StringVar(&clientFile, "client-file", "",
+		"the `file` that the first administrator gets (default client.yaml in the data folder)")
+	cmd.Flags().StringVar(&machine, "machine", "", "an `ID` in place of the hardware's own")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := load()
+		if err != nil {
+			return err
+		}
+		config.Listen, config.Advertise = cmp.Or(listen, config.Listen), cmp.Or(advertise, config.Advertise)
+		config.ClientFile = cmp.Or(clientFile, config.ClientFile)
+		config.Machine = cmp.Or(protocol.MachineID(machine), config.Machine)
+		adjust(&config, args)
+		return controller.Run(cmd.Context(), config)
+	}
+	return cmd
+}
+
+const controllerConfigFile = "/etc/hepor/controller.yaml"
+
+// controllerFlags adds the flags that find a controller's files. What it returns lays them over the configuration.
+func controllerFlags(cmd *cobra.Command) func() (controller.Config, error) {
+	var path, name, dataDir, keyFile string
+	cmd.Flags().StringVar(&path, "config", "", "the configuration `file` (default "+controllerConfigFile+", if it exists)")
+	cmd.Flags().StringVar(&name, "name", "", "the controller's `name` (default the host's)")
+	cmd.Flags().StringVar(&dataDir, "data-dir", "", "the data `folder` (default /var/lib/hepor)")
+	cmd.Flags().StringVar(&keyFile, "key-file", "", "the seal key's `file` (default seal.key in the data folder)")
+	return func() (controller.Config, error) {
+		config, err := controller.ReadConfig(cmp.Or(path, controllerConfigFile))
+		if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
+			return config, err
+		}
+		config.Name, config.DataDir = cmp.Or(name, config.Name), cmp.Or(dataDir, config.DataDir)
+		config.KeyFile = cmp.Or(keyFile, config.KeyFile)
+		return config, nil
+	}
+}
+
+func controllerRecoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Make a stopped controller a cluster of one, after a majority is lost for good",
+		Long: "Run this on the surviving controller with the highest applied index, with all controllers stopped. " +
+			"Changes that only the lost ones held are lost. Then start it, and join others with empty data folders.",
+		Args: cobra.NoArgs,
+	}
+	load := controllerFlags(cmd)
+	sure := cmd.Flags().Bool("others-are-gone", false, "confirm that no other controller of this cluster runs")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*sure {
+			return errors.New("two clusters would fight over the same hosts; stop every other controller for good, " +
+				"then say so with --others-are-gone")
+		}
+		config, err := load()
+		if err == nil {
+			err = controller.Recover(config)
+		}
+		if err == nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Recovered. Start this controller, then join others with empty data folders.")
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func controllerListCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:   "list",
+		Short: "Show each controller, and how far it has got",
+		Long:  "Controllers at the same index must show the same hash. This works without a leader.",
+		Args:  cobra.NoArgs,
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			members, err := c.Members(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return report(cmd, members, func(out *sheet) {
+				out.row("NAME", "API", "ROLE", "INDEX", "STATE HASH")
+				for _, m := range members {
+					if m.Failure != "" {
+						out.row(m.Name, m.API, "down", "-", m.Failure)
+					} else {
+						out.row(m.Name, m.API, memberRole(m), m.Applied, m.Hash[:min(len(m.Hash), 12)])
+					}
+				}
+			})
+		}),
+	})
+}
+
+func memberRole(m protocol.Member) string {
+	switch {
+	case m.Leader:
+		return "leader"
+	case m.Voter:
+		return "follower"
+	default:
+		return "joining"
+	}
+}
+
+func controllerRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove NAME",
+		Short: "Take a controller out of the cluster for good",
+		Long:  "Its certificate is barred at once. The name can join again with an empty data folder.",
+		Args:  cobra.ExactArgs(1),
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			return c.RemoveMember(cmd.Context(), args[0])
+		}),
+	}
+}
+
+func controllerTransferCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "transfer [NAME]",
+		Short: "Hand leadership to another controller",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			return c.Transfer(cmd.Context(), strings.Join(args, ""))
+		}),
+	}
+}

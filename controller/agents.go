@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/heporcloud/hepor/controller/internal/bus"
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/controller/internal/output"
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// listen takes the agents' messages until ctx ends, on whichever bus is running.
+func (t *term) listen(ctx context.Context) {
+	var current *bus.Bus
+	for ok := true; ok; ok = pause(ctx, glance) {
+		if b := t.node.bus.Load(); b != nil && b != current && t.subscribe(ctx, b) == nil {
+			if current != nil {
+				t.Post(ctx, engine.BusLost{})
+			}
+			current = b
+		}
+	}
+}
+
+// subscribe fails only on a bus that has been closed.
+func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
+	return errors.Join(
+		bus.Listen(ctx, b, protocol.TopicReport, func(host protocol.HostName, r *protocol.Report, size protocol.Bytes) {
+			t.Report(ctx, host, r, size)
+		}),
+		bus.Listen(ctx, b, protocol.TopicStats, func(host protocol.HostName, stats *protocol.Stats, _ protocol.Bytes) {
+			t.Stats(ctx, host, stats)
+		}),
+		bus.Answer(ctx, b, protocol.TopicSpec, t.spec),
+		bus.Answer(ctx, b, protocol.TopicOutput, t.output),
+		bus.Answer(ctx, b, protocol.TopicLogin, t.node.api.Login),
+	)
+}
+
+// onHost returns the job of an attempt that is live on the host.
+func (t *term) onHost(
+	ctx context.Context, host protocol.HostName, id protocol.AttemptID,
+) (job protocol.JobID, submission state.Submission, err error) {
+	err = t.Read(ctx, func(v core.View) {
+		if h := v.State().Host(host); h != nil && h.Attempt(id) != nil {
+			job, submission = h.Attempt(id).Job().ID, h.Attempt(id).Job().Submission
+		}
+	})
+	if err == nil && job == 0 {
+		// An agent gives up at this refusal, so a deposed leader must not make it.
+		if err = t.Confirm(ctx); err == nil {
+			err = protocol.NotFound.Errorf("%s has no attempt %d", host, id)
+		}
+	}
+	return job, submission, err
+}
+
+// onTheWire classifies an error. One without a code, such as that of a full disk, is worth another try.
+func onTheWire(err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal.Code.Errorf("%v", err)
+	} else if err != nil {
+		return protocol.Unavailable.Errorf("%v", err)
+	}
+	return nil
+}
+
+func (t *term) spec(ctx context.Context, host protocol.HostName, request protocol.SpecRequest) protocol.SpecReply {
+	job, submission, err := t.onHost(ctx, host, request.Attempt)
+	if err != nil {
+		return protocol.SpecReply{Error: onTheWire(err)}
+	}
+	if submission.Spec.Env, err = t.node.key.OpenEnv(submission.SealedEnv); err != nil {
+		return protocol.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", job, err)}
+	}
+	return protocol.SpecReply{Spec: submission.Spec, Account: submission.Account, Root: submission.Root}
+}
+
+func (t *term) output(ctx context.Context, host protocol.HostName, chunk protocol.OutputChunk) protocol.OutputAck {
+	job, _, err := t.onHost(ctx, host, chunk.Attempt)
+	if err != nil {
+		return protocol.OutputAck{Error: onTheWire(err)}
+	}
+	id := core.OutputID{Job: job, Attempt: chunk.Attempt, Stream: chunk.Stream}
+	held, err := t.node.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
+	if err != nil {
+		return protocol.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}
+	}
+	t.node.changes.fire()
+	return protocol.OutputAck{Held: held}
+}

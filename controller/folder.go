@@ -1,0 +1,169 @@
+package controller
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/heporcloud/hepor/controller/internal/pki"
+	"github.com/heporcloud/hepor/controller/internal/raftstore"
+	"github.com/heporcloud/hepor/controller/internal/seal"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// folderVersion is the layout of the data folder.
+const folderVersion = 1
+
+// What lies in the data folder.
+const (
+	identityFile = "controller.json"
+	lockFile     = "lock"
+	raftFolder   = "raft"
+	historyFile  = "history.db"
+	outputFolder = "output"
+)
+
+// identity is what a controller needs before it has any state. A folder is in use once it has this file.
+type identity struct {
+	Version int           `json:"version"`
+	Name    string        `json:"name"`
+	Charter state.Charter `json:"charter"`
+	// Key is the controller's private key. It is sealed like the CA's.
+	Key []byte `json:"sealed_key"`
+	// Founder is set on the controller that began the generation, and Seeds are the addresses that another joined by.
+	Founder bool     `json:"founder,omitempty"`
+	Seeds   []string `json:"seeds,omitempty"`
+	// NeedsAdmin is set until the administrator's client file has been written.
+	NeedsAdmin bool  `json:"needs_admin,omitempty"`
+	Ports      ports `json:"ports"`
+}
+
+// folder is a locked data folder.
+type folder struct {
+	config *Config
+	lock   *flock.Flock
+	// identity is nil while the folder is new.
+	identity *identity
+}
+
+func lockFolder(config *Config) (*folder, error) {
+	f := &folder{config: config}
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	f.lock = flock.New(f.path(lockFile))
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("a running controller is using %s; stop it, or choose another data folder", config.DataDir)
+	}
+	if err := f.load(); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f, nil
+}
+
+func (f *folder) close() error { return f.lock.Close() }
+
+func (f *folder) path(name string) string { return filepath.Join(f.config.DataDir, name) }
+
+func (f *folder) load() error {
+	text, err := os.ReadFile(f.path(identityFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(f.path(raftFolder)); err == nil {
+			return fmt.Errorf("%s holds a log but no %s; use an empty data folder", f.config.DataDir, identityFile)
+		}
+		return nil
+	}
+	f.identity = new(identity)
+	if err == nil {
+		err = json.Unmarshal(text, f.identity)
+	}
+	switch id := f.identity; {
+	case id.Version > folderVersion:
+		return protocol.UnknownVersion.Errorf("the data folder %s has version %d, and this Hepor reads up to %d; "+
+			"upgrade Hepor", f.config.DataDir, id.Version, folderVersion)
+	case err != nil:
+		return fmt.Errorf("read %s: %w", f.path(identityFile), err)
+	case cmp.Or(f.config.Name, id.Name) != id.Name:
+		return fmt.Errorf("%s belongs to the controller %s, not %s; a controller keeps its name",
+			f.config.DataDir, id.Name, f.config.Name)
+	}
+	return nil
+}
+
+func (f *folder) save() error { return writeJSON(f.path(identityFile), f.identity) }
+
+func writeJSON[T any](path string, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		err = renameio.WriteFile(path, append(text, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+// newIdentity returns that of a controller that is about to begin.
+func newIdentity(config *Config, charter state.Charter, key *seal.Key) (*identity, error) {
+	name := config.Name
+	if name == "" {
+		host, _ := os.Hostname() // an empty name is refused below
+		name, _, _ = strings.Cut(strings.ToLower(host), ".")
+		if protocol.HostName(name).Validate() != nil {
+			return nil, fmt.Errorf("the host name %q cannot name a controller; give one with --name", host)
+		}
+	}
+	private, err := pki.NewKey()
+	return &identity{Version: folderVersion, Name: name, Charter: charter, Key: key.Seal(seal.ControllerKey, private)}, err
+}
+
+// found creates the CA of a new cluster, and its seal key unless there is one.
+func (f *folder) found() (*seal.Key, error) {
+	key, err := seal.ReadKey(f.config.KeyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		key = seal.NewKey()
+		err = key.Write(f.config.KeyFile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	charter, err := pki.NewCharter(key)
+	if err != nil {
+		return nil, err
+	}
+	if f.identity, err = newIdentity(f.config, charter, key); err != nil {
+		return nil, err
+	}
+	f.identity.Founder, f.identity.NeedsAdmin = true, true
+	return key, nil
+}
+
+// readKey returns the seal key if it is the charter's.
+func readKey(config *Config, charter state.Charter) (*seal.Key, error) {
+	key, err := seal.ReadKey(config.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := pki.Open(charter, key); err != nil {
+		return nil, fmt.Errorf("open the CA with %s: %w", config.KeyFile, err)
+	}
+	return key, nil
+}
+
+func (f *folder) raftOptions() raftstore.Options {
+	return raftstore.Options{
+		Dir: f.path(raftFolder), Name: f.identity.Name, Log: f.config.Log,
+		ElectionTimeout: f.config.ElectionTimeout.Std(), SnapshotEvery: f.config.SnapshotEvery,
+	}
+}

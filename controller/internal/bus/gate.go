@@ -1,0 +1,129 @@
+package bus
+
+import (
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/heporcloud/hepor/controller/internal/pki"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// replicationLag is how long an unknown host waits for its enrolment to reach this controller.
+const replicationLag = 500 * time.Millisecond
+
+// gate admits agents, each with one connection.
+type gate struct {
+	options Options
+	bus     *Bus
+	// password is that of the controller's own connection, which stays within the process.
+	password string
+
+	mu     sync.Mutex
+	open   bool
+	agents map[protocol.HostName]admitted
+}
+
+type admitted struct {
+	identity   state.Identity
+	connection uint64
+}
+
+// greet fails the handshake while the gate is shut, which an agent takes as a reason to try another controller.
+func (g *gate) greet(*tls.ClientHelloInfo) (*tls.Config, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.open {
+		return nil, errors.New("this controller is cut off from the leader")
+	}
+	return g.options.ForAgents, nil
+}
+
+// Check implements server.Authentication.
+func (g *gate) Check(client server.ClientAuthentication) bool {
+	connection := client.GetTLSConnectionState()
+	if connection == nil || len(connection.VerifiedChains) == 0 {
+		return subtle.ConstantTimeCompare([]byte(client.GetOpts().Password), []byte(g.password)) == 1
+	}
+	certificate := connection.PeerCertificates[0]
+	host, isAgent := pki.HostOf(certificate)
+	if !isAgent || host.Validate() != nil {
+		return false
+	}
+	claim := state.Identity{Key: pki.KeyOf(certificate), Machine: protocol.MachineID(client.GetOpts().Username)}
+	switch enrolled := g.awaitEnrolment(host, claim.Key); {
+	case enrolled.Key != claim.Key:
+		g.bus.log.Warnf("refused %s: its key is not enrolled", host)
+		return false
+	case enrolled.Machine != claim.Machine:
+		g.options.Cloned(host, claim.Machine)
+		return false
+	}
+	client.RegisterUser(&server.User{Username: string(host), Permissions: permissions(host)})
+	return g.admit(host, admitted{identity: claim, connection: client.GetID()})
+}
+
+func (g *gate) awaitEnrolment(host protocol.HostName, key string) state.Identity {
+	for deadline := time.Now().Add(replicationLag); ; time.Sleep(replicationLag / 25) {
+		if identity, _ := g.options.Enrolled(host); identity.Key == key || time.Now().After(deadline) {
+			return identity
+		}
+	}
+}
+
+func permissions(host protocol.HostName) *server.Permissions {
+	return &server.Permissions{
+		Publish:   &server.SubjectPermission{Allow: []string{protocol.Topic("*").From(host)}},
+		Subscribe: &server.SubjectPermission{Allow: []string{protocol.Topic(">").To(host)}},
+	}
+}
+
+// admit looks at the enrolment again under the lock, so that no removal slips between a check and a Recheck.
+func (g *gate) admit(host protocol.HostName, agent admitted) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if identity, _ := g.options.Enrolled(host); !g.open || identity != agent.identity {
+		return false
+	}
+	if g.agents[host] != agent { // a client may send CONNECT again
+		g.drop(host)
+	}
+	g.agents[host] = agent
+	return true
+}
+
+func (g *gate) drop(host protocol.HostName) {
+	if agent, connected := g.agents[host]; connected {
+		delete(g.agents, host)
+		go g.bus.server.DisconnectClientByID(agent.connection) //nolint:errcheck // it may have left by itself
+	}
+}
+
+// Admit opens or shuts the bus to agents. Shutting it drops those that are connected.
+func (b *Bus) Admit(open bool) {
+	g := b.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open = open; !open {
+		for host := range g.agents {
+			g.drop(host)
+		}
+	}
+}
+
+// Recheck drops the agents that are no longer enrolled. It does not block.
+func (b *Bus) Recheck() {
+	g := b.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for host, agent := range g.agents {
+		if identity, _ := g.options.Enrolled(host); identity != agent.identity {
+			g.drop(host)
+		}
+	}
+}

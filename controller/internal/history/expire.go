@@ -1,0 +1,75 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// Limit bounds one kind of record.
+type Limit struct {
+	Age   time.Duration
+	Count int
+}
+
+// Retention bounds the whole of history.
+type Retention struct {
+	Jobs, Events, Audit, Rollups, Totals Limit
+}
+
+// expireAtOnce bounds a transaction, behind which snapshots and queries wait.
+const expireAtOnce = 5000
+
+// Expire deletes the oldest records until all limits hold.
+func (s *Store) Expire(limits Retention, now time.Time) error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	for _, kind := range []struct {
+		name  []byte
+		limit Limit
+	}{
+		{endsBucket, limits.Jobs}, {eventsBucket, limits.Events}, {auditBucket, limits.Audit},
+		{rollupsBucket, limits.Rollups}, {totalsBucket, limits.Totals},
+	} {
+		for deleted := expireAtOnce; deleted == expireAtOnce; {
+			s.file.RLock()
+			err := s.db.Update(func(tx *bbolt.Tx) error {
+				w := newWriter(tx)
+				deleted = w.expire(kind.name, kind.limit, now)
+				return w.finish()
+			})
+			s.file.RUnlock()
+			if err != nil {
+				return fmt.Errorf("expire the history's %s: %w", kind.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writer) expire(name []byte, limit Limit, now time.Time) int {
+	var doomed [][]byte
+	excess := w.count(name) - limit.Count
+	cursor := w.tx.Bucket(name).Cursor()
+	for at, text := cursor.First(); at != nil && len(doomed) < expireAtOnce; at, text = cursor.Next() {
+		// A sum has its time in its key. Ends and events have theirs in a field of the same name.
+		record := end{Time: time.UnixMilli(int64(number(at)))}
+		w.note(json.Unmarshal(text, &record))
+		if len(doomed) >= excess && now.Sub(record.Time) <= limit.Age {
+			break
+		}
+		doomed = append(doomed, bytes.Clone(at))
+		if bytes.Equal(name, endsBucket) {
+			w.delete(jobsBucket, key(uint64(record.Job)))
+			w.delete(headsBucket, key(uint64(record.Job)))
+		}
+	}
+	for _, at := range doomed {
+		w.delete(name, at)
+	}
+	return len(doomed)
+}

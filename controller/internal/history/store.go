@@ -1,0 +1,181 @@
+// Package history keeps what has left the state: ended jobs, events and sums of energy.
+//
+// Records wait in memory and reach the disk in groups, together with the Raft index that they go up to. A crash loses
+// nothing, because the Raft log is compacted only after an Image, and replaying it adds just what is past that index.
+// Nothing here feeds back into the state or the engine.
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/google/renameio/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// maxPending is the number of records at which Add waits for the disk.
+const maxPending = 200_000
+
+// Store is one controller's history. It is safe for concurrent use.
+type Store struct {
+	path string
+
+	// file is held for writing only to replace db.
+	file sync.RWMutex
+	db   *bbolt.DB
+	// flushing keeps groups in order.
+	flushing sync.Mutex
+
+	mu      sync.Mutex
+	index   uint64
+	pending state.Records
+	// recent holds each ended job until it is on disk.
+	recent map[protocol.JobID]*state.Job
+}
+
+// Open opens or creates the database.
+func Open(path string) (*Store, error) {
+	s := &Store{path: path}
+	return s, s.open()
+}
+
+func (s *Store) open() error {
+	// A mapping that never has to grow lets writes go on while a backup streams.
+	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{InitialMmapSize: 8 << 30, FreelistType: bbolt.FreelistMapType})
+	if err != nil {
+		return fmt.Errorf("open the history %s: %w", s.path, err)
+	}
+	db.AllocSize = 1 << 20
+	var index uint64
+	err = db.Update(func(tx *bbolt.Tx) error {
+		for _, name := range buckets {
+			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+				return err
+			}
+		}
+		index = number(tx.Bucket(metaBucket).Get(indexKey))
+		return nil
+	})
+	if err != nil {
+		return errors.Join(fmt.Errorf("open the history %s: %w", s.path, err), db.Close())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.db, s.index, s.pending, s.recent = db, index, state.Records{}, map[protocol.JobID]*state.Job{}
+	return nil
+}
+
+// Close flushes and closes the database.
+func (s *Store) Close() error { return errors.Join(s.Flush(), s.db.Close()) }
+
+// Add takes the records of the batch at index, unless it has had them. They can be queried at once.
+func (s *Store) Add(index uint64, records state.Records) error {
+	s.mu.Lock()
+	if index > s.index {
+		s.index = index
+		s.pending.Jobs = append(s.pending.Jobs, records.Jobs...)
+		s.pending.Events = append(s.pending.Events, records.Events...)
+		s.pending.Energy = append(s.pending.Energy, records.Energy...)
+		for _, job := range records.Jobs {
+			s.recent[job.ID] = job
+		}
+	}
+	waiting := size(s.pending)
+	s.mu.Unlock()
+	if waiting > maxPending {
+		return s.Flush()
+	}
+	return nil
+}
+
+func size(records state.Records) int {
+	return len(records.Jobs) + len(records.Events) + len(records.Energy)
+}
+
+// Flush writes what is waiting, if anything is.
+func (s *Store) Flush() error { return s.flush(false) }
+
+func (s *Store) flush(always bool) error {
+	s.file.RLock()
+	defer s.file.RUnlock()
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	s.mu.Lock()
+	index, group := s.index, s.pending
+	s.mu.Unlock()
+	if size(group) == 0 && !always {
+		return nil
+	}
+	if err := s.db.Update(func(tx *bbolt.Tx) error { return write(tx, index, group) }); err != nil {
+		return fmt.Errorf("write the history %s: %w", s.path, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = state.Records{
+		Jobs:   append([]*state.Job(nil), s.pending.Jobs[len(group.Jobs):]...),
+		Events: append([]protocol.Event(nil), s.pending.Events[len(group.Events):]...),
+		Energy: append([]state.EnergyEntry(nil), s.pending.Energy[len(group.Energy):]...),
+	}
+	for _, job := range group.Jobs {
+		delete(s.recent, job.ID)
+	}
+	return nil
+}
+
+// Image returns the database as it is after every Add so far. No Add may run meanwhile.
+func (s *Store) Image() (archive.History, error) {
+	if err := s.flush(true); err != nil {
+		return nil, err
+	}
+	s.file.RLock()
+	defer s.file.RUnlock()
+	tx, err := s.db.Begin(false)
+	return image{tx}, err
+}
+
+type image struct{ *bbolt.Tx }
+
+func (i image) Close() error { return i.Rollback() }
+
+// Load reads an archive and returns its state and index. It adopts the archive's history if that is ahead of its own
+// and the archive is whole. No Add may run meanwhile.
+func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
+	var incoming *renameio.PendingFile
+	loaded, index, err := archive.Read(from, func(index uint64) (_ io.Writer, err error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if index <= s.index {
+			return io.Discard, nil
+		}
+		incoming, err = renameio.TempFile(filepath.Dir(s.path), s.path)
+		return incoming, err
+	})
+	if incoming == nil {
+		return loaded, index, err
+	}
+	defer func() { _ = incoming.Cleanup() }() // fails only if the file is gone
+	if err != nil {
+		return nil, 0, err
+	}
+	s.file.Lock()
+	defer s.file.Unlock()
+	return loaded, index, errors.Join(s.db.Close(), incoming.CloseAtomicallyReplace(), s.open())
+}
+
+func key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+// number reads the number that a key or value starts with. A missing one is zero.
+func number(data []byte) uint64 {
+	if len(data) < 8 {
+		return 0
+	}
+	return binary.BigEndian.Uint64(data)
+}

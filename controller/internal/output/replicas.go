@@ -1,0 +1,203 @@
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Peer is another controller's store.
+type Peer interface {
+	Append(ctx context.Context, piece Piece) (protocol.Bytes, error)
+	// Read returns up to protocol.MaxChunk bytes from an offset on, and the size of the copy.
+	Read(ctx context.Context, from Copy) (Piece, protocol.Bytes, error)
+	List(ctx context.Context) ([]Copy, error)
+}
+
+// Piece is part of a stream.
+type Piece struct {
+	core.OutputID
+	Offset protocol.Bytes `json:"offset"`
+	Data   []byte         `json:"data"`
+}
+
+const (
+	// patience bounds the work for one request.
+	patience = 15 * time.Second
+	// noticeRoom is for the agent's line that says that it dropped the rest.
+	noticeRoom = 64 * protocol.KiB
+	maxKnown   = 100_000
+)
+
+// Replicas is a store together with those of the other controllers.
+type Replicas struct {
+	local *Store
+	// peers returns the other voters.
+	peers func() []Peer
+
+	mu sync.Mutex
+	// known is not nil while this controller leads. It holds the streams whose local copy has caught up in that time:
+	// as every later piece passes through here, reading them needs no peer.
+	known map[core.OutputID]bool
+}
+
+// Replicate joins a store to its peers.
+func Replicate(local *Store, peers func() []Peer) *Replicas {
+	return &Replicas{local: local, peers: peers}
+}
+
+// Lead says whether this controller is now the only one that calls Write.
+func (r *Replicas) Lead(leads bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.known = nil; leads {
+		r.known = map[core.OutputID]bool{}
+	}
+}
+
+// Write stores a piece, and returns protocol.OutputAck.Held.
+func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, error) {
+	size := protocol.Bytes(len(piece.Data))
+	if piece.Offset < 0 || size > protocol.MaxChunk || piece.Offset > protocol.MaxOutput+noticeRoom-size {
+		return 0, protocol.TooLarge.Errorf("output comes in chunks of up to %v, and %v in all",
+			protocol.MaxChunk, protocol.MaxOutput)
+	}
+	held, err := r.local.Append(piece.OutputID, piece.Offset, piece.Data)
+	if err == nil && held < piece.Offset {
+		if err = r.catchUp(ctx, piece.OutputID); err == nil {
+			held, err = r.local.Append(piece.OutputID, piece.Offset, piece.Data)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	held = min(held, piece.Offset+size)
+	return held, r.majority(ctx, func(ctx context.Context, peer Peer) error { return r.push(ctx, peer, piece, held) })
+}
+
+// majority runs work for all peers, and returns once enough have succeeded to make a majority with this controller.
+// The others go on for a while.
+func (r *Replicas) majority(ctx context.Context, work func(context.Context, Peer) error) error {
+	peers := r.peers()
+	results := make(chan error, len(peers))
+	for _, peer := range peers {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+			defer cancel()
+			results <- work(ctx, peer)
+		}()
+	}
+	need := (len(peers) + 1) / 2
+	for spare := len(peers) - need; need > 0; {
+		select {
+		case <-ctx.Done():
+			return protocol.Unavailable.Errorf("reach a majority of controllers for output: %v", ctx.Err())
+		case err := <-results:
+			if err == nil {
+				need--
+			} else if spare--; spare < 0 {
+				return fmt.Errorf("reach a majority of controllers for output: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// push brings a peer's copy up to end, starting with the piece that it most likely lacks.
+func (r *Replicas) push(ctx context.Context, peer Peer, piece Piece, end protocol.Bytes) error {
+	for {
+		size, err := peer.Append(ctx, piece)
+		if err != nil || size >= end {
+			return err
+		}
+		piece.Offset = size
+		if piece.Data, _, err = r.local.Read(piece.OutputID, size, protocol.MaxChunk); err != nil {
+			return err
+		}
+	}
+}
+
+// pull appends what a peer has beyond the local copy.
+func (r *Replicas) pull(ctx context.Context, peer Peer, id core.OutputID) error {
+	_, size, err := r.local.Read(id, 0, 0)
+	for err == nil {
+		var piece Piece
+		var theirs protocol.Bytes
+		if piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size}); err != nil || theirs <= size {
+			break
+		}
+		if size, err = r.local.Append(id, size, piece.Data); size >= theirs {
+			break
+		}
+	}
+	return err
+}
+
+// catchUp makes the local copy hold all that was acknowledged.
+func (r *Replicas) catchUp(ctx context.Context, id core.OutputID) error {
+	return r.majority(ctx, func(ctx context.Context, peer Peer) error { return r.pull(ctx, peer, id) })
+}
+
+// Read implements core.Core.ReadOutput.
+func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit protocol.Bytes) ([]byte, error) {
+	if offset < 0 {
+		return nil, protocol.Invalid.Errorf("an offset into output cannot be negative")
+	}
+	r.mu.Lock()
+	known := r.known
+	current := known[id]
+	r.mu.Unlock()
+	data, _, err := r.local.Read(id, offset, limit)
+	if err != nil || len(data) > 0 || current {
+		return data, err
+	}
+	if err := r.catchUp(ctx, id); err != nil {
+		return nil, err
+	}
+	if known != nil {
+		r.mu.Lock()
+		if len(known) >= maxKnown {
+			clear(known)
+		}
+		known[id] = true
+		r.mu.Unlock()
+	}
+	data, _, err = r.local.Read(id, offset, limit)
+	return data, err
+}
+
+// Mend fetches what the peers have and this controller lacks, so that output outlives the replacement of every
+// controller in turn. It evicts nothing to do so, and skips jobs that are gone.
+func (r *Replicas) Mend(ctx context.Context, gone func(protocol.JobID) bool) error {
+	var failures []error
+	for _, peer := range r.peers() {
+		failures = append(failures, r.mendFrom(ctx, peer, gone))
+	}
+	return errors.Join(failures...)
+}
+
+func (r *Replicas) mendFrom(ctx context.Context, peer Peer, gone func(protocol.JobID) bool) error {
+	listing, cancel := context.WithTimeout(ctx, 4*patience)
+	defer cancel()
+	copies, err := peer.List(listing)
+	if err != nil {
+		return err
+	}
+	for _, theirs := range copies {
+		_, size, evicted := r.local.Read(theirs.OutputID, 0, 0)
+		if evicted != nil || size >= theirs.Size || r.local.free() < theirs.Size-size || gone(theirs.Job) {
+			continue
+		}
+		pulling, cancel := context.WithTimeout(ctx, 4*patience)
+		err := r.pull(pulling, peer, theirs.OutputID)
+		if cancel(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

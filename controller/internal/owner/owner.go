@@ -1,0 +1,209 @@
+// Package owner is the one goroutine that owns the state and, on the leader, the engine.
+//
+// Everything reaches it as a function to run. It never waits for Raft, the network or a BMC, since they wait for it. It
+// decides nothing: it measures silence, passes events to the engine in order, and passes on what comes out.
+package owner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Observer is told of each change, on the owner's goroutine. The result is nil when the whole state was replaced.
+type Observer func(*state.State, *state.Result)
+
+// Owner holds a replica. It is the raft.FSM.
+type Owner struct {
+	history *history.Store
+	observe Observer
+	fail    func(error)
+
+	calls         chan func()
+	stop, stopped chan struct{}
+
+	state   *state.State
+	applied uint64
+	// broken is set once a log entry could not be applied. Nothing is applied or snapshotted after it.
+	broken error
+	office *Office
+}
+
+// Start returns an owner of an empty state. It calls fail when the replica cannot go on.
+func Start(past *history.Store, observe Observer, fail func(error)) *Owner {
+	o := &Owner{
+		history: past, observe: observe, fail: fail, state: state.New(),
+		calls: make(chan func()), stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	go o.run()
+	return o
+}
+
+// Close ends the goroutine. Raft must have stopped.
+func (o *Owner) Close() {
+	close(o.stop)
+	<-o.stopped
+}
+
+func (o *Owner) run() {
+	defer close(o.stopped)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		select {
+		case <-o.stop:
+			o.vacate()
+			return
+		case call := <-o.calls:
+			call()
+		case <-alarm.C:
+		}
+		if o.office != nil {
+			alarm.Reset(o.office.turn())
+		}
+	}
+}
+
+// call runs work on the goroutine. With an error, work has not run and never will.
+func (o *Owner) call(ctx context.Context, work func()) error {
+	done := make(chan struct{})
+	select {
+	case o.calls <- func() { defer close(done); work() }:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return protocol.Unavailable.Errorf("the controller did not answer in time: %v", ctx.Err())
+	case <-o.stopped:
+		return protocol.Unavailable.Errorf("the controller is stopping")
+	}
+}
+
+// try is call for work that can fail.
+func (o *Owner) try(ctx context.Context, work func() error) (failure error) {
+	if err := o.call(ctx, func() { failure = work() }); err != nil {
+		return err
+	}
+	return failure
+}
+
+// guarded keeps a fault in a reader, which changes nothing, from ending the controller.
+func guarded(read func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = protocol.Internal.Errorf("read the state: %v", cause)
+		}
+	}()
+	read()
+	return nil
+}
+
+// Peek implements core.Replica.
+func (o *Owner) Peek(ctx context.Context, read func(*state.State)) error {
+	return o.try(ctx, func() error { return guarded(func() { read(o.state) }) })
+}
+
+// Digest returns the index of the last batch and the hash of the state after it.
+func (o *Owner) Digest(ctx context.Context) (index uint64, hash string, err error) {
+	err = o.try(ctx, func() (err error) {
+		index = o.applied
+		hash, err = o.state.Hash()
+		return err
+	})
+	return index, hash, err
+}
+
+// Apply implements raft.FSM.
+func (o *Owner) Apply(entry *raft.Log) any {
+	batch, unreadable := state.DecodeBatch(entry.Data)
+	return o.try(context.Background(), func() error {
+		if o.broken != nil {
+			return o.broken
+		}
+		err := unreadable
+		if err == nil {
+			err = o.apply(entry, batch)
+		}
+		if err != nil {
+			o.breakDown(fmt.Errorf("apply entry %d of the log: %w", entry.Index, err))
+		}
+		return o.broken
+	})
+}
+
+func (o *Owner) breakDown(cause error) {
+	o.broken = cause
+	o.vacate()
+	o.fail(cause)
+}
+
+func (o *Owner) apply(entry *raft.Log, batch state.Batch) error {
+	if o.office != nil && (!o.office.inFlight || o.office.term != protocol.Term(entry.Term)) {
+		o.vacate()
+	}
+	result := o.state.Apply(batch)
+	o.applied = entry.Index
+	if err := o.history.Add(entry.Index, result.Records); err != nil {
+		return err
+	}
+	o.observe(o.state, result)
+	if o.office != nil {
+		o.office.committed(result)
+	}
+	return nil
+}
+
+func (o *Owner) capture(image *archive.Image) (err error) {
+	if o.broken != nil {
+		return o.broken
+	}
+	image.Index = o.applied
+	if image.State, err = o.state.Snapshot(); err == nil {
+		image.History, err = o.history.Image()
+	}
+	return err
+}
+
+// Image returns state and history at one index.
+func (f *Office) Image(ctx context.Context) (*archive.Image, error) {
+	image := new(archive.Image)
+	return image, f.try(ctx, func() error { return f.owner.capture(image) })
+}
+
+// Snapshot implements raft.FSM.
+func (o *Owner) Snapshot() (raft.FSMSnapshot, error) {
+	image := new(archive.Image)
+	return snapshot{image}, o.try(context.Background(), func() error { return o.capture(image) })
+}
+
+type snapshot struct{ image *archive.Image }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.image.Write(sink) }
+
+func (s snapshot) Release() { _ = s.image.Close() } // ending a read cannot lose anything
+
+// Restore implements raft.FSM.
+func (o *Owner) Restore(from io.ReadCloser) error {
+	// No backup may pair the old state with the new history.
+	if err := o.call(context.Background(), o.vacate); err != nil {
+		return err
+	}
+	loaded, index, unreadable := o.history.Load(from)
+	return o.try(context.Background(), func() error {
+		if unreadable != nil {
+			o.breakDown(fmt.Errorf("load a snapshot: %w", unreadable))
+		}
+		if o.broken == nil {
+			o.state, o.applied = loaded, index
+			o.observe(o.state, nil)
+		}
+		return o.broken
+	})
+}

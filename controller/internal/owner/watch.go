@@ -1,0 +1,124 @@
+package owner
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	lookEvery = 200 * time.Millisecond
+	// shortestStall is the least gap between looks that counts as not having run.
+	shortestStall = 2 * time.Second
+	// maxReports bounds one host's reports in the queue. An agent sends again what has not been seen.
+	maxReports = 8
+	heatStep   = 0.05
+)
+
+// watch turns heartbeats into the few events that the engine needs.
+type watch struct {
+	hosts  map[protocol.HostName]*agent
+	looked time.Time
+	// clock is monotonic time less the stretches in which this goroutine did not get to listen.
+	clock time.Duration
+}
+
+type agent struct {
+	host *state.Host
+	// last is the clock at the last message.
+	last time.Duration
+	// silent and heard are set while the engine has been told so.
+	silent, heard bool
+	reports       int
+	stats         *protocol.Stats
+	sampled       time.Time
+	heat          protocol.Heat
+}
+
+func (f *Office) follow(hosts []*state.Host) {
+	s := f.owner.state
+	for _, host := range hosts {
+		switch current, a := s.Host(host.Name), f.watch.hosts[host.Name]; {
+		case current == nil:
+			delete(f.watch.hosts, host.Name)
+		case a == nil || a.host != current:
+			f.watch.hosts[host.Name] = &agent{host: current, last: f.watch.clock}
+		}
+		f.effects.Follow(s, host)
+	}
+}
+
+func (f *Office) look() {
+	w, s := &f.watch, f.owner.state
+	gap := time.Since(w.looked)
+	if gap < lookEvery {
+		return
+	}
+	w.looked, w.clock = time.Now(), w.clock+min(gap, 3*lookEvery)
+	limit := s.Settings.SilentAfter.Std()
+	if gap > max(limit/3, shortestStall) {
+		f.busLost()
+	}
+	for _, host := range s.Hosts {
+		// A message is stamped with the clock of the look before it.
+		if a := w.hosts[host.Name]; !a.silent && w.clock-a.last >= limit+lookEvery {
+			a.silent, a.heard = true, false
+			f.enqueue(engine.Silent{Host: host.Name}, 0)
+		}
+	}
+}
+
+func (f *Office) busLost() {
+	for _, a := range f.watch.hosts {
+		a.last, a.silent, a.heard = f.watch.clock, false, false
+	}
+	f.enqueue(engine.BusLost{}, 0)
+}
+
+func (f *Office) hear(ctx context.Context, host protocol.HostName, take func(*agent)) {
+	_ = f.try(ctx, func() error { // a later leader hears the next message
+		if a := f.watch.hosts[host]; a != nil && a.host.Identity != nil {
+			a.last, a.silent = f.watch.clock, false
+			take(a)
+		}
+		return nil
+	})
+}
+
+// Report takes a report that was size bytes on the wire.
+func (f *Office) Report(ctx context.Context, host protocol.HostName, report *protocol.Report, size protocol.Bytes) {
+	f.hear(ctx, host, func(a *agent) {
+		if a.reports < maxReports && f.size < maxQueued {
+			a.reports++
+			f.enqueue(engine.Reported{Host: host, Report: report}, size)
+		}
+	})
+}
+
+func (w *watch) dequeued(event engine.Event) {
+	if report, ok := event.(engine.Reported); ok && w.hosts[report.Host] != nil {
+		w.hosts[report.Host].reports--
+	}
+}
+
+// Stats takes a heartbeat.
+func (f *Office) Stats(ctx context.Context, host protocol.HostName, stats *protocol.Stats) {
+	heat := orchestrator.Heat(stats.Temperatures, nil)
+	f.hear(ctx, host, func(a *agent) {
+		a.stats, a.sampled = stats, time.Now()
+		if !a.heard {
+			a.heard = true
+			f.enqueue(engine.Heard{Host: host}, 0)
+		}
+		if math.Abs(float64(heat-a.heat)) >= heatStep && len(f.queue) < maxRequests {
+			a.heat = heat
+			f.enqueue(engine.Warmed{Host: host, Heat: heat}, 0)
+		}
+		f.effects.Sample(host, stats)
+	})
+}

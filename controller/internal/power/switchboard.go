@@ -1,0 +1,74 @@
+// Package power carries out the engine's switches, reads BMCs, and fits power curves to what they measure. It never
+// switches anything by itself.
+package power
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/internal/seal"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Switchboard holds what only this controller knows of how hosts are switched.
+type Switchboard struct {
+	Key *seal.Key
+	// CA vouches for BMCs that have no pinned fingerprint. Without it the system's roots do.
+	CA       []byte
+	Commands map[string]bmc.Command
+}
+
+func (b *Switchboard) target(control protocol.PowerControl, password string) bmc.Target {
+	target := bmc.Target{
+		URL: control.URL, System: control.System, Username: control.Username, Password: password,
+		Fingerprint: control.Fingerprint, Cipher: control.Cipher,
+	}
+	if url := strings.ToLower(control.URL); strings.HasPrefix(url, "https:") || strings.HasPrefix(url, "redfish:") {
+		target.CA = b.CA
+	}
+	return target
+}
+
+// Check implements core.Core.CheckControl.
+func (b *Switchboard) Check(control protocol.PowerControl) error {
+	if err := control.Validate(); err != nil || !control.Driver.Senses() {
+		return err
+	}
+	if control.Driver == protocol.CommandDriver {
+		if _, known := b.Commands[control.URL]; !known {
+			return protocol.Invalid.Errorf("%q is not among the power_commands in the controller's configuration", control.URL)
+		}
+		return nil
+	}
+	if err := b.target(control, "").Validate(); err != nil {
+		return protocol.Invalid.Errorf("%v", err)
+	}
+	return nil
+}
+
+var errNoSwitch = errors.New("the host has no BMC or outlet")
+
+// Open returns the handle of a host's BMC or outlet.
+func (b *Switchboard) Open(
+	pool *bmc.Pool, host protocol.HostName, control protocol.PowerControl, sealedPassword []byte,
+) (*bmc.Host, error) {
+	if !control.Driver.Senses() {
+		return nil, errNoSwitch
+	}
+	if err := b.Check(control); err != nil {
+		return nil, err
+	}
+	if control.Driver == protocol.CommandDriver {
+		command := b.Commands[control.URL]
+		command.Env = append(slices.Clone(command.Env), "HEPOR_HOST="+string(host), "HEPOR_OUTLET="+control.System)
+		return pool.Command(command)
+	}
+	password, err := b.Key.OpenPassword(sealedPassword)
+	if err != nil {
+		return nil, fmt.Errorf("open the BMC's password: %w", err)
+	}
+	return pool.Host(b.target(control, password))
+}

@@ -1,0 +1,33 @@
+package raftstore
+
+import (
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
+)
+
+// sink passes Raft's warnings to slog. A peer that is down causes several a second, so each kind is thinned out.
+type sink struct {
+	log   *slog.Logger
+	kinds sync.Map
+}
+
+func newLogger(log *slog.Logger) hclog.Logger {
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	logger.RegisterSink(&sink{log: log})
+	return logger
+}
+
+func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) {
+	if level < hclog.Warn {
+		return
+	}
+	kind, _ := s.kinds.LoadOrStore(message, &rate.Sometimes{Interval: time.Minute})
+	if seldom, ok := kind.(*rate.Sometimes); ok {
+		seldom.Do(func() { s.log.Warn("raft: "+message, args...) })
+	}
+}

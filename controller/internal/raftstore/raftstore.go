@@ -1,0 +1,195 @@
+// Package raftstore runs hashicorp/raft on BoltDB and snapshot files, over mutual TLS. It knows the formats of entries
+// and snapshots only to refuse those it cannot read.
+package raftstore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/internal/engine/state"
+)
+
+const (
+	logFile = "raft.db"
+	// keptSnapshots is 1 because an older one is of no use once the log behind the newer has been compacted.
+	keptSnapshots = 1
+	cachedEntries = 256
+	// wireTimeout bounds one exchange with a peer, and so how long a healed partition goes unnoticed.
+	wireTimeout = 5 * time.Second
+)
+
+// Options describe one member's Raft.
+type Options struct {
+	Dir, Name       string
+	ElectionTimeout time.Duration
+	SnapshotEvery   uint64
+	Log             *slog.Logger
+}
+
+func (o Options) config() *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID, c.Logger = raft.ServerID(o.Name), newLogger(o.Log)
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = o.ElectionTimeout, o.ElectionTimeout, o.ElectionTimeout
+	c.SnapshotThreshold, c.TrailingLogs = o.SnapshotEvery, o.SnapshotEvery/2
+	// Looking whether a snapshot is due costs nothing, so small thresholds are looked at often.
+	c.SnapshotInterval = min(max(time.Duration(o.SnapshotEvery)*time.Millisecond, 50*time.Millisecond), 10*time.Second)
+	c.ShutdownOnRemove = false
+	return c
+}
+
+func (o Options) alone(address string) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(o.Name), Address: raft.ServerAddress(address)}}}
+}
+
+func (o Options) snapshots() (*raft.FileSnapshotStore, error) {
+	return raft.NewFileSnapshotStoreWithLogger(o.Dir, keptSnapshots, newLogger(o.Log))
+}
+
+func (o Options) log(readOnly bool) (*raftboltdb.BoltStore, error) {
+	path := filepath.Join(o.Dir, logFile)
+	log, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
+		ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("open the log %s: %w", path, err)
+	}
+	return log, nil
+}
+
+// Check reads the snapshot and the log behind it, and changes nothing. It fails if either could not be applied.
+func Check(o Options) error {
+	covered, err := checkSnapshot(o)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(o.Dir, logFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	log, err := o.log(true)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	last, err := log.LastIndex()
+	for index := covered + 1; err == nil && index <= last; index++ {
+		var entry raft.Log
+		if err = log.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
+			_, err = state.DecodeBatch(entry.Data)
+		}
+		if err != nil {
+			return fmt.Errorf("read entry %d of the log in %s: %w", index, o.Dir, err)
+		}
+	}
+	return err
+}
+
+func checkSnapshot(o Options) (index uint64, err error) {
+	store, err := o.snapshots()
+	if err != nil {
+		return 0, err
+	}
+	all, err := store.List()
+	if err != nil || len(all) == 0 {
+		return 0, err
+	}
+	path := filepath.Join(o.Dir, "snapshots", all[0].ID, "state.bin")
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		_, _, err = archive.Read(file, nil)
+	}
+	if errors.Is(err, archive.ErrDamaged) {
+		err = fmt.Errorf("%w; remove this controller and join it again with an empty data folder, or restore a backup", err)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("read the snapshot %s: %w", path, err)
+	}
+	return all[0].Index, nil
+}
+
+// Node is a running member.
+type Node struct {
+	*raft.Raft
+	log     *raftboltdb.BoltStore
+	streams *Streams
+}
+
+// Start starts a member. A founder whose folder holds nothing yet becomes a cluster of one.
+func Start(o Options, fsm raft.FSM, streams *Streams, founder bool) (*Node, error) {
+	snapshots, err := o.snapshots()
+	if err != nil {
+		return nil, err
+	}
+	log, err := o.log(false)
+	if err != nil {
+		return nil, err
+	}
+	config := o.config()
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streams, MaxPool: 3, Timeout: wireTimeout, Logger: config.Logger,
+	})
+	if founder {
+		err = raft.BootstrapCluster(config, log, log, snapshots, transport, o.alone(streams.Addr().String()))
+	}
+	node := &Node{log: log, streams: streams}
+	if err == nil || errors.Is(err, raft.ErrCantBootstrap) {
+		cache, _ := raft.NewLogCache(cachedEntries, log) // fails only for a size of zero
+		node.Raft, err = raft.NewRaft(config, fsm, cache, log, snapshots, transport)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), transport.Close(), log.Close())
+	}
+	return node, nil
+}
+
+// Close stops the member.
+func (n *Node) Close() error {
+	stopped := n.Shutdown()
+	return errors.Join(n.streams.Close(), stopped.Error(), n.log.Close())
+}
+
+// unknownAddress stands for that of a lone member, which never dials itself and corrects it once it leads.
+const unknownAddress = "unknown:0"
+
+// Seed fills an empty folder with an archive, as the snapshot of a cluster of one.
+func Seed(o Options, index uint64, from io.Reader) error {
+	store, err := o.snapshots()
+	if err != nil {
+		return err
+	}
+	_, transport := raft.NewInmemTransport(unknownAddress)
+	sink, err := store.Create(raft.SnapshotVersionMax, index, 1, o.alone(unknownAddress), 1, transport)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(sink, from); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+// Secede makes a stopped member a cluster of one, taking all of its log as committed.
+func Secede(o Options, fsm raft.FSM) error {
+	snapshots, err := o.snapshots()
+	if err != nil {
+		return err
+	}
+	log, err := o.log(false)
+	if err != nil {
+		return err
+	}
+	_, transport := raft.NewInmemTransport(unknownAddress)
+	err = raft.RecoverCluster(o.config(), fsm, log, log, snapshots, transport, o.alone(unknownAddress))
+	return errors.Join(err, log.Close())
+}

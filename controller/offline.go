@@ -1,0 +1,195 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/controller/internal/owner"
+	"github.com/heporcloud/hepor/controller/internal/raftstore"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// BackupInfo describes a backup that has been checked.
+type BackupInfo struct {
+	// Index and Time are those of the last change that it holds.
+	Index uint64    `json:"index"`
+	Time  time.Time `json:"time"`
+	Hosts int       `json:"hosts"`
+	// Jobs counts those that had not ended.
+	Jobs int `json:"unfinished_jobs"`
+}
+
+// CheckBackup reads a whole backup, and fails if it is damaged or of a later version. It needs no key.
+func CheckBackup(backup io.Reader) (BackupInfo, error) {
+	s, index, err := archive.Read(backup, nil)
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	return describe(s, index), nil
+}
+
+func describe(s *state.State, index uint64) BackupInfo {
+	return BackupInfo{Index: index, Time: s.Clock.Wall(), Hosts: len(s.Hosts), Jobs: len(s.Jobs)}
+}
+
+func readBackup(path string) (*state.State, uint64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, 0, fmt.Errorf("read the backup: %w", err)
+	}
+	defer file.Close()
+	s, index, err := archive.Read(file, nil)
+	if err != nil {
+		return nil, 0, fmt.Errorf("read the backup %s: %w", path, err)
+	}
+	return s, index, nil
+}
+
+// Restore fills an unused data folder from a backup. Run then starts it as a cluster of one, with the old CA, hosts and
+// users, that outranks the old cluster and takes none of its controllers as a peer.
+func Restore(backupFile string, given Config) (BackupInfo, error) {
+	config, err := given.complete()
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	s, index, err := readBackup(backupFile)
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	key, err := readKey(&config, s.Cluster.Charter)
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	f, err := lockFolder(&config)
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	defer f.close() //nolint:errcheck // it only unlocks
+	if f.identity != nil {
+		return BackupInfo{}, fmt.Errorf("%s holds a controller already; move that folder aside, keeping the seal key",
+			config.DataDir)
+	}
+	if f.identity, err = newIdentity(&config, s.Cluster.Charter, key); err != nil {
+		return BackupInfo{}, err
+	}
+	f.identity.Charter.Generation, f.identity.Founder, f.identity.NeedsAdmin = rand.Text(), true, true
+	if err := f.seed(backupFile, index); err != nil {
+		return BackupInfo{}, errors.Join(fmt.Errorf("restore %s: %w", backupFile, err), os.RemoveAll(f.path(raftFolder)))
+	}
+	return describe(s, index), nil
+}
+
+func (f *folder) seed(backupFile string, index uint64) error {
+	file, err := os.Open(backupFile)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := raftstore.Seed(f.raftOptions(), index, file); err != nil {
+		return err
+	}
+	return f.save()
+}
+
+// Recover makes a stopped controller a cluster of one, for when a majority is lost for good. It keeps all that this
+// controller has logged. The other controllers can come back only by joining with empty data folders.
+func Recover(given Config) error {
+	config, err := given.complete()
+	if err != nil {
+		return err
+	}
+	f, err := lockFolder(&config)
+	if err != nil {
+		return err
+	}
+	defer f.close() //nolint:errcheck // it only unlocks
+	if f.identity == nil {
+		return fmt.Errorf(`%s holds no controller; "hepor restore" starts one from a backup`, config.DataDir)
+	}
+	if _, err := readKey(&config, f.identity.Charter); err != nil {
+		return err
+	}
+	if err := raftstore.Check(f.raftOptions()); err != nil {
+		return err
+	}
+	past, err := history.Open(f.path(historyFile))
+	if err != nil {
+		return err
+	}
+	// The generation changes first: if this is cut short, no old peer can meet a controller that votes alone.
+	f.identity.Charter.Generation, f.identity.Seeds = rand.Text(), nil
+	if err = f.save(); err == nil {
+		replica := owner.Start(past, func(*state.State, *state.Result) {}, func(error) {})
+		err = raftstore.Secede(f.raftOptions(), replica)
+		replica.Close()
+	}
+	if err = errors.Join(err, past.Close()); err != nil {
+		return fmt.Errorf("recover %s: %w", config.DataDir, err)
+	}
+	return nil
+}
+
+// wakeSpacing keeps the hosts' inrush currents apart.
+const wakeSpacing = 500 * time.Millisecond
+
+// WakeOffline switches on every host in a backup through its BMC or outlet, two a second, without any controller. Of
+// the configuration it uses KeyFile, BMCCAFile and PowerCommands. It calls tell once for each host that has a driver,
+// never concurrently, and fails if any of them could not be asked.
+func WakeOffline(ctx context.Context, backupFile string, given Config, tell func(protocol.HostName, error)) error {
+	config, err := given.complete()
+	if err != nil {
+		return err
+	}
+	s, _, err := readBackup(backupFile)
+	if err != nil {
+		return err
+	}
+	key, err := readKey(&config, s.Cluster.Charter)
+	if err != nil {
+		return err
+	}
+	board, err := newSwitchboard(&config, key)
+	if err != nil {
+		return err
+	}
+	pool := bmc.NewPool(bmc.Options{})
+	defer pool.Close()
+	var all sync.WaitGroup
+	var telling sync.Mutex
+	var asked, failed int
+	for _, host := range s.Hosts {
+		control := host.Config.Control
+		if control.Driver == protocol.NoDriver || asked > 0 && !pause(ctx, wakeSpacing) {
+			continue
+		}
+		asked++
+		all.Go(func() {
+			handle, err := board.Open(pool, host.Name, control, host.SealedPassword)
+			if control.Driver == protocol.WakeOnLAN {
+				err = fmt.Errorf("send a Wake-on-LAN packet for %s from its subnet", cmp.Or(control.MAC, host.Facts.MAC))
+			} else if err == nil {
+				err = handle.On(ctx)
+			}
+			telling.Lock()
+			defer telling.Unlock()
+			if tell(host.Name, err); err != nil {
+				failed++
+			}
+		})
+	}
+	if all.Wait(); ctx.Err() == nil && failed > 0 {
+		return fmt.Errorf("%d of %d hosts could not be switched on", failed, asked)
+	}
+	return ctx.Err()
+}

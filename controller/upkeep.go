@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	flushEvery  = 2 * time.Second
+	expireEvery = 10 * time.Minute
+	mendEvery   = time.Hour
+)
+
+// signalReady writes the first administrator's client file if that is still to do, and then ReadyFile.
+func (n *node) signalReady(ctx context.Context) error {
+	for id := n.folder.identity; pause(ctx, glance/2); {
+		if !n.settled(n.roster.current()) || !n.attached.Load() {
+			continue
+		}
+		if id.NeedsAdmin && n.term.Load() != nil {
+			token, err := n.api.FirstToken(ctx)
+			if err != nil {
+				n.config.Log.Warn("could not make the administrator's token yet", "error", err)
+				pause(ctx, time.Second)
+				continue
+			}
+			file := client.Config{Addresses: []string{n.self.API}, CA: n.CA(), Token: token}
+			if err := file.Save(n.config.ClientFile); err != nil {
+				return err
+			}
+			id.NeedsAdmin = false
+			if err := n.folder.save(); err != nil {
+				return err
+			}
+			n.config.Log.Info("wrote the administrator's client file", "path", n.config.ClientFile)
+		}
+		n.config.Log.Info("ready", "name", n.self.Name, "api", n.self.API)
+		return writeJSON(n.folder.path(ReadyFile), n.self.Endpoints)
+	}
+	return nil
+}
+
+func (n *node) keepHistory(ctx context.Context) error {
+	for expired := (time.Time{}); pause(ctx, flushEvery); {
+		if err := n.Flush(); err != nil {
+			return err
+		}
+		if time.Since(expired) >= expireEvery {
+			if err := n.expire(); err != nil {
+				return err
+			}
+			expired = time.Now()
+		}
+	}
+	return nil
+}
+
+func (n *node) expire() error {
+	r := n.config.Retention
+	limit := func(age protocol.Duration, count int) history.Limit {
+		return history.Limit{Age: age.Std(), Count: count}
+	}
+	err := n.Expire(history.Retention{
+		Jobs: limit(r.Jobs, r.MaxJobs), Events: limit(r.Events, r.MaxEvents), Audit: limit(r.Audit, r.MaxEvents),
+		Rollups: limit(r.Rollups, r.MaxSums), Totals: limit(r.Totals, r.MaxSums),
+	}, time.Now())
+	if err != nil {
+		return err
+	}
+	return n.files.Expire(n.gone)
+}
+
+// mayBeLive reports whether a job has not ended, or is newer than this controller's state.
+func (n *node) mayBeLive(job protocol.JobID) bool {
+	live := true
+	_ = n.Peek(context.Background(), func(s *state.State) { live = job > s.LastJob || s.Jobs[job] != nil })
+	return live
+}
+
+// gone reports whether a job has expired from history. It asks twice, since the job may end in between.
+func (n *node) gone(job protocol.JobID) bool {
+	return n.Lacks(job) && !n.mayBeLive(job) && n.Lacks(job)
+}
+
+// keepOutput fetches the output that this controller has missed: at its start, when a member has been removed, and now
+// and then.
+func (n *node) keepOutput(ctx context.Context) error {
+	var due time.Time
+	for expelled := 0; pause(ctx, 4*glance); {
+		cluster := n.roster.current()
+		if !n.settled(cluster) || time.Now().Before(due) && len(cluster.Expelled) == expelled {
+			continue
+		}
+		due, expelled = time.Now().Add(mendEvery), len(cluster.Expelled)
+		if err := n.replicas.Mend(ctx, n.gone); err != nil {
+			n.config.Log.Debug("could not compare output with every controller", "error", err)
+			due = time.Now().Add(time.Minute)
+		}
+	}
+	return nil
+}
