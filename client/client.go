@@ -70,6 +70,9 @@ func (c *Client) Patient(outage func(cause error)) *Client {
 // Addresses returns the configured addresses, then those of the other controllers that the cluster has named.
 func (c *Client) Addresses() []string { return c.controllers.list() }
 
+// Controllers returns the addresses of the cluster's members, as the latest answer named them.
+func (c *Client) Controllers() []string { return c.controllers.members() }
+
 // Close ends the idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
@@ -114,7 +115,7 @@ func writePrivately(path string, data []byte) error {
 func (c Config) trust() (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	switch {
-	case len(c.Addresses) == 0:
+	case strings.TrimSpace(strings.Join(c.Addresses, "")) == "":
 		return nil, errors.New("addresses: list at least one controller, as host:port")
 	case !roots.AppendCertsFromPEM([]byte(c.CA)):
 		return nil, errors.New("ca: this is not a certificate in PEM form")

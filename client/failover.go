@@ -28,6 +28,7 @@ type controllers struct {
 	mutex     sync.Mutex
 	addresses []string
 	preferred int
+	named     string
 }
 
 func newControllers(addresses []string, roots *x509.CertPool, timing *timing) *controllers {
@@ -35,15 +36,28 @@ func newControllers(addresses []string, roots *x509.CertPool, timing *timing) *c
 		tls:    &tls.Config{RootCAs: roots, ServerName: protocol.ServerName, MinVersion: tls.VersionTLS13},
 		timing: timing,
 	}
-	c.learn(strings.Join(addresses, ","))
+	c.add(addresses)
 	return c
 }
 
-// learn adds the addresses in a list separated by commas.
-func (c *controllers) learn(list string) {
+// learn takes in a protocol.ControllersHeader.
+func (c *controllers) learn(header string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for address := range strings.SplitSeq(list, ",") {
+	if header != "" && header != c.named {
+		c.named = header
+		c.add(strings.Split(header, ","))
+	}
+}
+
+func (c *controllers) members() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return strings.FieldsFunc(c.named, func(r rune) bool { return r == ',' })
+}
+
+func (c *controllers) add(addresses []string) {
+	for _, address := range addresses {
 		address = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "https://"), "/")
 		if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
 			address = net.JoinHostPort(strings.Trim(address, "[]"), defaultPort)

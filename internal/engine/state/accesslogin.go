@@ -16,10 +16,18 @@ type LogIn struct {
 
 func init() { register[LogIn]("log-in") }
 
+// CheckLoginHost reports why a host's word on who is logging in does not count.
+func (s *State) CheckLoginHost(name protocol.HostName) *protocol.Error {
+	if host := s.Host(name); host != nil && host.Config.Login {
+		return nil
+	}
+	return protocol.Forbidden.Errorf(`%s is not a login host; an administrator makes it one with `+
+		`"hepor host set %s --login"`, name, name)
+}
+
 func (c *LogIn) apply(s *State) *protocol.Error {
-	if host := s.Host(c.Host); host == nil || !host.Config.Login {
-		return protocol.Forbidden.Errorf(`%s is not a login host; an administrator makes it one with `+
-			`"hepor host set %s --login"`, c.Host, c.Host)
+	if err := s.CheckLoginHost(c.Host); err != nil {
+		return err
 	}
 	user, err := s.Access.userFor(&c.Who)
 	if err != nil {

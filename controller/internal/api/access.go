@@ -1,0 +1,135 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/controller/internal/auth"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func (s *Server) routeAccess() {
+	route(s, "GET /v1/me", protocol.RoleViewer, "reading one's own user",
+		func(c call, _ *struct{}) (*body[protocol.User], error) { return answer(c.User, nil) })
+	route(s, "GET /v1/users", protocol.RoleAdmin, "listing users", s.listUsers)
+	route(s, "POST /v1/users", protocol.RoleAdmin, "adding a user",
+		func(c call, in *body[protocol.User]) (*struct{}, error) {
+			return s.do(c, &state.SetUser{User: in.Body, New: true})
+		})
+	route(s, "PUT /v1/users/{name}", protocol.RoleAdmin, "changing a user", s.setUser)
+	route(s, "DELETE /v1/users/{name}", protocol.RoleAdmin, "removing a user",
+		func(c call, in *userInput) (*struct{}, error) { return s.do(c, &state.RemoveUser{User: in.Name}) })
+	route(s, "GET /v1/groups", protocol.RoleAdmin, "listing the roles of groups", s.listGroups)
+	route(s, "POST /v1/groups", protocol.RoleAdmin, "setting a group's role",
+		func(c call, in *body[protocol.GroupRole]) (*struct{}, error) {
+			return s.do(c, &state.SetGroupRole{Rule: in.Body})
+		})
+	route(s, "GET /v1/tokens", protocol.RoleViewer, "listing tokens", s.listTokens)
+	route(s, "POST /v1/tokens", protocol.RoleViewer, "making a token", s.createToken)
+	route(s, "DELETE /v1/tokens/{id}", protocol.RoleViewer, "revoking a token", s.revokeToken)
+}
+
+// FirstToken returns a new token for the first administrator, whom it adds. It needs the leader.
+func (s *Server) FirstToken(ctx context.Context) (string, error) {
+	secret := auth.NewSecret()
+	for _, command := range auth.AdminCommands(secret) {
+		if _, err := s.core.Do(ctx, "", command); err != nil {
+			return "", err
+		}
+	}
+	return string(secret), nil
+}
+
+type userInput struct {
+	Name protocol.UserName `path:"name"`
+}
+
+type setUserInput struct {
+	Name protocol.UserName `path:"name"`
+	Body protocol.User
+}
+
+func (s *Server) setUser(c call, in *setUserInput) (*struct{}, error) {
+	if in.Body.Name = cmp.Or(in.Body.Name, in.Name); in.Body.Name != in.Name {
+		return nil, protocol.Invalid.Errorf("a user cannot be renamed")
+	}
+	return s.do(c, &state.SetUser{User: in.Body})
+}
+
+func (s *Server) listUsers(c call, _ *struct{}) (*body[[]protocol.User], error) {
+	users := []protocol.User{}
+	err := s.core.Peek(c, func(st *state.State) { users = append(users, st.Access.Users...) })
+	return answer(users, err)
+}
+
+func (s *Server) listGroups(c call, _ *struct{}) (*body[[]protocol.GroupRole], error) {
+	rules := []protocol.GroupRole{}
+	err := s.core.Peek(c, func(st *state.State) { rules = append(rules, st.Access.Groups...) })
+	return answer(rules, err)
+}
+
+func showToken(token *state.Token) protocol.Token {
+	return protocol.Token{
+		ID: token.ID(), User: token.User, Label: token.Label, Join: token.Join,
+		Created: wall(token.Created), Expires: wall(token.Expires),
+	}
+}
+
+func (s *Server) listTokens(c call, _ *struct{}) (*body[[]protocol.Token], error) {
+	tokens, now := []protocol.Token{}, state.At(0, time.Now())
+	err := s.core.Peek(c, func(st *state.State) {
+		for _, token := range st.Access.Tokens {
+			if c.Controls(token.User) && !token.Expired(now) {
+				tokens = append(tokens, showToken(&token))
+			}
+		}
+	})
+	slices.SortStableFunc(tokens, func(a, b protocol.Token) int { return a.Created.Compare(b.Created) })
+	return answer(tokens, err)
+}
+
+func (s *Server) createToken(c call, in *body[protocol.TokenRequest]) (*body[protocol.Token], error) {
+	secret, wanted := auth.NewSecret(), in.Body
+	add := state.AddToken{
+		Hash: secret.Hash(), User: cmp.Or(wanted.User, c.Name), Label: wanted.Label, Join: wanted.Join,
+		Lifetime: wanted.Lifetime,
+	}
+	if (add.Join || add.User != c.Name) && !c.IsAdmin() {
+		return nil, c.Require(protocol.RoleAdmin, "making a join token, or a token for another user,")
+	}
+	// Otherwise somebody who has left their group could keep its role by renewing their own token.
+	if expires := c.Token.Expires; add.User == c.Name && !expires.IsZero() {
+		if left := max(protocol.Duration(time.Until(expires.Wall())), 1); add.Lifetime == 0 || add.Lifetime > left {
+			add.Lifetime = left
+		}
+	}
+	if _, err := s.do(c, new(add)); err != nil {
+		return nil, err
+	}
+	stored, found := state.Token{}, false
+	if err := s.core.Peek(c, func(st *state.State) { stored, found = st.Access.Token(add.Hash) }); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, protocol.Conflict.Errorf("the token ended as soon as it was made")
+	}
+	token := showToken(&stored)
+	if token.Secret = string(secret); add.Join {
+		token.Secret = protocol.JoinToken{CA: s.core.Fingerprint(), Secret: string(secret)}.String()
+	}
+	return answer(token, nil)
+}
+
+type tokenInput struct {
+	ID protocol.TokenID `path:"id"`
+}
+
+func (s *Server) revokeToken(c call, in *tokenInput) (*struct{}, error) {
+	revoke := &state.RevokeToken{ID: in.ID}
+	if !c.IsAdmin() {
+		revoke.Owner = c.Name
+	}
+	return s.do(c, revoke)
+}

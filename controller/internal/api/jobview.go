@@ -1,0 +1,124 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// cancelledExitCode is what a shell reports for SIGTERM.
+const cancelledExitCode = 143
+
+func wall(moment state.Moment) time.Time {
+	if moment.IsZero() {
+		return time.Time{}
+	}
+	return moment.Wall()
+}
+
+// showJob takes a nil view for a job that has ended.
+func showJob(c call, job *state.Job, view core.View) protocol.Job {
+	spec := &job.Spec
+	shown := protocol.Job{
+		ID: job.ID, Name: spec.Name, Owner: job.Owner, State: job.State,
+		Cores: spec.Cores, Memory: spec.Memory, Tasks: spec.Tasks, TimeLimit: spec.TimeLimit, Priority: spec.Priority,
+		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job),
+		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
+		Energy: job.Energy.Total.Joules(),
+	}
+	switch {
+	case job.Waiting > 0 && view != nil:
+		shown.Waiting = view.Engine().Waiting(job)
+	case job.State == protocol.Succeeded:
+		shown.ExitCode, shown.Outcome = new(0), protocol.Exited
+	case job.State == protocol.Cancelled:
+		shown.ExitCode, shown.Outcome = new(cancelledExitCode), protocol.Stopped
+	case job.State == protocol.Failed:
+		failure := showResult(c, job, job.Failure)
+		shown.ExitCode, shown.Outcome, shown.Message = new(cmp.Or(failure.ExitCode, 1)), failure.Outcome, failure.Message
+	}
+	return shown
+}
+
+// showResult keeps the message from other users, since it may quote the command or its folder.
+func showResult(c call, job *state.Job, result *protocol.Result) *protocol.Result {
+	if result == nil {
+		return nil
+	}
+	shown := *result
+	if !c.Controls(job.Owner) {
+		shown.Message = ""
+	}
+	return &shown
+}
+
+func hostsOf(job *state.Job) []protocol.HostName {
+	hosts := []protocol.HostName{}
+	for _, task := range job.Tasks {
+		if task.Attempt != nil && (len(hosts) == 0 || hosts[len(hosts)-1] != task.Attempt.Host) {
+			hosts = append(hosts, task.Attempt.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
+	explanation := protocol.Explanation{Job: showJob(c, job, view), Attempts: []protocol.Attempt{}}
+	if c.Controls(job.Owner) {
+		explanation.Spec = new(job.Spec)
+	}
+	for _, attempt := range job.Attempts() {
+		shown := protocol.Attempt{
+			ID: attempt.ID, Task: attempt.Task, Host: attempt.Host, PID: attempt.PID,
+			Placed: wall(attempt.Placed), Started: wall(attempt.Started), Ended: wall(attempt.Ended),
+			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, job, attempt.Result),
+		}
+		if attempt.Reason != nil {
+			shown.Reason = attempt.Reason.Words()
+		}
+		if attempt.Result == nil && view != nil {
+			shown.Usage = usage(view.Live(attempt.Host).Stats, attempt.ID)
+		}
+		explanation.Attempts = append(explanation.Attempts, shown)
+	}
+	slices.SortFunc(explanation.Attempts, func(a, b protocol.Attempt) int { return cmp.Compare(a.ID, b.ID) })
+	return explanation
+}
+
+func usage(stats *protocol.Stats, id protocol.AttemptID) *protocol.AttemptStats {
+	if stats == nil {
+		return nil
+	}
+	if at := slices.IndexFunc(stats.Attempts, func(a protocol.AttemptStats) bool { return a.ID == id }); at >= 0 {
+		return &stats.Attempts[at]
+	}
+	return nil
+}
+
+func receiptOf(job *state.Job) protocol.Receipt {
+	receipt := protocol.Receipt{
+		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, State: job.State, Hosts: []protocol.HostShare{},
+		Energy: job.Energy.Total.Joules(), Source: job.Energy.Source(), Estimated: job.Energy.Estimated.Joules(),
+	}
+	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
+	for _, attempt := range job.Attempts() {
+		attempts[attempt.Host]++
+		energy[attempt.Host] += attempt.Energy.Total
+		if result := attempt.Result; result != nil {
+			receipt.Runtime += result.Runtime
+			receipt.CPUTime += result.CPUTime
+			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(attempts)) {
+		receipt.Hosts = append(receipt.Hosts,
+			protocol.HostShare{Host: host, Attempts: attempts[host], Energy: energy[host].Joules()})
+	}
+	return receipt
+}

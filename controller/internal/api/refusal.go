@@ -1,0 +1,75 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// refusal is a protocol.Error that knows its HTTP status.
+type refusal protocol.Error
+
+var statuses = map[protocol.Code]int{
+	protocol.Invalid:         http.StatusBadRequest,
+	protocol.Unauthenticated: http.StatusUnauthorized,
+	protocol.Forbidden:       http.StatusForbidden,
+	protocol.NotFound:        http.StatusNotFound,
+	protocol.Conflict:        http.StatusConflict,
+	protocol.TooLarge:        http.StatusRequestEntityTooLarge,
+	protocol.TooMany:         http.StatusTooManyRequests,
+	protocol.Unavailable:     http.StatusServiceUnavailable,
+}
+
+func (r *refusal) Error() string { return r.Message }
+
+func (r *refusal) GetStatus() int {
+	if status, known := statuses[r.Code]; known {
+		return status
+	}
+	return http.StatusInternalServerError
+}
+
+func init() {
+	huma.NewError = fromHuma //nolint:reassign // It is huma's only way to give errors another form.
+}
+
+// fromHuma leaves out the values that huma would quote, since a body may hold a password or an environment.
+func fromHuma(status int, message string, causes ...error) huma.StatusError {
+	if status >= http.StatusInternalServerError {
+		return &refusal{Code: protocol.Internal, Message: message}
+	}
+	for _, cause := range causes {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+			message = fmt.Sprintf("%.100s: %.300s", detail.Location, detail.Message)
+			break
+		}
+	}
+	return &refusal{Code: protocol.Invalid, Message: message}
+}
+
+func (s *Server) refusal(err error) *refusal {
+	if coded, ok := errors.AsType[*protocol.Error](err); ok {
+		return &refusal{Code: coded.Code, Message: err.Error()}
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return &refusal{Code: protocol.Unavailable, Message: "the request was given up before it was decided"}
+	}
+	s.log.Error("cannot answer a request", "error", err)
+	return &refusal{Code: protocol.Internal, Message: "the controller failed to answer; its log says why"}
+}
+
+func (s *Server) refuse(w http.ResponseWriter, err error) {
+	refusal := s.refusal(err)
+	w.Header().Set("Content-Type", "application/json")
+	if refusal.Code == protocol.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(refusal.GetStatus())
+	_ = json.NewEncoder(w).Encode(refusal) // the caller may have left
+}
