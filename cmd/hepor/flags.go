@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
@@ -22,6 +23,20 @@ func textFlag[T comparable, P interface {
 			}
 			return fmt.Sprint(*target)
 		},
+	}
+}
+
+// checkedFlag adds a flag that changes a T which is not at hand yet. Its value is tried at once on an empty T, so that a
+// mistake is reported with the flag's name. The unit "bool" makes the value optional.
+func checkedFlag[T any](cmd *cobra.Command, name, unit, help string, changes *[]func(*T) error,
+	set func(*T, string) error,
+) {
+	value := &parsedFlag{unit: unit, show: func() string { return "" }, set: func(text string) error {
+		*changes = append(*changes, func(target *T) error { return set(target, text) })
+		return set(new(T), text)
+	}}
+	if flag := cmd.Flags().VarPF(value, name, "", help); unit == "bool" {
+		flag.NoOptDefVal = "true"
 	}
 }
 

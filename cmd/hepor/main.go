@@ -14,6 +14,9 @@ import (
 	_ "time/tzdata" // static binaries run where there is no zone database
 
 	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/agent"
+	"github.com/heporcloud/hepor/internal/version"
 )
 
 // group is a heading in the list of commands.
@@ -43,6 +46,10 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 const interrupted exitCode = 130
 
 func main() {
+	// Emulated hosts run their agents, and the agents their shims, from this same program.
+	if len(os.Args) > 1 && os.Args[1] == "agent" {
+		os.Exit(agent.Main(os.Args[2:], "agent"))
+	}
 	os.Exit(execute(os.Args[1:]))
 }
 
@@ -76,6 +83,7 @@ func newRoot() *cobra.Command {
 		Long: "Hepor places each job where it costs least, switches idle machines off and wakes them for work.\n\n" +
 			"Commands find their cluster in the client file: $HEPOR_CONFIG, or hepor/client.yaml in your config folder.",
 		Example:       "  hepor dev &\n  hepor run -- uname -a\n  hepor hosts",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

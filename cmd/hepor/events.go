@@ -1,0 +1,67 @@
+package main
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() {
+	register(groupCluster, newEventsCommand)
+	register(groupCluster, newAuditCommand)
+}
+
+func newEventsCommand() *cobra.Command {
+	query := &client.EventQuery{}
+	cmd := listingEvents(query, &cobra.Command{
+		Use:     "events",
+		Short:   "List power changes, alerts and lost tasks",
+		Example: "  hepor events --host rack2-07\n  hepor events --kind alert --since 24h",
+	})
+	cmd.Flags().StringVar((*string)(&query.Kind), "kind", "", "only power, advice, alert or job")
+	return cmd
+}
+
+func newAuditCommand() *cobra.Command {
+	return listingEvents(&client.EventQuery{Kind: protocol.EventAudit}, &cobra.Command{
+		Use:     "audit",
+		Short:   "List who did what",
+		Long:    "Audit lists every change that a user made. It is for administrators.",
+		Example: "  hepor audit --user admin --since 7d",
+	})
+}
+
+func listingEvents(query *client.EventQuery, cmd *cobra.Command) *cobra.Command {
+	var since protocol.Duration
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&query.User), "user", "", "only what this user caused")
+	flags.StringVar((*string)(&query.Host), "host", "", "only those about this host")
+	flags.Var(textFlag(&query.Job, "id"), "job", "only those about this job")
+	flags.Var(textFlag(&since, "duration"), "since", "only those of the last 24h, say")
+	flags.IntVar(&query.Limit, "limit", 100, "only so many of the newest; 0 for all")
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		if since > 0 {
+			query.Since = time.Now().Add(-since.Std())
+		}
+		events, err := c.Events(cmd.Context(), *query)
+		if err != nil {
+			return err
+		}
+		if len(events) == query.Limit && !flags.Changed("limit") {
+			progress(cmd, "these are the newest %d; --limit 0 lists all", query.Limit)
+		}
+		slices.Reverse(events)
+		return report(cmd, events, func(out *sheet) {
+			out.row("TIME", "KIND", "USER", "EVENT")
+			for _, event := range events {
+				out.row(clock(event.Time), event.Kind, orBlank(event.User), event.Message)
+			}
+		})
+	})
+	return reporting(cmd)
+}

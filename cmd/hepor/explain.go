@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newExplainCommand) }
+
+func newExplainCommand() *cobra.Command {
+	return aboutJobs(reporting(&cobra.Command{
+		Use:     "explain ID",
+		Short:   "Say why a job waits, or why it ran where it did",
+		Example: "  hepor explain 12",
+		Args:    cobra.ExactArgs(1),
+	}), func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
+		explanation, err := c.Explain(cmd.Context(), ids[0])
+		if err != nil {
+			return err
+		}
+		return report(cmd, explanation, func(out *sheet) { showExplanation(out, &explanation) })
+	})
+}
+
+func showExplanation(out *sheet, job *protocol.Explanation) {
+	out.row("job:", fmt.Sprintf("%d, %s, of %s", job.ID, job.Name, job.Owner))
+	out.row("state:", job.State)
+	if job.Waiting != "" {
+		out.row("waiting:", job.Waiting)
+	}
+	out.row("submitted:", clock(job.Submitted))
+	if !job.Started.IsZero() {
+		out.row("waited:", about(job.Started.Sub(job.Submitted)))
+	}
+	if job.Spec != nil {
+		showSpec(out, job.Spec)
+	}
+	const mostShown = 50
+	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
+		out.line("")
+		out.line("task %d on %s, %s: %s", attempt.Task, attempt.Host, clock(attempt.Placed), attemptWords(&attempt))
+		if attempt.Reason != "" {
+			out.line("  placed by %s", attempt.Reason)
+		}
+	}
+	if rest := len(job.Attempts) - mostShown; rest > 0 {
+		out.line("")
+		out.line("and %s, which --json lists", counted(rest, "further attempt"))
+	}
+}
+
+func attemptWords(attempt *protocol.Attempt) string {
+	switch result, usage := attempt.Result, attempt.Usage; {
+	case result != nil:
+		return fmt.Sprintf("%s after %s, %v", outcomeWords(result.Outcome, result.ExitCode, result.Message),
+			result.Runtime.About(), attempt.Energy)
+	case attempt.Started.IsZero():
+		return "starting"
+	case usage != nil:
+		return fmt.Sprintf("running as pid %d, using %v", attempt.PID, protocol.Resources{CPU: usage.CPU, Memory: usage.Memory})
+	default:
+		return fmt.Sprintf("running as pid %d", attempt.PID)
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupHosts, newHostsCommand) }
+
+func newHostsCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:     "hosts",
+		Short:   "List hosts, with their power, watts and load",
+		Long:    "Hosts lists every host. Watts come with their source and the age of the reading; unknown is never 0.",
+		Example: "  hepor hosts\n  hepor hosts --json",
+		Args:    cobra.NoArgs,
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			hosts, err := c.Hosts(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return report(cmd, hosts, func(out *sheet) { showHosts(out, hosts) })
+		}),
+	})
+}
+
+func showHosts(out *sheet, hosts []protocol.Host) {
+	out.row("NAME", "POWER", "WATTS", "SOURCE", "CORES", "MEMORY", "TASKS", "KIND", "NOTE")
+	for _, host := range hosts {
+		watts, source := wattsWords(&host)
+		out.row(host.Name, powerWords(&host), watts, source, fmt.Sprintf("%v/%v", host.Reserved.CPU, host.Cores),
+			orBlank(host.Memory), host.Tasks, kindWords(&host), strings.Join(hostNotes(&host), "; "))
+	}
+}
+
+func powerWords(host *protocol.Host) string {
+	if host.Inferred {
+		return string(host.Power) + " (inferred)"
+	}
+	return string(host.Power)
+}
+
+func wattsWords(host *protocol.Host) (watts, source string) {
+	switch {
+	case host.Watts == nil:
+		return blank, string(host.WattsSource)
+	case host.WattsAge == nil:
+		return host.Watts.String(), string(host.WattsSource)
+	default:
+		return host.Watts.String(), fmt.Sprintf("%s, %s ago", host.WattsSource, host.WattsAge.About())
+	}
+}
+
+func kindWords(host *protocol.Host) string {
+	if host.Emulated {
+		return string(host.Arch) + ", emulated"
+	}
+	return orBlank(host.Arch)
+}
+
+// hostNotes returns what a person should know about a host, the gravest first.
+func hostNotes(host *protocol.Host) []string {
+	var notes []string
+	note := func(heading, text string) {
+		if text != "" {
+			notes = append(notes, heading+text)
+		}
+	}
+	note("faulty: ", host.Fault)
+	note("BMC: ", host.BMCFailure)
+	note("drained: ", host.Drain)
+	note("", holdWords(host.Hold))
+	if host.Agent == "not joined" {
+		return append(notes, "no agent has joined")
+	}
+	// The engine's reason often repeats one of the above.
+	for _, told := range []string{host.Fault, host.Drain, cmp.Or(host.Hold, &protocol.HostHold{}).Cause} {
+		if told != "" && strings.HasSuffix(host.Why, told) {
+			return notes
+		}
+	}
+	note("", host.Why)
+	return notes
+}
+
+func holdWords(hold *protocol.HostHold) string {
+	if hold == nil {
+		return ""
+	}
+	end := "resumed"
+	if hold.Once {
+		end = "it is off"
+	} else if !hold.Until.IsZero() {
+		end = clock(hold.Until)
+	}
+	return fmt.Sprintf("held %s until %s: %s", cmp.Or(hold.Goal, "as it is"), end, hold.Cause)
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// hostGoal looks at a host, and returns what it still waits for, or "", or why waiting is of no use.
+type hostGoal func(*protocol.Host) (waiting string, err error)
+
+// awaitHost waits until a host has reached a goal, saying on stderr what it waits for.
+func awaitHost(ctx context.Context, cmd *cobra.Command, c *client.Client, name protocol.HostName, goal hostGoal,
+) (protocol.Host, error) {
+	var hopeless error
+	why := &teller{cmd: cmd, subject: string(name)}
+	host, err := patient(cmd, c).WatchHost(ctx, name, func(host protocol.Host) bool {
+		var waiting string
+		waiting, hopeless = goal(&host)
+		why.tell(waiting)
+		return waiting == ""
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("gave up on %s: %s", name, why.last)
+	}
+	return host, errors.Join(err, hopeless)
+}
+
+// awaitHosts waits for each host in turn, and returns all that went wrong.
+func awaitHosts(cmd *cobra.Command, c *client.Client, names []protocol.HostName, goal hostGoal) error {
+	var failures []error
+	for _, name := range names {
+		_, err := awaitHost(cmd.Context(), cmd, c, name, goal)
+		if failures = append(failures, err); cmd.Context().Err() != nil {
+			return cmd.Context().Err()
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// startThenAwait makes a RunE that starts something on all chosen hosts, and then, if wanted, waits for those on which
+// it started.
+func startThenAwait(start func(*cobra.Command, *client.Client, *protocol.Host) error, wanted func() bool, goal hostGoal,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		var started []protocol.HostName
+		var cluster *client.Client
+		err := forHosts(func(cmd *cobra.Command, c *client.Client, host *protocol.Host) error {
+			err := start(cmd, c, host)
+			if cluster = c; err == nil {
+				started = append(started, host.Name)
+			}
+			return err
+		})(cmd, args)
+		if !wanted() {
+			return err
+		}
+		return errors.Join(err, awaitHosts(cmd, cluster, started, goal))
+	}
+}
+
+func hostIsUp(host *protocol.Host) (string, error) {
+	switch {
+	case host.Agent == "live" && (host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown):
+		return "", nil
+	case host.Agent == "not joined" && host.Power == protocol.PowerOn:
+		return "", nil
+	case host.Fault != "":
+		return "", protocol.Conflict.Errorf("%s did not wake: %s", host.Name, host.Fault)
+	case host.Hold == nil || host.Hold.Goal != protocol.PowerOn:
+		return "", protocol.Conflict.Errorf("%s is %s, and no longer held on", host.Name, host.Power)
+	case host.Power == protocol.PowerBooting:
+		return "booting, about " + host.PowerModel.Boot.Time.About(), nil
+	case host.BMCFailure != "":
+		return "its BMC fails: " + host.BMCFailure, nil
+	case host.Power == protocol.PowerOn:
+		return "on, but its agent is " + host.Agent, nil
+	default:
+		return "still " + string(host.Power), nil
+	}
+}
+
+func hostIsEmpty(host *protocol.Host) (string, error) {
+	if host.Tasks > 0 {
+		return "waiting for " + counted(host.Tasks, "task") + " to end", nil
+	}
+	return "", nil
+}

@@ -1,0 +1,225 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/internal/table"
+	"github.com/heporcloud/hepor/internal/yamlfile"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const jobArguments = "[flags] (FILE [ARG...] | -- COMMAND [ARG...])"
+
+// jobSource makes a job of a command line: a file or a command, and the flags that override the file.
+type jobSource struct {
+	// overrides are the flags that stand for keys of the job file, in the order in which they were given.
+	overrides []func(*protocol.JobFile) error
+	env       []string
+	cleanEnv  bool
+	scratch   bool
+}
+
+// keyFlags name the keys of the job file, with - for _.
+var keyFlags = []struct{ name, unit, help string }{
+	{"cores", "number", "cores for each task, such as 4 or 0.5 (default 1)"},
+	{"memory", "size", "memory for each task, such as 4GiB (default: neither reserved nor limited)"},
+	{"tasks", "count", "how many tasks to run, each told its number in $HEPOR_TASK (default 1)"},
+	{"gang", "bool", "start all tasks together, and end the others when one fails"},
+	{"exclusive", "bool", "keep other jobs off the job's hosts"},
+	{"time-limit", "duration", "end a task that runs longer, such as 90m or 2d"},
+	{"estimate", "duration", "how long you expect a task to run; it ends nothing"},
+	{"priority", "number", "order among waiting jobs, highest first; above 0 for administrators only"},
+	{"arch", "list", "architectures to run on: amd64, arm64 or both (default: this machine's)"},
+	{"hosts", "list", "the only hosts to run on"},
+	{"retries", "count", "how often to run a task again after its host failed (default 3)"},
+	{"lease", "duration", "have a task stop itself when cut off for this long, so that it can run elsewhere"},
+	{"duplicates", "bool", "run a task again as soon as its host falls silent, though it may live on"},
+}
+
+func newJobSource(cmd *cobra.Command) *jobSource {
+	source, flags := &jobSource{}, cmd.Flags()
+	flags.SortFlags = false
+	add := func(name, unit, help string, override func(*protocol.JobFile, string) error) {
+		checkedFlag(cmd, name, unit, help, &source.overrides, override)
+	}
+	add("name", "text", "the job's name (default: that of its file or program)",
+		func(f *protocol.JobFile, text string) error { f.Name = text; return nil })
+	for _, key := range keyFlags {
+		add(key.name, key.unit, key.help, func(f *protocol.JobFile, text string) error {
+			if key.unit == "list" {
+				text = "[" + text + "]"
+			}
+			return errors.Unwrap(yamlfile.Set(f, key.name, text)) // the flag's own error names the key
+		})
+	}
+	add("workdir", "folder", "where the tasks start (default: the current folder)",
+		func(f *protocol.JobFile, text string) error { f.Workdir = text; return nil })
+	flags.BoolVar(&source.scratch, "scratch", false, "start each task in an empty folder, removed when it ends")
+	flags.StringArrayVar(&source.env, "env", nil, "set a variable as `NAME=VALUE`, or pass one on by its NAME")
+	flags.BoolVar(&source.cleanEnv, "clean-env", false, "do not pass on your environment")
+	cmd.MarkFlagsMutuallyExclusive("workdir", "scratch")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("give a job file, a script, or a command after --")
+		}
+		return nil
+	}
+	return source
+}
+
+// written returns the job as the file and the flags give it.
+func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
+	file, arguments, place := protocol.JobFile{Command: args}, []string(nil), "the job"
+	if cmd.ArgsLenAtDash() != 0 {
+		var err error
+		if file, err = readJobFile(cmd, args[0]); err != nil {
+			return protocol.JobSpec{}, err
+		}
+		arguments, place = args[1:], args[0]
+	}
+	if err := s.override(&file); err != nil {
+		return protocol.JobSpec{}, err
+	}
+	spec, err := file.Spec(protocol.Arch(runtime.GOARCH), arguments...)
+	if err != nil {
+		return spec, fmt.Errorf("%s: %w", place, err)
+	}
+	for _, warning := range file.Warnings() {
+		progress(cmd, "warning: %s: %s", place, warning)
+	}
+	return spec, nil
+}
+
+func (s *jobSource) override(file *protocol.JobFile) (err error) {
+	for _, override := range s.overrides {
+		if err := override(file); err != nil {
+			return err
+		}
+	}
+	for _, setting := range s.env {
+		name, value, given := strings.Cut(setting, "=")
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				return fmt.Errorf("--env %s: that variable is not set here; write NAME=VALUE", name)
+			}
+		}
+		if file.Env == nil {
+			file.Env = map[string]string{}
+		}
+		file.Env[name] = value
+	}
+	switch {
+	case s.scratch:
+		file.Workdir = ""
+	case file.Workdir == "~" || strings.HasPrefix(file.Workdir, "~/"):
+		var home string
+		home, err = os.UserHomeDir()
+		file.Workdir = filepath.Join(home, file.Workdir[1:])
+	case file.Workdir != "":
+		file.Workdir, err = filepath.Abs(file.Workdir)
+	}
+	return err
+}
+
+// complete returns the job with the submitter's folder and environment, where it does not set its own.
+func (s *jobSource) complete(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
+	spec, err := s.written(cmd, args)
+	if err != nil {
+		return spec, err
+	}
+	if spec.Workdir == "" && !s.scratch {
+		if spec.Workdir, err = os.Getwd(); err != nil {
+			return spec, fmt.Errorf("find the current folder: %w; give --workdir or --scratch", err)
+		}
+	}
+	if !s.cleanEnv {
+		env := inheritedEnv()
+		maps.Copy(env, spec.Env)
+		spec.Env = env
+	}
+	return spec, spec.Validate()
+}
+
+func inheritedEnv() map[string]string {
+	env := map[string]string{}
+	for _, setting := range os.Environ() {
+		if name, value, _ := strings.Cut(setting, "="); name != "" && utf8.ValidString(setting) {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+func readJobFile(cmd *cobra.Command, path string) (file protocol.JobFile, err error) {
+	asCommand := fmt.Sprintf(`to run it as a command, write "%s -- %s"`, cmd.CommandPath(), path)
+	text, err := readText(cmd, path, 2*protocol.MaxJobBytes)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return file, fmt.Errorf("there is no job file or script %s; %s", path, asCommand)
+	case bytes.ContainsRune(text, 0):
+		return file, fmt.Errorf("%s is neither a job file nor a script; %s", path, asCommand)
+	case err != nil:
+		return file, err
+	case !utf8.Valid(text):
+		return file, fmt.Errorf("%s is not UTF-8 text; save it as that", path)
+	case len(bytes.TrimSpace(text)) == 0:
+		return file, fmt.Errorf("%s is empty", path)
+	case !isYAML(path, text):
+		file = protocol.ScriptFile(string(text))
+	default:
+		if err := yamlfile.Decode(text, &file); err != nil {
+			return file, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if base := filepath.Base(path); path != "-" {
+		file.Name = cmp.Or(file.Name, strings.TrimSuffix(base, filepath.Ext(base)))
+	}
+	return file, nil
+}
+
+// openInput opens a file, or stdin for "-".
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(path)
+}
+
+// readText returns a file's text. Past the limit it returns what it has read, with an error.
+func readText(cmd *cobra.Command, path string, limit protocol.Bytes) ([]byte, error) {
+	source, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	text, err := io.ReadAll(io.LimitReader(table.Text(source), int64(limit)+1))
+	if len(text) > int(limit) {
+		err = fmt.Errorf("%s is over the limit of %v", path, limit)
+	}
+	return text, err
+}
+
+// yamlStart matches a text whose first line that is not a comment opens a YAML mapping.
+var yamlStart = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|\{\s*"?\w+"?\s*:|[\w-]+ *:\s)`)
+
+func isYAML(path string, text []byte) bool {
+	if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+		return true
+	}
+	return !bytes.HasPrefix(text, []byte("#!")) && yamlStart.Match(text)
+}

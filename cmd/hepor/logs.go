@@ -1,0 +1,72 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newLogsCommand) }
+
+// taskOutput is a task's output under --json.
+type taskOutput struct {
+	Task   int    `json:"task"`
+	Stdout string `json:"stdout"`
+	Stderr string `json:"stderr"`
+}
+
+func newLogsCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "logs ID",
+		Short: "Show what a job has printed",
+		Long: "Logs copies a job's stdout to stdout and its stderr to stderr, one task after another.\n" +
+			"The controllers hold the output, so no host has to be awake.",
+		Example: "  hepor logs 12\n  hepor logs -f 12 --task 3",
+		Args:    cobra.ExactArgs(1),
+	})
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the job has ended")
+	only := cmd.Flags().Int("task", 0, "show only this task, counted from 0")
+	return aboutJobs(cmd, func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
+		job, err := c.Job(cmd.Context(), ids[0])
+		if err != nil {
+			return err
+		}
+		if *follow {
+			c = patient(cmd, c)
+		} else if job.Started.IsZero() {
+			jobTeller(cmd, job.ID).tell(job.Waiting)
+		}
+		first, last := 0, job.Tasks-1
+		if cmd.Flags().Changed("task") {
+			first, last = *only, *only
+		}
+		to, outputs := outputOptions(cmd, job.ID, *follow), []taskOutput{}
+		for task := first; task <= last; task++ {
+			var stdout, stderr strings.Builder
+			if wantsJSON(cmd) {
+				to.Stdout, to.Stderr = &stdout, &stderr
+			}
+			if err := c.Output(cmd.Context(), job.ID, task, to); err != nil {
+				return err
+			}
+			outputs = append(outputs, taskOutput{Task: task, Stdout: stdout.String(), Stderr: stderr.String()})
+		}
+		return report(cmd, outputs, func(*sheet) {})
+	})
+}
+
+func outputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.OutputOptions {
+	to := client.OutputOptions{
+		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Follow: follow,
+		Restarted: func(host protocol.HostName) {
+			progress(cmd, "a task of job %d is being run again, on %s; its output starts afresh", id, host)
+		},
+	}
+	if follow {
+		to.Waiting = jobTeller(cmd, id).tell
+	}
+	return to
+}

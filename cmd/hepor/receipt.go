@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newReceiptCommand) }
+
+func newReceiptCommand() *cobra.Command {
+	return aboutJobs(reporting(&cobra.Command{
+		Use:   "receipt ID",
+		Short: "Show the energy that a job used",
+		Long: "Receipt shows a job's share of its hosts' energy, over all its attempts. It is marked measured if a meter\n" +
+			"saw at least 95% of it. While the job runs, it is brought up to date every five minutes.",
+		Example: "  hepor receipt 12",
+		Args:    cobra.ExactArgs(1),
+	}), func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
+		receipt, err := c.Receipt(cmd.Context(), ids[0])
+		if err != nil {
+			return err
+		}
+		return report(cmd, receipt, func(out *sheet) { showReceipt(out, &receipt) })
+	})
+}
+
+func showReceipt(out *sheet, receipt *protocol.Receipt) {
+	energy := fmt.Sprintf("%v, %s", receipt.Energy, receipt.Source)
+	if receipt.Emulated {
+		energy += ", on emulated hosts"
+	}
+	if !receipt.State.Ended() {
+		energy += ", so far"
+	}
+	out.row("job:", fmt.Sprintf("%d, %s, of %s", receipt.ID, receipt.Name, receipt.Owner))
+	out.row("state:", receipt.State)
+	out.row("energy:", energy)
+	out.row("runtime:", receipt.Runtime.About())
+	out.row("CPU time:", receipt.CPUTime.About())
+	out.row("peak memory:", orBlank(receipt.PeakMemory))
+	for _, share := range receipt.Hosts {
+		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, counted(share.Attempts, "attempt")))
+	}
+}

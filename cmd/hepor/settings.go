@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/yamlfile"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupCluster, newSettingsCommand) }
+
+func newSettingsCommand() *cobra.Command {
+	cmd := newSettingsShowCommand()
+	cmd.Use, cmd.Short = "settings", "Show or change the cluster's policies"
+	cmd.Example = "  hepor settings\n  hepor settings set mode=act"
+	cmd.AddCommand(newSettingsShowCommand(), &cobra.Command{
+		Use:   "set KEY=VALUE...",
+		Short: "Change settings, all of them or none",
+		Long:  `Set takes the keys that "hepor settings" shows, with values as in YAML. An empty value clears a key.`,
+		Example: "  hepor settings set mode=act spares=2\n" +
+			"  hepor settings set time_zone=Europe/Berlin 'keep_awake=mon-fri 08:00-18:00'\n" +
+			"  hepor settings set 'budgets=[{watts: 6000}, {group: rack2, watts: 2500}]'",
+		Args: cobra.MinimumNArgs(1),
+		RunE: connected(setSettings),
+	})
+	return cmd
+}
+
+func newSettingsShowCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:     "show",
+		Short:   "Show the settings",
+		Example: "  hepor settings show --json",
+		Args:    cobra.NoArgs,
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			settings, err := c.Settings(cmd.Context())
+			if err != nil {
+				return err
+			}
+			text, err := yaml.Marshal(settings)
+			if err != nil {
+				return err
+			}
+			return report(cmd, settings, func(out *sheet) {
+				for line := range strings.Lines(string(text)) {
+					out.row(strings.TrimSuffix(line, "\n"))
+				}
+			})
+		}),
+	})
+}
+
+func setSettings(cmd *cobra.Command, c *client.Client, args []string) error {
+	settings, err := c.Settings(cmd.Context())
+	if err != nil {
+		return err
+	}
+	for _, assignment := range args {
+		key, value, found := strings.Cut(assignment, "=")
+		if !found {
+			return usageError(cmd, fmt.Errorf("%q has no value; write KEY=VALUE", assignment))
+		}
+		if err := yamlfile.Set(&settings, key, value); err != nil {
+			return err
+		}
+	}
+	settings.Mode = protocol.Mode(strings.ToLower(string(settings.Mode)))
+	return c.SetSettings(cmd.Context(), settings)
+}

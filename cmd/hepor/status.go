@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupCluster, newStatusCommand) }
+
+func newStatusCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:     "status",
+		Short:   "Show the cluster at a glance",
+		Example: "  hepor status\n  hepor status --json",
+		Args:    cobra.NoArgs,
+		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			status, err := c.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return report(cmd, status, func(out *sheet) { showStatus(out, &status) })
+		}),
+	})
+}
+
+func showStatus(out *sheet, status *protocol.Status) {
+	var members, hosts []string
+	for _, member := range status.Members {
+		members = append(members, member.Name+" at "+member.API)
+	}
+	for _, power := range []protocol.Power{
+		protocol.PowerOn, protocol.PowerBooting, protocol.PowerStopping, protocol.PowerOff, protocol.PowerUnknown,
+	} {
+		if count := status.Hosts[power]; count > 0 {
+			hosts = append(hosts, fmt.Sprintf("%d %s", count, power))
+		}
+	}
+	out.row("leader:", status.Leader)
+	out.row("controllers:", joined(members))
+	out.row("mode:", status.Mode)
+	if freeze := status.Freeze; freeze != nil {
+		out.row("frozen:", fmt.Sprintf("since %s: %s", clock(freeze.Since), freeze.Cause))
+	}
+	if status.Emulated > 0 {
+		out.row("hosts:", fmt.Sprintf("%s (%d emulated)", joined(hosts), status.Emulated))
+	} else {
+		out.row("hosts:", joined(hosts))
+	}
+	if len(status.Faulty) > 0 {
+		out.row("faulty:", joined(status.Faulty))
+	}
+	out.row("jobs:", fmt.Sprintf("%d running, %d pending", status.RunningJobs, status.PendingJobs))
+	switch {
+	case status.UnknownWatts == 0:
+		out.row("drawing:", status.Watts)
+	case status.Watts == 0:
+		out.row("drawing:", "unknown")
+	default:
+		out.row("drawing:", fmt.Sprintf("%v, and unknown for %s", status.Watts, counted(status.UnknownWatts, "host")))
+	}
+	showEnergy(out, &status.Energy, status.Mode == protocol.Advise)
+}
+
+func showEnergy(out *sheet, energy *protocol.EnergyUse, advising bool) {
+	out.row("used:", fmt.Sprintf("%v (tasks %v, idle %v, off %v, switching %v), of which %v estimated",
+		energy.Total, energy.Tasks, energy.Idle, energy.Off, energy.Switching, energy.Estimated))
+	out.row("saved:", fmt.Sprintf("%v, estimated against never sleeping", energy.Saved))
+	if advising {
+		out.row("would have saved:", fmt.Sprintf("%v more in act mode, estimated", energy.Advised))
+	}
+}

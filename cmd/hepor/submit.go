@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newSubmitCommand) }
+
+func newSubmitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "submit " + jobArguments,
+		Short: "Queue a job and print its ID",
+		Long: "Submit queues a YAML job file, a shell script or a command, and prints the job's ID alone.\n" +
+			"Flags override the file. The job keeps your current folder and environment. FILE may be - for stdin.",
+		Example: "  hepor submit job.yaml\n  hepor submit --time-limit 2h train.sh -- --epochs 10\n" +
+			"  hepor wait $(hepor submit --tasks 20 -- ./sweep)",
+	}
+	source := newJobSource(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		_, _, id, err := submitJob(cmd, source, args)
+		if err != nil {
+			return err
+		}
+		return report(cmd, protocol.Submitted{ID: id}, func(out *sheet) { out.row(id) })
+	}
+	return reporting(cmd)
+}
+
+func submitJob(cmd *cobra.Command, source *jobSource, args []string,
+) (c *client.Client, spec protocol.JobSpec, id protocol.JobID, err error) {
+	if spec, err = source.complete(cmd, args); err != nil {
+		return nil, spec, 0, err
+	}
+	if c, err = connect(); err != nil {
+		return nil, spec, 0, err
+	}
+	// An interrupt must not leave a job behind whose ID nobody knows.
+	if id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec); err != nil {
+		err = fmt.Errorf("submit %s: %w", spec.Name, err)
+	}
+	return c, spec, id, err
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newWaitCommand) }
+
+func newWaitCommand() *cobra.Command {
+	return aboutJobs(reporting(&cobra.Command{
+		Use:     "wait ID...",
+		Short:   "Wait for jobs to end",
+		Long:    "Wait returns when all the jobs have ended, and exits 0 only if all succeeded. Ctrl-C cancels nothing.",
+		Example: "  hepor wait 12 13 && echo both succeeded",
+		Args:    cobra.MinimumNArgs(1),
+	}), waitForJobs)
+}
+
+func waitForJobs(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) (err error) {
+	jobs := make([]protocol.Job, len(ids))
+	for i, id := range ids { // so that a wrong ID is reported now, not after hours
+		if jobs[i], err = c.Job(cmd.Context(), id); err != nil {
+			return err
+		}
+		if i == 0 {
+			c = patient(cmd, c)
+		}
+	}
+	code := exitCode(0)
+	for i, id := range ids {
+		if why := jobTeller(cmd, id); !jobs[i].State.Ended() {
+			if jobs[i], err = c.Wait(cmd.Context(), id, func(job protocol.Job) { why.tell(job.Waiting) }); err != nil {
+				return err
+			}
+		}
+		if jobs[i].State != protocol.Succeeded {
+			progress(cmd, "%s", ending(jobs[i]))
+			code = 1
+		}
+	}
+	if err := report(cmd, jobs, func(*sheet) {}); err != nil {
+		return err
+	}
+	return code
+}
