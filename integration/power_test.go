@@ -1,0 +1,124 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// cheapAndDear is a fleet in which cheap-1 is the choice for any job.
+func cheapAndDear(t *testing.T) string {
+	return fleetOf(t, "name: cheap", "name: dear, watts: [400, 900]")
+}
+
+func TestP7_WorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a"))
+	first := c.hold()
+	c.fault("inject", "hung-shutdown", "a-1")
+	first.finish(1)
+	testenv.Eventually(t, "a-1 is powering off", func() bool { return c.truth("a-1").Power == protocol.PowerStopping })
+
+	id := c.hepor("submit", "--", "true")
+	testenv.Eventually(t, "the job says why it waits", func() bool { return strings.Contains(c.explain(id).Waiting, "a-1") })
+	if job, host := c.explain(id), c.awaitPower("a-1", protocol.PowerStopping); len(job.Attempts) > 0 {
+		t.Fatalf("%+v was placed on %+v", job, host)
+	}
+	c.fault("clear", "hung-shutdown", "a-1")
+	c.hepor("wait", id)
+}
+
+func TestP8_ABMCThatRefusesThePasswordMeansUnknown(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
+	c.awaitAllAsleep()
+	c.fault("inject", "bmc-refuse-password", "cheap-1")
+	c.awaitHost("cheap-1", "is unknown, with the cause", func(h protocol.Host) bool {
+		return h.Power == protocol.PowerUnknown && h.BMCFailure != "" && h.Watts == nil
+	})
+	if host := c.runOn("--", "true"); host != "dear-1" {
+		t.Errorf("the job ran on %s", host)
+	}
+}
+
+func TestP11_AHostSwitchedByHandIsHeld(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
+	c.awaitAllAsleep()
+	c.fault("inject", "button-on", "cheap-1")
+	c.awaitHost("cheap-1", "is held on", func(h protocol.Host) bool { return h.Hold != nil && h.Agent == "live" })
+	c.fault("inject", "button-off", "cheap-1")
+	c.awaitHost("cheap-1", "is held off", func(h protocol.Host) bool { return h.Hold != nil && h.Power == protocol.PowerOff })
+	if host := c.runOn("--", "true"); host != "dear-1" || c.truth("cheap-1").Power != protocol.PowerOff {
+		t.Errorf("the job ran on %s, and the held host is %s", host, c.truth("cheap-1").Power)
+	}
+}
+
+func TestP12_AnUnreadyHostGetsNoWorkUntilItIsHealthy(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", cheapAndDear(t))
+	c.fault("inject", "unready-mount", "cheap-1")
+	c.awaitHost("cheap-1", "is unready", func(h protocol.Host) bool { return len(h.Conditions.Unready) > 0 })
+	if host := c.runOn("--", "true"); host != "dear-1" {
+		t.Errorf("with cheap-1 unready the job ran on %s", host)
+	}
+	c.fault("clear", "all", "--all")
+	c.runOn(writeFile(t, "job.yaml", "command: [uname]\nhosts: [cheap-1]"))
+}
+
+func TestP13_ALoginKeepsAHostAwakeAndIsNamed(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 2"))
+	c.fault("inject", "login", "a-1")
+	c.change(func(s *protocol.Settings) { s.SleepAfter = 1 })
+	c.awaitPower("a-2", protocol.PowerOff)
+	c.awaitHost("a-1", "names its user", func(h protocol.Host) bool { return strings.Contains(h.Why, "guest") })
+	if power := c.truth("a-1").Power; power != protocol.PowerOn {
+		t.Errorf("the host is %s under its user", power)
+	}
+	c.fault("clear", "login", "a-1")
+	c.awaitPower("a-1", protocol.PowerOff)
+}
+
+func TestACrashKillsTheTaskWhichThenRunsAgain(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a"))
+	job := c.hold()
+	c.fault("inject", "crash", "a-1")
+	if alive(job.pid) {
+		t.Error("the task has outlived its host")
+	}
+	job.finish(2)
+}
+
+func TestS6_AHostThatFailsEveryStartDoesNotEatTheQueue(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", cheapAndDear(t))
+	c.fault("inject", "failing-starts", "cheap-1")
+	c.runOn(writeFile(t, "job.yaml", "command: [uname]\ntasks: 12"))
+	c.awaitHost("cheap-1", "is marked", func(h protocol.Host) bool { return h.Fault != "" || h.Drain != "" })
+}
+
+func TestWakeOnLANIsRelayedByAnAwakeHost(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: desk, bmc: wol, cores: 8", "name: relay, bmc: none"))
+	if host := c.awaitPower("desk-1", protocol.PowerOff); !host.Inferred || c.truth("desk-1").Power != protocol.PowerOff {
+		t.Fatalf("the cluster shows %+v of a host that is %s", host, c.truth("desk-1").Power)
+	}
+	if host := c.runOn("--cores", "8", "--", "true"); host != "desk-1" {
+		t.Errorf("the job ran on %s", host)
+	}
+}
+
+func TestHostTestSleepsAndWakesAHost(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: sled, count: 2, bmc: chassis"))
+	before := ask[[]protocol.Host](c.terminal, "hosts")
+	c.hepor("host", "test", "sled-2")
+	after := ask[[]protocol.Host](c.terminal, "hosts")
+	if !after[1].Test.Passed || after[1].Boot == before[1].Boot || after[0].Boot != before[0].Boot {
+		t.Errorf("%+v has become %+v", before, after)
+	}
+}
