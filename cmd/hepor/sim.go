@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/simhost/replay"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+func init() { register(groupResearch, newSimCommand) }
+
+type simFlags struct {
+	study.Request
+	reading     *trace.Options
+	policies    []string
+	compare     bool
+	out, report string
+}
+
+func newSimCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "sim",
+		Short: "Replay a job log, and see what Hepor would save",
+		Long: "Sim runs a log of jobs through Hepor's own engine, on a virtual clock and a simulated fleet.\n\n" +
+			"Without --fleet it uses a built-in lab, and without --trace a synthetic workload. The same input gives " +
+			"the same\nbytes. A run that fails or is interrupted writes nothing, and leaves earlier results as they were.",
+		Example: "  hepor sim --compare\n" +
+			"  hepor sim --fleet fleet.yaml --trace jobs.swf.gz --policy idle-timeout --out results\n" +
+			"  hepor sim --fleet fleet.yaml --trace sacct.txt --compare --price 0.31 --pue 1.4\n" +
+			"  hepor sim --until 7d --set speed_weight=0.2 --set budget=4kW --json",
+		Args: cobra.NoArgs,
+	})
+	var names []string
+	for _, policy := range replay.Policies() {
+		names = append(names, policy.Name)
+	}
+	f, flags := &simFlags{reading: traceFlags(cmd)}, cmd.Flags()
+	flags.StringVar(&f.Fleet, "fleet", "", "the fleet `file` (default: a built-in lab)")
+	flags.IntVar(&f.Scale, "scale", 1, "multiply each count of hosts by this `number`")
+	flags.StringVar(&f.Trace, "trace", "", "the job log, a `file` or a folder (default: a synthetic workload)")
+	flags.StringSliceVar(&f.policies, "policy", nil,
+		"the `name` of a policy: "+strings.Join(names, ", ")+" (default hepor); with --compare, a list")
+	flags.BoolVar(&f.compare, "compare", false, "replay all policies, show them side by side and write an HTML report")
+	flags.StringVar(&f.out, "out", "", "write runs.csv, power.csv and summary.json to this `folder`")
+	flags.StringVar(&f.report, "report", "", "the `file` for --compare's report (default: report.html in --out, "+
+		"or else hepor-report.html)")
+	flags.StringArrayVar(&f.Set, "set", nil, "change a setting, as `key=value`: those of \"hepor settings\", "+
+		"or budget[.GROUP]=WATTS")
+	flags.Uint64Var(&f.Seed, "seed", 1, "the `number` that seeds the synthetic workload and a random host order")
+	flags.Var(textFlag(&f.From, "duration"), "from", "leave out jobs submitted before this time into the log, such as 30d")
+	flags.Var(textFlag(&f.Until, "duration"), "until", "leave out jobs submitted from this time into the log on")
+	flags.StringVar((*string)(&f.HostOrder), "host-order", string(replay.FleetOrder),
+		"the `order` of hosts for first fit: fleet, efficient, wasteful or random")
+	flags.Float64Var(&f.Tariff.Price, "price", 0.25, "the `price` of a kWh, in any currency")
+	flags.Float64Var(&f.Tariff.PUE, "pue", 1, "the site's power, with cooling, as a `multiple` of the hosts'")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := f.complete(cmd); err != nil {
+			return usageError(cmd, err)
+		}
+		if f.compare {
+			return f.runComparison(cmd)
+		}
+		return f.runOne(cmd)
+	}
+	return cmd
+}
+
+func (f *simFlags) complete(cmd *cobra.Command) error {
+	f.TraceOptions, f.HostOrder = *f.reading, replay.HostOrder(strings.ToLower(string(f.HostOrder)))
+	// An unset variable in a script must not quietly turn a real replay into the synthetic one.
+	for _, name := range []string{"fleet", "trace", "out", "report"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a path, or leave it out", name)
+		}
+	}
+	switch {
+	case !f.compare && len(f.policies) > 1:
+		return errors.New("several policies need --compare")
+	case !f.compare && f.report != "":
+		return errors.New("--report needs --compare")
+	case sameFile(f.report, f.Trace) || sameFile(f.report, f.Fleet):
+		return fmt.Errorf("--report %s would overwrite an input; name another file", f.report)
+	case sameFile(f.out, f.Trace):
+		return fmt.Errorf("--out %s is the log itself; name another folder", f.out)
+	}
+	if f.out != "" {
+		f.report = cmp.Or(f.report, filepath.Join(f.out, "report.html"))
+	}
+	f.report = cmp.Or(f.report, "hepor-report.html")
+	return nil
+}
+
+func (f *simFlags) runOne(cmd *cobra.Command) error {
+	policy, err := replay.Named(append(f.policies, "hepor")[0])
+	if err != nil {
+		return err
+	}
+	s, err := study.Open(&f.Request)
+	if err != nil {
+		return err
+	}
+	shown := newMeter(cmd, "replaying")
+	result, err := s.Run(cmd.Context(), policy, f.out, shown.update)
+	shown.clear()
+	if err != nil {
+		return err
+	}
+	return report(cmd, result, func(out *sheet) {
+		showRows(out, append(result.Setup(), study.Table(result)...))
+		showCaution(out, result.Synthetic)
+	})
+}
+
+func (f *simFlags) runComparison(cmd *cobra.Command) error {
+	policies, err := study.Lineup(f.policies)
+	if err != nil {
+		return err
+	}
+	s, err := study.Open(&f.Request)
+	if err != nil {
+		return err
+	}
+	shown := newMeter(cmd, fmt.Sprintf("replaying %d policies", len(policies)))
+	comparison, err := s.Compare(cmd.Context(), policies, f.out, f.report, shown.update)
+	shown.clear()
+	if err != nil {
+		return err
+	}
+	defer progress(cmd, "the report is in %s", f.report)
+	return report(cmd, comparison, func(out *sheet) {
+		showRows(out, comparison.Results[0].Setup())
+		out.row()
+		showRows(out, study.Table(comparison.Results...))
+		out.row()
+		for _, saving := range comparison.Savings {
+			out.row(saving)
+		}
+		showCaution(out, comparison.Synthetic)
+	})
+}
+
+func showRows(out *sheet, rows []study.Row) {
+	for _, row := range rows {
+		cells := []any{row.Label}
+		for _, cell := range row.Cells {
+			cells = append(cells, cell)
+		}
+		out.row(cells...)
+	}
+}
+
+func showCaution(out *sheet, synthetic bool) {
+	if synthetic {
+		out.row()
+		out.row(study.Caution)
+	}
+}
