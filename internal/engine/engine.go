@@ -91,10 +91,12 @@ func (e *Engine) Step(now state.Time, wall time.Time, events []Event) *Output {
 		e.propose(&state.Settle{})
 		e.settleAt = e.now.Add(settlePeriod)
 	}
-	out.Wake = e.pausedUntil
 	if e.now >= e.pausedUntil {
 		e.decide()
 		out.Wake = e.orchestrator.Next()
+	} else {
+		e.collect() // what the events led to must go into the batch that their hosts now await
+		out.Wake = e.pausedUntil
 	}
 	out.Wake = min(out.Wake, e.settleAt, e.sendDesired())
 	return out

@@ -49,6 +49,7 @@ func (o *Orchestrator) Ended(h *Host, attempt *state.Attempt, result *protocol.R
 			o.drain(h, "it cannot start tasks: "+result.Message)
 		}
 	case quick && (result.Outcome == protocol.Exited || result.Outcome == protocol.NotStarted):
+		h.streak.rearm(work, o.now)
 		o.judge(h, work, false)
 		h.streak.failures, h.streak.last, h.streak.work = h.streak.failures+1, attempt.ID, work
 		if h.streak.failures == failuresToShun && o.scheduler.Queued() > 0 {
@@ -59,10 +60,21 @@ func (o *Orchestrator) Ended(h *Host, attempt *state.Attempt, result *protocol.R
 	}
 }
 
+// rearm lets the next failure count again, once a host has been shunned without a verdict or fails at other work than
+// it was acquitted of.
+func (s *streak) rearm(work kind, now state.Time) {
+	switch {
+	case s.shunnedUntil != 0 && now >= s.shunnedUntil:
+		s.failures, s.shunnedUntil = failuresToShun-1, 0
+	case s.shunnedUntil == 0 && s.failures >= failuresToShun && s.work != work:
+		s.failures = 0
+	}
+}
+
 // judge settles the cases of the shunned hosts that failed at this work, now that another host has tried it.
 func (o *Orchestrator) judge(other *Host, work kind, succeeded bool) {
 	o.suspects = slices.DeleteFunc(o.suspects, func(h *Host) bool {
-		if o.now >= h.streak.shunnedUntil || o.state.Host(h.Name) != h.Host {
+		if o.now >= h.streak.shunnedUntil {
 			return true
 		}
 		if h == other || h.streak.work != work {

@@ -39,16 +39,16 @@ func (o *Orchestrator) shareBudgets() {
 		if share >= h.Model().Watts.Peak() || o.state.Settings.Mode != protocol.Act {
 			share = 0
 		}
-		near := !h.capFailed && share != 0 && h.limit != 0 && share >= h.limit && share <= h.limit*(1+capSlack)
-		if h.Power == protocol.PowerOn && !near && (share != h.limit || h.capFailed) {
+		near := !h.capInDoubt && share != 0 && h.limit != 0 && share >= h.limit && share <= h.limit*(1+capSlack)
+		if h.Power == protocol.PowerOn && !near && (share != h.limit || h.capInDoubt) {
 			o.setCap(h, share)
 		}
-		c.active = c.active || h.limit != 0 || h.capFailed
+		c.active = c.active || h.limit != 0 || h.capInDoubt
 	}
 }
 
 func (o *Orchestrator) setCap(h *Host, watts protocol.Watts) {
-	h.limit, h.capFailed = watts, false
+	h.limit, h.capInDoubt = watts, false
 	if h.Config.Control.Driver.Senses() && !h.agentCaps {
 		o.send(Switch{Host: h.Name, Action: Cap, Watts: watts})
 	}
@@ -60,6 +60,6 @@ func (o *Orchestrator) capAnswered(h *Host, failure string, unsupported bool) {
 		h.agentCaps = true
 		o.orders.Retell = append(o.orders.Retell, h)
 	} else if failure != "" {
-		h.capFailed, o.caps.stale, o.caps.active = true, true, true
+		h.capInDoubt, o.caps.stale, o.caps.active = true, true, true
 	}
 }

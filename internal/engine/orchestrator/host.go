@@ -29,10 +29,11 @@ type Host struct {
 	reportedAt state.Time
 	// challenge rises whenever earlier reports stop counting, and answered is set by a report that replies to the latest.
 	// No delayed message can do that, so it shows that the agent is alive, in this boot, with its present orders.
-	challenge  uint64
-	answered   bool
-	conditions protocol.Conditions
-	confirmed  protocol.IntentID
+	challenge    uint64
+	challengedAt state.Time
+	answered     bool
+	conditions   protocol.Conditions
+	confirmed    protocol.IntentID
 	// blockedUntil is when the last blocker went away.
 	blockedUntil state.Time
 
@@ -53,7 +54,8 @@ type Host struct {
 	// agentHalts and agentCaps are set once the BMC has turned out not to offer these.
 	agentHalts, agentCaps bool
 	limit                 protocol.Watts
-	capFailed             bool
+	// capInDoubt is set while the BMC may hold another cap than limit.
+	capInDoubt bool
 	// staysOn says what last kept the idle host from sleeping.
 	staysOn string
 
@@ -115,7 +117,7 @@ func (h *Host) live() bool { return h.agent == Live && h.answered }
 func (h *Host) heat() protocol.Heat { return max(h.bmcHeat, h.agentHeat) }
 
 func (o *Orchestrator) challenge(h *Host) {
-	h.challenge, h.answered = h.challenge+1, false
+	h.challenge, h.challengedAt, h.answered = h.challenge+1, o.now, false
 	o.orders.Retell = append(o.orders.Retell, h)
 }
 
@@ -155,8 +157,15 @@ func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool)
 	if len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive {
 		h.blockedUntil = o.now
 	}
+	o.caps.stale = o.caps.stale || h.conditions.Foreign != report.Conditions.Foreign
 	h.reportedAt, h.answered = o.now, answered && !returned
-	h.conditions, h.confirmed = report.Conditions, report.Confirmed
+	h.conditions = report.Conditions
+	// A delayed report may withdraw a confirmation, but only an answer may give one.
+	if h.answered {
+		h.confirmed = report.Confirmed
+	} else if report.Confirmed != h.confirmed {
+		h.confirmed = 0
+	}
 	o.touch(h)
 }
 

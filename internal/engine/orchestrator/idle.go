@@ -13,6 +13,12 @@ func (h *Host) ordered() bool {
 	return h.Test.Stage == state.TestSleep || h.Hold != nil && h.Hold.Goal == protocol.PowerOff
 }
 
+// examined reports whether the agent and the BMC have both had their say.
+func (h *Host) examined() bool {
+	read := !h.Config.Control.Driver.Senses() || h.sensed != protocol.PowerUnknown || h.senseFailure != ""
+	return h.agent == Silent || h.live() && read
+}
+
 // considerSleep decides whether a host that is on should sleep, or in advise mode whether it would.
 func (o *Orchestrator) considerSleep(h *Host) {
 	h.staysOn = ""
@@ -25,7 +31,7 @@ func (o *Orchestrator) considerSleep(h *Host) {
 		h.staysOn = cause
 	}
 	switch {
-	case stays && h.Test.Stage == state.TestSleep && h.agent != Unheard && o.trust.fresh:
+	case stays && h.Test.Stage == state.TestSleep && o.trust.fresh && h.examined():
 		o.propose(h, &state.FailTest{Host: h.Name, Cause: cause})
 	case h.AdvisedOff && !advising:
 		o.propose(h, &state.Advise{Host: h.Name, Cause: "advise mode has ended for it"})
@@ -52,7 +58,7 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 	case !h.live():
 		return "its agent has not answered", true
 	}
-	if cause := o.blocked(h); cause != "" && (!advising || len(h.conditions.Blockers) > 0) {
+	if cause := o.blocked(h); cause != "" && (!advising || len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive) {
 		return cause, true
 	}
 	switch {

@@ -53,8 +53,13 @@ func (o *Orchestrator) readsOff(h *Host) bool {
 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
 func (o *Orchestrator) doubtBMC(h *Host) bool {
-	patience := 2 * o.state.Settings.SilentAfter.Std()
-	if h.sensed != protocol.PowerOff || h.Fault != "" || !o.reached(h, max(h.sensedSince, h.Since.Time).Add(patience)) {
+	if h.sensed != protocol.PowerOff || h.Fault != "" {
+		return false
+	}
+	// Had the host really gone off, its agent would have counted as silent by then.
+	settings := &o.state.Settings
+	proof := max(h.sensedSince, o.watchedSince(h)).Add(settings.SilentAfter.Std() + 2*settings.Heartbeat.Std())
+	if !o.reached(h, proof) {
 		return false
 	}
 	o.propose(h, &state.MarkFaulty{
@@ -172,7 +177,7 @@ func (o *Orchestrator) yield(h *Host) bool {
 }
 
 func (o *Orchestrator) bootDeadline(h *Host) state.Time {
-	return h.Since.Time.Add(2*h.Model().Boot.Time.Std() + o.state.Settings.BootGrace.Std())
+	return o.watchedSince(h).Add(2*h.Model().Boot.Time.Std() + o.state.Settings.BootGrace.Std())
 }
 
 // retryPause is the time between the tries of a request to a BMC.

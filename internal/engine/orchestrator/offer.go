@@ -73,6 +73,8 @@ func (o *Orchestrator) standing(h *Host) scheduler.Offer {
 		return scheduler.Offer{Standing: scheduler.Asleep}
 	case h.agent == Silent:
 		return unavailable("its agent is silent")
+	case !h.answered && o.reached(h, h.challengedAt.Add(2*o.state.Settings.SilentAfter.Std())):
+		return unavailable("its agent does not answer")
 	case h.sensed == protocol.PowerOff && h.sensedSince > h.Since.Time && h.Fault == "":
 		return unavailable("its BMC reads off")
 	case h.Config.Desktop != nil && h.conditions.OwnerActive:

@@ -76,13 +76,18 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 	h := &Host{
 		Host: host, node: o.scheduler.Add(host), agent: Unheard, agentSince: o.now, reportedAt: o.now,
 		sensed: protocol.PowerUnknown, known: host.Power, power: host.Power, boot: host.Boot, challenge: 1, slot: -1,
-		control: host.Config.Control,
+		control: host.Config.Control, challengedAt: o.now,
+		// An earlier leader may have set a cap.
+		capInDoubt: len(o.state.Settings.Budgets) > 0 && o.state.Settings.Mode == protocol.Act && host.Boot != "",
 	}
-	if host.Power == protocol.PowerUnknown && len(host.Attempts()) > 0 {
-		h.known = protocol.PowerOn
+	if freeze := o.state.Freeze; host.Power == protocol.PowerUnknown && freeze != nil && host.Since.Time >= freeze.Since.Time {
+		h.known = protocol.PowerOn // it is among those whose silence began the freeze
 	}
-	if host.Intent != nil && host.Intent.Phase != state.Waking {
-		h.inherited = host.Intent.ID
+	if intent := host.Intent; intent != nil && intent.Phase != state.Waking {
+		h.inherited = intent.ID
+		if intent.Phase != state.Asking && !intent.Withdrawn {
+			h.confirmed = intent.ID
+		}
 	}
 	o.hosts, o.byNode[h.node] = append(o.hosts, h), h
 	return h
@@ -90,8 +95,14 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 
 // Remove forgets a host.
 func (o *Orchestrator) Remove(h *Host) {
-	for _, list := range []*[]*Host{&o.hosts, &o.changed, &o.awaited, &o.undecided, &o.orders.Retell} {
+	for _, list := range []*[]*Host{&o.hosts, &o.changed, &o.awaited, &o.undecided, &o.orders.Retell, &o.suspects} {
 		*list = slices.DeleteFunc(*list, func(other *Host) bool { return other == h })
+	}
+	o.outage.recent = slices.DeleteFunc(o.outage.recent, func(s surprise) bool { return s.host == h })
+	for _, other := range o.neighbours(h) {
+		if other != h && o.byNode[other.node] != nil {
+			o.touch(other)
+		}
 	}
 	o.count(h, false, false)
 	o.timers.set(h, state.Never)
@@ -110,17 +121,34 @@ func (o *Orchestrator) Changed(h *Host) {
 		h.power, h.boot = h.Power, h.Boot
 		o.challenge(h)
 		o.trust.recount = o.trust.recount || o.state.Freeze != nil
+		if h.Power == protocol.PowerOff { // load that is remembered would keep work, and so a wake, away for ever
+			h.conditions, h.agentHeat = protocol.Conditions{}, 0
+		}
 	}
-	if h.Power != protocol.PowerUnknown {
+	if len(h.Attempts()) > 0 {
+		h.known = protocol.PowerOn
+	} else if h.Power != protocol.PowerUnknown {
 		h.known = h.Power
 	}
-	if h.control != h.Config.Control || h.subnet != h.Facts.Subnet {
-		h.control, h.subnet, o.relays.stale = h.Config.Control, h.Facts.Subnet, true
-		h.agentHalts, h.agentCaps = false, false
+	if h.control != h.Config.Control {
+		o.rewire(h)
+	}
+	if h.subnet != h.Facts.Subnet {
+		h.subnet, o.relays.stale = h.Facts.Subnet, true
 	}
 	o.scheduler.HostChanged(h.node)
 	o.caps.stale = true
 	o.touch(h)
+}
+
+// rewire forgets what was learnt from a host's former power switch.
+func (o *Orchestrator) rewire(h *Host) {
+	h.control, o.relays.stale = h.Config.Control, true
+	h.agentHalts, h.agentCaps, h.capInDoubt = false, false, h.limit != 0
+	h.sensed, h.senseFailure, h.bmcHeat, h.silence.unread = protocol.PowerUnknown, "", 0, false
+	if h.control.Driver.Senses() {
+		o.send(Switch{Host: h.Name, Action: Read})
+	}
 }
 
 // Await says that a command about a host has been proposed. Nothing more is decided about it until Committed.
@@ -149,6 +177,14 @@ func (o *Orchestrator) Watch() {
 		o.touch(h)
 	}
 	o.weighSilence()
+	o.followChanged()
+	if o.refresh() {
+		o.weighSilence()
+		o.followChanged()
+	}
+}
+
+func (o *Orchestrator) followChanged() {
 	for i := 0; i < len(o.changed); i++ { // following one host can touch another
 		h := o.changed[i]
 		h.changed = false

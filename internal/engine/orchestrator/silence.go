@@ -59,15 +59,26 @@ func (o *Orchestrator) Dismiss() {
 // tooMany reports whether so many of the awake hosts are affected that the cause must be a common one.
 func tooMany(affected, awake int) bool { return affected >= 3 && affected*5 > awake }
 
-// weighSilence decides whether the view is fresh, and freezes power while many hosts are silent together.
+// refresh reports whether the view has just become fresh: every awake host has answered, or had the time to fall silent.
+func (o *Orchestrator) refresh() bool {
+	t := &o.trust
+	if t.fresh || t.unsure > 0 && o.now < t.next(o) {
+		return false
+	}
+	t.fresh, t.recount = true, true
+	for _, h := range o.hosts {
+		o.touch(h)
+	}
+	return true
+}
+
+// watchedSince returns since when this leader has been able to follow a host's change of power. Deadlines run from
+// then, for an election or a lost bus is no fault of the host.
+func (o *Orchestrator) watchedSince(h *Host) state.Time { return max(h.Since.Time, o.trust.since) }
+
+// weighSilence freezes power while many hosts are silent together.
 func (o *Orchestrator) weighSilence() {
 	t := &o.trust
-	if !t.fresh && (t.unsure == 0 && len(o.changed) == 0 || o.now >= t.next(o)) {
-		t.fresh, t.recount = true, true
-		for _, h := range o.hosts {
-			o.touch(h)
-		}
-	}
 	if !t.recount {
 		return
 	}

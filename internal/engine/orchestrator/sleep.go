@@ -14,6 +14,8 @@ const (
 	// inheritedQuiet is how long a new leader keeps work off a host that its predecessor was putting to sleep, in case
 	// that one's request is still on its way.
 	inheritedQuiet = 60 * time.Second
+
+	withdrawn = "its agent withdrew its word that the host is empty"
 )
 
 // pursueSleep sees a sleep through its phases (rule 2).
@@ -22,19 +24,23 @@ func (o *Orchestrator) pursueSleep(h *Host) {
 		o.pursueConfirmation(h)
 		return
 	}
-	driver := h.Config.Control.Driver
-	if at, ok := h.committed(); ok && driver.Senses() {
-		action := Shutdown
-		if h.Intent.Phase == state.Forcing {
-			action = ForceOff
-		}
-		o.send(Switch{Host: h.Name, Action: action, Deadline: at.Add(requestWindow)})
+	driver, stands := h.Config.Control.Driver, h.confirmed == h.Intent.ID
+	switch at, ok := h.committed(); {
+	case !ok || !driver.Senses():
+	case !stands:
+		h.switchFailure = withdrawn
+	case h.Intent.Phase == state.Forcing:
+		o.send(Switch{Host: h.Name, Action: ForceOff, Deadline: at.Add(requestWindow)})
+	default:
+		o.send(Switch{Host: h.Name, Action: Shutdown, Deadline: at.Add(requestWindow)})
 	}
 	switch {
 	case driver.Senses() && h.sensed == protocol.PowerOff:
 		o.learnShutdown(h)
 		o.propose(h, &state.Observe{Host: h.Name, Power: protocol.PowerOff, Cause: "its BMC says so"})
-	case !driver.Senses() && o.halted(h):
+	case stands == h.Intent.Withdrawn:
+		o.propose(h, &state.Withdraw{Host: h.Name, Intent: h.Intent.ID, Undo: stands})
+	case !driver.Senses() && stands && o.halted(h):
 		o.propose(h, &state.Observe{
 			Host: h.Name, Power: protocol.PowerOff, Inferred: true, Cause: "it confirmed the shutdown and fell silent",
 		})
@@ -65,9 +71,11 @@ func (o *Orchestrator) press(h *Host) {
 		o.abandonSleep(h, "it could not be forced off: "+cmp.Or(h.switchFailure, "it does not read as off"))
 	case confirmed && outlet && o.halted(h):
 		o.advance(h, state.Forcing)
-	case !o.reached(h, h.Since.Time.Add(settings.ShutdownDeadline.Std())):
+	case !o.reached(h, o.watchedSince(h).Add(settings.ShutdownDeadline.Std())):
 	case confirmed && settings.ForceOff && h.Config.Control.Driver.Senses() && h.sensed != protocol.PowerUnknown:
 		o.advance(h, state.Forcing)
+	case intent.Withdrawn:
+		o.abandonSleep(h, "it was not shut down: "+withdrawn)
 	default:
 		o.abandonSleep(h, "it did not shut down within "+settings.ShutdownDeadline.String()+": "+
 			cmp.Or(h.switchFailure, h.senseFailure, "the request was accepted"))
@@ -88,10 +96,7 @@ func (o *Orchestrator) abandonSleep(h *Host, cause string) {
 
 func (o *Orchestrator) pursueConfirmation(h *Host) {
 	patience := h.Intent.Since.Add(o.state.Settings.SilentAfter.Std())
-	cause := o.blocked(h)
-	if err := o.state.MaySleep(h.Host); err != nil {
-		cause = err.Message
-	}
+	cause := cmp.Or(o.state.SleepBarred(h.Host), o.blocked(h))
 	switch {
 	case cause == "" && h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
 		// Work that has just arrived gets its say in Decide first.
@@ -109,7 +114,7 @@ func (o *Orchestrator) proceed(h *Host) {
 	case h.Intent.Phase != state.Asking:
 	case o.needed(h) && h.inherited != h.Intent.ID && !h.ordered():
 		o.callOff(h, "work has arrived")
-	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh && o.blocked(h) == "" && o.state.MaySleep(h.Host) == nil:
+	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh && cmp.Or(o.state.SleepBarred(h.Host), o.blocked(h)) == "":
 		o.advance(h, state.ShuttingDown)
 	}
 }

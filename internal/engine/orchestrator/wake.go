@@ -58,7 +58,9 @@ func (o *Orchestrator) considerWake(h *Host) {
 	switch {
 	case h.Power != protocol.PowerOff && h.Power != protocol.PowerUnknown:
 	case h.Test.Stage == state.TestWake && o.cannotWake(h) != "":
-		o.propose(h, &state.FailTest{Host: h.Name, Cause: o.cannotWake(h)})
+		if o.trust.fresh {
+			o.propose(h, &state.FailTest{Host: h.Name, Cause: o.cannotWake(h)})
+		}
 	case h.Test.Stage == state.TestWake:
 		cause = "a wake test"
 	case h.Hold != nil && h.Hold.Goal == protocol.PowerOn && o.cannotWake(h) == "":

@@ -15,6 +15,8 @@ type Intent struct {
 	// Since is when the phase began or was last retried.
 	Since Time `json:"since"`
 	Tries int  `json:"tries"`
+	// Withdrawn is set while the agent no longer stands by its confirmation of a shutdown that is under way.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Phase is how far an intent has got. Each is committed before its request goes out.
@@ -53,6 +55,14 @@ type Advance struct {
 	Boot protocol.BootID `json:"boot,omitempty"`
 }
 
+// Withdraw records that an agent has taken back its confirmation, so that no later leader acts on it, or with Undo that
+// it has confirmed again.
+type Withdraw struct {
+	Host   protocol.HostName `json:"host"`
+	Intent protocol.IntentID `json:"intent"`
+	Undo   bool              `json:"undo,omitempty"`
+}
+
 // CallOff ends a sleep for which no request has gone out.
 type CallOff struct {
 	Host   protocol.HostName `json:"host"`
@@ -73,6 +83,7 @@ func init() {
 	register[Wake]("wake")
 	register[Sleep]("sleep")
 	register[Advance]("advance")
+	register[Withdraw]("withdraw")
 	register[CallOff]("call-off")
 	register[GiveUp]("give-up")
 }
@@ -140,25 +151,29 @@ func (c *Sleep) apply(s *State) *protocol.Error {
 	if host.Power != protocol.PowerOn || len(host.attempts) > 0 {
 		return protocol.Conflict.Errorf("%s is not on and empty", host.Name)
 	}
-	if err := s.MaySleep(host); err != nil {
-		return err
+	if cause := s.SleepBarred(host); cause != "" {
+		return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 	}
 	return s.begin(host, c.Intent, Asking, c.Cause)
 }
 
-// MaySleep is the check that both the decision to sleep and the request to the BMC must pass.
-func (s *State) MaySleep(host *Host) *protocol.Error {
-	cause := s.MustStayOn(host, host.Test.Stage == TestSleep)
-	switch {
+// SleepBarred says why a host may not sleep now, or returns "". Both the decision to sleep and the request to the BMC
+// must pass it.
+func (s *State) SleepBarred(host *Host) string {
+	testing := host.Test.Stage == TestSleep
+	switch cause := s.MustStayOn(host, testing); {
 	case cause != "":
+		return cause
 	case s.Freeze != nil:
-		cause = "power is frozen"
-	case host.Hold != nil && host.Hold.Goal != protocol.PowerOff && host.Test.Stage != TestSleep:
-		cause = "it is held"
-	default:
-		return nil
+		return "power is frozen"
+	case testing || host.Hold != nil && host.Hold.Goal == protocol.PowerOff:
+		return ""
+	case host.Hold != nil:
+		return "it is held"
+	case s.Settings.Mode != protocol.Act:
+		return "advise mode switches nothing"
 	}
-	return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
+	return ""
 }
 
 func (c *Advance) apply(s *State) *protocol.Error {
@@ -167,15 +182,15 @@ func (c *Advance) apply(s *State) *protocol.Error {
 		return err
 	}
 	intent := host.Intent
-	if c.Phase != Waking && (c.Boot != host.Boot || len(host.attempts) > 0) {
+	if c.Phase != Waking && (c.Boot != host.Boot || len(host.attempts) > 0 || intent.Withdrawn) {
 		return protocol.Conflict.Errorf("%s has not confirmed this sleep", host.Name)
 	}
 	switch {
 	case intent.Phase == c.Phase && c.Phase != Asking:
 		intent.Tries++
 	case intent.Phase == Asking && c.Phase == ShuttingDown:
-		if err := s.MaySleep(host); err != nil {
-			return err
+		if cause := s.SleepBarred(host); cause != "" {
+			return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 		}
 		s.setPower(host, protocol.PowerStopping)
 		s.tell(protocol.EventPower, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
@@ -192,6 +207,14 @@ func (c *Advance) apply(s *State) *protocol.Error {
 	}
 	intent.Since = s.Clock.Time
 	return nil
+}
+
+func (c *Withdraw) apply(s *State) *protocol.Error {
+	host, err := s.pursuing(c.Host, c.Intent)
+	if err == nil {
+		host.Intent.Withdrawn = !c.Undo
+	}
+	return err
 }
 
 func (c *CallOff) apply(s *State) *protocol.Error {

@@ -54,8 +54,8 @@ func (c *Boot) apply(s *State) *protocol.Error {
 	if host.Power != protocol.PowerOn && host.Fault != "" {
 		host.Fault = "" // it missed its deadline, but is back
 	}
-	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff {
-		host.Hold = nil
+	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff && host.Intent == nil && host.Power != protocol.PowerOn {
+		host.Hold = nil // somebody has switched it on
 	}
 	s.setPower(host, protocol.PowerOn)
 	s.loseAll(host, "the host restarted")
@@ -82,6 +82,9 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {
 		host.Intent, host.IdleSince = nil, s.Clock.Time
 		s.failTest(host, "it was never off")
+	}
+	if host.Intent == nil && host.Test.Stage == TestSleep {
+		s.failTest(host, c.Cause)
 	}
 	if c.Power != protocol.PowerOff {
 		return nil

@@ -73,7 +73,7 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 		switch {
 		case host.Power != protocol.PowerOn || host.Intent != nil:
 			return 0, 0, protocol.Conflict.Errorf("%s is not on, or about to sleep", host.Name)
-		case !host.Suits(&job.Spec) || host.Drain != "" && !job.Spec.Maintenance:
+		case !host.Suits(&job.Spec) || host.Drain != "" && !job.Spec.Maintenance || host.Test.Stage != "":
 			return 0, 0, protocol.Conflict.Errorf("%s does not take job %d", host.Name, job.ID)
 		case seen[host] || share.Tasks < 1 || host.Free().Holds(job.Spec.Each()) < share.Tasks:
 			return 0, 0, protocol.Conflict.Errorf("%s has no room for job %d", host.Name, job.ID)
