@@ -55,7 +55,8 @@ type Host struct {
 	agentHalts, agentCaps bool
 	limit                 protocol.Watts
 	// capInDoubt is set while the BMC may hold another cap than limit.
-	capInDoubt bool
+	capInDoubt  bool
+	toldUnready bool
 	// staysOn says what last kept the idle host from sleeping.
 	staysOn string
 

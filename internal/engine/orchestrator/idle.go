@@ -68,6 +68,8 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 		return "it is held: " + h.Hold.Cause, h.Hold.Goal != protocol.PowerOff
 	case o.keptAwake(h):
 		return "it is within its keep-awake hours", true
+	case len(h.conditions.Unready) > 0: // asleep it would look healthy, and be woken in vain for every job
+		return "it is not ready: " + h.conditions.Unready[0], true
 	case o.needed(h):
 		return "a waiting job will need it", true
 	}

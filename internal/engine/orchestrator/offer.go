@@ -43,6 +43,19 @@ func (o *Orchestrator) barred(h *Host) string {
 	return ""
 }
 
+// tellUnready raises one alert for each spell in which a host fails its readiness checks.
+func (o *Orchestrator) tellUnready(h *Host) bool {
+	h.toldUnready = h.toldUnready && len(h.conditions.Unready) > 0
+	if h.toldUnready || len(h.conditions.Unready) == 0 || !h.live() || !o.reached(h, o.readyDeadline(h)) {
+		return false
+	}
+	h.toldUnready = true
+	o.propose(h, &state.Note{
+		Kind: protocol.EventAlert, Host: h.Name, Message: fmt.Sprintf("%s is not ready: %s", h.Name, h.conditions.Unready[0]),
+	})
+	return true
+}
+
 // readyDeadline is how long a host that has just booted counts as coming while its checks have not passed.
 func (o *Orchestrator) readyDeadline(h *Host) state.Time {
 	return h.Since.Time.Add(o.state.Settings.BootGrace.Std() / 2)

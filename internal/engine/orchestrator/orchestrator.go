@@ -192,7 +192,7 @@ func (o *Orchestrator) followChanged() {
 		if !h.awaited {
 			o.follow(h)
 		}
-		o.count(h, h.Power == protocol.PowerBooting, h.Power == protocol.PowerOn && !h.answered)
+		o.count(h, h.Power == protocol.PowerBooting, h.known == protocol.PowerOn && !h.answered)
 		o.tellNeighbours(h)
 		o.scheduler.Offer(h.node, o.offer(h))
 		o.reconsider(h)
@@ -204,7 +204,7 @@ func (o *Orchestrator) follow(h *Host) {
 	switch {
 	case o.expireHold(h):
 	case h.Intent == nil:
-		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h)
+		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h) || o.tellUnready(h)
 	case h.Intent.Phase == state.Waking:
 		o.pursueWake(h)
 	default:

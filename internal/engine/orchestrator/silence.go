@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -42,7 +44,7 @@ func (o *Orchestrator) BusLost() {
 	for _, h := range o.hosts {
 		h.agent, h.agentSince, h.silence = Unheard, o.now, silence{}
 		o.challenge(h)
-		o.count(h, h.booting, h.Power == protocol.PowerOn)
+		o.count(h, h.booting, h.known == protocol.PowerOn)
 		o.touch(h)
 	}
 }
@@ -139,8 +141,8 @@ func (o *Orchestrator) giveUpAttempts(h *Host) bool {
 		h.silence.told = true
 		message := fmt.Sprintf("%s is silent", h.Name)
 		if tasks := len(h.Attempts()); tasks > 0 {
-			message += fmt.Sprintf(` with %d tasks, which may still be running; if it is dead, say so with `+
-				`"hepor host confirm-dead %s"`, tasks, h.Name)
+			message += fmt.Sprintf(` with %s that may still be running; if it is dead, say so with `+
+				`"hepor host confirm-dead %s"`, english.Plural(tasks, "task", ""), h.Name)
 		}
 		o.propose(h, &state.Note{Kind: protocol.EventAlert, Host: h.Name, Message: message})
 	default:

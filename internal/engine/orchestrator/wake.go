@@ -34,6 +34,8 @@ func (o *Orchestrator) willNotWake(h *Host) string {
 	switch {
 	case h.Hold != nil && h.Hold.Goal != protocol.PowerOn:
 		return "it is held: " + h.Hold.Cause
+	case h.Fault != "":
+		return "it is faulty: " + h.Fault
 	case h.Power == protocol.PowerUnknown:
 		return "its power is unknown"
 	case o.state.Settings.Mode == protocol.Advise:

@@ -42,7 +42,7 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	if e.wait.round != s.round {
 		return fmt.Sprintf("waiting for %v to come free, with %d jobs ahead of it", e.wanted(), slices.Index(s.queue, e))
 	}
-	about := protocol.Duration(e.wait.until.Sub(now)).About()
+	about := "about " + protocol.Duration(e.wait.until.Sub(now)).About()
 	if e.wait.until <= now.Add(overdue) {
 		about = "a moment"
 	}
@@ -50,15 +50,15 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	case e.wait.cause == forBudget:
 		return "waiting for room in the watt budget"
 	case e.wait.cause == forFrugal:
-		return fmt.Sprintf("waiting about %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
+		return fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
 	case e.wait.cause == forRoom:
-		return fmt.Sprintf("waiting for %v to come free, in about %s", e.wanted(), about)
+		return fmt.Sprintf("waiting for %v to come free, in %s", e.wanted(), about)
 	case n.Host.Power == protocol.PowerStopping:
-		return fmt.Sprintf("waking %s once it is off, about %s", n.Host.Name, about)
+		return fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about)
 	case n.Host.Power == protocol.PowerOn:
-		return fmt.Sprintf("waiting for %s to be ready, about %s", n.Host.Name, about)
+		return fmt.Sprintf("waiting for %s to be ready, %s", n.Host.Name, about)
 	default:
-		return fmt.Sprintf("waking %s, about %s", n.Host.Name, about)
+		return fmt.Sprintf("waking %s, %s", n.Host.Name, about)
 	}
 }
 

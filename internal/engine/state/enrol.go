@@ -3,6 +3,8 @@ package state
 import (
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -136,8 +138,8 @@ func (c *Remove) apply(s *State) *protocol.Error {
 		return err
 	}
 	if len(host.attempts) > 0 {
-		return protocol.Conflict.Errorf(`%s still has %d tasks; drain it, or if it is dead say so with `+
-			`"hepor host confirm-dead %s"`, host.Name, len(host.attempts), host.Name)
+		return protocol.Conflict.Errorf(`%s still has %s; drain it, or if it is dead say so with `+
+			`"hepor host confirm-dead %s"`, host.Name, english.Plural(len(host.attempts), "task", ""), host.Name)
 	}
 	s.estimateGap(host)
 	s.Hosts = slices.DeleteFunc(s.Hosts, func(other *Host) bool { return other == host })

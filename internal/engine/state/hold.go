@@ -142,10 +142,10 @@ func (c *EndHold) apply(s *State) *protocol.Error {
 
 func (c *Drain) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
-	if err != nil {
+	if err != nil || host.Drain != "" && s.result.by == "" {
 		return err
 	}
-	host.Drain = cmp.Or(c.Cause, "drained by "+string(s.result.by))
+	host.Drain = cmp.Or(c.Cause, "asked for by "+string(s.result.by))
 	kind := protocol.EventAudit
 	if s.result.by == "" {
 		kind = protocol.EventAlert

@@ -1,0 +1,330 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// fault is something that is wrong with a machine, as scenarios name it.
+type fault string
+
+const (
+	cutOff fault = "cut-off"
+	// ignoresShutdown leaves the agent running. hangsInShutdown ends it, and leaves the power on.
+	ignoresShutdown fault = "ignores-shutdown"
+	hangsInShutdown fault = "hangs-in-shutdown"
+	ignoresOn       fault = "ignores-on"
+	bootsSlowly     fault = "boots-slowly"
+	failsTasks      fault = "fails-tasks"
+	cannotStart     fault = "cannot-start"
+	bmcDown         fault = "bmc-down"
+	bmcReadsOff     fault = "bmc-reads-off"
+	bmcNoGraceful   fault = "bmc-no-graceful"
+	bmcNoCap        fault = "bmc-no-cap"
+)
+
+var faults = []fault{
+	cutOff, ignoresShutdown, hangsInShutdown, ignoresOn, bootsSlowly, failsTasks, cannotStart, bmcDown, bmcReadsOff,
+	bmcNoGraceful, bmcNoCap,
+}
+
+// machine is a host's hardware, its BMC, and the driver of its agent core.
+type machine struct {
+	w      *world
+	name   protocol.HostName
+	facts  protocol.HostFacts
+	model  protocol.PowerModel
+	config protocol.HostConfig
+	faults map[fault]bool
+
+	power protocol.Power
+	// changes counts the changes of power, so that each cancels what the last had begun.
+	changes, boots int
+	heat           protocol.Heat
+	bmcCap         protocol.Watts
+	// bmcFree is when the BMC will have served its queue.
+	bmcFree time.Duration
+
+	// core is nil while no agent runs.
+	core       *agentcore.Core
+	disk       agentcore.Memory
+	wake       time.Duration
+	conditions protocol.Conditions
+	confirmed  protocol.IntentID
+	tasks      []*task
+
+	drawn   protocol.Millijoules
+	metered time.Duration
+}
+
+type task struct {
+	protocol.Assignment
+	spec    *protocol.JobSpec
+	started time.Duration
+}
+
+func (m *machine) used() (used protocol.Resources) {
+	for _, t := range m.tasks {
+		used = used.Plus(t.spec.Each())
+	}
+	return used
+}
+
+func (m *machine) watts() protocol.Watts {
+	switch m.power {
+	case protocol.PowerOff:
+		return m.model.OffWatts
+	case protocol.PowerBooting:
+		return m.model.Boot.Watts
+	case protocol.PowerStopping:
+		return m.model.Shutdown.Watts
+	default:
+		return m.model.Watts.At(float64(m.used().CPU+m.conditions.Foreign.CPU) / float64(m.facts.Capacity.CPU))
+	}
+}
+
+// meter must come before every change of what the machine draws, or of who pays for it.
+func (m *machine) meter() {
+	energy := m.watts().Milli().Over(m.w.now - m.metered)
+	m.drawn, m.metered = m.drawn+energy, m.w.now
+	if m.core != nil {
+		m.core.Account(agentcore.Interval{Until: m.w.now, Energy: energy, Metered: true}, nil)
+	}
+}
+
+// setPower ends the agent and all tasks.
+func (m *machine) setPower(power protocol.Power) {
+	m.meter()
+	m.power, m.core, m.tasks = power, nil, nil
+	m.conditions = protocol.Conditions{Unready: m.conditions.Unready}
+	m.changes++
+}
+
+func (m *machine) then(delay time.Duration, do func()) {
+	changes := m.changes
+	m.w.after(delay, func() {
+		if m.changes == changes {
+			do()
+		}
+	})
+}
+
+func (m *machine) boot() {
+	m.setPower(protocol.PowerBooting)
+	delay := m.model.Boot.Time.Std()
+	if m.faults[bootsSlowly] {
+		delay *= 10
+	}
+	m.then(delay, m.comeUp)
+}
+
+func (m *machine) comeUp() {
+	m.setPower(protocol.PowerOn)
+	m.boots++
+	m.startAgent()
+}
+
+func (m *machine) startAgent() {
+	m.meter()
+	memory := m.disk
+	memory.Attempts = slices.Clone(memory.Attempts)
+	options := agentcore.Options{Machine: protocol.MachineID(m.name), Facts: m.facts}
+	m.core = agentcore.New(options, memory, protocol.BootID(fmt.Sprint(m.name, "-", m.boots)), m.w.now)
+	m.core.Observe(m.conditions)
+	for _, attempt := range m.disk.Attempts {
+		if attempt.Unfinished() && m.task(attempt.ID) == nil {
+			m.core.Finished(attempt.ID, protocol.Result{Outcome: protocol.Lost, Message: "its host restarted"})
+		}
+	}
+	m.step()
+}
+
+func (m *machine) switchOn() {
+	if m.power == protocol.PowerOff && !m.faults[ignoresOn] {
+		m.boot()
+		m.w.checkBudgets(m)
+	}
+}
+
+// shutDown is a graceful shutdown that Hepor asked for.
+func (m *machine) shutDown() {
+	m.w.checkEmpty(m)
+	if m.power != protocol.PowerOn || m.faults[ignoresShutdown] {
+		return
+	}
+	m.setPower(protocol.PowerStopping)
+	if !m.faults[hangsInShutdown] && m.config.Control.Driver != protocol.CommandDriver { // an outlet stays live
+		m.then(m.model.Shutdown.Time.Std(), func() { m.setPower(protocol.PowerOff) })
+	}
+}
+
+func (m *machine) observe(edit func(*protocol.Conditions)) {
+	m.meter()
+	if edit(&m.conditions); m.core != nil {
+		m.core.Observe(m.conditions)
+		m.step()
+	}
+}
+
+func (m *machine) receive(desired protocol.Desired) {
+	if m.core != nil {
+		m.meter()
+		m.core.Receive(&desired)
+		m.step()
+	}
+}
+
+func (m *machine) step() {
+	m.meter()
+	effects := *m.core.Step(m.w.now)
+	if effects.Save {
+		m.disk = *m.core.Memory()
+		m.disk.Attempts = slices.Clone(m.disk.Attempts)
+	}
+	if effects.Report != nil {
+		report := *effects.Report
+		report.Attempts, m.confirmed = slices.Clone(report.Attempts), max(m.confirmed, report.Confirmed)
+		m.w.carry(m, func() { m.w.hear(m, new(report)) })
+	}
+	for _, id := range effects.Kill {
+		m.finish(id, protocol.Result{Outcome: protocol.Lost, ExitCode: 137, Message: "its agent killed it"})
+	}
+	for _, id := range effects.Stop {
+		m.then(time.Second, func() { m.finish(id, protocol.Result{Outcome: protocol.Stopped, ExitCode: 143}) })
+	}
+	for _, launch := range effects.Start {
+		m.start(launch.Assignment)
+	}
+	if effects.Wake != m.wake && effects.Wake != agentcore.Never {
+		m.then(effects.Wake-m.w.now, func() {
+			if m.wake == effects.Wake {
+				m.step()
+			}
+		})
+	}
+	if m.wake = effects.Wake; effects.Halt != "" {
+		m.w.say("agent %s: %s", m.name, effects.Halt)
+		m.shutDown()
+	}
+}
+
+// start runs a task. A job's command is how long each task runs, then the index of one that fails halfway, or "all".
+func (m *machine) start(assignment protocol.Assignment) {
+	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now}
+	m.tasks = append(m.tasks, t)
+	m.w.checkStart(m, t)
+	runtime, result := m.w.duration(t.spec.Command[0]), protocol.Result{Outcome: protocol.Exited}
+	switch failing := t.spec.Command[1]; {
+	case m.faults[cannotStart]:
+		runtime, result = 0, protocol.Result{Outcome: protocol.HostFault, Message: "the disk is full"}
+	case m.faults[failsTasks]:
+		runtime, result.ExitCode = 100*time.Millisecond, 1
+	case failing == "all" || failing == fmt.Sprint(t.Task):
+		runtime, result.ExitCode = runtime/2, 1
+	}
+	m.then(0, func() {
+		m.core.Started(t.ID, 1000+int(t.ID%1000))
+		m.step()
+	})
+	m.then(runtime, func() { m.finish(t.ID, result) })
+}
+
+func (m *machine) task(id protocol.AttemptID) *task {
+	if index := slices.IndexFunc(m.tasks, func(t *task) bool { return t.ID == id }); index >= 0 {
+		return m.tasks[index]
+	}
+	return nil
+}
+
+func (m *machine) finish(id protocol.AttemptID, result protocol.Result) {
+	if t := m.task(id); t != nil {
+		m.meter()
+		m.tasks = slices.DeleteFunc(m.tasks, func(other *task) bool { return other == t })
+		result.Runtime = protocol.Duration(m.w.now - t.started)
+		m.core.Finished(id, result)
+		m.then(0, m.step)
+	}
+}
+
+// sense reads the BMC, and tells the engine if the reading is new or was asked for.
+func (m *machine) sense(asked bool) {
+	if !m.config.Control.Driver.Senses() {
+		return
+	}
+	reading := engine.Sensed{Host: m.name, Power: protocol.PowerOn, Heat: m.heat}
+	switch {
+	case m.faults[bmcDown]:
+		reading = engine.Sensed{Host: m.name, Power: protocol.PowerUnknown, Failure: "no answer"}
+	case m.faults[bmcReadsOff] || m.power == protocol.PowerOff:
+		reading.Power = protocol.PowerOff
+	case m.power == protocol.PowerStopping && m.config.Control.Driver == protocol.Redfish:
+		reading.Power = protocol.PowerStopping
+	}
+	if v := m.w.view(m); asked || reading != v.sensed {
+		v.sensed = reading
+		m.w.tell(reading)
+	}
+}
+
+// queue takes a leader's request to the BMC. It arrives even if that leader has been deposed, up to its deadline.
+func (m *machine) queue(l *leader, order engine.Switch) {
+	w := m.w
+	w.checkSwitch(m, order)
+	if order.Relay != "" {
+		w.say("relay %s: wake %s", order.Relay, m.name)
+		relay := w.machine(string(order.Relay))
+		w.carry(relay, func() {
+			if relay.core != nil && relay.facts.Subnet == m.facts.Subnet && order.MAC == m.facts.MAC {
+				m.switchOn()
+			}
+		})
+		return
+	}
+	m.bmcFree = max(m.bmcFree, w.now) + w.latency()
+	w.after(m.bmcFree-w.now, func() {
+		answer := engine.Switched{Host: m.name, Action: order.Action, Failure: "the deadline has passed"}
+		if order.Deadline == state.Time(0) || l.offset.Add(w.now) <= order.Deadline {
+			answer = m.obey(order)
+		}
+		if w.leader == l {
+			if order.Action != orchestrator.Read {
+				w.tell(answer)
+			}
+			m.sense(true)
+		}
+	})
+}
+
+func (m *machine) obey(order engine.Switch) engine.Switched {
+	answer := engine.Switched{Host: m.name, Action: order.Action}
+	outlet := m.config.Control.Driver == protocol.CommandDriver
+	if order.Action == orchestrator.Cap {
+		m.w.say("bmc %s: cap %v", m.name, order.Watts)
+	} else if order.Action != orchestrator.Read {
+		m.w.say("bmc %s: %s", m.name, order.Action)
+	}
+	switch action := order.Action; {
+	case m.faults[bmcDown]:
+		answer.Failure = "no answer"
+	case action == orchestrator.Shutdown && (outlet || m.faults[bmcNoGraceful]),
+		action == orchestrator.Cap && (outlet || m.faults[bmcNoCap]):
+		answer.Failure, answer.Unsupported = "not offered", true
+	case action == orchestrator.Cap:
+		m.bmcCap = order.Watts
+	case action == orchestrator.On:
+		m.switchOn()
+	case action == orchestrator.Shutdown:
+		m.shutDown()
+	case action == orchestrator.ForceOff:
+		m.w.checkEmpty(m)
+		m.setPower(protocol.PowerOff)
+	}
+	return answer
+}

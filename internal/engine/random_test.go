@@ -1,0 +1,107 @@
+package engine_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+var seeds = flag.Int("seeds", 12, "how many random runs to make")
+
+// TestRandomFaults checks the invariants under faults, then mends all and requires that the work ends and hosts sleep.
+func TestRandomFaults(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			w := havoc(t, seed)
+			w.heal()
+			if w.books.rejected > 20 {
+				w.fail("%d commands of the engine were rejected", w.books.rejected)
+			}
+		})
+	}
+}
+
+func TestTheSameEventsGiveTheSameDecisions(t *testing.T) {
+	for seed := range 3 {
+		if first, second := havoc(t, seed), havoc(t, seed); !slices.Equal(first.transcript, second.transcript) {
+			t.Errorf("seed %d gave two transcripts:\n%q\n%q", seed, first.transcript, second.transcript)
+		}
+	}
+}
+
+func havoc(t *testing.T, seed int) *world {
+	w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	w.do("hosts a; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60; hosts d driver=command +off; hosts e driver=wol; hosts f +awake")
+	w.do("set sleep_after=" + pick("0", "5s", "1m") + "; set force_off=" + pick("true", "false"))
+	w.do("set boots_at_once=" + pick("1", "32") + "; set boots_per_day=999; budget " + pick("0", "0", "900"))
+	w.chaos = random
+	for range 100 {
+		host := w.machines[random.IntN(len(w.machines))]
+		name := " " + string(host.name)
+		kind := " " + string(faults[random.IntN(slices.Index(faults, bmcReadsOff))])
+		verb := pick(
+			"submit "+pick("1s", "20s", "3m")+" cores="+pick("1", "2", "4")+" tasks="+pick("1", "1", "3")+" "+
+				pick("", "+gang", "+exclusive", "+duplicates", "lease=30s", "fails=0 +gang"),
+			"submit 10s", "submit 1m cores=4 tasks=4", fmt.Sprint("cancel ", w.state.LastJob),
+			"fault"+kind+name, "mend"+kind+name, pick("fault", "mend", "mend")+" cut-off"+name,
+			pick("power-off", "power-on", "restart-agent")+name,
+			"conditions"+name+" "+pick("", "", "", "ssh=bo", "unmounted=/home", "+owner"),
+			pick("hold goal=on for=2m", "hold goal=off +once", "drain", "resume", "test")+name,
+			pick("bus down", "bus up", "bus up", "freeze", "thaw", "fault bmc-no-graceful"+name, "jump -1h", "jump 1h"),
+			"elect",
+		)
+		w.say("> %s", verb)
+		if verb == "elect" {
+			w.depose(random.IntN(2) == 0)
+		}
+		w.do(verb)
+		// Stopping at a commit lands the next fault inside a wake, a sleep or a placement.
+		commits := random.IntN(8)
+		w.runUntil(time.Duration(random.IntN(120_000))*time.Millisecond, func() bool {
+			if len(w.applied) > 0 {
+				w.applied, commits = nil, commits-1
+			}
+			return commits <= 0 && w.leader.inFlight != nil
+		})
+	}
+	return w
+}
+
+func (w *world) heal() {
+	w.say("> heal")
+	w.do("bus up")
+	for _, m := range w.machines {
+		clear(m.faults)
+		w.do("conditions " + string(m.name))
+	}
+	w.run(15 * time.Minute)
+	w.chaos = nil
+	w.run(5 * time.Minute)
+	for _, m := range w.machines {
+		// What Hepor has given up on or cannot see needs a hand on its button, as does the host that relays Wake-on-LAN.
+		if w.state.Host(m.name).Power == protocol.PowerUnknown || !m.config.Sleep && m.power != protocol.PowerOn {
+			w.do("power-on " + string(m.name))
+		}
+	}
+	w.do("wait 10m; thaw")
+	for _, m := range w.machines {
+		w.do("resume " + string(m.name))
+	}
+	if !w.runUntil(6*time.Hour, func() bool { return len(w.state.Jobs) == 0 }) {
+		w.do("show jobs a b c d e f")
+		w.fail("the work does not end")
+	}
+	w.run(20 * time.Minute)
+	for _, m := range w.machines {
+		if host := w.state.Host(m.name); m.config.Sleep && m.power != protocol.PowerOff || host.Power != m.power {
+			w.do("show a b c d e f")
+			w.fail("%s is %s, and recorded as %s", m.name, m.power, host.Power)
+		}
+	}
+}

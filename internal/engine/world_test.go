@@ -1,0 +1,348 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sort"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// world is a cluster on a virtual clock: the real engine, state and agent cores, with modelled machines and BMCs. This
+// file is its driver, which keeps the contracts of event.go and output.go.
+type world struct {
+	t      *testing.T
+	now    time.Duration
+	agenda []appointment
+	// skew is how far the wall clock has been set away from the true time.
+	skew time.Duration
+	// chaos, while set, drops, delays and repeats messages and slows commits.
+	chaos *rand.Rand
+
+	state, replica *state.State
+	leader         *leader
+	term           protocol.Term
+	busDown        bool
+	machines       []*machine
+	specs          map[protocol.JobID]*protocol.JobSpec
+	backup         []byte
+
+	books books
+	// applied is the names of the commands in the last batch.
+	applied    []string
+	transcript []string
+}
+
+type appointment struct {
+	at time.Duration
+	do func()
+}
+
+// leader is all that is lost in an election.
+type leader struct {
+	engine *engine.Engine
+	// offset turns the world's time into the engine's.
+	offset   state.Time
+	inbox    []engine.Event
+	inFlight []byte
+	wake     state.Time
+	views    map[*machine]*view
+	// steps counts those of the present second.
+	steps int
+}
+
+// view is what the driver remembers of a host.
+type view struct {
+	heardAt       time.Duration
+	heard, silent bool
+	sensed        engine.Sensed
+	newest        *protocol.Report
+}
+
+// began is a Monday morning.
+var began = time.Date(2026, time.January, 5, 7, 0, 0, 0, time.UTC)
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, state: state.New(), replica: state.New(), specs: map[protocol.JobID]*protocol.JobSpec{}}
+	w.books.open(w.state)
+	w.lead()
+	w.tick()
+	w.change(func(s *protocol.Settings) { s.Mode, s.SleepAfter = protocol.Act, protocol.Duration(time.Minute) })
+	return w
+}
+
+func (w *world) wall() time.Time { return began.Add(w.now + w.skew) }
+
+func (w *world) after(delay time.Duration, do func()) {
+	at := w.now + delay
+	index := sort.Search(len(w.agenda), func(i int) bool { return w.agenda[i].at > at })
+	w.agenda = slices.Insert(w.agenda, index, appointment{at, do})
+}
+
+// runUntil lets time pass until done, and reports whether that was within the limit.
+func (w *world) runUntil(limit time.Duration, done func() bool) bool {
+	end := w.now + limit
+	for w.agenda[0].at <= end {
+		next := w.agenda[0]
+		w.agenda, w.now = w.agenda[1:], next.at
+		if next.do(); done() {
+			return true
+		}
+	}
+	w.now = end
+	return false
+}
+
+func (w *world) run(d time.Duration) { w.runUntil(d, func() bool { return false }) }
+
+func (w *world) say(format string, args ...any) {
+	seconds := int(w.now / time.Second)
+	stamp := fmt.Sprintf("%d:%02d:%02d ", seconds/3600, seconds/60%60, seconds%60)
+	w.transcript = append(w.transcript, stamp+fmt.Sprintf(format, args...))
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.fail("%v", err)
+	}
+}
+
+// lead starts a new leader from a snapshot.
+func (w *world) lead() {
+	snapshot, err := w.state.Snapshot()
+	w.must(err)
+	w.state, err = state.FromSnapshot(snapshot)
+	w.must(err)
+	w.checkReplicas()
+	w.term++
+	now := w.state.Resume(w.wall())
+	w.leader = &leader{
+		engine: engine.New(w.state, engine.Options{Term: w.term}, now), offset: now.Add(-w.now), views: map[*machine]*view{},
+	}
+	w.tell()
+}
+
+// depose ends the leader's term. Its batch in flight may still be committed.
+func (w *world) depose(commit bool) {
+	if l := w.leader; l != nil && l.inFlight != nil && commit {
+		w.apply(l.inFlight)
+	}
+	w.leader = nil
+}
+
+func (w *world) view(m *machine) *view {
+	if w.leader.views[m] == nil {
+		w.leader.views[m] = &view{heardAt: w.now}
+	}
+	return w.leader.views[m]
+}
+
+// tell queues events for the leader, if there is one, and has it step.
+func (w *world) tell(events ...engine.Event) {
+	if l := w.leader; l != nil {
+		l.inbox = append(l.inbox, events...)
+		w.after(0, func() { w.step(l) })
+	}
+}
+
+func (w *world) request(by protocol.UserName, command state.Command) {
+	w.tell(engine.Request{By: by, Command: command})
+}
+
+func (w *world) change(edit func(*protocol.Settings)) {
+	settings := w.state.Settings
+	edit(&settings)
+	w.request("admin", &state.SetSettings{Settings: settings})
+	w.run(10 * time.Millisecond)
+}
+
+func (w *world) step(l *leader) {
+	now := l.offset.Add(w.now)
+	if w.leader != l || l.inFlight != nil || len(l.inbox) == 0 && now < l.wake {
+		return
+	}
+	for _, event := range l.inbox {
+		if reported, ok := event.(engine.Reported); ok {
+			v := w.view(w.machine(string(reported.Host)))
+			if v.newest == nil || reported.Report.Serial.Compare(v.newest.Serial) > 0 {
+				v.newest = reported.Report
+			}
+		}
+	}
+	out := l.engine.Step(now, w.wall(), l.inbox)
+	w.checkStep(l, now, out)
+	if l.inbox = nil; out.Wake != l.wake && out.Wake != state.Never {
+		w.after(max(out.Wake.Sub(now), 0), func() { w.step(l) })
+	}
+	l.wake = out.Wake
+	w.carryOut(l, out)
+	if len(out.Batch.Entries) > 0 {
+		w.propose(l, out.Batch)
+	}
+}
+
+func (w *world) carryOut(l *leader, out *engine.Output) {
+	for _, reply := range out.Replies {
+		if reply.Err != nil {
+			w.say("refused: %v", reply.Err)
+		} else if reply.Ticket != 0 {
+			w.say("the submit is answered with job %d", reply.Job)
+		}
+	}
+	for _, desire := range out.Desired {
+		m := w.machine(string(desire.Host))
+		w.carry(m, func() { m.receive(desire.Desired) })
+	}
+	for _, order := range out.Switches {
+		w.machine(string(order.Host)).queue(l, order)
+	}
+}
+
+func (w *world) propose(l *leader, batch state.Batch) {
+	var err error
+	l.inFlight, err = batch.Encode()
+	w.must(err)
+	w.after(w.latency(), func() {
+		if w.leader == l {
+			result := w.apply(l.inFlight)
+			l.inFlight, l.inbox = nil, slices.Insert(l.inbox, 0, engine.Event(engine.Committed{Result: result}))
+			w.tell()
+		}
+	})
+}
+
+func (w *world) apply(encoded []byte) (result *state.Result) {
+	var batch state.Batch
+	for _, s := range []*state.State{w.replica, w.state} {
+		var err error
+		batch, err = state.DecodeBatch(encoded)
+		w.must(err)
+		result = s.Apply(batch)
+	}
+	w.applied = w.applied[:0]
+	for i, entry := range batch.Entries {
+		w.applied = append(w.applied, state.Name(entry.Command))
+		w.narrate(entry, result.Outcomes[i])
+	}
+	for _, event := range result.Records.Events {
+		if event.Kind == protocol.EventAlert {
+			w.say("ALERT %s", event.Message)
+		} else if event.Kind != protocol.EventAudit {
+			w.say("%s", event.Message)
+		}
+	}
+	for _, job := range result.Records.Jobs {
+		w.say("job %d %s", job.ID, job.State)
+	}
+	w.checkBatch(result)
+	return result
+}
+
+func (w *world) narrate(entry state.Entry, outcome state.Outcome) {
+	if outcome.Err != nil {
+		if entry.By == "" {
+			w.books.rejected++
+			w.say("rejected %s: %v", state.Name(entry.Command), outcome.Err)
+		}
+		return
+	}
+	switch command := entry.Command.(type) {
+	case *state.Submit:
+		if outcome.Job == command.ID {
+			w.specs[command.ID] = &command.Spec
+		}
+	case *state.Place:
+		text := ""
+		for _, share := range command.Shares {
+			text += fmt.Sprintf(" %s*%d", share.Host, share.Tasks)
+		}
+		w.say("place job %d:%s", command.Job, text)
+	}
+}
+
+// latency is what a message, a commit or a request to a BMC takes.
+func (w *world) latency() time.Duration {
+	if w.chaos == nil {
+		return time.Millisecond
+	}
+	return time.Millisecond << w.chaos.IntN(10)
+}
+
+// carry takes a message over the bus, to or from a machine.
+func (w *world) carry(m *machine, arrive func()) {
+	copies := 1
+	if w.chaos != nil {
+		copies = []int{0, 1, 1, 1, 1, 1, 1, 2}[w.chaos.IntN(8)]
+	}
+	for ; copies > 0 && w.linked(m); copies-- {
+		delay := w.latency()
+		if w.chaos != nil && w.chaos.IntN(20) == 0 {
+			delay *= 200
+		}
+		w.after(delay, arrive)
+	}
+}
+
+func (w *world) linked(m *machine) bool { return !w.busDown && !m.faults[cutOff] }
+
+// hear notes a sign of life, with the report that it was, if any.
+func (w *world) hear(m *machine, report *protocol.Report) {
+	if w.leader == nil {
+		return
+	}
+	v := w.view(m)
+	if report != nil {
+		w.tell(engine.Reported{Host: m.name, Report: report})
+	} else if v.silent || !v.heard {
+		w.tell(engine.Heard{Host: m.name})
+	}
+	v.heardAt, v.heard, v.silent = w.now, true, false
+}
+
+func (w *world) loseBus() {
+	if w.leader != nil {
+		for _, m := range w.machines {
+			v := w.view(m)
+			v.heardAt, v.heard, v.silent = w.now, false, false
+		}
+		w.tell(engine.BusLost{})
+	}
+}
+
+// tick is the driver's clock for heartbeats, silence and readings of BMCs.
+func (w *world) tick() {
+	w.after(time.Second, w.tick)
+	if w.leader == nil {
+		return
+	}
+	w.leader.steps = 0
+	beat := w.now%w.state.Settings.Heartbeat.Std() == 0
+	for _, m := range w.machines {
+		v, host := w.view(m), w.state.Host(m.name)
+		if beat && m.core != nil && w.linked(m) {
+			w.hear(m, nil)
+		}
+		if !v.silent && w.now-v.heardAt >= w.state.Settings.SilentAfter.Std() {
+			v.silent = true
+			w.tell(engine.Silent{Host: m.name})
+		}
+		switching := host != nil && (host.Power == protocol.PowerBooting || host.Power == protocol.PowerStopping)
+		if beat || switching || v.sensed.Power == "" {
+			m.sense(false)
+		}
+	}
+}
+
+func (w *world) machine(name string) *machine {
+	index := slices.IndexFunc(w.machines, func(m *machine) bool { return string(m.name) == name })
+	if index < 0 {
+		w.fail("there is no machine %q", name)
+	}
+	return w.machines[index]
+}
