@@ -27,6 +27,8 @@ type Config struct {
 	// CA is the cluster's certificate authority, in PEM form.
 	CA    string `yaml:"ca" json:"ca"`
 	Token string `yaml:"token" json:"token"`
+	// Scratch says that the hosts share no folders with this machine, so that jobs start in an empty one by default.
+	Scratch bool `yaml:"scratch,omitempty" json:"scratch,omitempty"`
 }
 
 func inConfigFolder(name string) (string, error) {

@@ -76,6 +76,7 @@ write_client_file() {
 		umask 077
 		echo "addresses: [127.0.0.1:$HEPOR_PORT_1, 127.0.0.1:$HEPOR_PORT_2, 127.0.0.1:$HEPOR_PORT_3]" >"$dir/client.new"
 		echo "$inside" | sed -n '/^ca:/,$p' >>"$dir/client.new"
+		echo "scratch: true # the containers do not have your folders" >>"$dir/client.new"
 	)
 	mv "$dir/client.new" "$dir/client.yaml"
 }

@@ -79,7 +79,8 @@ const commandPatience = 2 * time.Minute
 
 func (t terminal) command(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, binary(t, "hepor"), args...)
-	command.Dir, command.Env = os.TempDir(), append(os.Environ(), client.ConfigVariable+"="+t.clientFile)
+	command.Dir = os.TempDir()
+	command.Env = append(os.Environ(), client.ConfigVariable+"="+t.clientFile, "XDG_CACHE_HOME="+binDir+"/cache")
 	return command
 }
 

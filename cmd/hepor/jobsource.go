@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
@@ -142,7 +143,8 @@ func (s *jobSource) complete(cmd *cobra.Command, args []string) (protocol.JobSpe
 	if err != nil {
 		return spec, err
 	}
-	if spec.Workdir == "" && !s.scratch {
+	config, _ := client.Find() // A missing client file is reported on connecting.
+	if spec.Workdir == "" && !s.scratch && !config.Scratch {
 		if spec.Workdir, err = os.Getwd(); err != nil {
 			return spec, fmt.Errorf("find the current folder: %w; give --workdir or --scratch", err)
 		}
