@@ -54,7 +54,7 @@ func (all fields) find(key string) (field, error) {
 		known := plain(candidate.key)
 		distance := editDistance(typed, known)
 		if len(typed) >= 3 && (strings.HasPrefix(known, typed) || strings.HasPrefix(typed, known)) {
-			distance = min(distance, 2)
+			distance = min(distance, 1)
 		}
 		if distance < least {
 			nearest, least = candidate.key, distance

@@ -19,7 +19,7 @@ import (
 // Limits on a file. The count of values includes each use of an alias.
 const (
 	MaxBytes  = 4 << 20
-	maxValues = 1_000_000
+	maxValues = 500_000
 	maxDepth  = 32
 )
 
