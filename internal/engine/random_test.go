@@ -85,7 +85,8 @@ func (w *world) heal() {
 	w.run(5 * time.Minute)
 	for _, m := range w.machines {
 		// What Hepor has given up on or cannot see needs a hand on its button, as does the host that relays Wake-on-LAN.
-		if w.state.Host(m.name).Power == protocol.PowerUnknown || !m.config.Sleep && m.power != protocol.PowerOn {
+		lost := m.power == protocol.PowerStopping || w.state.Host(m.name).Power == protocol.PowerUnknown
+		if lost || !m.config.Sleep && m.power != protocol.PowerOn {
 			w.do("power-on " + string(m.name))
 		}
 	}

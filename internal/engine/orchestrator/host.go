@@ -174,6 +174,9 @@ func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool)
 func (o *Orchestrator) Sensed(h *Host, power protocol.Power, failure string, heat protocol.Heat) {
 	if power != h.sensed {
 		h.sensedSince = o.now
+		if power == protocol.PowerOff && h.known == protocol.PowerOn {
+			o.challenge(h) // an answer proves the reading wrong
+		}
 	}
 	h.sensed, h.sensedAt, h.senseFailure, h.bmcHeat, h.silence.unread = power, o.now, failure, heat, false
 	o.touch(h)

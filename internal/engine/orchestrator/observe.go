@@ -56,10 +56,12 @@ func (o *Orchestrator) doubtBMC(h *Host) bool {
 	if h.sensed != protocol.PowerOff || h.Fault != "" {
 		return false
 	}
-	// Had the host really gone off, its agent would have counted as silent by then.
-	settings := &o.state.Settings
-	proof := max(h.sensedSince, o.watchedSince(h)).Add(settings.SilentAfter.Std() + 2*settings.Heartbeat.Std())
-	if !o.reached(h, proof) {
+	// The agent has answered since the reading. The verdict must come before it could fall silent and be taken for dead.
+	verdict := h.sensedSince.Add(2 * o.state.Settings.Heartbeat.Std())
+	if h.sensedSince <= h.Since.Time { // the BMC may not have been read since the boot
+		verdict = h.Since.Time.Add(2 * o.state.Settings.SilentAfter.Std())
+	}
+	if !o.reached(h, verdict) {
 		return false
 	}
 	o.propose(h, &state.MarkFaulty{
