@@ -146,7 +146,7 @@ const negligible = 0.05
 func (s Saving) String() string {
 	energy := "uses the same energy"
 	if math.Abs(s.EnergyPercent) >= negligible {
-		energy = fmt.Sprintf("uses %.1f%% %s energy (%s kWh, worth %s)", math.Abs(s.EnergyPercent),
+		energy = fmt.Sprintf("uses %.1f%% %s energy (%s kWh, costing %s)", math.Abs(s.EnergyPercent),
 			bySign(s.EnergyPercent, "less", "more"), amount(math.Abs(s.EnergyKWh)), money(math.Abs(s.Cost)))
 	}
 	speed := "as soon"

@@ -33,7 +33,7 @@ func (c *Comparison) writeReport(out io.Writer) error {
 	p := page{
 		Comparison: c, Workload: c.Results[0].Trace, Setup: c.Results[0].Setup(), Figures: Table(c.Results...),
 		Energy: energyPlot(c.Results), Wait: waitPlot(c.Results),
-		EnergyParts: []string{"on", "booting or stopping", "off"},
+		EnergyParts: []string{"working", "idle", "booting or stopping", "off"},
 	}
 	if c.Synthetic {
 		p.Caution = Caution
@@ -66,7 +66,7 @@ func powerPlots(results []*Result) (plots []plot, step string) {
 	if highest >= 2000 {
 		perWatt, powerName = 1e-3, "kW"
 	}
-	x, y := linear(float64(longest)/float64(unit), 8, unitName), linear(highest*perWatt, 3, powerName).rounded()
+	x, y := linear(float64(longest)/float64(unit), 8, unitName), linear(highest*perWatt, 4, powerName).rounded()
 	for i, r := range results {
 		p, width := newPlot(120, x, y), float64(loadStep(r))/float64(unit)
 		points := []point{p.at(0, 0)}
@@ -100,11 +100,12 @@ func energyPlot(results []*Result) plot {
 	for _, r := range results {
 		most = max(most, r.EnergyKWh)
 	}
-	p := newPlot(rowHeight*float64(len(results)), linear(most, 6, "kWh").rounded(), axis{high: 1})
+	p := newPlot(rowHeight*float64(len(results)), linear(most, 7, "kWh").rounded(), axis{high: 1})
 	for i, r := range results {
 		top, sum := p.Top+rowHeight*float64(i)+22, 0.0
 		p.Notes = append(p.Notes, note{point{p.Left + 2, top - 6}, r.Policy + ": " + amount(r.EnergyKWh) + " kWh"})
-		for part, kWh := range []float64{max(r.EnergyKWh-r.SwitchingKWh-r.OffKWh, 0), r.SwitchingKWh, r.OffKWh} {
+		working := max(r.EnergyKWh-r.IdleKWh-r.SwitchingKWh-r.OffKWh, 0)
+		for part, kWh := range []float64{working, r.IdleKWh, r.SwitchingKWh, r.OffKWh} {
 			left, right := p.at(sum, 0).X, p.at(sum+kWh, 0).X
 			p.Bars = append(p.Bars, bar{point{left, top}, tenths(right - left), barHeight, part, amount(kWh) + " kWh"})
 			sum += kWh
@@ -140,12 +141,10 @@ func waitPlot(results []*Result) plot {
 	for i, r := range results {
 		var points []point
 		for percent, wait := range r.Waits {
-			// Waits[n] is the wait of the job that follows the first n percent.
-			if next := p.at(place(wait), float64(min(percent+1, 100))); next.X > p.Left {
-				points = append(points, p.at(place(wait), float64(percent)), next)
-			} else {
-				points = []point{next}
+			if wait <= time.Second {
+				points = points[:0] // the line leaves the axis at the part that waited no longer
 			}
+			points = append(points, p.at(place(wait), float64(percent)))
 		}
 		p.Lines = append(p.Lines, line{Series: i, Name: r.Policy, Points: append(points, p.at(x.high, 100))})
 	}

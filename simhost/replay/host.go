@@ -61,7 +61,7 @@ func (w *world) meter(h *host) {
 		return
 	}
 	energy := h.watts.Over(w.now - h.metered)
-	w.tally.drawn(h.power, energy)
+	w.tally.drawn(h, energy)
 	if h.metered = w.now; h.power == protocol.PowerOn {
 		h.agent.Account(agentcore.Interval{Until: w.now, Energy: energy.Milli(), Idle: h.Power.Watts.Idle().Milli()}, nil)
 	}

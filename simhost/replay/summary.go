@@ -12,9 +12,10 @@ import (
 // Summary is the outcome of a replay, with the options that led to it.
 type Summary struct {
 	Policy string `json:"policy"`
-	// EnergyKWh is all that the fleet drew. OffKWh and SwitchingKWh are the parts of it while off, and while booting or
-	// stopping.
+	// EnergyKWh is all that the fleet drew. IdleKWh, OffKWh and SwitchingKWh are the parts of it while on without a
+	// task, while off, and while booting or stopping.
 	EnergyKWh    float64        `json:"energy_kwh"`
+	IdleKWh      float64        `json:"idle_kwh"`
 	OffKWh       float64        `json:"off_kwh"`
 	SwitchingKWh float64        `json:"switching_kwh"`
 	PeakWatts    protocol.Watts `json:"peak_watts"`
@@ -52,10 +53,10 @@ const loadSteps = 512
 
 // tally adds up the outcome as the replay goes.
 type tally struct {
-	energy, off, switching protocol.Joules
-	skipped                map[trace.Reason]int
-	waits                  []time.Duration
-	waited, turnaround     float64
+	energy, idle, off, switching protocol.Joules
+	skipped                      map[trace.Reason]int
+	waits                        []time.Duration
+	waited, turnaround           float64
 
 	// watts is the fleet's draw since changed.
 	watts, peak protocol.Watts
@@ -65,14 +66,17 @@ type tally struct {
 	step  time.Duration
 }
 
-func (t *tally) drawn(power protocol.Power, energy protocol.Joules) {
+func (t *tally) drawn(h *host, energy protocol.Joules) {
 	t.energy += energy
-	switch power {
+	switch h.power {
 	case protocol.PowerOff:
 		t.off += energy
 	case protocol.PowerBooting, protocol.PowerStopping:
 		t.switching += energy
 	default:
+		if h.busy == 0 {
+			t.idle += energy
+		}
 	}
 }
 
@@ -113,7 +117,7 @@ func (w *world) summarise(options *Options) *Summary {
 		return protocol.Duration(time.Duration(total / float64(len(t.waits)) * float64(time.Second)).Round(time.Millisecond))
 	}
 	s := &Summary{
-		Policy: cmp.Or(options.Policy.Name, hepor), EnergyKWh: t.energy.KWh(), OffKWh: t.off.KWh(),
+		Policy: cmp.Or(options.Policy.Name, hepor), EnergyKWh: t.energy.KWh(), IdleKWh: t.idle.KWh(), OffKWh: t.off.KWh(),
 		SwitchingKWh: t.switching.KWh(), PeakWatts: t.peak, Jobs: len(t.waits), SkippedBy: t.skipped,
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
