@@ -47,6 +47,7 @@ type Attempt struct {
 	Energy   protocol.Energy  `json:"energy"`
 	LeaseEnd time.Duration    `json:"lease_end_ns,omitempty"`
 	Result   *protocol.Result `json:"result,omitempty"`
+	Moving
 
 	// told is the Order that the driver has had in this life.
 	told Order
@@ -58,7 +59,9 @@ type Attempt struct {
 func (a *Attempt) Unfinished() bool { return a.Phase != Waiting && a.Phase != Done }
 
 // Sharing reports whether a gets a share of the host's energy.
-func (a *Attempt) Sharing() bool { return a.alive() && !a.Earlier && !a.Dropped }
+func (a *Attempt) Sharing() bool {
+	return a.alive() && !a.Earlier && !a.Dropped && (!a.Receiving || a.Listening != "")
+}
 
 func (a *Attempt) alive() bool { return a.Phase == Starting || a.Phase == Running }
 
@@ -86,10 +89,10 @@ func (c *Core) assign(wanted []protocol.Assignment, epoch protocol.Epoch) {
 		want := &wanted[w]
 		i, known := c.search(want.ID)
 		if !known {
-			m.Attempts = slices.Insert(m.Attempts, i, Attempt{Assignment: *want})
+			m.Attempts = slices.Insert(m.Attempts, i, Attempt{Assignment: *want, Moving: Moving{Receiving: want.Move.Receive}})
 		}
 		a := &m.Attempts[i]
-		a.Dropped = false
+		a.Dropped, a.Move = false, want.Move
 		if !known && want.Epoch < epoch {
 			c.end(a, Kill, "it may have run since the backup from which the cluster was restored")
 		}
@@ -145,10 +148,13 @@ func (c *Core) finish(a *Attempt, result protocol.Result) {
 	c.reporter.changed = true
 }
 
-// Started tells the Core that an attempt's program runs.
+// Started tells the Core that an attempt's program runs, which for one that receives its task is after Effects.GoOn.
 func (c *Core) Started(id protocol.AttemptID, pid int) {
-	if i, known := c.search(id); known && c.memory.Attempts[i].Phase != Done && !c.memory.Attempts[i].Started {
-		a := &c.memory.Attempts[i]
+	i, known := c.search(id)
+	if !known {
+		return
+	}
+	if a := &c.memory.Attempts[i]; a.Phase != Done && !a.Started && !a.Receiving {
 		a.Phase, a.Started, a.PID = max(a.Phase, Running), true, pid
 		c.reporter.changed = true
 	}
@@ -186,6 +192,9 @@ func (c *Core) stepAttempts(now time.Duration) (shortestLease time.Duration) {
 		} else if leased {
 			c.keepLease(a, now)
 		}
+		if a.Receiving || a.Sending != 0 || a.Move.To != 0 {
+			c.stepMove(a)
+		}
 		if a.Order > a.told && a.Unfinished() {
 			a.told, e.Save = a.Order, true
 			if a.Order == Kill {
@@ -212,7 +221,7 @@ func (c *Core) start(a *Attempt, now time.Duration) {
 		c.wakeBy(a.LeaseEnd)
 	}
 	a.Phase, c.effects.Save = Starting, true
-	c.effects.Start = append(c.effects.Start, Launch{a.Assignment, a.LeaseEnd})
+	c.effects.Start = append(c.effects.Start, a.Launch())
 }
 
 func (c *Core) keepLease(a *Attempt, now time.Duration) {

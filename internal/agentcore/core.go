@@ -56,8 +56,12 @@ type Effects struct {
 	Save bool
 	// Kill ends attempts at once, as Lost. Stop asks them to end, as Stopped. Finished must follow either.
 	Kill, Stop []protocol.AttemptID
-	// Start begins attempts. Finished must follow for each.
+	// Start begins attempts. Finished must follow for each. One with Move.Receive runs nothing yet: Listening follows.
 	Start []Launch
+	// GoOn lets halted tasks run: one that was received, for which Started follows, or one whose sending is called off.
+	GoOn []protocol.AttemptID
+	// Send sends tasks to their Move.To. Sent or Unsent follows, unless GoOn, Stop or Kill comes first.
+	Send []Launch
 	// Renew moves the ends of leases.
 	Renew []Launch
 	// Forget names attempts whose files can go.
@@ -164,6 +168,7 @@ func (c *Core) Step(now time.Duration) *Effects {
 	e := &c.effects
 	e.Forget, c.forget = c.forget, e.Forget[:0]
 	e.Kill, e.Stop, e.Start, e.Renew = e.Kill[:0], e.Stop[:0], e.Start[:0], e.Renew[:0]
+	e.GoOn, e.Send = e.GoOn[:0], e.Send[:0]
 	e.Save, e.Report, e.Look, e.Halt, e.Wake = len(e.Forget) > 0, nil, false, "", Never
 	shortestLease := c.stepAttempts(now)
 	c.stepSleep()

@@ -87,8 +87,10 @@ func (c *Core) build(now time.Duration) {
 	}
 	for i := range m.Attempts {
 		if a := &m.Attempts[i]; !a.Dropped {
-			report.Attempts = append(report.Attempts,
-				protocol.AttemptReport{ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result})
+			report.Attempts = append(report.Attempts, protocol.AttemptReport{
+				ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result,
+				Listening: a.Listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure,
+			})
 		}
 	}
 	if len(r.sent) == mostUnseen {
