@@ -30,6 +30,8 @@ type bus struct {
 	handlers  map[protocol.Topic]func(data []byte)
 	connected func(local netip.Addr)
 	conn      atomic.Pointer[nats.Conn]
+	// local is the host's own address on the last connection. It is set before any request can be answered.
+	local atomic.Pointer[netip.Addr]
 }
 
 // keepConnected runs until ctx ends.
@@ -60,6 +62,7 @@ func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}
 	b.log.Info("connected", "controller", conn.ConnectedAddr())
 	local, _ := netip.ParseAddrPort(conn.LocalAddr())
 	b.credentials.unwelcome.Store(false)
+	b.local.Store(new(local.Addr().Unmap()))
 	b.conn.Store(conn)
 	b.connected(local.Addr().Unmap())
 	select {

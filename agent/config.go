@@ -32,6 +32,8 @@ type Config struct {
 	NoCgroups bool `yaml:"no_cgroups,omitempty"`
 	// StopGrace is the time between SIGTERM and SIGKILL. The default is 10 s.
 	StopGrace protocol.Duration `yaml:"stop_grace,omitempty"`
+	// Platforms, if set, are the only ones that the host offers besides processes.
+	Platforms []protocol.Platform `yaml:"platforms,omitempty"`
 	// ShutdownCommand and SuspendCommand end a host that has no BMC to do it. The defaults call systemctl.
 	ShutdownCommand []string `yaml:"shutdown_command,omitempty"`
 	SuspendCommand  []string `yaml:"suspend_command,omitempty"`

@@ -20,13 +20,15 @@ import (
 // agent drives the core. One goroutine, the loop, owns the core and every field from core on. Whatever can wait long
 // runs elsewhere and posts its outcome to the loop.
 type agent struct {
-	config   Config
-	state    *statedir.Dir
-	host     host.Host
-	platform platform.Platform
-	bus      *bus
-	specs    specs
-	events   chan func()
+	config  Config
+	state   *statedir.Dir
+	host    host.Host
+	drivers drivers
+	arch    protocol.Arch
+	limits  string
+	bus     *bus
+	specs   specs
+	events  chan func()
 	// background is what must have ended before the state folder is unlocked.
 	background sync.WaitGroup
 	// limiter is nil on an emulated host.
@@ -34,6 +36,7 @@ type agent struct {
 
 	core    *agentcore.Core
 	facts   protocol.HostFacts
+	offer   offer
 	runners map[protocol.AttemptID]*runner
 	// forgotten are attempts whose files can go once the memory has been saved without them.
 	forgotten []protocol.AttemptID
@@ -64,6 +67,7 @@ func (a *agent) run(ctx context.Context) error {
 	a.configure(ctx)
 	a.firstSurvey(ctx)
 	a.listen(ctx)
+	a.background.Go(func() { a.keepDetecting(ctx) })
 
 	wake := time.NewTimer(0)
 	for a.halted == nil {
@@ -155,10 +159,14 @@ func (a *agent) step(ctx context.Context) (next time.Duration) {
 	next = min(a.beatIfDue(ctx), a.surveyIfDue(ctx))
 	a.core.Observe(a.conditions())
 	effects := a.core.Step(procfs.Uptime())
-	if effects.Save || a.unsaved != nil {
+	saving := effects.Save || a.unsaved != nil
+	if saving {
 		a.save()
 	}
 	a.command(effects)
+	if saving && a.unsaved == nil {
+		a.steer(ctx)
+	}
 	for _, launch := range effects.Start {
 		a.launch(ctx, launch)
 	}
@@ -212,7 +220,7 @@ func (a *agent) remove(ids []protocol.AttemptID) {
 	ids = slices.Clone(ids)
 	a.background.Go(func() {
 		for _, id := range ids {
-			if err := a.platform.Remove(id); err != nil {
+			if err := a.drivers.remove(id); err != nil {
 				a.config.Log.Warn("could not clear up after an attempt", "attempt", id, "error", err)
 			}
 		}

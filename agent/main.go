@@ -59,6 +59,9 @@ type usageError struct{ error }
 // Main is the program hepor-agent. It takes the arguments after the program's name and returns the exit code. Another
 // program can hold the agent by passing, as reexec, the arguments that come before args and lead it here.
 func Main(args []string, reexec ...string) int {
+	if len(args) == 1 && monitors[args[0]] != nil {
+		return monitors[args[0]]()
+	}
 	err := dispatch(args, reexec)
 	switch _, misused := errors.AsType[usageError](err); {
 	case err == nil:

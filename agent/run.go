@@ -89,13 +89,15 @@ func (a *agent) open() (err error) {
 			return err
 		}
 	}
-	a.platform, err = process.Open(a.state, process.Options{
+	shims, err := process.Open(a.state, process.Options{
 		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
 		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
 	})
 	if err != nil {
 		return fmt.Errorf("prepare the state folder: %w", err)
 	}
+	a.drivers, a.limits = newDrivers(config, a.state, shims), shims.Limits()
+	a.offer, a.arch = a.drivers.detect(config), a.host.Facts(netip.Addr{}).Arch
 	// The agent presents the hardware that it finds, so that the controllers can tell a cloned disk.
 	id.Machine = a.host.Machine()
 	a.bus = &bus{host: id.Host, log: config.Log, credentials: &credentials{
@@ -104,13 +106,29 @@ func (a *agent) open() (err error) {
 	a.describe(netip.Addr{})
 	a.core = agentcore.New(agentcore.Options{Machine: id.Machine, Facts: a.facts, Look: true},
 		memory, a.host.Boot(), procfs.Uptime())
-	config.Log.Info("starting", "host", id.Host, "version", a.facts.Version, "limits", a.facts.Limits)
+	config.Log.Info("starting", "host", id.Host, "version", a.facts.Version, "limits", a.facts.Limits,
+		"platforms", a.facts.Platforms.List())
 	return nil
 }
 
 func (a *agent) describe(local netip.Addr) {
 	a.facts = a.host.Facts(local)
-	a.facts.Limits, a.facts.Version = a.platform.Limits(), version.String()
+	a.facts.Limits, a.facts.Version = a.limits, version.String()
+	a.facts.Platforms, a.facts.Hypervisor = a.offer.platforms, a.offer.hypervisor
+}
+
+// keepDetecting notices what is installed, or comes up, after the agent. Docker often does so just after a boot.
+func (a *agent) keepDetecting(ctx context.Context) {
+	for rest := 2 * time.Second; ; rest = min(2*rest, time.Minute) {
+		if pause(ctx, rest); ctx.Err() != nil {
+			return
+		}
+		found := a.drivers.detect(a.config)
+		a.post(ctx, func() {
+			a.offer, a.facts.Platforms, a.facts.Hypervisor = found, found.platforms, found.hypervisor
+			a.core.Describe(a.facts)
+		})
+	}
 }
 
 func (c Config) host() (host.Host, error) {

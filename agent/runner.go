@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,12 +28,14 @@ type runner struct {
 	// attempt is nil until the start, and never changes after it.
 	attempt platform.Attempt
 
-	// use belongs to the loop.
-	use use
+	// use and steered belong to the loop. steered is set once the runner has been through agent.steer.
+	use     use
+	steered bool
 }
 
 func (a *agent) newRunner(ctx context.Context, launch agentcore.Launch) *runner {
 	r := &runner{Assignment: launch.Assignment, order: platform.Order{LeaseEnd: launch.LeaseEnd}}
+	r.order.Move = &platform.Move{Move: launch.Move}
 	r.shipping, r.stopShipping = context.WithCancel(ctx)
 	r.preparing, r.stopPreparing = context.WithCancel(ctx)
 	a.runners[r.ID] = r
@@ -44,6 +48,7 @@ func (r *runner) command(order platform.Order) {
 	defer r.mu.Unlock()
 	r.order = platform.Order{
 		Stop: r.order.Stop || order.Stop, Kill: r.order.Kill || order.Kill, LeaseEnd: max(r.order.LeaseEnd, order.LeaseEnd),
+		Move: cmp.Or(order.Move, r.order.Move),
 	}
 	if r.order.Stop || r.order.Kill {
 		r.stopPreparing()
@@ -84,31 +89,39 @@ func (a *agent) adopt(ctx context.Context) {
 		if remembered[old.ID] = true; !old.Unfinished() {
 			continue
 		}
-		r := a.newRunner(ctx, agentcore.Launch{Assignment: old.Assignment, LeaseEnd: old.LeaseEnd})
+		r := a.newRunner(ctx, old.Launch())
 		r.use.cpu = old.CPUTime
 		r.command(platform.Order{Stop: old.Order == agentcore.Stop, Kill: old.Order == agentcore.Kill})
 		if old.Dropped {
 			r.stopShipping()
 		}
 		var failure *protocol.Result
-		switch attempt, err := a.platform.Attach(old.ID); {
+		switch attempt, err := a.reattach(old.Assignment); {
 		case err == nil:
 			r.attach(attempt)
 		case !errors.Is(err, platform.ErrNeverStarted) || old.Phase != agentcore.Starting:
-			_ = a.platform.Remove(old.ID) // Lost must mean dead. It is tried again, and logged, when forgotten.
+			_ = a.drivers.remove(old.ID) // Lost must mean dead. It is tried again, and logged, when forgotten.
 			failure = &protocol.Result{Outcome: protocol.Lost, Message: "the agent lost track of it"}
 		}
 		a.background.Go(func() { a.seeThrough(ctx, r, failure) })
 	}
-	for _, id := range a.platform.List() {
+	for _, id := range a.drivers.list() {
 		if !remembered[id] {
 			// This cannot wait for the background: in a new cluster the ID may soon be given out again.
-			if err := a.platform.Remove(id); err != nil {
+			if err := a.drivers.remove(id); err != nil {
 				a.config.Log.Warn("could not clear up after an attempt", "attempt", id, "error", err)
 			}
 		}
 	}
 	a.accountGap()
+}
+
+func (a *agent) reattach(assignment protocol.Assignment) (platform.Attempt, error) {
+	driver, err := a.drivers.find(assignment.Platform)
+	if err != nil {
+		return nil, err
+	}
+	return driver.Attach(assignment.ID)
 }
 
 // seeThrough posts the attempt's result, which is failure if that is set, unless the agent ends first.
@@ -121,6 +134,10 @@ func (a *agent) seeThrough(ctx context.Context, r *runner, failure *protocol.Res
 	}
 	if result == nil {
 		result = a.follow(ctx, r)
+	}
+	if result != nil && result.Outcome == protocol.NotStarted && r.Move.Receive {
+		// The task is sound, for it runs elsewhere.
+		result = failedStart(protocol.HostFault, errors.New(result.Message))
 	}
 	if ctx.Err() != nil {
 		return
@@ -143,27 +160,43 @@ func failedStart(outcome protocol.Outcome, err error) *protocol.Result {
 // start returns a result if the attempt did not start.
 func (a *agent) start(r *runner) *protocol.Result {
 	job, failure := a.job(r.preparing, r.Assignment)
-	_, order := r.current()
-	switch {
+	if failure == nil && r.preparing.Err() == nil {
+		attempt, err := a.begin(r, job)
+		if err == nil {
+			r.attach(attempt)
+			return nil
+		}
+		failure = failedStart(protocol.HostFault, err)
+		if errors.As(err, new(platform.JobError)) {
+			failure.Outcome = protocol.NotStarted
+		}
+	}
+	switch _, order := r.current(); {
 	case order.Stop:
 		return &protocol.Result{Outcome: protocol.Stopped}
 	case r.preparing.Err() != nil:
 		return &protocol.Result{Outcome: protocol.Lost, Message: "its host restarted or its lease ran out before it began"}
-	case failure != nil:
-		return failure
 	}
-	if err := a.host.StartFailure(); err != nil {
-		return failedStart(protocol.HostFault, err)
+	return failure
+}
+
+func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
+	driver, err := a.drivers.find(r.Platform)
+	if err = cmp.Or(err, a.host.StartFailure()); err != nil {
+		return nil, err
 	}
-	attempt, err := a.platform.Start(platform.Task{
-		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host,
-		Spec: job.spec, Account: job.account, LeaseEnd: order.LeaseEnd,
-	})
+	if name := cmp.Or(r.Platform, protocol.Process); !slices.Contains(job.spec.Platforms, name) {
+		return nil, fmt.Errorf("the job does not accept the platform %s", name)
+	}
+	reception, err := a.reception(r)
 	if err != nil {
-		return failedStart(protocol.HostFault, err)
+		return nil, err
 	}
-	r.attach(attempt)
-	return nil
+	_, order := r.current()
+	return driver.Start(r.preparing, platform.Task{
+		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host,
+		Spec: job.spec, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
+	})
 }
 
 // reportDelay lets a short task's start and end share one report, and so one wait for the disk.
@@ -175,8 +208,13 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 	output := a.ship(r.shipping, r.ID, attempt)
 	defer output.wait()
 	var announce <-chan time.Time
+	var told platform.Progress
 	status := attempt.Status()
 	for ; status.Result == nil; status = attempt.Status() {
+		if progress := status.Progress; progress != told {
+			told = progress
+			a.post(ctx, func() { a.noteProgress(r.ID, progress) })
+		}
 		if status.PID != 0 && announce == nil {
 			announce = time.After(reportDelay)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -94,15 +93,11 @@ func (a *agent) fetch(ctx context.Context, id protocol.AttemptID) (*job, *protoc
 	if reply.Error != nil {
 		return nil, failedStart(protocol.NotStarted, fmt.Errorf("fetch the job: %w", reply.Error))
 	}
-	if !slices.Contains(reply.Spec.Platforms, protocol.Process) {
-		return nil, failedStart(protocol.HostFault,
-			fmt.Errorf("this agent has no platform %q; upgrade hepor-agent", reply.Spec.Platforms))
-	}
 	owner, failure := a.owner(ctx, reply)
 	if failure != nil {
 		return nil, failure
 	}
-	return &job{reply.Spec, owner}, nil
+	return &job{reply.Spec.For(a.arch), owner}, nil
 }
 
 // owner resolves the account that a job runs as, and refuses one that it may not.

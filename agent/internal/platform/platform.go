@@ -2,7 +2,9 @@
 package platform
 
 import (
+	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
@@ -12,29 +14,47 @@ import (
 // ErrNeverStarted is what Attach returns for an attempt whose program has certainly not run.
 var ErrNeverStarted = errors.New("the attempt never started")
 
+// JobError is an error of Start for which the job is to blame, such as an image that does not exist.
+type JobError struct{ Cause error }
+
+func (e JobError) Error() string { return e.Cause.Error() }
+func (e JobError) Unwrap() error { return e.Cause }
+
 // Task is what an attempt runs. Its times, like all here, are readings of procfs.Uptime.
 type Task struct {
 	Attempt protocol.AttemptID `json:"attempt"`
 	Job     protocol.JobID     `json:"job"`
 	Index   int                `json:"index"`
 	Host    protocol.HostName  `json:"host"`
-	Spec    protocol.JobSpec   `json:"spec"`
-	Account account.Account    `json:"account"`
+	// Spec is as it runs on the host's architecture.
+	Spec    protocol.JobSpec `json:"spec"`
+	Account account.Account  `json:"account"`
 	// LeaseEnd is zero without a lease.
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
+	// Receive is set if the task is to arrive from another host.
+	Receive *Reception `json:"receive,omitempty"`
+}
+
+// Reception is how an attempt waits for its task.
+type Reception struct {
+	Live bool `json:"live,omitempty"`
+	// Address is the host's own, on which to listen.
+	Address netip.Addr `json:"address"`
+	Key     []byte     `json:"key"`
 }
 
 // Platform runs attempts so that they outlive the agent. Its methods may be called at once.
 type Platform interface {
-	// Limits says how tasks are confined, as in protocol.HostFacts.
-	Limits() string
-	// Start begins an attempt. An error is the host's fault; the job's own faults come as a Result.
-	Start(Task) (Attempt, error)
+	// Detect returns why the host cannot run this platform, or else for one of VMs protocol.HostFacts.Hypervisor. It is
+	// called every minute, and so only looks at files or tries a socket.
+	Detect() (hypervisor string, err error)
+	// Start begins an attempt, and gives up preparing it when ctx ends. An error other than a JobError is the host's fault.
+	Start(ctx context.Context, task Task) (Attempt, error)
 	// Attach finds an attempt that an earlier life of the agent started.
 	Attach(protocol.AttemptID) (Attempt, error)
-	// List returns the attempts that have not been removed.
+	// List returns the attempts that have not been removed. It may include those of other platforms.
 	List() []protocol.AttemptID
-	// Remove ends what is left of an attempt and deletes its files.
+	// Remove ends what is left of an attempt and deletes its files. Every platform is asked to remove every attempt.
 	Remove(protocol.AttemptID) error
 }
 
@@ -60,14 +80,32 @@ type Order struct {
 	Stop     bool          `json:"stop,omitempty"`
 	Kill     bool          `json:"kill,omitempty"`
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
+	// Move, if set, replaces the last one.
+	Move *Move `json:"move,omitempty"`
+}
+
+// Move is the state of a migration that an attempt is to reach, as protocol.Move describes. A received task goes on once
+// Receive is unset. The task is sent, once, when To and Key are set. It goes on here once To is something else.
+type Move struct {
+	protocol.Move
+	Key []byte `json:"key,omitempty"`
+}
+
+// Progress is how far a migration has got, as in protocol.AttemptReport.
+type Progress struct {
+	Listening string             `json:"listening,omitempty"`
+	Sent      protocol.AttemptID `json:"sent,omitempty"`
+	Unsent    protocol.AttemptID `json:"unsent,omitempty"`
+	Failure   string             `json:"failure,omitempty"`
 }
 
 // Status is how far an attempt has got.
 type Status struct {
 	// Ancestor is the process from which all of the attempt's processes descend.
 	Ancestor int `json:"ancestor,omitempty"`
-	// PID is set once the program runs.
-	PID int `json:"pid,omitempty"`
+	// PID is set once the program runs, which for a task that is received is once it has gone on.
+	PID      int      `json:"pid,omitempty"`
+	Progress Progress `json:"progress,omitzero"`
 	// Result is set once none of the attempt's processes is left, which was so at Ended.
 	Result *protocol.Result `json:"result,omitempty"`
 	Ended  time.Duration    `json:"ended_ns,omitempty"`

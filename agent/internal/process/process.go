@@ -3,6 +3,7 @@
 package process
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -89,12 +90,21 @@ func (p *Platform) folder(id protocol.AttemptID) string {
 	return filepath.Join(p.dir, strconv.FormatUint(uint64(id), 10))
 }
 
+// Detect finds nothing lacking: every host can run processes.
+func (p *Platform) Detect() (string, error) { return "", nil }
+
 // Start begins an attempt that has never started.
-func (p *Platform) Start(task platform.Task) (platform.Attempt, error) {
+func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attempt, error) {
+	return p.StartMonitor(task, nil)
+}
+
+// StartMonitor begins an attempt of another platform, whose shim runs a monitor in place of the job's command.
+func (p *Platform) StartMonitor(task platform.Task, monitor *shim.Monitor) (platform.Attempt, error) {
 	dir, name := p.folder(task.Attempt), fmt.Sprintf("task-%d-%s", task.Attempt, strings.ToLower(rand.Text()[:12]))
 	plan := shim.Plan{Task: task, Home: p.tree.Child(cgroup.Shims), Grace: p.options.Grace, Places: shim.Places{
 		Group: p.tree.Child(name), Scratch: filepath.Join(p.options.ScratchDir, "hepor-"+name), Mark: name,
 	}}
+	plan.Monitor = monitor
 	places, err := json.Marshal(plan.Places)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -51,11 +52,11 @@ func jobFault(code int, format string, args ...any) *protocol.Result {
 }
 
 // launch starts the task in the background, since the user's folders may be on a mount that hangs.
-func launch(plan Plan, spools *spools) *child {
+func launch(plan Plan, spools *spools, tie *tie) *child {
 	c := &child{make(chan *protocol.Result), make(chan int), make(chan syscall.WaitStatus), make(chan struct{})}
 	// The thread lives as long as the child, which the kernel kills when the thread that forked it ends.
 	onOwnThread(func() {
-		pid, failure := start(plan, spools)
+		pid, failure := start(plan, spools, tie)
 		if failure != nil {
 			c.failed <- failure
 			return
@@ -98,18 +99,23 @@ func (c *child) reap(first int) {
 	}
 }
 
-func start(plan Plan, spools *spools) (pid int, failure *protocol.Result) {
+func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Result) {
 	owner, group := plan.Task.Account, plan.Places.Group
 	cmd, err := prepare(plan)
 	if err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's folder: %w", err))
 	}
-	resolved := make(chan *protocol.Result)
-	onOwnThread(func() { resolved <- cmd.resolve(owner) })
-	if failure := <-resolved; failure != nil {
-		return 0, failure
+	limits := plan.Task.Spec.Each()
+	if tie != nil {
+		cmd.program, limits = "/proc/self/exe", plan.Monitor.Limits
+	} else {
+		resolved := make(chan *protocol.Result)
+		onOwnThread(func() { resolved <- cmd.resolve(owner) })
+		if failure := <-resolved; failure != nil {
+			return 0, failure
+		}
 	}
-	if err := cmp.Or(group.Make(), group.Limit(plan.Task.Spec.Each())); err != nil {
+	if err := cmp.Or(group.Make(), group.Limit(limits)); err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's cgroup: %w", err))
 	}
 	nothing, err := os.Open(os.DevNull)
@@ -120,6 +126,12 @@ func start(plan Plan, spools *spools) (pid int, failure *protocol.Result) {
 	attr := &syscall.ProcAttr{
 		Dir: cmd.dir, Files: []uintptr{nothing.Fd(), spools.writers[0].Fd(), spools.writers[1].Fd()},
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+	}
+	if tie != nil {
+		for _, file := range tie.files {
+			defer file.Close()
+			attr.Files = append(attr.Files, file.Fd())
+		}
 	}
 	if int(owner.UID) != os.Geteuid() {
 		attr.Sys.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
@@ -154,6 +166,10 @@ func (c *command) fork(attr *syscall.ProcAttr) (int, *protocol.Result) {
 // task cannot swap what is in it for links.
 func prepare(plan Plan) (*command, error) {
 	task, scratch := plan.Task, plan.Places.Scratch
+	if plan.Monitor != nil {
+		// The job's variables are for the task: they must not steer a monitor, which may run as another account.
+		task.Spec = protocol.JobSpec{Command: plan.Monitor.Args, Env: map[string]string{"GOMAXPROCS": "2"}}
+	}
 	cmd := &command{dir: task.Spec.Workdir, args: task.Spec.Command}
 	give := func(path string) error { return os.Chown(path, int(task.Account.UID), int(task.Account.GID)) }
 	err := os.Mkdir(scratch, 0o700)
@@ -163,7 +179,7 @@ func prepare(plan Plan) (*command, error) {
 	}
 	if err == nil && task.Spec.Script != "" {
 		script := filepath.Join(scratch, "script")
-		cmd.args = slices.Concat(interpreter(task.Spec.Script), []string{script}, cmd.args)
+		cmd.args = slices.Concat(Interpreter(task.Spec.Script), []string{script}, cmd.args)
 		err = cmp.Or(os.WriteFile(script, []byte(task.Spec.Script), 0o500), give(script))
 	}
 	if err != nil {
@@ -174,16 +190,24 @@ func prepare(plan Plan) (*command, error) {
 		"USER": cmp.Or(task.Account.Name, strconv.Itoa(int(task.Account.UID))),
 	}
 	cmd.env["LOGNAME"] = cmd.env["USER"]
-	maps.Copy(cmd.env, task.Spec.Env)
-	maps.Copy(cmd.env, map[string]string{
-		"HEPOR_JOB_ID": task.Job.String(), "HEPOR_TASK": strconv.Itoa(task.Index), "HEPOR_HOST": string(task.Host),
-		"HEPOR_TASKS": strconv.Itoa(task.Spec.Tasks), MarkVariable: plan.Places.Mark, "PWD": cmd.dir,
-	})
+	maps.Copy(cmd.env, taskEnv(task, plan.Places.Mark))
+	cmd.env["PWD"] = cmd.dir
 	return cmd, os.Chmod(scratch, 0o711)
 }
 
-// interpreter reads a script's #! line as the kernel would. Doing it here lets scripts run from a noexec mount.
-func interpreter(script string) []string {
+// taskEnv returns the variables that a task has on every platform.
+func taskEnv(task platform.Task, mark string) map[string]string {
+	env := map[string]string{}
+	maps.Copy(env, task.Spec.Env)
+	maps.Copy(env, map[string]string{
+		"HEPOR_JOB_ID": task.Job.String(), "HEPOR_TASK": strconv.Itoa(task.Index), "HEPOR_HOST": string(task.Host),
+		"HEPOR_TASKS": strconv.Itoa(task.Spec.Tasks), MarkVariable: mark,
+	})
+	return env
+}
+
+// Interpreter reads a script's #! line as the kernel would. Doing it here lets scripts run from a noexec mount.
+func Interpreter(script string) []string {
 	line, _, _ := strings.Cut(script, "\n")
 	line, found := strings.CutPrefix(line, "#!")
 	words := strings.Fields(line)

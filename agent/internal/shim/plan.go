@@ -49,6 +49,8 @@ func (p Places) Vacate() error { return errors.Join(p.Group.Remove(), os.RemoveA
 type Plan struct {
 	Task   platform.Task `json:"task"`
 	Places Places        `json:"places"`
+	// Monitor, if set, is run in place of the job's command.
+	Monitor *Monitor `json:"monitor,omitempty"`
 	// Home is the cgroup of the shims.
 	Home cgroup.Group `json:"home"`
 	// Grace is the time between SIGTERM and SIGKILL.

@@ -34,6 +34,11 @@ type shim struct {
 	// killAt is when to send SIGKILL, or zero.
 	killAt time.Duration
 	began  time.Duration
+	// first is the process that the shim started.
+	first int
+	// tie and state are set where there is a monitor.
+	tie   *tie
+	state State
 }
 
 // Run is the whole life of a shim process.
@@ -87,11 +92,14 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 		return protocol.Result{Outcome: protocol.Lost, Message: "its lease ran out before it could start"}
 	}
 	spools, err := openSpools(s.Task.Account)
+	if err == nil {
+		s.tie, err = newTie(s.Plan)
+	}
 	if err != nil {
 		return *hostFault(err)
 	}
 	s.began = procfs.Uptime()
-	child := launch(s.Plan, spools)
+	child := launch(s.Plan, spools, s.tie)
 	exit, failure := s.supervise(child, signals)
 	runtime := procfs.Uptime() - s.began
 	if failure != nil {
@@ -99,19 +107,35 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 		return *failure
 	}
 	s.clearOut(child)
+	if s.tie != nil {
+		s.hearOut()
+	}
 	spools.drain()
 	return s.judge(exit, runtime)
 }
 
 // supervise waits for the task's first process to end or to fail to start, and ends it if something calls for that.
 func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitStatus, *protocol.Result) {
-	orders := readOrders()
+	orders := make(chan platform.Order)
+	go relay(json.NewDecoder(os.NewFile(ordersFD, OrdersPipe)), orders)
+	var states <-chan State
 	for {
 		select {
-		case s.status.PID = <-child.started:
-			_ = s.publish() // The exit record has the PID too.
+		case s.first = <-child.started:
+			if s.tie != nil {
+				states = s.tie.states
+			} else {
+				s.status.PID = s.first
+				_ = s.publish() // The exit record has the PID too.
+			}
 			if s.ending.Outcome != "" {
-				signalAll(syscall.SIGTERM)
+				s.terminate()
+			}
+		case state, open := <-states:
+			if open {
+				s.hear(state)
+			} else {
+				states = nil
 			}
 		case failure := <-child.failed:
 			return 0, failure
@@ -123,7 +147,7 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 		case <-signals:
 			s.end(protocol.Lost, s.Grace, shutDown)
 		case <-s.enforce():
-			if s.status.PID == 0 && s.killAt != 0 && procfs.Uptime() > s.killAt+time.Second {
+			if s.first == 0 && s.killAt != 0 && procfs.Uptime() > s.killAt+time.Second {
 				return 0, &s.ending // The start hangs on a mount. The shim's exit ends it.
 			}
 		}
@@ -143,27 +167,14 @@ func (s *shim) suspectShutdown(exit syscall.WaitStatus, signals <-chan os.Signal
 	}
 }
 
-func readOrders() <-chan platform.Order {
-	orders := make(chan platform.Order)
-	go func() {
-		decoder := json.NewDecoder(os.NewFile(ordersFD, OrdersPipe))
-		for {
-			var order platform.Order
-			if decoder.Decode(&order) != nil {
-				return
-			}
-			orders <- order
-		}
-	}()
-	return orders
-}
-
 func (s *shim) obey(order platform.Order) {
 	s.Task.LeaseEnd = max(s.Task.LeaseEnd, order.LeaseEnd)
 	if order.Kill {
 		s.end(protocol.Lost, 0, "its host restarted, its lease ran out or the leader gave it up")
 	} else if order.Stop {
 		s.end(protocol.Stopped, s.Grace, "")
+	} else if order.Move != nil && s.tie != nil && s.ending.Outcome == "" {
+		s.tie.order(*order.Move)
 	}
 }
 
@@ -174,10 +185,12 @@ func (s *shim) leaseOver(now time.Duration) bool {
 // enforce acts on the deadlines that have passed, and returns a channel that receives when it is due again.
 func (s *shim) enforce() <-chan time.Time {
 	now, pause := procfs.Uptime(), time.Hour
-	if limit := s.Task.Spec.TimeLimit; limit > 0 && now >= s.began+limit.Std() {
+	limit := s.Task.Spec.TimeLimit
+	counting := limit > 0 && (s.tie == nil || s.state.PID != 0 && !s.state.Halted)
+	if left := s.began + limit.Std() - s.state.Earlier - now; counting && left <= 0 {
 		s.end(protocol.TimedOut, s.Grace, "it passed its time limit of "+limit.String())
-	} else if limit > 0 {
-		pause = min(pause, s.began+limit.Std()-now)
+	} else if counting {
+		pause = min(pause, left)
 	}
 	if s.leaseOver(now) {
 		s.end(protocol.Lost, 0, "its lease ran out")
@@ -201,7 +214,16 @@ func (s *shim) end(outcome protocol.Outcome, grace time.Duration, message string
 		return
 	}
 	s.ending, s.killAt = protocol.Result{Outcome: outcome, Message: message}, deadline
-	if grace > 0 && s.status.PID != 0 {
+	if grace > 0 && s.first != 0 {
+		s.terminate()
+	}
+}
+
+// terminate asks the task to end. A monitor passes that on in its own way.
+func (s *shim) terminate() {
+	if s.tie != nil {
+		_ = syscall.Kill(s.first, syscall.SIGTERM) // It may have ended.
+	} else {
 		signalAll(syscall.SIGTERM)
 	}
 }
@@ -255,6 +277,10 @@ func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Re
 		result.Message = fmt.Sprintf("it was killed for want of memory; its limit is %v", s.Task.Spec.Memory)
 	case group.RanOutOfMemory():
 		result.Outcome, result.Message = protocol.OutOfMemory, "it was killed because its host ran out of memory"
+	case s.state.Outcome != "":
+		result.Outcome, result.Message = s.state.Outcome, s.state.Message
+	case s.tie != nil && s.state.PID == 0:
+		result.Outcome, result.Message = protocol.HostFault, "its monitor ended before the task ran"
 	}
 	return result
 }

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/process"
+	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// monitors are the hidden commands that shims run for the drivers. Each returns its exit code.
+var monitors = map[string]func() int{}
+
+// drivers are the ways in which this agent can run a task, whether or not its host has what they need.
+type drivers map[protocol.Platform]platform.Platform
+
+// newDrivers registers the platforms. Making one does no I/O.
+func newDrivers(config Config, state *statedir.Dir, shims *process.Platform) drivers {
+	return drivers{
+		protocol.Process: shims,
+	}
+}
+
+// monitorArgs are the shim.Monitor.Args of one of the monitors.
+func (c Config) monitorArgs(command string) []string {
+	return slices.Concat([]string{"hepor-agent"}, c.Reexec, []string{command})
+}
+
+// portAddress is where the ports of containers and VMs are offered.
+func (c Config) portAddress() netip.Addr {
+	if c.Emulated != nil {
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return netip.IPv4Unspecified()
+}
+
+func (d drivers) find(name protocol.Platform) (platform.Platform, error) {
+	if name == "" {
+		name = protocol.Process
+	}
+	if driver := d[name]; driver != nil {
+		return driver, nil
+	}
+	return nil, fmt.Errorf("this agent has no platform %q; upgrade hepor-agent", name)
+}
+
+func (d drivers) list() (ids []protocol.AttemptID) {
+	for _, driver := range d {
+		ids = append(ids, driver.List()...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// remove asks the process platform last, since the others keep their records in its folders.
+func (d drivers) remove(id protocol.AttemptID) error {
+	var errs []error
+	for name, driver := range d {
+		if name != protocol.Process {
+			errs = append(errs, driver.Remove(id))
+		}
+	}
+	return errors.Join(append(errs, d[protocol.Process].Remove(id))...)
+}
+
+// offer is what a host can run.
+type offer struct {
+	platforms  protocol.PlatformSet
+	hypervisor string
+}
+
+// detect looks for what the allowed platforms need.
+func (d drivers) detect(config Config) (found offer) {
+	for name, driver := range d {
+		if len(config.Platforms) > 0 && !slices.Contains(config.Platforms, name) {
+			continue
+		}
+		if hypervisor, err := driver.Detect(); err != nil {
+			config.Log.Debug("the host lacks a platform", "platform", name, "reason", err)
+		} else {
+			found = offer{found.platforms.With(name), max(found.hypervisor, hypervisor)}
+		}
+	}
+	return found
+}
