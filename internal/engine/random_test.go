@@ -37,7 +37,8 @@ func TestTheSameEventsGiveTheSameDecisions(t *testing.T) {
 func havoc(t *testing.T, seed int) *world {
 	w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	w.do("hosts a; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60; hosts d driver=command +off; hosts e driver=wol; hosts f +awake")
+	w.do("hosts a; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60")
+	w.do("hosts d driver=command +off; hosts e driver=wol; hosts f +awake")
 	w.do("set sleep_after=" + pick("0", "5s", "1m") + "; set force_off=" + pick("true", "false"))
 	w.do("set boots_at_once=" + pick("1", "32") + "; set boots_per_day=999; budget " + pick("0", "0", "900"))
 	w.chaos = random

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -102,18 +103,15 @@ func (o *Orchestrator) surprised(h *Host, goal protocol.Power) {
 		return
 	}
 	window := 3*o.state.Settings.SilentAfter.Std() + 2*h.Model().Boot.Time.Std()
-	recent, hosts := o.outage.recent[:0], 1
-	for _, earlier := range o.outage.recent {
-		if o.now.Sub(earlier.at) <= window && earlier.host != h {
-			recent, hosts = append(recent, earlier), hosts+1
-		}
-	}
+	o.outage.recent = slices.DeleteFunc(o.outage.recent, func(earlier surprise) bool {
+		return o.now.Sub(earlier.at) > window || earlier.host == h
+	})
 	adopt := goal != "" && (h.Hold == nil || h.Hold.Goal != goal)
-	o.outage.recent = append(recent, surprise{host: h, at: o.now, hold: adopt})
+	o.outage.recent = append(o.outage.recent, surprise{host: h, at: o.now, hold: adopt})
 	switch {
 	case o.now < o.outage.until:
 		o.outage.until = o.now.Add(window)
-	case o.siteWide(hosts):
+	case o.siteWide():
 		o.outage.until = o.now.Add(window)
 		o.forgetHolds()
 	case adopt && goal == protocol.PowerOff:
@@ -125,24 +123,23 @@ func (o *Orchestrator) surprised(h *Host, goal protocol.Power) {
 	}
 }
 
-// siteWide reports whether this many surprises are too many for one pair of hands.
-func (o *Orchestrator) siteWide(surprises int) bool {
-	untouched := 0
+// siteWide reports whether the recent surprises are too many for one pair of hands.
+func (o *Orchestrator) siteWide() bool {
+	running := func(h *Host) bool {
+		return h.live() && h.Power == protocol.PowerOn && !o.state.Cluster.RunsController(h.Host)
+	}
+	surprises, untouched := len(o.outage.recent), 0
 	for _, h := range o.hosts {
-		if h.live() && h.Power == protocol.PowerOn && !o.state.Cluster.RunsController(h.Host) && !o.outage.includes(h) {
+		if running(h) {
 			untouched++
 		}
 	}
-	return tooMany(surprises, surprises+untouched) || surprises >= 2 && untouched == 0
-}
-
-func (o *outage) includes(h *Host) bool {
-	for _, earlier := range o.recent {
-		if earlier.host == h {
-			return true
+	for _, earlier := range o.outage.recent {
+		if running(earlier.host) {
+			untouched--
 		}
 	}
-	return false
+	return tooMany(surprises, surprises+untouched) || surprises >= 2 && untouched == 0
 }
 
 func (o *Orchestrator) forgetHolds() {

@@ -80,7 +80,8 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 		// An earlier leader may have set a cap.
 		capInDoubt: len(o.state.Settings.Budgets) > 0 && o.state.Settings.Mode == protocol.Act && host.Boot != "",
 	}
-	if freeze := o.state.Freeze; host.Power == protocol.PowerUnknown && freeze != nil && host.Since.Time >= freeze.Since.Time {
+	freeze := o.state.Freeze
+	if host.Power == protocol.PowerUnknown && freeze != nil && host.Since.Time >= freeze.Since.Time {
 		h.known = protocol.PowerOn // it is among those whose silence began the freeze
 	}
 	if intent := host.Intent; intent != nil && intent.Phase != state.Waking {
@@ -185,7 +186,7 @@ func (o *Orchestrator) Watch() {
 }
 
 func (o *Orchestrator) followChanged() {
-	for i := 0; i < len(o.changed); i++ { // following one host can touch another
+	for i := 0; i < len(o.changed); i++ { //nolint:intrange // following one host can touch another
 		h := o.changed[i]
 		h.changed = false
 		o.timers.set(h, state.Never)
@@ -229,7 +230,7 @@ func (o *Orchestrator) Decide() {
 		o.wakeForWork(plan.Wakes)
 	}
 	o.keepSpares()
-	for i := 0; i < len(o.undecided); i++ {
+	for i := 0; i < len(o.undecided); i++ { //nolint:intrange // the list may grow
 		h := o.undecided[i]
 		h.undecided = false
 		if !h.awaited {

@@ -17,7 +17,7 @@ const leaseMargin = 15 * time.Second
 type silence struct {
 	// unread is set until the BMC has been read since it began.
 	unread bool
-	// suspect marks a host that fell silent with many others, and dismissed one for which an administrator has waived that.
+	// suspect marks a host that fell silent with many others, and dismissed one that an administrator has cleared.
 	suspect, dismissed bool
 	told               bool
 }
@@ -61,7 +61,7 @@ func (o *Orchestrator) Dismiss() {
 // tooMany reports whether so many of the awake hosts are affected that the cause must be a common one.
 func tooMany(affected, awake int) bool { return affected >= 3 && affected*5 > awake }
 
-// refresh reports whether the view has just become fresh: every awake host has answered, or had the time to fall silent.
+// refresh reports whether the view has just become fresh: every awake host has answered or had time to fall silent.
 func (o *Orchestrator) refresh() bool {
 	t := &o.trust
 	if t.fresh || t.unsure > 0 && o.now < t.next(o) {

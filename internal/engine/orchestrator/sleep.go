@@ -114,7 +114,8 @@ func (o *Orchestrator) proceed(h *Host) {
 	case h.Intent.Phase != state.Asking:
 	case o.needed(h) && h.inherited != h.Intent.ID && !h.ordered():
 		o.callOff(h, "work has arrived")
-	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh && cmp.Or(o.state.SleepBarred(h.Host), o.blocked(h)) == "":
+	case o.state.SleepBarred(h.Host) != "" || o.blocked(h) != "":
+	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
 		o.advance(h, state.ShuttingDown)
 	}
 }

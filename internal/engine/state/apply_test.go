@@ -74,7 +74,7 @@ func TestARejectedCommandChangesNothing(t *testing.T) {
 		"inferred off under a task": {
 			"may still run", []Command{busy, &Observe{Host: "a", Power: protocol.PowerOff, Inferred: true}},
 		},
-		"earlier boot":          {"not new", []Command{busy, &Boot{Host: "a", Boot: "old", Serial: protocol.Serial{Life: 1}}}},
+		"old boot":              {"not new", []Command{busy, &Boot{Host: "a", Boot: "old"}}},
 		"too many tasks":        {"no room", []Command{placement(1, 1, 3)}},
 		"attempt ID used twice": {"no task", []Command{busy, busy}},
 		"part of a gang":        {"2 waiting tasks", []Command{placement(2, 1, 1)}},
