@@ -35,7 +35,12 @@ func newSimCommand() *cobra.Command {
 			"  hepor sim --fleet fleet.yaml --trace jobs.swf.gz --policy idle-timeout --out results\n" +
 			"  hepor sim --fleet fleet.yaml --trace sacct.txt --compare --price 0.31 --pue 1.4\n" +
 			"  hepor sim --until 7d --set speed_weight=0.2 --set budget=4kW --json",
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q follows no flag; give a log with --trace, and a fleet with --fleet", args[0])
+			}
+			return nil
+		},
 	})
 	var names []string
 	for _, policy := range replay.Policies() {
