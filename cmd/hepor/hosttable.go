@@ -77,6 +77,9 @@ func (t hostTable) read(reader *table.Reader, existing []protocol.Host) (rows []
 		if err != nil {
 			return nil, err
 		}
+		if t.isTotal(cells) {
+			continue
+		}
 		name := hostName(cells.Text(t["name"]))
 		row := hostRow{HostSetup: protocol.HostSetup{Name: name, Config: configs[name]}, line: cells.Line}
 		row.err = cmp.Or(cells.Check(), cells.Wrap(t["name"], checkName(cells.Text(t["name"]))), t.fill(&row, cells))
@@ -93,6 +96,12 @@ func (t hostTable) read(reader *table.Reader, existing []protocol.Host) (rows []
 		rows, lines[name], switches[switchKey] = append(rows, row), cells.Line, cells.Line
 	}
 	return rows, nil
+}
+
+// isTotal reports whether a row is the one with which a spreadsheet sums the watts.
+func (t hostTable) isTotal(cells table.Row) bool {
+	return slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, table.Key(cells.Text(t["name"]))) &&
+		cells.Text(t["bmc"])+cells.Text(t["driver"])+cells.Text(t["mac"]) == ""
 }
 
 func checkName(typed string) error {
