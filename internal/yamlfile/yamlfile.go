@@ -112,8 +112,14 @@ func parse(data []byte) (*yaml.Node, error) {
 
 func syntaxError(err error, data []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if bytes.Contains(data, []byte("\n\t")) {
-		return fmt.Errorf("%s (YAML is indented with spaces, not tabs)", message)
+	for _, culprit := range [][2]string{
+		{"\n\t", "YAML is indented with spaces, not tabs"},
+		{"\u00a0", "the file has no-break spaces, as text from a web page may; replace them with plain ones"},
+		{"```", "remove the lines with ```"},
+	} {
+		if bytes.Contains(data, []byte(culprit[0])) {
+			return fmt.Errorf("%s (%s)", message, culprit[1])
+		}
 	}
 	return fmt.Errorf("%s (this is not valid YAML)", message)
 }

@@ -91,6 +91,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		"just text":                      `line 1: expected "key: value" lines`,
 		"name: a\n---\nname: b":          `line 2: a second document`,
 		"boot:\n\tcount: 1":              `not tabs`,
+		"name:\u00a0a\ncount: 1":         `no-break spaces`,
 		"name: 'open":                    `not valid YAML`,
 		"parts: &self [{parts: *self}]":  `nests too deeply`,
 		aliasBomb():                      `aliases expand too far`,
