@@ -142,11 +142,18 @@ func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) e
 			c.transport.CloseIdleConnections()
 		}
 		switch waited := time.Since(began); {
-		case c.outage == nil && (!reached || waited > r.wait+c.timing.election):
+		case c.outage != nil:
+			if !told && waited > quietOutage {
+				c.outage(err)
+				told = true
+			}
+		case !reached:
 			return err
-		case c.outage != nil && !told && waited > quietOutage:
-			c.outage(err)
-			told = true
+		case waited <= r.wait+c.timing.election:
+		case r.method == http.MethodGet:
+			return err
+		default:
+			return protocol.Unavailable.Errorf("%v; the change may or may not have been made", err)
 		}
 		select {
 		case <-ctx.Done():
