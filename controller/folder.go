@@ -39,12 +39,12 @@ type identity struct {
 	Charter state.Charter `json:"charter"`
 	// Key is the controller's private key. It is sealed like the CA's.
 	Key []byte `json:"sealed_key"`
-	// Founder is set on the controller that began the generation, and Seeds are the addresses that another joined by.
-	Founder bool     `json:"founder,omitempty"`
-	Seeds   []string `json:"seeds,omitempty"`
-	// NeedsAdmin is set until the administrator's client file has been written.
-	NeedsAdmin bool  `json:"needs_admin,omitempty"`
-	Ports      ports `json:"ports"`
+	// Seeds are the members' APIs at the time of joining.
+	Seeds []string `json:"seeds,omitempty"`
+	// Founding is set by an init or a restore, until the administrator's client file has been written. Only until then
+	// may a missing log be taken for a new cluster.
+	Founding bool  `json:"founding,omitempty"`
+	Ports    ports `json:"ports"`
 }
 
 // folder is a locked data folder.
@@ -145,7 +145,7 @@ func (f *folder) found() (*seal.Key, error) {
 	if f.identity, err = newIdentity(f.config, charter, key); err != nil {
 		return nil, err
 	}
-	f.identity.Founder, f.identity.NeedsAdmin = true, true
+	f.identity.Founding = true
 	return key, nil
 }
 

@@ -83,7 +83,7 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 	if f.identity, err = newIdentity(&config, s.Cluster.Charter, key); err != nil {
 		return BackupInfo{}, err
 	}
-	f.identity.Charter.Generation, f.identity.Founder, f.identity.NeedsAdmin = rand.Text(), true, true
+	f.identity.Charter.Generation, f.identity.Founding = rand.Text(), true
 	if err := f.seed(backupFile, index); err != nil {
 		return BackupInfo{}, errors.Join(fmt.Errorf("restore %s: %w", backupFile, err), os.RemoveAll(f.path(raftFolder)))
 	}

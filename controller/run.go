@@ -14,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/controller/internal/api"
 	"github.com/heporcloud/hepor/controller/internal/bus"
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
 	"github.com/heporcloud/hepor/controller/internal/output"
 	"github.com/heporcloud/hepor/controller/internal/owner"
@@ -26,8 +27,7 @@ import (
 
 // node is a running controller. It implements core.Core.
 type node struct {
-	// Store is the history.
-	*history.Store
+	core.History
 
 	config    *Config
 	folder    *folder
@@ -39,6 +39,7 @@ type node struct {
 	identity  *pki.Controller
 	board     *power.Switchboard
 
+	past     *history.Store
 	owner    *owner.Owner
 	raft     *raftstore.Node
 	streams  *raftstore.Streams
@@ -90,12 +91,10 @@ func start(ctx context.Context, given Config) (_ *node, err error) {
 		return nil, err
 	}
 	n.closers = append(n.closers, n.folder.close, n.unready)
-	for _, step := range []func(context.Context) error{n.identify, n.openStores} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	if err := n.identify(ctx); err != nil {
+		return nil, err
 	}
-	return n, nil
+	return n, n.openStores()
 }
 
 func (n *node) close() (err error) {
@@ -170,11 +169,11 @@ func newSwitchboard(config *Config, key *seal.Key) (*power.Switchboard, error) {
 	return board, nil
 }
 
-func (n *node) openStores(context.Context) (err error) {
-	if n.Store, err = history.Open(n.folder.path(historyFile)); err != nil {
+func (n *node) openStores() (err error) {
+	if n.past, err = history.Open(n.folder.path(historyFile)); err != nil {
 		return err
 	}
-	n.closers = append(n.closers, n.Close)
+	n.History, n.closers = n.past, append(n.closers, n.past.Close)
 	if n.files, err = output.Open(n.folder.path(outputFolder), n.config.Retention.Output, n.mayBeLive); err != nil {
 		return err
 	}
@@ -190,10 +189,11 @@ func (n *node) serve(outer context.Context) (err error) {
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(outer))
 	n.fail = fail
 	defer fail(nil)
-	n.owner = owner.Start(n.Store, n.observe, fail)
+	n.owner = owner.Start(n.past, n.observe, fail)
 	n.closers = append(n.closers, func() error { n.owner.Close(); n.peers.close(); return nil })
 	n.streams = raftstore.NewStreams(n.listeners.all[raftPort], n.self.Raft, n.identity.ForPeers())
-	if n.raft, err = raftstore.Start(n.folder.raftOptions(), n.owner, n.streams, n.folder.identity.Founder); err != nil {
+	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.owner, n.streams, n.folder.identity.Founding)
+	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
 	n.closers = append(n.closers, n.raft.Close)

@@ -22,7 +22,7 @@ func (n *node) signalReady(ctx context.Context) error {
 		if !n.settled(n.roster.current()) || !n.attached.Load() {
 			continue
 		}
-		if id.NeedsAdmin && n.term.Load() != nil {
+		if id.Founding && n.term.Load() != nil {
 			token, err := n.api.FirstToken(ctx)
 			if err != nil {
 				n.config.Log.Warn("could not make the administrator's token yet", "error", err)
@@ -33,7 +33,7 @@ func (n *node) signalReady(ctx context.Context) error {
 			if err := file.Save(n.config.ClientFile); err != nil {
 				return err
 			}
-			id.NeedsAdmin = false
+			id.Founding = false
 			if err := n.folder.save(); err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func (n *node) signalReady(ctx context.Context) error {
 
 func (n *node) keepHistory(ctx context.Context) error {
 	for expired := (time.Time{}); pause(ctx, flushEvery); {
-		if err := n.Flush(); err != nil {
+		if err := n.past.Flush(); err != nil {
 			return err
 		}
 		if time.Since(expired) >= expireEvery {
@@ -65,7 +65,7 @@ func (n *node) expire() error {
 	limit := func(age protocol.Duration, count int) history.Limit {
 		return history.Limit{Age: age.Std(), Count: count}
 	}
-	err := n.Expire(history.Retention{
+	err := n.past.Expire(history.Retention{
 		Jobs: limit(r.Jobs, r.MaxJobs), Events: limit(r.Events, r.MaxEvents), Audit: limit(r.Audit, r.MaxEvents),
 		Rollups: limit(r.Rollups, r.MaxSums), Totals: limit(r.Totals, r.MaxSums),
 	}, time.Now())
@@ -84,7 +84,10 @@ func (n *node) mayBeLive(job protocol.JobID) bool {
 
 // gone reports whether a job has expired from history. It asks twice, since the job may end in between.
 func (n *node) gone(job protocol.JobID) bool {
-	return n.Lacks(job) && !n.mayBeLive(job) && n.Lacks(job)
+	if !n.past.Lacks(job) || n.mayBeLive(job) {
+		return false
+	}
+	return n.past.Lacks(job)
 }
 
 // keepOutput fetches the output that this controller has missed: at its start, when a member has been removed, and now

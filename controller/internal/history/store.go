@@ -167,7 +167,16 @@ func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
 	}
 	s.file.Lock()
 	defer s.file.Unlock()
-	return loaded, index, errors.Join(s.db.Close(), incoming.CloseAtomicallyReplace(), s.open())
+	old := s.db
+	if err = incoming.CloseAtomicallyReplace(); err == nil {
+		err = s.open()
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	// Closing waits for open images, and Raft may not finish with one until this has returned.
+	go old.Close() //nolint:errcheck // its file is gone
+	return loaded, index, nil
 }
 
 func key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }

@@ -44,6 +44,8 @@ type Replicas struct {
 	// known is not nil while this controller leads. It holds the streams whose local copy has caught up in that time:
 	// as every later piece passes through here, reading them needs no peer.
 	known map[core.OutputID]bool
+	// sole is when the writes that an earlier leader had begun have all timed out.
+	sole time.Time
 }
 
 // Replicate joins a store to its peers.
@@ -56,7 +58,7 @@ func (r *Replicas) Lead(leads bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.known = nil; leads {
-		r.known = map[core.OutputID]bool{}
+		r.known, r.sole = map[core.OutputID]bool{}, time.Now().Add(2*patience)
 	}
 }
 
@@ -150,7 +152,7 @@ func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit pro
 	}
 	r.mu.Lock()
 	known := r.known
-	current := known[id]
+	current, sole := known[id], time.Now().After(r.sole)
 	r.mu.Unlock()
 	data, _, err := r.local.Read(id, offset, limit)
 	if err != nil || len(data) > 0 || current {
@@ -159,7 +161,7 @@ func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit pro
 	if err := r.catchUp(ctx, id); err != nil {
 		return nil, err
 	}
-	if known != nil {
+	if known != nil && sole {
 		r.mu.Lock()
 		if len(known) >= maxKnown {
 			clear(known)

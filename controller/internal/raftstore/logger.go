@@ -1,8 +1,11 @@
 package raftstore
 
 import (
+	"errors"
 	"io"
 	"log/slog"
+	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,8 +25,14 @@ func newLogger(log *slog.Logger) hclog.Logger {
 	return logger
 }
 
+// closedHere reports an error that comes of this controller's own closing of a connection.
+func closedHere(arg any) bool {
+	err, ok := arg.(error)
+	return ok && errors.Is(err, net.ErrClosed)
+}
+
 func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	if level < hclog.Warn {
+	if level < hclog.Warn || slices.ContainsFunc(args, closedHere) {
 		return
 	}
 	kind, _ := s.kinds.LoadOrStore(message, &rate.Sometimes{Interval: time.Minute})

@@ -190,6 +190,24 @@ func Secede(o Options, fsm raft.FSM) error {
 		return err
 	}
 	_, transport := raft.NewInmemTransport(unknownAddress)
-	err = raft.RecoverCluster(o.config(), fsm, log, log, snapshots, transport, o.alone(unknownAddress))
+	keeper := &snapshotKeeper{FSM: fsm}
+	err = raft.RecoverCluster(o.config(), keeper, log, log, snapshots, transport, o.alone(unknownAddress))
+	if keeper.taken != nil {
+		keeper.taken.Release()
+	}
 	return errors.Join(err, log.Close())
+}
+
+// snapshotKeeper holds on to the snapshot that raft.RecoverCluster takes and never releases.
+type snapshotKeeper struct {
+	raft.FSM
+	taken raft.FSMSnapshot
+}
+
+func (k *snapshotKeeper) Snapshot() (raft.FSMSnapshot, error) {
+	snapshot, err := k.FSM.Snapshot()
+	if err == nil {
+		k.taken = snapshot
+	}
+	return snapshot, err
 }

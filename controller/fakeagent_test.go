@@ -1,0 +1,150 @@
+package controller
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+var facts = protocol.HostFacts{
+	Arch: protocol.AMD64, Model: "test", MHz: 2400,
+	Capacity: protocol.Resources{CPU: 4 * protocol.Core, Memory: 8 * protocol.GiB},
+}
+
+// fakeAgent speaks the bus's protocol as its test tells it to, and runs nothing.
+type fakeAgent struct {
+	cluster *cluster
+	host    protocol.HostName
+	machine protocol.MachineID
+	tls     *tls.Config
+	conn    *nats.Conn
+	// refusals receives what the server refuses the connection.
+	refusals chan error
+	desired  atomic.Pointer[protocol.Desired]
+	reports  uint64
+}
+
+// certify returns an agent with a certificate of the cluster, and the identity that would enrol it.
+func (c *cluster) certify(host protocol.HostName) (*fakeAgent, state.Identity) {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	request := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
+	csr := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request})
+	certificate, digest, err := c.members[0].SignAgent(host, string(csr))
+	check(c.t, err)
+	block, _ := pem.Decode([]byte(certificate))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(c.members[0].CA()))
+	a := &fakeAgent{cluster: c, host: host, machine: protocol.MachineID("machine-" + host), tls: &tls.Config{
+		RootCAs: roots, ServerName: protocol.ServerName,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{block.Bytes}, PrivateKey: key}},
+	}}
+	a.refusals = make(chan error, 100)
+	return a, state.Identity{Key: digest, Machine: a.machine}
+}
+
+// agent enrols a host and connects it to the first of these controllers that takes it.
+func (c *cluster) agent(host protocol.HostName, to ...*running) *fakeAgent {
+	a, identity := c.certify(host)
+	c.do(&state.Enrol{Host: host, Identity: identity})
+	testenv.Eventually(c.t, string(host)+" connects", func() (connected bool) {
+		a.conn, _ = a.dial(a.machine, to...)
+		return a.conn != nil
+	})
+	must(a.conn.Subscribe(protocol.TopicDesired.To(host), func(message *nats.Msg) {
+		var desired protocol.Desired
+		if json.Unmarshal(message.Data, &desired) == nil {
+			a.desired.Store(&desired)
+		}
+	}))
+	return a
+}
+
+func (a *fakeAgent) dial(machine protocol.MachineID, to ...*running) (*nats.Conn, error) {
+	var urls []string
+	for _, r := range to {
+		urls = append(urls, "tls://"+r.self.Bus)
+	}
+	conn, err := nats.Connect(strings.Join(urls, ","), nats.Secure(a.tls), nats.UserInfo(string(machine), ""),
+		nats.CustomInboxPrefix(protocol.TopicInbox.To(a.host)), nats.DontRandomize(), nats.Timeout(10*time.Second),
+		nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.ReconnectJitter(0, 0),
+		nats.IgnoreAuthErrorAbort(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			select {
+			case a.refusals <- err:
+			default:
+			}
+		}))
+	if err == nil {
+		a.cluster.t.Cleanup(conn.Close)
+	}
+	return conn, err
+}
+
+func (a *fakeAgent) nextReport() protocol.Report {
+	a.reports++
+	report := protocol.Report{
+		Version: protocol.WireVersion, Serial: protocol.Serial{Life: 1, Count: a.reports},
+		Machine: a.machine, Boot: "boot-1", Facts: facts,
+	}
+	if desired := a.desired.Load(); desired != nil && desired.Boot == report.Boot {
+		report.Obeyed = desired.Stamp
+	}
+	return report
+}
+
+// speakUntil sends reports and statistics until the leader wants something that holds.
+func (a *fakeAgent) speakUntil(what string, holds func(*protocol.Desired) bool) *protocol.Desired {
+	var desired *protocol.Desired
+	testenv.Eventually(a.cluster.t, what, func() bool {
+		_ = a.conn.Publish(protocol.TopicReport.From(a.host), must(json.Marshal(a.nextReport())))
+		_ = a.conn.Publish(protocol.TopicStats.From(a.host), must(json.Marshal(protocol.Stats{Version: 1, Load: 0.25})))
+		desired = a.desired.Load()
+		return desired != nil && holds(desired)
+	})
+	return desired
+}
+
+func (a *fakeAgent) boot() {
+	a.speakUntil("the boot is seen", func(d *protocol.Desired) bool { return d.Boot == "boot-1" && d.Seen.Count > 0 })
+}
+
+// take has a job placed on the agent's host.
+func (a *fakeAgent) take(job *state.Submit) protocol.Assignment {
+	a.boot()
+	job.Spec.Hosts = []protocol.HostName{a.host}
+	a.cluster.do(job)
+	return a.speakUntil("a task is placed", func(d *protocol.Desired) bool { return len(d.Attempts) > 0 }).Attempts[0]
+}
+
+// ask repeats a request until a leader answers it.
+func ask[Q, A any](a *fakeAgent, topic protocol.Topic, request Q, refusal func(A) *protocol.Error) (reply A) {
+	testenv.Eventually(a.cluster.t, "a leader answers", func() bool {
+		message, err := a.conn.Request(topic.From(a.host), must(json.Marshal(request)), 2*time.Second)
+		reply = *new(A)
+		return err == nil && json.Unmarshal(message.Data, &reply) == nil &&
+			(refusal(reply) == nil || refusal(reply).Code != protocol.Unavailable)
+	})
+	return reply
+}
+
+func (a *fakeAgent) spec(attempt protocol.AttemptID) protocol.SpecReply {
+	return ask(a, protocol.TopicSpec, protocol.SpecRequest{Attempt: attempt},
+		func(reply protocol.SpecReply) *protocol.Error { return reply.Error })
+}
+
+func (a *fakeAgent) print(attempt protocol.AttemptID, offset protocol.Bytes, text string) protocol.OutputAck {
+	chunk := protocol.OutputChunk{Attempt: attempt, Stream: protocol.Stdout, Offset: offset, Data: []byte(text)}
+	return ask(a, protocol.TopicOutput, chunk, func(ack protocol.OutputAck) *protocol.Error { return ack.Error })
+}

@@ -1,0 +1,198 @@
+package power
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/internal/seal"
+	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// bench is a leader with one host, "plug", whose outlet is a file.
+type bench struct {
+	t       *testing.T
+	fleet   *Fleet
+	state   *state.State
+	outlet  string
+	deposed atomic.Bool
+
+	mu      sync.Mutex
+	events  []engine.Event
+	metered protocol.Watts
+	relayed string
+}
+
+func newBench(t *testing.T) *bench {
+	shell := testenv.Program(t, "sh")
+	b := &bench{t: t, state: state.New(), outlet: filepath.Join(t.TempDir(), "outlet")}
+	if err := os.WriteFile(b.outlet, []byte("on\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b.fleet = NewFleet(&Switchboard{Key: seal.NewKey(), Commands: map[string]bmc.Command{"file": {
+		On: []string{shell, "-c", `echo on > "$F"`}, Off: []string{shell, "-c", `echo off > "$F"`},
+		Status: []string{"cat", b.outlet}, Watts: []string{"echo", "42"}, Env: []string{"F=" + b.outlet},
+	}}}, b)
+	t.Cleanup(func() { _ = b.fleet.Close() })
+	return b
+}
+
+func (b *bench) add(name protocol.HostName, control protocol.PowerControl) {
+	command := &state.Configure{Host: name, Config: protocol.HostConfig{Control: control}}
+	b.state.Apply(state.Batch{Entries: []state.Entry{{Command: command}}})
+	b.fleet.Follow(b.state, b.state.Host(name))
+}
+
+func (b *bench) locked(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+}
+
+func (b *bench) Post(_ context.Context, event engine.Event) {
+	b.locked(func() { b.events = append(b.events, event) })
+}
+
+func (b *bench) Meter(_ protocol.HostName, reading protocol.MeterReading) {
+	b.locked(func() { b.metered = reading.Watts })
+}
+
+func (b *bench) Relay(via protocol.HostName, request protocol.WakeRelay) error {
+	b.locked(func() { b.relayed = fmt.Sprint(via, " ", request.MAC) })
+	return nil
+}
+
+func (b *bench) Confirm(context.Context) error {
+	if b.deposed.Load() {
+		return errors.New("deposed")
+	}
+	return nil
+}
+
+// next returns the next event, which must be a T.
+func next[T engine.Event](b *bench) T {
+	b.t.Helper()
+	var event engine.Event
+	testenv.Eventually(b.t, "an event comes", func() bool {
+		b.locked(func() {
+			if len(b.events) > 0 {
+				event, b.events = b.events[0], b.events[1:]
+			}
+		})
+		return event != nil
+	})
+	typed, ok := event.(T)
+	if !ok {
+		b.t.Fatalf("got %#v, want a %T", event, typed)
+	}
+	return typed
+}
+
+func (b *bench) order(action engine.Action, within time.Duration) (engine.Switched, protocol.Power) {
+	b.t.Helper()
+	if err := b.fleet.Switch(engine.Switch{Host: "plug", Action: action}, time.Now().Add(within)); err != nil {
+		b.t.Fatal(err)
+	}
+	return next[engine.Switched](b), next[engine.Sensed](b).Power
+}
+
+var plug = protocol.PowerControl{Driver: protocol.CommandDriver, URL: "file"}
+
+func TestPowerIsCutOnlyByALeaderInTime(t *testing.T) {
+	b := newBench(t)
+	b.add("plug", plug)
+	next[engine.Sensed](b)
+	if reading, _ := b.fleet.Reading("plug"); *reading.Watts != 42 || b.metered != 42 {
+		t.Errorf("read %+v and relayed %v", reading, b.metered)
+	}
+	if result, power := b.order(orchestrator.ForceOff, -time.Second); result.Failure == "" || power != protocol.PowerOn {
+		t.Errorf("past the deadline: %+v, %s", result, power)
+	}
+	b.deposed.Store(true)
+	if result, power := b.order(orchestrator.ForceOff, time.Hour); result.Failure == "" || power != protocol.PowerOn {
+		t.Errorf("from a deposed leader: %+v, %s", result, power)
+	}
+	b.deposed.Store(false)
+	if result, power := b.order(orchestrator.Shutdown, time.Hour); !result.Unsupported || power != protocol.PowerOn {
+		t.Errorf("an outlet has no graceful shutdown: %+v, %s", result, power)
+	}
+	if result, power := b.order(orchestrator.ForceOff, time.Hour); result.Failure != "" || power != protocol.PowerOff {
+		t.Errorf("from the leader: %+v, %s", result, power)
+	}
+}
+
+func TestHungBMCDelaysNoOther(t *testing.T) {
+	var asked atomic.Bool
+	hung := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked.Store(true)
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(hung.Close)
+	b := newBench(t)
+	b.add("hung", protocol.PowerControl{Driver: protocol.Redfish, URL: hung.URL})
+	testenv.Eventually(t, "the BMC hangs", asked.Load)
+	b.add("plug", plug)
+	if sensed := next[engine.Sensed](b); sensed.Host != "plug" {
+		t.Errorf("the plug waited for %+v", sensed)
+	}
+}
+
+func TestWakeOnLANGoesThroughTheRelay(t *testing.T) {
+	b := newBench(t)
+	b.add("desk", protocol.PowerControl{Driver: protocol.WakeOnLAN})
+	err := b.fleet.Switch(engine.Switch{Host: "desk", Action: orchestrator.On, Relay: "near", MAC: "02:01"}, time.Time{})
+	if result := next[engine.Switched](b); err != nil || result.Failure != "" || b.relayed != "near 02:01" {
+		t.Errorf("%v, %+v, relayed %q", err, result, b.relayed)
+	}
+}
+
+func TestLearnerPairsSteadyLoadsAndTellsOnlyNews(t *testing.T) {
+	var l learner
+	known := &subject{curve: protocol.Curve{10, 20}}
+	now, previous := time.Unix(0, 0), 0.0
+	sweep := func(idle protocol.Watts) {
+		for step := range 600 {
+			// The meter lags a heartbeat behind the load, which jumps.
+			load := float64(step/3*5%11) / 10
+			l.measure(protocol.PowerOn, protocol.PowerOn, idle+protocol.Watts(100*previous), now.Add(time.Second/2))
+			now, previous = now.Add(time.Second), load
+			l.sample(&protocol.Stats{Load: load, WattsSource: protocol.FromBMC}, time.Second, now)
+		}
+	}
+	sweep(50)
+	for range 3 {
+		l.measure(protocol.PowerOff, protocol.PowerOff, 6, now)
+		l.measure(protocol.PowerBooting, protocol.PowerOn, 90, now)
+		l.measure(protocol.PowerOff, protocol.PowerOn, 500, now)
+	}
+	fitted, news := l.news(known)
+	if !news || fitted.OffWatts != 6 || fitted.BootWatts != 90 || math.Abs(float64(fitted.Curve.Idle()-50)) > 1 ||
+		math.Abs(float64(fitted.Curve.Peak()-150)) > 1 {
+		t.Fatalf("fitted %+v", fitted)
+	}
+	known.learnt.Watts = fitted.Curve
+	sweep(50.5)
+	if again, news := l.news(known); news {
+		t.Errorf("a change of 1%% was told: %+v", again)
+	}
+	sweep(70)
+	if _, news := l.news(known); !news {
+		t.Error("a change of 20 W was not told")
+	}
+}
