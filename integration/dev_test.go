@@ -48,6 +48,20 @@ func TestDevAdoptsItsTasksAfterSIGKILL(t *testing.T) {
 	job.finish(1)
 }
 
+func TestDevResumesAtAnotherAddressAndGrows(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a", "name: big, cores: 32, watts: [500, 900]"))
+	job := c.hold()
+	c.awaitPower("big-1", protocol.PowerOff)
+	c.dev.stop(syscall.SIGKILL)
+	c.start("--listen", "127.0.0.2:0", "--controllers", "3")
+	if address := c.api.Addresses()[0]; !strings.HasPrefix(address, "127.0.0.2:") {
+		t.Errorf("the API is at %s", address)
+	}
+	job.finish(1)
+	c.runOn("--cores", "32", "--", "true")
+}
+
 func TestDevWithThreeControllersOutlivesItsLeader(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--controllers", "3", "--fleet", fleetOf(t, "name: a"))
@@ -113,7 +127,7 @@ func TestDevRefusesBadInput(t *testing.T) {
 
 func TestSimhostAddsHostsToARunningCluster(t *testing.T) {
 	t.Parallel()
-	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a"))
+	c := startDev(t, "--sleep-after=0", "--fleet", fleetOf(t, "name: a"))
 	c.refuses("another host named a-1", "simhost", "--dir", t.TempDir(), "--fleet", fleetOf(t, "name: a"))
 	dir := t.TempDir()
 	site := c.command(context.Background(), "simhost", "--dir", dir, "--shard", "2/2",

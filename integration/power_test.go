@@ -2,7 +2,9 @@ package integration
 
 import (
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
@@ -11,6 +13,48 @@ import (
 // cheapAndDear is a fleet in which cheap-1 is the choice for any job.
 func cheapAndDear(t *testing.T) string {
 	return fleetOf(t, "name: cheap", "name: dear, watts: [400, 900]")
+}
+
+func TestP5_AConfirmedHostThatHangsIsForcedOff(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a"))
+	c.fault("inject", "hung-shutdown", "a-1")
+	c.change(func(s *protocol.Settings) {
+		s.SleepAfter, s.ShutdownDeadline = protocol.Duration(time.Millisecond), protocol.Duration(2*time.Second)
+		s.ForceOff = true
+	})
+	if c.awaitPower("a-1", protocol.PowerOff); c.truth("a-1").Power != protocol.PowerOff {
+		t.Errorf("the host is %s", c.truth("a-1").Power)
+	}
+}
+
+func TestP6_AHostThatDoesNotWakeIsFaultyAndAnotherWakes(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
+	c.awaitAllAsleep()
+	c.fault("inject", "bmc-ignore-on", "cheap-1")
+	if host := c.runOn("--", "true"); host != "dear-1" {
+		t.Errorf("the job ran on %s", host)
+	}
+	c.awaitHost("cheap-1", "is faulty", func(h protocol.Host) bool { return h.Fault != "" })
+}
+
+func TestP14_ASiteRecoversFromALossOfPower(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 4"))
+	job := c.hold()
+	// The controller is on the same mains, and so sees none of it.
+	c.signal("controller-1", syscall.SIGSTOP)
+	c.fault("inject", "power-loss", "--all")
+	c.fault("clear", "power-loss", "--all")
+	c.signal("controller-1", syscall.SIGKILL)
+	testenv.Eventually(t, "a controller answers", func() bool { return c.try("status").code == 0 })
+	job.finish(2)
+	for _, host := range ask[[]protocol.Host](c.terminal, "hosts") {
+		if host.Hold != nil {
+			t.Errorf("%s is held: %+v", host.Name, host.Hold)
+		}
+	}
 }
 
 func TestP7_WorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
@@ -22,7 +66,7 @@ func TestP7_WorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
 	testenv.Eventually(t, "a-1 is powering off", func() bool { return c.truth("a-1").Power == protocol.PowerStopping })
 
 	id := c.hepor("submit", "--", "true")
-	testenv.Eventually(t, "the job says why it waits", func() bool { return strings.Contains(c.explain(id).Waiting, "a-1") })
+	testenv.Eventually(t, "the job says why", func() bool { return strings.Contains(c.explain(id).Waiting, "a-1") })
 	if job, host := c.explain(id), c.awaitPower("a-1", protocol.PowerStopping); len(job.Attempts) > 0 {
 		t.Fatalf("%+v was placed on %+v", job, host)
 	}
@@ -50,7 +94,9 @@ func TestP11_AHostSwitchedByHandIsHeld(t *testing.T) {
 	c.fault("inject", "button-on", "cheap-1")
 	c.awaitHost("cheap-1", "is held on", func(h protocol.Host) bool { return h.Hold != nil && h.Agent == "live" })
 	c.fault("inject", "button-off", "cheap-1")
-	c.awaitHost("cheap-1", "is held off", func(h protocol.Host) bool { return h.Hold != nil && h.Power == protocol.PowerOff })
+	c.awaitHost("cheap-1", "is held off", func(h protocol.Host) bool {
+		return h.Hold != nil && h.Power == protocol.PowerOff
+	})
 	if host := c.runOn("--", "true"); host != "dear-1" || c.truth("cheap-1").Power != protocol.PowerOff {
 		t.Errorf("the job ran on %s, and the held host is %s", host, c.truth("cheap-1").Power)
 	}
@@ -72,7 +118,7 @@ func TestP13_ALoginKeepsAHostAwakeAndIsNamed(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 2"))
 	c.fault("inject", "login", "a-1")
-	c.change(func(s *protocol.Settings) { s.SleepAfter = 1 })
+	c.change(func(s *protocol.Settings) { s.SleepAfter = protocol.Duration(time.Millisecond) })
 	c.awaitPower("a-2", protocol.PowerOff)
 	c.awaitHost("a-1", "names its user", func(h protocol.Host) bool { return strings.Contains(h.Why, "guest") })
 	if power := c.truth("a-1").Power; power != protocol.PowerOn {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -107,12 +108,11 @@ func (s *Site) serve(listener net.Listener, handler http.Handler) {
 		Handler: handler, ReadHeaderTimeout: 30 * time.Second,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 	}
-	served := make(chan error)
-	go func() { served <- server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // It returns only once it is closed.
 	s.closers = append(s.closers, func() error {
-		err := server.Close()
-		<-served
-		return err
+		defer serving.Wait()
+		return server.Close()
 	})
 }
 

@@ -2,6 +2,7 @@ package simhost
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,28 +18,32 @@ import (
 
 const (
 	enrolPatience = 2 * time.Minute
-	enrolPoll     = 50 * time.Millisecond
+	// settlePatience is shorter, and passing it is no error, for a host may have been left broken on purpose.
+	settlePatience = 20 * time.Second
+	enrolPoll      = 50 * time.Millisecond
 )
 
 // Enrol makes the site's hosts part of a cluster, through an administrator's client. Hosts that are new to it join and
 // start on, whatever the fleet says, since a host is known only by its agent's report. Each is given its BMC, its
-// power model and leave to sleep. Enrol returns once the cluster knows the size, power state and watts of them all.
+// power model and leave to sleep. Enrol returns once they have all reported.
 func (s *Site) Enrol(ctx context.Context, cluster *client.Client) error {
 	listed, err := cluster.Hosts(ctx)
 	if err == nil {
 		err = s.join(ctx, cluster, listed)
 	}
 	if err == nil {
-		listed, err = s.await(ctx, cluster, "report", func(h protocol.Host) bool { return h.Cores > 0 })
+		listed, err = s.await(ctx, cluster, enrolPatience, func(h protocol.Host) bool { return h.Cores > 0 })
 	}
 	if err == nil {
 		err = s.configure(ctx, cluster, listed)
 	}
-	if err == nil {
-		_, err = s.await(ctx, cluster, "show its power and watts", settled)
-	}
 	if err != nil {
 		return fmt.Errorf("enrol the emulated hosts: %w", err)
+	}
+	if _, err := s.await(ctx, cluster, settlePatience, settled); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		s.config.Log.Warn("not every host shows its power and watts", "cause", err)
 	}
 	return os.WriteFile(filepath.Join(s.config.Dir, readyFile), nil, 0o600)
 }
@@ -54,14 +59,21 @@ func find(listed []protocol.Host, name protocol.HostName) (protocol.Host, bool) 
 	return protocol.Host{}, false
 }
 
+// join enrols the hosts that the cluster does not know, and all of them again if no controller is where it was.
 func (s *Site) join(ctx context.Context, cluster *client.Client, listed []protocol.Host) error {
+	addresses := cluster.Addresses()
+	moved := !slices.ContainsFunc(s.record.Controllers, func(old string) bool { return slices.Contains(addresses, old) })
 	var joining []*host
+	isNew := map[*host]bool{}
 	for _, h := range s.hosts {
 		switch known, isListed := find(listed, h.Name); {
 		case isListed && agent.Joined(h.system.config.StateDir):
 		case known.Cores > 0 || known.Config.Control.Driver != protocol.NoDriver:
 			return fmt.Errorf("the cluster has another host named %s; rename the fleet's entry, or remove that host", h.Name)
 		default:
+			isNew[h] = true
+		}
+		if isNew[h] || moved {
 			joining = append(joining, h)
 		}
 	}
@@ -78,14 +90,16 @@ func (s *Site) join(ctx context.Context, cluster *client.Client, listed []protoc
 		return err
 	}
 	for _, h := range joining {
-		h.machine.ForceOff()
-		s.record.Hosts[h.Name].Told = nil
-		if err := agent.Join(ctx, h.system.config, cluster.Addresses(), token); err != nil {
+		if err := h.machine.Attend(func() error { return h.system.join(ctx, addresses, token) }); err != nil {
 			return err
 		}
-		h.machine.StartOn()
+		if isNew[h] {
+			s.record.Hosts[h.Name].Told = nil
+			h.machine.StartOn()
+		}
 	}
-	return cluster.RevokeToken(ctx, issued.ID)
+	s.record.Controllers = addresses
+	return errors.Join(s.record.save(), cluster.RevokeToken(ctx, issued.ID))
 }
 
 // configure tells the cluster what has changed since it was last told, and keeps the rest of each host's configuration.
@@ -118,10 +132,11 @@ func (s *Site) configure(ctx context.Context, cluster *client.Client, listed []p
 }
 
 // await returns the cluster's hosts once all of the site's are ready.
-func (s *Site) await(ctx context.Context, cluster *client.Client, what string, ready func(protocol.Host) bool,
+func (s *Site) await(ctx context.Context, cluster *client.Client, patience time.Duration,
+	ready func(protocol.Host) bool,
 ) ([]protocol.Host, error) {
 	waiting := slices.Clone(s.hosts)
-	for deadline := time.Now().Add(enrolPatience); ; {
+	for deadline := time.Now().Add(patience); ; {
 		listed, err := cluster.Hosts(ctx)
 		if err != nil {
 			return nil, err
@@ -135,8 +150,8 @@ func (s *Site) await(ctx context.Context, cluster *client.Client, what string, r
 		}
 		if h := waiting[0]; time.Now().After(deadline) {
 			known, _ := find(listed, h.Name)
-			return nil, fmt.Errorf("%s did not %s within %v; the cluster says %q, and its agent %q",
-				h.Name, what, enrolPatience, known.Why+" "+known.BMCFailure, child.LastWords(h.system.dir))
+			return nil, fmt.Errorf("%s did not report within %v; the cluster says %q, and its agent %q",
+				h.Name, patience, known.Why+" "+known.BMCFailure, child.LastWords(h.system.dir))
 		}
 		select {
 		case <-ctx.Done():

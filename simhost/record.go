@@ -37,6 +37,8 @@ type record struct {
 	Password    string `json:"password"`
 	Certificate []byte `json:"certificate"`
 	Key         []byte `json:"key"`
+	// Controllers are the addresses through which the hosts last joined.
+	Controllers []string `json:"controllers"`
 	// Ports are by the name of a BMC.
 	Ports map[string]uint16                 `json:"ports"`
 	Hosts map[protocol.HostName]*hostRecord `json:"hosts"`

@@ -1,5 +1,5 @@
-// Package simhost runs emulated hosts. Each is a real agent process that runs real tasks, behind a real Redfish, IPMI or
-// Wake-on-LAN endpoint that starts and stops it. Its size, watts and boot time come from a fleet file.
+// Package simhost runs emulated hosts. Each is a real agent process that runs real tasks, behind a real Redfish, IPMI
+// or Wake-on-LAN endpoint that starts and stops it. Its size, watts and boot time come from a fleet file.
 //
 // It reaches a cluster only as an administrator's client would, and imports neither controller nor engine.
 package simhost

@@ -1,6 +1,7 @@
 package simhost
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -44,6 +45,7 @@ type system struct {
 	command []string
 	config  agent.Config
 	log     *slog.Logger
+	service child.Service
 	agent   *child.Child
 }
 
@@ -95,7 +97,7 @@ func (y *system) Boot(halted func()) {
 		y.note("boot", err)
 		return
 	}
-	y.agent = child.Start(child.Service{
+	y.service = child.Service{
 		Command: y.command, Dir: y.dir, RestartAfter: agentRestart, Log: y.log,
 		Exited: func(code int) bool {
 			if code != agent.ExitShutdown && code != agent.ExitSuspend {
@@ -104,7 +106,18 @@ func (y *system) Boot(halted func()) {
 			go halted()
 			return false
 		},
-	})
+	}
+	y.agent = child.Start(y.service)
+}
+
+// join enrols the host, or tells it anew where the controllers are. That needs the agent's folder, so an agent that
+// runs is stopped meanwhile.
+func (y *system) join(ctx context.Context, addresses []string, token protocol.JoinToken) error {
+	if y.agent != nil {
+		y.agent.Stop(agentPatience)
+		defer func() { y.agent = child.Start(y.service) }()
+	}
+	return agent.Join(ctx, y.config, addresses, token)
 }
 
 // bootID returns a new ID, unless a killed run has left a boot whose tasks may live on. They cannot if the real machine

@@ -5,11 +5,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/devcluster"
+	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 )
 
@@ -21,8 +23,8 @@ func newDevCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a trial cluster of emulated hosts on this machine",
-		Long: "Runs controllers and emulated hosts on loopback until it is interrupted. Tasks really run, as you; the hosts'\n" +
-			"sizes, watts and boot times come from a fleet file.\n\n" +
+		Long: "Runs controllers and emulated hosts on loopback until it is interrupted. Tasks really run, as you;\n" +
+			"the hosts' sizes, watts and boot times come from a fleet file.\n\n" +
 			"DIR/client.yaml appears once the cluster is ready. The same DIR resumes the cluster, with the fleet,\n" +
 			"controllers and settings that it had. Without --dir, other commands find the cluster by themselves.",
 		Example: "  hepor dev --sleep-after 5s &\n  hepor run -- uname -a\n  hepor hosts",
@@ -32,7 +34,7 @@ func newDevCommand() *cobra.Command {
 			case cmd.Flags().Changed("controllers") && config.Controllers == 0:
 				return errors.New("--controllers: a cluster needs at least 1")
 			case cmd.Flags().Changed("sleep-after") && config.SleepAfter == 0:
-				config.SleepAfter = 1 // As a setting, zero would mean the usual waits.
+				config.SleepAfter = protocol.Duration(time.Millisecond) // As a setting, zero would mean the usual waits.
 			}
 			if fleetFile != "" {
 				if config.Fleet, err = fleet.Load(fleetFile); err != nil {

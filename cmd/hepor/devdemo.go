@@ -32,7 +32,7 @@ func newDevDemoCommand() *cobra.Command {
 func showDemo(cmd *cobra.Command, dir string, cluster *devcluster.Cluster) error {
 	out, began := cmd.OutOrStdout(), time.Now()
 	fmt.Fprintf(out, "%d emulated hosts: real agents and real jobs behind Redfish, with illustrative watts.\n"+
-		"This takes about a minute; Ctrl-C ends it. From another terminal: %s=%s %s hosts\n\n",
+		"This takes under a minute; Ctrl-C ends it. From another terminal: %s=%s %s hosts\n\n",
 		len(cluster.Hosts), client.ConfigVariable, filepath.Join(dir, devcluster.ClientFile), os.Args[0])
 	err := devcluster.Demo(cmd.Context(), cluster.Client, func(line string) {
 		fmt.Fprintf(out, "%5.1fs  %s\n", time.Since(began).Seconds(), harmless(line))

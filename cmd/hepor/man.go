@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
@@ -14,8 +16,17 @@ func newManCommand() *cobra.Command {
 		Use: "man FOLDER", Short: "Write a man page for each command", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cmd.Root().DisableAutoGenTag = true
+			escapeUsage(cmd.Root())
 			header := &doc.GenManHeader{Section: "1", Source: "Hepor " + version.String(), Manual: "Hepor Manual"}
 			return doc.GenManTree(cmd.Root(), header, args[0])
 		},
+	}
+}
+
+// escapeUsage keeps "[flags] (FILE)" from being read as a link, for the pages are made by way of Markdown.
+func escapeUsage(command *cobra.Command) {
+	command.Use = strings.ReplaceAll(command.Use, "] (", `] \(`)
+	for _, child := range command.Commands() {
+		escapeUsage(child)
 	}
 }

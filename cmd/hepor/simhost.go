@@ -23,8 +23,8 @@ func newSimhostCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simhost --dir DIR",
 		Short: "Run emulated hosts against a cluster",
-		Long: "Runs a fleet's hosts, each a real agent behind a real Redfish, IPMI or Wake-on-LAN endpoint, and enrols them\n" +
-			"in the cluster of your client file, which must be an administrator's. The same DIR resumes them.\n\n" +
+		Long: "Runs a fleet's hosts, each a real agent behind a real Redfish, IPMI or Wake-on-LAN endpoint, and\n" +
+			"enrols them in the cluster of your client file, which must be an administrator's. The same DIR resumes.\n\n" +
 			"Tasks really run, on this machine and as you, whichever of the cluster's users submitted them.",
 		Example: "  hepor simhost --dir /tmp/room --fleet room.yaml --listen 192.0.2.7\n" +
 			"  hepor simhost fault inject crash x86-1 --dir /tmp/room",
@@ -51,7 +51,7 @@ func newSimhostCommand() *cobra.Command {
 	flags.StringVar(&config.Dir, "dir", "", "the hosts' `folder`")
 	flags.StringVar(&fleetFile, "fleet", "", "a fleet `file` (default: that of \"hepor dev\")")
 	flags.Var(textFlag(&config.Listen, "ip"), "listen", "the address that the BMCs listen on (default 127.0.0.1)")
-	flags.StringVar(&config.Advertise, "advertise", "", "the `name` by which controllers reach the BMCs (default --listen)")
+	flags.StringVar(&config.Advertise, "advertise", "", "the BMCs' `name` for the controllers (default --listen)")
 	flags.Var(textFlag(&part, "K/N"), "shard", "run every Nth host from the Kth, to spread a fleet over N machines")
 	cmd.AddCommand(newFaultCommand())
 	return cmd

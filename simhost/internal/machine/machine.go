@@ -151,6 +151,12 @@ func (m *Machine) Close() {
 	})
 }
 
+// Attend runs work, which may use the System, while the machine's state cannot change.
+func (m *Machine) Attend(work func() error) (err error) {
+	m.locked(func() { err = work() })
+	return err
+}
+
 // SetCap limits the watts, though never below those of idling. It slows no task.
 func (m *Machine) SetCap(limit protocol.Watts) { m.locked(func() { m.limit = limit }) }
 
