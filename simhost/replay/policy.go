@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/orchestrator"
@@ -55,6 +56,7 @@ func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.
 	views := make(map[*state.Host]*Host, len(w.hosts))
 	for _, host := range w.state.Hosts {
 		views[host] = &Host{Name: host.Name, Facts: host.Facts, Model: *host.Model()}
+		views[host].Model.Watts = slices.Clone(host.Model().Watts) // the world meters by the same curve
 	}
 	view := func(host *state.Host) *Host {
 		v := views[host]
