@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 const (
 	MaxTasks     = 100_000
 	MaxNameBytes = 200
-	// MaxJobBytes bounds the command, script and environment together.
+	// MaxJobBytes bounds all the texts of a job together.
 	MaxJobBytes = 512 * KiB
 	MaxRetries  = 100
 	MaxPriority = 1000
@@ -81,6 +82,9 @@ type JobSpec struct {
 
 // WithDefaults returns s with what was left out filled in, for a submitter of the given architecture.
 func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
+	if len(s.Platforms) == 0 {
+		s.Platforms = []Platform{s.defaultPlatform()}
+	}
 	if s.Name == "" {
 		s.Name = s.defaultName()
 	}
@@ -90,11 +94,14 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	if s.Tasks == 0 {
 		s.Tasks = 1
 	}
-	if len(s.Platforms) == 0 {
-		s.Platforms = []Platform{Process}
+	if s.Memory == 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive) {
+		s.Memory = DefaultVMMemory
 	}
 	if len(s.Arch) == 0 {
-		s.Arch = []Arch{submitter}
+		s.Arch = s.defaultArch(submitter)
+	}
+	if s.Restartable != nil {
+		s.Restartable = &Restart{cmp.Or(s.Restartable.Signal, "TERM"), cmp.Or(s.Restartable.Grace, DefaultGrace)}
 	}
 	if s.Retries == nil {
 		s.Retries = new(DefaultRetries)
@@ -102,9 +109,13 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	return s
 }
 
+// defaultName never gives away an image or a disk, since every user sees a job's name.
 func (s *JobSpec) defaultName() string {
-	if s.Script != "" || len(s.Command) == 0 {
+	if s.Script != "" {
 		return "script"
+	}
+	if len(s.Command) == 0 {
+		return string(s.Platforms[0])
 	}
 	program := s.Command[0][strings.LastIndexByte(s.Command[0], '/')+1:]
 	if !printable(program) {
@@ -126,8 +137,6 @@ func (s *JobSpec) Validate() error {
 	switch {
 	case !printable(s.Name):
 		return Invalid.Errorf("name: use 1 to %d bytes of text without control characters", MaxNameBytes)
-	case s.Script == "" && (len(s.Command) == 0 || s.Command[0] == ""):
-		return Invalid.Errorf("the job has nothing to run: give it a command or a script")
 	case s.Cores <= 0:
 		return Invalid.Errorf("cores: must be more than 0")
 	case s.Memory < 0 || s.Memory > 0 && s.Memory < MiB || s.Memory > 64*TiB:
@@ -156,29 +165,65 @@ func (s *JobSpec) Validate() error {
 			return Invalid.Errorf("hosts: %v", err)
 		}
 	}
+	if err := s.validatePlatforms(); err != nil {
+		return err
+	}
 	return s.validateText()
 }
 
 // validateText refuses what exec cannot pass on, and what JSON would silently change on the way.
 func (s *JobSpec) validateText() error {
-	texts := append([]string{s.Script, s.Workdir}, s.Command...)
-	for name, value := range s.Env {
+	for name := range s.Env {
 		if name == "" || strings.Contains(name, "=") {
 			return Invalid.Errorf("env: a variable's name cannot be empty or contain =")
 		}
-		texts = append(texts, name, value)
 	}
-	var size Bytes
-	for _, text := range texts {
-		if strings.ContainsRune(text, 0) || !utf8.ValidString(text) {
-			return Invalid.Errorf("the command, script, workdir and env must be UTF-8 text without NUL bytes")
-		}
-		size += Bytes(len(text)) + 1
+	clean := true
+	s.eachText(func(text string) { clean = clean && !strings.ContainsRune(text, 0) && utf8.ValidString(text) })
+	if !clean {
+		return Invalid.Errorf("the command, script, workdir, env and vm must be UTF-8 text without NUL bytes")
 	}
-	if size > MaxJobBytes {
-		return TooLarge.Errorf("the command, script and env take %v, over the limit of %v", size, MaxJobBytes)
+	if size := s.Size(); size > MaxJobBytes {
+		return TooLarge.Errorf("the command, script, env and other texts take %v, over the limit of %v", size, MaxJobBytes)
 	}
 	return nil
+}
+
+// Size returns what counts towards MaxJobBytes.
+func (s *JobSpec) Size() (size Bytes) {
+	s.eachText(func(text string) { size += Bytes(len(text)) + 1 })
+	return size
+}
+
+func (s *JobSpec) eachText(visit func(string)) {
+	visit(s.Script)
+	visit(s.Workdir)
+	for name, value := range s.Env {
+		visit(name)
+		visit(value)
+	}
+	for _, mount := range s.Mounts {
+		visit(mount.Source)
+		visit(mount.Target)
+	}
+	Variant{s.Command, s.Image, s.Guest}.eachText(visit)
+	for _, variant := range s.Variants {
+		variant.eachText(visit)
+	}
+}
+
+func (v Variant) eachText(visit func(string)) {
+	for _, argument := range v.Command {
+		visit(argument)
+	}
+	if v.Image != "" {
+		visit(v.Image)
+	}
+	if g := v.Guest; g != nil {
+		for _, text := range [...]string{g.Disk, g.Kernel, g.Initramfs, g.Append, g.CloudInit} {
+			visit(text)
+		}
+	}
 }
 
 // JobState is how far a job or one of its tasks has got.

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,17 @@ type JobFile struct {
 	TimeLimit Duration `yaml:"time_limit"`
 	Estimate  Duration `yaml:"estimate"`
 	Priority  int      `yaml:"priority"`
+
+	// Platform and Platforms are two spellings of one key.
+	Platform    []Platform            `yaml:"platform"`
+	Platforms   []Platform            `yaml:"platforms"`
+	Image       string                `yaml:"image"`
+	Guest       *GuestEntry           `yaml:"vm"`
+	Mounts      []MountEntry          `yaml:"mounts"`
+	Ports       []PortEntry           `yaml:"ports"`
+	Variants    map[Arch]VariantEntry `yaml:"variants"`
+	Restartable *RestartEntry         `yaml:"restartable"`
+	Interactive bool                  `yaml:"interactive"`
 
 	Arch  []Arch     `yaml:"arch"`
 	Hosts []HostName `yaml:"hosts"`
@@ -45,12 +57,21 @@ func (c *CommandLine) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (c CommandLine) with(arguments []string) []string {
+	if len(arguments) > 0 && len(c) == 3 && c[0] == shell && c[1] == "-c" {
+		return slices.Concat(c, []string{shell}, arguments) // $0, so that the first argument is $1
+	}
+	return slices.Concat(c, arguments)
+}
+
 // Spec returns the job with its defaults filled in, for a submitter of the given architecture, or the first reason why
 // it cannot be run anywhere. The arguments go to the script, or after the command.
 func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	switch {
 	case f.Script != "" && len(f.Command) > 0:
 		return JobSpec{}, Invalid.Errorf("script: give either a command or a script, not both")
+	case len(f.Platform) > 0 && len(f.Platforms) > 0:
+		return JobSpec{}, Invalid.Errorf("platform: give either platform or platforms, not both")
 	case f.Cores != nil && *f.Cores == 0:
 		return JobSpec{}, Invalid.Errorf("cores: must be more than 0")
 	case f.Tasks != nil && *f.Tasks == 0:
@@ -61,11 +82,10 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		Exclusive: f.Exclusive, TimeLimit: f.TimeLimit, Estimate: f.Estimate, Priority: f.Priority, Arch: f.Arch,
 		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates,
 	}
-	spec.Command = append(spec.Command, f.Command...)
-	if len(arguments) > 0 && len(f.Command) == 3 && f.Command[0] == shell && f.Command[1] == "-c" {
-		spec.Command = append(spec.Command, shell) // $0, so that the first argument is $1
+	spec.Command = f.Command.with(arguments)
+	if err := f.addPlatforms(&spec, arguments); err != nil {
+		return JobSpec{}, err
 	}
-	spec.Command = append(spec.Command, arguments...)
 	if f.Cores != nil {
 		spec.Cores = *f.Cores
 	}

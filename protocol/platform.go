@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -96,16 +98,30 @@ type Mount struct {
 	ReadOnly bool   `json:"read_only,omitempty" yaml:"read_only"`
 }
 
+// String gives the short spelling.
+func (m Mount) String() string {
+	if m.ReadOnly {
+		return m.Source + ":" + m.Target + ":ro"
+	}
+	return m.Source + ":" + m.Target
+}
+
+// TaskFolder is where a container finds its script, its empty folder and its checkpoint. No Mount may cover it.
+const TaskFolder = "/hepor"
+
 // Port forwards a TCP port of the host into a container or VM.
 type Port struct {
 	Host uint16 `json:"host" yaml:"host"`
 	Task uint16 `json:"task" yaml:"task"`
 }
 
+// String gives the short spelling.
+func (p Port) String() string { return fmt.Sprintf("%d:%d", p.Host, p.Task) }
+
 // Restart says that a process or container can be moved by restarting it. It gets Signal, has Grace to write into the
 // folder named by HEPOR_CHECKPOINT and exit, and starts again elsewhere with that folder.
 type Restart struct {
-	// Signal is a name such as TERM, the default, or USR1.
+	// Signal is TERM, the default, INT, HUP, QUIT, USR1 or USR2.
 	Signal string `json:"signal,omitempty" yaml:"signal"`
 	// Grace defaults to DefaultGrace.
 	Grace Duration `json:"grace_s,omitempty" yaml:"grace"`
@@ -116,16 +132,16 @@ const DefaultGrace = Duration(30 * time.Second)
 
 // For returns s as it runs on an architecture.
 func (s JobSpec) For(arch Arch) JobSpec {
-	variant := s.Variants[arch]
-	if variant.Command != nil {
-		s.Command = variant.Command
-	}
-	if variant.Image != "" {
-		s.Image = variant.Image
-	}
-	if variant.Guest != nil {
-		s.Guest = variant.Guest
-	}
-	s.Variants = nil
+	variant := s.variant(arch)
+	s.Command, s.Image, s.Guest, s.Variants = variant.Command, variant.Image, variant.Guest, nil
 	return s
+}
+
+// variant returns an architecture's Variant, with the job's own parts for those that it does not set.
+func (s *JobSpec) variant(arch Arch) Variant {
+	variant := s.Variants[arch]
+	if len(variant.Command) == 0 {
+		variant.Command = s.Command
+	}
+	return Variant{variant.Command, cmp.Or(variant.Image, s.Image), cmp.Or(variant.Guest, s.Guest)}
 }

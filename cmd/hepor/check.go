@@ -37,7 +37,7 @@ func newCheckCommand() *cobra.Command {
 
 func showSpec(out *sheet, spec *protocol.JobSpec) {
 	if spec.Script == "" {
-		out.row("command:", shellWords(spec.Command))
+		out.row("command:", cmp.Or(shellWords(spec.Command), blank))
 	} else {
 		out.row("script:", counted(strings.Count(strings.TrimSpace(spec.Script), "\n")+1, "line"))
 		out.row("arguments:", cmp.Or(shellWords(spec.Command), blank))
@@ -58,4 +58,5 @@ func showSpec(out *sheet, spec *protocol.JobSpec) {
 			out.row(seldom[0], seldom[1])
 		}
 	}
+	showPlatforms(out, spec)
 }

@@ -45,6 +45,7 @@ var keyFlags = []struct{ name, unit, help string }{
 	{"time-limit", "duration", "end a task that runs longer, such as 90m or 2d"},
 	{"estimate", "duration", "how long you expect a task to run; it ends nothing"},
 	{"priority", "number", "order among waiting jobs, highest first; above 0 for administrators only"},
+	{"interactive", "bool", "keep the job's cores from being oversubscribed"},
 	{"arch", "list", "architectures to run on: amd64, arm64 or both (default: this machine's)"},
 	{"hosts", "list", "the only hosts to run on"},
 	{"retries", "count", "how often to run a task again after its host failed (default 3)"},
@@ -68,6 +69,7 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 			return errors.Unwrap(yamlfile.Set(f, key.name, text)) // the flag's own error names the key
 		})
 	}
+	addPlatformFlags(add)
 	add("workdir", "folder", "where the tasks start (default: the current folder)",
 		func(f *protocol.JobFile, text string) error { f.Workdir = text; return nil })
 	flags.BoolVar(&source.scratch, "scratch", false, "start each task in an empty folder, removed when it ends")
@@ -75,7 +77,7 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 	flags.BoolVar(&source.cleanEnv, "clean-env", false, "do not pass on your environment")
 	cmd.MarkFlagsMutuallyExclusive("workdir", "scratch")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		if len(args) == 0 && !slices.ContainsFunc([]string{"image", "disk", "kernel"}, flags.Changed) {
 			return errors.New("give a job file, a script, or a command after --")
 		}
 		return nil
@@ -86,7 +88,7 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 // written returns the job as the file and the flags give it.
 func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
 	file, arguments, place := protocol.JobFile{Command: args}, []string(nil), "the job"
-	if cmd.ArgsLenAtDash() != 0 {
+	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		var err error
 		if file, err = readJobFile(cmd, args[0]); err != nil {
 			return protocol.JobSpec{}, err
@@ -95,6 +97,9 @@ func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec
 	}
 	if err := s.override(&file); err != nil {
 		return protocol.JobSpec{}, err
+	}
+	if err := resolveFiles(cmd, &file); err != nil {
+		return protocol.JobSpec{}, fmt.Errorf("%s: %w", place, err)
 	}
 	spec, err := file.Spec(protocol.Arch(runtime.GOARCH), arguments...)
 	if err != nil {
@@ -106,7 +111,7 @@ func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec
 	return spec, nil
 }
 
-func (s *jobSource) override(file *protocol.JobFile) (err error) {
+func (s *jobSource) override(file *protocol.JobFile) error {
 	for _, override := range s.overrides {
 		if err := override(file); err != nil {
 			return err
@@ -124,23 +129,17 @@ func (s *jobSource) override(file *protocol.JobFile) (err error) {
 		}
 		file.Env[name] = value
 	}
-	switch {
-	case s.scratch:
+	if s.scratch {
 		file.Workdir = ""
-	case file.Workdir == "~" || strings.HasPrefix(file.Workdir, "~/"):
-		var home string
-		home, err = os.UserHomeDir()
-		file.Workdir = filepath.Join(home, file.Workdir[1:])
-	case file.Workdir != "":
-		file.Workdir, err = filepath.Abs(file.Workdir)
 	}
-	return err
+	return nil
 }
 
-// complete returns the job with the submitter's folder and environment, where it does not set its own.
+// complete returns the job with the submitter's folder and environment, where it does not set its own. One that may run in
+// a container or VM gets neither, since they describe another system.
 func (s *jobSource) complete(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
 	spec, err := s.written(cmd, args)
-	if err != nil {
+	if err != nil || !slices.Equal(spec.Platforms, []protocol.Platform{protocol.Process}) {
 		return spec, err
 	}
 	config, _ := client.Find() // A missing client file is reported on connecting.

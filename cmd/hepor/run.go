@@ -20,9 +20,11 @@ func newRunCommand() *cobra.Command {
 		Use:   "run " + jobArguments,
 		Short: "Run a job, show its output and exit with its code",
 		Long: "Run submits a job, copies its stdout and stderr as they come, and exits with the task's code.\n" +
-			"The job keeps your current folder and environment, and gets no stdin. Ctrl-C cancels it.\n" +
+			"A process keeps your current folder and environment; a container or VM does not.\n" +
+			"The job gets no stdin. Ctrl-C cancels it.\n" +
 			"The output of several tasks is shown one task after another.",
-		Example: "  hepor run -- uname -a\n  hepor run --cores 4 --memory 8GiB -- make -j4\n  hepor run train.sh data.csv",
+		Example: "  hepor run -- uname -a\n  hepor run --cores 4 --memory 8GiB -- make -j4\n  hepor run train.sh data.csv\n" +
+			"  hepor run --image python:3 --mount /data:/data:ro -- python /data/train.py",
 	}
 	source := newJobSource(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

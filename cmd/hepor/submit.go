@@ -17,7 +17,7 @@ func newSubmitCommand() *cobra.Command {
 		Use:   "submit " + jobArguments,
 		Short: "Queue a job and print its ID",
 		Long: "Submit queues a YAML job file, a shell script or a command, and prints the job's ID alone.\n" +
-			"Flags override the file. The job keeps your current folder and environment. FILE may be - for stdin.",
+			"Flags override the file. A process keeps your current folder and environment. FILE may be - for stdin.",
 		Example: "  hepor submit job.yaml\n  hepor submit --time-limit 2h train.sh -- --epochs 10\n" +
 			"  hepor wait $(hepor submit --tasks 20 -- ./sweep)",
 	}

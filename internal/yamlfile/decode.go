@@ -55,13 +55,18 @@ func (d *decoder) fill(node *yaml.Node, target reflect.Value, path string) error
 		return text.UnmarshalText([]byte(node.Value))
 	case kind == reflect.Slice:
 		return d.list(node, target, path)
-	case !isText && (kind == reflect.Struct || kind == reflect.Map):
+	case !isText && (kind == reflect.Struct || kind == reflect.Map), hasLongForm(target.Type()):
 		return d.mapping(node, target, path)
 	case node.Kind != yaml.ScalarNode:
 		return fmt.Errorf("expected one value, found %s", describe(node))
 	default:
 		return scalar(node, target)
 	}
+}
+
+// hasLongForm reports whether a type that is read from text may be written as keys too, which it shows by tagging them.
+func hasLongForm(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Tag.Get("yaml") != ""
 }
 
 func describe(node *yaml.Node) string {

@@ -67,10 +67,7 @@ type queued struct {
 }
 
 func (q queued) plus(job *state.Submission) queued {
-	size := len(job.SealedEnv) + len(job.Spec.Script) + len(job.Spec.Workdir)
-	for _, argument := range job.Spec.Command {
-		size += len(argument) + 1
-	}
+	size := len(job.SealedEnv) + int(job.Spec.Size())
 	for _, host := range job.Spec.Hosts {
 		size += len(host) + 1
 	}
