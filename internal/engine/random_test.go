@@ -47,14 +47,15 @@ func havoc(t *testing.T, seed int) *world {
 		name := " " + string(host.name)
 		kind := " " + string(faults[random.IntN(slices.Index(faults, bmcReadsOff))])
 		verb := pick(
-			"submit "+pick("1s", "20s", "3m")+" cores="+pick("1", "2", "4")+" tasks="+pick("1", "1", "3")+" "+
+			"submit "+pick("1s", "20s", "3m", "15m")+" cores="+pick("1", "2", "4")+" tasks="+pick("1", "1", "3")+" "+
 				pick("", "+gang", "+exclusive", "+duplicates", "lease=30s", "fails=0 +gang"),
-			"submit 10s", "submit 1m cores=4 tasks=4", fmt.Sprint("cancel ", w.state.LastJob),
-			"fault"+kind+name, "mend"+kind+name, pick("fault", "mend", "mend")+" cut-off"+name,
+			"submit 8m "+pick("", "lease=30s"), "submit 1m cores=4 tasks=4", fmt.Sprint("cancel ", w.state.LastJob),
+			"fault"+kind+name, "mend"+kind+name,
+			"fault cut-off"+name+"; wait "+pick("0s", "2m", "2m")+"; "+pick("wait 0s", "mend cut-off"+name, "mend cut-off"+name),
 			pick("power-off", "power-on", "restart-agent")+name,
 			"conditions"+name+" "+pick("", "", "", "ssh=bo", "unmounted=/home", "+owner"),
 			pick("hold goal=on for=2m", "hold goal=off +once", "drain", "resume", "test")+name,
-			pick("bus down", "bus up", "bus up", "freeze", "thaw", "fault bmc-no-graceful"+name, "jump -1h", "jump 1h"),
+			pick("bus down; wait 3m; bus up", "freeze", "thaw", "thaw", "fault bmc-no-graceful"+name, "jump -1h", "jump 1h"),
 			"elect",
 		)
 		w.say("> %s", verb)
@@ -76,7 +77,6 @@ func havoc(t *testing.T, seed int) *world {
 
 func (w *world) heal() {
 	w.say("> heal")
-	w.do("bus up")
 	for _, m := range w.machines {
 		clear(m.faults)
 		w.do("conditions " + string(m.name))

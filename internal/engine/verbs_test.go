@@ -196,6 +196,15 @@ func (l line) befall(verb string) bool {
 		if do = func(m *machine) { m.heat = heat }; byAgent {
 			do = func(m *machine) { w.tell(engine.Warmed{Host: m.name, Heat: heat}) }
 		}
+	case "fit": // a new curve has been fitted
+		idle := protocol.Watts(w.number(l.option("idle", "")))
+		do = func(m *machine) { w.tell(engine.Fitted{Host: m.name, Curve: protocol.Curve{idle, 2 * idle}}) }
+	case "rewire": // an administrator changes the driver
+		control := protocol.PowerControl{Driver: protocol.Driver(l.option("driver", "")), URL: "other"}
+		do = func(m *machine) {
+			m.config.Control = control
+			w.request("admin", &state.Configure{Host: m.name, Config: m.config})
+		}
 	case "clone": // another machine reports in the host's name
 		do = func(m *machine) {
 			w.hear(m, &protocol.Report{Machine: "clone", Boot: "clone", Serial: protocol.Serial{Life: 99}, Facts: m.facts})
@@ -334,7 +343,8 @@ func (w *world) show(what string) {
 			e.Switching.Total.Joules(), e.Saved.Joules(), e.Advised.Joules())
 	case "model":
 		model := host.Model()
-		w.say("? %s boots in %s and stops in %s", name, model.Boot.Time.About(), model.Shutdown.Time.About())
+		w.say("? %s idles at %v, boots in %s and stops in %s", name, model.Watts.Idle(),
+			model.Boot.Time.About(), model.Shutdown.Time.About())
 	case "caps":
 		m := w.machine(name)
 		w.say("? %s is capped at %g W by its BMC and %g W by its agent", name, m.bmcCap, m.disk.Config.Cap)

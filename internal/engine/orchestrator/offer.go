@@ -18,6 +18,7 @@ func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 		}
 	}
 	if offer.Standing == scheduler.Unavailable {
+		offer.Foreign = h.conditions.Foreign.Plus(h.silence.unseen) // it still counts against the watt budgets
 		return offer
 	}
 	offer.Foreign, offer.Heat, offer.Shunned = h.conditions.Foreign, h.heat(), o.shunned(h)

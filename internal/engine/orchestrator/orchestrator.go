@@ -123,7 +123,7 @@ func (o *Orchestrator) Changed(h *Host) {
 		o.challenge(h)
 		o.trust.recount = o.trust.recount || o.state.Freeze != nil
 		if h.Power == protocol.PowerOff { // load that is remembered would keep work, and so a wake, away for ever
-			h.conditions, h.agentHeat = protocol.Conditions{}, 0
+			h.conditions, h.agentHeat, h.silence.unseen = protocol.Conditions{}, 0, protocol.Resources{}
 		}
 	}
 	if len(h.Attempts()) > 0 {

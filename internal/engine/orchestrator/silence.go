@@ -20,6 +20,8 @@ type silence struct {
 	// suspect marks a host that fell silent with many others, and dismissed one that an administrator has cleared.
 	suspect, dismissed bool
 	told               bool
+	// unseen is what the duplicates that were given up may still use.
+	unseen protocol.Resources
 }
 
 // trust is how far the leader may believe its own view (rule 4).
@@ -129,7 +131,7 @@ func (o *Orchestrator) giveUpAttempts(h *Host) bool {
 		spec := &attempt.Job().Spec
 		renewed := max(h.reportedAt, attempt.Placed.Time)
 		if spec.Duplicates {
-			ids = append(ids, attempt.ID)
+			ids, h.silence.unseen = append(ids, attempt.ID), h.silence.unseen.Plus(attempt.Reserved)
 		} else if spec.Lease > 0 && o.reached(h, renewed.Add(spec.Lease.Std()+leaseMargin)) {
 			ids, cause = append(ids, attempt.ID), "its host is silent, and its lease has run out"
 		}

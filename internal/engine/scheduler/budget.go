@@ -51,7 +51,7 @@ func (l *ledger) reset(s *Scheduler) {
 	}
 	for _, n := range s.nodes {
 		cpu := n.Host.Reserved().CPU
-		if n.Host.Power == protocol.PowerOn {
+		if n.Host.Power == protocol.PowerOn || n.Host.Power == protocol.PowerUnknown {
 			cpu += n.offer.Foreign.CPU
 		}
 		n.draw = draw{budgets: n.draw.budgets[:0], cpu: cpu, watts: planned(n, cpu)}
