@@ -62,7 +62,7 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Mode:             Advise,
-		SpeedWeight:      0.5,
+		SpeedWeight:      0.38,
 		MinOn:            Duration(5 * time.Minute),
 		MinOff:           Duration(10 * time.Second),
 		BootsAtOnce:      32,

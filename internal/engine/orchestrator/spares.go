@@ -43,15 +43,16 @@ func (o *Orchestrator) isSpare(h *Host) bool {
 }
 
 func (o *Orchestrator) keepSpares() {
-	s := &o.spares
+	s, due := &o.spares, false
 	if o.now >= s.at {
 		s.at, s.wanted = state.Never, 0
 		if !o.overridden() {
-			s.at, s.wanted = o.now.Add(sparePeriod), o.state.Settings.Spares
+			s.at, s.wanted = o.now.Add(sparePeriod), max(o.state.Settings.Spares, o.wantedAhead())
+			due = true
 		}
 		o.askPolicy()
 	}
-	if s.wanted == 0 || len(o.undecided) == 0 || !o.trust.fresh {
+	if s.wanted == 0 || len(o.undecided) == 0 && !due || !o.trust.fresh {
 		return
 	}
 	missing := s.wanted
@@ -66,6 +67,30 @@ func (o *Orchestrator) keepSpares() {
 	if missing > 0 && best != nil {
 		o.wake(best, "a spare is wanted")
 	}
+}
+
+// wantedAhead returns 1 if no awake host has room, at a time of day when work usually arrives so often that a spare
+// would idle for less than its break-even time. That job would otherwise pay for the same boot, and wait for it.
+func (o *Orchestrator) wantedAhead() int {
+	expected := o.state.Rhythm.Expected(o.wall.Add(sparePeriod))
+	if expected == 0 {
+		return 0
+	}
+	var best *Host
+	for _, h := range o.hosts {
+		switch {
+		case h.empty() || h.node.Wakeable():
+			if best == nil || scheduler.Frugal(h.node, best.node) < 0 {
+				best = h
+			}
+		case h.node.Standing() == scheduler.Ready && h.node.Barred() == "" && h.Free().CPU >= protocol.Core:
+			return 0
+		}
+	}
+	if best == nil || state.RhythmSlot/time.Duration(expected) > scheduler.BreakEven(best.Model()) {
+		return 0
+	}
+	return 1
 }
 
 func (o *Orchestrator) askPolicy() {

@@ -34,7 +34,7 @@ type bid struct {
 	// load is the share of the host that is in use at the start, and busy how long it is expected to stay so.
 	load float64
 	busy time.Duration
-	// each is the energy per task when the host takes all it can.
+	// each is the cost per task when the host takes all it can.
 	each protocol.Joules
 }
 
@@ -49,29 +49,55 @@ func (e *entry) bidFor(n *Node, start, end state.Time) bid {
 	return b
 }
 
-// added returns the energy that tasks add to the cluster's use: their own watts, the idle watts for as long as they
-// prolong the host's time on, and any boot.
-func (b *bid) added(cpu protocol.CPU, runtime time.Duration) protocol.Joules {
+// A placement pays for its host's idle watts in two ways. Charging only for the time by which it prolongs the host's
+// day would make a wasteful host look free for as long as anything runs there, and one job after another would keep it
+// on. So most of the charge is the job's own share of the idle watts, which is dearer the emptier the host stays.
+const (
+	prolongWeight = 0.3
+	shareWeight   = 0.5
+	emptyWeight   = 1.5
+)
+
+// scarceWatts is charged for a core at the reference clock when the cluster is full. It stands for the work that is
+// pushed onto the most wasteful hosts instead, and keeps a gang from holding fast cores at a slow host's pace.
+const scarceWatts protocol.Watts = 10
+
+// cost returns the energy that tasks add to the cluster's use: their own watts, their part of the idle watts, any boot,
+// and what their capacity is worth to others.
+func (s *Scheduler) cost(b *bid, cpu protocol.CPU, runtime time.Duration) protocol.Joules {
 	n := b.node
 	model := n.Host.Model()
 	share := float64(cpu) / float64(n.Host.Facts.Capacity.CPU)
 	watts := model.Watts.At(b.load+share) - model.Watts.At(b.load)
+	watts += scarceWatts * protocol.Watts(s.scarcity*cpu.Cores()/slowdown(n.Host.Facts.MHz))
 	if !n.offer.StaysOn {
-		// Neither end is certain. For exponential runtimes this is the expected share of the one that outlasts the other.
-		alone := float64(runtime) / float64(runtime+scale(b.busy, T.Busy))
-		alone = T.Alone*alone + (1-T.Alone)*share
-		watts += (model.Watts.Idle() - model.OffWatts) * protocol.Watts(alone)
+		// Neither end is certain. For exponential runtimes this is the part of the job that outlasts the others.
+		alone := float64(runtime) / float64(runtime+b.busy)
+		part := prolongWeight*alone + share*(shareWeight+emptyWeight*max(1-b.load-share, 0))
+		watts += (model.Watts.Idle() - model.OffWatts) * protocol.Watts(part)
 	}
 	energy := watts.Over(runtime)
 	if n.offer.Standing == Asleep || n.offer.Standing == Stopping {
-		energy += switching(model) * protocol.Joules(T.Boot)
+		energy += switching(model)
 	}
 	// A hot host spends more on its fans and may throttle: up to half as much again at its limit.
 	return max(energy, 1e-6) * protocol.Joules(1+n.offer.Heat*n.offer.Heat/2)
 }
 
+// measureScarcity sets how full the cluster is, counting the front of the queue, on a curve that stays near 0 until
+// two thirds are taken.
+func (s *Scheduler) measureScarcity(capacity protocol.CPU) {
+	const front = 50
+	demand := capacity - s.open
+	for _, e := range s.queue[:min(len(s.queue), front)] {
+		demand += e.least
+	}
+	full := min(float64(demand)/float64(max(capacity, 1)), 1)
+	s.scarcity = full * full * full * full
+}
+
 // score is the logarithm of ERP, with the time until the job's end as its runtime. SpeedWeight shifts the exponents.
 func (s *Scheduler) score(energy protocol.Joules, start state.Time, runtime time.Duration) float64 {
 	weight := min(max(s.state.Settings.SpeedWeight, 0.001), 0.999) // so that the other still breaks ties
-	return 2 * ((1-weight)*math.Log(float64(energy)) + T.Speed*weight*math.Log((start.Sub(s.now)+runtime).Seconds()))
+	return 2 * ((1-weight)*math.Log(float64(energy)) + weight*math.Log((start.Sub(s.now)+runtime).Seconds()))
 }

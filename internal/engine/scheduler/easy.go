@@ -82,7 +82,7 @@ func (s *Scheduler) take(e *entry, choice *option) int {
 	choice.energy = 0
 	for _, share := range choice.shares {
 		b := e.bidFor(share.node, s.now, s.now.Add(choice.span))
-		choice.energy += b.added(e.each.CPU*protocol.CPU(share.tasks), choice.runtime)
+		choice.energy += s.cost(&b, e.each.CPU*protocol.CPU(share.tasks), choice.runtime)
 	}
 	s.start(e, choice, state.Reason{Rule: s.policy.Name})
 	return choice.tasks()

@@ -18,6 +18,14 @@ const (
 	mostStarted = 1000
 )
 
+// A job may wait for cheaper hosts for shortPatience, and for as long again as it will run, but no more than
+// backlogPatience times the backlog.
+const (
+	shortPatience   = 9 * time.Minute
+	backlogPatience = 5
+	cautiousAfter   = 12 * time.Hour
+)
+
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
@@ -50,6 +58,7 @@ func (s *Scheduler) serveByERP() {
 			if !soon {
 				if !reserved && tasks > 0 {
 					reserved, s.caution = true, s.now.Sub(e.job.Submitted.Time)
+					s.backlog.blocked, s.backlog.since = true, e.job.Submitted.Time
 				}
 				break
 			}
@@ -159,12 +168,13 @@ func (s *Scheduler) patience(e *entry) state.Time {
 	if e.prediction.Runs == 0 {
 		return s.now
 	}
-	return e.job.Submitted.Time.Add(time.Duration(T.Patience*float64(time.Second)) + scale(e.mean, T.PatienceRel))
+	return e.job.Submitted.Time.Add(shortPatience + min(e.mean, backlogPatience*s.backlog.mean))
 }
 
-// span returns the time for which room must be free for a job.
+// span returns the time for which room must be free for a job. Once the head of the queue has waited long, a job may
+// pass it only if it is all but certain to be gone in time.
 func (s *Scheduler) span(e *entry) time.Duration {
-	if s.caution > time.Duration(T.Caution*float64(time.Hour)) {
+	if s.caution > cautiousAfter {
 		return e.prediction.Quantile(0.99)
 	}
 	return e.span

@@ -107,7 +107,7 @@ func (s *Scheduler) weigh(e *entry, left int, start state.Time) {
 		b := e.bidFor(n, start, start.Add(span))
 		s.ledger.beginTrial()
 		if tasks := s.ledger.afford(n, e.each.CPU, min(b.slots, left)); tasks > 0 {
-			energy := b.added(e.each.CPU*protocol.CPU(tasks), runtime)
+			energy := s.cost(&b, e.each.CPU*protocol.CPU(tasks), runtime)
 			q.trial = option{
 				start: start, shares: append(q.trial.shares[:0], share{n, tasks}), runtime: runtime, span: span,
 				energy: energy, score: s.score(energy/protocol.Joules(tasks), start, runtime),
@@ -188,7 +188,7 @@ func (s *Scheduler) fill(e *entry, tasks int, runtime time.Duration) bool {
 	price := func(bids []bid, most int) {
 		for i := range bids {
 			take := min(bids[i].slots, most)
-			bids[i].each = bids[i].added(e.each.CPU*protocol.CPU(take), runtime) / protocol.Joules(take)
+			bids[i].each = s.cost(&bids[i], e.each.CPU*protocol.CPU(take), runtime) / protocol.Joules(take)
 		}
 		slices.SortFunc(bids, func(a, b bid) int {
 			return cmp.Or(cmp.Compare(a.each, b.each), cmp.Compare(a.node.order, b.node.order))
@@ -204,7 +204,7 @@ func (s *Scheduler) fill(e *entry, tasks int, runtime time.Duration) bool {
 		b := &q.bids[i]
 		if take := s.ledger.afford(b.node, e.each.CPU, min(b.slots, tasks)); take > 0 {
 			q.trial.shares = append(q.trial.shares, share{b.node, take})
-			q.trial.energy += b.added(e.each.CPU*protocol.CPU(take), runtime)
+			q.trial.energy += s.cost(b, e.each.CPU*protocol.CPU(take), runtime)
 			tasks -= take
 		}
 	}

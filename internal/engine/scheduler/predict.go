@@ -12,6 +12,9 @@ import (
 // shortest keeps a prediction of nothing from making every choice look free.
 const shortest = 10 * time.Millisecond
 
+// spanQuantile is the chance with which a job should end within the time for which room is kept.
+const spanQuantile = 0.8
+
 // forecast is what is predicted of a job, at state.ReferenceMHz.
 type forecast struct {
 	prediction runtime.Prediction
@@ -44,7 +47,7 @@ func (s *Scheduler) predict(e *entry) {
 	}
 	e.prediction = s.state.Runtimes.Predict(features)
 	e.mean = max(e.prediction.Mean(), shortest)
-	e.span = max(e.prediction.Quantile(T.Span), shortest)
+	e.span = max(e.prediction.Quantile(spanQuantile), shortest)
 }
 
 // refresh predicts again for a job that has waited long enough for others of its kind to have ended.
@@ -65,6 +68,10 @@ const (
 	tryBonus = 0.8
 )
 
+// leastDifference is the factor by which a learnt pace must differ from the clock's to be believed. Smaller ones are
+// mostly the scatter of the runs themselves, and chasing them spreads work over more hosts.
+const leastDifference = 1.3
+
 // pace returns how much longer than at the reference clock a job takes on a host. It starts from the first model that
 // the job's kind has run on, and carries the runtime from there to the others by Eq. 6-8.
 func (s *Scheduler) pace(e *entry, n *Node) float64 {
@@ -80,10 +87,13 @@ func (s *Scheduler) pace(e *entry, n *Node) float64 {
 		case known < 0:
 		case e.job.ID%tryEvery == 0 && speeds.Untried(features, to.place):
 			pace *= tryBonus
-		case T.Speeds > 0:
+		default:
 			from := s.models[known]
 			there := scale(e.mean, slowdown(from.mhz))
-			pace = float64(speeds.Transfer(features, there, from.place, to.place, pace/slowdown(from.mhz))) / float64(e.mean)
+			learnt := float64(speeds.Transfer(features, there, from.place, to.place, pace/slowdown(from.mhz))) / float64(e.mean)
+			if learnt > pace*leastDifference || learnt < pace/leastDifference {
+				pace = learnt
+			}
 		}
 		e.paces = append(e.paces, pace)
 	}

@@ -63,12 +63,14 @@ func servedFirst(a, b *entry) int {
 		cmp.Compare(a.job.ID, b.job.ID))
 }
 
+const longestYield = 12 * time.Hour
+
 // turn lets short jobs pass long ones, but only by a bounded time: every job comes to the head of the queue.
 func (s *Scheduler) turn(e *entry) state.Time {
 	if s.policy.Order != nil {
 		return e.job.Submitted.Time
 	}
-	return e.job.Submitted.Time.Add(min(time.Duration(T.Turn*float64(e.mean)), time.Duration(T.TurnMax*float64(time.Hour))))
+	return e.job.Submitted.Time.Add(min(e.mean, longestYield))
 }
 
 // need returns how many of the tasks that are left must start together.

@@ -58,8 +58,11 @@ type Scheduler struct {
 	claimed     []*Node
 	// open is the CPU that no task holds, asleep or not. It rules out most of a long queue at a glance.
 	open protocol.CPU
+	// scarcity is from 0 on an empty cluster to 1 on a full one.
+	scarcity float64
 	// caution is how long the job at the head of the queue has waited.
 	caution time.Duration
+	backlog backlog
 	ledger  ledger
 	search  search
 }
@@ -84,6 +87,7 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
 	s.now, s.stale, s.lastAttempt = now, false, s.state.LastAttempt
 	s.round++
+	s.backlog.advance(now)
 	for _, n := range s.claimed {
 		n.claims = n.claims[:0]
 	}
@@ -110,13 +114,15 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 }
 
 func (s *Scheduler) setBoard() {
+	var capacity protocol.CPU
 	s.open = 0
 	for _, n := range s.nodes {
 		if n.offer.Standing != Unavailable {
 			s.setNode(n)
-			s.open += max(n.free.CPU, 0)
+			s.open, capacity = s.open+max(n.free.CPU, 0), capacity+n.Host.Facts.Capacity.CPU
 		}
 	}
+	s.measureScarcity(capacity)
 	s.ledger.reset(s)
 }
 

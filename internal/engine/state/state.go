@@ -38,6 +38,7 @@ type State struct {
 	Runtimes runtime.History `json:"runtimes"`
 	// Speeds holds how long each kind of job took in each Host.Place.
 	Speeds runtime.Speeds `json:"speeds"`
+	Rhythm Rhythm         `json:"rhythm"`
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`

@@ -61,6 +61,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	}
 	s.Jobs[job.ID], s.LastJob, s.result.job = job, job.ID, job.ID
 	s.touchJob(job)
+	s.Rhythm.add(s.Clock)
 	if key != "" {
 		s.remember(Key{Key: key, Job: job.ID})
 	}
