@@ -46,12 +46,12 @@ type User struct {
 }
 
 // unixName admits directory accounts such as first.last@example.org, and nothing that reads as an option or a number.
-var unixName = regexp.MustCompile(`^[0-9]*[\pL_][\pL0-9_.@$-]{0,63}$`)
+var unixName = regexp.MustCompile(`^[0-9]*[\pL_][\pL0-9_.@$-]*$`)
 
 // Validate reports why u cannot be a user.
 func (u User) Validate() error {
-	const rule = "use up to 64 letters, digits and _.@-, with a letter first"
-	const longest = 256
+	const rule = "use up to 64 bytes of letters, digits and _.@-, with a letter first"
+	const longest = 64 // not in unixName, where a count would cost every program milliseconds at its start
 	switch {
 	case len(u.Name) > longest || !unixName.MatchString(string(u.Name)):
 		return Invalid.Errorf("%.64q cannot name a user: %s", u.Name, rule)
