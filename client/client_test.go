@@ -151,7 +151,8 @@ func TestNoControllerIsAnErrorThatNamesEachCause(t *testing.T) {
 	}
 	client := c.client(c.serve(electing))
 	client.timing.election = 50 * time.Millisecond
-	if _, err := client.Status(t.Context()); codeOf(err) != protocol.Unavailable || !strings.Contains(err.Error(), "no leader") {
+	_, err = client.Status(t.Context())
+	if codeOf(err) != protocol.Unavailable || !strings.Contains(err.Error(), "no leader") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -177,7 +178,8 @@ func TestAPatientStreamResumesByOffset(t *testing.T) {
 	client := c.client(c.serve(func(w http.ResponseWriter, r *http.Request) {
 		offset, _ := strconv.Atoi(r.URL.Query().Get("stdout"))
 		part := protocol.Output{
-			Stdout: []byte(printed[offset : offset+2]), Next: protocol.OutputPosition{Attempt: 1, Stdout: protocol.Bytes(offset + 2)},
+			Stdout: []byte(printed[offset : offset+2]),
+			Next:   protocol.OutputPosition{Attempt: 1, Stdout: protocol.Bytes(offset + 2)},
 		}
 		if offset+2 == len(printed) {
 			part.State = protocol.Succeeded

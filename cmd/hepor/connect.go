@@ -17,7 +17,7 @@ import (
 // connect returns a client for the user's cluster.
 //
 // The client file is the user's, and is never rewritten. Controllers that joined after it was made are remembered in
-// the cache folder, so that the loss of the first does not lock the user out. The CA vouches for them as for the others.
+// the cache folder, so that the loss of the first does not lock the user out. The CA vouches for them too.
 func connect() (*client.Client, error) {
 	config, err := client.Find()
 	if err != nil {
@@ -37,7 +37,8 @@ func connect() (*client.Client, error) {
 	}
 	known := c.Addresses()
 	cobra.OnFinalize(func() {
-		if members := c.Controllers(); slices.ContainsFunc(members, func(a string) bool { return !slices.Contains(known, a) }) {
+		members := c.Controllers()
+		if slices.ContainsFunc(members, func(a string) bool { return !slices.Contains(known, a) }) {
 			_ = os.MkdirAll(filepath.Dir(cache), 0o700) // and may be impossible to write
 			_ = renameio.WriteFile(cache, []byte(strings.Join(members, "\n")+"\n"), 0o600)
 		}

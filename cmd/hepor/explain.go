@@ -61,7 +61,8 @@ func attemptWords(attempt *protocol.Attempt) string {
 	case attempt.Started.IsZero():
 		return "starting"
 	case usage != nil:
-		return fmt.Sprintf("running as pid %d, using %v", attempt.PID, protocol.Resources{CPU: usage.CPU, Memory: usage.Memory})
+		using := protocol.Resources{CPU: usage.CPU, Memory: usage.Memory}
+		return fmt.Sprintf("running as pid %d, using %v", attempt.PID, using)
 	default:
 		return fmt.Sprintf("running as pid %d", attempt.PID)
 	}

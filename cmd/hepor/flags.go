@@ -26,7 +26,7 @@ func textFlag[T comparable, P interface {
 	}
 }
 
-// checkedFlag adds a flag that changes a T which is not at hand yet. Its value is tried at once on an empty T, so that a
+// checkedFlag adds a flag that changes a T not yet at hand. Its value is tried at once on an empty T, so that a
 // mistake is reported with the flag's name. The unit "bool" makes the value optional.
 func checkedFlag[T any](cmd *cobra.Command, name, unit, help string, changes *[]func(*T) error,
 	set func(*T, string) error,

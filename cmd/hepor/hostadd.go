@@ -16,7 +16,7 @@ func newHostAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Add a host and say how it is switched",
-		Long: "Add enrols a host's BMC or other switch, before or after its agent joins. Where the BMC can be reached from\n" +
+		Long: "Add enrols a host's BMC or other switch, before or after its agent joins. If the BMC answers from\n" +
 			"here, it checks the password and the system, and offers to pin the certificate. Hepor puts the host to sleep\n" +
 			`only with --sleep, and only once "hepor host test" has passed.`,
 		Example: "  hepor host add rack2-07 --bmc https://10.0.9.7 --username hepor --sleep\n" +
@@ -30,7 +30,8 @@ func newHostAddCommand() *cobra.Command {
 			return err
 		}
 		host, err := c.Host(cmd.Context(), name)
-		if refusal, _ := errors.AsType[*protocol.Error](err); err != nil && (refusal == nil || refusal.Code != protocol.NotFound) {
+		refusal, _ := errors.AsType[*protocol.Error](err)
+		if err != nil && (refusal == nil || refusal.Code != protocol.NotFound) {
 			return err
 		}
 		if host.Config.Control.Driver != protocol.NoDriver {

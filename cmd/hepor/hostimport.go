@@ -25,7 +25,7 @@ func newHostImportCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
 		Use:   "import FILE",
 		Short: "Add or change many hosts from a spreadsheet",
-		Long: "Import reads a CSV file with one host a row, and stores all of them or none. The column \"name\" is required.\n" +
+		Long: "Import reads a CSV file with one host a row, and stores all or none. The column \"name\" is required.\n" +
 			"The others are bmc, driver, system, username, password, fingerprint, cipher, mac and suspend, and every\n" +
 			"flag of \"hepor host set\"; idle-watts and peak-watts stand for a straight curve. An empty cell changes\n" +
 			"nothing, but a row that names a BMC or a driver replaces the host's whole switch.",

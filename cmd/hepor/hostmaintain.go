@@ -33,7 +33,7 @@ func newHostMaintainCommand() *cobra.Command {
 	cmd := orAllHosts(&cobra.Command{
 		Use:   "maintain (NAME... | --all) [flags] -- COMMAND [ARG...]",
 		Short: "Run a command on hosts, a few at a time, waking and draining each",
-		Long: "Maintain drains a host, wakes it, waits for its tasks to end, runs the command there under your Unix account,\n" +
+		Long: "Maintain drains a host, wakes it, waits for its tasks to end, runs the command as your Unix account,\n" +
 			"and restores the drain and hold that it had before. The command may reboot the host.\n" +
 			"After a failure no further host is begun, and the one that failed stays drained and on.",
 		Example: "  hepor host maintain --all --at-once 4 -- sh -c 'apt-get update && apt-get -y upgrade'\n" +
@@ -82,10 +82,11 @@ func (m *maintenance) run(hosts []protocol.Host) error {
 			missed = append(missed, host.Name)
 		}
 	}
+	err := errors.Join(failures...)
 	if len(missed) > 0 {
-		failures = append(failures, fmt.Errorf("the command was not run on %s", joined(missed)))
+		return errors.Join(err, fmt.Errorf("the command was not run on %s", joined(missed)))
 	}
-	return errors.Join(failures...)
+	return err
 }
 
 // maintain reports whether it got as far as running the command.

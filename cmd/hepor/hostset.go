@@ -22,7 +22,8 @@ func newHostSetCommand() *cobra.Command {
 		Use:   "set (NAME... | --all) [flags]",
 		Short: "Change what is set for hosts",
 		Long:  `Set changes what the flags name, for all the hosts or none. An empty value, as in --watts "", clears one.`,
-		Example: "  hepor host set --all --sleep --mounts /home\n  hepor host set rack2-07 --watts 62,140,210 --off-watts 9\n" +
+		Example: "  hepor host set --all --sleep --mounts /home\n" +
+			"  hepor host set rack2-07 --watts 62,140,210 --off-watts 9\n" +
 			"  hepor host set head --login --sleep=false",
 	}
 	settings := newHostFlags(cmd)

@@ -15,7 +15,7 @@ func newHostSleepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sleep NAME...",
 		Short: "Put hosts to sleep as soon as they are empty",
-		Long: "Sleep lets the tasks on a host end and then shuts it down, under the same safety rules as Hepor's own sleeps:\n" +
+		Long: "Sleep lets the tasks on a host end and then shuts it down, under the usual safety rules:\n" +
 			"a login keeps it awake. Without --for it may be woken for work again as soon as it is off.",
 		Example: "  hepor host sleep rack2-07 --wait\n  hepor host sleep rack2-07 rack2-08 --for 2d",
 		Args:    cobra.MinimumNArgs(1),

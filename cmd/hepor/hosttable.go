@@ -43,7 +43,7 @@ var hostColumns = [][]string{
 // hostTable holds the positions of the columns, by their proper names.
 type hostTable map[string]table.Column
 
-// readHostTable returns the rows, on top of what is set for the hosts that exist, and the columns that it does not know.
+// readHostTable returns the rows, on top of what is set for the hosts that exist, and the unknown columns.
 func readHostTable(source io.Reader, existing []protocol.Host) (rows []hostRow, ignored []string, err error) {
 	spellings := slices.Clone(hostColumns)
 	for _, setting := range hostSettings {

@@ -21,7 +21,7 @@ func newHostWakeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wake NAME...",
 		Short: "Wake hosts and keep them on for a while",
-		Long: "Wake switches hosts on, waits until they are up, and keeps them on for a time. Any user may, for up to a day.\n" +
+		Long: "Wake switches hosts on, waits until they are up, and keeps them on. Any user may, for up to a day.\n" +
 			"With --proxy it then connects stdin and stdout to a port of the host, as ssh's ProxyCommand needs.",
 		Example: "  hepor host wake rack2-07 --for 2h\n  ssh -o ProxyCommand='hepor host wake %h --proxy %p' rack2-07",
 		Args:    cobra.MinimumNArgs(1),

@@ -126,8 +126,8 @@ func newUserGroupCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
 		Use:   "group [GROUP ROLE | GROUP --remove]",
 		Short: "Show or set the roles that Unix groups give at login",
-		Long: "At each login a person gets the highest role of their groups. The group \"*\" stands for those in none of the\n" +
-			`others; without it they are users. The role "none" gives no token.`,
+		Long: "At each login a person gets the highest role of their groups. The group \"*\" stands for those in none\n" +
+			`of the others; without it they are users. The role "none" gives no token.`,
 		Example: "  hepor user group wheel admin\n  hepor user group lab user\n  hepor user group '*' none",
 		Args:    cobra.MaximumNArgs(2),
 	})

@@ -45,7 +45,7 @@ func (all fields) find(key string) (field, error) {
 	}
 	const longestKey = 64
 	if len(key) > longestKey {
-		return field{}, fmt.Errorf("unknown key %.*q...", longestKey, key)
+		return field{}, fmt.Errorf("unknown key that starts with %.*q", longestKey, key)
 	}
 	keys := make([]string, len(all))
 	nearest, least := "", len(typed)/3+2

@@ -110,10 +110,11 @@ func TestSet(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if want := (file{Gang: true, Watts: protocol.Curve{5, 6}, Boot: &size{Memory: 2 * protocol.GiB}}); !reflect.DeepEqual(got, want) {
+	want := file{Gang: true, Watts: protocol.Curve{5, 6}, Boot: &size{Memory: 2 * protocol.GiB}}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	for key, want := range map[string]string{"count": `count: "x" is not a whole`, "name.x": "unknown key", "gnag": `"gang"?`} {
+	for key, want := range map[string]string{"count": `count: "x" is not`, "name.x": "unknown", "gnag": `"gang"?`} {
 		if err := Set(&got, key, "x"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("setting %s gives %v", key, err)
 		}

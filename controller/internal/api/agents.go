@@ -68,7 +68,7 @@ func (s *Server) renew(c call, in *body[protocol.JoinRequest]) (*body[protocol.C
 	if err != nil {
 		return nil, err
 	}
-	unknown := protocol.Unauthenticated.Errorf("no host %.64q is enrolled with this key; join again with a new token", name)
+	unknown := protocol.Unauthenticated.Errorf("no host %.64q is enrolled with this key; join again with a token", name)
 	if enrolled.Key == "" {
 		return nil, unknown
 	}

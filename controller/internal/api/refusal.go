@@ -36,7 +36,7 @@ func (r *refusal) GetStatus() int {
 }
 
 func init() {
-	huma.NewError = fromHuma //nolint:reassign // It is huma's only way to give errors another form.
+	huma.NewError = fromHuma // huma's only way to give errors another form
 }
 
 // fromHuma leaves out the values that huma would quote, since a body may hold a password or an environment.
