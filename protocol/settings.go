@@ -12,6 +12,17 @@ const (
 	Act    Mode = "act"
 )
 
+// Migration is how far tasks may be moved.
+type Migration string
+
+// The choices.
+const (
+	MigrateNever Migration = "never"
+	// MigrateWithin keeps a task on its platform. MigrateAcross lets a restartable one change to another that it accepts.
+	MigrateWithin Migration = "within"
+	MigrateAcross Migration = "across"
+)
+
 // Budget limits what a group of hosts may draw. The group "" is the whole cluster.
 type Budget struct {
 	Group string `json:"group" yaml:"group"`
@@ -53,6 +64,19 @@ type Settings struct {
 	// SilentAfter is how long a host may go unheard before it gets no more work.
 	SilentAfter Duration `json:"silent_after_s" yaml:"silent_after"`
 
+	// Migration says which moves Hepor makes by itself to save energy or relieve a host.
+	Migration Migration `json:"migration" yaml:"migration"`
+	// LowLoad and HighLoad are the shares of a host in use whose crossing starts a round of consolidation at once.
+	LowLoad  float64 `json:"low_load" yaml:"low_load"`
+	HighLoad float64 `json:"high_load" yaml:"high_load"`
+	// MovesPerHost, times the number of awake hosts, is how many migrations may be under way.
+	MovesPerHost int `json:"moves_per_host" yaml:"moves_per_host"`
+	// MoveCooldown is how long a task is left alone after a move, and MoveDeadline how long a move may take.
+	MoveCooldown Duration `json:"move_cooldown_s" yaml:"move_cooldown"`
+	MoveDeadline Duration `json:"move_deadline_s" yaml:"move_deadline"`
+	// Oversubscribe is how many times its cores a host may promise, while its tasks' measured use fits. 1 is none.
+	Oversubscribe int `json:"oversubscribe" yaml:"oversubscribe"`
+
 	Budgets []Budget `json:"budgets" yaml:"budgets"`
 	// MaxHeat is the thermal score above which a host gets no more work.
 	MaxHeat Heat `json:"max_heat" yaml:"max_heat"`
@@ -73,6 +97,13 @@ func DefaultSettings() Settings {
 		ManualHold:       Duration(4 * time.Hour),
 		Heartbeat:        Duration(10 * time.Second),
 		SilentAfter:      Duration(45 * time.Second),
+		Migration:        MigrateAcross,
+		LowLoad:          0.2,
+		HighLoad:         0.8,
+		MovesPerHost:     4,
+		MoveCooldown:     Duration(30 * time.Minute),
+		MoveDeadline:     Duration(15 * time.Minute),
+		Oversubscribe:    1,
 		MaxHeat:          0.9,
 	}
 }
@@ -94,6 +125,14 @@ func (s *Settings) Validate() error {
 		return Invalid.Errorf("heartbeat: must be at least 100ms")
 	case s.SilentAfter < 3*s.Heartbeat:
 		return Invalid.Errorf("silent_after: must be at least three heartbeats, %v", 3*s.Heartbeat)
+	case s.Migration != MigrateNever && s.Migration != MigrateWithin && s.Migration != MigrateAcross:
+		return Invalid.Errorf("migration: %q is not never, within or across", s.Migration)
+	case !(s.LowLoad >= 0 && s.LowLoad < s.HighLoad && s.HighLoad <= 1):
+		return Invalid.Errorf("low_load and high_load must be shares from 0 to 1, in that order")
+	case s.MovesPerHost < 1 || s.MovesPerHost > 1000 || s.MoveCooldown < 0 || s.MoveDeadline.Std() < time.Second:
+		return Invalid.Errorf("moves_per_host must be from 1 to 1000, move_cooldown at least 0 and move_deadline 1s")
+	case s.Oversubscribe < 1 || s.Oversubscribe > 100:
+		return Invalid.Errorf("oversubscribe: %d is not between 1 (none) and 100", s.Oversubscribe)
 	case !(s.MaxHeat > 0 && s.MaxHeat <= 1):
 		return Invalid.Errorf("max_heat: must be over 0 and at most 1")
 	}

@@ -91,7 +91,7 @@ func (e *Engine) revise(a *agent) (changed bool) {
 		job := attempt.Job()
 		all.assignments = append(all.assignments, protocol.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: job.Hash, Epoch: attempt.Epoch,
-			Stop: attempt.Stop != "", Lease: job.Spec.Lease,
+			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
 		})
 	}
 	next := protocol.Desired{

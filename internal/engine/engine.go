@@ -150,6 +150,8 @@ func (e *Engine) handle(event Event) {
 		e.about(event.Host, func(a *agent) {
 			e.orchestrator.Switched(a.host, event.Action, event.Failure, event.Unsupported)
 		})
+	case Loaded:
+		e.about(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
 	case Fitted:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Fitted(a.host, event.Curve, event.OffWatts, event.BootWatts) })
 	}
@@ -206,19 +208,28 @@ func (e *Engine) hostChanged(host *state.Host) {
 }
 
 func (e *Engine) request(request Request) {
-	switch command := request.Command.(type) {
+	if refusal := e.prepare(request.Command); refusal != nil {
+		e.out.Replies = append(e.out.Replies, Reply{Ticket: request.Ticket, Outcome: state.Outcome{Err: refusal}})
+		return
+	}
+	e.tickets = append(e.tickets, ticketed{entry: len(e.out.Batch.Entries), ticket: request.Ticket})
+	e.out.Batch.Entries = append(e.out.Batch.Entries, state.Entry{Command: request.Command, By: request.By})
+}
+
+// prepare completes or refuses the commands that need what only the leader knows.
+func (e *Engine) prepare(command state.Command) *protocol.Error {
+	switch command := command.(type) {
 	case *state.Submit:
 		e.lastJob = max(e.lastJob, e.state.LastJob) + 1
 		command.ID = e.lastJob
+	case *state.Migrate:
+		return e.orchestrator.Route(command)
 	case *state.Lose:
 		if a := e.agents.byName[command.Host]; a != nil && a.host.Agent() != orchestrator.Silent {
-			refusal := protocol.Conflict.Errorf("%s has not fallen silent, so it may still run its tasks", command.Host)
-			e.out.Replies = append(e.out.Replies, Reply{Ticket: request.Ticket, Outcome: state.Outcome{Err: refusal}})
-			return
+			return protocol.Conflict.Errorf("%s has not fallen silent, so it may still run its tasks", command.Host)
 		}
 	case *state.Thaw:
 		e.orchestrator.Dismiss()
 	}
-	e.tickets = append(e.tickets, ticketed{entry: len(e.out.Batch.Entries), ticket: request.Ticket})
-	e.out.Batch.Entries = append(e.out.Batch.Entries, state.Entry{Command: request.Command, By: request.By})
+	return nil
 }

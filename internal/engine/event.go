@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -65,6 +66,16 @@ type Warmed struct {
 	Heat protocol.Heat
 }
 
+// Loaded is what a host's attempts have used since the last Loaded. The driver sends it every five minutes for a host
+// with attempts, and sooner when their sum has changed by a tenth of the host. The engine does not keep Uses.
+type Loaded struct {
+	Host protocol.HostName
+	Uses []Use
+}
+
+// Use is the mean CPU that one attempt has used.
+type Use = orchestrator.Use
+
 // Switched is the answer to a Switch other than Read. Success proves nothing until the state reads back.
 type Switched struct {
 	Host   protocol.HostName
@@ -92,4 +103,5 @@ func (BusLost) event()   {}
 func (Sensed) event()    {}
 func (Warmed) event()    {}
 func (Switched) event()  {}
+func (Loaded) event()    {}
 func (Fitted) event()    {}

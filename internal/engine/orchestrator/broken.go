@@ -35,11 +35,12 @@ type kind struct {
 
 // Ended says that an attempt's result is about to be committed.
 func (o *Orchestrator) Ended(h *Host, attempt *state.Attempt, result *protocol.Result) {
+	o.forgetUsage(attempt)
 	job := attempt.Job()
 	work := kind{owner: job.Owner, name: job.Spec.Name}
 	quick := result.Runtime.Std() < atOnce && attempt.Stop == ""
 	switch {
-	case h.streak.last == attempt.ID || job.Spec.Maintenance:
+	case h.streak.last == attempt.ID || job.Spec.Maintenance || !attempt.Current():
 	case result.Succeeded():
 		h.streak = streak{}
 		o.judge(h, work, true)

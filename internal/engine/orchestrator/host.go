@@ -60,6 +60,14 @@ type Host struct {
 	// staysOn says what last kept the idle host from sleeping.
 	staysOn string
 
+	// mobile counts its attempts that could move, and draining is set while some wait to because it is drained.
+	mobile   int
+	draining bool
+	// band is whether its load is under the low threshold (-1) or over the high one (1).
+	band int
+	// wantedUntil keeps a host on that was woken to take moving tasks.
+	wantedUntil state.Time
+
 	silence silence
 	streak  streak
 

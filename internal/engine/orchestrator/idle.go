@@ -70,6 +70,8 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 		return "it is within its keep-awake hours", true
 	case len(h.conditions.Unready) > 0: // asleep it would look healthy, and be woken in vain for every job
 		return "it is not ready: " + h.conditions.Unready[0], true
+	case !o.reached(h, h.wantedUntil):
+		return "tasks are to move there", true
 	case o.needed(h):
 		return "a waiting job will need it", true
 	}

@@ -22,7 +22,7 @@ func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 		return offer
 	}
 	offer.Foreign, offer.Heat, offer.Shunned = h.conditions.Foreign, h.heat(), o.shunned(h)
-	offer.Barred = o.barred(h)
+	offer.Barred, offer.Slack = o.barred(h), o.weighLoad(h)
 	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||
 		o.state.Settings.Mode == protocol.Act && o.state.MustStayOn(h.Host, false) != ""
 	return offer

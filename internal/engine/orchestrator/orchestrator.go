@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/consolidation"
 	"github.com/heporcloud/hepor/internal/engine/scheduler"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -21,6 +22,8 @@ type Policy struct {
 	SleepAfter func(host *state.Host, wall time.Time) time.Duration
 	// WakeAhead reports whether to wake a sleeping host that no job needs. It is asked every five minutes.
 	WakeAhead func(host *state.Host, wall time.Time) bool
+	// Migrate replaces consolidation.Plan. Its moves must come from Round.Propose, and have been booked.
+	Migrate func(round *consolidation.Round) []consolidation.Move
 }
 
 // Orders are what the orchestrator wants done.
@@ -40,6 +43,7 @@ type Orchestrator struct {
 	now     state.Time
 	wall    time.Time
 	hosts   []*Host
+	byName  map[protocol.HostName]*Host
 	byNode  map[*scheduler.Node]*Host
 	changed []*Host
 	awaited []*Host
@@ -57,6 +61,8 @@ type Orchestrator struct {
 	spares     spares
 	caps       caps
 	relays     relays
+	moves      moves
+	usages     map[taskKey]*usage
 	// suspects are the hosts that are shunned as perhaps broken.
 	suspects []*Host
 }
@@ -65,7 +71,7 @@ type Orchestrator struct {
 func New(s *state.State, placer *scheduler.Scheduler, policy Policy, now state.Time) *Orchestrator {
 	o := &Orchestrator{
 		state: s, scheduler: placer, policy: policy, now: now, began: now, planAt: state.Never,
-		byNode: map[*scheduler.Node]*Host{},
+		byNode: map[*scheduler.Node]*Host{}, byName: map[protocol.HostName]*Host{}, usages: map[taskKey]*usage{},
 	}
 	o.trust.since = now
 	return o
@@ -90,7 +96,7 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 			h.confirmed = intent.ID
 		}
 	}
-	o.hosts, o.byNode[h.node] = append(o.hosts, h), h
+	o.hosts, o.byNode[h.node], o.byName[h.Name] = append(o.hosts, h), h, h
 	return h
 }
 
@@ -109,6 +115,8 @@ func (o *Orchestrator) Remove(h *Host) {
 	o.timers.set(h, state.Never)
 	o.scheduler.Remove(h.node)
 	delete(o.byNode, h.node)
+	delete(o.byName, h.Name)
+	o.moves.mobile -= h.mobile
 	o.relays.stale, o.trust.recount = true, true
 }
 
@@ -196,6 +204,7 @@ func (o *Orchestrator) followChanged() {
 		o.count(h, h.Power == protocol.PowerBooting, h.known == protocol.PowerOn && !h.answered)
 		o.tellNeighbours(h)
 		o.scheduler.Offer(h.node, o.offer(h))
+		o.countMobile(h)
 		o.reconsider(h)
 	}
 	o.changed = o.changed[:0]
@@ -203,7 +212,7 @@ func (o *Orchestrator) followChanged() {
 
 func (o *Orchestrator) follow(h *Host) {
 	switch {
-	case o.expireHold(h):
+	case o.expireHold(h) || o.watchMoves(h):
 	case h.Intent == nil:
 		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h) || o.tellUnready(h)
 	case h.Intent.Phase == state.Waking:
@@ -229,6 +238,7 @@ func (o *Orchestrator) Decide() {
 		}
 		o.wakeForWork(plan.Wakes)
 	}
+	o.consolidate()
 	o.keepSpares()
 	for i := 0; i < len(o.undecided); i++ { //nolint:intrange // the list may grow
 		h := o.undecided[i]
@@ -261,7 +271,7 @@ func (o *Orchestrator) Take() Orders {
 
 // Next returns when there will be something to do, if nothing happens before.
 func (o *Orchestrator) Next() state.Time {
-	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.trust.next(o))
+	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.moves.next(), o.trust.next(o))
 }
 
 func (o *Orchestrator) touch(h *Host) {

@@ -142,6 +142,20 @@ func (s *Scheduler) AdmitBoot(n *Node) bool {
 	return n.admitted
 }
 
+// AdmitLoad reports whether the budgets allow more work on a host, on top of what the state holds and of all that it has
+// admitted since the last call with fresh set.
+func (s *Scheduler) AdmitLoad(n *Node, cpu protocol.CPU, fresh bool) bool {
+	if fresh {
+		s.ledger.reset(s)
+	}
+	s.ledger.beginTrial()
+	if s.ledger.afford(n, cpu, 1) == 0 {
+		return false
+	}
+	s.ledger.spend(n, cpu)
+	return true
+}
+
 // Shares divides the budgets among the hosts that are on and have one: each gets its planned watts and an equal part
 // of what is left over, which is negative while a budget is exceeded.
 func (s *Scheduler) Shares() map[*Node]protocol.Watts {

@@ -53,9 +53,9 @@ func (e *entry) bidFor(n *Node, start, end state.Time) bid {
 // day would make a wasteful host look free for as long as anything runs there, and one job after another would keep it
 // on. So most of the charge is the job's own share of the idle watts, which is dearer the emptier the host stays.
 const (
-	prolongWeight = 0.3
+	prolongWeight = 0.15
 	shareWeight   = 0.5
-	emptyWeight   = 1.5
+	emptyWeight   = 2.5
 )
 
 // scarceWatts is charged for a core at the reference clock when the cluster is full. It stands for the work that is

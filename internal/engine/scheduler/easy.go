@@ -41,10 +41,16 @@ func (s *Scheduler) firstFit(e *entry, left int) bool {
 	q := &s.search
 	s.begin(e)
 	q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return e.slots(n.unclaimed(), n) == 0 })
-	q.best.start = s.now
+	q.best.start, q.best.platform = s.now, ""
 	wanted, slowest := left, protocol.MHz(0)
 	s.ledger.beginTrial()
 	for _, n := range s.policy.Order(e.job, q.nodes) {
+		if len(q.best.shares) == 0 { // the first that the job lists and the first host has
+			accepted := e.job.Spec.Platforms
+			q.best.platform = accepted[slices.IndexFunc(accepted, n.Host.Facts.Platforms.Has)]
+		} else if !n.Host.Facts.Platforms.Has(q.best.platform) {
+			continue
+		}
 		tasks := s.ledger.afford(n, e.each.CPU, min(e.slots(n.unclaimed(), n), wanted))
 		if tasks == 0 {
 			continue

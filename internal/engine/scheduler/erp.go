@@ -22,8 +22,8 @@ const (
 // backlogPatience times the backlog.
 const (
 	shortPatience   = 9 * time.Minute
-	backlogPatience = 5
-	cautiousAfter   = 12 * time.Hour
+	backlogPatience = 15
+	cautiousAfter   = time.Hour
 )
 
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon

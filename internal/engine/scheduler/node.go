@@ -31,7 +31,9 @@ type Offer struct {
 	// Barred says why the host is Unavailable, or else why it takes only maintenance jobs.
 	Barred  string
 	Foreign protocol.Resources
-	Heat    protocol.Heat
+	// Slack is the CPU that the host's tasks have reserved and are not expected to use, where that may be promised again.
+	Slack protocol.CPU
+	Heat  protocol.Heat
 	// Shunned hosts may be broken, and get only work that no other host could take.
 	Shunned bool
 	// StaysOn hosts draw their idle watts whether they get work or not.
@@ -55,13 +57,14 @@ type Node struct {
 	claims     []claim
 	neededFrom state.Time
 	listed     bool
-	woken      uint64
-	draw       draw
+	// woken and portsGiven are the last rounds that asked for its boot, and that gave a job ports on it.
+	woken, portsGiven uint64
+	draw              draw
 }
 
 type model struct {
-	place string
-	mhz   protocol.MHz
+	name string
+	mhz  protocol.MHz
 }
 
 // stay is the tasks of one placement on a host.
@@ -96,7 +99,7 @@ func (s *Scheduler) Remove(n *Node) {
 
 // HostChanged says that a command has touched a host.
 func (s *Scheduler) HostChanged(n *Node) {
-	key := model{place: n.Host.Place(), mhz: n.Host.Facts.MHz}
+	key := model{name: n.Host.Facts.Model, mhz: n.Host.Facts.MHz}
 	if key.mhz > 0 && (n.model >= len(s.models) || s.models[n.model] != key) {
 		if n.model = slices.Index(s.models, key); n.model < 0 {
 			n.model, s.models = len(s.models), append(s.models, key)
@@ -117,6 +120,9 @@ func (n *Node) NeededFrom() state.Time { return n.neededFrom }
 
 // Barred says why the host takes no ordinary work, or returns "".
 func (n *Node) Barred() string { return n.offer.Barred }
+
+// StaysOn reports whether the host would stay on even without work.
+func (n *Node) StaysOn() bool { return n.offer.StaysOn }
 
 // Standing returns whether the host can be had.
 func (n *Node) Standing() Standing { return n.offer.Standing }
@@ -145,6 +151,7 @@ func (s *Scheduler) setNode(n *Node) {
 		s.listStays(n)
 	}
 	n.free = n.Host.Free().Minus(n.offer.Foreign)
+	n.free.CPU = min(n.free.CPU+n.offer.Slack, s.state.Room(n.Host).CPU)
 	if n.Host.Exclusive() {
 		n.free = protocol.Resources{}.Minus(n.offer.Foreign)
 	}
@@ -167,7 +174,7 @@ func (s *Scheduler) listStays(n *Node) {
 	n.stays, n.stale = n.stays[:0], false
 	var last *state.Attempt
 	for _, attempt := range n.Host.Attempts() {
-		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed {
+		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed || attempt.Mobile() {
 			n.stays = append(n.stays, stay{run: s.entries[attempt.Job().ID].runOf(attempt)})
 		}
 		current := &n.stays[len(n.stays)-1]

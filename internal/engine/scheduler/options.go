@@ -12,8 +12,9 @@ import (
 
 // option is one way to run tasks of a job. It is none if it has no shares.
 type option struct {
-	start  state.Time
-	shares []share
+	start    state.Time
+	platform protocol.Platform
+	shares   []share
 	// runtime is the expected one, and span the one for which room is kept.
 	runtime, span time.Duration
 	energy        protocol.Joules
@@ -46,6 +47,7 @@ type search struct {
 	bids   []bid
 	clocks []protocol.MHz
 	times  []state.Time
+	places []string
 }
 
 // begin starts the search for a job, among the hosts that suit it.
@@ -54,7 +56,8 @@ func (s *Scheduler) begin(e *entry) {
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
 	trusted, shunned := 0, false
 	for _, n := range s.nodes {
-		if e.suits(n) {
+		portsFree := len(e.job.Spec.Ports) == 0 || n.portsGiven != s.round && !n.Host.PortTaken(&e.job.Spec)
+		if e.suits(n) && portsFree {
 			q.nodes, shunned = append(q.nodes, n), shunned || n.offer.Shunned
 		}
 	}
@@ -90,27 +93,35 @@ func (q *search) reason(rule string) state.Reason {
 	return reason
 }
 
-// weigh tries the ways to start tasks of a job at a time.
+// weigh tries the ways to start tasks of a job at a time, on each platform that it accepts.
 func (s *Scheduler) weigh(e *entry, left int, start state.Time) {
-	if e.need(left) > 1 {
-		s.weighGang(e, left, start)
-		return
+	for index, platform := range e.job.Spec.Platforms {
+		if e.need(left) > 1 {
+			s.weighGang(e, left, start, platform)
+		} else {
+			s.weighHosts(e, left, start, index)
+		}
 	}
-	q := &s.search
+}
+
+// weighHosts tries each host by itself, on the platform with this index in the job's list.
+func (s *Scheduler) weighHosts(e *entry, left int, start state.Time, index int) {
+	q, platform := &s.search, e.job.Spec.Platforms[index]
 	q.twin = nil
 	for _, n := range q.nodes {
-		if n.from > start || start == s.now && n.free.CPU < e.each.CPU || q.twinSeen(n) {
+		if n.from > start || start == s.now && n.free.CPU < e.each.CPU || !n.Host.Facts.Platforms.Has(platform) ||
+			q.twinSeen(n) {
 			continue
 		}
-		pace := s.pace(e, n)
+		pace := s.pace(e, n, index)
 		runtime, span := scale(e.mean, pace), scale(s.span(e), pace)
 		b := e.bidFor(n, start, start.Add(span))
 		s.ledger.beginTrial()
 		if tasks := s.ledger.afford(n, e.each.CPU, min(b.slots, left)); tasks > 0 {
 			energy := s.cost(&b, e.each.CPU*protocol.CPU(tasks), runtime)
 			q.trial = option{
-				start: start, shares: append(q.trial.shares[:0], share{n, tasks}), runtime: runtime, span: span,
-				energy: energy, score: s.score(energy/protocol.Joules(tasks), start, runtime),
+				start: start, platform: platform, shares: append(q.trial.shares[:0], share{n, tasks}), runtime: runtime,
+				span: span, energy: energy, score: s.score(energy/protocol.Joules(tasks), start, runtime),
 			}
 			q.keep()
 		}
@@ -133,7 +144,7 @@ func (q *search) twinSeen(n *Node) bool {
 
 // weighGang tries each clock as the slowest. A gang runs at the pace of its slowest host, so a slow host that is cheap
 // by itself can be dear in company.
-func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time) {
+func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time, platform protocol.Platform) {
 	q := &s.search
 	q.clocks = q.clocks[:0]
 	for _, n := range q.nodes {
@@ -147,11 +158,9 @@ func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time) {
 		if clock <= passed {
 			continue
 		}
-		runtime, span := scale(e.mean, slowdown(clock)), scale(s.span(e), slowdown(clock))
-		if s.gather(e, clock, start, span) < tasks {
-			continue
-		}
-		if !s.fill(e, tasks, runtime) {
+		pace := slowdown(clock) * overhead(platform)
+		runtime, span := scale(e.mean, pace), scale(s.span(e), pace)
+		if s.gather(e, clock, platform, start, start.Add(span)) < tasks || !s.fill(e, tasks, runtime) {
 			continue
 		}
 		// The cheapest hosts may all be faster than was assumed. They are then the answer for their own clock too.
@@ -161,6 +170,7 @@ func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time) {
 		}
 		gain := float64(clock) / float64(passed)
 		q.trial.start, q.trial.runtime, q.trial.span = start, scale(runtime, gain), scale(span, gain)
+		q.trial.platform = platform
 		q.trial.energy *= protocol.Joules(gain)
 		q.trial.score = s.score(q.trial.energy, start, q.trial.runtime)
 		q.keep()
@@ -168,14 +178,14 @@ func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time) {
 }
 
 // gather collects the bids of the hosts that are at least this fast, and returns their slots.
-func (s *Scheduler) gather(e *entry, clock protocol.MHz, start state.Time, span time.Duration) (slots int) {
+func (s *Scheduler) gather(e *entry, clock protocol.MHz, platform protocol.Platform, start, end state.Time) (slots int) {
 	q := &s.search
 	q.bids = q.bids[:0]
 	for _, n := range q.nodes {
-		if n.Host.Facts.MHz < clock {
+		if n.Host.Facts.MHz < clock || !n.Host.Facts.Platforms.Has(platform) {
 			continue
 		}
-		if b := e.bidFor(n, start, start.Add(span)); b.slots > 0 {
+		if b := e.bidFor(n, start, end); b.slots > 0 {
 			q.bids, slots = append(q.bids, b), slots+b.slots
 		}
 	}

@@ -25,11 +25,16 @@ type forecast struct {
 	predictedAt state.Time
 }
 
+// leavingTime is how long a task that is being stopped or moved is expected to hold its host.
+const leavingTime = 10 * time.Second
+
 // run is a placement that is under way.
 type run struct {
 	entry  *entry
 	placed state.Time
 	mhz    protocol.MHz
+	// leaving marks tasks that are being stopped or moved away.
+	leaving bool
 	// end is the prediction, which holds until renewAt.
 	end, renewAt state.Time
 }
@@ -64,7 +69,7 @@ func scale(d time.Duration, factor float64) time.Duration { return time.Duration
 // tryEvery is how often, in jobs, a kind of job is tempted onto a model where it has never run, and tryBonus how much
 // faster than its clock that model is then taken to be.
 const (
-	tryEvery = 32
+	tryEvery = 128
 	tryBonus = 0.8
 )
 
@@ -72,49 +77,112 @@ const (
 // mostly the scatter of the runs themselves, and chasing them spreads work over more hosts.
 const leastDifference = 1.3
 
-// pace returns how much longer than at the reference clock a job takes on a host. It starts from the first model that
-// the job's kind has run on, and carries the runtime from there to the others by Eq. 6-8.
-func (s *Scheduler) pace(e *entry, n *Node) float64 {
-	if n.model < len(e.paces) {
-		return e.paces[n.model]
+// overhead is how much longer than a process a task is taken to run on a platform, until runs show otherwise. These are
+// round assumptions, there to make the lighter platform win a tie.
+func overhead(platform protocol.Platform) float64 {
+	switch platform {
+	case protocol.Container:
+		return 1.01
+	case protocol.VM:
+		return 1.05
+	case protocol.VMContainer:
+		return 1.06
+	default:
+		return 1
 	}
-	speeds, features := &s.state.Speeds, e.job.Features()
-	known := slices.IndexFunc(s.models, func(m model) bool { return !speeds.Untried(features, m.place) })
+}
+
+// pace returns how much longer than at the reference clock a job takes on a host, on the platform with this index in
+// its list. It starts from the first pairing of model and platform that the job's kind has run on, and carries the
+// runtime from there to the others by Eq. 6-8.
+func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
+	accepted := e.job.Spec.Platforms
+	if at := n.model*len(accepted) + platform; at < len(e.paces) {
+		return e.paces[at]
+	}
+	speeds, features, places := &s.state.Speeds, e.job.Features(), s.search.places[:0]
 	e.paces = e.paces[:0]
-	for _, to := range s.models {
-		pace := slowdown(to.mhz)
-		switch {
-		case known < 0:
-		case e.job.ID%tryEvery == 0 && speeds.Untried(features, to.place):
-			pace *= tryBonus
-		default:
-			from := s.models[known]
-			there := scale(e.mean, slowdown(from.mhz))
-			learnt := float64(speeds.Transfer(features, there, from.place, to.place, pace/slowdown(from.mhz))) / float64(e.mean)
-			if learnt > pace*leastDifference || learnt < pace/leastDifference {
-				pace = learnt
+	for i := range s.models {
+		for _, platform := range accepted {
+			places = append(places, s.place(i, platform))
+			e.paces = append(e.paces, slowdown(s.models[i].mhz)*overhead(platform))
+		}
+	}
+	s.search.places = places
+	if known := slices.IndexFunc(places, func(p string) bool { return !speeds.Untried(features, p) }); known >= 0 {
+		base := e.paces[known]
+		for i, pace := range e.paces {
+			learnt := float64(speeds.Transfer(features, scale(e.mean, base), places[known], places[i], pace/base)) / float64(e.mean)
+			if e.job.ID%tryEvery == 0 && speeds.Untried(features, places[i]) {
+				e.paces[i] *= tryBonus
+			} else if learnt > pace*leastDifference || learnt < pace/leastDifference {
+				e.paces[i] = learnt
 			}
 		}
-		e.paces = append(e.paces, pace)
 	}
-	return e.paces[n.model]
+	return e.paces[n.model*len(accepted)+platform]
+}
+
+type pairing struct {
+	model    int
+	platform protocol.Platform
+}
+
+// place keeps the names of pairings, which would otherwise be built again for every job.
+func (s *Scheduler) place(model int, platform protocol.Platform) string {
+	key := pairing{model, platform}
+	if s.places[key] == "" {
+		s.places[key] = state.PlaceOf(s.models[model].name, platform)
+	}
+	return s.places[key]
+}
+
+// Slowdown returns how many times as long the rest of an attempt would take on another host and platform.
+func (s *Scheduler) Slowdown(attempt *state.Attempt, from, to *Node, platform protocol.Platform) float64 {
+	e := s.entries[attempt.Job().ID]
+	accepted := e.job.Spec.Platforms
+	return s.pace(e, to, slices.Index(accepted, platform)) / s.pace(e, from, slices.Index(accepted, attempt.Platform))
+}
+
+// Remaining returns how long an attempt is expected to go on.
+func (s *Scheduler) Remaining(attempt *state.Attempt, now state.Time) time.Duration {
+	e, factor := s.entries[attempt.Job().ID], slowdown(attempt.MHz)
+	if s.policy.Order != nil && e.prediction.Point == 0 {
+		e.prediction = s.state.Runtimes.Predict(e.job.Features())
+	}
+	return e.remaining(scale(attempt.Before, factor)+now.Sub(attempt.Placed.Time), factor)
+}
+
+func (e *entry) remaining(elapsed time.Duration, factor float64) time.Duration {
+	left := max(scale(e.prediction.Remaining(scale(elapsed, 1/factor)), factor), elapsed/20, shortest)
+	if limit := e.job.Spec.TimeLimit.Std(); limit > 0 {
+		left = min(left, max(limit-elapsed, time.Second))
+	}
+	return left
 }
 
 // runOf returns the record that an attempt shares with the others of its placement.
 func (e *entry) runOf(attempt *state.Attempt) *run {
+	if move := attempt.Migration(); attempt.Stop != "" || move != nil && move.Target != attempt {
+		return &run{leaving: true}
+	}
+	placed := attempt.Placed.Time.Add(-scale(attempt.Before, slowdown(attempt.MHz)))
 	for _, r := range e.runs {
-		if r.placed == attempt.Placed.Time && r.mhz == attempt.MHz {
+		if r.placed == placed && r.mhz == attempt.MHz {
 			return r
 		}
 	}
 	const kept = 4 // an array's older placements just get a record on each host
-	r := &run{entry: e, placed: attempt.Placed.Time, mhz: attempt.MHz}
+	r := &run{entry: e, placed: placed, mhz: attempt.MHz}
 	e.runs = append(e.runs[max(len(e.runs)-kept, 0):], r)
 	return r
 }
 
 // predictEnd returns when a run is expected to end, which is always after now.
 func (s *Scheduler) predictEnd(r *run) state.Time {
+	if r.leaving {
+		return s.now.Add(leavingTime)
+	}
 	if s.now < r.renewAt {
 		return r.end
 	}
@@ -124,10 +192,7 @@ func (s *Scheduler) predictEnd(r *run) state.Time {
 		r.renewAt = r.end - state.Time(time.Second)
 		return r.end
 	}
-	left := max(scale(e.prediction.Remaining(scale(elapsed, 1/factor)), factor), elapsed/20, shortest)
-	if limit := e.job.Spec.TimeLimit.Std(); limit > 0 {
-		left = min(left, max(limit-elapsed, time.Second))
-	}
+	left := e.remaining(elapsed, factor)
 	r.end, r.renewAt = s.now.Add(left), s.now.Add(min(left/2, max(elapsed/2, time.Second)))
 	return r.end
 }

@@ -91,6 +91,9 @@ func (e *entry) slots(room protocol.Resources, n *Node) int {
 	if e.job.Spec.Exclusive && room.Plus(n.offer.Foreign) != n.Host.Facts.Capacity {
 		return 0
 	}
+	if len(e.job.Spec.Ports) > 0 {
+		return min(room.Holds(e.each), 1)
+	}
 	return room.Holds(e.each)
 }
 

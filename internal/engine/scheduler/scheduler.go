@@ -46,6 +46,7 @@ type Scheduler struct {
 	nodes []*Node
 	// models numbers the kinds of hardware.
 	models  []model
+	places  map[pairing]string
 	entries map[protocol.JobID]*entry
 	// queue holds the jobs with tasks to place, in the order in which they are served.
 	queue []*entry
@@ -69,7 +70,7 @@ type Scheduler struct {
 
 // New returns a scheduler without hosts or jobs.
 func New(s *state.State, policy Policy) *Scheduler {
-	return &Scheduler{state: s, policy: policy, entries: map[protocol.JobID]*entry{}}
+	return &Scheduler{state: s, policy: policy, entries: map[protocol.JobID]*entry{}, places: map[pairing]string{}}
 }
 
 // Reconsider asks for a round.
@@ -81,11 +82,18 @@ func (s *Scheduler) Stale() bool { return s.stale && len(s.queue)+len(s.claimed)
 // Queued returns the number of jobs with tasks to place.
 func (s *Scheduler) Queued() int { return len(s.queue) }
 
+// NextAttempts returns the first of some unused attempt IDs.
+func (s *Scheduler) NextAttempts(count int) protocol.AttemptID {
+	first := max(s.lastAttempt, s.state.LastAttempt) + 1
+	s.lastAttempt = first + protocol.AttemptID(count) - 1
+	return first
+}
+
 // Plan runs a round.
 func (s *Scheduler) Plan(now state.Time) *Plan {
 	p := &s.plan
 	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
-	s.now, s.stale, s.lastAttempt = now, false, s.state.LastAttempt
+	s.now, s.stale = now, false
 	s.round++
 	s.backlog.advance(now)
 	for _, n := range s.claimed {
@@ -131,7 +139,8 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 	reason.Runtime, reason.Energy = protocol.Duration(choice.runtime), choice.energy
 	reason.Basis, reason.Hosts = e.prediction.Runs, s.census(e)
 	place := &state.Place{
-		Job: e.job.ID, First: s.lastAttempt + 1, Shares: make([]state.Share, len(choice.shares)), Reason: reason,
+		Job: e.job.ID, First: s.NextAttempts(choice.tasks()), Platform: choice.platform,
+		Shares: make([]state.Share, len(choice.shares)), Reason: reason,
 	}
 	for i, share := range choice.shares {
 		n, held := share.node, e.holds(share)
@@ -139,7 +148,9 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
 		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: s.now.Add(choice.span), held: held}), true
 		s.open -= held.CPU
-		s.lastAttempt += protocol.AttemptID(share.tasks)
+		if len(e.job.Spec.Ports) > 0 {
+			n.portsGiven = s.round
+		}
 		s.plan.Used = append(s.plan.Used, n)
 	}
 	s.plan.Places = append(s.plan.Places, place)

@@ -26,7 +26,7 @@ func submission(id protocol.JobID, spec protocol.JobSpec) *Submit {
 }
 
 func placement(job protocol.JobID, first protocol.AttemptID, tasks int) *Place {
-	return &Place{Job: job, First: first, Shares: []Share{{Host: "a", Tasks: tasks}}}
+	return &Place{Platform: protocol.Process, Job: job, First: first, Shares: []Share{{Host: "a", Tasks: tasks}}}
 }
 
 // oneHost has the empty host a, with two cores, and three waiting jobs: an array, a gang and an exclusive one.

@@ -47,7 +47,6 @@ type Host struct {
 	Energy HostEnergy `json:"energy"`
 
 	model    protocol.PowerModel
-	place    string
 	attempts []*Attempt
 	reserved protocol.Resources
 	touched  uint64
@@ -85,7 +84,26 @@ func (h *Host) Exclusive() bool { return len(h.attempts) > 0 && h.attempts[0].jo
 
 // Suits reports whether h is of a kind that the job may run on.
 func (h *Host) Suits(spec *protocol.JobSpec) bool {
-	return slices.Contains(spec.Arch, h.Facts.Arch) && (len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, h.Name))
+	return slices.Contains(spec.Arch, h.Facts.Arch) && slices.ContainsFunc(spec.Platforms, h.Facts.Platforms.Has) &&
+		(len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, h.Name))
+}
+
+// PortTaken reports whether an attempt on h forwards a port of the host that the job needs.
+func (h *Host) PortTaken(spec *protocol.JobSpec) bool {
+	for _, port := range spec.Ports {
+		same := func(other protocol.Port) bool { return other.Host == port.Host }
+		if slices.ContainsFunc(h.attempts, func(a *Attempt) bool { return slices.ContainsFunc(a.job.Spec.Ports, same) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Room returns what a host may still promise. Its cores may be oversubscribed, and its memory never.
+func (s *State) Room(h *Host) protocol.Resources {
+	room := h.Free()
+	room.CPU += h.Facts.Capacity.CPU * protocol.CPU(s.Settings.Oversubscribe-1)
+	return room
 }
 
 func (h *Host) hold(attempt *Attempt) {
@@ -102,11 +120,10 @@ func (h *Host) release(attempt *Attempt) {
 // Model returns the best power figures there are for h: typed, else learnt, else guessed from its size.
 func (h *Host) Model() *protocol.PowerModel { return &h.model }
 
-// Place names the host's model and platform to the runtime predictor.
-func (h *Host) Place() string { return h.place }
+// PlaceOf names a model of host and a platform to the runtime predictor.
+func PlaceOf(model string, platform protocol.Platform) string { return model + "/" + string(platform) }
 
 func (h *Host) deriveModel() {
-	h.place = h.Facts.Model + "/" + string(protocol.Process)
 	typed, learnt := &h.Config.Model, &h.Learnt
 	if typed.Watts != nil && h.Facts.Emulated {
 		h.model = *typed // a fleet file's zeros are meant

@@ -28,7 +28,9 @@ type Job struct {
 	// Waiting and Live count the tasks that are pending and running.
 	Waiting int `json:"waiting"`
 	Live    int `json:"live"`
-	// Earlier are the attempts that were replaced by another.
+	// Extra counts the live attempts that are no task's own: the targets of migrations, and what those left behind.
+	Extra int `json:"extra,omitempty"`
+	// Earlier are the attempts that were replaced by another, and the targets of migrations that were called off.
 	Earlier []*Attempt      `json:"earlier,omitempty"`
 	Energy  protocol.Energy `json:"energy"`
 
@@ -56,6 +58,10 @@ type Task struct {
 	Losses int `json:"losses,omitempty"`
 	// Attempt is the latest, or nil.
 	Attempt *Attempt `json:"attempt,omitempty"`
+	// Move is the migration under way, and Moved when the last one began or ended.
+	Move        *Migration `json:"move,omitempty"`
+	Moved       Time       `json:"moved,omitempty"`
+	FailedMoves int        `json:"failed_moves,omitempty"`
 }
 
 // Attempt is one try at running a task. It is live, and holds its host, until it has a Result.
@@ -64,11 +70,15 @@ type Attempt struct {
 	Task     int                `json:"task"`
 	Host     protocol.HostName  `json:"host"`
 	Epoch    protocol.Epoch     `json:"epoch,omitempty"`
+	Platform protocol.Platform  `json:"platform"`
 	Reserved protocol.Resources `json:"reserved"`
 	// MHz is the clock that sets its pace: its host's, or in a gang the slowest host's.
 	MHz protocol.MHz `json:"mhz"`
 	// Reason is set on the first attempt of each placement.
 	Reason *Reason `json:"reason,omitempty"`
+	// Arrival is set on one made by a migration, and Before is how long the task had run by then, at ReferenceMHz.
+	Arrival *Arrival      `json:"arrival,omitempty"`
+	Before  time.Duration `json:"before_ns,omitempty"`
 
 	Placed Moment `json:"placed"`
 	// Started is when the agent reported the start.
@@ -94,6 +104,8 @@ const (
 	StopForGood StopCause = "for-good"
 	// StopToRequeue makes the task wait again, at no cost to its retries.
 	StopToRequeue StopCause = "to-requeue"
+	// StopSpent ends the side of a migration on which the task does not go on.
+	StopSpent StopCause = "spent"
 )
 
 // Job returns the job of a live attempt.
@@ -117,6 +129,9 @@ func (j *Job) Attempts() []*Attempt {
 	for _, task := range j.Tasks {
 		if task.Attempt != nil {
 			all = append(all, task.Attempt)
+		}
+		if task.Move != nil {
+			all = append(all, task.Move.Target)
 		}
 	}
 	return all

@@ -55,6 +55,9 @@ func (c *Progress) apply(s *State) *protocol.Error {
 		if report.Energy.Total > attempt.Counter.Total {
 			attempt.Counter = report.Energy
 		}
+		if attempt.MovesOn(report) {
+			s.moveOn(attempt, report)
+		}
 		if report.Started && attempt.Started.IsZero() {
 			attempt.Started, attempt.PID = s.Clock, report.PID
 		}
@@ -86,6 +89,7 @@ func (c *Evict) apply(s *State) *protocol.Error {
 		return err
 	}
 	for _, attempt := range host.attempts {
+		s.endMove(attempt.job, attempt.Task, c.Cause)
 		if attempt.Stop == "" {
 			s.tellJob(attempt, "is stopped and will run again: "+c.Cause)
 			attempt.Stop = StopToRequeue
@@ -117,10 +121,17 @@ func (s *State) loseAll(host *Host, cause string) {
 // finish ends an attempt, and works out what follows for its task and its job.
 func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	job, task := attempt.job, &attempt.job.Tasks[attempt.Task]
+	s.endMoveOf(attempt, result)
 	attempt.Result, attempt.Ended = result, s.Clock
 	host.release(attempt)
 	host.IdleSince = s.Clock.Time
+	if attempt.Stop == StopSpent {
+		job.Extra--
+		s.conclude(job)
+		return
+	}
 	job.Live--
+	s.judgeMove(attempt)
 
 	hostFailed := result.Outcome == protocol.Lost || result.Outcome == protocol.HostFault
 	if hostFailed {
@@ -164,7 +175,7 @@ func (s *State) requeue(job *Job, index int) {
 			task.State = protocol.Pending
 			job.Waiting++
 		case protocol.Running:
-			s.stop(task.Attempt, StopToRequeue)
+			s.stop(job, i, StopToRequeue)
 		default:
 		}
 	}
@@ -177,14 +188,16 @@ func (s *State) abandon(job *Job) {
 		case protocol.Pending:
 			task.State = protocol.Cancelled
 		case protocol.Running:
-			s.stop(task.Attempt, StopForGood)
+			s.stop(job, i, StopForGood)
 		default:
 		}
 	}
 	job.Waiting = 0
 }
 
-func (s *State) stop(attempt *Attempt, cause StopCause) {
+func (s *State) stop(job *Job, index int, cause StopCause) {
+	s.endMove(job, index, "it is being stopped")
+	attempt := job.Tasks[index].Attempt
 	attempt.Stop = cause
 	s.touch(s.Host(attempt.Host))
 }
@@ -197,6 +210,8 @@ func (s *State) conclude(job *Job) {
 		job.State = protocol.Running
 	case job.Waiting > 0:
 		job.State = protocol.Pending
+	case job.Extra > 0: // its output is not complete, nor its hosts free
+		job.State = protocol.Running
 	case job.Cancelled:
 		job.State = protocol.Cancelled
 	case job.Failure != nil:
@@ -217,11 +232,11 @@ func (s *State) learn(host *Host, attempt *Attempt) {
 	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 {
 		return
 	}
-	if !job.Spec.Gang || job.Spec.Tasks == 1 { // a gang's pace says nothing of any one host
-		s.Speeds.Add(job.Features(), host.Place(), attempt.Result.Runtime.Std())
+	ran := attempt.Result.Runtime.Std()
+	if (!job.Spec.Gang || job.Spec.Tasks == 1) && attempt.Arrival == nil { // others' pace says nothing of any one host
+		s.Speeds.Add(job.Features(), PlaceOf(host.Facts.Model, attempt.Platform), ran)
 	}
-	scaled := attempt.Result.Runtime.Std().Microseconds() * int64(attempt.MHz) / int64(ReferenceMHz)
 	s.Runtimes.Add(runtime.Run{
-		Job: job.Features(), Runtime: time.Duration(scaled) * time.Microsecond, Ended: time.Duration(s.Clock.Time),
+		Job: job.Features(), Runtime: attempt.Before + attempt.atReference(ran), Ended: time.Duration(s.Clock.Time),
 	})
 }

@@ -36,9 +36,10 @@ type State struct {
 
 	// Runtimes holds how long jobs took, scaled to ReferenceMHz.
 	Runtimes runtime.History `json:"runtimes"`
-	// Speeds holds how long each kind of job took in each Host.Place.
+	// Speeds holds how long each kind of job took in each place, as PlaceOf names it.
 	Speeds runtime.Speeds `json:"speeds"`
 	Rhythm Rhythm         `json:"rhythm"`
+	Moves  Moves          `json:"moves"`
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
@@ -67,8 +68,8 @@ func (s *State) index() {
 		s.jobByKey[key.Key] = key.Job
 	}
 	for _, job := range s.Jobs {
-		for i := range job.Tasks {
-			if attempt := job.Tasks[i].Attempt; attempt != nil && attempt.Result == nil {
+		for _, attempt := range job.Attempts() {
+			if attempt.Result == nil {
 				attempt.job = job
 				s.hostByName[attempt.Host].hold(attempt)
 			}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -98,7 +99,11 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 		if !host.Suits(spec) {
 			continue
 		}
-		if slots += host.Facts.Capacity.Holds(spec.Each()); slots >= need {
+		fit := host.Facts.Capacity.Holds(spec.Each())
+		if len(spec.Ports) > 0 {
+			fit = min(fit, 1)
+		}
+		if slots += fit; slots >= need {
 			return nil
 		}
 		if mostCores == nil || host.Facts.Capacity.CPU > mostCores.Facts.Capacity.CPU {
@@ -110,6 +115,8 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 	}
 	var cause string
 	switch {
+	case mostCores == nil && !slices.Contains(spec.Platforms, protocol.Process):
+		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", spec.Arch, spec.Platforms)
 	case mostCores == nil && len(spec.Hosts) > 0:
 		cause = fmt.Sprintf("none of the hosts %v has the architecture %v", spec.Hosts, spec.Arch)
 	case mostCores == nil:

@@ -1,0 +1,58 @@
+package consolidation
+
+import (
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func (h *Host) idleGain() protocol.Watts {
+	if h.Needed {
+		return 0
+	}
+	return h.Model.Watts.Idle() - h.Model.OffWatts
+}
+
+// dynamic returns the watts that some work adds on top of other work.
+func (h *Host) dynamic(base, work Work) protocol.Watts {
+	capacity := h.Capacity()
+	return h.Model.Watts.At(float64((base+work)/capacity)) - h.Model.Watts.At(float64(base/capacity))
+}
+
+// there returns the watts that a move adds on its target before it is booked: the task's own, and the idle watts for
+// the part of its stay by which it outlasts the others there. It is per second that the task would have run at home.
+func (m *Move) there() protocol.Watts {
+	to := m.To
+	watts := to.dynamic(to.demand.Mean, m.Task.demandOn(to).Mean)
+	if stay := m.stay(); stay > to.busyUntil {
+		watts += to.idleGain() * protocol.Watts(float64(stay-to.busyUntil)/float64(stay))
+	}
+	return watts * protocol.Watts(m.Slowdown)
+}
+
+// here returns the watts that a task costs at home. The host's idle watts are shared by remaining time, so that the
+// shares add up to what emptying it saves.
+func (t *Task) here() protocol.Watts {
+	h := t.host
+	var total, longest time.Duration
+	var work Work
+	for i := range h.Tasks {
+		other := &h.Tasks[i]
+		total, longest, work = total+other.Remaining, max(longest, other.Remaining), work+other.Demand.Mean
+	}
+	own := h.dynamic(h.Foreign, work) * protocol.Watts(t.Demand.Mean/max(work, 1))
+	return own + h.idleGain()*protocol.Watts(float64(longest)/float64(max(total, 1)))
+}
+
+// Judge fills in what a move that is not yet booked would gain if its whole host were emptied.
+func (m *Move) Judge() {
+	m.Gain = m.Task.here() - m.there()
+	m.Saving = m.Gain.Over(max(m.Task.Remaining-m.Task.Takes, 0)) - m.Task.Cost
+	if m.To.Asleep && m.To.tasks == 0 {
+		m.Saving -= m.To.Model.Boot.Energy() + m.To.Model.Shutdown.Energy()
+	}
+}
+
+// caution is how many times over a task's remaining time must recover its move. Predictions are medians, so at 1 half of
+// all marginal moves would lose.
+var Caution = 3.0

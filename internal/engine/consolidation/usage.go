@@ -1,0 +1,99 @@
+package consolidation
+
+import (
+	"time"
+)
+
+// Usage is what has been measured of one task's CPU use.
+type Usage struct {
+	// Latest is the last sample.
+	Latest Work
+	// level follows the samples, and variance their distance from the level before them.
+	level    Work
+	variance float64
+	watched  time.Duration
+
+	// hours are the latest hourly means, and hour sums the one under way.
+	hours       []float32
+	hour        float64
+	hourLength  time.Duration
+	interactive bool
+}
+
+// The memories of a Usage.
+var (
+	LevelMemory    = 45 * time.Minute
+	VarianceMemory = 6 * time.Hour
+	// PriorWeight is how much watching the prior of a new task's variance is worth.
+	PriorWeight = 10 * time.Minute
+	PriorShare  = 0.1
+	Floor       = 0.02
+)
+
+// Add takes in a task's mean use over some time. size is all that it may use.
+func (u *Usage) Add(used, size Work, over time.Duration) {
+	if over <= 0 {
+		return
+	}
+	if u.watched == 0 {
+		u.level, u.variance = used, square(PriorShare*float64(size))
+	} else {
+		miss := used - u.level
+		u.variance += weight(over, min(u.watched+PriorWeight, VarianceMemory)) * (square(float64(miss)) - u.variance)
+		u.level += Work(weight(over, min(u.watched, LevelMemory))) * miss
+	}
+	u.Latest, u.watched = used, u.watched+over
+	u.addToHour(used, over)
+}
+
+func square(x float64) float64 { return x * x }
+
+func weight(over, memory time.Duration) float64 { return float64(over) / float64(over+memory) }
+
+// Demand returns what the task should be counted as. That is all of size until it has been measured, and for good if its
+// use follows the day, as interactive work does: people are waiting for that, and its peak is hours from any mean.
+func (u *Usage) Demand(size Work) Demand {
+	if u == nil || u.watched == 0 || u.interactive {
+		return Demand{Mean: size}
+	}
+	return Demand{Mean: min(u.level, size), Variance: u.variance + square(Floor*float64(size))}
+}
+
+const (
+	hoursPerDay = 24
+	hoursKept   = 3 * hoursPerDay
+	// leastLikeness is the correlation with the day before from which use counts as daily.
+	leastLikeness = 0.6
+)
+
+func (u *Usage) addToHour(used Work, over time.Duration) {
+	u.hour, u.hourLength = u.hour+float64(used)*over.Hours(), u.hourLength+over
+	if u.hourLength < time.Hour {
+		return
+	}
+	mean := u.hour / u.hourLength.Hours()
+	for range min(u.hourLength/time.Hour, hoursKept) {
+		u.hours = append(u.hours[max(len(u.hours)-hoursKept+1, 0):], float32(mean))
+	}
+	u.hourLength %= time.Hour
+	u.hour = mean * u.hourLength.Hours()
+	u.interactive = len(u.hours) >= 2*hoursPerDay && daily(u.hours)
+}
+
+// daily reports whether hourly means repeat after a day, and not after half a day, as a mere trend or step would.
+func daily(hours []float32) bool {
+	var mean, variance float64
+	for _, x := range hours {
+		mean += float64(x) / float64(len(hours))
+	}
+	for _, x := range hours {
+		variance += square(float64(x)-mean) / float64(len(hours))
+	}
+	likeness := func(lag int) (sum float64) {
+		for i := lag; i < len(hours); i++ {
+			sum += (float64(hours[i]) - mean) * (float64(hours[i-lag]) - mean)
+		}
+		return sum / float64(len(hours)-lag) / variance
+	}
+	return variance > square(0.2*mean) && likeness(hoursPerDay) > leastLikeness && likeness(hoursPerDay/2) < 0
+}

@@ -1,0 +1,245 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Migration is a task's move from its attempt to a new one, in the steps that protocol.Move describes. Until the
+// handover both attempts hold their hosts.
+type Migration struct {
+	Target *Attempt  `json:"target"`
+	Live   bool      `json:"live,omitempty"`
+	Phase  MovePhase `json:"phase"`
+	// Address is where the target listens.
+	Address string `json:"address,omitempty"`
+}
+
+// MovePhase is what a migration waits for.
+type MovePhase string
+
+// The phases. From Switching on the target may be running, so only its own word can call the migration off.
+const (
+	Preparing MovePhase = "preparing"
+	Copying   MovePhase = "copying"
+	Switching MovePhase = "switching"
+)
+
+// Migrate begins a migration. For a user's request the engine fills in all but Job, Task and perhaps Host.
+type Migrate struct {
+	Job      protocol.JobID     `json:"job"`
+	Task     int                `json:"task"`
+	Host     protocol.HostName  `json:"host"`
+	Platform protocol.Platform  `json:"platform"`
+	Attempt  protocol.AttemptID `json:"attempt"`
+	Arrival  Arrival            `json:"arrival"`
+}
+
+// AbortMove calls off a migration that has not reached Switching. The task goes on where it is.
+type AbortMove struct {
+	Host protocol.HostName `json:"host"`
+	// Attempt is either side of the migration.
+	Attempt protocol.AttemptID `json:"attempt"`
+	Cause   string             `json:"cause"`
+}
+
+func init() {
+	register[Migrate]("migrate")
+	register[AbortMove]("abort-move")
+}
+
+// Migration returns the migration in which a live attempt takes part, or nil.
+func (a *Attempt) Migration() *Migration {
+	if a.Stop == StopSpent {
+		return nil
+	}
+	return a.job.Tasks[a.Task].Move
+}
+
+// Current reports whether a live attempt is its task's own, and not the target of a migration or left over from one.
+func (a *Attempt) Current() bool { return a.job.Tasks[a.Task].Attempt == a }
+
+// Move returns what the attempt's agent is to be told about a migration.
+func (a *Attempt) Move() protocol.Move {
+	switch move := a.Migration(); {
+	case move == nil:
+		return protocol.Move{}
+	case move.Target == a:
+		return protocol.Move{Live: move.Live, Receive: move.Phase != Switching}
+	case move.Phase == Preparing:
+		return protocol.Move{}
+	default:
+		return protocol.Move{Live: move.Live, To: move.Target.ID, Address: move.Address}
+	}
+}
+
+// Mobile reports whether the attempt is of a kind that can move. A gang's tasks know each other's hosts, so they cannot.
+func (a *Attempt) Mobile() bool {
+	spec := &a.job.Spec
+	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) && !spec.Exclusive
+}
+
+// Obstacle says why a live attempt cannot move to a platform on a host, room aside, or returns "".
+func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) string {
+	spec, source := &a.job.Spec, s.Host(a.Host)
+	switch {
+	case !a.Mobile():
+		return "only VMs and restartable jobs can move, and neither in a gang nor with a host to themselves"
+	case host == source:
+		return "it is there already"
+	case !host.Suits(spec) || !host.Facts.Platforms.Has(platform) || !slices.Contains(spec.Platforms, platform):
+		return "the host does not suit the job"
+	case a.Platform.MigratesLive() != platform.MigratesLive() || platform.MigratesLive() && platform != a.Platform:
+		return "a VM cannot change its platform"
+	case platform.MigratesLive() && (host.Facts.Hypervisor == "" || host.Facts.Hypervisor != source.Facts.Hypervisor):
+		return "the two hosts' hypervisors differ"
+	case host.Exclusive() || host.PortTaken(spec):
+		return "the host, or a port that the job needs, belongs to another task"
+	}
+	return ""
+}
+
+func (c *Migrate) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil || c.Task < 0 || c.Task >= len(job.Tasks) || job.Tasks[c.Task].State != protocol.Running {
+		return protocol.Conflict.Errorf("task %d of job %d is not running", c.Task, c.Job)
+	}
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	task := &job.Tasks[c.Task]
+	source := task.Attempt
+	s.touch(s.Host(source.Host))
+	cause := s.Obstacle(source, host, c.Platform)
+	switch {
+	case cause != "":
+	case task.Move != nil || source.Stop != "" || source.Started.IsZero() || c.Attempt <= s.LastAttempt:
+		cause = "it is starting, stopping or moving already"
+	case host.Power != protocol.PowerOn || host.Intent != nil || host.Drain != "":
+		cause = "the host is not on, or takes no work"
+	case s.Room(host).Holds(source.Reserved) == 0:
+		cause = "the host has no room"
+	}
+	if cause != "" {
+		return protocol.Conflict.Errorf("cannot move task %d of job %d to %s: %s", c.Task, c.Job, c.Host, cause)
+	}
+	arrival := c.Arrival
+	arrival.From = source.Host
+	target := &Attempt{
+		ID: c.Attempt, Task: c.Task, Host: host.Name, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
+		MHz: host.Facts.MHz, Arrival: &arrival, Placed: s.Clock, job: job,
+	}
+	s.endAdvisedSleep(host, "it was given work")
+	host.hold(target)
+	task.Move, task.Moved = &Migration{Target: target, Live: c.Platform.MigratesLive(), Phase: Preparing}, s.Clock.Time
+	s.LastAttempt = target.ID
+	job.Extra++
+	s.touchJob(job)
+	s.audit(host.Name, job.ID, "asked to move task %d of job %d to %s", c.Task, job.ID, host.Name)
+	s.tellJob(source, fmt.Sprintf("is moving to %s: %s", host.Name, arrival.Words()))
+	return nil
+}
+
+func (c *AbortMove) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	if attempt := host.Attempt(c.Attempt); attempt != nil && attempt.Migration() != nil {
+		if attempt.Migration().Phase != Switching {
+			s.abortMove(attempt.job, attempt.Task, c.Cause)
+		}
+	}
+	return nil
+}
+
+// MovesOn reports whether a report takes the attempt's migration a step further.
+func (a *Attempt) MovesOn(report *protocol.AttemptReport) bool {
+	switch move := a.Migration(); {
+	case move == nil:
+		return false
+	case move.Target == a:
+		return move.Phase == Preparing && report.Listening != "" || move.Phase == Switching && report.Started
+	default:
+		return move.Phase == Copying && (report.Sent == move.Target.ID || report.Unsent == move.Target.ID)
+	}
+}
+
+func (s *State) moveOn(attempt *Attempt, report *protocol.AttemptReport) {
+	job, move := attempt.job, attempt.Migration()
+	s.touchMove(&job.Tasks[attempt.Task])
+	switch {
+	case move.Phase == Preparing:
+		move.Phase, move.Address = Copying, report.Listening
+	case move.Phase == Switching:
+		s.handOver(job, attempt.Task)
+	case report.Sent == move.Target.ID:
+		move.Phase = Switching
+	default:
+		s.abortMove(job, attempt.Task, report.Failure)
+	}
+}
+
+func (s *State) touchMove(task *Task) {
+	s.touch(s.Host(task.Attempt.Host))
+	s.touch(s.Host(task.Move.Target.Host))
+	s.touchJob(task.Attempt.job)
+}
+
+// handOver makes the target the task's attempt.
+func (s *State) handOver(job *Job, index int) {
+	task := &job.Tasks[index]
+	s.touchMove(task)
+	source, target := task.Attempt, task.Move.Target
+	target.Before = source.Before + source.atReference(s.Clock.Time.Sub(source.Started.Time))
+	s.Moves.complete(target, s.Clock.Time)
+	s.judgeMove(source)
+	source.Stop, job.Earlier = StopSpent, append(job.Earlier, source)
+	task.Attempt, task.Move, task.Moved = target, nil, s.Clock.Time
+}
+
+func (s *State) abortMove(job *Job, index int, cause string) {
+	task := &job.Tasks[index]
+	s.touchMove(task)
+	target := task.Move.Target
+	target.Stop, job.Earlier = StopSpent, append(job.Earlier, target)
+	task.Move, task.Moved = nil, s.Clock.Time
+	task.FailedMoves++
+	s.Moves.Failed++
+	s.tellJob(task.Attempt, fmt.Sprintf("did not move to %s: %s", target.Host, cause))
+}
+
+// endMove settles a task's migration at once, on whichever side may be running.
+func (s *State) endMove(job *Job, index int, cause string) {
+	switch move := job.Tasks[index].Move; {
+	case move == nil:
+	case move.Phase == Switching:
+		s.handOver(job, index)
+	default:
+		s.abortMove(job, index, cause)
+	}
+}
+
+// endMoveOf settles the migration of an attempt that has ended.
+func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
+	move := attempt.Migration()
+	if move == nil {
+		return
+	}
+	if move.Target != attempt {
+		s.endMove(attempt.job, attempt.Task, "it ended first")
+	} else if result.Outcome == protocol.HostFault { // the promise that it has not run there
+		s.abortMove(attempt.job, attempt.Task, result.Message)
+	} else {
+		s.endMove(attempt.job, attempt.Task, fmt.Sprintf("the new attempt ended as %s: %s", result.Outcome, result.Message))
+	}
+}
+
+// atReference converts time run by the attempt into time at ReferenceMHz.
+func (a *Attempt) atReference(d time.Duration) time.Duration {
+	return time.Duration(d.Microseconds()*int64(a.MHz)/int64(ReferenceMHz)) * time.Microsecond
+}

@@ -1,0 +1,108 @@
+package state
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Arrival says why an attempt was made by a migration, what was expected of that, and in the end what came of it.
+type Arrival struct {
+	From  protocol.HostName `json:"from"`
+	Cause string            `json:"cause"`
+	// ForEnergy marks a move that was made to save energy. Only those are judged.
+	ForEnergy bool `json:"for_energy,omitempty"`
+	// Cost is the move's own energy, and Gain what it saves for as long as the task stays. Both are estimates.
+	Cost protocol.Millijoules `json:"cost_mj"`
+	Gain protocol.Milliwatts  `json:"gain_mw"`
+	// Expected is the saving that was predicted. Saved is set when the stay ends: Gain over its length, less Cost.
+	Expected protocol.Millijoules  `json:"expected_mj"`
+	Saved    *protocol.Millijoules `json:"saved_mj,omitempty"`
+}
+
+// Words tells a so that an operator can check it.
+func (a *Arrival) Words() string {
+	text := a.Cause
+	if a.ForEnergy {
+		text += fmt.Sprintf("; it costs %v and gains %v, for an expected saving of %v",
+			a.Cost.Joules(), protocol.Watts(a.Gain)/1000, a.Expected.Joules())
+	}
+	switch {
+	case a.Saved == nil:
+		return text
+	case *a.Saved >= 0:
+		return text + fmt.Sprintf("; it paid, by %v", a.Saved.Joules())
+	default:
+		return text + fmt.Sprintf("; it fell short of its cost by %v", -a.Saved.Joules())
+	}
+}
+
+// Moves is the cluster's record of migrations, and what has been learnt from them.
+type Moves struct {
+	Done   int `json:"done"`
+	Failed int `json:"failed"`
+	// Judged counts the moves for energy whose stays have ended, Paid those that won back their cost, and Saved is the
+	// estimated sum of all.
+	Judged int                  `json:"judged"`
+	Paid   int                  `json:"paid"`
+	Saved  protocol.Millijoules `json:"saved_mj"`
+
+	// PerGiB is how long live migrations have taken, and EnergyPerGiB what they drew where a meter saw it.
+	PerGiB       protocol.Duration    `json:"per_gib_s,omitempty"`
+	EnergyPerGiB protocol.Millijoules `json:"per_gib_mj,omitempty"`
+}
+
+// movedMemory is what a move is taken to copy: the task's memory, or a token amount if it names none.
+func movedMemory(a *Attempt) protocol.Bytes { return max(a.Reserved.Memory, 64*protocol.MiB) }
+
+// Estimate returns what moving an attempt would cost and how long it would take. Until a meter has seen a migration the
+// cost is Eq. 5 of the HeporCloud paper, 0.512 J for each megabyte plus 20.165 J, and the speed that of gigabit Ethernet.
+func (m *Moves) Estimate(a *Attempt) (protocol.Joules, time.Duration) {
+	size := float64(movedMemory(a))
+	cost, perGiB := protocol.Joules(0.512*size/1e6+20.165), 10*time.Second
+	if m.EnergyPerGiB > 0 {
+		cost = m.EnergyPerGiB.Joules() * protocol.Joules(size/float64(protocol.GiB))
+	}
+	if m.PerGiB > 0 {
+		perGiB = m.PerGiB.Std()
+	}
+	return cost, time.Duration(float64(perGiB) * size / float64(protocol.GiB))
+}
+
+func (m *Moves) complete(target *Attempt, now Time) {
+	m.Done++
+	if !target.Platform.MigratesLive() {
+		return
+	}
+	mebibytes := int64(movedMemory(target) / protocol.MiB)
+	m.PerGiB = approach(m.PerGiB, protocol.Duration(int64(now.Sub(target.Placed.Time))/mebibytes*1024))
+	if target.Energy.Source() == protocol.Measured { // the sender is taken to have drawn as much as the receiver
+		m.EnergyPerGiB = approach(m.EnergyPerGiB, 2*target.Energy.Total*1024/protocol.Millijoules(mebibytes))
+	}
+}
+
+// approach moves an average a quarter of the way to a new observation.
+func approach[T ~int64](average, seen T) T {
+	if average == 0 {
+		return seen
+	}
+	return average + (seen-average)/4
+}
+
+// judgeMove records, at the end of a stay, whether the move that began it paid.
+func (s *State) judgeMove(attempt *Attempt) {
+	arrival := attempt.Arrival
+	if arrival == nil || !arrival.ForEnergy || arrival.Saved != nil {
+		return
+	}
+	saved := -arrival.Cost
+	if !attempt.Started.IsZero() {
+		saved += arrival.Gain.Over(s.Clock.Time.Sub(attempt.Started.Time))
+	}
+	arrival.Saved = &saved
+	s.Moves.Judged, s.Moves.Saved = s.Moves.Judged+1, s.Moves.Saved+saved
+	if saved >= 0 {
+		s.Moves.Paid++
+	}
+}
