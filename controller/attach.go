@@ -14,7 +14,7 @@ import (
 )
 
 // electionsBeforeCutOff is how many election timeouts a controller keeps its agents without a way to the leader.
-const electionsBeforeCutOff = 8
+const electionsBeforeCutOff = 6
 
 // keepBus runs the NATS server from when this controller knows the members. The server cannot drop one route, so it is
 // started anew when a member has been removed.
@@ -105,8 +105,9 @@ func (n *node) reportClone(ctx context.Context, host protocol.HostName, machine 
 	if !n.clones.due(host) {
 		return
 	}
-	note := state.Note{Kind: protocol.EventAlert, Host: host, Message: fmt.Sprintf("refused the machine %.64q, which has "+
-		"the key of %s: if its disk is a clone, empty the agent's state folder and join it under its own name", machine, host)}
+	note := state.Note{Kind: protocol.EventAlert, Host: host, Message: fmt.Sprintf(
+		"refused the machine %.64q, which has the key of %s: if its disk is a clone, empty the agent's state folder "+
+			"and join it under its own name", machine, host)}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
 	leader, _ := n.Leader()

@@ -185,6 +185,15 @@ func TestC4_LeadershipLostDuringSubmitsGivesOneJobEach(t *testing.T) {
 	}
 }
 
+func TestClosedPortOfTheLeaderStartsAnElectionEarly(t *testing.T) {
+	c := newCluster(t, 2, nil)
+	follower := c.follower()
+	// A follower that merely times out asks for pre-votes, which raise no term without a majority.
+	leader, term := c.leader(), follower.raft.CurrentTerm()
+	c.cut(leader)
+	testenv.Eventually(t, "the follower stands", func() bool { return follower.raft.CurrentTerm() > term })
+}
+
 func TestOutputOutlivesItsLeaderAndReachesWhoMissedIt(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	a := c.agent("h1", c.members...)

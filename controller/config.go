@@ -61,7 +61,7 @@ type Config struct {
 	Retention Retention `yaml:"retention,omitempty"`
 	// AgentCertificate is the lifetime of an agent's certificate. The default is 90 days.
 	AgentCertificate protocol.Duration `yaml:"agent_certificate,omitempty"`
-	// ElectionTimeout is how long a leader may go unheard. The default is 500 ms.
+	// ElectionTimeout is how long a leader may go unheard. The default is 900 ms.
 	ElectionTimeout protocol.Duration `yaml:"election_timeout,omitempty"`
 	// SnapshotEvery is the number of log entries between snapshots. The default is 16,384.
 	SnapshotEvery uint64 `yaml:"snapshot_every,omitempty"`
@@ -130,7 +130,7 @@ func (c Config) complete() (Config, error) {
 	c.Listen = withPort(cmp.Or(c.Listen, "127.0.0.1"))
 	c.Settings = cmp.Or(c.Settings, new(protocol.DefaultSettings()))
 	c.AgentCertificate = cmp.Or(c.AgentCertificate, 90*day)
-	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, protocol.Duration(500*time.Millisecond))
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, protocol.Duration(900*time.Millisecond))
 	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, 16_384)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Machine == "" {

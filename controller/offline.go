@@ -75,7 +75,7 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 	if err != nil {
 		return BackupInfo{}, err
 	}
-	defer f.close() //nolint:errcheck // it only unlocks
+	defer f.close()
 	if f.identity != nil {
 		return BackupInfo{}, fmt.Errorf("%s holds a controller already; move that folder aside, keeping the seal key",
 			config.DataDir)
@@ -113,7 +113,7 @@ func Recover(given Config) error {
 	if err != nil {
 		return err
 	}
-	defer f.close() //nolint:errcheck // it only unlocks
+	defer f.close()
 	if f.identity == nil {
 		return fmt.Errorf(`%s holds no controller; "hepor restore" starts one from a backup`, config.DataDir)
 	}

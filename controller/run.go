@@ -207,6 +207,7 @@ func (n *node) serve(outer context.Context) (err error) {
 			}
 		})
 	}
+	n.tasks.Go(func() { n.raft.Hasten(ctx) })
 	select {
 	case <-ctx.Done():
 		err = context.Cause(ctx)

@@ -196,7 +196,8 @@ func TestSecretsAreInNeitherTheDataFolderNorABackup(t *testing.T) {
 		protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Control: control}, Password: password}))
 	c.do(&state.SetUser{User: protocol.User{Name: "admin", Role: protocol.RoleAdmin, Account: "nobody"}})
 	must(api.Submit(t.Context(), protocol.JobSpec{
-		Name: visible, Command: []string{"true"}, Arch: []protocol.Arch{protocol.AMD64}, Env: map[string]string{"A": variable},
+		Name: visible, Command: []string{"true"}, Arch: []protocol.Arch{protocol.AMD64},
+		Env: map[string]string{"A": variable},
 	}))
 	check(t, r.raft.Snapshot().Error())
 	var backup bytes.Buffer
@@ -212,7 +213,8 @@ func TestSecretsAreInNeitherTheDataFolderNorABackup(t *testing.T) {
 	}
 	for name, content := range files {
 		for i, secret := range secrets {
-			if strings.Contains(content, secret) || strings.Contains(content, base64.StdEncoding.EncodeToString([]byte(secret))) {
+			encoded := base64.StdEncoding.EncodeToString([]byte(secret))
+			if strings.Contains(content, secret) || strings.Contains(content, encoded) {
 				t.Errorf("%s holds secret %d", name, i)
 			}
 		}

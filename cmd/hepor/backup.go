@@ -21,7 +21,8 @@ func backupCommand() *cobra.Command {
 		Short: "Save the cluster's state and history",
 		Long: "FILE is replaced only by a backup that has been checked. It holds neither the tasks' output nor the seal " +
 			"key: keep a copy of that key elsewhere, for the backup cannot be restored without it.",
-		Args: cobra.ExactArgs(1),
+		Example: "  hepor backup hepor.backup",
+		Args:    cobra.ExactArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			info, err := saveBackup(cmd, c, args[0])
 			if err != nil {

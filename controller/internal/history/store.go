@@ -175,7 +175,7 @@ func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
 		return nil, 0, err
 	}
 	// Closing waits for open images, and Raft may not finish with one until this has returned.
-	go old.Close() //nolint:errcheck // its file is gone
+	go old.Close()
 	return loaded, index, nil
 }
 

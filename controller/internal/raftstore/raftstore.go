@@ -121,8 +121,10 @@ func checkSnapshot(o Options) (index uint64, err error) {
 // Node is a running member.
 type Node struct {
 	*raft.Raft
-	log     *raftboltdb.BoltStore
-	streams *Streams
+	id        raft.ServerID
+	transport raft.Transport
+	log       *raftboltdb.BoltStore
+	streams   *Streams
 }
 
 // Start starts a member. A founder whose folder holds nothing yet becomes a cluster of one.
@@ -142,7 +144,7 @@ func Start(o Options, fsm raft.FSM, streams *Streams, founder bool) (*Node, erro
 	if founder {
 		err = raft.BootstrapCluster(config, log, log, snapshots, transport, o.alone(streams.Addr().String()))
 	}
-	node := &Node{log: log, streams: streams}
+	node := &Node{id: config.LocalID, transport: transport, log: log, streams: streams}
 	if err == nil || errors.Is(err, raft.ErrCantBootstrap) {
 		cache, _ := raft.NewLogCache(cachedEntries, log) // fails only for a size of zero
 		node.Raft, err = raft.NewRaft(config, fsm, cache, log, snapshots, transport)
