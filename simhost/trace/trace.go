@@ -38,7 +38,28 @@ type Job struct {
 	User, Name string
 	// Priority is higher for more urgent jobs.
 	Priority int
+	// Profile is nil for plain processes, which use all their cores and cannot move. Jobs may share one.
+	Profile *Profile
 }
+
+// Profile describes a job that is more than a plain process. Such a job is no gang.
+type Profile struct {
+	// Platforms are those that it accepts, its owner's own choice first.
+	Platforms []protocol.Platform
+	// Restartable lets it move as a process or container.
+	Restartable bool
+	// Slowdown is how many times as long as its Runtime it takes on a platform, where that is not 1.
+	Slowdown map[protocol.Platform]float64
+
+	// Use, if set, makes it a VM that lives for Runtime by the clock. It holds the share of its cores that it uses in each
+	// UseStep from its submission, with the last going on to the end.
+	Use []float32
+	// MHz is the clock of the cores that Use is a share of. Zero is the fleet's reference clock.
+	MHz protocol.MHz
+}
+
+// UseStep is the spacing of Profile.Use. A job with Use is submitted at a multiple of it.
+const UseStep = 5 * time.Minute
 
 // Reason says why a row of a log became no job.
 type Reason string
