@@ -41,10 +41,22 @@ func OpenTree(parent, name string) (Group, error) {
 	return tree, nil
 }
 
+// Of returns the group of another process, provided that it has name in its path, and otherwise the zero Group. The
+// name guards against a process ID that has been reused, or is of another namespace.
+func Of(pid int, name string) Group {
+	g, _ := locateFor(procfs.Real, strconv.Itoa(pid), "")
+	if name == "" || slices.ContainsFunc(g.dirs(), func(dir string) bool { return !strings.Contains(dir, name) }) {
+		return Group{}
+	}
+	return g
+}
+
 // locate finds the folders of a cgroup. It takes v1 wherever that holds the controllers, as on a hybrid system.
-func locate(proc procfs.FS, parent string) (Group, error) {
+func locate(proc procfs.FS, parent string) (Group, error) { return locateFor(proc, "self", parent) }
+
+func locateFor(proc procfs.FS, process, parent string) (Group, error) {
 	own := map[string]string{}
-	for line := range strings.Lines(read(string(proc), "self/cgroup")) {
+	for line := range strings.Lines(read(string(proc), process+"/cgroup")) {
 		if part := strings.SplitN(strings.TrimSpace(line), ":", 3); len(part) == 3 {
 			for controller := range strings.SplitSeq(part[1], ",") {
 				own[controller] = part[2]

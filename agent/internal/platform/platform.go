@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -99,13 +100,23 @@ type Progress struct {
 	Failure   string             `json:"failure,omitempty"`
 }
 
+// Outside is the part of an attempt that runs in another program's cgroup, as a container does.
+type Outside struct {
+	// Group is set while it runs. CPUTime and PeakMemory are of the starts that have ended.
+	Group      cgroup.Group   `json:"group,omitzero"`
+	CPUTime    time.Duration  `json:"cpu_ns,omitempty"`
+	PeakMemory protocol.Bytes `json:"peak_memory_bytes,omitempty"`
+}
+
 // Status is how far an attempt has got.
 type Status struct {
-	// Ancestor is the process from which all of the attempt's processes descend.
+	// Ancestor is the process from which all of the attempt's processes descend, but for a container's, which
+	// descend from PID.
 	Ancestor int `json:"ancestor,omitempty"`
 	// PID is set once the program runs, which for a task that is received is once it has gone on.
 	PID      int      `json:"pid,omitempty"`
 	Progress Progress `json:"progress,omitzero"`
+	Outside  Outside  `json:"outside,omitzero"`
 	// Result is set once none of the attempt's processes is left, which was so at Ended.
 	Result *protocol.Result `json:"result,omitempty"`
 	Ended  time.Duration    `json:"ended_ns,omitempty"`

@@ -72,7 +72,7 @@ func (a *attempt) bury() {
 	status := a.Status()
 	status.Result = &protocol.Result{
 		Outcome: protocol.Lost, Message: "its shim died, as when the host loses power",
-		CPUTime: protocol.Duration(a.places.Group.CPUTime()),
+		CPUTime: protocol.Duration(a.places.Group.CPUTime() + status.Outside.CPUTime + status.Outside.Group.CPUTime()),
 	}
 	if _, err := shim.ReadStatus(a.dir); errors.Is(err, fs.ErrNotExist) {
 		status.Result.Outcome, status.Result.Message = protocol.HostFault, "its shim could not start"
@@ -81,9 +81,10 @@ func (a *attempt) bury() {
 		line, _, _ := bytes.Cut(log, []byte("\n"))
 		status.Result.Message += fmt.Sprintf(": %.200s", line)
 	}
-	for pause := time.Millisecond; killStrays(a.places); pause = min(2*pause, time.Second) {
+	for pause := time.Millisecond; killStrays(a.places) || status.Outside.Group.Kill(); pause = min(2*pause, time.Second) {
 		time.Sleep(pause)
 	}
+	_ = a.places.Container.Remove() // It is tried again, and logged, when the attempt is forgotten.
 	status.Ancestor, status.Ended = 0, procfs.Uptime()
 	a.status.Store(&status)
 }
@@ -121,17 +122,22 @@ func command(dir string, order platform.Order) (alive bool) {
 }
 
 func (a *attempt) CPUTime() time.Duration {
-	if result := a.Status().Result; result != nil {
-		return result.CPUTime.Std()
+	status := a.Status()
+	if status.Result != nil {
+		return status.Result.CPUTime.Std()
 	}
+	outside := status.Outside.CPUTime + status.Outside.Group.CPUTime()
 	if a.places.Group.None() {
 		cpu, _ := a.addUp()
-		return cpu
+		return cpu + outside
 	}
-	return a.places.Group.CPUTime()
+	return a.places.Group.CPUTime() + outside
 }
 
 func (a *attempt) Memory() protocol.Bytes {
+	if outside := a.Status().Outside.Group; !outside.None() {
+		return outside.MemoryUsed()
+	}
 	if a.places.Group.None() {
 		_, memory := a.addUp()
 		return memory

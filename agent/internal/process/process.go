@@ -45,6 +45,8 @@ type Options struct {
 	Grace        time.Duration
 	// ShimArgs make the running program call shim.Run.
 	ShimArgs []string
+	// Restarter is the monitor of a job that is Restartable. Its Limits are added to the job's.
+	Restarter shim.Monitor
 }
 
 // Platform implements platform.Platform.
@@ -95,7 +97,18 @@ func (p *Platform) Detect() (string, error) { return "", nil }
 
 // Start begins an attempt that has never started.
 func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attempt, error) {
-	return p.StartMonitor(task, nil)
+	if task.Spec.Restartable == nil && task.Receive != nil {
+		return nil, errors.New("receive the task: its job is not restartable")
+	}
+	if task.Spec.Restartable == nil {
+		return p.StartMonitor(task, nil)
+	}
+	monitor := p.options.Restarter
+	monitor.Limits.CPU += task.Spec.Cores
+	if monitor.Limits.Memory += task.Spec.Memory; task.Spec.Memory == 0 {
+		monitor.Limits.Memory = 0
+	}
+	return p.StartMonitor(task, &monitor)
 }
 
 // StartMonitor begins an attempt of another platform, whose shim runs a monitor in place of the job's command.
@@ -104,7 +117,9 @@ func (p *Platform) StartMonitor(task platform.Task, monitor *shim.Monitor) (plat
 	plan := shim.Plan{Task: task, Home: p.tree.Child(cgroup.Shims), Grace: p.options.Grace, Places: shim.Places{
 		Group: p.tree.Child(name), Scratch: filepath.Join(p.options.ScratchDir, "hepor-"+name), Mark: name,
 	}}
-	plan.Monitor = monitor
+	if plan.Monitor = monitor; monitor != nil {
+		plan.Places.Container = monitor.Container
+	}
 	places, err := json.Marshal(plan.Places)
 	if err != nil {
 		return nil, err
@@ -267,12 +282,13 @@ func terminate(dir string) error {
 	places := readPlaces(dir)
 	ended := patiently(func() bool { return !command(dir, platform.Order{Kill: true}) })
 	if status, _ := shim.ReadStatus(dir); status.Result == nil {
-		ended = patiently(func() bool { return !killStrays(places) }) && ended
+		ended = patiently(func() bool { return !killStrays(places) && !status.Outside.Group.Kill() }) && ended
 	}
 	if !ended {
 		return fmt.Errorf("kill the attempt in %s: its processes do not end", dir)
 	}
-	return places.Vacate()
+	// The container goes first, for it has the scratch folder mounted.
+	return errors.Join(places.Container.Remove(), places.Vacate())
 }
 
 // patiently tries until it succeeds or 20 seconds have passed.

@@ -26,6 +26,8 @@ type Monitor struct {
 	Limits protocol.Resources `json:"limits"`
 	// Files are opened for reading with the agent's rights. The monitor gets them as Link.Files.
 	Files []string `json:"files,omitempty"`
+	// Container is one that the monitor makes. It is removed however the attempt ends.
+	Container *Container `json:"container,omitempty"`
 	// Input is for the monitor alone.
 	Input json.RawMessage `json:"input,omitempty"`
 }
@@ -38,6 +40,8 @@ type State struct {
 	// Halted is set while the task may be going on elsewhere. The time limit then ends nothing.
 	Halted   bool              `json:"halted,omitempty"`
 	Progress platform.Progress `json:"progress,omitzero"`
+	// Outside is believed only of a monitor that has a Container.
+	Outside platform.Outside `json:"outside,omitzero"`
 	// Outcome and Message, if set, replace those that the shim would find for a task that ended by itself.
 	Outcome protocol.Outcome `json:"outcome,omitempty"`
 	Message string           `json:"message,omitempty"`
@@ -156,6 +160,9 @@ func (s *shim) hear(state State) {
 		s.began = procfs.Uptime()
 	}
 	s.state, s.status.PID, s.status.Progress = state, state.PID, state.Progress
+	if s.Places.Container != nil {
+		s.status.Outside = state.Outside
+	}
 	_ = s.publish() // The next state or the exit record says it again.
 }
 

@@ -40,6 +40,8 @@ type Places struct {
 	Scratch string       `json:"scratch"`
 	// Mark is unique to the attempt.
 	Mark string `json:"mark"`
+	// Container is set only where the monitor runs as the agent's own account.
+	Container *Container `json:"container,omitempty"`
 }
 
 // Vacate removes the places, in which no process may be left.

@@ -109,6 +109,7 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 	s.clearOut(child)
 	if s.tie != nil {
 		s.hearOut()
+		s.endContainer()
 	}
 	spools.drain()
 	return s.judge(exit, runtime)
@@ -175,6 +176,9 @@ func (s *shim) obey(order platform.Order) {
 		s.end(protocol.Stopped, s.Grace, "")
 	} else if order.Move != nil && s.tie != nil && s.ending.Outcome == "" {
 		s.tie.order(*order.Move)
+	} else if order.Move != nil && order.Move.To != 0 && s.tie == nil {
+		s.status.Progress = platform.Progress{Unsent: order.Move.To, Failure: "its job is not restartable"}
+		_ = s.publish() // The leader gives up on a move that has no answer.
 	}
 }
 
@@ -264,6 +268,8 @@ func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Re
 		CPUTime:    protocol.Duration(cmp.Or(group.CPUTime(), time.Duration(used.Utime.Nano()+used.Stime.Nano()))),
 		PeakMemory: cmp.Or(group.PeakMemory(), protocol.Bytes(used.Maxrss)*protocol.KiB),
 	}
+	result.CPUTime += protocol.Duration(s.status.Outside.CPUTime)
+	result.PeakMemory = cmp.Or(s.status.Outside.PeakMemory, result.PeakMemory)
 	if exit.Signaled() {
 		result.ExitCode, result.Message = 128+int(exit.Signal()), "it was ended by "+unix.SignalName(exit.Signal())
 	}

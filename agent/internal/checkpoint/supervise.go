@@ -1,0 +1,245 @@
+// Package checkpoint moves a process or a container by restarting it, as protocol.Move describes. It runs in the
+// attempt's monitor, so a move goes on while the agent is down. It knows nothing of how a task is started.
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
+	"github.com/heporcloud/hepor/agent/internal/peer"
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
+	"github.com/heporcloud/hepor/agent/internal/shim"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const cannotRun = 126
+
+var (
+	stopped           = protocol.Result{Outcome: protocol.Stopped}
+	errNotRestartable = errors.New("its job is not restartable")
+)
+
+type supervisor struct {
+	link   *shim.Link
+	folder *Folder
+	state  shim.State
+	// wanted is the agent's last order, and tried the last attempt to which a move was begun.
+	wanted platform.Move
+	tried  protocol.AttemptID
+	// began is when the task first ran here.
+	began time.Duration
+}
+
+// Supervise is the rest of a monitor's life, and returns its exit code. The folder is nil unless the job is Restartable.
+func Supervise(link *shim.Link, folder *Folder, start shim.Starter) int {
+	s := &supervisor{link: link, folder: folder}
+	result := s.run(start)
+	s.state.Outcome, s.state.Message = result.Outcome, result.Message
+	link.Tell(s.state)
+	return result.ExitCode
+}
+
+// Fail ends a monitor that could not prepare its task, and returns its exit code.
+func Fail(link *shim.Link, err error) int {
+	state := shim.State{Outcome: protocol.HostFault, Message: err.Error()}
+	if errors.As(err, new(platform.JobError)) {
+		state.Outcome = protocol.NotStarted
+	}
+	link.Tell(state)
+	return cannotRun
+}
+
+func (s *supervisor) run(start shim.Starter) protocol.Result {
+	if s.link.Task.Receive != nil {
+		if err := s.receive(); err != nil {
+			return protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun, Message: "receive the task: " + err.Error()}
+		}
+	}
+	for len(s.link.Stop) == 0 {
+		task, failure := start()
+		if failure != nil {
+			return s.failedStart(*failure)
+		}
+		s.began = cmp.Or(s.began, procfs.Uptime())
+		s.state.PID, s.state.Halted, s.state.Outside.Group = task.PID, false, task.Group
+		s.link.Tell(s.state)
+		result, target := s.attend(task)
+		outside := &s.state.Outside
+		outside.Group, outside.CPUTime = cgroup.Group{}, outside.CPUTime+result.CPUTime.Std()
+		outside.PeakMemory = max(outside.PeakMemory, result.PeakMemory)
+		if target == nil || result.Outcome == protocol.Lost {
+			return result
+		}
+		if !s.handOver(target) {
+			break
+		}
+	}
+	return stopped
+}
+
+// failedStart does not blame a task that has run before. Its reason goes to the task's own output then, since it may
+// quote the job and every user sees a host's faults.
+func (s *supervisor) failedStart(failure protocol.Result) protocol.Result {
+	if s.began == 0 && s.link.Task.Receive == nil {
+		return failure
+	}
+	fmt.Fprintf(os.Stderr, "[hepor: %s]\n", failure.Message)
+	failure.Outcome, failure.Message = protocol.HostFault, "it could not be started again; its stderr says why"
+	if s.began != 0 {
+		failure.Outcome = protocol.Lost
+	}
+	return failure
+}
+
+// receive returns nil once the checkpoint is here and the task is to go on.
+func (s *supervisor) receive() error {
+	reception := s.link.Task.Receive
+	if s.folder == nil || reception.Live {
+		return errors.New("only a restartable job can come to a process or container, and not live")
+	}
+	listener, err := peer.Listen(reception.Address, reception.Key)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	s.state.Progress.Listening = listener.Address()
+	s.link.Tell(s.state)
+	var earlier time.Duration
+	var arrival chan error
+	peers, goOn, arrived := listener.Peer, false, false
+	for !goOn || !arrived {
+		select {
+		case conn := <-peers:
+			peers, arrival = nil, make(chan error, 1)
+			go func() {
+				var err error
+				earlier, err = s.folder.receive(conn)
+				arrival <- err
+			}()
+		case err := <-arrival:
+			if err != nil {
+				return err
+			}
+			arrived = true
+		case s.wanted = <-s.link.Moves:
+			if goOn = !s.wanted.Receive; goOn && arrival == nil {
+				return errors.New("it was told to go on, but its checkpoint has not come")
+			}
+		case <-s.link.Stop:
+			return errors.New("it was stopped")
+		}
+	}
+	s.state.Earlier = earlier
+	return nil
+}
+
+// dialled is the outcome of a call to the host that is to receive the task.
+type dialled struct {
+	conn net.Conn
+	err  error
+}
+
+// attend waits for the task's end. If that came after the signal of a move, it returns the connection to the target.
+// The target is called first, so that one that cannot be reached costs the task nothing.
+func (s *supervisor) attend(task *shim.Running) (result protocol.Result, target net.Conn) {
+	var dialling <-chan dialled
+	var grace <-chan time.Time
+	for stopping := false; ; {
+		if move := s.wanted; dialling == nil && target == nil && !stopping && move.To != 0 && move.To != s.tried &&
+			len(move.Key) > 0 {
+			s.tried, dialling = move.To, s.dial(move)
+		}
+		select {
+		case result = <-task.Ended:
+			if stopping {
+				return result, nil
+			}
+			return result, target
+		case <-s.link.Stop:
+			stopping = true
+			task.Terminate()
+		case s.wanted = <-s.link.Moves:
+		case call := <-dialling:
+			dialling = nil
+			restart := s.link.Task.Spec.Restartable
+			switch {
+			case call.err != nil:
+				s.unsent(call.err)
+			case s.wanted.To == s.tried && !stopping && task.Signal(unix.SignalNum("SIG"+restart.Signal)):
+				target, grace = call.conn, time.After(restart.Grace.Std())
+			default:
+				_ = call.conn.Close()
+				s.unsent(errors.New("the task was ending, or could not be signalled"))
+			}
+		case <-grace:
+			task.Kill()
+		}
+	}
+}
+
+func (s *supervisor) dial(move platform.Move) <-chan dialled {
+	outcome := make(chan dialled, 1)
+	switch {
+	case s.folder == nil:
+		outcome <- dialled{err: errNotRestartable}
+	case move.Live:
+		outcome <- dialled{err: errors.New("only a VM can move live")}
+	default:
+		go func() {
+			conn, err := peer.Dial(context.Background(), move.Address, move.Key)
+			if err != nil {
+				err = fmt.Errorf("reach the other host: %w", err)
+			}
+			outcome <- dialled{conn, err}
+		}()
+	}
+	return outcome
+}
+
+func (s *supervisor) unsent(err error) {
+	s.state.Progress.Unsent, s.state.Progress.Failure = s.tried, err.Error()
+	s.link.Tell(s.state)
+}
+
+// handOver sends the checkpoint of a task that has ended, and reports whether the task is to start again here.
+func (s *supervisor) handOver(target net.Conn) (again bool) {
+	halted := procfs.Uptime()
+	s.state.Halted = true
+	s.link.Tell(s.state)
+	// The time limit does not count the wait.
+	defer func() { s.state.Earlier -= procfs.Uptime() - halted }()
+	if s.wanted.To != s.tried {
+		_ = target.Close()
+		return true
+	}
+	sending, ran := make(chan error, 1), s.state.Earlier+halted-s.began
+	go func(outcome chan<- error) { outcome <- s.folder.send(target, ran) }(sending)
+	for s.wanted.To == s.tried {
+		select {
+		case err := <-sending:
+			if sending = nil; err != nil {
+				s.unsent(fmt.Errorf("send the checkpoint: %w", err))
+				return true
+			}
+			s.state.Progress.Sent = s.tried
+			s.link.Tell(s.state)
+		case s.wanted = <-s.link.Moves:
+		case <-s.link.Stop:
+			return false
+		}
+	}
+	if sending != nil {
+		_ = target.Close()
+		<-sending
+	}
+	return true
+}

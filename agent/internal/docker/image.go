@@ -1,0 +1,104 @@
+package docker
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/platform"
+)
+
+// pullSilence is how long a pull may go without a word of progress.
+const pullSilence = 5 * time.Minute
+
+// Image is one that the engine holds.
+type Image struct {
+	ID     string `json:"Id"`
+	Config struct {
+		Entrypoint, Cmd, Env []string
+		WorkingDir           string
+	}
+}
+
+// Command returns what a container runs. A job's own command replaces the entrypoint too, so that it means the same as
+// for a process.
+func (i Image) Command(own []string) []string {
+	if len(own) > 0 {
+		return own
+	}
+	return slices.Concat(i.Config.Entrypoint, i.Config.Cmd)
+}
+
+// Image finds an image, and pulls it if the engine lacks it. A failure of the pull is a platform.JobError unless the
+// host is plainly at fault, since a mistyped registry must not make every host look broken.
+func (e Engine) Image(ctx context.Context, name string) (Image, error) {
+	inspect := "/images/" + url.PathEscape(name) + "/json"
+	image, err := ask[Image](ctx, e, http.MethodGet, inspect)
+	if refused(err, http.StatusNotFound) {
+		if err = e.pull(ctx, name); err == nil {
+			image, err = ask[Image](ctx, e, http.MethodGet, inspect)
+		}
+	}
+	refusal, answered := errors.AsType[*Refusal](err)
+	switch {
+	case !answered:
+		return image, err
+	case strings.Contains(refusal.Message, "no space left"):
+		return image, errors.New("pull the image: Docker's disk is full")
+	}
+	return image, platform.JobError{Cause: fmt.Errorf("pull the image %s: %w", name, err)}
+}
+
+func (e Engine) pull(ctx context.Context, name string) error {
+	if !strings.ContainsAny(path.Base(name), ":@") {
+		name += ":latest" // Without a tag the engine pulls them all.
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(pullSilence, func() {
+		cancel(&Refusal{Message: fmt.Sprintf("the registry was silent for %v", pullSilence)})
+	})
+	defer silence.Stop()
+	progress, err := e.open(ctx, http.MethodPost, "/images/create?fromImage="+url.QueryEscape(name), nil)
+	if err != nil {
+		return err
+	}
+	defer progress.Close()
+	for decoder := json.NewDecoder(progress); ; silence.Reset(pullSilence) {
+		var step struct{ Error string }
+		switch err := decoder.Decode(&step); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("pull the image: %w", err)
+		case step.Error != "":
+			return &Refusal{Message: step.Error}
+		}
+	}
+}
+
+// Export writes an image's root file system as a tar archive.
+func (e Engine) Export(ctx context.Context, image string, to io.Writer) (err error) {
+	// Only a container can be exported. This one is never started.
+	c := Container{e, "hepor-export-" + strings.ToLower(rand.Text())}
+	defer func() { err = errors.Join(err, c.Remove(context.WithoutCancel(ctx))) }()
+	if err := c.Create(context.WithoutCancel(ctx), Config{Image: image, Entrypoint: []string{"none"}}); err != nil {
+		return err
+	}
+	archive, err := e.open(ctx, http.MethodGet, c.path("/export"), nil)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	_, err = io.Copy(to, archive)
+	return err
+}
