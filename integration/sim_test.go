@@ -109,7 +109,8 @@ func TestAnExportedClusterReplays(t *testing.T) {
 	held := c.hold()
 
 	out := t.TempDir()
-	if said := c.hepor("export", "--out", out); !strings.Contains(said, "2 jobs") || !strings.Contains(said, "1 not finished") {
+	said := c.hepor("export", "--out", out)
+	if !strings.Contains(said, "2 jobs") || !strings.Contains(said, "1 not finished") {
 		t.Errorf("export said\n%s", said)
 	}
 	held.finish(1)
@@ -140,7 +141,7 @@ func TestAnExportedClusterReplays(t *testing.T) {
 	}
 	ran := c.explain(single).Attempts[0].Result.Runtime.Std().Seconds()
 	if logged := log.Jobs[0].Runtime.Seconds(); math.Abs(replayed-ran) > 0.002 || math.Abs(logged-ran/2) > 0.002 {
-		t.Errorf("the job ran %.3f s at 1200 MHz, is logged with %.3f s at 2400, and replays in %.3f s", ran, logged, replayed)
+		t.Errorf("the job ran %.3f s at 1200 MHz, is logged as %.3f s at 2400, and replays in %.3f s", ran, logged, replayed)
 	}
 }
 

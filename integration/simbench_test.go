@@ -27,7 +27,8 @@ func BenchmarkLogs(b *testing.B) {
 		var rows strings.Builder
 		b.Run(log.name, func(b *testing.B) {
 			rows.Reset()
-			fmt.Fprintf(&rows, "%s, scale %d\tkWh\tmean turnaround s\tp99 wait s\tboots\tCPU s\tpeak MiB\t\n", log.name, log.scale)
+			fmt.Fprintf(&rows, "%s, scale %d\tkWh\tmean turnaround s\tp99 wait s\tboots\tCPU s\tpeak MiB\t\n",
+				log.name, log.scale)
 			for _, policy := range replay.Policies() {
 				r := replayAudited(b, log.file, log.scale, policy.Name)
 				fmt.Fprintf(&rows, "%s\t%.0f\t%.0f\t%.0f\t%d\t%.1f\t%d\t\n", policy.Name, r.EnergyKWh, r.MeanTurnaround, r.P99Wait,

@@ -61,6 +61,6 @@ func showExport(out *sheet, o *export.Outcome) {
 		}
 	}
 	if o.Jobs == 0 {
-		out.line("No job has finished yet. Until then, \"hepor sim\" without --trace tries the fleet on a synthetic workload.")
+		out.line("No job has finished yet; \"hepor sim\" without --trace tries the fleet on a synthetic workload.")
 	}
 }

@@ -53,8 +53,9 @@ func host(name protocol.HostName, clock protocol.MHz) protocol.Host {
 	}
 }
 
-func ran(task int, host protocol.HostName, seconds time.Duration) protocol.Attempt {
-	return protocol.Attempt{Task: task, Host: host, Result: &protocol.Result{Runtime: protocol.Duration(seconds * time.Second)}}
+func ran(task int, host protocol.HostName, seconds int) protocol.Attempt {
+	runtime := protocol.Duration(time.Duration(seconds) * time.Second)
+	return protocol.Attempt{Task: task, Host: host, Result: &protocol.Result{Runtime: runtime}}
 }
 
 func export(t *testing.T, cluster *answers) *Outcome {

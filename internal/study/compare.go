@@ -52,7 +52,8 @@ func Lineup(names []string) ([]replay.Policy, error) {
 		}
 		wanted[policy.Name] = true
 	}
-	return slices.DeleteFunc(replay.Policies(), func(p replay.Policy) bool { return len(names) > 0 && !wanted[p.Name] }), nil
+	unwanted := func(p replay.Policy) bool { return len(names) > 0 && !wanted[p.Name] }
+	return slices.DeleteFunc(replay.Policies(), unwanted), nil
 }
 
 // Compare replays each policy and writes the HTML report to the file named report. If folder is set, it gets

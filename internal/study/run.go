@@ -61,7 +61,7 @@ func (s *Study) replay(ctx context.Context, policy replay.Policy, out outputs, p
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Summary: summary, Inputs: s.inputs, Cost: s.inputs.Tariff.Cost(summary.EnergyKWh)}
+	result := &Result{Summary: summary, Inputs: s.inputs, Cost: s.inputs.Cost(summary.EnergyKWh)}
 	if out.summary != nil {
 		if err := writeJSON(out.summary, result); err != nil {
 			return nil, err

@@ -91,7 +91,8 @@ func Open(request *Request) (*Study, error) {
 	}
 	if request.Trace == "" {
 		s.options.Trace = synthetic.Workload(request.Seed, hosts)
-		s.inputs.Trace, s.inputs.Synthetic = fmt.Sprintf("synthetic, %d days from seed %d", synthetic.Days, request.Seed), true
+		s.inputs.Trace = fmt.Sprintf("synthetic, %d days from seed %d", synthetic.Days, request.Seed)
+		s.inputs.Synthetic = true
 	} else {
 		s.inputs.Trace = filepath.Base(request.Trace)
 		if s.options.Trace, err = trace.Open(request.Trace, request.TraceOptions); err != nil {

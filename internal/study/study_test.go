@@ -16,7 +16,8 @@ func TestALossIsToldAsPlainlyAsASaving(t *testing.T) {
 		return &Result{Summary: &replay.Summary{Policy: policy, EnergyKWh: kWh, MeanTurnaround: turnaround}, Cost: kWh / 2}
 	}
 	var got []string
-	for _, s := range savings([]*Result{result("worse", 8000, 100), result("hepor", 6000, 90), result("better", 5000, 60)}) {
+	results := []*Result{result("worse", 8000, 100), result("hepor", 6000, 90), result("better", 5000, 60)}
+	for _, s := range savings(results) {
 		got = append(got, s.String())
 	}
 	want := []string{
@@ -31,7 +32,8 @@ func TestALossIsToldAsPlainlyAsASaving(t *testing.T) {
 func TestBudgetsInShortForm(t *testing.T) {
 	f := &fleet.Fleet{Models: []fleet.Model{{Groups: []string{"rack.2"}}}}
 	s, err := settings([]string{"budget=1", "Budget=1.5kW", "budget.rack.2=700 W"}, f)
-	if want := []protocol.Budget{{Watts: 1500}, {Group: "rack.2", Watts: 700}}; err != nil || !slices.Equal(s.Budgets, want) {
+	want := []protocol.Budget{{Watts: 1500}, {Group: "rack.2", Watts: 700}}
+	if err != nil || !slices.Equal(s.Budgets, want) {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -39,7 +39,9 @@ func TestWorkComesInOfficeHours(t *testing.T) {
 }
 
 func TestJobsSuitAFleetOfAnySize(t *testing.T) {
-	for _, hosts := range [][]fleet.Host{hostsOf(1, protocol.Core/2), hostsOf(3, 2*protocol.Core), hostsOf(10_000, 64*protocol.Core)} {
+	for _, hosts := range [][]fleet.Host{
+		hostsOf(1, protocol.Core/2), hostsOf(3, 2*protocol.Core), hostsOf(10_000, 64*protocol.Core),
+	} {
 		size, jobs := hosts[0].Facts.Capacity, Workload(1, hosts).Jobs
 		for _, job := range jobs {
 			if job.Tasks < 1 || job.Tasks > min(len(hosts)*size.Holds(job.Each), protocol.MaxTasks) && job.Gang ||

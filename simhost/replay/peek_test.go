@@ -46,7 +46,8 @@ var futures = map[string]future{
 func peeks(t *testing.T, cut time.Duration, policyFor func(*trace.Trace) Policy) (noticed []string) {
 	t.Helper()
 	options := workday(Policy{})
-	options.Trace.Jobs = slices.DeleteFunc(options.Trace.Jobs, func(j trace.Job) bool { return j.Submit > cut+2*time.Hour })
+	late := func(j trace.Job) bool { return j.Submit > cut+2*time.Hour }
+	options.Trace.Jobs = slices.DeleteFunc(options.Trace.Jobs, late)
 	options.Policy = policyFor(options.Trace)
 	original, jobs := play(t, options), options.Trace.Jobs
 	done := map[string]float64{}

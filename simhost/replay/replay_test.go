@@ -38,7 +38,8 @@ func TestIdleTimeoutSleepsAfter600Seconds(t *testing.T) {
 		{"a-1", 1400, protocol.PowerStopping}, {"a-1", 1410, protocol.PowerOff},
 		{"a-1", 5000, protocol.PowerBooting}, {"a-1", 5100, protocol.PowerOn},
 	}
-	if !slices.Equal(r.changes, want) || r.run("just in time").start != 699 || r.run("late").start != 5100 || r.Boots != 1 {
+	if !slices.Equal(r.changes, want) || r.run("just in time").start != 699 || r.run("late").start != 5100 ||
+		r.Boots != 1 {
 		t.Errorf("got %d boots and\n%s%s", r.Boots, r.powerText, r.runsText)
 	}
 	const working, idle, switching, off = 301 * 200, (599 + 600) * 100, 10*50 + 100*150, 3590 * 10
