@@ -15,8 +15,10 @@ import (
 // DefaultVMMemory is JobSpec.Memory where a job that may run in a VM does not set it.
 const DefaultVMMemory = 512 * MiB
 
+// MinVMMemory is the least with which a guest boots.
+const MinVMMemory = 64 * MiB
+
 const (
-	leastVMMemory = 64 * MiB
 	// leastContainerMemory is the smallest limit that Docker takes.
 	leastContainerMemory = 6 * MiB
 	mostMounts           = 64
@@ -104,13 +106,9 @@ func (s *JobSpec) validatePlatforms() error {
 			return Invalid.Errorf("the job has nothing to run: give it %s", need)
 		}
 	}
-	for _, arch := range [...]Arch{AMD64, ARM64} {
-		if err := s.Variants[arch].validate("variants." + string(arch) + "."); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(Variant{Image: s.Image, Guest: s.Guest}.validate(""), s.validateUse(), s.validateMounts(),
-		s.validatePorts(), s.Restartable.validate())
+	return cmp.Or(Variant{Image: s.Image, Guest: s.Guest}.validate(""), s.Variants[AMD64].validate("variants.amd64."),
+		s.Variants[ARM64].validate("variants.arm64."), s.validateUse(), s.validateMounts(), s.validatePorts(),
+		s.Restartable.validate())
 }
 
 // validateUse refuses what would be ignored, since whoever names an image or a guest expects its isolation.
@@ -133,8 +131,8 @@ func (s *JobSpec) validateUse() error {
 		return Invalid.Errorf("mounts: only a container has them; give the job an image")
 	case len(s.Ports) > 0 && !inVM && !s.accepts(Container):
 		return Invalid.Errorf("ports: only a container or VM has them; a process opens its own")
-	case inVM && s.Memory < leastVMMemory:
-		return Invalid.Errorf("memory: a VM needs at least %v", leastVMMemory)
+	case inVM && s.Memory < MinVMMemory:
+		return Invalid.Errorf("memory: a VM needs at least %v", MinVMMemory)
 	case s.accepts(Container) && s.Memory != 0 && s.Memory < leastContainerMemory:
 		return Invalid.Errorf("memory: a container needs at least %v", leastContainerMemory)
 	}

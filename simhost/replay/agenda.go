@@ -6,13 +6,12 @@ import (
 	"time"
 )
 
-// happening is the end of a stay, or with none the end of a host's boot or shutdown.
+// happening is something to do at a time.
 type happening struct {
 	at time.Duration
 	// order breaks ties, so that the heap's layout never shows.
 	order int
-	host  *host
-	stay  *stay
+	do    func()
 }
 
 // agenda is what is due to happen in the world.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
+	"github.com/heporcloud/hepor/simhost/trace"
 )
 
 const hepor = "hepor"
@@ -21,12 +22,60 @@ const slurmSuspendTime = 600 * time.Second
 func Policies() []Policy {
 	never := func(*Host, time.Time) time.Duration { return Forever }
 	timeout := func(*Host, time.Time) time.Duration { return slurmSuspendTime }
+	limit := func(migration protocol.Migration) func(*protocol.Settings) {
+		return func(s *protocol.Settings) { s.Migration = migration }
+	}
+	stay := limit(protocol.MigrateNever)
 	return []Policy{
-		{Name: "always-on", Place: awakeFirst, Sleep: never},
-		{Name: "idle-timeout", Place: awakeFirst, Sleep: timeout},
-		{Name: "idle-timeout-efficient", Place: efficientFirst, Sleep: timeout},
+		{Name: "always-on", Place: awakeFirst, Sleep: never, adjust: stay},
+		{Name: "idle-timeout", Place: awakeFirst, Sleep: timeout, adjust: stay},
+		{Name: "idle-timeout-efficient", Place: efficientFirst, Sleep: timeout, adjust: stay},
+		{Name: "ciao", Place: awakeFirst, Migrate: ciao.migrate, adjust: limit(protocol.MigrateWithin)},
+		{Name: perPlatform, bind: splitByPlatform, adjust: limit(protocol.MigrateWithin)},
+		{Name: "threshold", Place: efficientFirst, Migrate: mover{under: highLoad, over: highLoad}.migrate},
+		{Name: "no-migration", adjust: stay},
+		{Name: "migrate-all", Migrate: mover{under: 1, over: 1}.migrate},
+		{Name: "within", adjust: limit(protocol.MigrateWithin)},
 		{Name: hepor},
 	}
+}
+
+// Comparison returns the built-in policies that make a difference on a trace, with Hepor's own last.
+func Comparison(jobs *trace.Trace) []Policy {
+	names := []string{"always-on", "idle-timeout", "idle-timeout-efficient"}
+	if measured(jobs) {
+		names = append(names, "threshold", "no-migration")
+	} else if slices.ContainsFunc(jobs.Jobs, func(j trace.Job) bool { return j.Profile != nil }) {
+		names = append(names, "ciao", perPlatform, "no-migration", "migrate-all", "within")
+	}
+	return slices.DeleteFunc(Policies(), func(p Policy) bool { return p.Name != hepor && !slices.Contains(names, p.Name) })
+}
+
+const perPlatform = "per-platform"
+
+var ciao = mover{under: lowLoad, over: 1, firstFit: true}
+
+// splitByPlatform deals the hosts out among the platforms in use, and runs CIAO on each share, as separate schedulers
+// would. A job that its share could never hold may use any host.
+func splitByPlatform(w *world) Policy {
+	owner := map[protocol.HostName]protocol.Platform{}
+	for i, h := range w.hosts {
+		owner[h.Name] = w.platforms[i%len(w.platforms)]
+	}
+	separate := ciao
+	separate.allowed = func(platform protocol.Platform, h *Host) bool { return owner[h.Name] == platform }
+	return Policy{Name: perPlatform, Migrate: separate.migrate, Place: func(job Job, hosts []*Host) []*Host {
+		slots := 0
+		for _, h := range w.hosts {
+			if owner[h.Name] == job.Platform {
+				slots += h.Facts.Capacity.Holds(job.Each)
+			}
+		}
+		if slots >= job.Tasks || slots > 0 && !job.Gang {
+			hosts = slices.DeleteFunc(hosts, func(h *Host) bool { return !separate.allowed(job.Platform, h) })
+		}
+		return awakeFirst(job, hosts)
+	}}
 }
 
 // Named returns the built-in policy of that name.

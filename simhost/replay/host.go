@@ -21,8 +21,14 @@ type host struct {
 
 	power protocol.Power
 	boots int
-	// busy is the CPU in use: a replayed task uses all that it asked for.
-	busy protocol.CPU
+	// busy is the CPU of plain processes, and guests the cores that the tasks in seats demand.
+	busy   protocol.CPU
+	guests float64
+	seats  []*seat
+	// uses is the last sample of the seats.
+	uses      []engine.Use
+	sampled   time.Duration
+	sampleDue bool
 	// watts have been drawn since metered.
 	watts   protocol.Watts
 	metered time.Duration
@@ -32,6 +38,8 @@ type host struct {
 // as if by Redfish.
 func (w *world) addHost(spec *fleet.Host) []state.Command {
 	h := &host{Host: spec, power: protocol.PowerOn}
+	spec.Facts.Platforms = protocol.PlatformSet(0).With(protocol.Container).With(protocol.VM).With(protocol.VMContainer)
+	spec.Facts.Hypervisor = "simulated " + string(spec.Facts.Arch)
 	machine := protocol.MachineID(spec.Name)
 	h.agent = agentcore.New(agentcore.Options{Machine: machine, Facts: spec.Facts, Reliable: true}, agentcore.Memory{}, "0", 0)
 	w.hosts, w.byName[spec.Name] = append(w.hosts, h), h
@@ -61,18 +69,21 @@ func (w *world) meter(h *host) {
 		return
 	}
 	energy := h.watts.Over(w.now - h.metered)
-	w.tally.drawn(h, energy)
+	w.tally.drawn(h, energy, w.now-h.metered)
 	if h.metered = w.now; h.power == protocol.PowerOn {
 		h.agent.Account(agentcore.Interval{Until: w.now, Energy: energy.Milli(), Idle: h.Power.Watts.Idle().Milli()}, nil)
 	}
 }
+
+// load returns the share of a host's cores that is demanded, which may be over 1.
+func (h *host) load() float64 { return (h.busy.Cores() + h.guests) / h.Facts.Capacity.CPU.Cores() }
 
 // redraw sets a host's watts after a change of its power or load.
 func (w *world) redraw(h *host) {
 	before := h.watts
 	switch h.power {
 	case protocol.PowerOn:
-		h.watts = h.Power.Watts.At(float64(h.busy) / float64(h.Facts.Capacity.CPU))
+		h.watts = h.Power.Watts.At(h.load())
 	case protocol.PowerBooting:
 		h.watts = h.Power.Boot.Watts
 	case protocol.PowerStopping:
@@ -92,10 +103,10 @@ func (w *world) flip(h *host, order engine.Switch) {
 	switch {
 	case order.Action == orchestrator.On && h.power == protocol.PowerOff:
 		w.setPower(h, protocol.PowerBooting)
-		w.agenda.add(happening{at: w.now + roundUp(h.Power.Boot.Time.Std()), host: h})
+		w.agenda.add(happening{at: w.now + roundUp(h.Power.Boot.Time.Std()), do: func() { w.booted(h) }})
 	case order.Action == orchestrator.Shutdown && h.power == protocol.PowerOn:
 		w.setPower(h, protocol.PowerStopping)
-		w.agenda.add(happening{at: w.now + roundUp(h.Power.Shutdown.Time.Std()), host: h})
+		w.agenda.add(happening{at: w.now + roundUp(h.Power.Shutdown.Time.Std()), do: func() { w.stopped(h) }})
 	case order.Action == orchestrator.Read:
 		w.sense(h)
 	}
@@ -112,18 +123,15 @@ func (w *world) setPower(h *host, power protocol.Power) {
 	}
 }
 
-func (w *world) happen(event happening) {
-	switch h := event.host; {
-	case event.stay != nil:
-		w.endStay(event.stay)
-	case h.power == protocol.PowerBooting:
-		w.setPower(h, protocol.PowerOn)
-		h.agent.Boot(protocol.BootID(strconv.Itoa(h.boots)), w.now)
-		w.stepAgent(h)
-	default:
-		w.setPower(h, protocol.PowerOff)
-		w.events = append(w.events, engine.Silent{Host: h.Name})
-	}
+func (w *world) booted(h *host) {
+	w.setPower(h, protocol.PowerOn)
+	h.agent.Boot(protocol.BootID(strconv.Itoa(h.boots)), w.now)
+	w.stepAgent(h)
+}
+
+func (w *world) stopped(h *host) {
+	w.setPower(h, protocol.PowerOff)
+	w.events = append(w.events, engine.Silent{Host: h.Name})
 }
 
 func (w *world) tell(h *host, desired *protocol.Desired) {
@@ -134,18 +142,25 @@ func (w *world) tell(h *host, desired *protocol.Desired) {
 	}
 }
 
-// stepAgent carries out what an agent decides. No replayed job is ever cancelled, so it only starts tasks and reports.
+// stepAgent carries out what an agent decides.
 func (w *world) stepAgent(h *host) {
 	effects := h.agent.Step(w.now)
-	if len(effects.Start) > 0 {
+	if len(effects.Start)+len(effects.Stop)+len(effects.GoOn)+len(effects.Send) > 0 {
+		w.moveTasks(h, effects)
 		w.launch(h, effects.Start)
+		w.reload(h)
+		w.queue(h, effects.Report)
 		effects = h.agent.Step(w.now)
 	}
-	if effects.Report != nil {
+	w.queue(h, effects.Report)
+}
+
+func (w *world) queue(h *host, report *protocol.Report) {
+	if report != nil {
 		if h.report == nil {
 			w.reporting = append(w.reporting, h)
 		}
-		h.report = effects.Report
+		h.report = report
 	}
 }
 

@@ -27,6 +27,8 @@ type job struct {
 	// launched counts the tasks that have started, and gathering holds a gang's stays until all have.
 	launched  int
 	gathering []*stay
+	// tasks are those that have started, of a job with a profile.
+	tasks map[int]*task
 }
 
 // stay is tasks of one job, with consecutive attempt IDs, that run together on a host.
@@ -43,6 +45,7 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 	sizes := map[protocol.Resources]int{}
 	for i := range hosts {
 		sizes[hosts[i].Facts.Capacity]++
+		w.fastest = max(w.fastest, hosts[i].Facts.MHz)
 		if !slices.Contains(w.archs, hosts[i].Facts.Arch) {
 			w.archs = append(w.archs, hosts[i].Facts.Arch)
 		}
@@ -57,15 +60,21 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 		if logged.Tasks < 1 || logged.Each.CPU <= 0 || logged.Runtime <= 0 || i > 0 && logged.Submit < options.Trace.Jobs[i-1].Submit {
 			return fmt.Errorf("job %s of the trace is out of order, or lacks tasks, cores or a runtime", logged.ID)
 		}
+		if logged.Profile != nil && (logged.Gang && logged.Tasks > 1 || len(logged.Profile.Platforms) == 0) {
+			return fmt.Errorf("job %s of the trace has a profile, so it must name a platform and be no gang", logged.ID)
+		}
 		slots := 0
 		for size, count := range sizes {
-			slots += count * size.Holds(sized(logged))
+			slots += count * size.Holds(w.sized(logged))
 		}
 		if slots == 0 || logged.Gang && slots < logged.Tasks || logged.Tasks > protocol.MaxTasks {
 			w.tally.skipped[tooLarge]++
 			continue
 		}
 		w.arrivals = append(w.arrivals, logged)
+		if first := platformsOf(logged)[0]; !slices.Contains(w.platforms, first) {
+			w.platforms = append(w.platforms, first)
+		}
 	}
 	if len(w.arrivals) == 0 {
 		return fmt.Errorf("none of the trace's %d jobs can be replayed: %d are larger than the fleet, and the rest "+
@@ -75,13 +84,27 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 	return nil
 }
 
-// sized returns what a task asks for, raised to the least memory that a job may name.
-func sized(logged *trace.Job) protocol.Resources {
-	each := logged.Each
+// sized returns what a task asks for, raised to the least memory that a job may name. A VM asks for as many of the
+// fleet's fastest cores as would do its work.
+func (w *world) sized(logged *trace.Job) protocol.Resources {
+	each, profile := logged.Each, logged.Profile
 	if each.Memory > 0 {
 		each.Memory = max(each.Memory, protocol.MiB)
 	}
+	if slices.ContainsFunc(platformsOf(logged), protocol.Platform.MigratesLive) {
+		each.Memory = max(each.Memory, protocol.MinVMMemory)
+	}
+	if profile != nil && len(profile.Use) > 0 {
+		each.CPU = max(each.CPU*protocol.CPU(cmp.Or(profile.MHz, w.reference))/protocol.CPU(w.fastest), 1)
+	}
 	return each
+}
+
+func platformsOf(logged *trace.Job) []protocol.Platform {
+	if logged.Profile == nil {
+		return asProcess
+	}
+	return logged.Profile.Platforms
 }
 
 func (w *world) arrival(index int) time.Duration { return roundUp(w.arrivals[index].Submit - w.first) }
@@ -90,18 +113,30 @@ func (w *world) arrival(index int) time.Duration { return roundUp(w.arrivals[ind
 var (
 	replayedCommand = []string{"replayed"}
 	asProcess       = []protocol.Platform{protocol.Process}
+	replayedGuest   = &protocol.Guest{Disk: "/replayed"}
+	replayedRestart = &protocol.Restart{Signal: "TERM", Grace: protocol.DefaultGrace}
 	noRetries       = new(0)
 )
 
 // submit hands the next job to the engine. A trace knows no architectures, so its jobs run on any.
 func (w *world) submit() {
 	logged := w.arrivals[w.submitted]
-	each := sized(logged)
+	each := w.sized(logged)
 	spec := protocol.JobSpec{
 		Name: jobName(logged.Name), Command: replayedCommand, Cores: each.CPU, Memory: each.Memory, Tasks: logged.Tasks,
 		Gang: logged.Gang, Estimate: protocol.Duration(w.atClock(logged.Requested, state.ReferenceMHz)),
 		Priority:  min(max(logged.Priority, -protocol.MaxPriority), protocol.MaxPriority),
-		Platforms: asProcess, Arch: w.archs, Retries: noRetries,
+		Platforms: platformsOf(logged), Arch: w.archs, Retries: noRetries,
+	}
+	for _, platform := range spec.Platforms {
+		if platform == protocol.VM {
+			spec.Guest = replayedGuest
+		} else if platform != protocol.Process {
+			spec.Image = "replayed"
+		}
+	}
+	if logged.Profile != nil && logged.Profile.Restartable {
+		spec.Restartable = replayedRestart
 	}
 	w.events = append(w.events, engine.Request{
 		Ticket:  engine.Ticket(w.submitted),
@@ -130,6 +165,11 @@ func (w *world) atClock(measured time.Duration, clock protocol.MHz) time.Duratio
 
 func (w *world) launch(h *host, starts []agentcore.Launch) {
 	for len(starts) > 0 {
+		if w.jobs[starts[0].Job].trace.Profile != nil {
+			w.seatTask(h, &starts[0])
+			starts = starts[1:]
+			continue
+		}
 		s := &stay{job: w.jobs[starts[0].Job], host: h, first: starts[0].ID, start: w.now}
 		for ; s.tasks < len(starts) && starts[s.tasks].Job == starts[0].Job &&
 			starts[s.tasks].ID == s.first+protocol.AttemptID(s.tasks); s.tasks++ {
@@ -138,7 +178,6 @@ func (w *world) launch(h *host, starts []agentcore.Launch) {
 		starts = starts[s.tasks:]
 		w.beginStay(s)
 	}
-	w.redraw(h)
 }
 
 func (w *world) beginStay(s *stay) {
@@ -157,7 +196,7 @@ func (w *world) beginStay(s *stay) {
 		slowest = min(slowest, part.host.Facts.MHz)
 	}
 	for _, part := range j.gathering {
-		w.agenda.add(happening{at: w.now + roundUp(w.atClock(j.trace.Runtime, slowest)), host: part.host, stay: part})
+		w.agenda.add(happening{at: w.now + roundUp(w.atClock(j.trace.Runtime, slowest)), do: func() { w.endStay(part) }})
 	}
 	j.gathering = j.gathering[:0]
 }
@@ -174,7 +213,7 @@ func (w *world) endStay(s *stay) {
 	h.busy -= s.cpu()
 	w.running, w.lastProgress = w.running-1, w.now
 	w.redraw(h)
-	w.log.run(s, w.now)
+	w.log.run(s.job.trace.ID, h.Name, s.cpu(), s.start, w.now)
 	w.stepAgent(h)
 }
 

@@ -32,11 +32,9 @@ func seconds(d time.Duration) string {
 	return strconv.FormatInt(int64(d/time.Second), 10) + "." + strconv.FormatInt(1000+d.Milliseconds()%1000, 10)[1:]
 }
 
-func (l *logs) run(s *stay, end time.Duration) {
+func (l *logs) run(job string, host protocol.HostName, cpu protocol.CPU, start, end time.Duration) {
 	if l.runs != nil {
-		_ = l.runs.Write([]string{
-			table.Inert(s.job.trace.ID), string(s.host.Name), s.cpu().String(), seconds(s.start), seconds(end),
-		})
+		_ = l.runs.Write([]string{table.Inert(job), string(host), cpu.String(), seconds(start), seconds(end)})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/consolidation"
 	"github.com/heporcloud/hepor/internal/engine/orchestrator"
 	"github.com/heporcloud/hepor/internal/engine/scheduler"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -24,6 +25,13 @@ type Policy struct {
 	Sleep func(host *Host, now time.Time) time.Duration
 	// Wake reports whether to wake a sleeping host that no job needs yet. It is asked every five minutes.
 	Wake func(host *Host, now time.Time) bool
+	// Migrate plans the moves of a round of consolidation, which comes every five minutes and when a host's load crosses
+	// a threshold, as long as any task could move.
+	Migrate func(round *Round)
+
+	// adjust and bind let a built-in policy change a setting, and fit itself to a replay.
+	adjust func(*protocol.Settings)
+	bind   func(*world) Policy
 }
 
 // Forever, from Policy.Sleep, keeps a host on.
@@ -36,6 +44,8 @@ type Job struct {
 	Tasks int
 	Each  protocol.Resources
 	Gang  bool
+	// Platform is the first that the job accepts, which is the one that it gets.
+	Platform protocol.Platform
 	// Requested is the user's estimate at 2,400 MHz, or zero.
 	Requested time.Duration
 	Submitted time.Time
@@ -48,11 +58,18 @@ type Host struct {
 	Model protocol.PowerModel
 	Power protocol.Power
 	Free  protocol.Resources
+	// Load, the share of its cores that is in use, and Tasks are set for Policy.Migrate only.
+	Load  float64
+	Tasks []*Task
 
-	node *scheduler.Node
+	node    *scheduler.Node
+	inRound *consolidation.Host
 }
 
 func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.Policy) {
+	if p.bind != nil {
+		p = p.bind(w)
+	}
 	views := make(map[*state.Host]*Host, len(w.hosts))
 	for _, host := range w.state.Hosts {
 		views[host] = &Host{Name: host.Name, Facts: host.Facts, Model: *host.Model()}
@@ -69,6 +86,9 @@ func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.
 	if p.Wake != nil {
 		power.WakeAhead = func(host *state.Host, wall time.Time) bool { return p.Wake(view(host), wall) }
 	}
+	if p.Migrate != nil {
+		power.Migrate = migrateHook(p.Migrate, func(name protocol.HostName) *Host { return view(w.state.Host(name)) })
+	}
 	if p.Place == nil {
 		return placement, power
 	}
@@ -81,6 +101,7 @@ func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.
 		}
 		waiting := Job{
 			User: string(job.Owner), Name: job.Spec.Name, Tasks: job.Waiting, Each: job.Spec.Each(), Gang: job.Spec.Gang,
+			Platform:  job.Spec.Platforms[0],
 			Requested: job.Spec.Estimate.Std(), Submitted: w.origin.Add(time.Duration(job.Submitted.Time)),
 		}
 		chosen := p.Place(waiting, hosts)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine"
@@ -31,7 +32,7 @@ type Options struct {
 
 	// Policy is Hepor's own if it is zero.
 	Policy Policy
-	// Settings default to protocol.DefaultSettings. The mode is always protocol.Act.
+	// Settings default to DefaultSettings. The mode is always protocol.Act.
 	Settings  *protocol.Settings
 	HostOrder HostOrder
 	// Seed drives the RandomOrder of hosts.
@@ -56,7 +57,7 @@ func Run(ctx context.Context, options Options) (*Summary, error) {
 		if err := w.settle(); err != nil {
 			return nil, err
 		}
-		if w.moments++; w.moments%4096 == 0 {
+		if w.moments++; w.moments%16 == 0 {
 			if options.Progress != nil {
 				options.Progress(w.ended, len(w.arrivals))
 			}
@@ -73,6 +74,24 @@ func Run(ctx context.Context, options Options) (*Summary, error) {
 	return w.summarise(&options), w.log.close()
 }
 
+// DefaultSettings returns a new cluster's settings, with two changes where the inputs call for them. VMs with a measured
+// use may oversubscribe CPU. And on a fleet whose boots take no time, nothing limits how often hosts are switched.
+func DefaultSettings(hosts *fleet.Fleet, jobs *trace.Trace) protocol.Settings {
+	settings := protocol.DefaultSettings()
+	if measured(jobs) {
+		settings.Oversubscribe = 100
+	}
+	if !slices.ContainsFunc(hosts.Models, func(m fleet.Model) bool { return m.Power.Boot.Time > 0 }) {
+		settings.MinOn, settings.MinOff, settings.BootsPerDay, settings.BootsAtOnce = 0, 0, fleet.MaxHosts, fleet.MaxHosts
+	}
+	return settings
+}
+
+// measured reports whether a trace has VMs with a measured use.
+func measured(jobs *trace.Trace) bool {
+	return slices.ContainsFunc(jobs.Jobs, func(j trace.Job) bool { return j.Profile != nil && len(j.Profile.Use) > 0 })
+}
+
 // world is the driver of the engine, and all that lies around it.
 type world struct {
 	state  *state.State
@@ -86,7 +105,11 @@ type world struct {
 	hosts     []*host
 	byName    map[protocol.HostName]*host
 	reference protocol.MHz
-	archs     []protocol.Arch
+	// fastest is the highest clock in the fleet.
+	fastest protocol.MHz
+	archs   []protocol.Arch
+	// platforms are those that the jobs name first.
+	platforms []protocol.Platform
 
 	arrivals []*trace.Job
 	// first is the trace's time of the first job that is kept.
@@ -126,11 +149,14 @@ func newWorld(options *Options) (*world, error) {
 	}
 	w.origin = cmp.Or(options.Trace.Start, undated).Add(w.first)
 
-	settings := protocol.DefaultSettings()
+	settings := DefaultSettings(options.Fleet, options.Trace)
 	if options.Settings != nil {
 		settings = *options.Settings
 	}
-	settings.Mode = protocol.Act
+	if options.Policy.adjust != nil {
+		options.Policy.adjust(&settings)
+	}
+	settings.Mode, settings.MoveDeadline = protocol.Act, protocol.Duration(longestStall) // replayed moves never abort
 	if settings.TimeZone != "UTC" {
 		zone, err := time.LoadLocation(settings.TimeZone)
 		if err != nil {
@@ -148,6 +174,9 @@ func newWorld(options *Options) (*world, error) {
 		if outcome.Err != nil {
 			return nil, outcome.Err
 		}
+	}
+	if measured(options.Trace) {
+		w.stepDemand()
 	}
 	placement, power := options.Policy.hooks(w)
 	w.engine = engine.New(w.state, engine.Options{Term: 1, Reliable: true, Placement: placement, Power: power}, 0)
@@ -200,7 +229,7 @@ func (w *world) advance() error {
 	}
 	w.now = max(roundUp(next), w.now)
 	for w.agenda.next() <= w.now {
-		w.happen(w.agenda.pop())
+		w.agenda.pop().do()
 	}
 	for w.submitted < len(w.arrivals) && w.arrival(w.submitted) <= w.now {
 		w.submit()

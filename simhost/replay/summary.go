@@ -29,10 +29,18 @@ type Summary struct {
 	MaxWait        protocol.Duration `json:"max_wait_s"`
 	MeanTurnaround protocol.Duration `json:"mean_turnaround_s"`
 	// ERP is EnergyKWh times MeanTurnaround in hours.
-	ERP        float64           `json:"erp_kwh_h"`
-	Migrations int               `json:"migrations"`
-	Boots      int               `json:"boots"`
-	Duration   protocol.Duration `json:"duration_s"`
+	ERP      float64           `json:"erp_kwh_h"`
+	Boots    int               `json:"boots"`
+	Duration protocol.Duration `json:"duration_s"`
+
+	// MovesJudged counts the Migrations that were made to save energy, and MovesPaid those that won back their cost.
+	Migrations  int `json:"migrations"`
+	MovesJudged int `json:"moves_judged"`
+	MovesPaid   int `json:"moves_paid"`
+	// OverloadPercent is the share of the hosts' time on in which more was demanded of them than they have, and
+	// UnservedPercent the share of all demand that was over.
+	OverloadPercent float64 `json:"overload_percent"`
+	UnservedPercent float64 `json:"unserved_percent"`
 
 	Hosts     int               `json:"hosts"`
 	Scale     int               `json:"scale"`
@@ -58,6 +66,10 @@ type tally struct {
 	waits                        []time.Duration
 	waited, turnaround           float64
 
+	migrations int
+	// on and overloaded are in host-seconds, demanded and unserved in MHz-seconds.
+	on, overloaded, demanded, unserved float64
+
 	// watts is the fleet's draw since changed.
 	watts, peak protocol.Watts
 	changed     time.Duration
@@ -66,7 +78,7 @@ type tally struct {
 	step  time.Duration
 }
 
-func (t *tally) drawn(h *host, energy protocol.Joules) {
+func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
 	t.energy += energy
 	switch h.power {
 	case protocol.PowerOff:
@@ -74,8 +86,13 @@ func (t *tally) drawn(h *host, energy protocol.Joules) {
 	case protocol.PowerBooting, protocol.PowerStopping:
 		t.switching += energy
 	default:
-		if h.busy == 0 {
+		if h.busy == 0 && len(h.seats) == 0 {
 			t.idle += energy
+		}
+		load, capacity := h.load(), h.Facts.Capacity.CPU.Cores()*float64(h.Facts.MHz)*over.Seconds()
+		t.on, t.demanded = t.on+over.Seconds(), t.demanded+load*capacity
+		if load > 1+1e-9 {
+			t.overloaded, t.unserved = t.overloaded+over.Seconds(), t.unserved+(load-1)*capacity
 		}
 	}
 }
@@ -122,7 +139,8 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings,
+		Settings: w.state.Settings, Migrations: t.migrations, MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
+		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}
 	for _, count := range t.skipped {
 		s.Skipped += count

@@ -176,7 +176,7 @@ func (p *planner) empty(h *Host) bool {
 		return true
 	}
 	for i := range slices.Backward(moves) {
-		moves[i].unbook()
+		moves[i].Unbook()
 	}
 	p.moves, h.giving = p.moves[:before], false
 	return false
@@ -209,3 +209,4 @@ func share(moves []Move) bool {
 	}
 	return true
 }
+var X [8]float64

@@ -48,8 +48,9 @@ var (
 
 // Task is a running task, or one that is on its way to its host.
 type Task struct {
-	ID   protocol.AttemptID
-	Size protocol.Resources
+	ID       protocol.AttemptID
+	Size     protocol.Resources
+	Platform protocol.Platform
 	// Demand is all of Size for a task that has not been measured or may not be oversubscribed. Latest is its last use.
 	Demand Demand
 	Latest Work
@@ -177,8 +178,8 @@ func (m *Move) Book() {
 	to.busyUntil, to.received = max(to.busyUntil, m.stay()), true
 }
 
-// unbook takes back the latest move that was booked.
-func (m *Move) unbook() {
+// Unbook takes back the latest move that was booked.
+func (m *Move) Unbook() {
 	from, to, task := m.From, m.To, m.Task
 	from.demand, from.tasks, task.Fixed = from.demand.Plus(task.Demand), from.tasks+1, false
 	to.demand, to.tasks, to.Room = to.demand.Minus(task.demandOn(to)), to.tasks-1, to.Room.Plus(task.Size)

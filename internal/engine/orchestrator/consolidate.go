@@ -160,7 +160,9 @@ func (o *Orchestrator) describe(h *Host) (arriving int) {
 
 func (o *Orchestrator) task(h *Host, attempt *state.Attempt) consolidation.Task {
 	record := &attempt.Job().Tasks[attempt.Task]
-	task := consolidation.Task{ID: attempt.ID, Size: attempt.Reserved, Remaining: o.scheduler.Remaining(attempt, o.now)}
+	task := consolidation.Task{
+		ID: attempt.ID, Size: attempt.Reserved, Platform: attempt.Platform, Remaining: o.scheduler.Remaining(attempt, o.now),
+	}
 	task.Demand, task.Latest = o.demand(attempt, h.Facts.MHz)
 	task.Busy = task.Demand.Mean >= 0.9*consolidation.WorkOf(attempt.Reserved.CPU, h.Facts.MHz)
 	task.Cost, task.Takes = o.state.Moves.Estimate(attempt)
