@@ -117,7 +117,10 @@ func (a *agent) ownProcesses() []int {
 	pids := []int{os.Getpid()}
 	for _, r := range a.runners {
 		if attempt, _ := r.current(); attempt != nil {
-			pids = append(pids, attempt.Status().Ancestor)
+			status := attempt.Status()
+			if pids = append(pids, status.Ancestor); r.Platform == protocol.Container && status.PID != 0 {
+				pids = append(pids, status.PID) // A container descends from Docker.
+			}
 		}
 	}
 	return pids

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/container"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -34,6 +35,16 @@ type Config struct {
 	StopGrace protocol.Duration `yaml:"stop_grace,omitempty"`
 	// Platforms, if set, are the only ones that the host offers besides processes.
 	Platforms []protocol.Platform `yaml:"platforms,omitempty"`
+	// GuestDir holds what "hepor-agent build-guest" makes. The default is $HEPOR_GUEST_DIR, or else /var/lib/hepor-guest.
+	GuestDir string `yaml:"guest_dir,omitempty"`
+	// MoveTimeout is how long the live migration of a VM from this host may take. The default is 15 minutes.
+	MoveTimeout protocol.Duration `yaml:"move_timeout,omitempty"`
+	// DockerSocket is where the Docker engine listens. The default is /var/run/docker.sock.
+	DockerSocket string `yaml:"docker_socket,omitempty"`
+	// ContainerMounts are the folders within which containers may mount, each with :ro if it is only to be read.
+	ContainerMounts []string `yaml:"container_mounts,omitempty"`
+	// CheckpointLimit is the largest checkpoint that the host sends or receives. The default is 16 GiB.
+	CheckpointLimit protocol.Bytes `yaml:"checkpoint_limit,omitempty"`
 	// ShutdownCommand and SuspendCommand end a host that has no BMC to do it. The defaults call systemctl.
 	ShutdownCommand []string `yaml:"shutdown_command,omitempty"`
 	SuspendCommand  []string `yaml:"suspend_command,omitempty"`
@@ -100,13 +111,19 @@ func (c Config) complete() (Config, error) {
 	c.StateDir = cmp.Or(c.StateDir, "/var/lib/hepor-agent")
 	c.ScratchDir = cmp.Or(c.ScratchDir, os.TempDir())
 	c.SystemRoot = cmp.Or(c.SystemRoot, "/")
-	for _, dir := range []*string{&c.StateDir, &c.ScratchDir} {
+	c.GuestDir = cmp.Or(c.GuestDir, os.Getenv("HEPOR_GUEST_DIR"), "/var/lib/hepor-guest")
+	c.MoveTimeout = cmp.Or(c.MoveTimeout, protocol.Duration(15*time.Minute))
+	for _, dir := range []*string{&c.StateDir, &c.ScratchDir, &c.GuestDir} {
 		var err error
 		if *dir, err = filepath.Abs(*dir); err != nil {
 			return c, err
 		}
 	}
 	c.StopGrace = cmp.Or(c.StopGrace, protocol.Duration(10*time.Second))
+	c.CheckpointLimit = cmp.Or(c.CheckpointLimit, 16*protocol.GiB)
+	if err := container.CheckAllowed(c.ContainerMounts); err != nil {
+		return c, fmt.Errorf("read the configuration: container_mounts: %w", err)
+	}
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if len(c.ShutdownCommand) == 0 {
 		c.ShutdownCommand = []string{"systemctl", "poweroff"}

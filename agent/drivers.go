@@ -6,22 +6,43 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/heporcloud/hepor/agent/internal/checkpoint"
+	"github.com/heporcloud/hepor/agent/internal/container"
+	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/agent/internal/vm"
+	"github.com/heporcloud/hepor/agent/internal/vmcontainer"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // monitors are the hidden commands that shims run for the drivers. Each returns its exit code.
-var monitors = map[string]func() int{}
+var monitors = map[string]func() int{
+	"container-monitor": container.RunMonitor,
+	"restart-monitor":   checkpoint.RunProcess,
+	"vm-monitor":        vm.Monitor,
+}
 
 // drivers are the ways in which this agent can run a task, whether or not its host has what they need.
 type drivers map[protocol.Platform]platform.Platform
 
 // newDrivers registers the platforms. Making one does no I/O.
 func newDrivers(config Config, state *statedir.Dir, shims *process.Platform) drivers {
+	vms := vm.New(shims, vm.Options{
+		MonitorArgs: config.monitorArgs("vm-monitor"), PortAddress: config.portAddress(),
+		MoveTimeout: config.MoveTimeout.Std(),
+	})
 	return drivers{
 		protocol.Process: shims,
+		protocol.Container: container.New(shims, container.Options{
+			Engine: docker.Engine{Socket: config.DockerSocket}, StateDir: config.StateDir, Allowed: config.ContainerMounts,
+			PortAddress: config.portAddress(), CheckpointLimit: config.CheckpointLimit,
+			MonitorArgs: config.monitorArgs("container-monitor"), Log: config.Log,
+		}),
+		protocol.VM: vms,
+		protocol.VMContainer: vmcontainer.New(vms, docker.Engine{Socket: config.DockerSocket}, config.GuestDir,
+			state.Path("disks")),
 	}
 }
 

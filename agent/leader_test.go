@@ -296,6 +296,7 @@ func (l *leader) placeAs(reply protocol.SpecReply) (id protocol.AttemptID) {
 			l.specs[l.lastAttempt] = reply
 			d.Attempts = append(d.Attempts, protocol.Assignment{
 				ID: l.lastAttempt, Job: protocol.JobID(100 + id), Task: task, Spec: "hash", Lease: reply.Spec.Lease,
+				Platform: reply.Spec.Platforms[0],
 			})
 		}
 	})

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/heporcloud/hepor/agent/internal/guestinit"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
@@ -36,11 +37,13 @@ const usage = `hepor-agent runs a Hepor cluster's tasks on this host.
 Usage:
   hepor-agent join ADDRESS[,ADDRESS] --token TOKEN   enrol this host, once; an address is a controller's HOST:PORT
   hepor-agent [run]                                  run the agent; ending it leaves its tasks running
+  hepor-agent build-guest                            make the vm-container guest from Debian's packages
   hepor-agent version
 
 Flags:
   --config FILE          the configuration (default ` + defaultConfigFile + `, if it exists)
   --state-dir FOLDER     the host's key and the agent's memory (default /var/lib/hepor-agent)
+  --guest-dir FOLDER     the vm-container guest (default /var/lib/hepor-guest)
 
 Flags of join:
   --token TOKEN          from "hepor join-token"; or set ` + tokenVariable + `, which other users cannot see
@@ -59,6 +62,10 @@ type usageError struct{ error }
 // Main is the program hepor-agent. It takes the arguments after the program's name and returns the exit code. Another
 // program can hold the agent by passing, as reexec, the arguments that come before args and lead it here.
 func Main(args []string, reexec ...string) int {
+	if guestinit.Called() {
+		fmt.Fprintln(os.Stderr, "hepor-agent:", guestinit.Run())
+		return 1
+	}
 	if len(args) == 1 && monitors[args[0]] != nil {
 		return monitors[args[0]]()
 	}
@@ -101,6 +108,7 @@ func (c *commandLine) parse(args []string, config *Config) error {
 	flags.StringVar(&config.StateDir, "state-dir", config.StateDir, "")
 	flags.StringVar((*string)(&config.Name), "name", string(config.Name), "")
 	flags.StringVar(&config.CgroupParent, "cgroup-parent", config.CgroupParent, "")
+	flags.StringVar(&config.GuestDir, "guest-dir", config.GuestDir, "")
 	flags.BoolVar(&config.NoCgroups, "no-cgroups", config.NoCgroups, "")
 	for c.words = nil; ; args = flags.Args()[1:] {
 		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
@@ -134,7 +142,7 @@ func dispatch(args, reexec []string) error {
 	case "version":
 		_, err := fmt.Println("hepor-agent", version.String())
 		return err
-	case "run", "join":
+	case "run", "join", "build-guest":
 	default:
 		return usageError{fmt.Errorf("%q is not a command", command)}
 	}
@@ -149,9 +157,24 @@ func dispatch(args, reexec []string) error {
 		return line.join(ctx, config)
 	}
 	if len(line.words) > 1 {
-		return usageError{fmt.Errorf("run takes no argument such as %q", line.words[1])}
+		return usageError{fmt.Errorf("%s takes no argument such as %q", command, line.words[1])}
+	}
+	if command == "build-guest" {
+		return buildGuest(ctx, config)
 	}
 	return Run(ctx, config)
+}
+
+func buildGuest(ctx context.Context, config Config) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	if err := guestinit.Build(ctx, config.GuestDir); err != nil {
+		return fmt.Errorf("build the guest: %w", err)
+	}
+	fmt.Printf("Built the guest in %s. A running agent finds it within a minute.\n", config.GuestDir)
+	return nil
 }
 
 func (c *commandLine) config(args []string) (config Config, err error) {

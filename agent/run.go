@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/process"
@@ -92,6 +93,7 @@ func (a *agent) open() (err error) {
 	shims, err := process.Open(a.state, process.Options{
 		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
 		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
+		Restarter: checkpoint.ProcessMonitor(config.monitorArgs("restart-monitor"), config.CheckpointLimit),
 	})
 	if err != nil {
 		return fmt.Errorf("prepare the state folder: %w", err)

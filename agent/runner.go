@@ -136,8 +136,9 @@ func (a *agent) seeThrough(ctx context.Context, r *runner, failure *protocol.Res
 		result = a.follow(ctx, r)
 	}
 	if result != nil && result.Outcome == protocol.NotStarted && r.Move.Receive {
-		// The task is sound, for it runs elsewhere.
-		result = failedStart(protocol.HostFault, errors.New(result.Message))
+		// The task is sound, for it runs elsewhere. Every user sees a host's faults, and the message may quote the job.
+		a.config.Log.Warn("could not receive a task", "attempt", r.ID, "error", result.Message)
+		result = failedStart(protocol.HostFault, errors.New("the task cannot start on this host; the agent's log says why"))
 	}
 	if ctx.Err() != nil {
 		return

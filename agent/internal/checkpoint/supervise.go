@@ -73,10 +73,13 @@ func (s *supervisor) run(start shim.Starter) protocol.Result {
 		s.state.PID, s.state.Halted, s.state.Outside.Group = task.PID, false, task.Group
 		s.link.Tell(s.state)
 		result, target := s.attend(task)
+		if result.Outcome == protocol.Lost {
+			return result // The task may be alive in its group, which is how the shim finds it.
+		}
 		outside := &s.state.Outside
 		outside.Group, outside.CPUTime = cgroup.Group{}, outside.CPUTime+result.CPUTime.Std()
 		outside.PeakMemory = max(outside.PeakMemory, result.PeakMemory)
-		if target == nil || result.Outcome == protocol.Lost {
+		if target == nil {
 			return result
 		}
 		if !s.handOver(target) {

@@ -24,7 +24,7 @@ type Running struct {
 	Signal func(syscall.Signal) bool
 	// Terminate asks all of the task to end, and Kill ends it.
 	Terminate, Kill func()
-	// Ended receives once nothing of the task is left. The use in the result is that of Group.
+	// Ended receives once nothing of the task is left, or else with Lost. The use in the result is that of Group.
 	Ended <-chan protocol.Result
 }
 

@@ -1,0 +1,94 @@
+// Package vmcontainer is the platform that runs a job's container image inside a small VM. It turns images into disks,
+// which it keeps in the state folder, and leaves the VM to package vm.
+package vmcontainer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/docker"
+	"github.com/heporcloud/hepor/agent/internal/guestinit"
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/shim"
+	"github.com/heporcloud/hepor/agent/internal/vm"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// guestMemory is what the guest's kernel, init and runc need besides the container's memory.
+const guestMemory = 160 * protocol.MiB
+
+// Platform implements platform.Platform.
+type Platform struct {
+	*vm.Platform
+	engine            docker.Engine
+	kernel, initramfs string
+	disks             disks
+}
+
+// New does no I/O. guestDir is what guestinit.Build has filled, and diskDir a folder that no other account can enter.
+func New(vms *vm.Platform, engine docker.Engine, guestDir, diskDir string) *Platform {
+	return &Platform{
+		Platform: vms, engine: engine, disks: disks{dir: diskDir, turn: make(chan struct{}, 1)},
+		kernel: filepath.Join(guestDir, guestinit.KernelFile), initramfs: filepath.Join(guestDir, guestinit.InitramfsFile),
+	}
+}
+
+// Detect looks for the guest, Docker and what makes disks, and then for QEMU.
+func (p *Platform) Detect() (string, error) {
+	if _, err := os.Stat(p.initramfs); err != nil {
+		return "", fmt.Errorf(`%w; run "hepor-agent build-guest"`, err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_, noTar := exec.LookPath("tar")
+	_, noMke2fs := exec.LookPath(mke2fs)
+	if err := errors.Join(noTar, noMke2fs, p.engine.Ping(ctx)); err != nil {
+		return "", err
+	}
+	return p.Platform.Detect()
+}
+
+// Start needs no image for a task that it receives: the disk and the running container arrive with the VM.
+func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Attempt, error) {
+	memory := vm.GuestMemory(task.Spec)
+	host := vm.ContainerHost{
+		Kernel: p.kernel, Initramfs: p.initramfs, Disk: os.DevNull, Memory: memory + guestMemory,
+		Job: guestinit.Job{Memory: memory, Env: map[string]string{}},
+	}
+	if task.Receive != nil {
+		return p.StartContainerHost(task, host)
+	}
+	image, err := p.engine.Image(ctx, task.Spec.Image)
+	if err != nil {
+		return nil, err
+	}
+	if describe(&host.Job, task, image); len(host.Job.Args) == 0 {
+		return nil, platform.JobError{Cause: fmt.Errorf("neither the job nor its image %q has a command", task.Spec.Image)}
+	}
+	if host.Disk, err = p.disks.of(ctx, p.engine, image.ID); err != nil {
+		return nil, fmt.Errorf("make a disk of the job's image: %w", err)
+	}
+	return p.StartContainerHost(task, host)
+}
+
+func describe(job *guestinit.Job, task platform.Task, image docker.Image) {
+	spec := task.Spec
+	job.UID, job.GID, job.Hostname = task.Account.UID, task.Account.GID, fmt.Sprintf("hepor-%s-%d", task.Job, task.Index)
+	job.Workdir = cmp.Or(spec.Workdir, image.Config.WorkingDir, "/")
+	if job.Script, job.Args = spec.Script, image.Command(spec.Command); spec.Script != "" {
+		job.Args = slices.Concat(shim.Interpreter(spec.Script), []string{guestinit.ScriptPath}, spec.Command)
+	}
+	job.Env["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	for _, variable := range image.Config.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		job.Env[name] = value
+	}
+}
