@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/table"
@@ -59,6 +60,19 @@ func (c *cells) whole(column table.Column, limit int64) int64 {
 	c.keep(err)
 	if value > limit || value < -limit {
 		c.fail(column, "is too large")
+		return 0
+	}
+	return value
+}
+
+// measured returns an amount from 0 to limit that a program wrote, so that 1.234 has decimals whatever the separator.
+func (c *cells) measured(column table.Column, limit float64) float64 {
+	value, err := parseNumber(strings.Replace(c.Text(column), ",", ".", 1), limit)
+	if err != nil {
+		value = c.number(column, limit)
+	}
+	if value < 0 {
+		c.fail(column, "is negative")
 		return 0
 	}
 	return value

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -24,8 +25,11 @@ var nativeColumns = []string{
 var nativeLayout = table.Layout{Known: append([]string{"submitted"}, nativeColumns...)}
 
 // Write writes jobs in Hepor's own CSV format, which keeps every field to the microsecond. The jobs may be in any
-// order, and Submit counts from Start if that is set.
+// order, and Submit counts from Start if that is set. It refuses jobs with a Profile.
 func (t *Trace) Write(out io.Writer) error {
+	if at := slices.IndexFunc(t.Jobs, func(job Job) bool { return job.Profile != nil }); at >= 0 {
+		return fmt.Errorf("job %.40q has a profile, which Hepor's CSV cannot hold", t.Jobs[at].ID)
+	}
 	rows, header := csv.NewWriter(out), slices.Clone(nativeColumns)
 	if !t.Start.IsZero() {
 		header[1] = "submitted"

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"archive/tar"
 	"bufio"
 	"bytes"
 	"compress/gzip"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,6 +59,9 @@ var formats = []format{
 	{"sacct", isSacct, newSacct},
 	{"alibaba2017", isAlibaba, newAlibaba},
 	{"google2011", isGoogle, newGoogle},
+	{"bitbrains", isBitbrains, newBitbrains},
+	{"azure", isAzure, newAzure},
+	{"planetlab", isPlanetLab, newPlanetLab},
 	{"swf", isSWF, newSWF},
 }
 
@@ -69,13 +74,14 @@ func Formats() []string {
 	return names
 }
 
-// Open reads the log in a file, or in the files of a folder in name order. Each may be gzipped.
+// Open reads the log in a file, or in the files of a folder in name order. Each may be gzipped, and may be a tar
+// archive, whose files are read in its own order.
 func Open(path string, options Options) (*Trace, error) {
 	parts, err := partsOf(path)
 	if err != nil {
 		return nil, fmt.Errorf("read trace: %w", err)
 	}
-	log := &log{options: options, builder: newBuilder()}
+	log := newLog(options)
 	for _, part := range parts {
 		if err := log.readFile(part); err != nil {
 			return nil, fmt.Errorf("read trace %s: %w", part, err)
@@ -90,8 +96,8 @@ func Open(path string, options Options) (*Trace, error) {
 
 // Read reads a log from a stream, which may be gzipped.
 func Read(source io.Reader, options Options) (*Trace, error) {
-	log := &log{options: options, builder: newBuilder()}
-	if err := log.readPart(source); err != nil {
+	log := newLog(options)
+	if err := log.readStream("vm", source); err != nil {
 		return nil, err
 	}
 	return log.finish()
@@ -124,6 +130,12 @@ type log struct {
 	builder *builder
 	format  string
 	reader  reader
+	// text serves each part in turn, for a log may have thousands.
+	text *bufio.Reader
+}
+
+func newLog(options Options) *log {
+	return &log{options: options, builder: newBuilder(), text: bufio.NewReaderSize(nil, headSize)}
 }
 
 const headSize = 64 << 10
@@ -136,20 +148,67 @@ func (l *log) readFile(path string) error {
 		return err
 	}
 	defer file.Close()
-	return l.readPart(file)
+	return l.readStream(filepath.Base(path), file)
 }
 
-func (l *log) readPart(source io.Reader) error {
-	raw := bufio.NewReaderSize(source, headSize)
-	source = raw
-	if magic, _ := raw.Peek(len(gzipMagic)); bytes.Equal(magic, gzipMagic) { // an error returns with the next read
-		unzipped, err := gzip.NewReader(raw)
-		if err != nil {
-			return fmt.Errorf("unpack it: %w", err)
-		}
-		source = unzipped
+// readStream reads one part, or a tar archive of parts.
+func (l *log) readStream(name string, source io.Reader) error {
+	content, err := unzip(source)
+	if err != nil {
+		return err
 	}
-	text := bufio.NewReaderSize(table.Text(source), headSize)
+	const magicAt, magic = 257, "ustar"
+	head, err := content.Peek(magicAt + len(magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return explainCut(err)
+	}
+	if len(head) > magicAt && string(head[magicAt:]) == magic && bytes.IndexByte(head, 0) >= 0 {
+		return l.readArchive(content)
+	}
+	return l.readPart(name, content)
+}
+
+func (l *log) readArchive(source io.Reader) error {
+	archive := tar.NewReader(source)
+	for {
+		member, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err = io.Copy(io.Discard, source) // gzip compares its checksum only at the very end
+			return explainCut(err)
+		}
+		if err != nil {
+			return explainCut(err)
+		}
+		name := path.Base(member.Name)
+		if member.Typeflag != tar.TypeReg || strings.HasPrefix(name, ".") {
+			continue
+		}
+		content, err := unzip(archive)
+		if err == nil {
+			err = l.readPart(name, content)
+		}
+		if err != nil {
+			return fmt.Errorf("file %.200q: %w", member.Name, err)
+		}
+	}
+}
+
+func unzip(source io.Reader) (*bufio.Reader, error) {
+	raw := bufio.NewReader(source)
+	if magic, _ := raw.Peek(len(gzipMagic)); !bytes.Equal(magic, gzipMagic) { // an error returns with the next read
+		return raw, nil
+	}
+	unzipped, err := gzip.NewReader(raw)
+	if err != nil {
+		return nil, fmt.Errorf("unpack it: %w", err)
+	}
+	return bufio.NewReader(unzipped), nil
+}
+
+func (l *log) readPart(name string, source io.Reader) error {
+	text := l.text
+	text.Reset(table.Text(source))
+	l.builder.part = name
 	if l.reader == nil {
 		head, err := text.Peek(headSize)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -166,12 +225,15 @@ func (l *log) readPart(source io.Reader) error {
 
 func explainCut(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("the compressed file is cut short; copy it again: %w", err)
+		return fmt.Errorf("the packed file is cut short; copy it again: %w", err)
 	}
 	return err
 }
 
 func (l *log) finish() (*Trace, error) {
+	if l.reader == nil {
+		return nil, errors.New("the archive holds no files")
+	}
 	if err := l.reader.end(); err != nil {
 		return nil, err
 	}
@@ -183,7 +245,7 @@ func (o Options) choose(head []byte) (format, error) {
 		return format{}, fmt.Errorf("%q is not an order of dates; use dmy or mdy", o.DateOrder)
 	}
 	if bytes.IndexByte(head, 0) >= 0 {
-		return format{}, errors.New("it is not text; unpack an archive, and save a workbook as CSV")
+		return format{}, errors.New("it is not text; unpack a zip archive, and save a workbook as CSV")
 	}
 	if err := table.CheckLineEnds(head); err != nil {
 		return format{}, err

@@ -1,4 +1,4 @@
-// Package trace reads logs of batch jobs into one form, for the replay and for scoring predictors.
+// Package trace reads logs of batch jobs and of VMs into one form, for the replay and for scoring predictors.
 //
 // It owns the file formats and their oddities. It knows nothing of fleets or policies: a job too large for a fleet is
 // for the replay to skip. A new format is one file and one line in the formats table.
@@ -82,6 +82,8 @@ type Trace struct {
 	Start time.Time
 	// Skipped counts what became no job.
 	Skipped map[Reason]int
+	// Notes say, for people, what had to be assumed. Whatever shows a result should show them.
+	Notes []string
 }
 
 // Limits on what a log may hold. They keep sums of times and of resources far from overflow.
@@ -90,6 +92,8 @@ const (
 	maxTasks  = 1 << 24
 	maxJobs   = 20_000_000
 	maxMemory = 1 << 50
+	// maxSamples bounds the Use of all VMs together.
+	maxSamples = 100_000_000
 )
 
 // builder collects jobs in a log's own order and on its own time axis.
@@ -101,6 +105,10 @@ type builder struct {
 	words map[string]string
 	// lines holds the line of each job. It is consulted only to report a repeated ID.
 	lines []int32
+	// part is the last name of the file being read.
+	part    string
+	samples int
+	notes   []string
 }
 
 func newBuilder() *builder {
@@ -147,6 +155,18 @@ func (b *builder) add(line int, job Job) error {
 	return nil
 }
 
+// countSamples is told of steps of Use before they are kept.
+func (b *builder) countSamples(count int) error {
+	if b.samples += count; b.samples > maxSamples {
+		return fmt.Errorf("a trace may hold %d steps of CPU use; give fewer VMs or days", maxSamples)
+	}
+	return nil
+}
+
+func vmProfile(use []float32, clock protocol.MHz) *Profile {
+	return &Profile{Platforms: []protocol.Platform{protocol.VM}, Use: use, MHz: clock}
+}
+
 func tooManyJobs(line int) error {
 	return fmt.Errorf("line %d: a trace may hold %d jobs; split the log", line, maxJobs)
 }
@@ -172,7 +192,7 @@ func (b *builder) finish(format string) (*Trace, error) {
 	for i := range b.jobs {
 		b.jobs[i].Submit -= first.Submit
 	}
-	trace := &Trace{Format: format, Jobs: b.jobs, Skipped: b.skipped}
+	trace := &Trace{Format: format, Jobs: b.jobs, Skipped: b.skipped, Notes: b.notes}
 	if !b.epoch.IsZero() {
 		trace.Start = b.epoch.Add(first.Submit)
 	}

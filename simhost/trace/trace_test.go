@@ -294,7 +294,9 @@ func TestPublicLogs(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, text := range []string{swfSample, sacctSample, googleSample, alibabaSample, nativeSample} {
+	for _, text := range []string{
+		swfSample, sacctSample, googleSample, alibabaSample, nativeSample, bitbrainsSample, azureSample, planetLabVM("7"),
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -315,7 +317,9 @@ func FuzzRead(f *testing.F) {
 }
 
 func BenchmarkOpen(b *testing.B) {
-	for _, name := range []string{"swf/LPC-EGEE-2004-1.2-cln.swf.gz", "sacct/kabre.psv.gz", "google/task_events"} {
+	for _, name := range []string{
+		"swf/LPC-EGEE-2004-1.2-cln.swf.gz", "sacct/kabre.psv.gz", "google/task_events", "planetlab/20110322.tar.gz",
+	} {
 		b.Run(filepath.Base(name), func(b *testing.B) {
 			path := testenv.Shared(b, "data/"+name)
 			b.ReportAllocs()
