@@ -34,6 +34,8 @@ func newSimCommand() *cobra.Command {
 		Example: "  hepor sim --compare\n" +
 			"  hepor sim --fleet fleet.yaml --trace jobs.swf.gz --policy idle-timeout --out results\n" +
 			"  hepor sim --fleet fleet.yaml --trace sacct.txt --compare --price 0.31 --pue 1.4\n" +
+			"  hepor sim --fleet planetlab.yaml --trace 20110303.tar.gz --compare\n" +
+			"  hepor sim --mix-platforms --compare\n" +
 			"  hepor sim --until 7d --set speed_weight=0.2 --set budget=4kW --json",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -49,17 +51,20 @@ func newSimCommand() *cobra.Command {
 	f, flags := &simFlags{reading: traceFlags(cmd)}, cmd.Flags()
 	flags.StringVar(&f.Fleet, "fleet", "", "the fleet `file` (default: a built-in lab)")
 	flags.IntVar(&f.Scale, "scale", 1, "multiply each count of hosts by this `number`")
-	flags.StringVar(&f.Trace, "trace", "", "the job log, a `file` or a folder (default: a synthetic workload)")
+	flags.StringVar(&f.Trace, "trace", "", "the log of jobs or VMs, a `file` or a folder (default: synthetic jobs)")
 	flags.StringSliceVar(&f.policies, "policy", nil,
 		"the `name` of a policy: "+strings.Join(names, ", ")+" (default hepor); with --compare, a list")
-	flags.BoolVar(&f.compare, "compare", false, "replay all policies, show them side by side and write an HTML report")
+	flags.BoolVar(&f.compare, "compare", false, "replay the policies that suit the work, side by side, with an HTML report")
 	flags.StringVar(&f.out, "out", "", "write runs.csv, power.csv and summary.json to this `folder`")
 	flags.StringVar(&f.report, "report", "", "the `file` for --compare's report (default: report.html in --out, "+
 		"or else hepor-report.html)")
 	flags.StringArrayVar(&f.Set, "set", nil, "change a setting, as `key=value`: those of \"hepor settings\", "+
 		"or budget[.GROUP]=WATTS")
-	flags.Uint64Var(&f.Seed, "seed", 1, "the `number` that seeds the synthetic workload and a random host order")
-	flags.Var(textFlag(&f.From, "duration"), "from", "leave out jobs submitted before this time into the log, such as 30d")
+	flags.BoolVar(&f.MixPlatforms, "mix-platforms", false,
+		"give the jobs synthetic platforms and slowdowns, and let them move")
+	flags.Uint64Var(&f.Seed, "seed", 1, "the `number` that seeds whatever is synthetic, and a random host order")
+	flags.Var(textFlag(&f.From, "duration"), "from",
+		"leave out jobs submitted before this time into the log, such as 30d")
 	flags.Var(textFlag(&f.Until, "duration"), "until", "leave out jobs submitted from this time into the log on")
 	flags.StringVar((*string)(&f.HostOrder), "host-order", string(replay.FleetOrder),
 		"the `order` of hosts for first fit: fleet, efficient, wasteful or random")
@@ -119,16 +124,16 @@ func (f *simFlags) runOne(cmd *cobra.Command) error {
 	}
 	return report(cmd, result, func(out *sheet) {
 		showRows(out, append(result.Setup(), study.Table(result)...))
-		showCaution(out, result.Synthetic)
+		showCaution(out, result.Caution())
 	})
 }
 
 func (f *simFlags) runComparison(cmd *cobra.Command) error {
-	policies, err := study.Lineup(f.policies)
+	s, err := study.Open(&f.Request)
 	if err != nil {
 		return err
 	}
-	s, err := study.Open(&f.Request)
+	policies, err := s.Lineup(f.policies)
 	if err != nil {
 		return err
 	}
@@ -147,7 +152,7 @@ func (f *simFlags) runComparison(cmd *cobra.Command) error {
 		for _, saving := range comparison.Savings {
 			out.row(saving)
 		}
-		showCaution(out, comparison.Synthetic)
+		showCaution(out, comparison.Results[0].Caution())
 	})
 }
 
@@ -161,9 +166,9 @@ func showRows(out *sheet, rows []study.Row) {
 	}
 }
 
-func showCaution(out *sheet, synthetic bool) {
-	if synthetic {
+func showCaution(out *sheet, caution string) {
+	if caution != "" {
 		out.row()
-		out.row(study.Caution)
+		out.row(caution)
 	}
 }

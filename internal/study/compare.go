@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -19,11 +18,12 @@ import (
 const (
 	// subject is the policy whose savings are told.
 	subject = "hepor"
-	// fairBaseline is in every comparison, since a careful Slurm administrator would get it without Hepor.
-	fairBaseline = "idle-timeout-efficient"
 	// mostAtOnce bounds the memory of a comparison.
 	mostAtOnce = 4
 )
+
+// rivals are in every comparison, since a careful administrator would get them without Hepor.
+var rivals = map[work]string{batchJobs: "idle-timeout-efficient", measuredVMs: "threshold", mixedJobs: "ciao"}
 
 // Comparison is what comparison.json holds.
 type Comparison struct {
@@ -32,19 +32,13 @@ type Comparison struct {
 	Savings   []Saving  `json:"savings"`
 }
 
-// Saving is how Hepor's own policy did against another. Its amounts are negative where it did worse.
-type Saving struct {
-	Against       string  `json:"against"`
-	EnergyKWh     float64 `json:"energy_kwh"`
-	EnergyPercent float64 `json:"energy_percent"`
-	Cost          float64 `json:"cost"`
-	// TurnaroundPercent is how much shorter the mean turnaround is.
-	TurnaroundPercent float64 `json:"turnaround_percent"`
-}
-
-// Lineup returns the built-in policies of these names, with Hepor's own and the fairest baseline. No names mean all.
-func Lineup(names []string) ([]replay.Policy, error) {
-	wanted := map[string]bool{subject: true, fairBaseline: true}
+// Lineup returns the built-in policies of these names, with Hepor's own and its rival. No names mean all that make a
+// difference to the work.
+func (s *Study) Lineup(names []string) ([]replay.Policy, error) {
+	if len(names) == 0 {
+		return replay.Comparison(s.options.Trace), nil
+	}
+	wanted := map[string]bool{subject: true, rivals[s.inputs.work]: true}
 	for _, name := range names {
 		policy, err := replay.Named(name)
 		if err != nil {
@@ -52,8 +46,7 @@ func Lineup(names []string) ([]replay.Policy, error) {
 		}
 		wanted[policy.Name] = true
 	}
-	unwanted := func(p replay.Policy) bool { return len(names) > 0 && !wanted[p.Name] }
-	return slices.DeleteFunc(replay.Policies(), unwanted), nil
+	return slices.DeleteFunc(replay.Policies(), func(p replay.Policy) bool { return !wanted[p.Name] }), nil
 }
 
 // Compare replays each policy and writes the HTML report to the file named report. If folder is set, it gets
@@ -114,52 +107,4 @@ func (s *Study) replayAll(ctx context.Context, policies []replay.Policy, outs []
 		})
 	}
 	return results, group.Wait()
-}
-
-func savings(results []*Result) []Saving {
-	at := slices.IndexFunc(results, func(r *Result) bool { return r.Policy == subject })
-	all := []Saving{}
-	for i, other := range results {
-		if at < 0 || i == at {
-			continue
-		}
-		own := results[at]
-		all = append(all, Saving{
-			Against: other.Policy, EnergyKWh: other.EnergyKWh - own.EnergyKWh, Cost: other.Cost - own.Cost,
-			EnergyPercent:     percentBelow(own.EnergyKWh, other.EnergyKWh),
-			TurnaroundPercent: percentBelow(float64(own.MeanTurnaround), float64(other.MeanTurnaround)),
-		})
-	}
-	return all
-}
-
-func percentBelow(value, base float64) float64 {
-	if base == 0 {
-		return 0
-	}
-	return 100 * (base - value) / base
-}
-
-// negligible is the percentage that rounds to 0.0.
-const negligible = 0.05
-
-// String tells the saving, or the loss, in a sentence.
-func (s Saving) String() string {
-	energy := "uses the same energy"
-	if math.Abs(s.EnergyPercent) >= negligible {
-		energy = fmt.Sprintf("uses %.1f%% %s energy (%s kWh, costing %s)", math.Abs(s.EnergyPercent),
-			bySign(s.EnergyPercent, "less", "more"), amount(math.Abs(s.EnergyKWh)), money(math.Abs(s.Cost)))
-	}
-	speed := "as soon"
-	if math.Abs(s.TurnaroundPercent) >= negligible {
-		speed = fmt.Sprintf("%.1f%% %s", math.Abs(s.TurnaroundPercent), bySign(s.TurnaroundPercent, "sooner", "later"))
-	}
-	return fmt.Sprintf("Against %s, Hepor %s, and jobs end %s on average.", s.Against, energy, speed)
-}
-
-func bySign(value float64, positive, negative string) string {
-	if value > 0 {
-		return positive
-	}
-	return negative
 }

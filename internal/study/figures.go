@@ -2,11 +2,13 @@ package study
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/heporcloud/hepor/internal/synthetic"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/replay"
 	"github.com/heporcloud/hepor/simhost/trace"
@@ -45,10 +47,13 @@ func (r *Result) Setup() []Row {
 	add := func(label, format string, args ...any) {
 		rows = append(rows, Row{label, []string{grouped.Sprintf(format, args...)}})
 	}
-	if r.Synthetic {
+	if r.TraceFormat == synthetic.Format {
 		add("Workload", "%s", r.Trace)
 	} else {
 		add("Workload", "%s (%s)", r.Trace, r.TraceFormat)
+	}
+	for _, note := range r.Notes {
+		add("Note", "%s", note)
 	}
 	switch {
 	case r.Until != 0:
@@ -56,7 +61,11 @@ func (r *Result) Setup() []Row {
 	case r.From != 0:
 		add("Window", "jobs submitted from %s", r.From.About())
 	}
-	add("Jobs", "%d", r.Jobs)
+	if r.work == measuredVMs {
+		add("VMs", "%d", r.Jobs)
+	} else {
+		add("Jobs", "%d", r.Jobs)
+	}
 	if r.Skipped > 0 {
 		add("Skipped", "%s", trace.Describe(r.SkippedBy))
 	}
@@ -73,31 +82,57 @@ func (r *Result) Setup() []Row {
 	return rows
 }
 
+// The kinds of work of which a figure tells something.
+var (
+	anyWork  = []work{batchJobs, measuredVMs, mixedJobs}
+	jobsOnly = []work{batchJobs, mixedJobs}
+	movable  = []work{measuredVMs, mixedJobs}
+	vmsOnly  = []work{measuredVMs}
+)
+
 var figures = []struct {
 	label string
+	of    []work
 	show  func(*Result) string
 }{
-	{"Policy", func(r *Result) string { return r.Policy }},
-	{"Energy", func(r *Result) string { return amount(r.EnergyKWh) + " kWh" }},
-	{"Cost", func(r *Result) string { return money(r.Cost) }},
-	{"Peak power", func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
-	{"Mean turnaround", func(r *Result) string { return seconds(r.MeanTurnaround) }},
-	{"Mean wait", func(r *Result) string { return seconds(r.MeanWait) }},
-	{"99th-percentile wait", func(r *Result) string { return seconds(r.P99Wait) }},
-	{"Longest wait", func(r *Result) string { return seconds(r.MaxWait) }},
-	{"Boots", func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
-	{"ERP", func(r *Result) string { return amount(r.ERP) + " kWh·h" }},
-	{"Last job ends after", func(r *Result) string { return r.Duration.About() }},
+	{"Policy", anyWork, func(r *Result) string { return r.Policy }},
+	{"Energy", anyWork, func(r *Result) string { return amount(r.EnergyKWh) + " kWh" }},
+	{"Cost", anyWork, func(r *Result) string { return money(r.Cost) }},
+	{"Peak power", anyWork, func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
+	{"Mean turnaround", jobsOnly, func(r *Result) string { return seconds(r.MeanTurnaround) }},
+	{"Mean wait", anyWork, func(r *Result) string { return seconds(r.MeanWait) }},
+	{"99th-percentile wait", jobsOnly, func(r *Result) string { return seconds(r.P99Wait) }},
+	{"Longest wait", anyWork, func(r *Result) string { return seconds(r.MaxWait) }},
+	{"Boots", anyWork, func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
+	{"Migrations", movable, func(r *Result) string { return grouped.Sprintf("%d", r.Migrations) }},
+	{"Migrations a VM", vmsOnly, func(r *Result) string { return amount(float64(r.Migrations) / float64(r.Jobs)) }},
+	{"Moves that paid", movable, paid},
+	{"Time overloaded", vmsOnly, func(r *Result) string { return fmt.Sprintf("%.2f%%", r.OverloadPercent) }},
+	{"Demand unserved", vmsOnly, func(r *Result) string { return fmt.Sprintf("%.2f%%", r.UnservedPercent) }},
+	{"ERP", jobsOnly, func(r *Result) string { return amount(r.ERP) + " kWh·h" }},
+	{"Last job ends after", jobsOnly, func(r *Result) string { return r.Duration.About() }},
+	{"Last VM ends after", vmsOnly, func(r *Result) string { return r.Duration.About() }},
 }
 
-// Table returns a column of figures for each result. The first row names the policies.
+func paid(r *Result) string {
+	if r.MovesJudged == 0 {
+		return "-"
+	}
+	return grouped.Sprintf("%.1f%% of %d", 100*float64(r.MovesPaid)/float64(r.MovesJudged), r.MovesJudged)
+}
+
+// Table returns a column of figures for each of one or more results of the same work. The first row names the policies.
 func Table(results ...*Result) []Row {
-	rows := make([]Row, len(figures))
-	for i, figure := range figures {
-		rows[i].Label = figure.label
-		for _, result := range results {
-			rows[i].Cells = append(rows[i].Cells, figure.show(result))
+	var rows []Row
+	for _, figure := range figures {
+		if !slices.Contains(figure.of, results[0].work) {
+			continue
 		}
+		row := Row{Label: figure.label}
+		for _, result := range results {
+			row.Cells = append(row.Cells, figure.show(result))
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }

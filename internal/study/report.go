@@ -24,19 +24,16 @@ type page struct {
 	PowerStep    string
 	Energy, Wait plot
 	EnergyParts  []string
+	// VMs and Moves say which figures need explaining.
+	VMs, Moves bool
 }
-
-// Caution goes with every result of a synthetic workload.
-const Caution = "The workload is synthetic, and says nothing of your cluster. Replay its own log with --trace."
 
 func (c *Comparison) writeReport(out io.Writer) error {
 	p := page{
 		Comparison: c, Workload: c.Results[0].Trace, Setup: c.Results[0].Setup(), Figures: Table(c.Results...),
+		Caution: c.Results[0].Caution(), VMs: c.Results[0].work == measuredVMs, Moves: c.Results[0].work != batchJobs,
 		Energy: energyPlot(c.Results), Wait: waitPlot(c.Results),
 		EnergyParts: []string{"working", "idle", "booting or stopping", "off"},
-	}
-	if c.Synthetic {
-		p.Caution = Caution
 	}
 	p.Power, p.PowerStep = powerPlots(c.Results)
 	return reportTemplate.Execute(out, p)

@@ -14,8 +14,7 @@ import (
 
 // settings applies assignments to the defaults. Beside the keys of protocol.Settings it takes "budget" for the watts of
 // the whole fleet, and "budget.GROUP" for those of a group.
-func settings(assignments []string, f *fleet.Fleet) (*protocol.Settings, error) {
-	s := protocol.DefaultSettings()
+func settings(s protocol.Settings, assignments []string, f *fleet.Fleet) (*protocol.Settings, error) {
 	s.Mode = protocol.Act
 	for _, assignment := range assignments {
 		key, value, found := strings.Cut(assignment, "=")

@@ -25,7 +25,9 @@ type Request struct {
 	Scale        int
 	From, Until  protocol.Duration
 	HostOrder    replay.HostOrder
-	// Seed drives the synthetic workload and a random HostOrder.
+	// MixPlatforms spreads the jobs over the four platforms.
+	MixPlatforms bool
+	// Seed drives the synthetic workload, MixPlatforms and a random HostOrder.
 	Seed uint64
 	// Set changes the default settings. Each is KEY=VALUE.
 	Set    []string
@@ -47,12 +49,38 @@ func (t Tariff) String() string { return fmt.Sprintf("%g a kWh and a PUE of %g",
 // Inputs is the part of a request that a replay.Summary does not record. Files go by their last name, so that a
 // result does not depend on the folder from which it was asked for.
 type Inputs struct {
-	Fleet       string   `json:"fleet"`
-	Trace       string   `json:"trace"`
-	TraceFormat string   `json:"trace_format"`
-	Synthetic   bool     `json:"synthetic"`
-	Set         []string `json:"set"`
+	Fleet       string `json:"fleet"`
+	Trace       string `json:"trace"`
+	TraceFormat string `json:"trace_format"`
+	// Synthetic says that the jobs, or else their platforms, are made up.
+	Synthetic    bool `json:"synthetic"`
+	MixPlatforms bool `json:"mix_platforms"`
+	// Notes say what had to be assumed of the work.
+	Notes []string `json:"notes"`
+	Set   []string `json:"set"`
 	Tariff
+
+	work work
+}
+
+// work is the kind of a workload, which decides the figures that tell something of it.
+type work int
+
+const (
+	batchJobs work = iota
+	measuredVMs
+	mixedJobs
+)
+
+// Caution returns what must go with every result of these inputs, or "".
+func (i *Inputs) Caution() string {
+	switch {
+	case i.TraceFormat == synthetic.Format:
+		return "The workload is synthetic, and says nothing of your cluster. Replay its own log with --trace."
+	case i.MixPlatforms:
+		return "The jobs are the log's, but their platforms, slowdowns and freedom to move are synthetic."
+	}
+	return ""
 }
 
 // Study is a request whose inputs have been read.
@@ -86,25 +114,46 @@ func Open(request *Request) (*Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.options.Settings, err = settings(request.Set, s.options.Fleet); err != nil {
+	if err := s.readWork(request, hosts); err != nil {
+		return nil, err
+	}
+	defaults := replay.DefaultSettings(s.options.Fleet, s.options.Trace)
+	if s.options.Settings, err = settings(defaults, request.Set, s.options.Fleet); err != nil {
 		return nil, fmt.Errorf("--set: %w", err)
 	}
-	if request.Trace == "" {
-		s.options.Trace = synthetic.Workload(request.Seed, hosts)
-		s.inputs.Trace = fmt.Sprintf("synthetic, %d days from seed %d", synthetic.Days, request.Seed)
-		s.inputs.Synthetic = true
-	} else {
-		s.inputs.Trace = filepath.Base(request.Trace)
-		if s.options.Trace, err = trace.Open(request.Trace, request.TraceOptions); err != nil {
-			return nil, err
-		}
-	}
-	s.inputs.TraceFormat = s.options.Trace.Format
 	if jobs := s.options.Trace.Jobs; len(jobs) > 0 && request.From.Std() > jobs[len(jobs)-1].Submit {
 		return nil, fmt.Errorf("--from %v is after the last submission, which is %s into the log",
 			request.From, about(jobs[len(jobs)-1].Submit))
 	}
 	return s, nil
+}
+
+func (s *Study) readWork(request *Request, hosts []fleet.Host) (err error) {
+	var log *trace.Trace
+	in := &s.inputs
+	if request.Trace == "" {
+		log = synthetic.Workload(request.Seed, hosts)
+		in.Trace, in.Synthetic = fmt.Sprintf("synthetic, %d days from seed %d", synthetic.Days, request.Seed), true
+	} else {
+		in.Trace = filepath.Base(request.Trace)
+		if log, err = trace.Open(request.Trace, request.TraceOptions); err != nil {
+			return err
+		}
+	}
+	in.TraceFormat, in.Notes = log.Format, append([]string{}, log.Notes...)
+	if profile := log.Jobs[0].Profile; profile != nil && len(profile.Use) > 0 {
+		in.work = measuredVMs
+	}
+	if request.MixPlatforms {
+		if log, err = synthetic.Mix(request.Seed, log); err != nil {
+			return fmt.Errorf("--mix-platforms: %w", err)
+		}
+		in.work, in.Synthetic, in.MixPlatforms = mixedJobs, true, true
+		in.Notes = append(in.Notes,
+			"platforms, slowdowns and any missing memory are synthetic, and gangs run as independent tasks")
+	}
+	s.options.Trace = log
+	return nil
 }
 
 func (r *Request) validate() error {

@@ -29,9 +29,24 @@ func TestALossIsToldAsPlainlyAsASaving(t *testing.T) {
 	}
 }
 
+func TestVMsAreJudgedByUnservedDemandAndFirstAgainstThreshold(t *testing.T) {
+	result := func(policy string, kWh float64, migrations int, unserved float64) *Result {
+		summary := &replay.Summary{Policy: policy, EnergyKWh: kWh, Migrations: migrations, UnservedPercent: unserved}
+		return &Result{Summary: summary, Inputs: Inputs{work: measuredVMs}}
+	}
+	got := savings([]*Result{
+		result("always-on", 900, 0, 0), result("threshold", 200, 9000, 0.1), result("hepor", 100, 20, 2),
+	})
+	const want = "Against threshold, Hepor uses 50.0% less energy (100 kWh, costing 0.00), with 20 migrations against " +
+		"9,000, and 2.00% of demand unserved against 0.10%."
+	if len(got) != 2 || got[0].String() != want {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestBudgetsInShortForm(t *testing.T) {
 	f := &fleet.Fleet{Models: []fleet.Model{{Groups: []string{"rack.2"}}}}
-	s, err := settings([]string{"budget=1", "Budget=1.5kW", "budget.rack.2=700 W"}, f)
+	s, err := settings(protocol.DefaultSettings(), []string{"budget=1", "Budget=1.5kW", "budget.rack.2=700 W"}, f)
 	want := []protocol.Budget{{Watts: 1500}, {Group: "rack.2", Watts: 700}}
 	if err != nil || !slices.Equal(s.Budgets, want) {
 		t.Errorf("got %+v, %v", s, err)

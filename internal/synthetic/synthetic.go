@@ -1,4 +1,5 @@
-// Package synthetic makes up a workload for a fleet, so that the replay can be tried without a log.
+// Package synthetic makes up a workload for a fleet, so that the replay can be tried without a log, and makes up
+// the platforms that no log records.
 //
 // Its figures are chosen to look like a lab's, not fitted to any. Whatever shows a result of it must say "synthetic".
 package synthetic
