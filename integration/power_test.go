@@ -92,7 +92,9 @@ func TestP11_AHostSwitchedByHandIsHeld(t *testing.T) {
 	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
 	c.awaitAllAsleep()
 	c.fault("inject", "button-on", "cheap-1")
-	c.awaitHost("cheap-1", "is held on", func(h protocol.Host) bool { return h.Hold != nil && h.Agent == "live" })
+	c.awaitHost("cheap-1", "is held on", func(h protocol.Host) bool {
+		return h.Hold != nil && h.Power == protocol.PowerOn
+	})
 	c.fault("inject", "button-off", "cheap-1")
 	c.awaitHost("cheap-1", "is held off", func(h protocol.Host) bool {
 		return h.Hold != nil && h.Power == protocol.PowerOff

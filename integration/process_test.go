@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,9 @@ type daemon struct {
 func startDaemon(tb testing.TB, command *exec.Cmd) *daemon {
 	tb.Helper()
 	command.Stdout, command.Stderr, command.WaitDelay = tb.Output(), tb.Output(), time.Second
+	// A test binary that times out runs no cleanup.
+	command.SysProcAttr = cmp.Or(command.SysProcAttr, new(syscall.SysProcAttr))
+	command.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	must(tb, command.Start())
 	d := &daemon{TB: tb, command: command, ended: make(chan struct{})}
 	go func() {

@@ -19,3 +19,18 @@
 
 # Runs tasks without CPU and memory limits.
 #no_cgroups: false
+
+# The platforms that the host offers besides processes. The default is all that it can run. Example:
+#platforms: [container]
+
+#docker_socket: /var/run/docker.sock
+
+# The folders within which containers may mount. Example:
+#container_mounts: [/home, "/data:ro"]
+
+# What "hepor-agent build-guest" makes, for containers in VMs.
+#guest_dir: /var/lib/hepor-guest
+
+# Limits on moving a task from or to this host.
+#move_timeout: 15m
+#checkpoint_limit: 16GiB
