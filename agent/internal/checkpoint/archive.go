@@ -25,13 +25,13 @@ func (b *budget) take(header *tar.Header) error {
 		return fmt.Errorf("the checkpoint has more than %d files", mostEntries)
 	}
 	if protocol.Bytes(header.Size) > b.limit-b.used {
-		return fmt.Errorf("the checkpoint is over the limit of %v; see checkpoint_limit in the agent's configuration", b.limit)
+		return fmt.Errorf("the checkpoint is over the limit of %v, the agent's checkpoint_limit", b.limit)
 	}
 	b.used += protocol.Bytes(header.Size)
 	return nil
 }
 
-// pack writes a folder's files, folders and links as a tar archive. It follows no link, and leaves out sockets and pipes.
+// pack writes a folder's files, folders and links as a tar archive. It follows no link, and leaves out all else.
 func pack(folder *os.Root, to io.Writer, limit protocol.Bytes) error {
 	archive, room := tar.NewWriter(to), budget{limit: limit}
 	err := fs.WalkDir(folder.FS(), ".", func(name string, entry fs.DirEntry, err error) error {

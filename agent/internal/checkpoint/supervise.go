@@ -39,7 +39,7 @@ type supervisor struct {
 	began time.Duration
 }
 
-// Supervise is the rest of a monitor's life, and returns its exit code. The folder is nil unless the job is Restartable.
+// Supervise is the rest of a monitor's life, and returns its exit code. Only a Restartable job has a folder.
 func Supervise(link *shim.Link, folder *Folder, start shim.Starter) int {
 	s := &supervisor{link: link, folder: folder}
 	result := s.run(start)
@@ -242,7 +242,7 @@ func (s *supervisor) handOver(target net.Conn) (again bool) {
 	}
 	if sending != nil {
 		_ = target.Close()
-		<-sending
+		<-sending //nolint:errcheck // The move is off, however far it got.
 	}
 	return true
 }

@@ -51,7 +51,8 @@ func TestAFolderArrivesAsItWas(t *testing.T) {
 	link, noLink := to.root.Readlink("link")
 	_, noFolder := to.root.Stat("a/empty")
 	check(t, unsent, unreceived, unread, noLink, noFolder)
-	if ran != time.Hour || string(text) != "state" || info.Mode() != 0o700 || !info.ModTime().Equal(written) || link != outside {
+	if ran != time.Hour || string(text) != "state" || info.Mode() != 0o700 || !info.ModTime().Equal(written) ||
+		link != outside {
 		t.Errorf("got %v, %q, %v, %v and %q", ran, text, info.Mode(), info.ModTime(), link)
 	}
 }

@@ -76,7 +76,8 @@ func (m *monitor) makeFolder() (saved *checkpoint.Folder, err error) {
 func (m *monitor) start() (*shim.Running, *protocol.Result) {
 	output, err := m.launch()
 	if err != nil {
-		failure := &protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun, Message: "start the container: " + err.Error()}
+		failure := &protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun}
+		failure.Message = "start the container: " + err.Error()
 		if jobIsToBlame(err) {
 			failure.Outcome = protocol.NotStarted
 		}
@@ -111,7 +112,8 @@ func (m *monitor) launch() (<-chan struct{}, error) {
 		return nil, err
 	}
 	config := m.config()
-	config.HostConfig.Mounts = append(mounts, bind(protocol.Mount{Source: m.folder, Target: protocol.TaskFolder}))
+	mounts = append(mounts, bind(protocol.Mount{Source: m.folder, Target: protocol.TaskFolder}))
+	config.HostConfig.Mounts = mounts
 	if err := m.Container.Create(ctx, config); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 
 const readOnly = ":ro"
 
-// CheckAllowed checks an allow-list, whose entries are absolute paths of folders, each with :ro if it is only to be read.
+// CheckAllowed checks an allow-list, whose entries are absolute folders, each with :ro if it is only to be read.
 func CheckAllowed(allowed []string) error {
 	for _, entry := range allowed {
 		if folder := strings.TrimSuffix(entry, readOnly); !filepath.IsAbs(folder) || strings.Contains(folder, ":") {
@@ -60,8 +60,8 @@ func openSources(mounts []protocol.Mount, allowed []string, owner account.Accoun
 	return sources, nil
 }
 
-// permit takes a source without links. The deepest entry that holds it decides, and a mount that may be written must not
-// hold an entry that may not.
+// permit takes a source without links. The deepest entry that holds it decides, and a mount that may be written must
+// not hold an entry that may not.
 func permit(mount protocol.Mount, allowed []string) error {
 	deepest, writable := "", false
 	within := func(inner, outer string) bool {
@@ -90,8 +90,8 @@ func permit(mount protocol.Mount, allowed []string) error {
 }
 
 // pin mounts each source in a folder that only the agent can change. Docker takes paths, and along a source's own path
-// its owner could put a link once it has been checked. An agent that is not root cannot mount and need not: its jobs run
-// as its own account.
+// its owner could put a link once it has been checked. An agent that is not root cannot mount and need not: its jobs
+// run as its own account.
 func pin(sources []source, pins string) ([]docker.Mount, error) {
 	var mounts []docker.Mount
 	for i, s := range sources {

@@ -11,8 +11,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// watcher follows a container's first process. Docker removes the cgroup before it tells of the end, so the watcher reads
-// that the moment the process exits, and every second in case it comes too late then.
+// watcher follows a container's first process. Docker removes the cgroup before it tells of the end, so the watcher
+// reads that the moment the process exits, and every second in case it comes too late then.
 type watcher struct {
 	// process becomes readable at the exit. It is nil where the kernel or the namespace has no handle to give.
 	process *os.File

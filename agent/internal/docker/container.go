@@ -93,7 +93,8 @@ func (c Container) Attach(ctx context.Context, stdout, stderr io.Writer) (<-chan
 			if header[0] == 1 {
 				to.Writer = stdout
 			}
-			if _, err := io.CopyBuffer(to, io.LimitReader(frames, int64(binary.BigEndian.Uint32(header[4:]))), buffer); err != nil {
+			frame := io.LimitReader(frames, int64(binary.BigEndian.Uint32(header[4:])))
+			if _, err := io.CopyBuffer(to, frame, buffer); err != nil {
 				return
 			}
 		}

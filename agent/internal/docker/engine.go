@@ -56,7 +56,7 @@ func (e Engine) version(ctx context.Context) (string, error) {
 	return min(cmp.Or(response.Header.Get("Api-Version"), newestVersion), newestVersion), response.Body.Close()
 }
 
-// open returns the body of the answer. It asks for the version each time, since the engine may be upgraded under a task.
+// open returns the body of the answer. It asks for the version each time, as the engine may have been upgraded.
 func (e Engine) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	version, err := e.version(ctx)
 	if err != nil {

@@ -170,13 +170,14 @@ func (s *shim) suspectShutdown(exit syscall.WaitStatus, signals <-chan os.Signal
 
 func (s *shim) obey(order platform.Order) {
 	s.Task.LeaseEnd = max(s.Task.LeaseEnd, order.LeaseEnd)
-	if order.Kill {
+	switch {
+	case order.Kill:
 		s.end(protocol.Lost, 0, "its host restarted, its lease ran out or the leader gave it up")
-	} else if order.Stop {
+	case order.Stop:
 		s.end(protocol.Stopped, s.Grace, "")
-	} else if order.Move != nil && s.tie != nil && s.ending.Outcome == "" {
+	case order.Move != nil && s.tie != nil && s.ending.Outcome == "":
 		s.tie.order(*order.Move)
-	} else if order.Move != nil && order.Move.To != 0 && s.tie == nil {
+	case order.Move != nil && order.Move.To != 0 && s.tie == nil:
 		s.status.Progress = platform.Progress{Unsent: order.Move.To, Failure: "its job is not restartable"}
 		_ = s.publish() // The leader gives up on a move that has no answer.
 	}
