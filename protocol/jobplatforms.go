@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 )
@@ -32,12 +31,11 @@ const (
 
 var restartSignals = []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2"}
 
-// imageName matches [registry[:port]/]name[:tag][@digest]. Only those who meet an image pay for compiling it.
-var imageName = sync.OnceValue(func() *regexp.Regexp {
-	const part = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
-	return regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?/)?` + part + `(/` + part + `)*` +
-		`(:\w[\w.-]*)?(@[a-z0-9]+:[0-9a-f]+)?$`)
-})
+const imagePart = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
+
+// imageName matches [registry[:port]/]name[:tag][@digest].
+var imageName = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?/)?` + imagePart + `(/` + imagePart + `)*` +
+	`(:\w[\w.-]*)?(@[a-z0-9]+:[0-9a-f]+)?$`)
 
 // defaultPlatform is the most isolated one for which the job names something.
 func (s *JobSpec) defaultPlatform() Platform {
@@ -140,7 +138,7 @@ func (s *JobSpec) validateUse() error {
 }
 
 func (v Variant) validate(prefix string) error {
-	if v.Image != "" && (len(v.Image) > longestImage || !imageName().MatchString(v.Image)) {
+	if v.Image != "" && (len(v.Image) > longestImage || !imageName.MatchString(v.Image)) {
 		return Invalid.Errorf("%simage: %.80q is not a name such as debian:12 or registry.example.org/team/tool:1.0",
 			prefix, v.Image)
 	}

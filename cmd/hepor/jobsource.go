@@ -135,8 +135,8 @@ func (s *jobSource) override(file *protocol.JobFile) error {
 	return nil
 }
 
-// complete returns the job with the submitter's folder and environment, where it does not set its own. One that may run in
-// a container or VM gets neither, since they describe another system.
+// complete returns the job with the submitter's folder and environment, where it does not set its own. One that may
+// run in a container or VM gets neither, since they describe another system.
 func (s *jobSource) complete(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
 	spec, err := s.written(cmd, args)
 	if err != nil || !slices.Equal(spec.Platforms, []protocol.Platform{protocol.Process}) {

@@ -103,7 +103,12 @@ func TestAnotherUsersJobIsRefused(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	ann, bobToken := l.user("ann"), l.token("bob", protocol.RoleUser)
 	bob := l.client(bobToken, l.first)
-	id := must(ann.Submit(ctx, protocol.JobSpec{Script: "echo private-script", Command: []string{"private-argument"}}))
+	id := must(ann.Submit(ctx, protocol.JobSpec{
+		Script: "echo private-script", Command: []string{"private-argument"},
+		Platforms: []protocol.Platform{protocol.Process, protocol.Container}, Image: "private-image",
+		Mounts:   []protocol.Mount{{Source: "/private", Target: "/private"}},
+		Variants: map[protocol.Arch]protocol.Variant{protocol.ARM64: {Image: "private-variant"}},
+	}))
 	for range 2 { // while it runs, and from history
 		l.refused(failure(bob.Cancel(ctx, id)), protocol.Forbidden, "ann's")
 		l.refused(bob.Output(ctx, id, 0, client.OutputOptions{}), protocol.Forbidden, "ann's")
@@ -204,10 +209,12 @@ func TestLimitsBindEachUserAlone(t *testing.T) {
 	ctx, ann, bob := t.Context(), l.user("ann"), l.user("bob")
 	l.refused(failure(ann.Submit(ctx, protocol.JobSpec{Script: "x", Tasks: 11})), protocol.TooMany, "10 tasks")
 	l.refused(failure(ann.Submit(ctx, command(strings.Repeat("x/", 1000)))), protocol.TooMany, "1.0 KiB")
+	vm := protocol.JobSpec{Guest: &protocol.Guest{Disk: "/disk", CloudInit: strings.Repeat("x", 2000)}}
+	l.refused(failure(ann.Submit(ctx, vm)), protocol.TooMany, "1.0 KiB")
 	must(ann.Submit(ctx, command("a")))
 	must(ann.Submit(ctx, command("b")))
 	l.refused(failure(ann.Submit(ctx, command("c"))), protocol.TooMany, "2 unfinished jobs")
-	for range 15 {
+	for range 14 {
 		must(ann.Me(ctx))
 	}
 	l.refused(failure(ann.Me(ctx)), protocol.TooMany, "requests a second")
