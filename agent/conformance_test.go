@@ -42,8 +42,8 @@ var vmUnderTest = platformUnderTest{
 var vmContainerUnderTest = platformUnderTest{
 	name: protocol.VMContainer,
 	prepare: func(t testing.TB) (protocol.JobSpec, func(*machine)) {
-		dir := guest.ContainerHost(t)
-		return protocol.JobSpec{Image: guest.Image(t), Memory: 32 * protocol.MiB}, func(m *machine) { m.config.GuestDir = dir }
+		dir, spec := guest.ContainerHost(t), protocol.JobSpec{Image: guest.Image(t), Memory: 64 * protocol.MiB}
+		return spec, func(m *machine) { m.config.GuestDir = dir }
 	},
 }
 
@@ -165,7 +165,8 @@ func conformsWhileRunning(t *testing.T, p platformUnderTest) {
 
 	m.stop(id)
 	got := m.finished(id)
-	if got.Outcome != protocol.Stopped || strings.Count(got.stdout, "busy") != 1 || !strings.Contains(got.stdout, "farewell") {
+	graceful := got.Outcome == protocol.Stopped && strings.Contains(got.stdout, "farewell")
+	if !graceful || strings.Count(got.stdout, "busy") != 1 {
 		t.Errorf("got %+v and %q, want one start and a graceful stop", got.Result, got.stdout)
 	}
 	if alive(pid) || got.CPUTime < last.CPUTime {

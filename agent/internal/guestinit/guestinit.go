@@ -24,8 +24,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The first words of the guest's lines. Ready asks for the Job, as a line of JSON. An exit code follows Exit, Failed and
-// OutOfMemory, and a message follows that of Failed.
+// The first words of the guest's lines. Ready asks for the Job, as a line of JSON. An exit code follows Exit, Failed
+// and OutOfMemory, and a message follows that of Failed.
 const (
 	Ready       = "ready"
 	Running     = "running"

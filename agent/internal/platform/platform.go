@@ -49,7 +49,7 @@ type Platform interface {
 	// Detect returns why the host cannot run this platform, or else for one of VMs protocol.HostFacts.Hypervisor. It is
 	// called every minute, and so only looks at files or tries a socket.
 	Detect() (hypervisor string, err error)
-	// Start begins an attempt, and gives up preparing it when ctx ends. An error other than a JobError is the host's fault.
+	// Start begins an attempt, and gives up preparing it when ctx ends. Any error but a JobError is the host's fault.
 	Start(ctx context.Context, task Task) (Attempt, error)
 	// Attach finds an attempt that an earlier life of the agent started.
 	Attach(protocol.AttemptID) (Attempt, error)
@@ -85,8 +85,8 @@ type Order struct {
 	Move *Move `json:"move,omitempty"`
 }
 
-// Move is the state of a migration that an attempt is to reach, as protocol.Move describes. A received task goes on once
-// Receive is unset. The task is sent, once, when To and Key are set. It goes on here once To is something else.
+// Move is the state of a migration that an attempt is to reach, as protocol.Move describes. A received task goes on
+// once Receive is unset. The task is sent, once, when To and Key are set. It goes on here once To is something else.
 type Move struct {
 	protocol.Move
 	Key []byte `json:"key,omitempty"`

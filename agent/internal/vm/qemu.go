@@ -44,6 +44,8 @@ func startQEMU(m *machine, args []string) (*qemu, error) {
 	q := &qemu{lines: make(chan string), resets: make(chan struct{}, 1), gone: make(chan struct{})}
 	command := exec.Command(m.Hypervisor.Program, args...)
 	command.Env, command.Stderr = append(os.Environ(), "TMPDIR=."), &q.log
+	// A VM must not outlive its monitor, for then nothing would end its lease. No thread of a monitor ends before it.
+	command.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	for i := range q.ports {
 		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 		if err != nil {

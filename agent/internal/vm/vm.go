@@ -74,8 +74,8 @@ func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attemp
 	return p.start(task, machine{Guest: *guest, Memory: GuestMemory(task.Spec)}, nil)
 }
 
-// ContainerHost is Hepor's own guest with the container that it is to run. Its files are opened with the agent's rights,
-// and must themselves be readable by anyone.
+// ContainerHost is Hepor's own guest with the container that it is to run. Its files are opened with the agent's
+// rights, and must themselves be readable by anyone.
 type ContainerHost struct {
 	Kernel, Initramfs, Disk string
 	Memory                  protocol.Bytes

@@ -70,8 +70,8 @@ func busybox(tb testing.TB) string {
 }
 
 // Linux returns a kernel and an initramfs of BusyBox, which any account can read. Like a cloud image, the guest runs
-// the job's command, or else its cloud-init data as a shell script, and then powers off. The power button sends SIGTERM.
-// A disk, if the caller adds one, is /dev/vda.
+// the job's command, or else its cloud-init data as a shell script, and then powers off. The power button sends
+// SIGTERM. A disk, if the caller adds one, is /dev/vda.
 func Linux(tb testing.TB) *protocol.Guest {
 	tb.Helper()
 	needQEMU(tb)
