@@ -43,4 +43,4 @@
 #  output: 10GiB
 
 #agent_certificate: 90d
-#election_timeout: 500ms
+#election_timeout: 900ms
