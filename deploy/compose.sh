@@ -6,6 +6,7 @@
 #   HEPOR_COMPOSE_PORT     the first of three ports on 127.0.0.1 for the controllers' APIs (default 17420)
 #   HEPOR_COMPOSE_DIR      where client.yaml is written (default run, beside this script)
 #   HEPOR_COMPOSE_BINARY   a static hepor (default ../bin/hepor)
+#   HEPOR_COMPOSE_CGROUP   the containers' parent cgroup (default Docker's own)
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)

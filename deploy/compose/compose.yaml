@@ -5,6 +5,7 @@ x-common: &common
   image: ${HEPOR_IMAGE:?run "make compose-up"}
   init: true
   cap_drop: [ALL]
+  cgroup_parent: ${HEPOR_COMPOSE_CGROUP:-}
   # Looking up a stopped container then fails at once, and asks no server outside.
   dns: [127.0.0.1]
 
