@@ -16,6 +16,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/simhost/fleet"
+	"github.com/heporcloud/hepor/simhost/replay"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
@@ -67,24 +68,81 @@ type audited struct {
 	process *os.ProcessState
 }
 
-// replayAudited replays a public log on the reference fleet, and fails if the audit does.
+// auditedDay is what audit-planetlab makes of them.
+type auditedDay struct {
+	VMs             int     `json:"vms"`
+	EnergyKWh       float64 `json:"energy_kwh"`
+	FloorKWh        float64 `json:"floor_kwh"`
+	Migrations      int     `json:"migrations"`
+	OverloadPercent float64 `json:"overload_percent"`
+	UnservedPercent float64 `json:"unserved_percent"`
+
+	process *os.ProcessState
+	// claimed is the replay's own summary.
+	claimed replay.Summary
+}
+
+// simulate runs "hepor sim" and returns its summary.
+func simulate(tb testing.TB, args ...string) (summary replay.Summary, process *os.ProcessState) {
+	tb.Helper()
+	var said strings.Builder
+	sim := terminal{TB: tb}.command(tb.Context(), append([]string{"sim", "--json"}, args...)...)
+	sim.Stderr = &said
+	output, err := sim.Output()
+	if err != nil {
+		tb.Fatalf("sim %v: %v\n%s", args, err, &said)
+	}
+	must(tb, json.Unmarshal(output, &summary))
+	return summary, sim.ProcessState
+}
+
+// audit runs one of the auditors, and fails if that does.
+func audit[Figures any](tb testing.TB, tool string, args ...string) (figures Figures) {
+	tb.Helper()
+	args = append([]string{testenv.Shared(tb, "tools/"+tool)}, args...)
+	output, err := exec.CommandContext(tb.Context(), testenv.Program(tb, "python3"), args...).CombinedOutput()
+	if err != nil {
+		tb.Fatalf("%v: %v\n%s", args, err, output)
+	}
+	must(tb, json.Unmarshal(output, &figures))
+	return figures
+}
+
+// replayAudited replays a public log on the reference fleet.
 func replayAudited(tb testing.TB, log string, scale int, policy string) audited {
 	tb.Helper()
-	python, auditor := testenv.Program(tb, "python3"), testenv.Shared(tb, "tools/audit-batch")
-	log, out := testenv.Shared(tb, "data/swf/"+log), tb.TempDir()
-	sim := terminal{TB: tb}.command(tb.Context(), "sim", "--fleet", testenv.Shared(tb, "fleets/mixed-x86.yaml"),
-		"--trace", log, "--scale", strconv.Itoa(scale), "--policy", policy, "--out", out)
-	if output, err := sim.CombinedOutput(); err != nil {
-		tb.Fatalf("%s: %v\n%s", policy, err, output)
-	}
-	output, err := exec.CommandContext(tb.Context(), python, auditor, log, strconv.Itoa(scale), out).CombinedOutput()
-	if err != nil {
-		tb.Fatalf("%s: %v\n%s", policy, err, output)
-	}
-	figures := audited{process: sim.ProcessState}
-	must(tb, json.Unmarshal(output, &figures))
+	log, out := testenv.Shared(tb, "data/swf/"+log), filepath.Join(tb.TempDir(), policy)
+	_, process := simulate(tb, "--fleet", testenv.Shared(tb, "fleets/mixed-x86.yaml"), "--trace", log,
+		"--scale", strconv.Itoa(scale), "--policy", policy, "--out", out)
+	figures := audit[audited](tb, "audit-batch", log, strconv.Itoa(scale), out)
+	figures.process = process
 	must(tb, os.RemoveAll(out))
 	return figures
+}
+
+// replayDay replays a PlanetLab day on the hosts of Beloglazov and Buyya.
+func replayDay(tb testing.TB, day, policy string) auditedDay {
+	tb.Helper()
+	out := filepath.Join(tb.TempDir(), policy)
+	claimed, process := simulate(tb, "--fleet", testenv.Shared(tb, "fleets/planetlab.yaml"), "--trace", day,
+		"--policy", policy, "--out", out)
+	figures := audit[auditedDay](tb, "audit-planetlab", day, out)
+	figures.claimed, figures.process = claimed, process
+	return figures
+}
+
+// The bounds on the outcome are loose: they catch a consolidation that has stopped working, and BenchmarkPlanetLab
+// tells how well it works.
+func TestAPlanetLabDayPassesTheAudit(t *testing.T) {
+	day := replayDay(t, testenv.Shared(t, "data/planetlab/20110306.tar.gz"), "hepor")
+	if day.VMs != 898 || day.Migrations == 0 || day.EnergyKWh > 1.5*day.FloorKWh || day.UnservedPercent > 1 {
+		t.Errorf("the audit found %+v", day)
+	}
+	// Hosts are filled exactly for about 0.06% of their time, and rounding decides whether that counts as overload.
+	if math.Abs(day.claimed.OverloadPercent-day.OverloadPercent) > 0.1 ||
+		math.Abs(day.claimed.UnservedPercent-day.UnservedPercent) > 0.01 {
+		t.Errorf("the summary and the audit disagree: %+v", day)
+	}
 }
 
 const kthLog = "KTH-SP2-1996-2.1-cln.swf.gz"
