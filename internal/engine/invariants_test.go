@@ -74,14 +74,20 @@ func (w *world) checkBatch(result *state.Result) {
 		if entered := b.byHost[host.Name]; entered != host.Energy.Total() {
 			w.fail("the entries of %s add up to %v, and its account to %v", host.Name, entered, host.Energy.Total())
 		}
-		if free := host.Free(); free.CPU < 0 || free.Memory < 0 {
+		if free := w.state.Room(host); free.CPU < 0 || free.Memory < 0 {
 			w.fail("%s has %v reserved", host.Name, host.Reserved())
 		}
 	}
 	for _, job := range slices.Concat(w.state.JobsInOrder(), result.Records.Jobs) {
 		var attempts protocol.Energy
+		live := 0
 		for _, attempt := range job.Attempts() {
-			attempts = attempts.Plus(attempt.Energy)
+			if attempts = attempts.Plus(attempt.Energy); attempt.Result == nil {
+				live++
+			}
+		}
+		if live != job.Live+job.Extra {
+			w.fail("job %d has %d live attempts, and counts %d and %d more", job.ID, live, job.Live, job.Extra)
 		}
 		if b.byJob[job.ID] != job.Energy || attempts != job.Energy {
 			w.fail("job %d has %v, its entries %v and its attempts %v", job.ID, job.Energy, b.byJob[job.ID], attempts)
@@ -117,21 +123,34 @@ func (w *world) checkStart(m *machine, t *task) {
 		w.fail("attempt %d starts twice", t.ID)
 	}
 	w.books.started[t.ID] = true
-	for _, other := range w.machines {
-		for _, twin := range other.tasks {
-			if twin != t && twin.Job == t.Job && twin.Task == t.Task && !t.spec.Duplicates {
-				w.fail("task %d of job %d starts on %s while it runs on %s", t.Task, t.Job, m.name, other.name)
-			}
-			if other == m && twin.Job != t.Job && (twin.spec.Exclusive || t.spec.Exclusive) {
-				w.fail("the jobs %d and %d share %s", t.Job, twin.Job, m.name)
-			}
+	for _, other := range m.tasks {
+		if other.Job != t.Job && (other.spec.Exclusive || t.spec.Exclusive) {
+			w.fail("the jobs %d and %d share %s", t.Job, other.Job, m.name)
+		}
+		if other != t && len(t.spec.Ports) > 0 && slices.Equal(t.spec.Ports, other.spec.Ports) {
+			w.fail("the jobs %d and %d need the same port of %s", t.Job, other.Job, m.name)
 		}
 	}
-	if free := m.facts.Capacity.Minus(m.used()); free.CPU < 0 || free.Memory < 0 {
+	capacity, used := m.facts.Capacity, m.used()
+	if used.CPU > capacity.CPU*protocol.CPU(w.state.Settings.Oversubscribe) || used.Memory > capacity.Memory {
 		w.fail("%s runs tasks of %v", m.name, m.used())
 	}
 	if !slices.Contains(t.spec.Arch, m.facts.Arch) {
 		w.fail("job %d starts on %s, which is %s", t.Job, m.name, m.facts.Arch)
+	}
+	if !slices.Contains(t.spec.Platforms, t.Platform) || !m.facts.Platforms.Has(t.Platform) {
+		w.fail("job %d starts on %s as a %s", t.Job, m.name, t.Platform)
+	}
+}
+
+// checkRunning runs whenever a task starts or goes on.
+func (w *world) checkRunning(m *machine, t *task) {
+	for _, other := range w.machines {
+		for _, twin := range other.tasks {
+			if twin != t && twin.Job == t.Job && twin.Task == t.Task && !twin.halted && !t.spec.Duplicates {
+				w.fail("task %d of job %d runs on %s while it runs on %s", t.Task, t.Job, m.name, other.name)
+			}
+		}
 	}
 	w.checkBudgets(m)
 }

@@ -24,15 +24,19 @@ const (
 	bootsSlowly     fault = "boots-slowly"
 	failsTasks      fault = "fails-tasks"
 	cannotStart     fault = "cannot-start"
-	bmcDown         fault = "bmc-down"
-	bmcReadsOff     fault = "bmc-reads-off"
-	bmcNoGraceful   fault = "bmc-no-graceful"
-	bmcNoCap        fault = "bmc-no-cap"
+	// cannotSend breaks off a migration's copy, neverConverges never ends it, and cannotResume fails a task that came.
+	cannotSend     fault = "cannot-send"
+	neverConverges fault = "never-converges"
+	cannotResume   fault = "cannot-resume"
+	bmcDown        fault = "bmc-down"
+	bmcReadsOff    fault = "bmc-reads-off"
+	bmcNoGraceful  fault = "bmc-no-graceful"
+	bmcNoCap       fault = "bmc-no-cap"
 )
 
 var faults = []fault{
-	cutOff, ignoresShutdown, hangsInShutdown, ignoresOn, bootsSlowly, failsTasks, cannotStart, bmcDown, bmcReadsOff,
-	bmcNoGraceful, bmcNoCap,
+	cutOff, ignoresShutdown, hangsInShutdown, ignoresOn, bootsSlowly, failsTasks, cannotStart, cannotSend, neverConverges,
+	cannotResume, bmcDown, bmcReadsOff, bmcNoGraceful, bmcNoCap,
 }
 
 // machine is a host's hardware, its BMC, and the driver of its agent core.
@@ -68,6 +72,13 @@ type task struct {
 	protocol.Assignment
 	spec    *protocol.JobSpec
 	started time.Duration
+
+	// A task ends with result once it has run for left, counted from resumed. spells counts its halts and resumptions.
+	left, resumed   time.Duration
+	result          protocol.Result
+	spells          int
+	halted, arrived bool
+	sending         protocol.AttemptID
 }
 
 func (m *machine) used() (used protocol.Resources) {
@@ -86,7 +97,7 @@ func (m *machine) watts() protocol.Watts {
 	case protocol.PowerStopping:
 		return m.model.Shutdown.Watts
 	default:
-		return m.model.Watts.At(float64(m.used().CPU+m.conditions.Foreign.CPU) / float64(m.facts.Capacity.CPU))
+		return m.model.Watts.At(float64(m.load()+m.conditions.Foreign.CPU) / float64(m.facts.Capacity.CPU))
 	}
 }
 
@@ -197,10 +208,19 @@ func (m *machine) step() {
 		m.finish(id, protocol.Result{Outcome: protocol.Lost, ExitCode: 137, Message: "its agent killed it"})
 	}
 	for _, id := range effects.Stop {
+		if t := m.task(id); t != nil {
+			t.sending = 0
+		}
 		m.then(time.Second, func() { m.finish(id, protocol.Result{Outcome: protocol.Stopped, ExitCode: 143}) })
 	}
 	for _, launch := range effects.Start {
 		m.start(launch.Assignment)
+	}
+	for _, id := range effects.GoOn {
+		m.resume(id)
+	}
+	for _, launch := range effects.Send {
+		m.send(launch.ID, launch.Move)
 	}
 	if effects.Wake != m.wake && effects.Wake != agentcore.Never {
 		m.then(effects.Wake-m.w.now, func() {
@@ -217,9 +237,12 @@ func (m *machine) step() {
 
 // start runs a task. A job's command is how long each task runs, then the index of one that fails halfway, or "all".
 func (m *machine) start(assignment protocol.Assignment) {
-	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now}
+	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true}
 	m.tasks = append(m.tasks, t)
-	m.w.checkStart(m, t)
+	if m.w.checkStart(m, t); assignment.Move.Receive {
+		m.listen(t)
+		return
+	}
 	runtime, result := m.w.duration(t.spec.Command[0]), protocol.Result{Outcome: protocol.Exited}
 	switch failing := t.spec.Command[1]; {
 	case m.faults[cannotStart]:
@@ -229,11 +252,9 @@ func (m *machine) start(assignment protocol.Assignment) {
 	case failing == "all" || failing == fmt.Sprint(t.Task):
 		runtime, result.ExitCode = runtime/2, 1
 	}
-	m.then(0, func() {
-		m.core.Started(t.ID, 1000+int(t.ID%1000))
-		m.step()
-	})
-	m.then(runtime, func() { m.finish(t.ID, result) })
+	t.left, t.result = runtime, result
+	m.announce(t)
+	m.goOn(t)
 }
 
 func (m *machine) task(id protocol.AttemptID) *task {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -19,6 +21,7 @@ func TestRandomFaults(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := havoc(t, seed)
 			w.heal()
+			t.Logf("%d moves were done and %d failed", w.state.Moves.Done, w.state.Moves.Failed)
 			if w.books.rejected > 20 {
 				w.fail("%d commands of the engine were rejected", w.books.rejected)
 			}
@@ -41,9 +44,13 @@ func havoc(t *testing.T, seed int) *world {
 	w.do("hosts d driver=command +off; hosts e driver=wol; hosts f +awake")
 	w.do("set sleep_after=" + pick("0", "5s", "1m") + "; set force_off=" + pick("true", "false"))
 	w.do("set boots_at_once=" + pick("1", "32") + "; set boots_per_day=999; budget " + pick("0", "0", "900"))
+	w.do("set move_cooldown=" + pick("0", "30m") + "; set move_deadline=1m; set oversubscribe=" + pick("1", "1", "2"))
 	w.chaos = random
 	for range 100 {
 		host := w.machines[random.IntN(len(w.machines))]
+		if seed%2 == 1 && random.IntN(2) == 0 {
+			host = cmp.Or(w.beginMove(random), host)
+		}
 		name := " " + string(host.name)
 		kind := " " + string(faults[random.IntN(slices.Index(faults, bmcReadsOff))])
 		verb := pick(
@@ -56,14 +63,18 @@ func havoc(t *testing.T, seed int) *world {
 			"conditions"+name+" "+pick("", "", "", "ssh=bo", "unmounted=/home", "+owner"),
 			pick("hold goal=on for=2m", "hold goal=off +once", "drain", "resume", "test")+name,
 			pick("bus down; wait 3m; bus up", "freeze", "thaw", "thaw", "fault bmc-no-graceful"+name, "jump -1h", "jump 1h"),
-			"elect",
+			"submit "+pick("2m", "20m", "40m")+" estimate=1h cores="+pick("1", "2")+" memory="+pick("1GiB", "3GiB")+" "+
+				pick("platforms=vm", "platforms=vm port=80", "platforms=process,container +restartable")+" "+
+				pick("", "", "tasks=2", "+duplicates", "lease=30s"),
+			"migrate "+mover(w, random), "migrate "+mover(w, random)+" to="+string(host.name),
+			"use "+pick("0.1", "1")+" "+mover(w, random), "elect",
 		)
 		w.say("> %s", verb)
 		if verb == "elect" {
 			w.depose(random.IntN(2) == 0)
 		}
 		w.do(verb)
-		// Stopping at a commit lands the next fault inside a wake, a sleep or a placement.
+		// Stopping at a commit lands the next fault inside a wake, a sleep, a placement or a migration.
 		commits := random.IntN(8)
 		w.runUntil(time.Duration(random.IntN(120_000))*time.Millisecond, func() bool {
 			if len(w.applied) > 0 {
@@ -73,6 +84,35 @@ func havoc(t *testing.T, seed int) *world {
 		})
 	}
 	return w
+}
+
+// beginMove tries to bring a task into some phase of a migration, and returns one of its two machines, or nil.
+func (w *world) beginMove(random *rand.Rand) *machine {
+	if w.do("wait 1s"); mover(w, random) == "0" {
+		w.do("submit 1h platforms=vm; submit 1h +restartable; wait 1m")
+	}
+	id := protocol.JobID(w.number(mover(w, random)))
+	phase := []state.MovePhase{state.Preparing, state.Copying, state.Switching}[random.IntN(3)]
+	w.do("hold " + string(w.machines[random.IntN(3)].name) + " goal=on for=2m; wait 40s; migrate " + id.String())
+	var attempt *state.Attempt
+	if !w.runUntil(30*time.Second, func() bool {
+		attempt = w.state.Running(id, 0)
+		return attempt != nil && attempt.Migration() != nil && attempt.Migration().Phase == phase
+	}) {
+		return nil
+	}
+	return w.machine(string([]protocol.HostName{attempt.Host, attempt.Migration().Target.Host}[random.IntN(2)]))
+}
+
+// mover picks a job that can move, if there is one.
+func mover(w *world, random *rand.Rand) string {
+	jobs := slices.DeleteFunc(slices.Clone(w.state.JobsInOrder()), func(job *state.Job) bool {
+		return job.Live == 0 || job.Spec.Restartable == nil && job.Spec.Platforms[0] != protocol.VM
+	})
+	if len(jobs) == 0 {
+		return "0"
+	}
+	return jobs[random.IntN(len(jobs))].ID.String()
 }
 
 func (w *world) heal() {

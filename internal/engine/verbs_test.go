@@ -119,6 +119,20 @@ func (l line) direct(verb string) bool {
 		l.submit()
 	case "cancel":
 		w.request("ada", &state.Cancel{Job: protocol.JobID(w.number(l.words[0]))})
+	case "migrate": // migrate JOB [to=HOST]
+		job := protocol.JobID(w.number(l.words[0]))
+		w.request("ada", &state.Migrate{Job: job, Host: protocol.HostName(l.option("to", ""))})
+	case "reach": // reach PHASE JOB stops once the job's first task is in that phase of a migration
+		l.reach(state.MovePhase(l.words[0]), protocol.JobID(w.number(l.words[1])))
+	case "use": // use CORES JOB...
+		var use protocol.CPU
+		l.parse(l.words[0], &use)
+		for _, m := range w.machines {
+			m.meter()
+		}
+		for _, job := range l.words[1:] {
+			w.uses[protocol.JobID(w.number(job))] = use
+		}
 	case "show":
 		for _, what := range l.words {
 			w.show(what)
@@ -127,6 +141,22 @@ func (l line) direct(verb string) bool {
 		return false
 	}
 	return true
+}
+
+func (l line) reach(phase state.MovePhase, id protocol.JobID) {
+	if !l.w.runUntil(time.Hour, func() bool {
+		job := l.w.state.Jobs[id]
+		return job != nil && job.Tasks[0].Move != nil && job.Tasks[0].Move.Phase == phase
+	}) {
+		l.w.fail("job %d is not %s within an hour", id, phase)
+	}
+}
+
+func (l line) platforms(otherwise string) (platforms []protocol.Platform) {
+	for name := range strings.SplitSeq(l.option("platforms", otherwise), ",") {
+		platforms = append(platforms, protocol.Platform(name))
+	}
+	return platforms
 }
 
 // administer plays the verbs that stand for an administrator's commands.
@@ -231,7 +261,7 @@ func (l line) conditions() (c protocol.Conditions) {
 }
 
 // addHosts adds machines that are on, or with +off asleep. Unless told otherwise each has 4 cores, draws 100 to 200 W,
-// boots in 30 s, stops in 10 s, has a Redfish BMC, may sleep, and counts as tested.
+// boots in 30 s, stops in 10 s, has a Redfish BMC, may sleep, counts as tested, and runs every platform.
 func (l line) addHosts() {
 	w := l.w
 	idle := protocol.Watts(w.number(l.option("idle", "100")))
@@ -244,6 +274,10 @@ func (l line) addHosts() {
 		Arch: protocol.Arch(l.option("arch", "amd64")), Model: fmt.Sprint(idle), MHz: state.ReferenceMHz,
 		Capacity: protocol.Resources{CPU: 4 * protocol.Core, Memory: 8 * protocol.GiB}, Emulated: !l.flag("real"),
 		Subnet: netip.MustParsePrefix("10.0." + l.option("subnet", "0") + ".0/24"),
+	}
+	facts.Hypervisor = l.option("hypervisor", "qemu")
+	for _, platform := range l.platforms("container,vm,vm-container") {
+		facts.Platforms = facts.Platforms.With(platform)
 	}
 	config := protocol.HostConfig{
 		Control: protocol.PowerControl{Driver: protocol.Driver(strings.TrimPrefix(l.option("driver", "redfish"), "none"))},
@@ -289,7 +323,20 @@ func (l line) submit() {
 		Tasks: w.number(l.option("tasks", "1")), Retries: new(w.number(l.option("retries", "3"))),
 		Priority: w.number(l.option("priority", "0")), Lease: l.time("lease"), Estimate: l.time("estimate"),
 		Gang: l.flag("gang"), Exclusive: l.flag("exclusive"), Duplicates: l.flag("duplicates"),
-		Maintenance: l.flag("maintenance"),
+		Maintenance: l.flag("maintenance"), TimeLimit: l.time("limit"),
+		Interactive: l.flag("interactive"), Platforms: l.platforms("process"),
+	}
+	if slices.Contains(spec.Platforms, protocol.VM) {
+		spec.Guest = &protocol.Guest{Disk: "/disk"}
+	}
+	if slices.Contains(spec.Platforms, protocol.Container) || slices.Contains(spec.Platforms, protocol.VMContainer) {
+		spec.Image = "image"
+	}
+	if l.flag("restartable") {
+		spec.Restartable = &protocol.Restart{}
+	}
+	if port := uint16(w.number(l.option("port", "0"))); port != 0 {
+		spec.Ports = []protocol.Port{{Host: port, Task: port}}
 	}
 	l.parse(l.option("cores", "1"), &spec.Cores)
 	l.parse(l.option("memory", "0"), &spec.Memory)
@@ -318,7 +365,7 @@ func (w *world) restore() {
 	w.lead()
 }
 
-// show adds to the transcript what a user could look up: "jobs", "runtimes", a host, or "energy:" or "model:" and one.
+// show adds to the transcript "jobs", "runtimes", "moves", "copies", a host, or "energy:" or "model:" and one.
 func (w *world) show(what string) {
 	aspect, name, _ := strings.Cut(what, ":")
 	switch host := w.state.Host(protocol.HostName(name)); aspect {
@@ -332,6 +379,10 @@ func (w *world) show(what string) {
 			}
 			w.say("? job %d is %s: %s", job.ID, job.State, strings.TrimSpace(text))
 		}
+	case "moves":
+		w.showMoves()
+	case "copies":
+		w.showCopies()
 	case "runtimes":
 		job := state.Job{Submission: state.Submission{Owner: "ada", Spec: *w.specs[w.state.LastJob]}}
 		w.say("? the last job's kind has %d recorded runs", w.state.Runtimes.Predict(job.Features()).Runs)

@@ -30,6 +30,7 @@ type world struct {
 	busDown        bool
 	machines       []*machine
 	specs          map[protocol.JobID]*protocol.JobSpec
+	uses           map[protocol.JobID]protocol.CPU
 	backup         []byte
 
 	books books
@@ -62,6 +63,8 @@ type view struct {
 	heard, silent bool
 	sensed        engine.Sensed
 	newest        *protocol.Report
+	load          protocol.CPU
+	loadedAt      time.Duration
 }
 
 // began is a Monday morning.
@@ -69,6 +72,7 @@ var began = time.Date(2026, time.January, 5, 7, 0, 0, 0, time.UTC)
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, state: state.New(), replica: state.New(), specs: map[protocol.JobID]*protocol.JobSpec{}}
+	w.uses = map[protocol.JobID]protocol.CPU{}
 	w.books.open(w.state)
 	w.lead()
 	w.tick()
@@ -262,6 +266,9 @@ func (w *world) narrate(entry state.Entry, outcome state.Outcome) {
 		for _, share := range command.Shares {
 			text += fmt.Sprintf(" %s*%d", share.Host, share.Tasks)
 		}
+		if command.Platform != protocol.Process {
+			text += " as a " + string(command.Platform)
+		}
 		w.say("place job %d:%s", command.Job, text)
 	}
 }
@@ -327,6 +334,7 @@ func (w *world) tick() {
 		v, host := w.view(m), w.state.Host(m.name)
 		if beat && m.core != nil && w.linked(m) {
 			w.hear(m, nil)
+			m.sample(v)
 		}
 		if !v.silent && w.now-v.heardAt >= w.state.Settings.SilentAfter.Std() {
 			v.silent = true

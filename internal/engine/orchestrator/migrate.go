@@ -14,11 +14,10 @@ func (o *Orchestrator) Route(request *state.Migrate) *protocol.Error {
 	refuse := func(cause string) *protocol.Error {
 		return protocol.Conflict.Errorf("cannot move task %d of job %d: %s", request.Task, request.Job, cause)
 	}
-	job := o.state.Jobs[request.Job]
-	if job == nil || request.Task < 0 || request.Task >= len(job.Tasks) || job.Tasks[request.Task].State != protocol.Running {
+	attempt := o.state.Running(request.Job, request.Task)
+	if attempt == nil {
 		return refuse("it is not running")
 	}
-	attempt := job.Tasks[request.Task].Attempt
 	source := o.byName[attempt.Host]
 	switch {
 	case !attempt.Mobile():
@@ -30,14 +29,18 @@ func (o *Orchestrator) Route(request *state.Migrate) *protocol.Error {
 	}
 	round := o.survey()
 	round.Begin()
-	view := round.Hosts[slices.IndexFunc(round.Hosts, func(h *consolidation.Host) bool { return h.Name == source.Name })]
+	at := slices.IndexFunc(round.Hosts, func(h *consolidation.Host) bool { return h.Name == source.Name })
+	view := round.Hosts[at]
 	task := &view.Tasks[slices.IndexFunc(view.Tasks, func(t consolidation.Task) bool { return t.ID == attempt.ID })]
 	task.Fixed = false
 	round.Hosts = slices.DeleteFunc(slices.Clone(round.Hosts), func(h *consolidation.Host) bool {
 		return h.Asleep || request.Host != "" && h.Name != request.Host
 	})
 	move, found := round.Target(task, "it was asked for")
+	candidate := func(h *Host) bool { return h != source && (request.Host == "" || h.Name == request.Host) }
 	switch {
+	case !found && slices.ContainsFunc(o.awaited, candidate):
+		return protocol.Unavailable.Errorf("a host that might take the task is changing just now; try again")
 	case !found:
 		return refuse(o.whyNot(attempt, request.Host))
 	case !o.scheduler.AdmitLoad(o.moves.hosts[move.To].node, task.Size.CPU, true):
@@ -59,8 +62,12 @@ func (o *Orchestrator) whyNot(attempt *state.Attempt, name protocol.HostName) st
 	case target.Power != protocol.PowerOn:
 		return string(name) + ` is not on; "hepor host wake" wakes it`
 	}
-	return string(name) + ": " +
-		cmp.Or(target.node.Barred(), o.state.Obstacle(attempt, target.Host, attempt.Platform), "it has no room just now")
+	full := "it is not ready, is kept for a waiting job, or is giving up tasks itself"
+	if o.open(target) || o.state.Room(target.Host).Holds(attempt.Reserved) == 0 {
+		full = "it has no room just now"
+	}
+	obstacle := o.state.Obstacle(attempt, target.Host, attempt.Platform)
+	return string(name) + ": " + cmp.Or(obstacle, target.node.Barred(), full)
 }
 
 // watchMoves calls off a migration from or to a host that has fallen silent, or one that takes too long. One that has

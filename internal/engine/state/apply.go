@@ -35,9 +35,10 @@ type Result struct {
 	// Global is set when something changed that bears on every host.
 	Global bool
 
-	batch uint64
-	by    protocol.UserName
-	job   protocol.JobID
+	batch   uint64
+	by      protocol.UserName
+	job     protocol.JobID
+	attempt protocol.AttemptID
 }
 
 // Outcome is what became of one command.
@@ -45,6 +46,8 @@ type Outcome struct {
 	Err *protocol.Error
 	// Job is the job that a Submit made, or had made before under the same key.
 	Job protocol.JobID
+	// Attempt is the new attempt of a Migrate.
+	Attempt protocol.AttemptID
 }
 
 // Records are for history. Nothing in the engine reads them back.
@@ -67,9 +70,9 @@ func (s *State) Apply(batch Batch) *Result {
 		batch:    r.batch + 1,
 	}
 	for _, entry := range batch.Entries {
-		r.by, r.job = entry.By, 0
+		r.by, r.job, r.attempt = entry.By, 0, 0
 		err := entry.Command.apply(s)
-		r.Outcomes = append(r.Outcomes, Outcome{Err: err, Job: r.job})
+		r.Outcomes = append(r.Outcomes, Outcome{Err: err, Job: r.job, Attempt: r.attempt})
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -102,17 +103,58 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 	return ""
 }
 
+// Stuck says why no host would take a live attempt however much room it had, or returns "".
+func (s *State) Stuck(a *Attempt) string {
+	if !a.Mobile() {
+		return s.Obstacle(a, s.Host(a.Host), a.Platform)
+	}
+	for _, host := range s.Hosts {
+		for _, platform := range a.job.Spec.Platforms {
+			allowed := platform == a.Platform || s.Settings.Migration != protocol.MigrateWithin
+			fits := host.Drain == "" && host.Facts.Capacity.Holds(a.Reserved) > 0
+			if allowed && fits && s.Obstacle(a, host, platform) == "" {
+				return ""
+			}
+		}
+	}
+	return "no other host suits it"
+}
+
+// Stays returns the attempts that a task's latest run has gone through by moving, in order.
+func (j *Job) Stays(task int) []*Attempt {
+	last := j.Tasks[task].Attempt
+	if last == nil {
+		return nil
+	}
+	stays := []*Attempt{last}
+	for i := len(j.Earlier) - 1; i >= 0 && last.Arrival != nil; i-- {
+		if j.Earlier[i].ID == last.Arrival.Source {
+			last = j.Earlier[i]
+			stays = append(stays, last)
+		}
+	}
+	slices.Reverse(stays)
+	return stays
+}
+
+// Running returns the attempt of a task that is running, or nil.
+func (s *State) Running(id protocol.JobID, task int) *Attempt {
+	if job := s.Jobs[id]; job != nil && task >= 0 && task < len(job.Tasks) && job.Tasks[task].State == protocol.Running {
+		return job.Tasks[task].Attempt
+	}
+	return nil
+}
+
 func (c *Migrate) apply(s *State) *protocol.Error {
-	job := s.Jobs[c.Job]
-	if job == nil || c.Task < 0 || c.Task >= len(job.Tasks) || job.Tasks[c.Task].State != protocol.Running {
+	source := s.Running(c.Job, c.Task)
+	if source == nil {
 		return protocol.Conflict.Errorf("task %d of job %d is not running", c.Task, c.Job)
 	}
 	host, err := s.change(c.Host)
 	if err != nil {
 		return err
 	}
-	task := &job.Tasks[c.Task]
-	source := task.Attempt
+	job, task := source.job, &source.job.Tasks[c.Task]
 	s.touch(s.Host(source.Host))
 	cause := s.Obstacle(source, host, c.Platform)
 	switch {
@@ -128,7 +170,7 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf("cannot move task %d of job %d to %s: %s", c.Task, c.Job, c.Host, cause)
 	}
 	arrival := c.Arrival
-	arrival.From = source.Host
+	arrival.From, arrival.Source = source.Host, source.ID
 	target := &Attempt{
 		ID: c.Attempt, Task: c.Task, Host: host.Name, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
 		MHz: host.Facts.MHz, Arrival: &arrival, Placed: s.Clock, job: job,
@@ -136,7 +178,7 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	s.endAdvisedSleep(host, "it was given work")
 	host.hold(target)
 	task.Move, task.Moved = &Migration{Target: target, Live: c.Platform.MigratesLive(), Phase: Preparing}, s.Clock.Time
-	s.LastAttempt = target.ID
+	s.LastAttempt, s.result.attempt = target.ID, target.ID
 	job.Extra++
 	s.touchJob(job)
 	s.audit(host.Name, job.ID, "asked to move task %d of job %d to %s", c.Task, job.ID, host.Name)
@@ -196,7 +238,6 @@ func (s *State) handOver(job *Job, index int) {
 	s.touchMove(task)
 	source, target := task.Attempt, task.Move.Target
 	target.Before = source.Before + source.atReference(s.Clock.Time.Sub(source.Started.Time))
-	s.Moves.complete(target, s.Clock.Time)
 	s.judgeMove(source)
 	source.Stop, job.Earlier = StopSpent, append(job.Earlier, source)
 	task.Attempt, task.Move, task.Moved = target, nil, s.Clock.Time
@@ -206,6 +247,11 @@ func (s *State) abortMove(job *Job, index int, cause string) {
 	task := &job.Tasks[index]
 	s.touchMove(task)
 	target := task.Move.Target
+	if task.Move.Phase != Preparing {
+		s.judgeMove(target)
+	}
+	cause = cmp.Or(cause, "its agent gave no reason")
+	target.Arrival.Failure, target.Arrival.CalledOff = cause, true
 	target.Stop, job.Earlier = StopSpent, append(job.Earlier, target)
 	task.Move, task.Moved = nil, s.Clock.Time
 	task.FailedMoves++
@@ -230,12 +276,25 @@ func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
 	if move == nil {
 		return
 	}
-	if move.Target != attempt {
+	switch {
+	case move.Target != attempt:
 		s.endMove(attempt.job, attempt.Task, "it ended first")
-	} else if result.Outcome == protocol.HostFault { // the promise that it has not run there
-		s.abortMove(attempt.job, attempt.Task, result.Message)
-	} else {
-		s.endMove(attempt.job, attempt.Task, fmt.Sprintf("the new attempt ended as %s: %s", result.Outcome, result.Message))
+	case result.Outcome == protocol.HostFault || result.Outcome == protocol.NotStarted: // it has not run there
+		s.abortMove(attempt.job, attempt.Task, arrivalFailure(result))
+	default:
+		s.endMove(attempt.job, attempt.Task, arrivalFailure(result))
+	}
+}
+
+// arrivalFailure words a target's end for every user to read, so it leaves out a message that may quote the job.
+func arrivalFailure(result *protocol.Result) string {
+	switch result.Outcome {
+	case protocol.HostFault, protocol.Lost:
+		return cmp.Or(result.Message, "the new attempt was lost")
+	case protocol.NotStarted:
+		return "the job cannot start there"
+	default:
+		return "the new attempt ended first"
 	}
 }
 

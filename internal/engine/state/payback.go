@@ -9,8 +9,12 @@ import (
 
 // Arrival says why an attempt was made by a migration, what was expected of that, and in the end what came of it.
 type Arrival struct {
-	From  protocol.HostName `json:"from"`
-	Cause string            `json:"cause"`
+	From   protocol.HostName  `json:"from"`
+	Source protocol.AttemptID `json:"source"`
+	Cause  string             `json:"cause"`
+	// Failure says why the task never ran here. With CalledOff it stayed with Source; without, it ended on the way.
+	Failure   string `json:"failure,omitempty"`
+	CalledOff bool   `json:"called_off,omitempty"`
 	// ForEnergy marks a move that was made to save energy. Only those are judged.
 	ForEnergy bool `json:"for_energy,omitempty"`
 	// Cost is the move's own energy, and Gain what it saves for as long as the task stays. Both are estimates.
@@ -42,8 +46,8 @@ func (a *Arrival) Words() string {
 type Moves struct {
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
-	// Judged counts the moves for energy whose stays have ended, Paid those that won back their cost, and Saved is the
-	// estimated sum of all.
+	// Judged counts the moves for energy whose stays have ended or whose copying was in vain, Paid those that won back
+	// their cost, and Saved is the estimated sum of all.
 	Judged int                  `json:"judged"`
 	Paid   int                  `json:"paid"`
 	Saved  protocol.Millijoules `json:"saved_mj"`
@@ -70,13 +74,17 @@ func (m *Moves) Estimate(a *Attempt) (protocol.Joules, time.Duration) {
 	return cost, time.Duration(float64(perGiB) * size / float64(protocol.GiB))
 }
 
-func (m *Moves) complete(target *Attempt, now Time) {
+// arrive records that a task has gone on at the end of its migration.
+func (s *State) arrive(target *Attempt) {
+	m, took := &s.Moves, s.Clock.Time.Sub(target.Placed.Time)
 	m.Done++
-	if !target.Platform.MigratesLive() {
+	target.job.Tasks[target.Task].FailedMoves = 0
+	s.tellJob(target, "has arrived from "+string(target.Arrival.From))
+	if !target.Platform.MigratesLive() || took > s.Settings.MoveDeadline.Std() { // it waited for a silent host
 		return
 	}
 	mebibytes := int64(movedMemory(target) / protocol.MiB)
-	m.PerGiB = approach(m.PerGiB, protocol.Duration(int64(now.Sub(target.Placed.Time))/mebibytes*1024))
+	m.PerGiB = approach(m.PerGiB, protocol.Duration(int64(took)/mebibytes*1024))
 	if target.Energy.Source() == protocol.Measured { // the sender is taken to have drawn as much as the receiver
 		m.EnergyPerGiB = approach(m.EnergyPerGiB, 2*target.Energy.Total*1024/protocol.Millijoules(mebibytes))
 	}

@@ -59,7 +59,9 @@ func (c *Progress) apply(s *State) *protocol.Error {
 			s.moveOn(attempt, report)
 		}
 		if report.Started && attempt.Started.IsZero() {
-			attempt.Started, attempt.PID = s.Clock, report.PID
+			if attempt.Started, attempt.PID = s.Clock, report.PID; attempt.Arrival != nil && attempt.Current() {
+				s.arrive(attempt)
+			}
 		}
 		if report.Result != nil {
 			s.finish(host, attempt, report.Result)
@@ -89,7 +91,9 @@ func (c *Evict) apply(s *State) *protocol.Error {
 		return err
 	}
 	for _, attempt := range host.attempts {
-		s.endMove(attempt.job, attempt.Task, c.Cause)
+		if attempt.Migration() != nil {
+			s.endMove(attempt.job, attempt.Task, c.Cause)
+		}
 		if attempt.Stop == "" {
 			s.tellJob(attempt, "is stopped and will run again: "+c.Cause)
 			attempt.Stop = StopToRequeue
@@ -132,6 +136,10 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	}
 	job.Live--
 	s.judgeMove(attempt)
+	if attempt.Arrival != nil && attempt.Started.IsZero() {
+		attempt.Arrival.Failure = arrivalFailure(result)
+		s.Moves.Failed++
+	}
 
 	hostFailed := result.Outcome == protocol.Lost || result.Outcome == protocol.HostFault
 	if hostFailed {
