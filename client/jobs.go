@@ -150,7 +150,7 @@ func (c *Client) Output(ctx context.Context, id protocol.JobID, task int, to Out
 }
 
 func (to *OutputOptions) deliver(part *protocol.Output, after protocol.OutputPosition) error {
-	if after.Attempt != 0 && part.Next.Attempt != after.Attempt && to.Restarted != nil {
+	if after.Attempt != 0 && part.Next.Attempt != after.Attempt && !part.Moved && to.Restarted != nil {
 		to.Restarted(part.Host)
 	}
 	if part.Waiting != "" && to.Waiting != nil {

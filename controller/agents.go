@@ -41,22 +41,32 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 	)
 }
 
-// onHost returns the job of an attempt that is live on the host.
-func (t *term) onHost(
-	ctx context.Context, host protocol.HostName, id protocol.AttemptID,
-) (job protocol.JobID, submission state.Submission, err error) {
+// hosted is what an agent's requests need of one of its attempts.
+type hosted struct {
+	job protocol.JobID
+	state.Submission
+	// target is the new attempt of the migration in which this one takes part, if any.
+	target protocol.AttemptID
+}
+
+// onHost looks up an attempt that is live on the host.
+func (t *term) onHost(ctx context.Context, host protocol.HostName, id protocol.AttemptID) (found hosted, err error) {
 	err = t.Read(ctx, func(v core.View) {
 		if h := v.State().Host(host); h != nil && h.Attempt(id) != nil {
-			job, submission = h.Attempt(id).Job().ID, h.Attempt(id).Job().Submission
+			attempt := h.Attempt(id)
+			found = hosted{job: attempt.Job().ID, Submission: attempt.Job().Submission}
+			if move := attempt.Migration(); move != nil {
+				found.target = move.Target.ID
+			}
 		}
 	})
-	if err == nil && job == 0 {
+	if err == nil && found.job == 0 {
 		// An agent gives up at this refusal, so a deposed leader must not make it.
 		if err = t.Confirm(ctx); err == nil {
 			err = protocol.NotFound.Errorf("%s has no attempt %d", host, id)
 		}
 	}
-	return job, submission, err
+	return found, err
 }
 
 // onTheWire classifies an error. One without a code, such as that of a full disk, is worth another try.
@@ -70,22 +80,26 @@ func onTheWire(err error) *protocol.Error {
 }
 
 func (t *term) spec(ctx context.Context, host protocol.HostName, request protocol.SpecRequest) protocol.SpecReply {
-	job, submission, err := t.onHost(ctx, host, request.Attempt)
+	found, err := t.onHost(ctx, host, request.Attempt)
 	if err != nil {
 		return protocol.SpecReply{Error: onTheWire(err)}
 	}
-	if submission.Spec.Env, err = t.node.key.OpenEnv(submission.SealedEnv); err != nil {
-		return protocol.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", job, err)}
+	if found.Spec.Env, err = t.node.key.OpenEnv(found.SealedEnv); err != nil {
+		return protocol.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", found.job, err)}
 	}
-	return protocol.SpecReply{Spec: submission.Spec, Account: submission.Account, Root: submission.Root}
+	reply := protocol.SpecReply{Spec: found.Spec, Account: found.Account, Root: found.Root}
+	if found.target != 0 {
+		reply.MoveKey = t.node.key.MoveKey(found.target)
+	}
+	return reply
 }
 
 func (t *term) output(ctx context.Context, host protocol.HostName, chunk protocol.OutputChunk) protocol.OutputAck {
-	job, _, err := t.onHost(ctx, host, chunk.Attempt)
+	found, err := t.onHost(ctx, host, chunk.Attempt)
 	if err != nil {
 		return protocol.OutputAck{Error: onTheWire(err)}
 	}
-	id := core.OutputID{Job: job, Attempt: chunk.Attempt, Stream: chunk.Stream}
+	id := core.OutputID{Job: found.job, Attempt: chunk.Attempt, Stream: chunk.Stream}
 	held, err := t.node.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
 	if err != nil {
 		return protocol.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}

@@ -24,6 +24,7 @@ type Status struct {
 	Faulty      []HostName `json:"faulty_hosts"`
 	PendingJobs int        `json:"pending_jobs"`
 	RunningJobs int        `json:"running_jobs"`
+	Moves       MoveTotals `json:"moves"`
 
 	// Watts is the sum over the hosts whose watts are known. UnknownWatts counts the others.
 	Watts        Watts     `json:"watts"`

@@ -29,8 +29,10 @@ type Host struct {
 	Arch     Arch   `json:"arch,omitempty"`
 	Model    string `json:"model,omitempty"`
 	MHz      MHz    `json:"mhz,omitempty"`
-	// Limits is as in HostFacts.
-	Limits string `json:"limits,omitempty"`
+	// Platforms are empty until the agent has reported. Hypervisor and Limits are as in HostFacts.
+	Platforms  []Platform `json:"platforms"`
+	Hypervisor string     `json:"hypervisor,omitempty"`
+	Limits     string     `json:"limits,omitempty"`
 	// Version is the agent's.
 	Version  string    `json:"version,omitempty"`
 	Cores    CPU       `json:"cores"`

@@ -42,19 +42,24 @@ type Job struct {
 	Energy  Joules  `json:"energy_joules"`
 }
 
-// Attempt is one try at running a task.
+// Attempt is one try at running a task, or its stay on one host if it moves.
 type Attempt struct {
-	ID      AttemptID `json:"id"`
-	Task    int       `json:"task"`
-	Host    HostName  `json:"host"`
-	PID     int       `json:"pid,omitempty"`
-	Placed  time.Time `json:"placed"`
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"`
-	Energy  Joules    `json:"energy_joules"`
-	Result  *Result   `json:"result,omitempty"`
+	ID       AttemptID `json:"id"`
+	Task     int       `json:"task"`
+	Host     HostName  `json:"host"`
+	Platform Platform  `json:"platform"`
+	PID      int       `json:"pid,omitempty"`
+	Placed   time.Time `json:"placed"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	Energy   Joules    `json:"energy_joules"`
+	Result   *Result   `json:"result,omitempty"`
 	// Reason says why the host was chosen. Attempts that were placed together give it on the first.
 	Reason string `json:"reason,omitempty"`
+	// Move is the migration that made the attempt. MovedTo is set once the task has gone on elsewhere. The Result of such
+	// an attempt, and of one whose Move failed while the task went on where it was, is not the task's.
+	Move    *TaskMove `json:"move,omitempty"`
+	MovedTo HostName  `json:"moved_to,omitempty"`
 	// Usage is the latest sample of a running attempt.
 	Usage *AttemptStats `json:"usage,omitempty"`
 }
@@ -81,6 +86,8 @@ type Receipt struct {
 	// Emulated is set if a host was emulated, so that its watts came from a fleet file.
 	Emulated bool `json:"emulated"`
 
+	// Moves counts the migrations that were completed. Energy covers both sides of each, and those that failed.
+	Moves int `json:"moves"`
 	// Runtime and CPUTime are summed over the attempts that have ended.
 	Runtime    Duration    `json:"runtime_s"`
 	CPUTime    Duration    `json:"cpu_s"`
@@ -102,12 +109,14 @@ type OutputPosition struct {
 	Stderr  Bytes     `json:"stderr"`
 }
 
-// Output is the next part of what a task's latest attempt has printed. If that is not the attempt that was asked for,
-// it begins at the start.
+// Output is the next part of what a task has printed in its latest run, on each host to which it has moved in turn. If
+// the attempt that was asked for is not of that run, it begins at the start.
 type Output struct {
 	Stdout []byte         `json:"stdout,omitempty"`
 	Stderr []byte         `json:"stderr,omitempty"`
 	Next   OutputPosition `json:"next"`
+	// Moved is set if Next is in another attempt than was asked for only because the task has moved.
+	Moved bool `json:"moved,omitempty"`
 	// More is set if output beyond Next may be stored already.
 	More bool `json:"more,omitempty"`
 	// State is the task's. Once it is final and More is not set, nothing follows.

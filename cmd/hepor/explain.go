@@ -42,7 +42,11 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 	const mostShown = 50
 	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
 		out.line("")
-		out.line("task %d on %s, %s: %s", attempt.Task, attempt.Host, clock(attempt.Placed), attemptWords(&attempt))
+		out.line("task %d on %s as a %s, %s: %s",
+			attempt.Task, attempt.Host, attempt.Platform, clock(attempt.Placed), attemptWords(&attempt))
+		if move := attempt.Move; move != nil {
+			out.line("  a move from %s, %s: %s", move.From, mannerWords(move.Live), move.Reason)
+		}
 		if attempt.Reason != "" {
 			out.line("  placed by %s", attempt.Reason)
 		}
@@ -55,6 +59,12 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 
 func attemptWords(attempt *protocol.Attempt) string {
 	switch result, usage := attempt.Result, attempt.Usage; {
+	case attempt.Move != nil && attempt.Move.State == protocol.MoveFailed:
+		return "the move failed: " + attempt.Move.Failure
+	case attempt.Move != nil && attempt.Move.State == protocol.Moving:
+		return "arriving"
+	case attempt.MovedTo != "":
+		return fmt.Sprintf("moved on to %s, having used %v", attempt.MovedTo, attempt.Energy)
 	case result != nil:
 		return fmt.Sprintf("%s after %s, %v", outcomeWords(result.Outcome, result.ExitCode, result.Message),
 			result.Runtime.About(), attempt.Energy)

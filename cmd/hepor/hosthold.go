@@ -38,16 +38,20 @@ func newHostHoldCommand() *cobra.Command {
 
 func newHostDrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "drain NAME...",
-		Short:   "Give hosts no new work",
-		Long:    "Drain keeps new work off a host until it is resumed. Its tasks run on to their end.",
+		Use:   "drain NAME...",
+		Short: "Give hosts no new work, and move away what can move",
+		Long: "Drain keeps new work off a host until it is resumed. Its VMs and restartable tasks move to other hosts,\n" +
+			"which are woken if need be. The rest run on to their end.",
 		Example: "  hepor host drain rack2-07 --cause \"a fan rattles\" --wait",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	cause := cmd.Flags().String("cause", "", "the reason, for others to see")
 	wait := cmd.Flags().Bool("wait", false, "return when they are empty")
 	cmd.RunE = startThenAwait(func(cmd *cobra.Command, c *client.Client, host *protocol.Host) error {
-		return c.Drain(cmd.Context(), host.Name, *cause)
+		if err := c.Drain(cmd.Context(), host.Name, *cause); err != nil {
+			return err
+		}
+		return tellDrain(cmd, c, host.Name)
 	}, func() bool { return *wait }, hostIsEmpty)
 	return cmd
 }

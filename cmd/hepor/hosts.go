@@ -31,11 +31,11 @@ func newHostsCommand() *cobra.Command {
 }
 
 func showHosts(out *sheet, hosts []protocol.Host) {
-	out.row("NAME", "POWER", "WATTS", "SOURCE", "CORES", "MEMORY", "TASKS", "KIND", "NOTE")
+	out.row("NAME", "POWER", "WATTS", "SOURCE", "CORES", "MEMORY", "TASKS", "KIND", "PLATFORMS", "NOTE")
 	for _, host := range hosts {
 		watts, source := wattsWords(&host)
 		out.row(host.Name, powerWords(&host), watts, source, fmt.Sprintf("%v/%v", host.Reserved.CPU, host.Cores),
-			orBlank(host.Memory), host.Tasks, kindWords(&host), strings.Join(hostNotes(&host), "; "))
+			orBlank(host.Memory), host.Tasks, kindWords(&host), joined(host.Platforms), strings.Join(hostNotes(&host), "; "))
 	}
 }
 

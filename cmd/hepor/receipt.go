@@ -42,6 +42,9 @@ func showReceipt(out *sheet, receipt *protocol.Receipt) {
 	out.row("runtime:", receipt.Runtime.About())
 	out.row("CPU time:", receipt.CPUTime.About())
 	out.row("peak memory:", orBlank(receipt.PeakMemory))
+	if receipt.Moves > 0 {
+		out.row("moves:", receipt.Moves)
+	}
 	for _, share := range receipt.Hosts {
 		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, counted(share.Attempts, "attempt")))
 	}

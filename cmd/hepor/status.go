@@ -54,6 +54,7 @@ func showStatus(out *sheet, status *protocol.Status) {
 		out.row("faulty:", joined(status.Faulty))
 	}
 	out.row("jobs:", fmt.Sprintf("%d running, %d pending", status.RunningJobs, status.PendingJobs))
+	showMoveTotals(out, &status.Moves)
 	switch {
 	case status.UnknownWatts == 0:
 		out.row("drawing:", status.Watts)

@@ -18,6 +18,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		Cap: outlook.Cap, Heat: outlook.Heat, Conditions: outlook.Conditions,
 		Emulated: facts.Emulated, Arch: facts.Arch, Model: facts.Model, MHz: facts.MHz, Limits: facts.Limits,
 		Version: facts.Version, Cores: facts.Capacity.CPU, Memory: facts.Capacity.Memory,
+		Platforms: []protocol.Platform{}, Hypervisor: facts.Hypervisor,
 		Reserved: host.Reserved(), Tasks: len(host.Attempts()),
 		Drain: host.Drain, Fault: host.Fault, AdvisedOff: host.AdvisedOff,
 		Test: protocol.HostTest{
@@ -27,6 +28,9 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		PowerModel: *host.Model(), CurveOrigin: curveOrigin(host), Energy: energyUse(accountOf(host, view.Now())),
 	}
 	shown.Watts, shown.WattsSource, shown.WattsAge = watts(host, outlook.Power, view)
+	if facts.Capacity.CPU > 0 {
+		shown.Platforms = facts.Platforms.List()
+	}
 	if host.Identity == nil {
 		shown.Agent = "not joined"
 	}

@@ -73,9 +73,18 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 	if c.Controls(job.Owner) {
 		explanation.Spec = new(job.Spec)
 	}
-	for _, attempt := range job.Attempts() {
+	attempts, movedTo := job.Attempts(), map[protocol.AttemptID]protocol.HostName{}
+	for _, attempt := range attempts {
+		if attempt.Arrival != nil && !attempt.Arrival.CalledOff {
+			if move := job.Tasks[attempt.Task].Move; move == nil || move.Target != attempt {
+				movedTo[attempt.Arrival.Source] = attempt.Host
+			}
+		}
+	}
+	for _, attempt := range attempts {
 		shown := protocol.Attempt{
 			ID: attempt.ID, Task: attempt.Task, Host: attempt.Host, PID: attempt.PID,
+			Platform: attempt.Platform, Move: showMove(attempt), MovedTo: movedTo[attempt.ID],
 			Placed: wall(attempt.Placed), Started: wall(attempt.Started), Ended: wall(attempt.Ended),
 			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, job, attempt.Result),
 		}
@@ -110,7 +119,10 @@ func receiptOf(job *state.Job) protocol.Receipt {
 	for _, attempt := range job.Attempts() {
 		attempts[attempt.Host]++
 		energy[attempt.Host] += attempt.Energy.Total
-		if result := attempt.Result; result != nil {
+		if move := showMove(attempt); move != nil && move.State == protocol.Moved {
+			receipt.Moves++
+		}
+		if result := attempt.Result; result != nil && (attempt.Arrival == nil || !attempt.Arrival.CalledOff) {
 			receipt.Runtime += result.Runtime
 			receipt.CPUTime += result.CPUTime
 			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)

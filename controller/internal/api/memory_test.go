@@ -34,6 +34,9 @@ type memory struct {
 	outputs map[core.OutputID][]byte
 	agents  map[protocol.HostName]*protocol.Report
 	live    map[protocol.HostName]core.Live
+	// unsent, if set, is why every move fails. lingering keeps attempts from stopping.
+	unsent    string
+	lingering bool
 }
 
 func newMemory() *memory {
@@ -96,7 +99,15 @@ func (m *memory) obey(host protocol.HostName, desired *protocol.Desired) engine.
 	report.Obeyed, report.Attempts = desired.Stamp, nil
 	for _, assigned := range desired.Attempts {
 		attempt := protocol.AttemptReport{ID: assigned.ID, Started: true, PID: 100}
-		if assigned.Stop {
+		if assigned.Move.Receive {
+			attempt = protocol.AttemptReport{ID: assigned.ID, Listening: string(host)}
+		}
+		if m.unsent == "" {
+			attempt.Sent = assigned.Move.To
+		} else {
+			attempt.Unsent, attempt.Failure = assigned.Move.To, m.unsent
+		}
+		if assigned.Stop && !m.lingering {
 			attempt.Result = &protocol.Result{Outcome: protocol.Stopped, ExitCode: 143}
 		}
 		report.Attempts = append(report.Attempts, attempt)

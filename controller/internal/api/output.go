@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -28,7 +29,7 @@ func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error)
 	var part protocol.Output
 	err := s.await(c, in.patience(), func() (_ bool, err error) {
 		part, err = s.nextOutput(c, in)
-		return part.State.Ended() || len(part.Stdout)+len(part.Stderr) > 0, err
+		return part.State.Ended() || part.More || len(part.Stdout)+len(part.Stderr) > 0, err
 	})
 	if err == nil && part.State == protocol.Pending {
 		err = s.readJob(c, in.id(), func(job *state.Job, view core.View) {
@@ -43,27 +44,21 @@ func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error)
 // nextOutput reads the task's state before its streams, so that a final state goes with their final end.
 func (s *Server) nextOutput(c call, in *outputInput) (part protocol.Output, err error) {
 	var refused error
+	var following protocol.AttemptID
 	err = s.peekJob(c, in.id(), func(job *state.Job) {
 		switch {
 		case !c.Controls(job.Owner):
 			refused = notTheirs(job.ID, job.Owner, "read its output")
 		case in.Task >= len(job.Tasks):
-			refused = protocol.NotFound.Errorf("job %d has tasks 0 to %d, and no task %d", job.ID, len(job.Tasks)-1, in.Task)
+			refused = noSuchTask(job, in.Task)
 		default:
-			task := &job.Tasks[in.Task]
-			part.State, part.Tasks = task.State, len(job.Tasks)
-			if task.Attempt != nil {
-				part.Next.Attempt, part.Host = task.Attempt.ID, task.Attempt.Host
-			}
+			part, following = locate(job, in)
 		}
 	})
 	if err = cmp.Or(err, refused); err != nil || part.Next.Attempt == 0 {
 		return part, err
 	}
 	next := &part.Next
-	if next.Attempt == in.Attempt {
-		next.Stdout, next.Stderr = protocol.Bytes(in.Stdout), protocol.Bytes(in.Stderr)
-	}
 	stream := core.OutputID{Job: in.id(), Attempt: next.Attempt, Stream: protocol.Stdout}
 	if part.Stdout, err = s.readStream(c, stream, &next.Stdout); err != nil {
 		return part, err
@@ -71,7 +66,32 @@ func (s *Server) nextOutput(c call, in *outputInput) (part protocol.Output, err 
 	stream.Stream = protocol.Stderr
 	part.Stderr, err = s.readStream(c, stream, &next.Stderr)
 	part.More = max(len(part.Stdout), len(part.Stderr)) == int(outputPart)
+	if !part.More && following != 0 {
+		part.Moved, part.More = next.Attempt == in.Attempt, true
+		*next = protocol.OutputPosition{Attempt: following}
+	}
 	return part, err
+}
+
+// locate finds a reader's place among a task's stays. It also returns the attempt that follows, once all the output of
+// the stay at that place is stored.
+func locate(job *state.Job, in *outputInput) (part protocol.Output, following protocol.AttemptID) {
+	part.State, part.Tasks = job.Tasks[in.Task].State, len(job.Tasks)
+	stays := job.Stays(in.Task)
+	if len(stays) == 0 {
+		return part, 0
+	}
+	at := max(slices.IndexFunc(stays, func(a *state.Attempt) bool { return a.ID == in.Attempt }), 0)
+	if part.Next.Attempt, part.Host = stays[at].ID, stays[at].Host; stays[at].ID == in.Attempt {
+		part.Next.Stdout, part.Next.Stderr = protocol.Bytes(in.Stdout), protocol.Bytes(in.Stderr)
+	}
+	if at == len(stays)-1 {
+		return part, 0
+	}
+	if part.State = protocol.Running; stays[at].Result == nil {
+		return part, 0
+	}
+	return part, stays[at+1].ID
 }
 
 // readStream reads to the present end or to outputPart, and advances the offset.

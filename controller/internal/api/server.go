@@ -63,6 +63,7 @@ func New(options Options) *Server {
 	s.api = newHuma(s.mux)
 	s.routeJobs()
 	s.routeOutput()
+	s.routeMoves()
 	s.routeHosts()
 	s.routePower()
 	s.routeCluster()

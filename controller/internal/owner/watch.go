@@ -38,6 +38,7 @@ type agent struct {
 	stats         *protocol.Stats
 	sampled       time.Time
 	heat          protocol.Heat
+	load          load
 }
 
 func (f *Office) follow(hosts []*state.Host) {
@@ -118,6 +119,10 @@ func (f *Office) Stats(ctx context.Context, host protocol.HostName, stats *proto
 		if math.Abs(float64(heat-a.heat)) >= heatStep && len(f.queue) < maxRequests {
 			a.heat = heat
 			f.enqueue(engine.Warmed{Host: host, Heat: heat}, 0)
+		}
+		if uses := a.load.sample(stats.Attempts, a.host.Facts.Capacity.CPU, a.sampled); len(uses) > 0 &&
+			len(f.queue) < maxRequests {
+			f.enqueue(engine.Loaded{Host: host, Uses: uses}, 0)
 		}
 		f.effects.Sample(host, stats)
 	})

@@ -8,6 +8,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // Purpose keeps a secret of one kind from being opened as another.
@@ -144,6 +147,12 @@ func (k *Key) OpenPassword(sealed []byte) (string, error) {
 
 // Digest returns a hash in hex against which nobody without the key can test a guess at the data.
 func (k *Key) Digest(data []byte) string { return hex.EncodeToString(k.derive("digest", data)) }
+
+// MoveKey returns the secret of the migration to an attempt. No two migrations have the same one, since attempts' IDs
+// are never used again, not even after a restore.
+func (k *Key) MoveKey(target protocol.AttemptID) []byte {
+	return k.derive("move", binary.BigEndian.AppendUint64(nil, uint64(target)))
+}
 
 // Signer returns the TLS key by which two holders of k recognise each other.
 func (k *Key) Signer() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(k.derive("signer", nil)) }

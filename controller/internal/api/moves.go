@@ -1,0 +1,128 @@
+package api
+
+import (
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func (s *Server) routeMoves() {
+	route(s, "POST /v1/jobs/{id}/tasks/{task}/migrate", protocol.RoleUser, "moving a task", s.migrate)
+	route(s, "GET /v1/jobs/{id}/moves/{attempt}", protocol.RoleViewer, "reading or awaiting a move", s.awaitMove)
+	route(s, "GET /v1/hosts/{name}/tasks", protocol.RoleViewer, "listing a host's tasks", s.hostTasks)
+}
+
+type migrateInput struct {
+	JobPath
+	Task int `path:"task" minimum:"0"`
+	Body protocol.MoveRequest
+}
+
+func noSuchTask(job *state.Job, task int) error {
+	return protocol.NotFound.Errorf("job %d has tasks 0 to %d, and no task %d", job.ID, len(job.Tasks)-1, task)
+}
+
+func (s *Server) migrate(c call, in *migrateInput) (*body[protocol.TaskMove], error) {
+	var refused error
+	err := s.peekJob(c, in.id(), func(job *state.Job) {
+		if !c.Controls(job.Owner) {
+			refused = notTheirs(job.ID, job.Owner, "move it")
+		} else if in.Task >= len(job.Tasks) {
+			refused = noSuchTask(job, in.Task)
+		}
+	})
+	if err == nil && refused == nil && in.Body.To != "" {
+		err = s.peekHost(c, in.Body.To, func(*state.Host) {})
+	}
+	if err != nil {
+		return nil, err
+	} else if refused != nil {
+		return nil, refused
+	}
+	outcome, err := s.core.Do(c, c.Name, &state.Migrate{Job: in.id(), Task: in.Task, Host: in.Body.To})
+	if err != nil {
+		return nil, err
+	}
+	return answer(s.peekMove(c, in.id(), outcome.Attempt))
+}
+
+type awaitMoveInput struct {
+	JobPath
+	Attempt protocol.AttemptID `path:"attempt"`
+	LongPoll
+}
+
+func (s *Server) awaitMove(c call, in *awaitMoveInput) (*body[protocol.TaskMove], error) {
+	var move protocol.TaskMove
+	err := s.await(c, in.patience(), func() (_ bool, err error) {
+		move, err = s.peekMove(c, in.id(), in.Attempt)
+		return move.State != protocol.Moving, err
+	})
+	return answer(move, err)
+}
+
+func (s *Server) peekMove(c call, job protocol.JobID, id protocol.AttemptID) (move protocol.TaskMove, err error) {
+	err = s.peekJob(c, job, func(job *state.Job) {
+		for _, attempt := range job.Attempts() {
+			if attempt.ID == id && attempt.Arrival != nil {
+				move = *showMove(attempt)
+			}
+		}
+	})
+	if err == nil && move.Attempt == 0 {
+		err = protocol.NotFound.Errorf("job %d has had no move to an attempt %d", job, id)
+	}
+	return move, err
+}
+
+// showMove returns the move that made an attempt, or nil.
+func showMove(attempt *state.Attempt) *protocol.TaskMove {
+	arrival := attempt.Arrival
+	if arrival == nil {
+		return nil
+	}
+	move := &protocol.TaskMove{
+		Attempt: attempt.ID, Task: attempt.Task, From: arrival.From, To: attempt.Host, State: protocol.Moving,
+		Live: attempt.Platform.MigratesLive(), Reason: arrival.Words(), Failure: arrival.Failure,
+	}
+	if arrival.Failure != "" {
+		move.State = protocol.MoveFailed
+	} else if !attempt.Started.IsZero() {
+		move.State = protocol.Moved
+	}
+	if arrival.ForEnergy {
+		move.Expected = new(arrival.Expected.Joules())
+	}
+	if arrival.Saved != nil {
+		move.Saved = new(arrival.Saved.Joules())
+	}
+	return move
+}
+
+func moveTotals(moves *state.Moves) protocol.MoveTotals {
+	return protocol.MoveTotals{
+		Done: moves.Done, Failed: moves.Failed, Judged: moves.Judged, Paid: moves.Paid, Saved: moves.Saved.Joules(),
+	}
+}
+
+func (s *Server) hostTasks(c call, in *hostInput) (*body[[]protocol.HostTask], error) {
+	tasks, missing := []protocol.HostTask{}, noSuchHost(in.Name)
+	err := s.core.Read(c, func(view core.View) {
+		host := view.State().Host(in.Name)
+		if host == nil {
+			return
+		}
+		missing = nil
+		for _, attempt := range host.Attempts() {
+			if attempt.Current() {
+				tasks = append(tasks, protocol.HostTask{
+					Job: attempt.Job().ID, Task: attempt.Task, Platform: attempt.Platform, Stays: view.State().Stuck(attempt),
+				})
+			}
+		}
+	})
+	if err == nil {
+		err = missing
+	}
+	return answer(tasks, err)
+}
