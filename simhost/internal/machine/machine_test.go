@@ -51,8 +51,10 @@ func (r rig) after(d time.Duration, power protocol.Power, watts protocol.Watts, 
 	r.Helper()
 	time.Sleep(d)
 	synctest.Wait()
-	if got := r.Status(); got.Power != power || got.Watts != watts || r.system.up != up {
-		r.Fatalf("got %s, %v, up %t; want %s, %v, up %t", got.Power, got.Watts, r.system.up, power, watts, up)
+	var isUp bool
+	_ = r.Attend(func() error { isUp = r.system.up; return nil })
+	if got := r.Status(); got.Power != power || got.Watts != watts || isUp != up {
+		r.Fatalf("got %s, %v, up %t; want %s, %v, up %t", got.Power, got.Watts, isUp, power, watts, up)
 	}
 }
 
