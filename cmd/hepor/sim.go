@@ -54,7 +54,7 @@ func newSimCommand() *cobra.Command {
 	flags.StringVar(&f.Trace, "trace", "", "the log of jobs or VMs, a `file` or a folder (default: synthetic jobs)")
 	flags.StringSliceVar(&f.policies, "policy", nil,
 		"the `name` of a policy: "+strings.Join(names, ", ")+" (default hepor); with --compare, a list")
-	flags.BoolVar(&f.compare, "compare", false, "replay the policies that suit the work, side by side, with an HTML report")
+	flags.BoolVar(&f.compare, "compare", false, "replay the policies that suit the work, and write an HTML report")
 	flags.StringVar(&f.out, "out", "", "write runs.csv, power.csv and summary.json to this `folder`")
 	flags.StringVar(&f.report, "report", "", "the `file` for --compare's report (default: report.html in --out, "+
 		"or else hepor-report.html)")

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-// benchmarks are mean runtimes in seconds from Table 1 of Khan et al. 2021 (HeporCloud), for the programs and processors
+// benchmarks are mean runtimes in seconds from Table 1 of Khan et al. 2021 (HeporCloud), for the programs and CPUs
 // whose rows can be told apart on all four platforms.
 var benchmarks = [...]struct{ process, container, vm, vmContainer float64 }{
 	{418, 495, 535, 621},       // bzip2 on an E5-2630

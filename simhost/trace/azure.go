@@ -23,7 +23,7 @@ var (
 	azureVMLayout      = table.Layout{Known: azureVMColumns, Columns: azureVMColumns}
 	azureReadingLayout = table.Layout{Known: azureReadingColumns, Columns: azureReadingColumns}
 
-	azureCategories = []string{"interactive", "delay-insensitive", "unknown", "unkown"} // the last is Azure's spelling
+	azureCategories = []string{"interactive", "delay-insensitive", "unknown", "unkown"} //nolint:misspell // Azure's own
 )
 
 // azure reads the VM table of the Azure Public Dataset, and any files of its CPU readings, in either order.

@@ -26,7 +26,7 @@ const (
 		"1375309210;\t2;\t4000.0;\t1000;\t25;\t2048.0\r\n" +
 		"1375309499;\t2;\t4000.0;\t3000;\t75;\t1024.0\r\n"
 	azureSample = "a/1,sub,dep,300,1800,99,25,50,Interactive,2,1.75\r\n" +
-		"b+2,sub,dep,600,900,99,50,50,Unkown,>24,>64\r\nc,sub,dep,600,600,1,1,1,Unknown,1,1\r\n"
+		"b+2,sub,dep,600,900,99,50,50,Unknown,>24,>64\r\nc,sub,dep,600,600,1,1,1,Unknown,1,1\r\n"
 	azureReadings = "600,a/1,1,99,75\n0,a/1,1,99,10\n600,other,1,2,1.5\n"
 )
 
