@@ -40,18 +40,23 @@ func (p *planner) book(move Move) {
 }
 
 // fits reports whether a host keeps its margin with one more task.
-func (p *planner) fits(task *Task, to *Host) bool {
-	return !p.Oversubscribed && to.Foreign == 0 ||
-		to.demand.Plus(task.demandOn(to)).Within(PackMargin) <= to.Capacity() || to.tasks == 0 && to.Foreign == 0
+func (r *Round) fits(task *Task, to *Host, margin float64) bool {
+	if to.Foreign == 0 && (!r.Oversubscribed || to.tasks == 0) {
+		return true
+	}
+	return to.latest+task.Latest <= to.Capacity() && to.demand.Plus(task.demandOn(to)).Within(margin) <= to.Capacity()
 }
 
 // Target returns the best move of a task, if it has any: to the host where it adds the fewest watts, and of hosts that
 // are alike in that, the fullest.
 func (r *Round) Target(task *Task, purpose Purpose) (best Move, found bool) {
-	p := planner{Round: r}
 	var least float64
+	margin := packMargin
+	if purpose == ToSave {
+		margin += marginPerTask * float64(len(task.host.Tasks))
+	}
 	for _, to := range r.Hosts {
-		if to.giving || !p.fits(task, to) {
+		if to.giving || !r.fits(task, to, margin) {
 			continue
 		}
 		move, ok := r.Propose(task, to, purpose)
@@ -74,20 +79,22 @@ func (m *Move) rank() float64 {
 	if to.tasks == 0 {
 		watts += float64(to.idleGain())
 	} else if stay := m.stay(); stay > to.busyUntil {
-		watts += Outlast * float64(to.idleGain()) * float64(stay-to.busyUntil) / float64(stay)
+		watts += outlastWeight * float64(to.idleGain()) * float64(stay-to.busyUntil) / float64(stay)
 	}
 	if to.Asleep && to.tasks == 0 {
-		watts *= 1.5
+		watts *= asleepFactor
 	}
-	spare := 1 - float64(to.demand.Within(PackMargin)/to.Capacity())
-	fit := Fit
-	if m.Purpose == ToRelieve {
-		fit = ReliefFit
-	}
-	return watts * m.Slowdown * m.Slowdown * (1 + fit*spare)
+	spare := 1 - float64(to.demand.Within(packMargin)/to.Capacity())
+	return watts * m.Slowdown * m.Slowdown * (1 + spareWeight*spare)
 }
 
-var Outlast, Fit, ReliefFit, Worth = 0.3, 0.1, 0.1, 0.0
+// The weights in rank: of the idle watts while a task outlasts its target's others, of the target's spare capacity, and
+// of a target that must be woken first.
+const (
+	outlastWeight = 0.3
+	spareWeight   = 0.1
+	asleepFactor  = 1.5
+)
 
 // largestFirst lists the tasks of a host, since the large ones are the hard ones to place.
 func largestFirst(h *Host) []*Task {
@@ -108,28 +115,43 @@ func (p *planner) drain(h *Host) {
 	}
 }
 
-// relieve takes tasks off a host that is likely to be overloaded, until it has its margin again. Each time it takes the
-// smallest task that would do so alone, or else the largest.
+// overloaded reports whether a host would be over its capacity now, or likely to be, even without a task.
+func (h *Host) overloaded(without *Task) bool {
+	return h.latest-without.Latest > h.Capacity() || h.demand.Minus(without.Demand).Within(reliefMargin) > h.Capacity()
+}
+
+// relieve takes tasks off an overloaded host. Of those that would end the overload alone it takes the one that leaves
+// the host safest for the time that its move takes. If none would, it takes the busiest and looks again.
 func (p *planner) relieve(h *Host) {
-	if !p.Oversubscribed && h.Foreign == 0 || h.Drained || h.demand.Within(ReliefMargin) <= h.Capacity() {
+	if !p.Oversubscribed && h.Foreign == 0 || h.Drained || !h.overloaded(&Task{}) {
 		return
 	}
 	h.giving = true
-	enough := func(without Demand) bool { return h.demand.Minus(without).Within(Enough) <= h.Capacity() }
-	tasks := slices.DeleteFunc(largestFirst(h), func(t *Task) bool { return t.Fixed || t.Remaining < 2*t.Takes })
-	for len(tasks) > 0 && !enough(Demand{}) && (h.tasks > 1 || h.Foreign > 0) && len(p.moves) < p.Budget {
-		at := 0
-		for at+1 < len(tasks) && enough(tasks[at+1].Demand) {
-			at++
+	worth := func(t *Task) float64 {
+		if h.overloaded(t) {
+			return float64(t.Latest+t.Demand.Mean) - float64(4*h.Capacity())
 		}
-		if move, found := p.Target(tasks[at], ToRelieve); found {
+		gain := float64(h.demand.Within(packMargin) - h.demand.Minus(t.Demand).Within(packMargin))
+		need := float64(h.demand.Within(relievedMargin) - h.Capacity())
+		return min(gain, need) - excessWeight*max(gain-need, 0) - float64(secondWork)*t.Takes.Seconds()
+	}
+	tasks := slices.DeleteFunc(largestFirst(h), func(t *Task) bool { return t.Fixed || t.Remaining < 2*t.Takes })
+	for len(tasks) > 0 && h.overloaded(&Task{}) && (h.tasks > 1 || h.Foreign > 0) && len(p.moves) < p.Budget {
+		task := slices.MaxFunc(tasks, func(a, b *Task) int { return cmp.Compare(worth(a), worth(b)) })
+		if move, found := p.Target(task, ToRelieve); found {
 			p.book(move)
 		}
-		tasks = slices.Delete(tasks, at, at+1)
+		tasks = slices.DeleteFunc(tasks, func(t *Task) bool { return t == task })
 	}
 }
 
-var Enough = 2.3
+// Exchange rates for choosing what to move. Taking more off a host than it needs counts a little against a task, and so
+// does each second of its move. Each move that emptying a host takes counts like moveWork more work on that host.
+const (
+	excessWeight      = 0.1
+	secondWork   Work = 15
+	moveWork     Work = 600
+)
 
 // emptyHosts empties whole hosts, those with the most to save for the work that they do first.
 func (p *planner) emptyHosts() {
@@ -139,7 +161,7 @@ func (p *planner) emptyHosts() {
 	})
 	waste := func(h *Host) float64 {
 		watts := h.Model.Watts.At(float64(h.demand.Mean/h.Capacity())) - h.Model.OffWatts
-		return float64(watts) / float64(max(h.demand.Within(1), 1))
+		return float64(watts) / float64(h.demand.Within(1)+moveWork*Work(len(h.Tasks)))
 	}
 	slices.SortStableFunc(sources, func(a, b *Host) int { return cmp.Compare(waste(b), waste(a)) })
 	failures := 0
@@ -203,10 +225,9 @@ func share(moves []Move) bool {
 		m := &moves[i]
 		m.Gain = protocol.Watts(gain * float64(m.Task.Cost) / weight)
 		m.Saving = m.Gain.Over(max(m.Task.Remaining-m.Task.Takes, 0)) - m.Task.Cost
-		if float64(m.Saving) <= (Caution-1)*float64(m.Task.Cost) {
+		if float64(m.Saving) <= (caution-1)*float64(m.Task.Cost) {
 			return false
 		}
 	}
 	return true
 }
-var X [8]float64

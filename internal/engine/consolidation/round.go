@@ -39,11 +39,20 @@ func (d Demand) Within(deviations float64) Work {
 	return d.Mean + Work(deviations*math.Sqrt(d.Variance))
 }
 
-// A host is filled until its mean plus PackMargin deviations would exceed it, and relieved once ReliefMargin deviations
-// do. The gap between the two keeps tasks from going back and forth.
-var (
-	PackMargin   = 2.6
-	ReliefMargin = 1.7
+// The margins, in standard deviations, that a host keeps between its mean demand and its capacity. Moved tasks can be
+// moved again within seconds of an overload, so they are packed closely. The gaps between the margins keep tasks from
+// going back and forth.
+const (
+	// PlaceMargin is for new tasks, which may not be able to move.
+	PlaceMargin = 2.3
+	// packMargin is for the target of a move.
+	packMargin = 1.05
+	// marginPerTask is added for each task of a host that is to be emptied: the more moves that takes, the surer it must
+	// be that the host will not be needed again soon.
+	marginPerTask = 0.06
+	// A host under reliefMargin is relieved, if possible by a task that brings it back to relievedMargin.
+	reliefMargin   = 0.3
+	relievedMargin = 0.7
 )
 
 // Task is a running task, or one that is on its way to its host.
@@ -85,6 +94,7 @@ type Host struct {
 	Needed bool
 
 	demand    Demand
+	latest    Work
 	tasks     int
 	busyUntil time.Duration
 	// received and giving keep a host to one side of a round's moves.
@@ -142,8 +152,10 @@ type Move struct {
 func (r *Round) Begin() {
 	for _, h := range r.Hosts {
 		h.demand, h.tasks, h.busyUntil, h.received, h.giving = Demand{Mean: h.Foreign}, len(h.Tasks), 0, false, false
+		h.latest = h.Foreign
 		for i := range h.Tasks {
 			task := &h.Tasks[i]
+			h.latest += task.Latest
 			task.host, h.demand, h.busyUntil = h, h.demand.Plus(task.Demand), max(h.busyUntil, task.Remaining)
 		}
 	}
@@ -173,6 +185,7 @@ func (r *Round) Propose(task *Task, to *Host, purpose Purpose) (Move, bool) {
 func (m *Move) Book() {
 	from, to, task := m.From, m.To, m.Task
 	m.busyUntil, m.received = to.busyUntil, to.received
+	from.latest, to.latest = from.latest-task.Latest, to.latest+task.Latest
 	from.demand, from.tasks, task.Fixed = from.demand.Minus(task.Demand), from.tasks-1, true
 	to.demand, to.tasks, to.Room = to.demand.Plus(task.demandOn(to)), to.tasks+1, to.Room.Minus(task.Size)
 	to.busyUntil, to.received = max(to.busyUntil, m.stay()), true
@@ -183,6 +196,7 @@ func (m *Move) Unbook() {
 	from, to, task := m.From, m.To, m.Task
 	from.demand, from.tasks, task.Fixed = from.demand.Plus(task.Demand), from.tasks+1, false
 	to.demand, to.tasks, to.Room = to.demand.Minus(task.demandOn(to)), to.tasks-1, to.Room.Plus(task.Size)
+	from.latest, to.latest = from.latest+task.Latest, to.latest-task.Latest
 	to.busyUntil, to.received = m.busyUntil, m.received
 }
 

@@ -55,4 +55,4 @@ func (m *Move) Judge() {
 
 // caution is how many times over a task's remaining time must recover its move. Predictions are medians, so at 1 half of
 // all marginal moves would lose.
-var Caution = 3.0
+const caution = 3

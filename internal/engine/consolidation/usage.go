@@ -20,14 +20,14 @@ type Usage struct {
 	interactive bool
 }
 
-// The memories of a Usage.
-var (
-	LevelMemory    = 45 * time.Minute
-	VarianceMemory = 6 * time.Hour
-	// PriorWeight is how much watching the prior of a new task's variance is worth.
-	PriorWeight = 10 * time.Minute
-	PriorShare  = 0.1
-	Floor       = 0.02
+const (
+	levelMemory    = 45 * time.Minute
+	varianceMemory = 6 * time.Hour
+	// A new task is taken to vary by priorShare of its size, with the weight of having been watched for priorWeight.
+	priorShare  = 0.1
+	priorWeight = 10 * time.Minute
+	// leastShare is the part of its size by which even the steadiest task is taken to vary.
+	leastShare = 0.01
 )
 
 // Add takes in a task's mean use over some time. size is all that it may use.
@@ -36,11 +36,11 @@ func (u *Usage) Add(used, size Work, over time.Duration) {
 		return
 	}
 	if u.watched == 0 {
-		u.level, u.variance = used, square(PriorShare*float64(size))
+		u.level, u.variance = used, square(priorShare*float64(size))
 	} else {
 		miss := used - u.level
-		u.variance += weight(over, min(u.watched+PriorWeight, VarianceMemory)) * (square(float64(miss)) - u.variance)
-		u.level += Work(weight(over, min(u.watched, LevelMemory))) * miss
+		u.variance += weight(over, min(u.watched+priorWeight, varianceMemory)) * (square(float64(miss)) - u.variance)
+		u.level += Work(weight(over, min(u.watched, levelMemory))) * miss
 	}
 	u.Latest, u.watched = used, u.watched+over
 	u.addToHour(used, over)
@@ -56,7 +56,7 @@ func (u *Usage) Demand(size Work) Demand {
 	if u == nil || u.watched == 0 || u.interactive {
 		return Demand{Mean: size}
 	}
-	return Demand{Mean: min(u.level, size), Variance: u.variance + square(Floor*float64(size))}
+	return Demand{Mean: min(u.level, size), Variance: u.variance + square(leastShare*float64(size))}
 }
 
 const (

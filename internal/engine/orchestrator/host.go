@@ -65,6 +65,8 @@ type Host struct {
 	draining bool
 	// band is whether its load is under the low threshold (-1) or over the high one (1).
 	band int
+	// sampled is set from a sample of its tasks' use until that has been weighed.
+	sampled bool
 	// wantedUntil keeps a host on that was woken to take moving tasks.
 	wantedUntil state.Time
 

@@ -45,6 +45,7 @@ func (o *Orchestrator) Loaded(h *Host, uses []Use) {
 		u.Add(consolidation.WorkOf(use.CPU, clock), consolidation.WorkOf(attempt.Reserved.CPU, clock), o.now.Sub(u.at))
 		u.at = o.now
 	}
+	h.sampled = true
 	o.touch(h)
 }
 
@@ -88,12 +89,12 @@ func (o *Orchestrator) weighLoad(h *Host) protocol.CPU {
 	} else if load > settings.HighLoad {
 		band = 1
 	}
-	if band != h.band && band != 0 {
+	if band != h.band && band != 0 || load > 1 && h.sampled {
 		o.moves.soon(o)
 	}
-	if h.band = band; !o.oversubscribed() {
+	if h.band, h.sampled = band, false; !o.oversubscribed() {
 		return 0
 	}
-	likely := float64(total.Within(consolidation.PackMargin)) / float64(h.Facts.MHz) * float64(protocol.Core)
+	likely := float64(total.Within(consolidation.PlaceMargin)) / float64(h.Facts.MHz) * float64(protocol.Core)
 	return max(h.Reserved().CPU-protocol.CPU(likely), 0)
 }

@@ -94,12 +94,19 @@ func (s *Scheduler) take(e *entry, choice *option) int {
 	return choice.tasks()
 }
 
-// promise finds the first time at which the head of the queue is expected to fit.
+// promise finds the first time at which the head of the queue is expected to fit. It leaves boots aside: they begin only
+// then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
 func (s *Scheduler) promise(e *entry, need int) shadow {
 	s.begin(e)
 	moments := s.moments(state.Never)
+	slotsAt := func(at state.Time) (slots int) {
+		for _, n := range s.search.nodes {
+			slots += e.slots(n.roomOnceOn(at, at+1), n)
+		}
+		return slots
+	}
 	at, _ := slices.BinarySearchFunc(moments, need, func(at state.Time, need int) int {
-		if s.slotsAt(e, at) >= need {
+		if slotsAt(at) >= need {
 			return 1
 		}
 		return -1
@@ -108,7 +115,7 @@ func (s *Scheduler) promise(e *entry, need int) shadow {
 		return shadow{}
 	}
 	e.wait = wait{round: s.round, cause: forRoom, until: moments[at]}
-	return shadow{head: e, at: moments[at], spare: s.slotsAt(e, moments[at]) - need}
+	return shadow{head: e, at: moments[at], spare: slotsAt(moments[at]) - need}
 }
 
 // allows reports whether an option keeps the promise, and if so counts it against the spare room.
@@ -119,7 +126,7 @@ func (p *shadow) allows(e *entry, choice *option) bool {
 	taken := 0
 	for _, share := range choice.shares {
 		if n := share.node; p.head.suits(n) {
-			room := n.room(p.at, p.at+1)
+			room := n.roomOnceOn(p.at, p.at+1)
 			taken += p.head.slots(room, n) - p.head.slots(room.Minus(e.holds(share)), n)
 		}
 	}

@@ -190,6 +190,11 @@ func (n *Node) room(start, end state.Time) protocol.Resources {
 	if n.from > start {
 		return protocol.Resources{}
 	}
+	return n.roomOnceOn(start, end)
+}
+
+// roomOnceOn is room without regard to a boot.
+func (n *Node) roomOnceOn(start, end state.Time) protocol.Resources {
 	room := n.free
 	for i := range n.stays {
 		if n.stays[i].end <= start {
