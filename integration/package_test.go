@@ -57,7 +57,8 @@ func feed(tb testing.TB, input string, command *exec.Cmd) {
 
 // installControllers returns the first of three, where root is the administrator.
 func installControllers(room lab) labMachine {
-	const configure = `listen: 0.0.0.0:7420\n' | tee -a /etc/hepor/controller.yaml; systemctl enable --now hepor-controller`
+	const configure = `listen: 0.0.0.0:7420\n' | tee -a /etc/hepor/controller.yaml
+		systemctl enable --now hepor-controller`
 	first := room.boot("ctl1")
 	first.run("root", `dpkg -i /packages/hepor_*.deb; printf 'init: true\n`+configure)
 	first.await("root", "mkdir -p .config/hepor; install -m 600 /var/lib/hepor/client.yaml .config/hepor/; hepor status")
