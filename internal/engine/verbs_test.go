@@ -270,6 +270,9 @@ func (l line) addHosts() {
 		Boot:     protocol.Transition{Time: protocol.Duration(30 * time.Second), Watts: idle * 1.5},
 		Shutdown: protocol.Transition{Time: protocol.Duration(10 * time.Second), Watts: idle},
 	}
+	if l.flag("quick") {
+		model.Boot.Time, model.Shutdown.Time = protocol.Duration(time.Second), protocol.Duration(time.Second)
+	}
 	facts := protocol.HostFacts{
 		Arch: protocol.Arch(l.option("arch", "amd64")), Model: fmt.Sprint(idle), MHz: state.ReferenceMHz,
 		Capacity: protocol.Resources{CPU: 4 * protocol.Core, Memory: 8 * protocol.GiB}, Emulated: !l.flag("real"),

@@ -101,6 +101,9 @@ func (o *Orchestrator) needed(h *Host) bool {
 	if from == state.Never {
 		return false
 	}
+	if h.inherited != 0 && !o.reached(h, o.began.Add(inheritedQuiet)) {
+		return true // only that keeps the job off it, and asleep it would be woken again at once
+	}
 	model := h.Model()
 	return from.Sub(o.now) < scheduler.BreakEven(model)+model.Boot.Time.Std()+model.Shutdown.Time.Std()
 }
