@@ -91,7 +91,7 @@ func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
 		}
 		load, capacity := h.load(), h.Facts.Capacity.CPU.Cores()*float64(h.Facts.MHz)*over.Seconds()
 		t.on, t.demanded = t.on+over.Seconds(), t.demanded+load*capacity
-		if load > 1+1e-9 {
+		if load > 1+1e-6 {
 			t.overloaded, t.unserved = t.overloaded+over.Seconds(), t.unserved+(load-1)*capacity
 		}
 	}

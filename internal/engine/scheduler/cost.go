@@ -86,13 +86,13 @@ func (s *Scheduler) cost(b *bid, cpu protocol.CPU, runtime time.Duration) protoc
 
 // measureScarcity sets how full the cluster is, counting the front of the queue, on a curve that stays near 0 until
 // two thirds are taken.
-func (s *Scheduler) measureScarcity(capacity protocol.CPU) {
+func (s *Scheduler) measureScarcity() {
 	const front = 50
-	demand := capacity - s.open
+	demand := s.capacity - s.open
 	for _, e := range s.queue[:min(len(s.queue), front)] {
 		demand += e.least
 	}
-	full := min(float64(demand)/float64(max(capacity, 1)), 1)
+	full := min(float64(demand)/float64(max(s.capacity, 1)), 1)
 	s.scarcity = full * full * full * full
 }
 

@@ -12,6 +12,9 @@ import (
 const (
 	// mostDeferred is how many jobs, or parts of arrays, may be weighed without being started.
 	mostDeferred = 200
+	// mostSeen is how far down the queue a round looks, and mostRoomless how many sizes it remembers to have no room.
+	mostSeen     = 10_000
+	mostRoomless = 8
 	// mostRetried is how many jobs in a row may be searched for afresh in vain before the rest keep their plans.
 	mostRetried = 2
 	// mostStarted is how many placements go into one batch.
@@ -30,9 +33,9 @@ const (
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
 	deferred, retried, reserved := 0, 0, false
-	s.caution = 0
-	for _, e := range s.queue {
-		for left := e.job.Waiting; left > 0 && (e.least <= s.open || !reserved); {
+	s.caution, s.roomless = 0, s.roomless[:0]
+	for _, e := range s.queue[:min(len(s.queue), mostSeen)] {
+		for left := e.job.Waiting; left > 0 && (e.least <= s.open && !s.hopeless(e) || !reserved); {
 			if deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
 				s.stale = len(s.plan.Places) > 0
 				return
@@ -71,7 +74,7 @@ func (s *Scheduler) serveByERP() {
 // then gets a claim only if it is the head of the queue.
 func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, soon bool) {
 	q, need := &s.search, e.need(left)
-	s.begin(e)
+	s.begin(e, need, true, head)
 	e.planned.shares = e.planned.shares[:0]
 	awake := s.now
 	for _, n := range q.nodes {
@@ -80,6 +83,7 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	earliest := s.now
 	if soon = s.slotsAt(e, s.now) >= need; !soon {
 		if soon = s.slotsAt(e, awake) >= need; !soon && !head {
+			s.noteRoomless(e, need)
 			return 0, false, false
 		}
 		limit := state.Never
@@ -121,6 +125,28 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	return q.best.tasks(), q.best.start == s.now, soon
 }
 
+// noteRoomless remembers a job for which the hosts have no room at all, whatever is claimed.
+func (s *Scheduler) noteRoomless(e *entry, need int) {
+	for _, n := range s.search.nodes {
+		need -= e.slots(n.free, n)
+	}
+	spec := &e.job.Spec
+	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts)+len(spec.Ports) == 0 && !spec.Exclusive {
+		s.roomless = append(s.roomless, e)
+	}
+}
+
+// hopeless reports whether a job is at least as hard to place as one that has found no room. Passing over those keeps a
+// long queue for one kind of host from using up a round, and with it the turn of jobs for another kind.
+func (s *Scheduler) hopeless(e *entry) bool {
+	return slices.ContainsFunc(s.roomless, func(other *entry) bool {
+		a, b := &e.job.Spec, &other.job.Spec
+		return e.each.CPU >= other.each.CPU && e.each.Memory >= other.each.Memory && !a.Maintenance &&
+			e.need(e.job.Waiting) >= other.need(other.job.Waiting) && slices.Equal(a.Arch, b.Arch) &&
+			slices.Equal(a.Platforms, b.Platforms)
+	})
+}
+
 // postpone claims an option that starts later.
 func (s *Scheduler) postpone(e *entry, choice *option, soon bool) {
 	s.reserve(e, choice, choice.start)
@@ -140,7 +166,11 @@ func (s *Scheduler) stillHolds(e *entry, left int) bool {
 	}
 	return !slices.ContainsFunc(plan.shares, func(share share) bool {
 		n := share.node
-		return !e.suits(n) || e.slots(n.room(plan.start, plan.start.Add(plan.span)), n) < share.tasks
+		if !e.suits(n) {
+			return true
+		}
+		s.visit(n)
+		return e.slots(n.room(plan.start, plan.start.Add(plan.span)), n) < share.tasks
 	})
 }
 

@@ -59,6 +59,8 @@ type Node struct {
 	listed     bool
 	// woken and portsGiven are the last rounds that asked for its boot, and that gave a job ports on it.
 	woken, portsGiven uint64
+	visited           uint64
+	shelved           shelved
 	draw              draw
 }
 
@@ -93,6 +95,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 // Remove takes a host off the board.
 func (s *Scheduler) Remove(n *Node) {
 	n.offer = Offer{} // plans may still name it
+	s.reshelve(n)
 	is := func(other *Node) bool { return other == n }
 	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true
 }
@@ -106,13 +109,15 @@ func (s *Scheduler) HostChanged(n *Node) {
 		}
 	}
 	n.stale = true
-	s.stale = s.stale || n.Host.Free().Minus(n.offer.Foreign) != n.free
+	s.stale = s.stale || s.freeOn(n) != n.free || n.visited != s.round
+	s.reshelve(n)
 }
 
 // Offer replaces what the orchestrator says of a host.
 func (s *Scheduler) Offer(n *Node, offer Offer) {
 	s.stale = s.stale || offer != n.offer
 	n.offer, n.admitted = offer, false
+	s.reshelve(n)
 }
 
 // NeededFrom returns the earliest time at which a waiting job counts on the host, or state.Never.
@@ -145,16 +150,29 @@ func Frugal(a, b *Node) int {
 // overdue is how much longer a host that should be ready by now is expected to take, at least.
 const overdue = 10 * time.Millisecond
 
-// setNode brings a host's part of the board up to date.
+// freeOn returns what a host can be given now, by the state and its offer.
+func (s *Scheduler) freeOn(n *Node) protocol.Resources {
+	if n.Host.Exclusive() {
+		return protocol.Resources{}.Minus(n.offer.Foreign)
+	}
+	free := n.Host.Free().Minus(n.offer.Foreign)
+	free.CPU = min(free.CPU+n.offer.Slack, s.state.Room(n.Host).CPU)
+	return free
+}
+
+// visit brings a host's part of the board up to date, once a round.
+func (s *Scheduler) visit(n *Node) {
+	if n.visited != s.round {
+		n.visited = s.round
+		s.setNode(n)
+	}
+}
+
 func (s *Scheduler) setNode(n *Node) {
 	if n.stale {
 		s.listStays(n)
 	}
-	n.free = n.Host.Free().Minus(n.offer.Foreign)
-	n.free.CPU = min(n.free.CPU+n.offer.Slack, s.state.Room(n.Host).CPU)
-	if n.Host.Exclusive() {
-		n.free = protocol.Resources{}.Minus(n.offer.Foreign)
-	}
+	n.free = s.freeOn(n)
 	for i := range n.stays {
 		n.stays[i].end = s.predictEnd(n.stays[i].run)
 	}

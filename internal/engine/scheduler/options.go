@@ -37,7 +37,9 @@ func (o *option) tasks() (count int) {
 
 // search holds the options of the job in hand, and buffers that are reused from job to job.
 type search struct {
-	nodes       []*Node
+	nodes []*Node
+	// short is set if nodes is a shortlist.
+	short       bool
 	best, trial option
 	// runnerUp is the first host of the best option that begins with another host than best does.
 	runnerUp      *Node
@@ -50,17 +52,28 @@ type search struct {
 	places []string
 }
 
-// begin starts the search for a job, among the hosts that suit it.
-func (s *Scheduler) begin(e *entry) {
+// offered reports whether a host may be weighed for a job in this round.
+func (s *Scheduler) offered(e *entry, n *Node) bool {
+	return e.suits(n) && (len(e.job.Spec.Ports) == 0 || n.portsGiven != s.round && !n.Host.PortTaken(&e.job.Spec))
+}
+
+// begin starts the search for a job. On a large fleet it takes a shortlist if it may. If that is too short for the job
+// and thorough is set, or the job names its hosts, it takes all that suit it.
+func (s *Scheduler) begin(e *entry, need int, short, thorough bool) {
 	q := &s.search
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
-	trusted, shunned := 0, false
-	for _, n := range s.nodes {
-		portsFree := len(e.job.Spec.Ports) == 0 || n.portsGiven != s.round && !n.Host.PortTaken(&e.job.Spec)
-		if e.suits(n) && portsFree {
-			q.nodes, shunned = append(q.nodes, n), shunned || n.offer.Shunned
+	q.short = short && len(s.nodes) > smallFleet && len(e.job.Spec.Hosts) == 0 && (s.shortlist(e, need) >= need || !thorough)
+	if !q.short {
+		q.nodes = q.nodes[:0]
+		for _, n := range s.nodes {
+			if s.offered(e, n) {
+				s.visit(n)
+				q.nodes = append(q.nodes, n)
+			}
 		}
 	}
+	trusted := 0
+	shunned := slices.ContainsFunc(q.nodes, func(n *Node) bool { return n.offer.Shunned })
 	if !shunned {
 		return
 	}
@@ -69,7 +82,7 @@ func (s *Scheduler) begin(e *entry) {
 			trusted += n.Host.Facts.Capacity.Holds(e.each)
 		}
 	}
-	if trusted >= e.need(e.job.Waiting) {
+	if trusted >= need {
 		q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return n.offer.Shunned })
 	}
 }

@@ -57,15 +57,18 @@ type Scheduler struct {
 	lastAttempt protocol.AttemptID
 	plan        Plan
 	claimed     []*Node
-	// open is the CPU that no task holds, asleep or not. It rules out most of a long queue at a glance.
-	open protocol.CPU
+	racks       []*rack
+	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
+	// same within a round, and rules out most of a long queue at a glance.
+	capacity, unheld, open protocol.CPU
 	// scarcity is from 0 on an empty cluster to 1 on a full one.
 	scarcity float64
 	// caution is how long the job at the head of the queue has waited.
-	caution time.Duration
-	backlog backlog
-	ledger  ledger
-	search  search
+	caution  time.Duration
+	roomless []*entry
+	backlog  backlog
+	ledger   ledger
+	search   search
 }
 
 // New returns a scheduler without hosts or jobs.
@@ -100,7 +103,9 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 		n.claims = n.claims[:0]
 	}
 	if len(s.queue) > 0 {
-		s.setBoard()
+		s.open = s.unheld
+		s.measureScarcity()
+		s.ledger.reset(s)
 		if s.policy.Order != nil {
 			s.serveInOrder()
 		} else {
@@ -119,19 +124,6 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 		return !n.listed
 	})
 	return p
-}
-
-func (s *Scheduler) setBoard() {
-	var capacity protocol.CPU
-	s.open = 0
-	for _, n := range s.nodes {
-		if n.offer.Standing != Unavailable {
-			s.setNode(n)
-			s.open, capacity = s.open+max(n.free.CPU, 0), capacity+n.Host.Facts.Capacity.CPU
-		}
-	}
-	s.measureScarcity(capacity)
-	s.ledger.reset(s)
 }
 
 // start commits an option whose hosts are all ready.

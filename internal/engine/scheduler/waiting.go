@@ -39,6 +39,9 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	if cause := s.impossible(e); cause != "" {
 		return cause
 	}
+	if len(job.Spec.Ports) > 0 && !slices.ContainsFunc(s.nodes, func(n *Node) bool { return s.offered(e, n) }) {
+		return "waiting for a host on which its ports are free"
+	}
 	if e.wait.round != s.round {
 		return fmt.Sprintf("waiting for %v to come free, with %d jobs ahead of it", e.wanted(), slices.Index(s.queue, e))
 	}
@@ -90,6 +93,9 @@ func (s *Scheduler) impossible(e *entry) string {
 }
 
 func (s *Scheduler) census(e *entry) (census state.Census) {
+	if s.search.short {
+		return state.Census{Weighed: len(s.search.nodes), Passed: len(s.nodes) - len(s.search.nodes)}
+	}
 	for _, n := range s.nodes {
 		switch {
 		case !n.Host.Suits(&e.job.Spec) || n.Host.Facts.Capacity.Holds(e.each) == 0:

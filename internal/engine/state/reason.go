@@ -30,6 +30,8 @@ type Census struct {
 	// Unavailable hosts are drained, held, silent, unready, faulty or too hot.
 	Unavailable int `json:"unavailable,omitempty"`
 	Full        int `json:"full,omitempty"`
+	// Passed hosts were not looked at, in a fleet so large that only a shortlist is.
+	Passed int `json:"passed,omitempty"`
 }
 
 // Words tells r so that an operator can check it.
@@ -54,7 +56,10 @@ func (c Census) Words() string {
 	for _, part := range []struct {
 		count int
 		name  string
-	}{{c.Full, "full"}, {c.Unavailable, "unavailable"}, {c.Unsuited, "of the wrong kind or size"}} {
+	}{
+		{c.Full, "full"}, {c.Unavailable, "unavailable"}, {c.Unsuited, "of the wrong kind or size"},
+		{c.Passed, "not on the shortlist"},
+	} {
 		if part.count > 0 {
 			text += fmt.Sprintf(", %d %s", part.count, part.name)
 		}

@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"math/bits"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// smallFleet is the most hosts that are all weighed for every job. A larger fleet is searched through its shelves.
+	smallFleet = 256
+	// fewest is how many hosts with room a job is shown from each run of shelves, and mostMisses how many without room
+	// end the search of one shelf.
+	fewest     = 2
+	mostMisses = 6
+	// grades bounds the free CPU that shelves tell apart: 2^20 millicores.
+	grades = 21
+)
+
+// stage groups standings by how soon a host can be had.
+type stage int
+
+const (
+	stageReady stage = iota
+	stageComing
+	stageAsleep
+	stages
+)
+
+// shelf holds hosts of one model and stage whose free CPU has the same number of binary digits.
+type shelf struct {
+	nodes []*Node
+	// next is where the search goes on, so that hosts that have been used up or cannot serve are not met first each time.
+	next int
+}
+
+// rack holds the shelves of one model.
+type rack [stages][grades]shelf
+
+// shelved is a host's place on the shelves, and what it adds to the scheduler's totals.
+type shelved struct {
+	shelf          *shelf
+	at             int
+	open, capacity protocol.CPU
+}
+
+func grade(cpu protocol.CPU) int { return min(bits.Len64(uint64(max(cpu, 0))), grades-1) }
+
+// reshelve brings a host's place up to date with its state and offer.
+func (s *Scheduler) reshelve(n *Node) {
+	old, place := n.shelved, shelved{}
+	if n.offer.Standing != Unavailable {
+		place.open, place.capacity = max(s.freeOn(n).CPU, 0), n.Host.Facts.Capacity.CPU
+		at := stageAsleep
+		if n.offer.Standing == Ready {
+			at = stageReady
+		} else if n.offer.Standing == Coming {
+			at = stageComing
+		}
+		for len(s.racks) <= n.model {
+			s.racks = append(s.racks, &rack{})
+		}
+		place.shelf, place.at = &s.racks[n.model][at][grade(place.open)], old.at
+	}
+	s.unheld, s.capacity = s.unheld+place.open-old.open, s.capacity+place.capacity-old.capacity
+	if from := old.shelf; from != nil && from != place.shelf {
+		last := from.nodes[len(from.nodes)-1]
+		from.nodes[old.at], last.shelved.at = last, old.at
+		from.nodes = from.nodes[:len(from.nodes)-1]
+	}
+	if to := place.shelf; to != nil && to != old.shelf {
+		place.at, to.nodes = len(to.nodes), append(to.nodes, n)
+	}
+	n.shelved = place
+}
+
+// shortlist puts a few good hosts of each model and stage into the search: the fullest that have room, and as many as a
+// gang needs. It returns how many tasks they hold.
+func (s *Scheduler) shortlist(e *entry, need int) (total int) {
+	for _, models := range s.racks {
+		for at := range models {
+			hosts, slots := 0, 0
+			for g := grade(e.each.CPU); g < grades && (hosts < fewest || slots < need); g++ {
+				from := &models[at][g]
+				for looked, misses := 0, 0; looked < len(from.nodes) && misses < mostMisses && (hosts < fewest || slots < need); looked++ {
+					n := from.nodes[(from.next+looked)%len(from.nodes)]
+					s.visit(n)
+					if fit := e.slots(n.room(n.from, n.from.Add(e.span)), n); fit > 0 && s.offered(e, n) {
+						s.search.nodes, hosts, slots = append(s.search.nodes, n), hosts+1, slots+fit
+					} else if misses++; hosts == 0 {
+						from.next, looked = (from.next+1)%len(from.nodes), looked-1
+						if misses >= len(from.nodes) {
+							break
+						}
+					}
+				}
+			}
+			total += slots
+		}
+	}
+	return total
+}
