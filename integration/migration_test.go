@@ -40,7 +40,12 @@ func (c *cluster) counted(id string) int {
 func (c *cluster) awaitCounting(id string) {
 	c.Helper()
 	before := c.counted(id)
-	testenv.Eventually(c, "job "+id+" counts on", func() bool { return c.counted(id) > before+2 })
+	testenv.Eventually(c, "job "+id+" counts on", func() bool {
+		if job := c.explain(id); job.State.Ended() {
+			c.Fatalf("job %s has ended as %+v, after %+v", id, job.Job, c.try("logs", id))
+		}
+		return c.counted(id) > before+2
+	})
 }
 
 func (c *cluster) awaitPlatform(platform protocol.Platform, names ...protocol.HostName) {
@@ -59,10 +64,12 @@ func TestTwoHalfEmptyHostsEndAsOne(t *testing.T) {
 	c.awaitPlatform(protocol.VM, "a-1", "a-2")
 	// Each VM shares its host with another job at first, so they begin apart.
 	fillers := []*heldJob{c.hold("--hosts", "a-1"), c.hold("--hosts", "a-2")}
+	// An emulated guest on a busy machine can fail the kernel's check of its timer. Any panic is to be seen in the logs.
+	const options = "no_timer_check loglevel=1"
 	var vms []string
 	for range fillers {
 		vms = append(vms, c.hepor("submit", "--kernel", linux.Kernel, "--initramfs", linux.Initramfs, "--append",
-			linux.Append, "--memory", "128MiB", "--estimate", "10h", "--", "sh", "-c", counter))
+			options, "--memory", "128MiB", "--estimate", "10h", "--", "sh", "-c", counter))
 	}
 	for _, id := range vms {
 		c.awaitCounting(id)
