@@ -23,7 +23,7 @@ type mark struct {
 	at   time.Time
 }
 
-// sample returns the attempts' means if the engine is to hear of them now. An attempt's first sample only sets its mark.
+// sample returns the attempts' means if the engine is to hear of them now. An attempt's first sample has none.
 func (l *load) sample(attempts []protocol.AttemptStats, capacity protocol.CPU, now time.Time) (uses []engine.Use) {
 	if len(l.marks) == 0 {
 		l.told, l.toldAt = 0, now

@@ -31,7 +31,8 @@ func fixed(t consolidation.Task) consolidation.Task {
 
 // host has 8 cores and 8 GiB, and draws 100 to 200 W.
 func host(name protocol.HostName, tasks ...consolidation.Task) *consolidation.Host {
-	facts := &protocol.HostFacts{MHz: clock, Capacity: protocol.Resources{CPU: 8 * protocol.Core, Memory: 8 * protocol.GiB}}
+	facts := &protocol.HostFacts{MHz: clock}
+	facts.Capacity = protocol.Resources{CPU: 8 * protocol.Core, Memory: 8 * protocol.GiB}
 	h := &consolidation.Host{
 		Name: name, Facts: facts, Model: &protocol.PowerModel{Watts: protocol.Curve{100, 200}, OffWatts: 5},
 		Tasks: tasks, Room: facts.Capacity, Open: true,

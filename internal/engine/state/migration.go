@@ -77,7 +77,7 @@ func (a *Attempt) Move() protocol.Move {
 	}
 }
 
-// Mobile reports whether the attempt is of a kind that can move. A gang's tasks know each other's hosts, so they cannot.
+// Mobile reports whether the attempt is of a kind that can move. A gang's tasks know each other's hosts, and stay.
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
 	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) && !spec.Exclusive

@@ -61,7 +61,7 @@ type Moves struct {
 func movedMemory(a *Attempt) protocol.Bytes { return max(a.Reserved.Memory, 64*protocol.MiB) }
 
 // Estimate returns what moving an attempt would cost and how long it would take. Until a meter has seen a migration the
-// cost is Eq. 5 of the HeporCloud paper, 0.512 J for each megabyte plus 20.165 J, and the speed that of gigabit Ethernet.
+// cost is Eq. 5 of the HeporCloud paper, 0.512 J a megabyte plus 20.165 J, and the speed that of gigabit Ethernet.
 func (m *Moves) Estimate(a *Attempt) (protocol.Joules, time.Duration) {
 	size := float64(movedMemory(a))
 	cost, perGiB := protocol.Joules(0.512*size/1e6+20.165), 10*time.Second
