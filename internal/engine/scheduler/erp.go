@@ -205,7 +205,7 @@ func (s *Scheduler) patience(e *entry) state.Time {
 // pass it only if it is all but certain to be gone in time.
 func (s *Scheduler) span(e *entry) time.Duration {
 	if s.caution > cautiousAfter {
-		return e.prediction.Quantile(0.99)
+		return e.longSpan
 	}
 	return e.span
 }

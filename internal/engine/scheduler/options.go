@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -47,7 +46,7 @@ type search struct {
 
 	twin   *Node
 	bids   []bid
-	clocks []protocol.MHz
+	roomy  []roomy
 	times  []state.Time
 	places []string
 }
@@ -155,89 +154,15 @@ func (q *search) twinSeen(n *Node) bool {
 	return a.OffWatts == b.OffWatts && a.Boot == b.Boot && a.Shutdown == b.Shutdown && slices.Equal(a.Watts, b.Watts)
 }
 
-// weighGang tries each clock as the slowest. A gang runs at the pace of its slowest host, so a slow host that is cheap
-// by itself can be dear in company.
-func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time, platform protocol.Platform) {
-	q := &s.search
-	q.clocks = q.clocks[:0]
-	for _, n := range q.nodes {
-		if n.from <= start && (start > s.now || n.free.CPU >= e.each.CPU) && !slices.Contains(q.clocks, n.Host.Facts.MHz) {
-			q.clocks = append(q.clocks, n.Host.Facts.MHz)
-		}
-	}
-	slices.Sort(q.clocks)
-	var passed protocol.MHz
-	for _, clock := range q.clocks {
-		if clock <= passed {
-			continue
-		}
-		pace := slowdown(clock) * overhead(platform)
-		runtime, span := scale(e.mean, pace), scale(s.span(e), pace)
-		if s.gather(e, clock, platform, start, start.Add(span)) < tasks || !s.fill(e, tasks, runtime) {
-			continue
-		}
-		// The cheapest hosts may all be faster than was assumed. They are then the answer for their own clock too.
-		passed = q.trial.shares[0].node.Host.Facts.MHz
-		for _, share := range q.trial.shares {
-			passed = min(passed, share.node.Host.Facts.MHz)
-		}
-		gain := float64(clock) / float64(passed)
-		q.trial.start, q.trial.runtime, q.trial.span = start, scale(runtime, gain), scale(span, gain)
-		q.trial.platform = platform
-		q.trial.energy *= protocol.Joules(gain)
-		q.trial.score = s.score(q.trial.energy, start, q.trial.runtime)
-		q.keep()
-	}
-}
-
-// gather collects the bids of the hosts that are at least this fast, and returns their slots.
-func (s *Scheduler) gather(e *entry, clock protocol.MHz, platform protocol.Platform, start, end state.Time) (slots int) {
-	q := &s.search
-	q.bids = q.bids[:0]
-	for _, n := range q.nodes {
-		if n.Host.Facts.MHz < clock || !n.Host.Facts.Platforms.Has(platform) {
-			continue
-		}
-		if b := e.bidFor(n, start, end); b.slots > 0 {
-			q.bids, slots = append(q.bids, b), slots+b.slots
-		}
-	}
-	return slots
-}
-
-// fill makes the trial from the cheapest bids, and reports whether it holds all the tasks.
-func (s *Scheduler) fill(e *entry, tasks int, runtime time.Duration) bool {
-	q := &s.search
-	price := func(bids []bid, most int) {
-		for i := range bids {
-			take := min(bids[i].slots, most)
-			bids[i].each = s.cost(&bids[i], e.each.CPU*protocol.CPU(take), runtime) / protocol.Joules(take)
-		}
-		slices.SortFunc(bids, func(a, b bid) int {
-			return cmp.Or(cmp.Compare(a.each, b.each), cmp.Compare(a.node.order, b.node.order))
-		})
-	}
-	price(q.bids, tasks)
-	q.trial.shares, q.trial.energy = q.trial.shares[:0], 0
-	s.ledger.beginTrial()
-	for i := 0; i < len(q.bids) && tasks > 0; i++ {
-		if i > 0 && q.bids[i].slots > tasks { // the last few tasks may be cheaper on another host than a full load is
-			price(q.bids[i:], tasks)
-		}
-		b := &q.bids[i]
-		if take := s.ledger.afford(b.node, e.each.CPU, min(b.slots, tasks)); take > 0 {
-			q.trial.shares = append(q.trial.shares, share{b.node, take})
-			q.trial.energy += s.cost(b, e.each.CPU*protocol.CPU(take), runtime)
-			tasks -= take
-		}
-	}
-	return tasks == 0
-}
-
 // slotsAt counts the tasks that would fit at a time, at the pace of each host.
 func (s *Scheduler) slotsAt(e *entry, start state.Time) (slots int) {
+	span := s.span(e)
 	for _, n := range s.search.nodes {
-		slots += e.slots(n.room(start, start.Add(scale(s.span(e), slowdown(n.Host.Facts.MHz)))), n)
+		end := start + 1 // only claims make the end matter
+		if len(n.claims) > 0 {
+			end = start.Add(scale(span, slowdown(n.Host.Facts.MHz)))
+		}
+		slots += e.slots(n.room(start, end), n)
 	}
 	return slots
 }

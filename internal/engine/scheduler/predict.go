@@ -20,6 +20,8 @@ type forecast struct {
 	prediction runtime.Prediction
 	// mean is the runtime by which energy is reckoned, and span the one for which room is kept.
 	mean, span time.Duration
+	// longSpan is the runtime within which the job is all but certain to end.
+	longSpan time.Duration
 	// paces are the job's runtimes on each model, as multiples of those at the reference clock.
 	paces       []float64
 	predictedAt state.Time
@@ -52,7 +54,7 @@ func (s *Scheduler) predict(e *entry) {
 	}
 	e.prediction = s.state.Runtimes.Predict(features)
 	e.mean = max(e.prediction.Mean(), shortest)
-	e.span = max(e.prediction.Quantile(spanQuantile), shortest)
+	e.span, e.longSpan = max(e.prediction.Quantile(spanQuantile), shortest), max(e.prediction.Quantile(0.99), shortest)
 }
 
 // refresh predicts again for a job that has waited long enough for others of its kind to have ended.
