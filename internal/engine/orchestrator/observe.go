@@ -21,7 +21,7 @@ func (o *Orchestrator) observe(h *Host) bool {
 		return o.doubtBMC(h)
 	case o.readsOff(h) && (h.Power != protocol.PowerOff || h.Inferred):
 		power, cause = protocol.PowerOff, "its BMC says so"
-		if h.known == protocol.PowerOn {
+		if h.known == protocol.PowerOn || h.known == protocol.PowerBooting {
 			defer o.surprised(h, protocol.PowerOff)
 		}
 	case readsOn && h.known == protocol.PowerOff && h.sensedAt > h.Since.Time:
