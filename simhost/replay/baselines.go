@@ -104,11 +104,10 @@ func efficientFirst(_ Job, hosts []*Host) []*Host {
 	return hosts
 }
 
+var readiness = []protocol.Power{protocol.PowerOn, protocol.PowerBooting, protocol.PowerOff, protocol.PowerStopping}
+
 func byReadiness(a, b *Host) int {
-	rank := func(h *Host) int {
-		return slices.Index([]protocol.Power{protocol.PowerOn, protocol.PowerBooting, protocol.PowerOff, protocol.PowerStopping}, h.Power)
-	}
-	return rank(a) - rank(b)
+	return slices.Index(readiness, a.Power) - slices.Index(readiness, b.Power)
 }
 
 // wattsPerWork is a host's draw at full load for each core and MHz.

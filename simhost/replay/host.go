@@ -41,7 +41,8 @@ func (w *world) addHost(spec *fleet.Host) []state.Command {
 	spec.Facts.Platforms = protocol.PlatformSet(0).With(protocol.Container).With(protocol.VM).With(protocol.VMContainer)
 	spec.Facts.Hypervisor = "simulated " + string(spec.Facts.Arch)
 	machine := protocol.MachineID(spec.Name)
-	h.agent = agentcore.New(agentcore.Options{Machine: machine, Facts: spec.Facts, Reliable: true}, agentcore.Memory{}, "0", 0)
+	options := agentcore.Options{Machine: machine, Facts: spec.Facts, Reliable: true}
+	h.agent = agentcore.New(options, agentcore.Memory{}, "0", 0)
 	w.hosts, w.byName[spec.Name] = append(w.hosts, h), h
 
 	config := protocol.HostConfig{Model: spec.Power, Groups: spec.Groups}

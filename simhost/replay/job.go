@@ -57,7 +57,8 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 		if logged.Submit < options.From || options.Until > 0 && logged.Submit >= options.Until {
 			continue
 		}
-		if logged.Tasks < 1 || logged.Each.CPU <= 0 || logged.Runtime <= 0 || i > 0 && logged.Submit < options.Trace.Jobs[i-1].Submit {
+		if logged.Tasks < 1 || logged.Each.CPU <= 0 || logged.Runtime <= 0 ||
+			i > 0 && logged.Submit < options.Trace.Jobs[i-1].Submit {
 			return fmt.Errorf("job %s of the trace is out of order, or lacks tasks, cores or a runtime", logged.ID)
 		}
 		if logged.Profile != nil && (logged.Gang && logged.Tasks > 1 || len(logged.Profile.Platforms) == 0) {

@@ -25,7 +25,9 @@ func newLogs(runs, changes io.Writer) *logs {
 		_ = writer.Write(header)
 		return writer
 	}
-	return &logs{runs: begin(runs, "job", "host", "cores", "start", "end"), changes: begin(changes, "host", "time", "state")}
+	return &logs{
+		runs: begin(runs, "job", "host", "cores", "start", "end"), changes: begin(changes, "host", "time", "state"),
+	}
 }
 
 func seconds(d time.Duration) string {

@@ -141,7 +141,8 @@ func (w *world) send(s *seat, move protocol.Move) {
 	}
 	h := s.host
 	seconds := float64(s.task.job.trace.Each.Memory) / float64(cmp.Or(h.MigrationRate, gigabit))
-	w.agenda.add(happening{at: w.now + max(roundUp(time.Duration(seconds*float64(time.Second))), time.Millisecond), do: func() {
+	takes := max(roundUp(time.Duration(seconds*float64(time.Second))), time.Millisecond)
+	w.agenda.add(happening{at: w.now + takes, do: func() {
 		if s.state != gone {
 			w.meter(h)
 			w.halt(s)
@@ -204,7 +205,8 @@ func (w *world) sample(h *host) {
 	h.uses, h.sampled = h.uses[:0], w.now
 	for _, s := range h.seats {
 		if s.state == running {
-			h.uses = append(h.uses, engine.Use{Attempt: s.id, CPU: protocol.CPU(w.cores(s.task, h)*float64(protocol.Core) + 0.5)})
+			cpu := protocol.CPU(w.cores(s.task, h)*float64(protocol.Core) + 0.5)
+			h.uses = append(h.uses, engine.Use{Attempt: s.id, CPU: cpu})
 		}
 	}
 	w.events = append(w.events, engine.Loaded{Host: h.Name, Uses: h.uses})

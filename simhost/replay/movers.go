@@ -46,7 +46,8 @@ func (m mover) migrate(r *Round) {
 			}
 		}
 	}
-	for _, h := range slices.SortedStableFunc(slices.Values(r.Hosts), func(a, b *Host) int { return cmp.Compare(a.Load, b.Load) }) {
+	byLoad := func(a, b *Host) int { return cmp.Compare(a.Load, b.Load) }
+	for _, h := range slices.SortedStableFunc(slices.Values(r.Hosts), byLoad) {
 		if len(h.Tasks) > 0 && h.Load < m.under && !giving[h] && !taking[h] {
 			m.empty(r, h, giving, taking)
 		}
@@ -77,7 +78,8 @@ func (m mover) empty(r *Round, h *Host, giving, taking map[*Host]bool) {
 func (m mover) target(r *Round, task *Task, giving map[*Host]bool, mayOpen bool) (best *Host) {
 	var least protocol.Watts
 	for _, to := range r.Hosts {
-		load, unused := to.Load+task.MHz/(to.Facts.Capacity.CPU.Cores()*float64(to.Facts.MHz)), len(to.Tasks) == 0 && to.Load == 0
+		load := to.Load + task.MHz/(to.Facts.Capacity.CPU.Cores()*float64(to.Facts.MHz))
+		unused := len(to.Tasks) == 0 && to.Load == 0
 		if load > m.over && !unused || unused && !mayOpen || giving[to] ||
 			m.allowed != nil && !m.allowed(task.Platform, to) || !r.Fits(task, to) {
 			continue

@@ -34,7 +34,7 @@ type Policy struct {
 	bind   func(*world) Policy
 }
 
-// Forever, from Policy.Sleep, keeps a host on.
+// Forever is the answer of Policy.Sleep that keeps a host on.
 const Forever time.Duration = -1
 
 // Job is what a hook may know of a waiting job.

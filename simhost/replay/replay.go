@@ -74,8 +74,8 @@ func Run(ctx context.Context, options Options) (*Summary, error) {
 	return w.summarise(&options), w.log.close()
 }
 
-// DefaultSettings returns a new cluster's settings, with two changes where the inputs call for them. VMs with a measured
-// use may oversubscribe CPU. And on a fleet whose boots take no time, nothing limits how often hosts are switched.
+// DefaultSettings returns a new cluster's settings, with two changes where the inputs call for them. VMs with a
+// measured use may oversubscribe CPU. And on a fleet whose boots take no time, hosts may be switched at any rate.
 func DefaultSettings(hosts *fleet.Fleet, jobs *trace.Trace) protocol.Settings {
 	settings := protocol.DefaultSettings()
 	if measured(jobs) {
@@ -164,7 +164,8 @@ func newWorld(options *Options) (*world, error) {
 		}
 		w.origin = w.origin.In(zone)
 	}
-	setup := state.Batch{At: state.At(0, w.origin), Entries: []state.Entry{{Command: &state.SetSettings{Settings: settings}}}}
+	setup := state.Batch{At: state.At(0, w.origin)}
+	setup.Entries = append(setup.Entries, state.Entry{Command: &state.SetSettings{Settings: settings}})
 	for i := range hosts {
 		for _, command := range w.addHost(&hosts[i]) {
 			setup.Entries = append(setup.Entries, state.Entry{Command: command})

@@ -113,9 +113,8 @@ func (t *tally) change(now time.Duration, by protocol.Watts) {
 		clear(t.steps[loadSteps/2:])
 	}
 	for t.changed < now {
-		at := t.changed / t.step
-		until := min((at+1)*t.step, now)
-		t.steps[at] += t.watts.Over(until - t.changed)
+		until := min(t.changed.Truncate(t.step)+t.step, now)
+		t.steps[t.changed/t.step] += t.watts.Over(until - t.changed)
 		t.peak, t.changed = max(t.peak, t.watts), until
 	}
 	t.watts += by
@@ -139,7 +138,8 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings, Migrations: t.migrations, MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
+		Settings: w.state.Settings, Migrations: t.migrations,
+		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}
 	for _, count := range t.skipped {

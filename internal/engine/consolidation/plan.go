@@ -205,7 +205,7 @@ func (p *planner) empty(h *Host) bool {
 }
 
 // share divides the gain of emptying a host among its moves, and reports whether each then pays. The host sleeps only
-// if all go, so the gain is their common one: the move that happens to open or prolong a target does not bear that alone.
+// if all go, so the gain is their common one: the move that opens or prolongs a target does not bear that alone.
 func share(moves []Move) bool {
 	var gain, here, slowed float64
 	for i := range moves {

@@ -1,5 +1,5 @@
-// Package consolidation chooses migrations: to clear drained hosts, to relieve overloaded ones, and to empty those whose
-// tasks would cost less elsewhere, after Algorithms 2 to 4 of the HeporCloud paper.
+// Package consolidation chooses migrations: to clear drained hosts, to relieve overloaded ones, and to empty those
+// whose tasks would cost less elsewhere, after Algorithms 2 to 4 of the HeporCloud paper.
 //
 // It is a pure function of plain values. It knows nothing of how a migration is done, and doing nothing is a plan too.
 package consolidation

@@ -53,6 +53,6 @@ func (m *Move) Judge() {
 	}
 }
 
-// caution is how many times over a task's remaining time must recover its move. Predictions are medians, so at 1 half of
-// all marginal moves would lose.
+// caution is how many times over a task's remaining time must recover its move. Predictions are medians, so at 1 half
+// of all marginal moves would lose.
 const caution = 3

@@ -50,8 +50,8 @@ func square(x float64) float64 { return x * x }
 
 func weight(over, memory time.Duration) float64 { return float64(over) / float64(over+memory) }
 
-// Demand returns what the task should be counted as. That is all of size until it has been measured, and for good if its
-// use follows the day, as interactive work does: people are waiting for that, and its peak is hours from any mean.
+// Demand returns what the task should be counted as. That is all of size until it has been measured, and for good if
+// its use follows the day, as interactive work does: people are waiting for that, and its peak is far from any mean.
 func (u *Usage) Demand(size Work) Demand {
 	if u == nil || u.watched == 0 || u.interactive {
 		return Demand{Mean: size}

@@ -142,8 +142,8 @@ func (s *Scheduler) AdmitBoot(n *Node) bool {
 	return n.admitted
 }
 
-// AdmitLoad reports whether the budgets allow more work on a host, on top of what the state holds and of all that it has
-// admitted since the last call with fresh set.
+// AdmitLoad reports whether the budgets allow more work on a host, on top of what the state holds and of all that it
+// has admitted since the last call with fresh set.
 func (s *Scheduler) AdmitLoad(n *Node, cpu protocol.CPU, fresh bool) bool {
 	if fresh {
 		s.ledger.reset(s)

@@ -94,8 +94,8 @@ func (s *Scheduler) take(e *entry, choice *option) int {
 	return choice.tasks()
 }
 
-// promise finds the first time at which the head of the queue is expected to fit. It leaves boots aside: they begin only
-// then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
+// promise finds the first time at which the head of the queue is expected to fit. It leaves boots aside: they begin
+// only then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
 func (s *Scheduler) promise(e *entry, need int) shadow {
 	s.begin(e, e.need(e.job.Waiting), false, true)
 	moments := s.moments(state.Never)

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"slices"
 	"sort"
-	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
 )
@@ -21,53 +20,69 @@ const (
 	mostStarted = 1000
 )
 
-// A job may wait for cheaper hosts for shortPatience, and for as long again as it will run, but no more than
-// backlogPatience times the backlog.
-const (
-	shortPatience   = 9 * time.Minute
-	backlogPatience = 15
-	cautiousAfter   = time.Hour
-)
+// pass is one round's way down the queue.
+type pass struct {
+	// deferred counts the jobs that were weighed and not started, and retried those in a row whose plans did not improve.
+	deferred, retried int
+	// reserved is set once the head of the queue has its claim.
+	reserved bool
+}
 
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
-	deferred, retried, reserved := 0, 0, false
+	var p pass
 	s.caution, s.roomless = 0, s.roomless[:0]
 	for _, e := range s.queue[:min(len(s.queue), mostSeen)] {
-		for left := e.job.Waiting; left > 0 && (e.least <= s.open && !s.hopeless(e) || !reserved); {
-			if deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
-				s.stale = len(s.plan.Places) > 0
-				return
-			}
-			if retried >= mostRetried && s.stillHolds(e, left) {
-				s.postpone(e, &e.planned, true)
-				deferred++
-				break
-			}
-			planned := e.planned.exists()
-			tasks, started, soon := s.serve(e, left, !reserved)
-			if !started {
-				deferred++
-			}
-			if planned && started {
-				retried = 0
-			} else if planned {
-				retried++
-			}
-			if !soon && !reserved && e.wait.round == s.round && e.wait.cause == forBudget && s.starving(e) {
-				return
-			}
-			if !soon {
-				if !reserved && tasks > 0 {
-					reserved, s.caution = true, s.now.Sub(e.job.Submitted.Time)
-					s.backlog.blocked, s.backlog.since = true, e.job.Submitted.Time
-				}
-				break
-			}
-			left -= tasks
+		if !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
+			return
 		}
 	}
+}
+
+// serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
+func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
+	for left := e.job.Waiting; left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
+		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
+			s.stale = len(s.plan.Places) > 0
+			return false
+		}
+		if p.retried >= mostRetried && s.stillHolds(e, left) {
+			s.postpone(e, &e.planned, true)
+			p.deferred++
+			return true
+		}
+		planned := e.planned.exists()
+		tasks, started, soon := s.serve(e, left, !p.reserved)
+		p.count(planned, started)
+		if !soon {
+			return p.reserved || s.block(p, e, tasks > 0)
+		}
+		left -= tasks
+	}
+	return true
+}
+
+func (p *pass) count(planned, started bool) {
+	if !started {
+		p.deferred++
+	}
+	if planned && started {
+		p.retried = 0
+	} else if planned {
+		p.retried++
+	}
+}
+
+// block notes that the head of the queue cannot start soon, and reports whether others may pass it. One that could not
+// even claim room, as when its hosts are drained, leaves the head to the next.
+func (s *Scheduler) block(p *pass, e *entry, claimed bool) bool {
+	if !claimed {
+		return e.wait.round != s.round || e.wait.cause != forBudget || !s.starving(e)
+	}
+	p.reserved, s.caution = true, s.now.Sub(e.job.Submitted.Time)
+	s.backlog.blocked, s.backlog.since = true, e.job.Submitted.Time
+	return true
 }
 
 // serve starts or claims room for some of a job's tasks. soon is false if the job must wait for others to end, and it
@@ -190,27 +205,4 @@ func (s *Scheduler) weighLater(e *entry, left int, earliest, latest, awake state
 			s.weigh(e, left, tried)
 		}
 	}
-}
-
-// patience returns the latest start that a job may choose in order to save energy. A job of which nothing is known
-// takes the first start that it can get.
-func (s *Scheduler) patience(e *entry) state.Time {
-	if e.prediction.Runs == 0 {
-		return s.now
-	}
-	return e.job.Submitted.Time.Add(shortPatience + min(e.mean, backlogPatience*s.backlog.mean))
-}
-
-// span returns the time for which room must be free for a job. Once the head of the queue has waited long, a job may
-// pass it only if it is all but certain to be gone in time.
-func (s *Scheduler) span(e *entry) time.Duration {
-	if s.caution > cautiousAfter {
-		return e.longSpan
-	}
-	return e.span
-}
-
-// starving reports whether a job that the watt budget holds back has waited so long that no other may pass it.
-func (s *Scheduler) starving(e *entry) bool {
-	return s.now.Sub(e.job.Submitted.Time) > 10*time.Minute && s.ledger.couldEverAfford(e, s.search.nodes)
 }

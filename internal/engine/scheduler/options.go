@@ -61,7 +61,8 @@ func (s *Scheduler) offered(e *entry, n *Node) bool {
 func (s *Scheduler) begin(e *entry, need int, short, thorough bool) {
 	q := &s.search
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
-	q.short = short && len(s.nodes) > smallFleet && len(e.job.Spec.Hosts) == 0 && (s.shortlist(e, need) >= need || !thorough)
+	q.short = short && len(s.nodes) > smallFleet && len(e.job.Spec.Hosts) == 0 &&
+		(s.shortlist(e, need) >= need || !thorough)
 	if !q.short {
 		q.nodes = q.nodes[:0]
 		for _, n := range s.nodes {

@@ -114,7 +114,8 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 	if known := slices.IndexFunc(places, func(p string) bool { return !speeds.Untried(features, p) }); known >= 0 {
 		base := e.paces[known]
 		for i, pace := range e.paces {
-			learnt := float64(speeds.Transfer(features, scale(e.mean, base), places[known], places[i], pace/base)) / float64(e.mean)
+			there := speeds.Transfer(features, scale(e.mean, base), places[known], places[i], pace/base)
+			learnt := float64(there) / float64(e.mean)
 			if e.job.ID%tryEvery == 0 && speeds.Untried(features, places[i]) {
 				e.paces[i] *= tryBonus
 			} else if learnt > pace*leastDifference || learnt < pace/leastDifference {

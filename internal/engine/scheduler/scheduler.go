@@ -151,7 +151,9 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 // reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
 func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
-	free := !slices.ContainsFunc(choice.shares, func(share share) bool { return e.slots(share.node.free, share.node) < share.tasks })
+	free := !slices.ContainsFunc(choice.shares, func(share share) bool {
+		return e.slots(share.node.free, share.node) < share.tasks
+	})
 	for _, share := range choice.shares {
 		n := share.node
 		n.claims = append(n.claims, claim{start: from, end: choice.start.Add(choice.span), held: e.holds(share)})

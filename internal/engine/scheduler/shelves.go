@@ -27,6 +27,17 @@ const (
 	stages
 )
 
+func stageOf(standing Standing) stage {
+	switch standing {
+	case Ready:
+		return stageReady
+	case Coming:
+		return stageComing
+	default:
+		return stageAsleep
+	}
+}
+
 // shelf holds hosts of one model and stage whose free CPU has the same number of binary digits.
 type shelf struct {
 	nodes []*Node
@@ -51,16 +62,10 @@ func (s *Scheduler) reshelve(n *Node) {
 	old, place := n.shelved, shelved{}
 	if n.offer.Standing != Unavailable {
 		place.open, place.capacity = max(s.freeOn(n).CPU, 0), n.Host.Facts.Capacity.CPU
-		at := stageAsleep
-		if n.offer.Standing == Ready {
-			at = stageReady
-		} else if n.offer.Standing == Coming {
-			at = stageComing
-		}
 		for len(s.racks) <= n.model {
 			s.racks = append(s.racks, &rack{})
 		}
-		place.shelf, place.at = &s.racks[n.model][at][grade(place.open)], old.at
+		place.shelf, place.at = &s.racks[n.model][stageOf(n.offer.Standing)][grade(place.open)], old.at
 	}
 	s.unheld, s.capacity = s.unheld+place.open-old.open, s.capacity+place.capacity-old.capacity
 	if from := old.shelf; from != nil && from != place.shelf {
@@ -79,24 +84,30 @@ func (s *Scheduler) reshelve(n *Node) {
 func (s *Scheduler) shortlist(e *entry, need int) (total int) {
 	for _, models := range s.racks {
 		for at := range models {
-			hosts, slots := 0, 0
-			for g := grade(e.each.CPU); g < grades && (hosts < fewest || slots < need); g++ {
-				from := &models[at][g]
-				for looked, misses := 0, 0; looked < len(from.nodes) && misses < mostMisses && (hosts < fewest || slots < need); looked++ {
-					n := from.nodes[(from.next+looked)%len(from.nodes)]
-					s.visit(n)
-					if fit := e.slots(n.room(n.from, n.from.Add(e.span)), n); fit > 0 && s.offered(e, n) {
-						s.search.nodes, hosts, slots = append(s.search.nodes, n), hosts+1, slots+fit
-					} else if misses++; hosts == 0 {
-						from.next, looked = (from.next+1)%len(from.nodes), looked-1
-						if misses >= len(from.nodes) {
-							break
-						}
-					}
-				}
+			lack := lack{hosts: fewest, slots: need}
+			for g := grade(e.each.CPU); g < grades && lack.remains(); g++ {
+				s.pick(e, &models[at][g], &lack)
 			}
-			total += slots
+			total += need - lack.slots
 		}
 	}
 	return total
+}
+
+// lack is what a shortlist still wants of one model and stage.
+type lack struct{ hosts, slots int }
+
+func (l *lack) remains() bool { return l.hosts > 0 || l.slots > 0 }
+
+func (s *Scheduler) pick(e *entry, from *shelf, lack *lack) {
+	first, misses := from.next, 0
+	for i := 0; i < len(from.nodes) && misses < mostMisses && lack.remains(); i++ {
+		n := from.nodes[(first+i)%len(from.nodes)]
+		s.visit(n)
+		if fit := e.slots(n.room(n.from, n.from.Add(e.span)), n); fit > 0 && s.offered(e, n) {
+			s.search.nodes, lack.hosts, lack.slots = append(s.search.nodes, n), lack.hosts-1, lack.slots-fit
+		} else if misses++; misses == i+1 {
+			from.next = (first + misses) % len(from.nodes)
+		}
+	}
 }
