@@ -52,7 +52,10 @@ func TestRestartKeepsStateHistoryAndPorts(t *testing.T) {
 
 func TestControllerMovesToNewAddresses(t *testing.T) {
 	c := newCluster(t, 3, nil)
-	old := c.follower()
+	old := c.members[0] // the founder was given no address to join
+	testenv.Eventually(t, "the founder has noted the others", func() bool {
+		return strings.Contains(string(must(os.ReadFile(old.folder.path(identityFile)))), c.members[2].self.API)
+	})
 	c.stop(old)
 	f := must(lockFolder(&old.given))
 	f.identity.Ports = ports{}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -39,7 +40,8 @@ type identity struct {
 	Charter state.Charter `json:"charter"`
 	// Key is the controller's private key. It is sealed like the CA's.
 	Key []byte `json:"sealed_key"`
-	// Seeds are the members' APIs at the time of joining.
+	// Seeds are the other members' APIs as last known. A log is applied only once a leader is heard, so after a start
+	// the state cannot say whom to ask.
 	Seeds []string `json:"seeds,omitempty"`
 	// Founding is set by an init or a restore, until the administrator's client file has been written. Only until then
 	// may a missing log be taken for a new cluster.
@@ -53,6 +55,8 @@ type folder struct {
 	lock   *flock.Flock
 	// identity is nil while the folder is new.
 	identity *identity
+	// amending makes a running controller's changes to identity take turns.
+	amending sync.Mutex
 }
 
 func lockFolder(config *Config) (*folder, error) {
@@ -102,6 +106,13 @@ func (f *folder) load() error {
 }
 
 func (f *folder) save() error { return writeJSON(f.path(identityFile), f.identity) }
+
+func (f *folder) amend(change func(*identity)) error {
+	f.amending.Lock()
+	defer f.amending.Unlock()
+	change(f.identity)
+	return f.save()
+}
 
 func writeJSON[T any](path string, value T) error {
 	text, err := json.MarshalIndent(value, "", "  ")

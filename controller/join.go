@@ -95,10 +95,26 @@ func (f *folder) adopt(cluster *state.Cluster, key *seal.Key) (err error) {
 		return fmt.Errorf(`the cluster has a controller named %s; choose another name, or to replace it first run `+
 			`"hepor controller remove %s"`, name, name)
 	}
-	for _, member := range cluster.Members {
-		f.identity.Seeds = append(f.identity.Seeds, member.API)
-	}
+	f.identity.Seeds = othersOf(cluster, f.identity.Name)
 	return nil
+}
+
+// othersOf returns the APIs of all members but one.
+func othersOf(cluster *state.Cluster, name string) (addresses []string) {
+	for _, member := range cluster.Members {
+		if member.Name != name {
+			addresses = append(addresses, member.API)
+		}
+	}
+	return addresses
+}
+
+func (n *node) rememberOthers(cluster *state.Cluster) error {
+	others := othersOf(cluster, n.self.Name)
+	if slices.Equal(others, n.folder.identity.Seeds) {
+		return nil
+	}
+	return n.folder.amend(func(id *identity) { id.Seeds = others })
 }
 
 // settled reports whether this controller is a voter under its present addresses, and knows the leader.
@@ -120,6 +136,9 @@ func (n *node) keepMembership(ctx context.Context) error {
 	for try, since := 0, time.Now(); ctx.Err() == nil; try++ {
 		if cluster := n.roster.current(); n.settled(cluster) {
 			since = time.Now()
+			if err := n.rememberOthers(cluster); err != nil {
+				return err
+			}
 		} else if err := n.announce(ctx, cluster, own, try); err != nil {
 			if code := onTheWire(err).Code; code == protocol.Forbidden || code == protocol.Conflict {
 				return err
@@ -138,10 +157,8 @@ func (n *node) announce(ctx context.Context, cluster *state.Cluster, own announc
 	for _, address := range n.config.Join {
 		addresses = append(addresses, withPort(address))
 	}
-	for _, member := range cluster.Members {
-		if member.Name != n.self.Name && cluster.Generation == own.Generation {
-			addresses = append(addresses, member.API)
-		}
+	if cluster.Generation == own.Generation {
+		addresses = append(addresses, othersOf(cluster, n.self.Name)...)
 	}
 	if n.raft.State() == raft.Leader || len(addresses) == 0 {
 		return n.admit(ctx, own)

@@ -33,8 +33,7 @@ func (n *node) signalReady(ctx context.Context) error {
 			if err := file.Save(n.config.ClientFile); err != nil {
 				return err
 			}
-			id.Founding = false
-			if err := n.folder.save(); err != nil {
+			if err := n.folder.amend(func(id *identity) { id.Founding = false }); err != nil {
 				return err
 			}
 			n.config.Log.Info("wrote the administrator's client file", "path", n.config.ClientFile)
