@@ -2,13 +2,17 @@ package controller
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/seal"
@@ -39,6 +43,8 @@ func TestBackupAndRestore(t *testing.T) {
 	c.roomForJobs()
 	a := c.agent("h1", c.members...)
 	ended, waiting := c.endedJob("a"), c.do(submission("b")).Job
+	admin := protocol.User{Name: "admin", Role: protocol.RoleAdmin, Account: "ada"}
+	c.do(&state.SetUser{User: admin})
 	backup := c.backup()
 	late := c.do(submission("late")).Job
 	old := c.members[0]
@@ -62,7 +68,9 @@ func TestBackupAndRestore(t *testing.T) {
 	if must(restored.Job(ended)) == nil {
 		t.Error("history was not restored")
 	}
-	must(c.client().Status(t.Context()))
+	if me := must(c.client().Me(t.Context())); me != admin {
+		t.Errorf("the administrator has become %+v", me)
+	}
 	must(a.dial(a.machine, restored))
 	assertNoPeer(t, restored, old.identity.ForPeers())
 
@@ -128,6 +136,27 @@ func TestLostQuorum(t *testing.T) {
 	assertNoPeer(t, alone, lost.identity.ForPeers())
 	c.join(lost.self.Name)
 	c.awaitAgreement(2)
+}
+
+func TestRestartedSurvivorDoesNotBlameTheToken(t *testing.T) {
+	c := newCluster(t, 2, nil)
+	survivor := c.members[0]
+	for len(c.members) > 0 {
+		c.stop(c.members[0])
+	}
+	r := c.launch(survivor.given)
+	config := must(client.Load(survivor.given.ClientFile))
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+r.self.API+"/v1/controllers", nil))
+	request.Header.Set("Authorization", "Bearer "+config.Token)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(config.CA))
+	api := newClient(&tls.Config{RootCAs: roots, ServerName: protocol.ServerName, MinVersion: tls.VersionTLS13})
+	defer api.CloseIdleConnections()
+	response := must(api.Do(request))
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("it answered %s", response.Status)
+	}
 }
 
 // refusesToStart runs a controller that must fail, and checks that it leaves its folder as it was.

@@ -216,6 +216,8 @@ func (n *node) serve(outer context.Context) (err error) {
 	}
 	fail(nil)
 	n.tasks.Wait()
+	term, index := n.raft.LogEnd()
+	n.config.Log.Info("stopped", "log_term", term, "log_index", index)
 	return err
 }
 

@@ -88,9 +88,10 @@ func controllerRecoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recover",
 		Short: "Make a stopped controller a cluster of one, after a majority is lost for good",
-		Long: "Run this on the surviving controller with the highest applied index, with all controllers stopped. " +
+		Long: "Stop all controllers. Run this on the one whose last log line has the highest log_term, then log_index.\n" +
 			"Changes that only the lost ones held are lost. Then start it, and join others with empty data folders.",
-		Args: cobra.NoArgs,
+		Example: "  hepor controller recover --others-are-gone\n  hepor controller run",
+		Args:    cobra.NoArgs,
 	}
 	load := controllerFlags(cmd)
 	sure := cmd.Flags().Bool("others-are-gone", false, "confirm that no other controller of this cluster runs")

@@ -35,7 +35,11 @@ func (s *Server) routeAccess() {
 // FirstToken returns a new token for the first administrator, whom it adds. It needs the leader.
 func (s *Server) FirstToken(ctx context.Context) (string, error) {
 	secret := auth.NewSecret()
-	for _, command := range auth.AdminCommands(secret) {
+	var commands []state.Command
+	if err := s.core.Peek(ctx, func(st *state.State) { commands = auth.AdminCommands(&st.Access, secret) }); err != nil {
+		return "", err
+	}
+	for _, command := range commands {
 		if _, err := s.core.Do(ctx, "", command); err != nil {
 			return "", err
 		}

@@ -145,6 +145,10 @@ func (s *Server) identify(w http.ResponseWriter, r *http.Request) (caller auth.C
 		err = s.core.Read(r.Context(), func(view core.View) { check(view.State()) })
 	} else {
 		err = s.core.Peek(r.Context(), check)
+		if _, led := s.core.Leader(); refused != nil && !led { // after a start, state waits for a leader
+			refused = protocol.Unavailable.Errorf("it has no leader, and without one does not know the token; " +
+				"a majority of the controllers must be up")
+		}
 	}
 	if err = cmp.Or(err, refused); err == nil {
 		w.Header().Set(protocol.ControllersHeader, strings.Join(addresses, ","))

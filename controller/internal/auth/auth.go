@@ -30,9 +30,12 @@ func (s Secret) Hash() string {
 }
 
 // AdminCommands make FirstAdmin an administrator with this token, in a new cluster or in one whose tokens were lost.
-func AdminCommands(token Secret) []state.Command {
+// A Unix account that FirstAdmin has is kept.
+func AdminCommands(access *state.Access, token Secret) []state.Command {
+	old, _ := access.User(FirstAdmin)
+	admin := protocol.User{Name: FirstAdmin, Role: protocol.RoleAdmin, Account: old.Account, Root: old.Root}
 	return []state.Command{
-		&state.SetUser{User: protocol.User{Name: FirstAdmin, Role: protocol.RoleAdmin}},
+		&state.SetUser{User: admin},
 		&state.AddToken{Hash: token.Hash(), User: FirstAdmin, Label: "made by a controller"},
 	}
 }

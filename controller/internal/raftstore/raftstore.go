@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -153,6 +154,16 @@ func Start(o Options, fsm raft.FSM, streams *Streams, founder bool) (*Node, erro
 		return nil, errors.Join(fmt.Errorf("start Raft: %w", err), transport.Close(), log.Close())
 	}
 	return node, nil
+}
+
+// LogEnd returns the term and index of the last entry. Of two members, the one with the later holds more.
+func (n *Node) LogEnd() (term, index uint64) {
+	stats := n.Stats()
+	for _, key := range []string{"last_log_term", "last_snapshot_term"} {
+		number, _ := strconv.ParseUint(stats[key], 10, 64) // Raft has formatted it
+		term = max(term, number)
+	}
+	return term, n.LastIndex()
 }
 
 // Close stops the member.
