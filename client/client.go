@@ -29,10 +29,13 @@ type timing struct {
 	answer time.Duration
 	// election is for how long a request that reached a controller is repeated.
 	election time.Duration
+	// restart is for how long one that reached none is, since a lone controller may be starting again.
+	restart time.Duration
 }
 
 var defaultTiming = timing{
 	connect: 5 * time.Second, stagger: 250 * time.Millisecond, answer: 8 * time.Second, election: 15 * time.Second,
+	restart: 3 * time.Second,
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -124,7 +127,7 @@ func fetch[T any](ctx context.Context, c *Client, r request) (answer T, err erro
 	return answer, err
 }
 
-// exchange repeats a request until a controller decides it. One that has reached no controller fails at once.
+// exchange repeats a request until a controller decides it. One that has reached no controller is given up sooner.
 func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) error) error {
 	const quietOutage = 2 * time.Second
 	began, reached, told := time.Now(), false, false
@@ -147,7 +150,7 @@ func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) e
 				c.outage(err)
 				told = true
 			}
-		case !reached:
+		case !reached && waited > c.timing.restart:
 			return err
 		case waited <= r.wait+c.timing.election:
 		case r.method == http.MethodGet:

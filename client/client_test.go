@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -154,6 +155,39 @@ func TestNoControllerIsAnErrorThatNamesEachCause(t *testing.T) {
 	_, err = client.Status(t.Context())
 	if codeOf(err) != protocol.Unavailable || !strings.Contains(err.Error(), "no leader") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWaitsForALoneControllerThatIsStartingAgain(t *testing.T) {
+	c := newCluster(t)
+	server, hellos := httptest.NewUnstartedServer(leading), new(atomic.Int32)
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.TLS = &tls.Config{
+		Certificates: []tls.Certificate{c.certificate},
+		GetConfigForClient: func(*tls.ClientHelloInfo) (config *tls.Config, err error) {
+			if hellos.Add(1) < 3 {
+				err = errors.New("starting")
+			}
+			return config, err
+		},
+	}
+	server.StartTLS()
+	defer server.Close()
+	client := c.client(server.Listener.Addr().String())
+	client.timing.restart = time.Minute
+	if _, err := client.Status(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOutputThatWasCutIsReported(t *testing.T) {
+	for size, want := range map[protocol.Bytes]int{protocol.MaxOutput - 1: 0, protocol.MaxOutput: 1} {
+		c, cuts := newCluster(t), 0
+		last := protocol.Output{State: protocol.Succeeded, Next: protocol.OutputPosition{Attempt: 1, Stdout: size}}
+		to := OutputOptions{Cut: func(protocol.Stream) { cuts++ }}
+		if err := c.client(c.serve(reply(http.StatusOK, last))).Output(t.Context(), 1, 0, to); err != nil || cuts != want {
+			t.Errorf("%d bytes: told of %d cuts, and got %v", size, cuts, err)
+		}
 	}
 }
 

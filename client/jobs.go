@@ -124,6 +124,8 @@ type OutputOptions struct {
 	Waiting func(reason string)
 	// Restarted, if set, is told when the output starts afresh because the task is being run again.
 	Restarted func(host protocol.HostName)
+	// Cut, if set, is told of a stream that has reached protocol.MaxOutput, and lost the rest.
+	Cut func(stream protocol.Stream)
 }
 
 // Output copies what a task has printed, each byte once, whichever controllers fail meanwhile. Tasks count from 0.
@@ -159,7 +161,18 @@ func (to *OutputOptions) deliver(part *protocol.Output, after protocol.OutputPos
 	if err := write(to.Stdout, part.Stdout); err != nil {
 		return err
 	}
-	return write(to.Stderr, part.Stderr)
+	if err := write(to.Stderr, part.Stderr); err != nil {
+		return err
+	}
+	to.tellCut(protocol.Stdout, after.Stdout, part.Next.Stdout)
+	to.tellCut(protocol.Stderr, after.Stderr, part.Next.Stderr)
+	return nil
+}
+
+func (to *OutputOptions) tellCut(stream protocol.Stream, from, until protocol.Bytes) {
+	if from < protocol.MaxOutput && until >= protocol.MaxOutput && to.Cut != nil {
+		to.Cut(stream)
+	}
 }
 
 func write(to io.Writer, data []byte) (err error) {

@@ -64,6 +64,10 @@ func outputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.Ou
 		Restarted: func(host protocol.HostName) {
 			progress(cmd, "a task of job %d is being run again, on %s; its output starts afresh", id, host)
 		},
+		Cut: func(stream protocol.Stream) {
+			progress(cmd, "warning: the %s of job %d was cut at %v; have it write so much to a file",
+				stream, id, protocol.MaxOutput)
+		},
 	}
 	if follow {
 		to.Waiting = jobTeller(cmd, id).tell

@@ -14,7 +14,10 @@ import (
 func init() { register(groupResearch, newPredictCommand) }
 
 func newPredictCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "predict", Short: "Try Hepor's predictors on a log"}
+	cmd := &cobra.Command{
+		Use: "predict", Short: "Try Hepor's predictors on a log",
+		Example: "  hepor predict runtime jobs.swf.gz --out predicted.csv",
+	}
 	cmd.AddCommand(newPredictRuntimeCommand())
 	return cmd
 }
