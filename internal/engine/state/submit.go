@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -113,26 +114,35 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 			mostMemory = host
 		}
 	}
+	arch := either(spec.Arch)
 	var cause string
 	switch {
 	case mostCores == nil && !slices.Contains(spec.Platforms, protocol.Process):
-		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", spec.Arch, spec.Platforms)
+		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", arch, either(spec.Platforms))
 	case mostCores == nil && len(spec.Hosts) > 0:
-		cause = fmt.Sprintf("none of the hosts %v has the architecture %v", spec.Hosts, spec.Arch)
+		cause = fmt.Sprintf("no host named %v has the architecture %v", either(spec.Hosts), arch)
 	case mostCores == nil:
-		cause = fmt.Sprintf("no host with the architecture %v has joined the cluster", spec.Arch)
+		cause = fmt.Sprintf("no host with the architecture %v has joined the cluster", arch)
 	case slots > 0:
 		cause = fmt.Sprintf("the gang has %d tasks of %v, and all hosts together hold %d", need, spec.Each(), slots)
 	case spec.Cores > mostCores.Facts.Capacity.CPU:
 		cause = fmt.Sprintf("it asks for %v cores, and the most on one %v host is %v, on %s",
-			spec.Cores, spec.Arch, mostCores.Facts.Capacity.CPU, mostCores.Name)
+			spec.Cores, arch, mostCores.Facts.Capacity.CPU, mostCores.Name)
 	case spec.Memory > mostMemory.Facts.Capacity.Memory:
 		cause = fmt.Sprintf("it asks for %v of memory, and the most on one %v host is %v, on %s",
-			spec.Memory, spec.Arch, mostMemory.Facts.Capacity.Memory, mostMemory.Name)
+			spec.Memory, arch, mostMemory.Facts.Capacity.Memory, mostMemory.Name)
 	default:
 		cause = fmt.Sprintf("no one host has both %v", spec.Each())
 	}
 	return protocol.Invalid.Errorf("no host could ever fit the job: %s", cause)
+}
+
+func either[T ~string](choices []T) string {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	return strings.Join(words, " or ")
 }
 
 func (c *Cancel) apply(s *State) *protocol.Error {
