@@ -18,6 +18,8 @@ type Hold struct {
 	Once bool `json:"once,omitempty"`
 	// Adopted marks a hold that follows a manual change of power.
 	Adopted bool `json:"adopted,omitempty"`
+	// Displaced is a person's hold that an adopted one has set aside, and that counts again when that ends.
+	Displaced *Hold `json:"displaced,omitempty"`
 }
 
 // SetHold holds a host.
@@ -80,6 +82,13 @@ func (c *SetHold) apply(s *State) *protocol.Error {
 	if outlasted || c.Once && host.Power == protocol.PowerOff {
 		return nil
 	}
+	switch {
+	case old == nil || !c.Adopted && !c.Modest:
+	case c.Adopted && !old.Adopted && old.Displaced == nil && old.Goal != protocol.PowerOff:
+		hold.Displaced = old
+	default:
+		hold.Displaced = old.Displaced
+	}
 	host.Hold = &hold
 	if c.Goal == protocol.PowerOn && !c.Modest && host.Power != protocol.PowerOn {
 		host.Fault = ""
@@ -134,8 +143,11 @@ func (c *EndHold) apply(s *State) *protocol.Error {
 		return err
 	}
 	if until := host.Hold.Until; c.Adopted && host.Hold.Adopted || !until.IsZero() && until.Time <= s.Clock.Time {
-		host.Hold = nil
-		s.tell(protocol.EventPower, host.Name, "%s is no longer held", host.Name)
+		if host.Hold = host.Hold.Displaced; host.Hold == nil {
+			s.tell(protocol.EventPower, host.Name, "%s is no longer held", host.Name)
+		} else {
+			s.tell(protocol.EventPower, host.Name, "%s is held as before: %s", host.Name, host.Hold.Cause)
+		}
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 		host.Fault = "" // it missed its deadline, but is back
 	}
 	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff && host.Intent == nil && host.Power != protocol.PowerOn {
-		host.Hold = nil // somebody has switched it on
+		host.Hold = host.Hold.Displaced // somebody has switched it on
 	}
 	s.setPower(host, protocol.PowerOn)
 	s.loseAll(host, "the host restarted")
