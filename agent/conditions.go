@@ -32,6 +32,8 @@ type watch struct {
 
 	wanted  protocol.Readiness
 	unready []string
+	// checked is set once unready is the result of the checks.
+	checked bool
 	// stopChecks ends the checking of wanted. checker is used under checking.
 	stopChecks context.CancelFunc
 	checking   sync.Mutex
@@ -46,6 +48,7 @@ func (a *agent) conditions() protocol.Conditions {
 	w := &a.watch
 	conditions := w.surveyed
 	conditions.Unready = slices.Concat(conditions.Unready, w.unready)
+	conditions.Checking = len(w.unready) > 0 && !w.checked
 	conditions.Blockers = slices.Clone(conditions.Blockers)
 	if w.haltFailure != "" && w.failedSleep == a.core.Memory().Sleep {
 		conditions.Blockers = append(conditions.Blockers, protocol.Blocker{Cause: w.haltFailure})
@@ -138,7 +141,7 @@ func (a *agent) checkReadiness(ctx context.Context, wanted protocol.Readiness, a
 		w.checker = readiness.New(procfs.FS(filepath.Join(a.config.SystemRoot, "proc")), checkDeadline)
 	}
 	ctx, w.stopChecks = context.WithCancel(ctx)
-	if w.wanted, w.unready = wanted, readiness.NotYet(wanted); len(w.unready) == 0 {
+	if w.wanted, w.unready, w.checked = wanted, readiness.NotYet(wanted), false; len(w.unready) == 0 {
 		return
 	}
 	a.background.Go(func() {
@@ -148,7 +151,7 @@ func (a *agent) checkReadiness(ctx context.Context, wanted protocol.Readiness, a
 			unready := w.checker.Check(ctx, wanted)
 			a.post(ctx, func() {
 				if ctx.Err() == nil {
-					w.unready = unready
+					w.unready, w.checked = unready, true
 				}
 			})
 			if len(unready) > 0 {

@@ -116,6 +116,19 @@ func TestP12_AnUnreadyHostGetsNoWorkUntilItIsHealthy(t *testing.T) {
 	c.runOn(writeFile(t, "job.yaml", "command: [uname]\nhosts: [cheap-1]"))
 }
 
+func TestP12_OnlyAFailedCheckRaisesAnAlert(t *testing.T) {
+	t.Parallel()
+	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a"))
+	c.change(func(s *protocol.Settings) { s.BootGrace = protocol.Duration(time.Second) })
+	since := c.awaitPower("a-1", protocol.PowerOn).Since
+	testenv.Eventually(t, "the boot's grace is over", func() bool { return time.Since(since) > time.Second })
+	c.hepor("host", "set", "a-1", "--mounts", "/no/such/mount")
+	testenv.Eventually(t, "an alert is raised", func() bool { return strings.Contains(c.hepor("events"), "is not ready") })
+	if events := c.hepor("events"); !strings.Contains(events, "/no/such/mount fails") {
+		t.Errorf("the alert does not name the failure:\n%s", events)
+	}
+}
+
 func TestP13_ALoginKeepsAHostAwakeAndIsNamed(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 2"))

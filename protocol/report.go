@@ -58,6 +58,8 @@ type Conditions struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 	// Unready says which readiness checks fail or have not yet run.
 	Unready []string `json:"unready,omitempty"`
+	// Checking is set while the checks run for the first time, so that Unready need not mean a failure.
+	Checking bool `json:"checking,omitempty"`
 	// Foreign is load that Hepor did not start, smoothed and rounded so that it changes seldom.
 	Foreign Resources `json:"foreign,omitzero"`
 	// OwnerActive is set while somebody works at a desktop.

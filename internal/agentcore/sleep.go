@@ -30,7 +30,8 @@ func (l *look) outdate() {
 func (c *Core) Observe(conditions protocol.Conditions) {
 	old := &c.conditions
 	if !slices.Equal(old.Blockers, conditions.Blockers) || !slices.Equal(old.Unready, conditions.Unready) ||
-		old.Foreign != conditions.Foreign || old.OwnerActive != conditions.OwnerActive {
+		old.Foreign != conditions.Foreign || old.OwnerActive != conditions.OwnerActive ||
+		old.Checking != conditions.Checking {
 		c.conditions, c.reporter.changed = conditions, true
 	}
 }

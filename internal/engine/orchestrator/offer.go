@@ -47,7 +47,8 @@ func (o *Orchestrator) barred(h *Host) string {
 // tellUnready raises one alert for each spell in which a host fails its readiness checks.
 func (o *Orchestrator) tellUnready(h *Host) bool {
 	h.toldUnready = h.toldUnready && len(h.conditions.Unready) > 0
-	if h.toldUnready || len(h.conditions.Unready) == 0 || !h.live() || !o.reached(h, o.readyDeadline(h)) {
+	failing := len(h.conditions.Unready) > 0 && !h.conditions.Checking
+	if h.toldUnready || !failing || !h.live() || !o.reached(h, o.readyDeadline(h)) {
 		return false
 	}
 	h.toldUnready = true
