@@ -71,6 +71,6 @@ func showEnergy(out *sheet, energy *protocol.EnergyUse, advising bool) {
 		energy.Total, energy.Tasks, energy.Idle, energy.Off, energy.Switching, energy.Estimated))
 	out.row("saved:", fmt.Sprintf("%v, estimated against never sleeping", energy.Saved))
 	if advising {
-		out.row("would have saved:", fmt.Sprintf("%v more in act mode, estimated", energy.Advised))
+		out.row("would have saved:", fmt.Sprintf("%v more if all hosts could sleep, estimated", energy.Advised))
 	}
 }

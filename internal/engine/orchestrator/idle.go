@@ -13,9 +13,10 @@ func (h *Host) ordered() bool {
 	return h.Test.Stage == state.TestSleep || h.Hold != nil && h.Hold.Goal == protocol.PowerOff
 }
 
-// examined reports whether the agent and the BMC have both had their say.
-func (h *Host) examined() bool {
-	read := !h.Config.Control.Driver.Senses() || h.sensed != protocol.PowerUnknown || h.senseFailure != ""
+// examined reports whether the agent and the BMC have both had their say. After a boot the BMC's may lag behind.
+func (o *Orchestrator) examined(h *Host) bool {
+	read := !h.Config.Control.Driver.Senses() || h.sensed == protocol.PowerOn || h.senseFailure != "" ||
+		h.sensed != protocol.PowerUnknown && o.reached(h, h.Since.Time.Add(o.state.Settings.SilentAfter.Std()))
 	return h.agent == Silent || h.live() && read
 }
 
@@ -31,7 +32,7 @@ func (o *Orchestrator) considerSleep(h *Host) {
 		h.staysOn = cause
 	}
 	switch {
-	case stays && h.Test.Stage == state.TestSleep && o.trust.fresh && h.examined():
+	case stays && h.Test.Stage == state.TestSleep && o.trust.fresh && o.examined(h):
 		o.propose(h, &state.FailTest{Host: h.Name, Cause: cause})
 	case h.AdvisedOff && !advising:
 		o.propose(h, &state.Advise{Host: h.Name, Cause: "advise mode has ended for it"})

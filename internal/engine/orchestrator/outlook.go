@@ -36,6 +36,9 @@ func (o *Orchestrator) Outlook(h *Host) Outlook {
 		outlook.Why = "takes no work: " + h.node.Barred()
 	case h.Power == protocol.PowerOn && h.AdvisedOff:
 		outlook.Why = "would be asleep, but for advise mode"
+		if cause := o.state.MustStayOn(h.Host, false); cause != "" {
+			outlook.Why = "could be asleep, but would stay on even in act mode: " + cause
+		}
 	case h.Power == protocol.PowerOn && len(h.Attempts()) == 0 && h.staysOn != "":
 		outlook.Why = "stays on: " + h.staysOn
 	}
