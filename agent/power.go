@@ -3,7 +3,6 @@ package agent
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -51,7 +50,7 @@ func (a *agent) halt(ctx context.Context, how protocol.Halt) {
 func (a *agent) relay(ctx context.Context, wake *protocol.WakeRelay) {
 	to, _ := netip.ParseAddrPort(a.config.WakeAddress) // It is empty or has been checked.
 	if !to.IsValid() && a.config.Emulated == nil {
-		to = broadcast(a.facts.Subnet)
+		to = wol.Broadcast(a.facts.Subnet)
 	}
 	mac, err := net.ParseMAC(wake.MAC)
 	if err == nil {
@@ -60,15 +59,4 @@ func (a *agent) relay(ctx context.Context, wake *protocol.WakeRelay) {
 	if err != nil {
 		a.config.Log.Warn("could not relay a wake; wake_address says where to", "error", err)
 	}
-}
-
-// broadcast returns the discard port at an IPv4 subnet's broadcast address, or nothing.
-func broadcast(subnet netip.Prefix) netip.AddrPort {
-	const discard = 9
-	if !subnet.Addr().Is4() {
-		return netip.AddrPort{}
-	}
-	address := subnet.Addr().As4()
-	binary.BigEndian.PutUint32(address[:], binary.BigEndian.Uint32(address[:])|^uint32(0)>>subnet.Bits())
-	return netip.AddrPortFrom(netip.AddrFrom4(address), discard)
 }

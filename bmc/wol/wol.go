@@ -4,6 +4,7 @@ package wol
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
@@ -37,4 +38,15 @@ func Send(ctx context.Context, mac net.HardwareAddr, to netip.AddrPort) error {
 		_, _ = conn.Write(packet) // A machine that is already awake answers the first with "port unreachable".
 	}
 	return nil
+}
+
+// Broadcast returns the discard port at an IPv4 subnet's broadcast address, or nothing.
+func Broadcast(subnet netip.Prefix) netip.AddrPort {
+	const discard = 9
+	if !subnet.Addr().Is4() {
+		return netip.AddrPort{}
+	}
+	address := subnet.Addr().As4()
+	binary.BigEndian.PutUint32(address[:], binary.BigEndian.Uint32(address[:])|^uint32(0)>>subnet.Bits())
+	return netip.AddrPortFrom(netip.AddrFrom4(address), discard)
 }

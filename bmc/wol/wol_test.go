@@ -30,3 +30,11 @@ func TestSend(t *testing.T) {
 		t.Errorf("got %q, %v", packet[:size], err)
 	}
 }
+
+func TestBroadcast(t *testing.T) {
+	for subnet, want := range map[string]string{"192.0.2.64/26": "192.0.2.127:9", "2001:db8::/64": "invalid AddrPort"} {
+		if got := wol.Broadcast(netip.MustParsePrefix(subnet)).String(); got != want {
+			t.Errorf("%s gives %s, want %s", subnet, got, want)
+		}
+	}
+}

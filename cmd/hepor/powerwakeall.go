@@ -16,7 +16,8 @@ func newWakeAllCommand() *cobra.Command {
 		Short: "Wake every host and keep it on",
 		Long: "Wake-all holds every host on, whatever held it before, and tries faulty ones again. Boots are staggered.\n" +
 			"\"hepor host resume --all\" hands the hosts back to Hepor.\n\n" +
-			"With --offline it needs no controller: it asks the BMCs from here, with the passwords in a backup.",
+			"With --offline it needs no controller: it asks the BMCs from here, with the passwords in a backup.\n" +
+			"Wake-on-LAN then reaches only the hosts on a subnet of this machine.",
 		Example: "  hepor power wake-all --for 8h\n  hepor power wake-all --offline hepor.backup --key-file seal.key",
 		Args:    cobra.NoArgs,
 	}
