@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -70,5 +71,27 @@ func setSettings(cmd *cobra.Command, c *client.Client, args []string) error {
 		}
 	}
 	settings.Mode = protocol.Mode(strings.ToLower(string(settings.Mode)))
-	return c.SetSettings(cmd.Context(), settings)
+	if err := c.SetSettings(cmd.Context(), settings); err != nil {
+		return err
+	}
+	warnOfEmptyGroups(cmd, c, settings.Budgets)
+	return nil
+}
+
+// warnOfEmptyGroups catches a mistyped group, whose budget would limit nothing. It is no error, since hosts may follow.
+func warnOfEmptyGroups(cmd *cobra.Command, c *client.Client, budgets []protocol.Budget) {
+	if len(budgets) == 0 {
+		return
+	}
+	hosts, err := c.Hosts(cmd.Context())
+	if err != nil {
+		return // the settings are stored all the same
+	}
+	for _, budget := range budgets {
+		member := func(host protocol.Host) bool { return slices.Contains(host.Config.Groups, budget.Group) }
+		if budget.Group != "" && !slices.ContainsFunc(hosts, member) {
+			progress(cmd, `no host is in the group %q, so its budget limits nothing; see "hepor host set --groups"`,
+				budget.Group)
+		}
+	}
 }
