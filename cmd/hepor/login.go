@@ -42,8 +42,8 @@ func newLoginCommand() *cobra.Command {
 		for _, controller := range reply.Controllers {
 			config.Addresses = append(config.Addresses, controller.API)
 		}
-		if !*force && holdsAnotherUser(cmd.Context(), path, &reply) {
-			return fmt.Errorf("%s is the client file of another user or cluster; set %s to a new file, or give --force",
+		if !*force && holdsAnotherUser(cmd.Context(), path, config, reply.User) {
+			return fmt.Errorf("%s may be the client file of another user or cluster; set %s to a new file, or give --force",
 				path, client.ConfigVariable)
 		}
 		if err := config.Save(path); err != nil {
@@ -77,18 +77,22 @@ func askAgent(ctx context.Context, socket string) (reply protocol.LoginReply, er
 }
 
 // holdsAnotherUser keeps a login from overwriting, say, the only copy of the first administrator's token.
-func holdsAnotherUser(ctx context.Context, path string, reply *protocol.LoginReply) bool {
+func holdsAnotherUser(ctx context.Context, path string, fresh client.Config, user protocol.UserName) bool {
 	old, err := client.Load(path)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	if old.CA != reply.CA {
+	if old.CA != fresh.CA {
 		return true
 	}
+	old.Addresses = fresh.Addresses
 	c, err := client.New(old)
 	if err != nil {
 		return true
 	}
 	me, err := c.Me(ctx)
-	return err == nil && me.Name != reply.User
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal.Code != protocol.Unauthenticated
+	}
+	return me.Name != user
 }

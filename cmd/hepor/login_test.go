@@ -53,7 +53,9 @@ func TestLoginWritesTheClientFile(t *testing.T) {
 	}
 	expect(logIn(t, reply), "", "first")
 	expect(logIn(t, protocol.LoginReply{Error: protocol.Forbidden.Errorf("not you")}), "not you", "first")
-	reply.Token, reply.CA = "second", "# of another cluster\n"+reply.CA
+	reply.Token = "second"
+	expect(logIn(t, reply), "--force", "first") // no controller says whose the old token is
+	reply.CA = "# of another cluster\n" + reply.CA
 	expect(logIn(t, reply), "--force", "first")
 	expect(logIn(t, reply, "--force"), "", "second")
 }
