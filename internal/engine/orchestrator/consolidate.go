@@ -23,7 +23,9 @@ const (
 // moves times the rounds of consolidation.
 type moves struct {
 	// mobile counts the attempts that could move. While there are none, there are no rounds.
-	mobile   int
+	mobile int
+	// draining counts the drained hosts with tasks that wait to move.
+	draining int
 	at, last state.Time
 
 	round consolidation.Round
@@ -59,7 +61,21 @@ func (o *Orchestrator) countMobile(h *Host) {
 	if o.moves.mobile == 0 && mobile > 0 {
 		o.moves.at = o.now.Add(o.roundPeriod())
 	}
-	o.moves.mobile, h.mobile, h.draining = o.moves.mobile+mobile-h.mobile, mobile, drained
+	o.moves.mobile, h.mobile = o.moves.mobile+mobile-h.mobile, mobile
+	recount(&o.moves.draining, &h.draining, drained)
+	o.noticeRoom(h)
+}
+
+// noticeRoom asks for a round when a host has gained room that a drain may be waiting for.
+func (o *Orchestrator) noticeRoom(h *Host) {
+	var room protocol.Resources
+	if (h.node.Standing() == scheduler.Ready || h.node.Wakeable()) && h.node.Barred() == "" {
+		room = o.state.Room(h.Host).Minus(h.conditions.Foreign)
+	}
+	if o.moves.draining > 0 && (room.CPU > h.room.CPU || room.Memory > h.room.Memory) {
+		o.moves.soon(o)
+	}
+	h.room = room
 }
 
 // roundPeriod is shortened along with the other waits where hosts are to sleep sooner than a round would come.
@@ -116,7 +132,8 @@ func (o *Orchestrator) survey() *consolidation.Round {
 		empty = empty[:min(awakeEmpty+emptyTargets, len(empty))]
 	}
 	m.views, m.tasks = slices.Grow(m.views[:0], len(busy)+len(empty)), slices.Grow(m.tasks[:0], tasks)
-	m.hosts, m.attempts = make(map[*consolidation.Host]*Host, cap(m.views)), make(map[protocol.AttemptID]*state.Attempt, tasks)
+	m.hosts = make(map[*consolidation.Host]*Host, len(busy)+len(empty))
+	m.attempts = make(map[protocol.AttemptID]*state.Attempt, tasks)
 	m.round = consolidation.Round{Hosts: m.round.Hosts[:0], Route: o.route, Oversubscribed: o.oversubscribed()}
 	for _, h := range append(busy, empty...) {
 		moving += o.describe(h)
@@ -198,7 +215,8 @@ func (o *Orchestrator) route(task *consolidation.Task, to *consolidation.Host) (
 func (o *Orchestrator) carryOut(plan []consolidation.Move) {
 	held := map[*consolidation.Host]bool{}
 	for i := range plan {
-		if move := &plan[i]; move.To.Asleep || !o.scheduler.AdmitLoad(o.moves.hosts[move.To].node, move.Task.Size.CPU, i == 0) {
+		move := &plan[i]
+		if move.To.Asleep || !o.scheduler.AdmitLoad(o.moves.hosts[move.To].node, move.Task.Size.CPU, i == 0) {
 			held[move.From] = true
 		}
 	}

@@ -63,6 +63,8 @@ type Host struct {
 	// mobile counts its attempts that could move, and draining is set while some wait to because it is drained.
 	mobile   int
 	draining bool
+	// room is what it had free for them when it was last looked at.
+	room protocol.Resources
 	// band is whether its load is under the low threshold (-1) or over the high one (1).
 	band int
 	// sampled is set from a sample of its tasks' use until that has been weighed.

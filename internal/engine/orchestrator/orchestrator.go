@@ -117,6 +117,7 @@ func (o *Orchestrator) Remove(h *Host) {
 	delete(o.byNode, h.node)
 	delete(o.byName, h.Name)
 	o.moves.mobile -= h.mobile
+	recount(&o.moves.draining, &h.draining, false)
 	o.relays.stale, o.trust.recount = true, true
 }
 
@@ -313,19 +314,21 @@ func (o *Orchestrator) within(h *Host, hours protocol.Hours) bool {
 
 // count keeps the numbers of booting hosts and of awake hosts that have not answered this leader.
 func (o *Orchestrator) count(h *Host, booting, unsure bool) {
-	step := func(total *int, counted *bool, is bool) {
-		if is && !*counted {
-			*total++
-		} else if !is && *counted {
-			*total--
-		}
-		*counted = is
-	}
 	if h.booting && !booting {
 		o.scheduler.Reconsider() // a wake may have been waiting its turn
 	}
-	step(&o.booting, &h.booting, booting)
-	step(&o.trust.unsure, &h.unsure, unsure)
+	recount(&o.booting, &h.booting, booting)
+	recount(&o.trust.unsure, &h.unsure, unsure)
+}
+
+// recount keeps a total of hosts in step with whether one of them is to be counted.
+func recount(total *int, counted *bool, is bool) {
+	if is && !*counted {
+		*total++
+	} else if !is && *counted {
+		*total--
+	}
+	*counted = is
 }
 
 func (o *Orchestrator) nextIntent() protocol.IntentID {
