@@ -76,9 +76,9 @@ type Assignment struct {
 // Move is one side's part in a migration, which hands a task from its attempt on one host to a new attempt on another.
 // The two never run at once, because neither goes on from the handover without the leader's word:
 //
-//  1. The new attempt is assigned with Receive. Its agent gets ready, runs nothing, and reports Listening.
-//  2. The old attempt gets To and Address. Its agent sends the task, leaves it halted, and reports Sent. If that fails it
-//     lets the task go on, reports Unsent, and does not try again.
+//  1. The new attempt is assigned with Receive. Its agent gets ready, runs nothing, and reports Listening until step 3.
+//  2. The old attempt gets To and Address. Its agent sends the task, leaves it halted, and reports Sent. If that fails
+//     it lets the task go on, reports Unsent, and does not try again.
 //  3. The new attempt loses Receive. Its agent lets the task go on and reports Started, or else the result HostFault,
 //     which promises that the task has not run there.
 //  4. The old attempt gets Stop, and ends without ever going on.
@@ -88,7 +88,7 @@ type Move struct {
 	// Live moves a running VM. Otherwise the task is restarted with its checkpoint folder.
 	Live    bool `json:"live,omitempty"`
 	Receive bool `json:"receive,omitempty"`
-	// To is the new attempt, and Address what its agent reported as Listening.
+	// To is the new attempt, and Address what its agent reported as Listening. No sending begins without an Address.
 	To      AttemptID `json:"to,omitempty"`
 	Address string    `json:"address,omitempty"`
 }

@@ -29,7 +29,7 @@ func (c *Core) stepMove(a *Attempt) {
 	}
 	e := &c.effects
 	if a.Receiving && !a.Move.Receive && a.Listening != "" {
-		a.Receiving = false
+		a.Receiving, c.reporter.changed = false, true
 		e.GoOn, e.Save = append(e.GoOn, a.ID), true
 	}
 	if a.Sending != 0 && a.Sending != a.Move.To {
@@ -39,7 +39,7 @@ func (c *Core) stepMove(a *Attempt) {
 		a.Sending, a.Sent, c.reporter.changed = 0, 0, true
 	}
 	switch to := a.Move.To; {
-	case to == 0 || to == a.Sending || to == a.Unsent || !a.Started:
+	case to == 0 || to == a.Sending || to == a.Unsent || !a.Started || a.Move.Address == "":
 	case to == a.Tried:
 		a.Unsent, a.Failure, c.reporter.changed = to, "the move had been called off", true
 	default:

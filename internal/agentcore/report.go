@@ -87,9 +87,13 @@ func (c *Core) build(now time.Duration) {
 	}
 	for i := range m.Attempts {
 		if a := &m.Attempts[i]; !a.Dropped {
+			listening := a.Listening
+			if !a.Receiving { // to a restored leader, listening means that the task has not gone on here
+				listening = ""
+			}
 			report.Attempts = append(report.Attempts, protocol.AttemptReport{
 				ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result,
-				Listening: a.Listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure,
+				Listening: listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure,
 			})
 		}
 	}

@@ -59,6 +59,40 @@ func TestS3_ACrashInAnyPhaseOfAMigration(t *testing.T) {
 	}
 }
 
+func TestRestoringABackupFromDuringAMigration(t *testing.T) {
+	// What the old cluster went on to do after the backup. Cut off, a never hears that b has taken over.
+	sequels := []string{
+		"wait 0s", "wait 1m", "reach switching 1; wait 0s; fault cut-off a; wait 5s; mend cut-off a",
+		"reach switching 1; wait 0s; fault cannot-resume b; wait 20s",
+	}
+	for _, kind := range []string{"platforms=vm", "+restartable"} {
+		for _, phase := range []state.MovePhase{state.Preparing, state.Copying, state.Switching} {
+			for _, sequel := range sequels {
+				t.Run(fmt.Sprint(kind, " ", phase, " ", sequel), func(t *testing.T) {
+					w := newWorld(t)
+					w.do("hosts a; submit 8m " + kind + "; wait 5s; hosts b; migrate 1 to=b")
+					w.do("reach " + string(phase) + " 1; backup; " + sequel + "; restore")
+					w.runUntil(time.Hour, func() bool { return len(w.state.Jobs) == 0 })
+					if !w.said("job 1 succeeded") || w.said("was lost") {
+						w.fail("want the one copy to run on to its end")
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestADrainGoesOnAsSoonAsThereIsRoom(t *testing.T) {
+	w := newWorld(t)
+	w.do("set sleep_after=1h; hosts a; submit 1h platforms=vm; wait 1s; hosts b; submit 1m cores=4 on=b; wait 1s")
+	if w.do("drain a; wait 50s"); w.said("is moving") {
+		w.fail("the task moved to a full host")
+	}
+	if w.do("wait 30s"); !w.said("has arrived from a") {
+		w.fail("the drain waits for the next round")
+	}
+}
+
 func TestS1_SteadyLoadSettlesToNoMovesAndNoBoots(t *testing.T) {
 	w := newWorld(t)
 	w.do("set sleep_after=0; set heartbeat=1m silent_after=3m oversubscribe=3")

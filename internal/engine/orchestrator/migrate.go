@@ -70,8 +70,8 @@ func (o *Orchestrator) whyNot(attempt *state.Attempt, name protocol.HostName) st
 	return string(name) + ": " + cmp.Or(obstacle, target.node.Barred(), full)
 }
 
-// watchMoves calls off a migration from or to a host that has fallen silent, or one that takes too long. One that has
-// reached Switching waits for its target to speak or to be found dead, with both hosts on.
+// watchMoves calls off a migration from or to a host that has fallen silent, or one that takes too long. One that is
+// not Revocable waits for its target to speak or to be found dead, with both hosts on.
 func (o *Orchestrator) watchMoves(h *Host) bool {
 	if h.mobile == 0 {
 		return false
@@ -79,7 +79,7 @@ func (o *Orchestrator) watchMoves(h *Host) bool {
 	proposed := false
 	for _, attempt := range h.Attempts() {
 		move := attempt.Migration()
-		if move == nil || move.Phase == state.Switching {
+		if move == nil || !move.Revocable() {
 			continue
 		}
 		allowed := o.state.Settings.MoveDeadline

@@ -27,7 +27,13 @@ const (
 	Preparing MovePhase = "preparing"
 	Copying   MovePhase = "copying"
 	Switching MovePhase = "switching"
+	// Doubted follows a Restore, after which the migration may have got anywhere. Neither side is told to go on until
+	// the target has said whether it runs.
+	Doubted MovePhase = "doubted"
 )
+
+// Revocable reports whether the target is known not to be running, so that the migration can be called off.
+func (m *Migration) Revocable() bool { return m.Phase == Preparing || m.Phase == Copying }
 
 // Migrate begins a migration. For a user's request the engine fills in all but Job, Task and perhaps Host.
 type Migrate struct {
@@ -39,7 +45,7 @@ type Migrate struct {
 	Arrival  Arrival            `json:"arrival"`
 }
 
-// AbortMove calls off a migration that has not reached Switching. The task goes on where it is.
+// AbortMove calls off a migration that is Revocable. The task goes on where it is.
 type AbortMove struct {
 	Host protocol.HostName `json:"host"`
 	// Attempt is either side of the migration.
@@ -192,7 +198,7 @@ func (c *AbortMove) apply(s *State) *protocol.Error {
 		return err
 	}
 	if attempt := host.Attempt(c.Attempt); attempt != nil && attempt.Migration() != nil {
-		if attempt.Migration().Phase != Switching {
+		if attempt.Migration().Revocable() {
 			s.abortMove(attempt.job, attempt.Task, c.Cause)
 		}
 	}
@@ -204,6 +210,8 @@ func (a *Attempt) MovesOn(report *protocol.AttemptReport) bool {
 	switch move := a.Migration(); {
 	case move == nil:
 		return false
+	case move.Target == a && move.Phase == Doubted:
+		return report.Listening != "" || report.Started
 	case move.Target == a:
 		return move.Phase == Preparing && report.Listening != "" || move.Phase == Switching && report.Started
 	default:
@@ -217,7 +225,9 @@ func (s *State) moveOn(attempt *Attempt, report *protocol.AttemptReport) {
 	switch {
 	case move.Phase == Preparing:
 		move.Phase, move.Address = Copying, report.Listening
-	case move.Phase == Switching:
+	case move.Phase == Doubted && !report.Started:
+		s.abortMove(job, attempt.Task, "the cluster was restored")
+	case !move.Revocable():
 		s.handOver(job, attempt.Task)
 	case report.Sent == move.Target.ID:
 		move.Phase = Switching
@@ -259,6 +269,18 @@ func (s *State) abortMove(job *Job, index int, cause string) {
 	s.tellJob(task.Attempt, fmt.Sprintf("did not move to %s: %s", target.Host, cause))
 }
 
+// doubtMoves puts every migration that is under way into the phase Doubted.
+func (s *State) doubtMoves() {
+	for _, host := range s.Hosts {
+		for _, attempt := range host.attempts {
+			if move := attempt.Migration(); move != nil {
+				move.Phase = Doubted
+				s.touch(host)
+			}
+		}
+	}
+}
+
 // endMove settles a task's migration at once, on whichever side may be running.
 func (s *State) endMove(job *Job, index int, cause string) {
 	switch move := job.Tasks[index].Move; {
@@ -276,7 +298,10 @@ func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
 	if move == nil {
 		return
 	}
+	gone := result.Outcome == protocol.Lost || result.Outcome == protocol.Stopped
 	switch {
+	case move.Target != attempt && move.Phase == Doubted && gone: // it may have ended because the target took over
+		s.handOver(attempt.job, attempt.Task)
 	case move.Target != attempt:
 		s.endMove(attempt.job, attempt.Task, "it ended first")
 	case result.Outcome == protocol.HostFault || result.Outcome == protocol.NotStarted: // it has not run there

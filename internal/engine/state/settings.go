@@ -77,6 +77,7 @@ func (*Restore) apply(s *State) *protocol.Error {
 	s.Epoch = max(s.Epoch+1, protocol.Epoch(seconds))
 	s.LastAttempt = max(s.LastAttempt, protocol.AttemptID(seconds<<20))
 	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
+	s.doubtMoves()
 	s.result.Global = true
 	s.tell(protocol.EventAlert, "", "the cluster was restored, as epoch %d", s.Epoch)
 	return nil
