@@ -64,8 +64,7 @@ func TestTwoHalfEmptyHostsEndAsOne(t *testing.T) {
 	c.awaitPlatform(protocol.VM, "a-1", "a-2")
 	// Each VM shares its host with another job at first, so they begin apart.
 	fillers := []*heldJob{c.hold("--hosts", "a-1"), c.hold("--hosts", "a-2")}
-	// An emulated guest on a busy machine can fail the kernel's check of its timer. Any panic is to be seen in the logs.
-	const options = "no_timer_check loglevel=1"
+	const options = "loglevel=1" // so that a panic is seen in the logs
 	var vms []string
 	for range fillers {
 		vms = append(vms, c.hepor("submit", "--kernel", linux.Kernel, "--initramfs", linux.Initramfs, "--append",

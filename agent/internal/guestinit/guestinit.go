@@ -42,7 +42,7 @@ const (
 )
 
 // KernelArgs keep the console, which is slow, for what goes wrong.
-const KernelArgs = "quiet no_timer_check"
+const KernelArgs = "quiet"
 
 // Job is the container to run.
 type Job struct {

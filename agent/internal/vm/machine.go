@@ -86,9 +86,9 @@ func (m *machine) bootArgs() []string {
 	case guest.Kernel == "":
 		return []string{"-device", "VGA"} // Some boot loaders fail without a screen.
 	}
-	// A panic becomes a reboot, and that QEMU's end.
+	// A panic becomes a reboot, and that QEMU's end. Linux's check of its timer can panic if the host is busy.
 	args := []string{"-no-reboot", "-kernel", guest.Kernel,
-		"-append", fmt.Sprintf("console=%s panic=-1 %s", thisBoard.console, guest.Append)}
+		"-append", fmt.Sprintf("console=%s panic=-1 no_timer_check %s", thisBoard.console, guest.Append)}
 	if guest.Initramfs != "" {
 		args = append(args, "-initrd", guest.Initramfs)
 	}
