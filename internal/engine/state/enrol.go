@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -108,9 +109,42 @@ func (c *Import) apply(s *State) *protocol.Error {
 			return err
 		}
 	}
+	if err := c.checkSharing(s); err != nil {
+		return err
+	}
 	for i := range c.Hosts {
 		if err := c.Hosts[i].apply(s); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkSharing refuses to give a host the BMC and system of another, whose work its sleep would end. It cannot see
+// through two names of one BMC or system.
+func (c *Import) checkSharing(s *State) *protocol.Error {
+	owners := map[string]protocol.HostName{}
+	claim := func(name protocol.HostName, control *protocol.PowerControl) (rival protocol.HostName) {
+		if control.Driver == protocol.Redfish || control.Driver == protocol.IPMI {
+			key := strings.ToLower(strings.TrimRight(control.URL, "/") + " " + control.System)
+			rival, owners[key] = owners[key], name
+		}
+		return rival
+	}
+	listed := map[protocol.HostName]bool{}
+	for i := range c.Hosts {
+		listed[c.Hosts[i].Host] = true
+	}
+	for _, host := range s.Hosts {
+		if !listed[host.Name] {
+			claim(host.Name, &host.Config.Control)
+		}
+	}
+	for i := range c.Hosts {
+		one := &c.Hosts[i]
+		if rival := claim(one.Host, &one.Config.Control); rival != "" {
+			return protocol.Conflict.Errorf("%s would have the same BMC and system as %s; check the address, "+
+				"and in a chassis give each host its system", one.Host, rival)
 		}
 	}
 	return nil
