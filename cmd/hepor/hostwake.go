@@ -36,7 +36,12 @@ func newHostWakeCommand() *cobra.Command {
 		heldOn := host.Hold != nil && host.Hold.Goal == protocol.PowerOn && host.Fault == ""
 		return c.Hold(cmd.Context(), host.Name,
 			protocol.HoldRequest{Goal: protocol.PowerOn, For: span, Modest: heldOn || *port != 0})
-	}, func() bool { return !*noWait }, hostIsUp)
+	}, func() bool { return !*noWait }, func(host *protocol.Host) (string, error) {
+		if *port != 0 && host.Power == protocol.PowerOn {
+			return "", nil // an agent that has fallen silent must not keep out the ssh that would mend it
+		}
+		return hostIsUp(host)
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case span <= 0:

@@ -68,16 +68,16 @@ func hostIsUp(host *protocol.Host) (string, error) {
 	switch {
 	case host.Agent == "live" && (host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown):
 		return "", nil
-	case host.Agent == "not joined" && host.Power == protocol.PowerOn:
-		return "", nil
 	case host.Fault != "":
 		return "", protocol.Conflict.Errorf("%s did not wake: %s", host.Name, host.Fault)
+	case host.Power == protocol.PowerBooting: // also if the hold was shorter than the boot
+		return "booting, about " + host.PowerModel.Boot.Time.About(), nil
 	case host.Hold == nil || host.Hold.Goal != protocol.PowerOn:
 		return "", protocol.Conflict.Errorf("%s is %s, and no longer held on", host.Name, host.Power)
-	case host.Power == protocol.PowerBooting:
-		return "booting, about " + host.PowerModel.Boot.Time.About(), nil
 	case host.BMCFailure != "":
 		return "its BMC fails: " + host.BMCFailure, nil
+	case host.Agent == "not joined" && host.Power != protocol.PowerOff:
+		return "", protocol.Conflict.Errorf("%s is held on, but has no agent to say when it is up", host.Name)
 	case host.Power == protocol.PowerOn:
 		return "on, but its agent is " + host.Agent, nil
 	default:
