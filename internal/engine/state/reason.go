@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -39,7 +41,7 @@ func (r *Reason) Words() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: expected to run %s", r.Rule, r.Runtime.About())
 	if r.Basis > 0 {
-		fmt.Fprintf(&text, " (from %d earlier runs)", r.Basis)
+		fmt.Fprintf(&text, " (from %s)", english.Plural(r.Basis, "earlier run", ""))
 	} else {
 		text.WriteString(" (no earlier runs)")
 	}
