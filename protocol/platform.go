@@ -37,6 +37,33 @@ func (p *Platform) UnmarshalText(text []byte) error {
 // MigratesLive reports whether a task on p can move without being restarted.
 func (p Platform) MigratesLive() bool { return p == VM || p == VMContainer }
 
+// GuestMemory returns the memory of the guest that runs a task of this size on p. A container's guest needs some for
+// its own kernel, init and runc.
+func (p Platform) GuestMemory(asked Bytes) Bytes {
+	if p == VMContainer {
+		return asked + 160*MiB
+	}
+	return asked
+}
+
+// HostMemory returns what a task of this size may take of its host on p: for a VM, its guest and QEMU's own use.
+func (p Platform) HostMemory(asked Bytes) Bytes {
+	if !p.MigratesLive() {
+		return asked
+	}
+	guest := p.GuestMemory(asked)
+	return guest + guest/128 + 256*MiB
+}
+
+// Footprint returns what is reserved for each task: what it asks for, with the memory of its heaviest platform.
+func (s *JobSpec) Footprint() Resources {
+	each := s.Each()
+	for _, platform := range s.Platforms {
+		each.Memory = max(each.Memory, platform.HostMemory(s.Memory))
+	}
+	return each
+}
+
 // PlatformSet is the platforms that a host can run besides Process, which all can. In JSON it is a list.
 type PlatformSet uint8
 

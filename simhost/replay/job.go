@@ -64,9 +64,10 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 		if logged.Profile != nil && (logged.Gang && logged.Tasks > 1 || len(logged.Profile.Platforms) == 0) {
 			return fmt.Errorf("job %s of the trace has a profile, so it must name a platform and be no gang", logged.ID)
 		}
-		slots := 0
+		asked, slots := w.sized(logged), 0
+		spec := protocol.JobSpec{Cores: asked.CPU, Memory: asked.Memory, Platforms: platformsOf(logged)}
 		for size, count := range sizes {
-			slots += count * size.Holds(w.sized(logged))
+			slots += count * size.Holds(spec.Footprint())
 		}
 		if slots == 0 || logged.Gang && slots < logged.Tasks || logged.Tasks > protocol.MaxTasks {
 			w.tally.skipped[tooLarge]++

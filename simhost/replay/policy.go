@@ -100,8 +100,8 @@ func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.
 			v.Free, v.node, hosts = n.Free(), n, append(hosts, v)
 		}
 		waiting := Job{
-			User: string(job.Owner), Name: job.Spec.Name, Tasks: job.Waiting, Each: job.Spec.Each(), Gang: job.Spec.Gang,
-			Platform:  job.Spec.Platforms[0],
+			User: string(job.Owner), Name: job.Spec.Name, Tasks: job.Waiting, Each: job.Spec.Footprint(),
+			Gang: job.Spec.Gang, Platform: job.Spec.Platforms[0],
 			Requested: job.Spec.Estimate.Std(), Submitted: w.origin.Add(time.Duration(job.Submitted.Time)),
 		}
 		chosen := p.Place(waiting, hosts)

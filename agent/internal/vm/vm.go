@@ -23,11 +23,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// overhead is what QEMU and its monitor may use besides the guest's memory.
-	overhead = 256 * protocol.MiB
-	nobody   = 65534
-)
+const nobody = 65534
 
 // Options configure the platform.
 type Options struct {
@@ -116,6 +112,6 @@ func (p *Platform) start(task platform.Task, m machine, files []string) (_ platf
 	return p.shims.StartMonitor(task, &shim.Monitor{
 		Args: p.options.MonitorArgs, Files: files, Input: input,
 		// The page tables and dirty bitmaps of a guest grow with its memory.
-		Limits: protocol.Resources{CPU: task.Spec.Cores, Memory: m.Memory + m.Memory/128 + overhead},
+		Limits: protocol.Resources{CPU: task.Spec.Cores, Memory: protocol.VM.HostMemory(m.Memory)},
 	})
 }

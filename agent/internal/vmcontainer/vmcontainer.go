@@ -22,9 +22,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// guestMemory is what the guest's kernel, init and runc need besides the container's memory.
-const guestMemory = 160 * protocol.MiB
-
 // Platform implements platform.Platform.
 type Platform struct {
 	*vm.Platform
@@ -60,7 +57,7 @@ func (p *Platform) Detect() (string, error) {
 func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Attempt, error) {
 	memory := vm.GuestMemory(task.Spec)
 	host := vm.ContainerHost{
-		Kernel: p.kernel, Initramfs: p.initramfs, Disk: os.DevNull, Memory: memory + guestMemory,
+		Kernel: p.kernel, Initramfs: p.initramfs, Disk: os.DevNull, Memory: protocol.VMContainer.GuestMemory(memory),
 		Job: guestinit.Job{Memory: memory, Env: map[string]string{}},
 	}
 	if task.Receive != nil {

@@ -182,7 +182,7 @@ func (o *Orchestrator) task(h *Host, attempt *state.Attempt) consolidation.Task 
 	}
 	task.Demand, task.Latest = o.demand(attempt, h.Facts.MHz)
 	task.Busy = task.Demand.Mean >= 0.9*consolidation.WorkOf(attempt.Reserved.CPU, h.Facts.MHz)
-	task.Cost, task.Takes = o.state.Moves.Estimate(attempt)
+	task.Cost, task.Takes = o.state.Moves.Estimate(attempt.Job().Spec.Memory)
 	rested := o.now.Sub(record.Moved)
 	task.Resting = record.Moved != 0 && rested < o.state.Settings.MoveCooldown.Std()
 	task.Fixed = !attempt.Mobile() || record.Move != nil || attempt.Stop != "" || attempt.Started.IsZero() ||

@@ -115,8 +115,8 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	s.refresh(e)
 	s.ledger.refused = false
 	s.weigh(e, left, earliest)
-	latest := max(s.patience(e), earliest)
-	if !q.best.exists() {
+	latest, couldStart := max(s.patience(e), earliest), q.best.exists()
+	if !couldStart {
 		latest = max(latest, awake)
 	}
 	s.weighLater(e, left, earliest, latest, awake)
@@ -132,7 +132,7 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	case q.best.start == s.now:
 		s.start(e, &q.best, q.reason("lowest ERP"))
 	default:
-		e.byChoice = earliest == s.now || q.best.start > awake
+		e.byChoice = couldStart && (earliest == s.now || q.best.start > awake)
 		if s.postpone(e, &q.best, soon); soon && q.best.tasks() == left {
 			e.planned, q.best.shares = q.best, append(e.planned.shares, q.best.shares...)
 		}

@@ -31,7 +31,7 @@ type entry struct {
 func (s *Scheduler) JobChanged(job *state.Job) {
 	e := s.entries[job.ID]
 	if e == nil && !job.State.Ended() {
-		e = &entry{job: job, each: job.Spec.Each(), least: job.Spec.Cores}
+		e = &entry{job: job, each: job.Spec.Footprint(), least: job.Spec.Cores}
 		if job.Spec.Gang {
 			e.least *= protocol.CPU(job.Spec.Tasks)
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -43,7 +45,8 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 		return "waiting for a host on which its ports are free"
 	}
 	if e.wait.round != s.round {
-		return fmt.Sprintf("waiting for %v to come free, with %d jobs ahead of it", e.wanted(), slices.Index(s.queue, e))
+		ahead := english.Plural(slices.Index(s.queue, e), "job", "")
+		return fmt.Sprintf("waiting for %v to come free, with %s ahead of it%s", e.wanted(), ahead, s.withheld(e))
 	}
 	about := "about " + protocol.Duration(e.wait.until.Sub(now)).About()
 	if e.wait.until <= now.Add(overdue) {
@@ -55,7 +58,7 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	case e.wait.cause == forFrugal:
 		return fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
 	case e.wait.cause == forRoom:
-		return fmt.Sprintf("waiting for %v to come free, in %s", e.wanted(), about)
+		return fmt.Sprintf("waiting for %v to come free, in %s%s", e.wanted(), about, s.withheld(e))
 	case n.Host.Power == protocol.PowerStopping:
 		return fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about)
 	case n.Host.Power == protocol.PowerOn:
@@ -66,6 +69,20 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 }
 
 func (e *entry) wanted() protocol.Resources { return e.each.Times(e.need(e.job.Waiting)) }
+
+// withheld names a host that would suit a job but is barred or taken up by foreign load, or returns "".
+func (s *Scheduler) withheld(e *entry) string {
+	for _, n := range s.nodes {
+		switch {
+		case !n.Host.Suits(&e.job.Spec) || n.Host.Free().Holds(e.each) == 0:
+		case !e.suits(n):
+			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, n.offer.Barred)
+		case s.freeOn(n).Holds(e.each) == 0 && n.offer.Foreign != protocol.Resources{}:
+			return fmt.Sprintf("; on %s, load that is not Hepor's takes %v", n.Host.Name, n.offer.Foreign)
+		}
+	}
+	return ""
+}
 
 // impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
 func (s *Scheduler) impossible(e *entry) string {

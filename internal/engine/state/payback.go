@@ -58,12 +58,12 @@ type Moves struct {
 }
 
 // movedMemory is what a move is taken to copy: the task's memory, or a token amount if it names none.
-func movedMemory(a *Attempt) protocol.Bytes { return max(a.Reserved.Memory, 64*protocol.MiB) }
+func movedMemory(asked protocol.Bytes) protocol.Bytes { return max(asked, 64*protocol.MiB) }
 
-// Estimate returns what moving an attempt would cost and how long it would take. Until a meter has seen a migration the
+// Estimate returns what moving a task of this size would cost and take. Until a meter has seen a migration the
 // cost is Eq. 5 of the HeporCloud paper, 0.512 J a megabyte plus 20.165 J, and the speed that of gigabit Ethernet.
-func (m *Moves) Estimate(a *Attempt) (protocol.Joules, time.Duration) {
-	size := float64(movedMemory(a))
+func (m *Moves) Estimate(memory protocol.Bytes) (protocol.Joules, time.Duration) {
+	size := float64(movedMemory(memory))
 	cost, perGiB := protocol.Joules(0.512*size/1e6+20.165), 10*time.Second
 	if m.EnergyPerGiB > 0 {
 		cost = m.EnergyPerGiB.Joules() * protocol.Joules(size/float64(protocol.GiB))
@@ -83,7 +83,7 @@ func (s *State) arrive(target *Attempt) {
 	if !target.Platform.MigratesLive() || took > s.Settings.MoveDeadline.Std() { // it waited for a silent host
 		return
 	}
-	mebibytes := int64(movedMemory(target) / protocol.MiB)
+	mebibytes := int64(movedMemory(target.job.Spec.Memory) / protocol.MiB)
 	m.PerGiB = approach(m.PerGiB, protocol.Duration(int64(took)/mebibytes*1024))
 	if target.Energy.Source() == protocol.Measured { // the sender is taken to have drawn as much as the receiver
 		m.EnergyPerGiB = approach(m.EnergyPerGiB, 2*target.Energy.Total*1024/protocol.Millijoules(mebibytes))

@@ -46,7 +46,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 			index := job.NextWaiting(0)
 			attempts = append(attempts, Attempt{
 				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Host: host.Name, Epoch: s.Epoch,
-				Platform: c.Platform, Reserved: job.Spec.Each(), MHz: clock, Placed: s.Clock, job: job,
+				Platform: c.Platform, Reserved: job.Spec.Footprint(), MHz: clock, Placed: s.Clock, job: job,
 			})
 			task := &job.Tasks[index]
 			if task.Attempt != nil {
@@ -82,7 +82,7 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 			return 0, 0, protocol.Conflict.Errorf("job %d cannot run as a %s on %s", job.ID, c.Platform, host.Name)
 		case len(job.Spec.Ports) > 0 && (share.Tasks > 1 || host.PortTaken(&job.Spec)):
 			return 0, 0, protocol.Conflict.Errorf("a port that job %d needs is taken on %s", job.ID, host.Name)
-		case seen[host] || share.Tasks < 1 || s.Room(host).Holds(job.Spec.Each()) < share.Tasks:
+		case seen[host] || share.Tasks < 1 || s.Room(host).Holds(job.Spec.Footprint()) < share.Tasks:
 			return 0, 0, protocol.Conflict.Errorf("%s has no room for job %d", host.Name, job.ID)
 		case len(host.attempts) > 0 && host.attempts[0].job != job && (job.Spec.Exclusive || host.Exclusive()):
 			return 0, 0, protocol.Conflict.Errorf("%s cannot be shared", host.Name)

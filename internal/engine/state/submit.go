@@ -100,7 +100,7 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 		if !host.Suits(spec) {
 			continue
 		}
-		fit := host.Facts.Capacity.Holds(spec.Each())
+		fit := host.Facts.Capacity.Holds(spec.Footprint())
 		if len(spec.Ports) > 0 {
 			fit = min(fit, 1)
 		}
@@ -124,15 +124,18 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 	case mostCores == nil:
 		cause = fmt.Sprintf("no host with the architecture %v has joined the cluster", arch)
 	case slots > 0:
-		cause = fmt.Sprintf("the gang has %d tasks of %v, and all hosts together hold %d", need, spec.Each(), slots)
+		cause = fmt.Sprintf("the gang has %d tasks of %v, and all hosts together hold %d", need, spec.Footprint(), slots)
 	case spec.Cores > mostCores.Facts.Capacity.CPU:
 		cause = fmt.Sprintf("it asks for %v cores, and the most on one %v host is %v, on %s",
 			spec.Cores, arch, mostCores.Facts.Capacity.CPU, mostCores.Name)
 	case spec.Memory > mostMemory.Facts.Capacity.Memory:
 		cause = fmt.Sprintf("it asks for %v of memory, and the most on one %v host is %v, on %s",
 			spec.Memory, arch, mostMemory.Facts.Capacity.Memory, mostMemory.Name)
+	case spec.Footprint().Memory > mostMemory.Facts.Capacity.Memory:
+		cause = fmt.Sprintf("with its VM's own memory it needs %v, and the most on one %v host is %v, on %s",
+			spec.Footprint().Memory, arch, mostMemory.Facts.Capacity.Memory, mostMemory.Name)
 	default:
-		cause = fmt.Sprintf("no one host has both %v", spec.Each())
+		cause = fmt.Sprintf("no one host has both %v", spec.Footprint())
 	}
 	return protocol.Invalid.Errorf("no host could ever fit the job: %s", cause)
 }
