@@ -34,18 +34,24 @@ type bus struct {
 	local atomic.Pointer[netip.Addr]
 }
 
+// askAfter is how long the bus may be unreachable before the agent asks the API whether it has moved.
+const askAfter = 30 * time.Second
+
 // keepConnected runs until ctx ends.
 func (b *bus) keepConnected(ctx context.Context) {
 	trouble := complaint{log: b.log, message: "cannot reach the bus; trying on"}
-	for ctx.Err() == nil {
+	for reached := time.Now(); ctx.Err() == nil; {
 		closed := make(chan struct{})
 		conn, err := b.connect(ctx, closed)
 		if trouble.update(err); err == nil {
 			b.serve(ctx, conn, closed)
+			reached = time.Now()
 		} else if !unreachable(err) {
 			if b.credentials.refused(); b.credentials.unwelcome.Load() {
 				pause(ctx, 5*time.Second)
 			}
+		} else if time.Since(reached) > askAfter {
+			b.credentials.refused()
 		}
 		pause(ctx, 100*time.Millisecond+rand.N(300*time.Millisecond))
 	}
