@@ -30,6 +30,7 @@ type Status struct {
 	Watts        Watts     `json:"watts"`
 	UnknownWatts int       `json:"hosts_with_unknown_watts"`
 	Energy       EnergyUse `json:"energy"`
+	Budgets      []Budget  `json:"budgets,omitempty"`
 }
 
 // Freeze says why Hepor switches no host by itself.

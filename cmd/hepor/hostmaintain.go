@@ -53,6 +53,15 @@ func newHostMaintainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if dash == 0 { // somebody may have their hands in a host that is held off
+			hosts = slices.DeleteFunc(hosts, func(host protocol.Host) bool {
+				heldOff := host.Hold != nil && host.Hold.Goal != protocol.PowerOn && host.Power != protocol.PowerOn
+				if heldOff {
+					progress(cmd, "%s: left out, as it is held: %s", host.Name, host.Hold.Cause)
+				}
+				return heldOff
+			})
+		}
 		m.client, m.command = patient(cmd, c), args[dash:]
 		return m.run(hosts)
 	})

@@ -63,6 +63,16 @@ func showStatus(out *sheet, status *protocol.Status) {
 	default:
 		out.row("drawing:", fmt.Sprintf("%v, and unknown for %s", status.Watts, counted(status.UnknownWatts, "host")))
 	}
+	for _, budget := range status.Budgets {
+		switch {
+		case budget.Group != "":
+			out.row("budget:", fmt.Sprintf("%v for the group %s", budget.Watts, budget.Group))
+		case status.Watts > budget.Watts:
+			out.row("budget:", fmt.Sprintf("%v, exceeded by %v", budget.Watts, status.Watts-budget.Watts))
+		default:
+			out.row("budget:", budget.Watts)
+		}
+	}
 	showEnergy(out, &status.Energy, status.Mode == protocol.Advise)
 }
 

@@ -54,6 +54,7 @@ func (s *Server) status(c call, _ *struct{}) (*body[protocol.Status], error) {
 	err := s.core.Read(c, func(view core.View) {
 		st := view.State()
 		status.Members, status.Mode, status.Moves = st.Cluster.Endpoints(), st.Settings.Mode, moveTotals(&st.Moves)
+		status.Budgets = st.Settings.Budgets
 		if freeze := st.Freeze; freeze != nil {
 			status.Freeze = &protocol.Freeze{Cause: freeze.Cause, By: freeze.By, Since: wall(freeze.Since)}
 		}
