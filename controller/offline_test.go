@@ -152,7 +152,10 @@ func TestRestartedSurvivorDoesNotBlameTheToken(t *testing.T) {
 	roots.AppendCertsFromPEM([]byte(config.CA))
 	api := newClient(&tls.Config{RootCAs: roots, ServerName: protocol.ServerName, MinVersion: tls.VersionTLS13})
 	defer api.CloseIdleConnections()
-	response := must(api.Do(request))
+	response, err := api.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusServiceUnavailable {
 		t.Errorf("it answered %s", response.Status)
