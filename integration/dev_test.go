@@ -18,8 +18,8 @@ func TestDevStopsAllItStartedAndResumes(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a", "name: spare, watts: [500, 900]"))
 	c.refuses(`another "hepor dev"`, "dev", "--dir", c.dir)
+	c.awaitPower("spare-1", protocol.PowerOff) // or the job would start there if a-1 fell asleep first
 	job := c.hold()
-	c.awaitPower("spare-1", protocol.PowerOff)
 	addresses, bmc := c.api.Addresses(), c.truth("a-1").BMC
 	pids := []int{job.pid, readPID(t, c.dir, "controller-1/pid"), readPID(t, c.dir, "hosts/a-1/pid")}
 	if code := c.dev.stop(syscall.SIGTERM); code != 0 || slices.ContainsFunc(pids, alive) {

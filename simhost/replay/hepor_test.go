@@ -37,6 +37,13 @@ func TestAJobWaitsBrieflyForAFrugalHostUnlessSpeedIsAll(t *testing.T) {
 	}
 }
 
+func TestAnUnknownJobWakesTheFrugalHostThoughAWastefulOneBootsSooner(t *testing.T) {
+	f := fleetOf("name: quick, start: off, watts: [500, 900], boot: {time: 99s, watts: 150}", "name: frugal, start: off")
+	if got := play(t, scenario(hepor, f, gang("1", 0, 1000, 1))).run("1"); got.host != "frugal-1" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestAGangAvoidsMixingSlowAndFastHosts(t *testing.T) {
 	f := fleetOf("name: slow, mhz: 1000, watts: [50, 100]", "name: fast, count: 2, mhz: 3000")
 	for _, run := range play(t, scenario(hepor, f, gang("1", 0, 3000, 8))).runs {

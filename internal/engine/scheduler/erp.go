@@ -116,7 +116,7 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	s.ledger.refused = false
 	s.weigh(e, left, earliest)
 	latest, couldStart := max(s.patience(e), earliest), q.best.exists()
-	if !couldStart {
+	if !couldStart || soon && earliest > s.now && e.prediction.Runs == 0 { // among boots, the first is not the best
 		latest = max(latest, awake)
 	}
 	s.weighLater(e, left, earliest, latest, awake)

@@ -21,7 +21,7 @@ const (
 )
 
 // patience returns the latest start that a job may choose in order to save energy. A job of which nothing is known
-// takes the first start that it can get.
+// has no patience: it starts at once if it can.
 func (s *Scheduler) patience(e *entry) state.Time {
 	if e.prediction.Runs == 0 {
 		return s.now
