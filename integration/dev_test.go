@@ -51,8 +51,8 @@ func TestDevAdoptsItsTasksAfterSIGKILL(t *testing.T) {
 func TestDevResumesAtAnotherAddressAndGrows(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a", "name: big, cores: 32, watts: [500, 900]"))
-	job := c.hold()
 	c.awaitPower("big-1", protocol.PowerOff)
+	job := c.hold()
 	c.dev.stop(syscall.SIGKILL)
 	c.start("--listen", "127.0.0.2:0", "--controllers", "3")
 	if address := c.api.Addresses()[0]; !strings.HasPrefix(address, "127.0.0.2:") {
