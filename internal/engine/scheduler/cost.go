@@ -80,8 +80,17 @@ func (s *Scheduler) cost(b *bid, cpu protocol.CPU, runtime time.Duration) protoc
 	if n.offer.Standing == Asleep || n.offer.Standing == Stopping {
 		energy += switching(model)
 	}
-	// A hot host spends more on its fans and may throttle: up to half as much again at its limit.
-	return max(energy, 1e-6) * protocol.Joules(1+n.offer.Heat*n.offer.Heat/2)
+	return max(energy, 1e-6) * protocol.Joules(heatFactor(n.offer.Heat))
+}
+
+// usualHeat is the thermal score up to which a host is merely running. If that counted against it, every sleeping twin
+// would look better than the host that was just woken, and be woken too.
+const usualHeat protocol.Heat = 0.5
+
+// heatFactor charges a hot host for its fans and its throttling: up to half as much again at its limit.
+func heatFactor(heat protocol.Heat) float64 {
+	excess := float64(max(heat-usualHeat, 0) / (1 - usualHeat))
+	return 1 + excess*excess/2
 }
 
 // measureScarcity sets how full the cluster is, counting the front of the queue, on a curve that stays near 0 until
