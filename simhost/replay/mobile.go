@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -92,8 +93,8 @@ func (w *world) seatTask(h *host, launch *agentcore.Launch) {
 	if launch.Move.Receive {
 		s.state = receiving
 		w.tally.migrations++
-		if len(j.trace.Profile.Use) == 0 { // Eq. 5 of the HeporCloud paper. A VM's measured load stands for it instead.
-			w.tally.energy += protocol.Joules(0.512*float64(j.trace.Each.Memory)/1e6 + 20.165)
+		if len(j.trace.Profile.Use) == 0 { // a VM with a measured use pays by the load on its target instead
+			w.tally.energy += state.MoveEnergy(j.trace.Each.Memory)
 		}
 		h.agent.Listening(s.id, string(h.Name))
 		return

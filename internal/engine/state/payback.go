@@ -60,11 +60,16 @@ type Moves struct {
 // movedMemory is what a move is taken to copy: the task's memory, or a token amount if it names none.
 func movedMemory(asked protocol.Bytes) protocol.Bytes { return max(asked, 64*protocol.MiB) }
 
+// MoveEnergy is Eq. 5 of the HeporCloud paper: a migration costs 0.512 J a megabyte plus 20.165 J.
+func MoveEnergy(copied protocol.Bytes) protocol.Joules {
+	return protocol.Joules(0.512*float64(copied)/1e6 + 20.165)
+}
+
 // Estimate returns what moving a task of this size would cost and take. Until a meter has seen a migration the
-// cost is Eq. 5 of the HeporCloud paper, 0.512 J a megabyte plus 20.165 J, and the speed that of gigabit Ethernet.
+// cost is MoveEnergy, and the speed that of gigabit Ethernet.
 func (m *Moves) Estimate(memory protocol.Bytes) (protocol.Joules, time.Duration) {
 	size := float64(movedMemory(memory))
-	cost, perGiB := protocol.Joules(0.512*size/1e6+20.165), 10*time.Second
+	cost, perGiB := MoveEnergy(movedMemory(memory)), 10*time.Second
 	if m.EnergyPerGiB > 0 {
 		cost = m.EnergyPerGiB.Joules() * protocol.Joules(size/float64(protocol.GiB))
 	}
