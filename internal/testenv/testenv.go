@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 )
@@ -22,10 +21,19 @@ func Missing(tb testing.TB, format string, args ...any) {
 	tb.Skip(message)
 }
 
+// startedIn is the package's folder, where go test starts a test. The source's own path is lost under -trimpath.
+var startedIn, _ = os.Getwd()
+
 // Checkout returns the root of the source tree.
 func Checkout() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	dir := startedIn
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // Shared returns the path of a file in the folder of reference data beside the checkout.
