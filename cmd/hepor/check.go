@@ -59,4 +59,9 @@ func showSpec(out *sheet, spec *protocol.JobSpec) {
 		}
 	}
 	showPlatforms(out, spec)
+	for _, feature := range jobFeatures {
+		if feature.show != nil {
+			feature.show(out, spec)
+		}
+	}
 }

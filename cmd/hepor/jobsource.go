@@ -56,18 +56,15 @@ var keyFlags = []struct{ name, unit, help string }{
 func newJobSource(cmd *cobra.Command) *jobSource {
 	source, flags := &jobSource{}, cmd.Flags()
 	flags.SortFlags = false
-	add := func(name, unit, help string, override func(*protocol.JobFile, string) error) {
-		checkedFlag(cmd, name, unit, help, &source.overrides, override)
-	}
+	job := jobFlags{cmd, source}
+	add := job.add
 	add("name", "text", "the job's name (default: that of its file or program)",
 		func(f *protocol.JobFile, text string) error { f.Name = text; return nil })
 	for _, key := range keyFlags {
-		add(key.name, key.unit, key.help, func(f *protocol.JobFile, text string) error {
-			if key.unit == "list" {
-				text = "[" + text + "]"
-			}
-			return errors.Unwrap(yamlfile.Set(f, key.name, text)) // the flag's own error names the key
-		})
+		job.key(key.name, key.unit, key.help)
+	}
+	for _, feature := range jobFeatures {
+		feature.flags(job)
 	}
 	addPlatformFlags(add)
 	add("workdir", "folder", "where the tasks start (default: the current folder)",
