@@ -269,6 +269,8 @@ type Result struct {
 	Runtime    Duration `json:"runtime_s"`
 	CPUTime    Duration `json:"cpu_s"`
 	PeakMemory Bytes    `json:"peak_memory_bytes"`
+	// Activity is nil if the attempt ended before its first sample.
+	Activity *Activity `json:"activity,omitempty"`
 }
 
 // Succeeded reports whether the task ended by itself with code 0.

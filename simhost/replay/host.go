@@ -25,6 +25,7 @@ type host struct {
 	busy   protocol.CPU
 	guests float64
 	seats  []*seat
+	crew   crew
 	// uses is the last sample of the seats.
 	uses      []engine.Use
 	sampled   time.Duration
@@ -77,7 +78,9 @@ func (w *world) meter(h *host) {
 }
 
 // load returns the share of a host's cores that is demanded, which may be over 1.
-func (h *host) load() float64 { return (h.busy.Cores() + h.guests) / h.Facts.Capacity.CPU.Cores() }
+func (h *host) load() float64 {
+	return (h.busy.Cores() + h.guests + h.crew.cores) / h.Facts.Capacity.CPU.Cores()
+}
 
 // redraw sets a host's watts after a change of its power or load.
 func (w *world) redraw(h *host) {

@@ -58,8 +58,9 @@ func (w *world) admit(options *Options, hosts []fleet.Host) error {
 			continue
 		}
 		if logged.Tasks < 1 || logged.Each.CPU <= 0 || logged.Runtime <= 0 ||
+			slices.ContainsFunc(logged.Usage, func(u trace.Usage) bool { return len(u.Steps) == 0 }) ||
 			i > 0 && logged.Submit < options.Trace.Jobs[i-1].Submit {
-			return fmt.Errorf("job %s of the trace is out of order, or lacks tasks, cores or a runtime", logged.ID)
+			return fmt.Errorf("job %s of the trace is out of order, or lacks tasks, cores, steps or a runtime", logged.ID)
 		}
 		if logged.Profile != nil && (logged.Gang && logged.Tasks > 1 || len(logged.Profile.Platforms) == 0) {
 			return fmt.Errorf("job %s of the trace has a profile, so it must name a platform and be no gang", logged.ID)
@@ -172,6 +173,11 @@ func (w *world) launch(h *host, starts []agentcore.Launch) {
 			starts = starts[1:]
 			continue
 		}
+		if works(w.jobs[starts[0].Job].trace) {
+			w.hire(h, &starts[0])
+			starts = starts[1:]
+			continue
+		}
 		s := &stay{job: w.jobs[starts[0].Job], host: h, first: starts[0].ID, start: w.now}
 		for ; s.tasks < len(starts) && starts[s.tasks].Job == starts[0].Job &&
 			starts[s.tasks].ID == s.first+protocol.AttemptID(s.tasks); s.tasks++ {
@@ -179,6 +185,9 @@ func (w *world) launch(h *host, starts []agentcore.Launch) {
 		}
 		starts = starts[s.tasks:]
 		w.beginStay(s)
+	}
+	if h.crew.hired {
+		w.repace(h)
 	}
 }
 
@@ -224,6 +233,9 @@ func (w *world) note(result *state.Result) {
 	for _, ended := range result.Records.Jobs {
 		j := w.jobs[ended.ID]
 		w.tally.job(j.started-j.submitted, w.now-j.submitted)
+		if ended.State == protocol.Failed {
+			w.tally.failed++
+		}
 		delete(w.jobs, ended.ID)
 		w.ended++
 	}

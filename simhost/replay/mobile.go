@@ -173,7 +173,9 @@ func (w *world) leave(s *seat, outcome protocol.Outcome) {
 // moveTasks carries out an agent's steps of migrations.
 func (w *world) moveTasks(h *host, effects *agentcore.Effects) {
 	for _, id := range effects.Stop {
-		w.leave(h.seat(id), protocol.Stopped)
+		if !w.stopWorker(h, id) {
+			w.leave(h.seat(id), protocol.Stopped)
+		}
 	}
 	for _, id := range effects.GoOn {
 		w.run(h.seat(id))

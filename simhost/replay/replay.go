@@ -37,6 +37,8 @@ type Options struct {
 	HostOrder HostOrder
 	// Seed drives the RandomOrder of hosts.
 	Seed uint64
+	// Contention is how strongly tasks with a trace.Usage slow each other, from 0 to 100. Nil means 1.
+	Contention *float64
 
 	// Runs and Power, if set, receive a CSV row for each stay of a job on a host and for each change of power.
 	Runs, Power io.Writer
@@ -102,9 +104,10 @@ type world struct {
 	// wake is when the engine wants its next step.
 	wake state.Time
 
-	hosts     []*host
-	byName    map[protocol.HostName]*host
-	reference protocol.MHz
+	hosts      []*host
+	byName     map[protocol.HostName]*host
+	reference  protocol.MHz
+	contention float64
 	// fastest is the highest clock in the fleet.
 	fastest protocol.MHz
 	archs   []protocol.Arch
@@ -143,6 +146,9 @@ func newWorld(options *Options) (*world, error) {
 	w := &world{
 		state: state.New(), byName: map[protocol.HostName]*host{}, jobs: map[protocol.JobID]*job{},
 		reference: cmp.Or(options.Fleet.ReferenceMHz, state.ReferenceMHz), log: newLogs(options.Runs, options.Power),
+	}
+	if w.contention = *cmp.Or(options.Contention, new(1.0)); !(w.contention >= 0 && w.contention <= 100) {
+		return nil, fmt.Errorf("contention: %g is not between 0 and 100", w.contention)
 	}
 	if err := w.admit(options, hosts); err != nil {
 		return nil, err

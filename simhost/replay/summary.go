@@ -23,6 +23,9 @@ type Summary struct {
 	Jobs      int                  `json:"jobs"`
 	Skipped   int                  `json:"skipped"`
 	SkippedBy map[trace.Reason]int `json:"skipped_by_reason"`
+	// OutOfMemory counts the attempts that were killed for want of memory, and Failed the Jobs that ended by that.
+	OutOfMemory int `json:"out_of_memory"`
+	Failed      int `json:"failed"`
 	// A job waits until its first task starts, and its turnaround lasts until its last task ends.
 	MeanWait       protocol.Duration `json:"mean_wait_s"`
 	P99Wait        protocol.Duration `json:"p99_wait_s"`
@@ -66,7 +69,7 @@ type tally struct {
 	waits                        []time.Duration
 	waited, turnaround           float64
 
-	migrations int
+	migrations, outOfMemory, failed int
 	// on and overloaded are in host-seconds, demanded and unserved in MHz-seconds.
 	on, overloaded, demanded, unserved float64
 
@@ -86,7 +89,7 @@ func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
 	case protocol.PowerBooting, protocol.PowerStopping:
 		t.switching += energy
 	default:
-		if h.busy == 0 && len(h.seats) == 0 {
+		if h.busy == 0 && len(h.seats)+len(h.crew.workers) == 0 {
 			t.idle += energy
 		}
 		load, capacity := h.load(), h.Facts.Capacity.CPU.Cores()*float64(h.Facts.MHz)*over.Seconds()
@@ -138,7 +141,7 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings, Migrations: t.migrations,
+		Settings: w.state.Settings, Migrations: t.migrations, OutOfMemory: t.outOfMemory, Failed: t.failed,
 		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}

@@ -22,15 +22,18 @@ var nativeColumns = []string{
 	"priority",
 }
 
-var nativeLayout = table.Layout{Known: append([]string{"submitted"}, nativeColumns...)}
+var nativeLayout = table.Layout{Known: slices.Concat([]string{"submitted"}, nativeColumns, usageColumns)}
 
 // Write writes jobs in Hepor's own CSV format, which keeps every field to the microsecond. The jobs may be in any
-// order, and Submit counts from Start if that is set. It refuses jobs with a Profile.
+// order, and Submit counts from Start if that is set. It refuses jobs with a Profile, or with a Usage for each task.
 func (t *Trace) Write(out io.Writer) error {
-	if at := slices.IndexFunc(t.Jobs, func(job Job) bool { return job.Profile != nil }); at >= 0 {
-		return fmt.Errorf("job %.40q has a profile, which Hepor's CSV cannot hold", t.Jobs[at].ID)
+	if at := slices.IndexFunc(t.Jobs, func(job Job) bool { return job.Profile != nil || len(job.Usage) > 1 }); at >= 0 {
+		return fmt.Errorf("job %.40q has a profile or several usages, which Hepor's CSV cannot hold", t.Jobs[at].ID)
 	}
 	rows, header := csv.NewWriter(out), slices.Clone(nativeColumns)
+	if slices.ContainsFunc(t.Jobs, func(job Job) bool { return len(job.Usage) > 0 }) {
+		header = append(header, usageColumns...)
+	}
 	if !t.Start.IsZero() {
 		header[1] = "submitted"
 	}
@@ -42,12 +45,12 @@ func (t *Trace) Write(out io.Writer) error {
 		if !t.Start.IsZero() {
 			submit = t.Start.Add(job.Submit).Format(time.RFC3339Nano)
 		}
-		if err := rows.Write([]string{
+		if err := rows.Write(append([]string{
 			table.Inert(job.ID), submit, decimal(job.Wait.Seconds()), decimal(job.Runtime.Seconds()),
 			decimal(job.Requested.Seconds()), strconv.Itoa(job.Tasks), decimal(job.Each.CPU.Cores()),
 			strconv.FormatInt(int64(job.Each.Memory), 10), strconv.FormatBool(job.Gang), table.Inert(job.User),
 			table.Inert(job.Name), strconv.Itoa(job.Priority),
-		}); err != nil {
+		}, usageCells(&job)...)[:len(header)]); err != nil {
 			return err
 		}
 	}
@@ -67,6 +70,8 @@ type native struct {
 
 type nativeHeader struct {
 	id, submit, submitted, wait, runtime, requested, tasks, cores, memory, gang, user, name, priority table.Column
+
+	usage usageHeader
 }
 
 func newNative(b *builder, options Options) reader { return &native{dated: newDated(b, options)} }
@@ -86,7 +91,7 @@ func (n *native) read(text io.Reader) error {
 		wait: rows.Column("wait_s"), runtime: rows.Column("runtime_s"), requested: rows.Column("requested_s"),
 		tasks: rows.Column("tasks"), cores: rows.Column("cores"), memory: rows.Column("memory_bytes"),
 		gang: rows.Column("gang"), user: rows.Column("user"), name: rows.Column("name"),
-		priority: rows.Column("priority"),
+		priority: rows.Column("priority"), usage: findUsage(rows),
 	}
 	if h.runtime == table.Absent || (h.submit == table.Absent) == (h.submitted == table.Absent) {
 		return errors.New("its header needs runtime_s, and either submit_s or submitted")
@@ -114,6 +119,7 @@ func (n *native) job(c *cells, h nativeHeader) datedJob {
 	if c.Text(h.cores) != "" {
 		job.Each.CPU = millicores(c.number(h.cores, maxTasks) * float64(protocol.Core))
 	}
+	job.Usage = n.usage(c, h.usage, job.Each)
 	switch strings.ToLower(c.Text(h.gang)) {
 	case "true", "yes", "1":
 		job.Gang = true

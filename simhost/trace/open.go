@@ -60,6 +60,8 @@ var formats = []format{
 	{"alibaba2017", isAlibaba, newAlibaba},
 	{"google2011", isGoogle, newGoogle},
 	{"bitbrains", isBitbrains, newBitbrains},
+	{"borg2019", isBorg, newBorg},
+	{"google-usage", isGoogleUsage, newGoogleUsage},
 	{"azure", isAzure, newAzure},
 	{"planetlab", isPlanetLab, newPlanetLab},
 	{"swf", isSWF, newSWF},

@@ -40,6 +40,8 @@ type Job struct {
 	Priority int
 	// Profile is nil for plain processes, which use all their cores and cannot move. Jobs may share one.
 	Profile *Profile
+	// Usage, if set, is what its tasks really use: one for each, or one for all. A job with a Profile has none.
+	Usage []Usage
 }
 
 // Profile describes a job that is more than a plain process. Such a job is no gang.
