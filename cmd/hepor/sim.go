@@ -68,6 +68,7 @@ func newSimCommand() *cobra.Command {
 	flags.Var(textFlag(&f.Until, "duration"), "until", "leave out jobs submitted from this time into the log on")
 	flags.StringVar((*string)(&f.HostOrder), "host-order", string(replay.FleetOrder),
 		"the `order` of hosts for first fit: fleet, efficient, wasteful or random")
+	f.Contention = flags.Float64("contention", 1, "the `strength` with which tasks of measured use slow each other")
 	flags.Float64Var(&f.Tariff.Price, "price", 0.25, "the `price` of a kWh, in any currency")
 	flags.Float64Var(&f.Tariff.PUE, "pue", 1, "the site's power, with cooling, as a `multiple` of the hosts'")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -69,6 +69,9 @@ func (r *Result) Setup() []Row {
 	if r.Skipped > 0 {
 		add("Skipped", "%s", trace.Describe(r.SkippedBy))
 	}
+	if r.OutOfMemory > 0 {
+		add("Out of memory", "%d attempts were killed, and %d jobs failed", r.OutOfMemory, r.Failed)
+	}
 	add("Fleet", "%s", r.Fleet)
 	if r.HostOrder == replay.FleetOrder {
 		add("Hosts", "%d", r.Hosts)

@@ -29,6 +29,8 @@ type Request struct {
 	MixPlatforms bool
 	// Seed drives the synthetic workload, MixPlatforms and a random HostOrder.
 	Seed uint64
+	// Contention is as in replay.Options.
+	Contention *float64
 	// Set changes the default settings. Each is KEY=VALUE.
 	Set    []string
 	Tariff Tariff
@@ -100,7 +102,7 @@ func Open(request *Request) (*Study, error) {
 		},
 		options: replay.Options{
 			Fleet: fleet.Lab(), Scale: request.Scale, From: request.From.Std(), Until: request.Until.Std(),
-			HostOrder: request.HostOrder, Seed: request.Seed,
+			HostOrder: request.HostOrder, Seed: request.Seed, Contention: request.Contention,
 		},
 	}
 	var err error

@@ -32,7 +32,7 @@ func TestMixGivesEachPlatformAQuarterAndKeepsTheWork(t *testing.T) {
 		if job.Gang, job.Profile = before.Gang, nil; i > 0 {
 			job.Each.Memory = 0
 		}
-		if job != before {
+		if !reflect.DeepEqual(job, before) {
 			t.Fatalf("%+v became %+v", before, job)
 		}
 	}

@@ -1,6 +1,7 @@
 package synthetic
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -15,8 +16,8 @@ func hostsOf(count int, cpu protocol.CPU) []fleet.Host {
 
 func TestTheSeedDecidesTheJobs(t *testing.T) {
 	hosts := hostsOf(4, 8*protocol.Core)
-	if first := Workload(1, hosts).Jobs; !slices.Equal(first, Workload(1, hosts).Jobs) ||
-		slices.Equal(first, Workload(2, hosts).Jobs) {
+	if first := Workload(1, hosts).Jobs; !reflect.DeepEqual(first, Workload(1, hosts).Jobs) ||
+		reflect.DeepEqual(first, Workload(2, hosts).Jobs) {
 		t.Error("one seed must give the same jobs, and another others")
 	}
 }

@@ -45,13 +45,14 @@ type Summary struct {
 	OverloadPercent float64 `json:"overload_percent"`
 	UnservedPercent float64 `json:"unserved_percent"`
 
-	Hosts     int               `json:"hosts"`
-	Scale     int               `json:"scale"`
-	HostOrder HostOrder         `json:"host_order"`
-	Seed      uint64            `json:"seed"`
-	From      protocol.Duration `json:"from_s"`
-	Until     protocol.Duration `json:"until_s"`
-	Settings  protocol.Settings `json:"settings"`
+	Hosts      int               `json:"hosts"`
+	Scale      int               `json:"scale"`
+	HostOrder  HostOrder         `json:"host_order"`
+	Seed       uint64            `json:"seed"`
+	From       protocol.Duration `json:"from_s"`
+	Until      protocol.Duration `json:"until_s"`
+	Contention float64           `json:"contention"`
+	Settings   protocol.Settings `json:"settings"`
 
 	// Load is the fleet's mean power in equal steps from the start to the end, for plots.
 	Load []protocol.Watts `json:"-"`
@@ -141,7 +142,8 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings, Migrations: t.migrations, OutOfMemory: t.outOfMemory, Failed: t.failed,
+		Settings: w.state.Settings, Contention: w.contention,
+		Migrations: t.migrations, OutOfMemory: t.outOfMemory, Failed: t.failed,
 		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -75,7 +75,7 @@ func read(t *testing.T, text string, options Options) *Trace {
 
 func expect(t *testing.T, got *Trace, format string, skipped map[Reason]int, jobs ...Job) {
 	t.Helper()
-	if got.Format != format || !maps.Equal(got.Skipped, skipped) || !slices.Equal(got.Jobs, jobs) {
+	if got.Format != format || !maps.Equal(got.Skipped, skipped) || !reflect.DeepEqual(got.Jobs, jobs) {
 		t.Errorf("got %s, skipping %v:\n%+v\nwant %s, skipping %v:\n%+v",
 			got.Format, got.Skipped, got.Jobs, format, skipped, jobs)
 	}

@@ -44,7 +44,7 @@ func (l *load) sample(attempts []protocol.AttemptStats, capacity protocol.CPU, n
 		case due && now.After(last.at):
 			cores := (attempt.CPUTime - last.used).Std().Seconds() / now.Sub(last.at).Seconds()
 			mean := protocol.CPU(cores * float64(protocol.Core))
-			uses, sum = append(uses, engine.Use{Attempt: attempt.ID, CPU: mean}), sum+mean
+			uses, sum = append(uses, engine.Use{Attempt: attempt.ID, CPU: mean, Memory: attempt.Memory}), sum+mean
 			last = mark{attempt.CPUTime, now}
 		}
 		marks[attempt.ID] = last

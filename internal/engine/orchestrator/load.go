@@ -12,6 +12,8 @@ import (
 type Use struct {
 	Attempt protocol.AttemptID
 	CPU     protocol.CPU
+	// Memory is what it holds.
+	Memory protocol.Bytes
 }
 
 // taskKey follows a task through its migrations.
