@@ -73,6 +73,8 @@ type Config struct {
 	// Webhook is a URL to which the leader posts each alert as JSON.
 	Webhook string `yaml:"webhook,omitempty"`
 
+	Dashboard Dashboard `yaml:"dashboard,omitempty"`
+
 	// Log defaults to slog.Default.
 	Log *slog.Logger `yaml:"-"`
 }
@@ -191,5 +193,5 @@ func (c *Config) validate() error {
 	if err := c.Settings.Validate(); err != nil {
 		return fmt.Errorf("settings: %w", err)
 	}
-	return nil
+	return c.Dashboard.validate()
 }

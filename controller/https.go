@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/dashboard"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/protocol"
@@ -27,14 +28,21 @@ const (
 // serveHTTPS serves three audiences on one port. The TLS server name says which, and so what a caller must prove.
 func (n *node) serveHTTPS(ctx context.Context) error {
 	configs := map[string]*tls.Config{pki.PeerName: n.identity.ForPeers(), pki.JoinName: n.peers.keyHolder}
-	forClients := n.identity.ForClients()
+	forClients, err := n.forBrowsers(n.identity.ForClients())
+	if err != nil {
+		return err
+	}
 	forClients.NextProtos = []string{"h2", "http/1.1"}
 	forClients.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return configs[hello.ServerName], nil
 	}
-	forPeers, forJoiners := n.peerRoutes(), n.joinRoutes()
+	forPeers, forJoiners, forUsers := n.peerRoutes(), n.joinRoutes(), dashboard.Around(n.api)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.TLS == nil {
+				dashboard.Plain(w, r, forUsers)
+				return
+			}
 			switch r.TLS.ServerName {
 			case pki.JoinName:
 				forJoiners.ServeHTTP(w, r)
@@ -45,7 +53,7 @@ func (n *node) serveHTTPS(ctx context.Context) error {
 				}
 				forPeers.ServeHTTP(w, r)
 			default:
-				n.api.ServeHTTP(w, r)
+				forUsers.ServeHTTP(w, r)
 			}
 		}),
 		TLSConfig: forClients, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -53,7 +61,7 @@ func (n *node) serveHTTPS(ctx context.Context) error {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // nothing is left to tell
-	return fmt.Errorf("serve the API: %w", server.ServeTLS(n.listeners.all[apiPort], "", ""))
+	return fmt.Errorf("serve the API: %w", server.Serve(dashboard.Listen(n.listeners.all[apiPort], forClients)))
 }
 
 // peers holds the clients by which a controller calls others: as a member, and as a holder of the seal key.

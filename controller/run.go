@@ -197,9 +197,10 @@ func (n *node) serve(outer context.Context) (err error) {
 		return errors.Join(context.Cause(ctx), err)
 	}
 	n.closers = append(n.closers, n.raft.Close)
-	n.api = api.New(api.Options{Core: n, Log: n.config.Log})
+	n.api = api.New(api.Options{Core: n, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
 	for _, task := range []func(context.Context) error{
 		n.serveHTTPS, n.campaign, n.keepBus, n.keepMembership, n.signalReady, n.keepHistory, n.keepOutput,
+		n.api.Sample,
 	} {
 		n.tasks.Go(func() {
 			if err := task(ctx); err != nil && ctx.Err() == nil {

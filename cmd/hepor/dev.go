@@ -96,5 +96,11 @@ func announceDev(cmd *cobra.Command, dir string, cluster *devcluster.Cluster) {
 	if found, err := client.Find(); err != nil || found.Token != ours.Token {
 		progress(cmd, "to use this cluster: export %s=%q", client.ConfigVariable, path)
 	}
+	if link, err := makeDashboardLink(cmd.Context(), cluster.Client, ours.CA, ""); err == nil {
+		progress(cmd, "the dashboard: %s", link.URL)
+		progress(cmd, `that link signs in once; "hepor dashboard" prints another`)
+	} else if cmd.Context().Err() == nil {
+		progress(cmd, "no link to the dashboard: %v", err)
+	}
 	progress(cmd, "try: hepor run -- uname -a; hepor hosts")
 }

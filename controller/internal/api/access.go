@@ -86,7 +86,7 @@ func (s *Server) listTokens(c call, _ *struct{}) (*body[[]protocol.Token], error
 	tokens, now := []protocol.Token{}, state.At(0, time.Now())
 	err := s.core.Peek(c, func(st *state.State) {
 		for _, token := range st.Access.Tokens {
-			if c.Controls(token.User) && !token.Expired(now) {
+			if c.Controls(token.User) && !token.Expired(now) && !token.Link && st.Access.Backed(&token, now) {
 				tokens = append(tokens, showToken(&token))
 			}
 		}

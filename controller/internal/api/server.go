@@ -36,6 +36,8 @@ type Options struct {
 	Core core.Core
 	// Log defaults to slog.Default.
 	Log *slog.Logger
+	// DashboardURL is where sign-in links lead, if the administrator has said.
+	DashboardURL string
 }
 
 // Server is the API's http.Handler.
@@ -52,6 +54,7 @@ type Server struct {
 	queue queueCensus
 	// lastEnded spares decoding a large job from history once for each of its tasks.
 	lastEnded atomic.Pointer[state.Job]
+	dashboard dashboard
 }
 
 // New returns the API of a controller. It calls nothing of the Core yet.
@@ -69,6 +72,7 @@ func New(options Options) *Server {
 	s.routeCluster()
 	s.routeAccess()
 	s.routeAgents()
+	s.routeDashboard(options.DashboardURL)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, protocol.NotFound.Errorf("there is no route %s %.100q; %s.json lists them",
 			r.Method, r.URL.Path, documentPath))
@@ -78,7 +82,8 @@ func New(options Options) *Server {
 
 // needsToken is the one list of what is open to all.
 func needsToken(r *http.Request) bool {
-	return r.URL.Path != healthPath && r.URL.Path != protocol.JoinPath && r.URL.Path != protocol.RenewPath
+	return r.URL.Path != healthPath && r.URL.Path != protocol.JoinPath && r.URL.Path != protocol.RenewPath &&
+		r.URL.Path != sessionsPath
 }
 
 func needsLeader(r *http.Request) bool { return r.URL.Path != healthPath && r.URL.Path != membersPath }

@@ -118,7 +118,8 @@ func (s *State) keepAnAdmin(going func(*Token) bool) *protocol.Error {
 	loses := false
 	for i := range s.Access.Tokens {
 		token := &s.Access.Tokens[i]
-		if user, _ := s.Access.User(token.User); user.Role != protocol.RoleAdmin || token.Join || token.Expired(s.Clock) {
+		user, _ := s.Access.User(token.User)
+		if user.Role != protocol.RoleAdmin || token.Join || token.Parent != "" || token.Expired(s.Clock) {
 			continue
 		}
 		if !going(token) {

@@ -26,6 +26,7 @@ type Token struct {
 	Created Moment            `json:"created"`
 	// Expires is zero for a token that lasts until it is revoked.
 	Expires Moment `json:"expires,omitzero"`
+	Browser
 }
 
 // ID returns the start of the hash, which names the token.
@@ -96,7 +97,8 @@ func (c *AddToken) apply(s *State) *protocol.Error {
 	}
 	held := 0
 	for i := range s.Access.Tokens {
-		if token := &s.Access.Tokens[i]; token.User == c.User && !token.Login && !token.Expired(s.Clock) {
+		token := &s.Access.Tokens[i]
+		if token.User == c.User && !token.Login && token.Parent == "" && !token.Expired(s.Clock) {
 			held++
 		}
 	}
