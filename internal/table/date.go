@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ const (
 type Calendar struct {
 	// Order is empty until it is given or a date shows it.
 	Order Order
+	// Zone is the zone in which Instants reads a time that names none. It is UTC if nil.
+	Zone *time.Location
 }
 
 // Date is a date and time whose day and month may not yet be told apart. The zero value is no date.
@@ -30,6 +33,8 @@ type Date struct {
 	// time is the reading with the day first, if there are two.
 	time      time.Time
 	ambiguous bool
+	// zoned is set if the text named its zone.
+	zoned bool
 }
 
 // IsZero reports whether d is no date.
@@ -46,7 +51,7 @@ var (
 	}
 	clockLayouts = []string{
 		"15:04:05", "15:04", "15:04:05Z07:00", "15:04:05Z0700", "15:04:05 Z07:00", "15:04:05 Z0700", "15:04:05 UTC",
-		"3:04:05 PM", "3:04 PM",
+		"15:04Z07:00", "15:04 Z07:00", "15:04 UTC", "15:04:05Z07", "3:04:05 PM", "3:04 PM",
 	}
 )
 
@@ -72,7 +77,7 @@ func notADate(text string) error {
 
 func (c *Calendar) parseOther(text string) (Date, error) {
 	if unix, err := strconv.ParseUint(text, 10, 33); err == nil {
-		return Date{time: time.Unix(int64(unix), 0).UTC()}, nil
+		return Date{time: time.Unix(int64(unix), 0).UTC(), zoned: true}, nil
 	}
 	part := dateAndClock.FindStringSubmatch(strings.ToUpper(text))
 	if part == nil {
@@ -87,7 +92,8 @@ func (c *Calendar) parseOther(text string) (Date, error) {
 	if !isDate || !isClock {
 		return Date{}, notADate(text)
 	}
-	return Date{time: on(date.Year(), date.Month(), date.Day(), clock), ambiguous: ambiguous}, nil
+	zoned := strings.ContainsAny(part[2], "ZU+-")
+	return Date{time: on(date.Year(), date.Month(), date.Day(), clock), ambiguous: ambiguous, zoned: zoned}, nil
 }
 
 // yearFirst rewrites a date of three numbers that ends in its year, and learns the file's order from it.
@@ -143,4 +149,28 @@ func (c *Calendar) Time(d Date) (time.Time, error) {
 	const layout = "2 January 2006"
 	return time.Time{}, fmt.Errorf("a date could be %s or %s, and no other date shows which",
 		d.time.Format(layout), swapped.Format(layout))
+}
+
+// Instants returns the times that a date may mean in the calendar's Zone, earliest first. There are two in the hour
+// that is repeated when the clocks go back, and a time that they skip is refused.
+func (c *Calendar) Instants(d Date) ([]time.Time, error) {
+	clock, err := c.Time(d)
+	if err != nil {
+		return nil, fmt.Errorf("%w; pass --date-order dmy or mdy", err)
+	}
+	if d.zoned || c.Zone == nil {
+		return []time.Time{clock}, nil
+	}
+	var instants []time.Time
+	for _, near := range []time.Time{clock.AddDate(0, 0, -1), clock.AddDate(0, 0, 1)} {
+		_, offset := near.In(c.Zone).Zone()
+		instant := clock.Add(-time.Duration(offset) * time.Second)
+		if _, then := instant.In(c.Zone).Zone(); then == offset && !slices.ContainsFunc(instants, instant.Equal) {
+			instants = append(instants, instant)
+		}
+	}
+	if instants == nil {
+		return nil, fmt.Errorf("the clocks of %s skip %s; are the times in UTC?", c.Zone, clock.Format(time.DateTime))
+	}
+	return instants, nil
 }

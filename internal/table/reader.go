@@ -30,15 +30,16 @@ type Reader struct {
 	skipped, line int
 }
 
-// budget fails a read that goes too far past the start of a row.
+// budget fails a read that goes too far.
 type budget struct {
 	io.Reader
-	left int
+	left  int
+	spent error
 }
 
 func (b *budget) Read(into []byte) (int, error) {
 	if b.left <= 0 {
-		return 0, errLongRow
+		return 0, b.spent
 	}
 	count, err := b.Reader.Read(into)
 	b.left -= count
@@ -47,7 +48,7 @@ func (b *budget) Read(into []byte) (int, error) {
 
 // NewReader finds the table in source. Cells may be separated by commas, semicolons, tabs or "|".
 func NewReader(source io.Reader, layout Layout) (*Reader, error) {
-	r := &Reader{budget: &budget{Reader: Text(source), left: maxRow}}
+	r := &Reader{budget: &budget{Reader: Text(source), left: maxRow, spent: errLongRow}}
 	r.text = bufio.NewReaderSize(r.budget, headSize)
 	head, err := r.text.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -165,6 +166,13 @@ func (r Row) Text(column Column) string {
 		return ""
 	}
 	return r.Cells[column]
+}
+
+var noValue = []string{"", "-", "na", "n/a", "#n/a", "nan", "null"}
+
+// Missing reports whether a cell is empty, or says in one of the usual ways that there is no value.
+func (r Row) Missing(column Column) bool {
+	return slices.Contains(noValue, strings.ToLower(r.Text(column)))
 }
 
 // Check reports a row with text beyond the last column, which means that its cells have shifted.

@@ -56,6 +56,8 @@ type Records struct {
 	Jobs   []*Job
 	Events []protocol.Event
 	Energy []EnergyEntry
+	// Stretches tell how each host spent the time that Energy covers.
+	Stretches []Stretch
 }
 
 // Apply runs a batch's commands in order.
@@ -64,10 +66,13 @@ func (s *State) Apply(batch Batch) *Result {
 	r := &s.result
 	*r = Result{
 		Outcomes: r.Outcomes[:0],
-		Records:  Records{Jobs: r.Records.Jobs[:0], Events: r.Records.Events[:0], Energy: r.Records.Energy[:0]},
-		Hosts:    r.Hosts[:0],
-		Jobs:     r.Jobs[:0],
-		batch:    r.batch + 1,
+		Records: Records{
+			Jobs: r.Records.Jobs[:0], Events: r.Records.Events[:0], Energy: r.Records.Energy[:0],
+			Stretches: r.Records.Stretches[:0],
+		},
+		Hosts: r.Hosts[:0],
+		Jobs:  r.Jobs[:0],
+		batch: r.batch + 1,
 	}
 	for _, entry := range batch.Entries {
 		r.by, r.job, r.attempt = entry.By, 0, 0

@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/tariff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -28,6 +29,9 @@ type EnergyEntry struct {
 	Task   int               `json:"task,omitempty"`
 	Owner  protocol.UserName `json:"owner,omitempty"`
 	Energy protocol.Energy   `json:"energy"`
+	// Span is the time before At over which it was drawn.
+	Span time.Duration `json:"span_ns,omitempty"`
+	Bill tariff.Bill   `json:"bill,omitzero"`
 }
 
 // HostEnergy is a host's account since it was added.
@@ -40,6 +44,7 @@ type HostEnergy struct {
 	// unknown. Advised is what the sleeps of advise mode would have saved.
 	Saved   protocol.Millijoules `json:"saved_mj"`
 	Advised protocol.Millijoules `json:"advised_mj"`
+	HostBills
 
 	// Settled is the time up to which the account is complete.
 	Settled Time `json:"settled"`
@@ -78,8 +83,11 @@ func (s *State) settleIdle(host *Host, counter protocol.Energy) {
 func (s *State) closeAccount(host *Host) time.Duration {
 	gap := s.Clock.Time.Sub(host.Energy.Settled)
 	host.Energy.Settled = s.Clock.Time
+	s.noteStretch(host, gap)
 	if host.AdvisedOff {
-		host.Energy.Advised += (host.model.Watts.Idle().Milli() - host.model.OffWatts.Milli()).Over(gap)
+		advised := (host.model.Watts.Idle().Milli() - host.model.OffWatts.Milli()).Over(gap)
+		host.Energy.Advised += advised
+		host.Energy.AdvisedBill = host.Energy.AdvisedBill.Plus(s.bill(estimate(advised), gap))
 	}
 	return gap
 }
@@ -103,7 +111,7 @@ func (s *State) estimateGap(host *Host) {
 	case protocol.PowerOn, protocol.PowerUnknown:
 		use, total = UseIdle, &account.Idle
 	}
-	account.Saved += idle - drawn
+	s.save(host, idle-drawn)
 	if len(host.attempts) == 0 {
 		if use == UseIdle {
 			account.IdleCounter = account.IdleCounter.Plus(estimate(drawn))
@@ -130,8 +138,7 @@ func estimate(amount protocol.Millijoules) protocol.Energy {
 func (s *State) enter(host *Host, use Use, total *protocol.Energy, amount protocol.Energy) {
 	if amount.Total > 0 {
 		*total = total.Plus(amount)
-		s.result.Records.Energy = append(s.result.Records.Energy,
-			EnergyEntry{At: s.Clock, Host: host.Name, Use: use, Energy: amount})
+		s.book(host, 0, EnergyEntry{Use: use, Energy: amount})
 	}
 }
 
@@ -142,7 +149,7 @@ func (s *State) charge(host *Host, attempt *Attempt, amount protocol.Energy) {
 	job := attempt.job
 	attempt.Energy, job.Energy = attempt.Energy.Plus(amount), job.Energy.Plus(amount)
 	host.Energy.Tasks = host.Energy.Tasks.Plus(amount)
-	s.result.Records.Energy = append(s.result.Records.Energy, EnergyEntry{
-		At: s.Clock, Host: host.Name, Use: UseTasks, Job: job.ID, Task: attempt.Task, Owner: job.Owner, Energy: amount,
-	})
+	job.Bill = job.Bill.Plus(s.book(host, attempt.Placed.Time, EnergyEntry{
+		Use: UseTasks, Job: job.ID, Task: attempt.Task, Owner: job.Owner, Energy: amount,
+	}))
 }

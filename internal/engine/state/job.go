@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/tariff"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -33,6 +34,7 @@ type Job struct {
 	// Earlier are the attempts that were replaced by another, and the targets of migrations that were called off.
 	Earlier []*Attempt      `json:"earlier,omitempty"`
 	Energy  protocol.Energy `json:"energy"`
+	Bill    tariff.Bill     `json:"bill,omitzero"`
 
 	// firstWaiting is at most the index of the first pending task.
 	firstWaiting int

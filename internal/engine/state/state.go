@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heporcloud/hepor/internal/engine/tariff"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -22,6 +23,7 @@ type State struct {
 	Epoch    protocol.Epoch    `json:"epoch"`
 	Settings protocol.Settings `json:"settings"`
 	Freeze   *Freeze           `json:"freeze,omitempty"`
+	Tariff   tariff.Tariff     `json:"tariff,omitzero"`
 
 	// Hosts are in the order in which they were added.
 	Hosts []*Host `json:"hosts"`
@@ -58,6 +60,7 @@ func New() *State {
 
 // index derives all that a snapshot leaves out.
 func (s *State) index() {
+	s.Tariff.Index()
 	s.hostByName = make(map[protocol.HostName]*Host, len(s.Hosts))
 	for _, host := range s.Hosts {
 		s.hostByName[host.Name] = host
