@@ -64,6 +64,9 @@ type Assignment struct {
 	// run since the backup was taken, so the agent reports it Lost and does not start it.
 	Epoch    Epoch    `json:"epoch,omitempty"`
 	Platform Platform `json:"platform"`
+	Devices  Grant    `json:"devices,omitzero"`
+	// TimeLimit replaces that of the job's spec, which an agent fetches only once. Zero is no limit.
+	TimeLimit Duration `json:"time_limit_s,omitempty"`
 	// Move is set while the attempt takes part in a migration.
 	Move Move `json:"move,omitzero"`
 	// Stop asks for the attempt's end. One that has not started never does, and is reported Stopped.

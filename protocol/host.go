@@ -3,6 +3,7 @@ package protocol
 import (
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -14,6 +15,8 @@ type HostFacts struct {
 	MHz       MHz         `json:"mhz"`
 	Capacity  Resources   `json:"capacity"`
 	Platforms PlatformSet `json:"platforms"`
+	// GPUModel names the host's GPUs. It is empty if they are not all alike.
+	GPUModel string `json:"gpu_model,omitempty"`
 	// Hypervisor is equal on hosts between which a VM can migrate live. It is empty on one that takes no part in that.
 	Hypervisor string `json:"hypervisor,omitempty"`
 	// Limits is how tasks are confined: "cgroup-v1", "cgroup-v2", or "none: " and the reason.
@@ -106,7 +109,9 @@ type HostConfig struct {
 	Sleep bool `json:"sleep"`
 	// Model holds power figures that were typed in. Its zero fields are learnt or estimated.
 	Model PowerModel `json:"model,omitzero"`
-	// Groups name the watt budgets that the host counts against.
+	// Labels are for the Constraint of a job.
+	Labels []string `json:"labels,omitempty"`
+	// Groups name the watt budgets that the host counts against, and its partitions.
 	Groups    []string  `json:"groups,omitempty"`
 	Readiness Readiness `json:"readiness,omitzero"`
 	Desktop   *Desktop  `json:"desktop,omitempty"`
@@ -133,6 +138,9 @@ func (c *HostConfig) Validate() error {
 	}
 	if c.Model.Boot.Time < 0 || c.Model.Shutdown.Time < 0 || c.Desktop != nil && c.Desktop.IdleAfter < 0 {
 		return Invalid.Errorf("boot, shutdown and idle times cannot be negative")
+	}
+	if len(c.Labels) > maxLabels || slices.ContainsFunc(c.Labels, notALabel) {
+		return Invalid.Errorf("labels: give up to %d, of letters, digits and the signs _ . = : + -", maxLabels)
 	}
 	for _, mount := range c.Readiness.Mounts {
 		if !strings.HasPrefix(mount, "/") {

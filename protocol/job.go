@@ -49,6 +49,7 @@ type JobSpec struct {
 	Estimate Duration `json:"estimate_s,omitempty"`
 	// Priority orders waiting jobs, highest first.
 	Priority int `json:"priority,omitempty"`
+	Queueing
 
 	// Platforms are those that the job accepts. The scheduler chooses among them, and never uses another.
 	Platforms []Platform `json:"platforms"`
@@ -91,7 +92,7 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	if s.Cores == 0 {
 		s.Cores = Core
 	}
-	if s.Tasks == 0 {
+	if s.defaultQueueing(); s.Tasks == 0 {
 		s.Tasks = 1
 	}
 	if s.Memory == 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive) {
@@ -130,7 +131,9 @@ func printable(name string) bool {
 }
 
 // Each returns what one task asks for.
-func (s *JobSpec) Each() Resources { return Resources{CPU: s.Cores, Memory: s.Memory} }
+func (s *JobSpec) Each() Resources {
+	return Resources{CPU: s.Cores, Memory: s.Memory, GPUs: s.GPUs, FPGAs: s.FPGAs}
+}
 
 // Validate reports the first reason why s, with its defaults filled in, cannot be run anywhere.
 func (s *JobSpec) Validate() error {
@@ -165,7 +168,7 @@ func (s *JobSpec) Validate() error {
 			return Invalid.Errorf("hosts: %v", err)
 		}
 	}
-	if err := s.validatePlatforms(); err != nil {
+	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing()); err != nil {
 		return err
 	}
 	return s.validateText()

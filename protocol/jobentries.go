@@ -118,7 +118,7 @@ func (f JobFile) addPlatforms(spec *JobSpec, arguments []string) error {
 		spec.Ports = append(spec.Ports, Port(port))
 	}
 	if r := f.Restartable; r != nil && !r.Off {
-		spec.Restartable = &Restart{strings.TrimPrefix(strings.ToUpper(r.Signal), "SIG"), r.Grace}
+		spec.Restartable = &Restart{signalName(r.Signal), r.Grace}
 	}
 	if len(f.Variants) > 0 {
 		spec.Variants = map[Arch]Variant{}

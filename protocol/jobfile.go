@@ -23,6 +23,9 @@ type JobFile struct {
 	TimeLimit Duration `yaml:"time_limit"`
 	Estimate  Duration `yaml:"estimate"`
 	Priority  int      `yaml:"priority"`
+	Queueing  `yaml:",inline"`
+	// BeginAt must be turned into Begin by whoever reads the job file, who knows the clock and the zone.
+	BeginAt string `yaml:"begin"`
 
 	// Platform and Platforms are two spellings of one key.
 	Platform    []Platform            `yaml:"platform"`
@@ -82,7 +85,7 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		Exclusive: f.Exclusive, TimeLimit: f.TimeLimit, Estimate: f.Estimate, Priority: f.Priority, Arch: f.Arch,
 		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates,
 	}
-	spec.Command = f.Command.with(arguments)
+	spec.Command, spec.Queueing = f.Command.with(arguments), f.Queueing
 	if err := f.addPlatforms(&spec, arguments); err != nil {
 		return JobSpec{}, err
 	}

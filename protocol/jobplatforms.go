@@ -29,7 +29,9 @@ const (
 	longestGrace  = Duration(time.Hour)
 )
 
-var restartSignals = []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2"}
+var signals = []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2"}
+
+func signalName(typed string) string { return strings.TrimPrefix(strings.ToUpper(typed), "SIG") }
 
 const imagePart = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
 
@@ -206,8 +208,8 @@ func (r *Restart) validate() error {
 	switch {
 	case r == nil:
 		return nil
-	case !slices.Contains(restartSignals, r.Signal):
-		return Invalid.Errorf("restartable.signal: %.20q is none of %v", r.Signal, restartSignals)
+	case !slices.Contains(signals, r.Signal):
+		return Invalid.Errorf("restartable.signal: %.20q is none of %v", r.Signal, signals)
 	case r.Grace <= 0 || r.Grace > longestGrace:
 		return Invalid.Errorf("restartable.grace: must be more than 0 and at most %v", longestGrace)
 	}

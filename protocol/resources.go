@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // CPU is processor capacity in thousandths of a core. In JSON, YAML and flags it is a number of cores, such as 0.5.
@@ -126,23 +127,25 @@ func decimal(text string) (string, error) {
 
 // Resources is an amount of a host's capacity.
 type Resources struct {
-	CPU    CPU   `json:"cores"`
-	Memory Bytes `json:"memory_bytes"`
+	CPU    CPU     `json:"cores"`
+	Memory Bytes   `json:"memory_bytes"`
+	GPUs   Devices `json:"gpus,omitempty"`
+	FPGAs  Devices `json:"fpgas,omitempty"`
 }
 
 // Plus returns the sum of r and other.
 func (r Resources) Plus(other Resources) Resources {
-	return Resources{CPU: r.CPU + other.CPU, Memory: r.Memory + other.Memory}
+	return Resources{r.CPU + other.CPU, r.Memory + other.Memory, r.GPUs + other.GPUs, r.FPGAs + other.FPGAs}
 }
 
 // Minus returns r less other, which may be negative.
 func (r Resources) Minus(other Resources) Resources {
-	return Resources{CPU: r.CPU - other.CPU, Memory: r.Memory - other.Memory}
+	return Resources{r.CPU - other.CPU, r.Memory - other.Memory, r.GPUs - other.GPUs, r.FPGAs - other.FPGAs}
 }
 
 // Times returns n of r.
 func (r Resources) Times(n int) Resources {
-	return Resources{CPU: r.CPU * CPU(n), Memory: r.Memory * Bytes(n)}
+	return Resources{r.CPU * CPU(n), r.Memory * Bytes(n), r.GPUs * Devices(n), r.FPGAs * Devices(n)}
 }
 
 // Holds returns how many tasks that each need each fit into r. Every task needs some CPU.
@@ -154,16 +157,28 @@ func (r Resources) Holds(each Resources) int {
 	if each.Memory > 0 {
 		count = min(count, int(r.Memory/each.Memory))
 	}
+	if each.GPUs > 0 {
+		count = min(count, int(max(r.GPUs, 0)/each.GPUs))
+	}
+	if each.FPGAs > 0 {
+		count = min(count, int(max(r.FPGAs, 0)/each.FPGAs))
+	}
 	return count
 }
 
 func (r Resources) String() string {
-	cores := r.CPU.String() + " cores"
+	parts := []string{r.CPU.String() + " cores"}
 	if r.CPU == Core {
-		cores = "1 core"
+		parts[0] = "1 core"
 	}
-	if r.Memory == 0 {
-		return cores
+	if r.Memory != 0 {
+		parts = append(parts, r.Memory.String())
 	}
-	return cores + " and " + r.Memory.String()
+	if r.GPUs != 0 {
+		parts = append(parts, english.Plural(int(r.GPUs), "GPU", "GPUs"))
+	}
+	if r.FPGAs != 0 {
+		parts = append(parts, english.Plural(int(r.FPGAs), "FPGA", "FPGAs"))
+	}
+	return english.WordSeries(parts, "and")
 }

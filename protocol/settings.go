@@ -50,6 +50,8 @@ type Settings struct {
 	// TimeZone names the zone of all Hours, such as Europe/Berlin.
 	TimeZone string `json:"time_zone" yaml:"time_zone"`
 
+	Sharing `yaml:",inline"`
+
 	// ShutdownDeadline is how long a graceful shutdown may take.
 	ShutdownDeadline Duration `json:"shutdown_deadline_s" yaml:"shutdown_deadline"`
 	// ForceOff allows cutting the power of a host that confirmed it was empty and then missed that deadline.
@@ -92,6 +94,7 @@ func DefaultSettings() Settings {
 		BootsAtOnce:      32,
 		BootsPerDay:      24,
 		TimeZone:         "UTC",
+		Sharing:          defaultSharing(),
 		ShutdownDeadline: Duration(5 * time.Minute),
 		BootGrace:        Duration(2 * time.Minute),
 		ManualHold:       Duration(4 * time.Hour),
@@ -135,6 +138,9 @@ func (s *Settings) Validate() error {
 		return Invalid.Errorf("oversubscribe: %d is not between 1 (none) and 100", s.Oversubscribe)
 	case !(s.MaxHeat > 0 && s.MaxHeat <= 1):
 		return Invalid.Errorf("max_heat: must be over 0 and at most 1")
+	}
+	if err := s.Sharing.validate(); err != nil {
+		return err
 	}
 	groups := map[string]bool{}
 	for _, budget := range s.Budgets {

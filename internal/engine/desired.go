@@ -92,6 +92,7 @@ func (e *Engine) revise(a *agent) (changed bool) {
 		all.assignments = append(all.assignments, protocol.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: job.Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
+			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit,
 		})
 	}
 	next := protocol.Desired{

@@ -220,8 +220,8 @@ func (e *Engine) request(request Request) {
 func (e *Engine) prepare(command state.Command) *protocol.Error {
 	switch command := command.(type) {
 	case *state.Submit:
-		e.lastJob = max(e.lastJob, e.state.LastJob) + 1
-		command.ID = e.lastJob
+		command.ID = max(e.lastJob, e.state.LastJob) + 1
+		e.lastJob = command.LastID()
 	case *state.Migrate:
 		return e.orchestrator.Route(command)
 	case *state.Lose:

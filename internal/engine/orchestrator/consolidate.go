@@ -158,6 +158,8 @@ func (o *Orchestrator) describe(h *Host) (arriving int) {
 		Drained: h.Drain != "" || h.Hold != nil && h.Hold.Goal == protocol.PowerOff,
 		Needed:  h.node.StaysOn() || h.node.NeededFrom() != state.Never,
 	}
+	view.Open = view.Open && !o.closing(h)
+	view.Room.CPU -= o.state.KeptPerGPU(h.Host) * protocol.CPU(view.Room.GPUs)
 	for _, attempt := range h.Attempts() {
 		move := attempt.Migration()
 		if move != nil && move.Target == attempt {

@@ -23,6 +23,7 @@ func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 	}
 	offer.Foreign, offer.Heat, offer.Shunned = h.conditions.Foreign, h.heat(), o.shunned(h)
 	offer.Barred, offer.Slack = o.barred(h), o.weighLoad(h)
+	_, offer.Closes = o.nextWindow(h)
 	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||
 		o.state.Settings.Mode == protocol.Act && o.state.MustStayOn(h.Host, false) != ""
 	return offer
@@ -34,6 +35,8 @@ func (o *Orchestrator) barred(h *Host) string {
 	switch {
 	case h.Drain != "":
 		return "it is drained: " + h.Drain
+	case o.maintained(h) != "":
+		return o.maintained(h)
 	case desktop != nil && len(desktop.Hours) > 0 && !o.within(h, desktop.Hours):
 		return "it is a desktop, outside its hours"
 	case on && h.answered && len(h.conditions.Unready) > 0 && o.reached(h, o.readyDeadline(h)):

@@ -98,7 +98,7 @@ func heatFactor(heat protocol.Heat) float64 {
 func (s *Scheduler) measureScarcity() {
 	const front = 50
 	demand := s.capacity - s.open
-	for _, e := range s.queue[:min(len(s.queue), front)] {
+	for _, e := range s.line[:min(len(s.line), front)] {
 		demand += e.least
 	}
 	full := min(float64(demand)/float64(max(s.capacity, 1)), 1)

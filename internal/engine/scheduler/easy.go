@@ -20,7 +20,7 @@ type shadow struct {
 func (s *Scheduler) serveInOrder() {
 	var promise shadow
 	for _, e := range s.queue {
-		for left := e.job.Waiting; left > 0; {
+		for left := s.allowed(e); left > 0; {
 			if e.least <= s.open && s.firstFit(e, left) && promise.allows(e, &s.search.best) {
 				left -= s.take(e, &s.search.best)
 				continue

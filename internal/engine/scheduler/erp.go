@@ -33,7 +33,7 @@ type pass struct {
 func (s *Scheduler) serveByERP() {
 	var p pass
 	s.caution, s.roomless = 0, s.roomless[:0]
-	for _, e := range s.queue[:min(len(s.queue), mostSeen)] {
+	for _, e := range s.line[:min(len(s.line), mostSeen)] {
 		if !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
 			return
 		}
@@ -42,7 +42,10 @@ func (s *Scheduler) serveByERP() {
 
 // serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
 func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
-	for left := e.job.Waiting; left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
+	if p.reserved && e.least > s.open {
+		return true
+	}
+	for left := s.allowed(e); left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
 		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
 			s.stale = len(s.plan.Places) > 0
 			return false
@@ -80,8 +83,8 @@ func (s *Scheduler) block(p *pass, e *entry, claimed bool) bool {
 	if !claimed {
 		return e.wait.round != s.round || e.wait.cause != forBudget || !s.starving(e)
 	}
-	p.reserved, s.caution = true, s.now.Sub(e.job.Submitted.Time)
-	s.backlog.blocked, s.backlog.since = true, e.job.Submitted.Time
+	p.reserved, s.caution = true, s.now.Sub(e.since)
+	s.backlog.blocked, s.backlog.since = true, e.since
 	return true
 }
 
@@ -146,7 +149,8 @@ func (s *Scheduler) noteRoomless(e *entry, need int) {
 		need -= e.slots(n.free, n)
 	}
 	spec := &e.job.Spec
-	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts)+len(spec.Ports) == 0 && !spec.Exclusive {
+	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts) == 0 && !spec.OnePerHost() && !spec.Exclusive &&
+		len(s.state.Windows) == 0 {
 		s.roomless = append(s.roomless, e)
 	}
 }
@@ -158,7 +162,9 @@ func (s *Scheduler) hopeless(e *entry) bool {
 		a, b := &e.job.Spec, &other.job.Spec
 		return e.each.CPU >= other.each.CPU && e.each.Memory >= other.each.Memory && !a.Maintenance &&
 			e.need(e.job.Waiting) >= other.need(other.job.Waiting) && slices.Equal(a.Arch, b.Arch) &&
-			slices.Equal(a.Platforms, b.Platforms)
+			slices.Equal(a.Platforms, b.Platforms) && a.GPUs == b.GPUs && a.FPGAs >= b.FPGAs && a.GPUType == b.GPUType &&
+			a.Constraint == b.Constraint && slices.Equal(a.Partition, b.Partition) && e.crowds == other.crowds &&
+			!(a.Exclusive && s.anyGPUs)
 	})
 }
 
@@ -181,7 +187,7 @@ func (s *Scheduler) stillHolds(e *entry, left int) bool {
 	}
 	return !slices.ContainsFunc(plan.shares, func(share share) bool {
 		n := share.node
-		if !e.suits(n) {
+		if !e.suits(n) || !s.clear(e, n) {
 			return true
 		}
 		s.visit(n)

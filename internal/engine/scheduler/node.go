@@ -38,6 +38,8 @@ type Offer struct {
 	Shunned bool
 	// StaysOn hosts draw their idle watts whether they get work or not.
 	StaysOn bool
+	// Closes is when the host's next maintenance begins, or zero.
+	Closes state.Time
 }
 
 // Node is a host on the scheduler's board.
@@ -46,6 +48,7 @@ type Node struct {
 	offer Offer
 	// order is its place among the hosts, and model numbers its hardware.
 	order, model int
+	keptPerGPU   protocol.CPU
 	stale        bool
 	// admitted is set from the admission of a boot until the host's next offer.
 	admitted bool
@@ -108,7 +111,8 @@ func (s *Scheduler) HostChanged(n *Node) {
 			n.model, s.models = len(s.models), append(s.models, key)
 		}
 	}
-	n.stale = true
+	n.stale, n.keptPerGPU = true, s.state.KeptPerGPU(n.Host)
+	s.anyGPUs = s.anyGPUs || n.keptPerGPU > 0
 	s.stale = s.stale || s.freeOn(n) != n.free || n.visited != s.round
 	s.reshelve(n)
 }

@@ -53,15 +53,22 @@ type search struct {
 
 // offered reports whether a host may be weighed for a job in this round.
 func (s *Scheduler) offered(e *entry, n *Node) bool {
-	return e.suits(n) && (len(e.job.Spec.Ports) == 0 || n.portsGiven != s.round && !n.Host.PortTaken(&e.job.Spec))
+	return e.suits(n) && s.clear(e, n) &&
+		(len(e.job.Spec.Ports) == 0 || n.portsGiven != s.round && !n.Host.PortTaken(&e.job.Spec))
+}
+
+// picky reports whether a job may suit so few hosts of a model that a shortlist would miss them.
+func (e *entry) picky() bool {
+	spec := &e.job.Spec
+	return len(spec.Hosts)+len(spec.Partition)+len(spec.Constraint) > 0 || spec.GPUs+spec.FPGAs > 0
 }
 
 // begin starts the search for a job. On a large fleet it takes a shortlist if it may. If that is too short for the job
-// and thorough is set, or the job names its hosts, it takes all that suit it.
+// and thorough is set, or the job is picky, it takes all that suit it.
 func (s *Scheduler) begin(e *entry, need int, short, thorough bool) {
 	q := &s.search
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
-	q.short = short && len(s.nodes) > smallFleet && len(e.job.Spec.Hosts) == 0 &&
+	q.short = short && len(s.nodes) > smallFleet && !e.picky() &&
 		(s.shortlist(e, need) >= need || !thorough)
 	if !q.short {
 		q.nodes = q.nodes[:0]

@@ -26,7 +26,7 @@ func (s *Scheduler) patience(e *entry) state.Time {
 	if e.prediction.Runs == 0 {
 		return s.now
 	}
-	return e.job.Submitted.Time.Add(shortPatience + min(e.mean, backlogPatience*s.backlog.mean))
+	return e.since.Add(shortPatience + min(e.mean, backlogPatience*s.backlog.mean))
 }
 
 // span returns the time for which room must be free for a job. Once the head of the queue has waited long, a job may
@@ -40,5 +40,5 @@ func (s *Scheduler) span(e *entry) time.Duration {
 
 // starving reports whether a job that the watt budget holds back has waited so long that no other may pass it.
 func (s *Scheduler) starving(e *entry) bool {
-	return s.now.Sub(e.job.Submitted.Time) > starvingAfter && s.ledger.couldEverAfford(e, s.search.nodes)
+	return s.now.Sub(e.since) > starvingAfter && s.ledger.couldEverAfford(e, s.search.nodes)
 }

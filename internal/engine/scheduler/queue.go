@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,8 +15,13 @@ type entry struct {
 	// least is the CPU that must be free for anything of the job to start.
 	least protocol.CPU
 	// turn orders the queue within a priority.
-	turn   state.Time
-	queued bool
+	turn state.Time
+	// priority and limit are the job's as last seen, and since is from when it has been free to start.
+	priority int
+	limit    protocol.Duration
+	since    state.Time
+	// later marks a job whose earliest start is to come, and crowds one that may take the cores kept for GPUs.
+	queued, later, crowds bool
 
 	forecast
 	runs []*run
@@ -35,32 +39,38 @@ func (s *Scheduler) JobChanged(job *state.Job) {
 		if job.Spec.Gang {
 			e.least *= protocol.CPU(job.Spec.Tasks)
 		}
-		s.entries[job.ID] = e
+		s.entries[job.ID], e.priority, e.limit = e, job.Spec.Priority, job.Spec.TimeLimit
 		s.predict(e)
 	}
 	if e == nil {
 		return
 	}
-	if placeable := job.Placeable(); placeable != e.queued {
-		if placeable {
-			e.turn = s.turn(e)
-		}
-		at, _ := slices.BinarySearchFunc(s.queue, e, servedFirst)
-		if e.queued = placeable; placeable {
-			s.queue = slices.Insert(s.queue, at, e)
-		} else {
-			s.queue = slices.Delete(s.queue, at, at+1)
-		}
-		s.stale = s.stale || placeable || job.Live == 0
+	if e.priority != job.Spec.Priority || e.limit != job.Spec.TimeLimit {
+		s.setQueued(e, false)
+		e.priority, e.limit = job.Spec.Priority, job.Spec.TimeLimit
+		s.predict(e)
 	}
+	s.setQueued(e, job.Placeable() && !s.early(e))
 	if job.State.Ended() {
 		delete(s.entries, job.ID)
 	}
 }
 
-func servedFirst(a, b *entry) int {
-	return cmp.Or(cmp.Compare(b.job.Spec.Priority, a.job.Spec.Priority), cmp.Compare(a.turn, b.turn),
-		cmp.Compare(a.job.ID, b.job.ID))
+func (s *Scheduler) setQueued(e *entry, queued bool) {
+	if queued == e.queued {
+		return
+	}
+	if queued {
+		e.since = max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
+		e.turn, e.crowds = s.turn(e), s.crowds(e)
+	}
+	at, _ := slices.BinarySearchFunc(s.queue, e, s.servedFirst)
+	if e.queued = queued; queued {
+		s.queue = slices.Insert(s.queue, at, e)
+	} else {
+		s.queue = slices.Delete(s.queue, at, at+1)
+	}
+	s.stale = s.stale || queued || e.job.Live == 0
 }
 
 const longestYield = 12 * time.Hour
@@ -68,9 +78,9 @@ const longestYield = 12 * time.Hour
 // turn lets short jobs pass long ones, but only by a bounded time: every job comes to the head of the queue.
 func (s *Scheduler) turn(e *entry) state.Time {
 	if s.policy.Order != nil {
-		return e.job.Submitted.Time
+		return e.since
 	}
-	return e.job.Submitted.Time.Add(min(e.mean, longestYield))
+	return e.since.Add(min(e.mean, longestYield))
 }
 
 // need returns how many of the tasks that are left must start together.
@@ -91,10 +101,14 @@ func (e *entry) slots(room protocol.Resources, n *Node) int {
 	if e.job.Spec.Exclusive && room.Plus(n.offer.Foreign) != n.Host.Facts.Capacity {
 		return 0
 	}
-	if len(e.job.Spec.Ports) > 0 {
-		return min(room.Holds(e.each), 1)
+	tasks := room.Holds(e.each)
+	if tasks > 0 && room.GPUs > 0 && !e.job.Spec.Exclusive {
+		tasks = e.besideGPUs(tasks, room, n)
 	}
-	return room.Holds(e.each)
+	if tasks > 1 && e.job.Spec.OnePerHost() {
+		return 1
+	}
+	return tasks
 }
 
 // holds returns what a share keeps from other jobs.

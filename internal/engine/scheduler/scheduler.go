@@ -48,9 +48,13 @@ type Scheduler struct {
 	models  []model
 	places  map[pairing]string
 	entries map[protocol.JobID]*entry
-	// queue holds the jobs with tasks to place, in the order in which they are served.
+	// queue holds the jobs with tasks to place, sorted by servedFirst, and line is its front as this round serves it.
+	line  []*entry
 	queue []*entry
-	stale bool
+	// later holds the jobs whose earliest start is to come, soonest first.
+	later          []*entry
+	turns          turns
+	stale, anyGPUs bool
 
 	now         state.Time
 	round       uint64
@@ -73,14 +77,17 @@ type Scheduler struct {
 
 // New returns a scheduler without hosts or jobs.
 func New(s *state.State, policy Policy) *Scheduler {
-	return &Scheduler{state: s, policy: policy, entries: map[protocol.JobID]*entry{}, places: map[pairing]string{}}
+	return &Scheduler{
+		state: s, policy: policy, entries: map[protocol.JobID]*entry{}, places: map[pairing]string{},
+		turns: turns{starting: map[*state.Account]state.Holding{}},
+	}
 }
 
 // Reconsider asks for a round.
 func (s *Scheduler) Reconsider() { s.stale = true }
 
 // Stale reports whether a round could decide anything new.
-func (s *Scheduler) Stale() bool { return s.stale && len(s.queue)+len(s.claimed) > 0 }
+func (s *Scheduler) Stale() bool { return s.stale && len(s.queue)+len(s.claimed)+len(s.later) > 0 }
 
 // Queued returns the number of jobs with tasks to place.
 func (s *Scheduler) Queued() int { return len(s.queue) }
@@ -96,14 +103,16 @@ func (s *Scheduler) NextAttempts(count int) protocol.AttemptID {
 func (s *Scheduler) Plan(now state.Time) *Plan {
 	p := &s.plan
 	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
-	s.now, s.stale = now, false
+	s.now = now
+	s.admitDue()
+	s.stale = false
 	s.round++
 	s.backlog.advance(now)
 	for _, n := range s.claimed {
 		n.claims = n.claims[:0]
 	}
 	if len(s.queue) > 0 {
-		s.open = s.unheld
+		s.open, s.line = s.unheld, s.lineUp()
 		s.measureScarcity()
 		s.ledger.reset(s)
 		if s.policy.Order != nil {
@@ -145,12 +154,14 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		}
 		s.plan.Used = append(s.plan.Used, n)
 	}
+	s.spendQuota(e, choice.tasks())
 	s.plan.Places = append(s.plan.Places, place)
 }
 
 // reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
 func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
+	s.spendQuota(e, choice.tasks())
 	free := !slices.ContainsFunc(choice.shares, func(share share) bool {
 		return e.slots(share.node.free, share.node) < share.tasks
 	})

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,16 +37,20 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	case e == nil || job.Waiting == 0:
 		return ""
 	case !e.queued:
-		return "waiting for the rest of its gang to stop, to start again together"
+		return s.gated(e, now)
 	}
-	if cause := s.impossible(e); cause != "" {
+	if cause := cmp.Or(s.impossible(e), s.barredByRule(e, now)); cause != "" {
 		return cause
 	}
 	if len(job.Spec.Ports) > 0 && !slices.ContainsFunc(s.nodes, func(n *Node) bool { return s.offered(e, n) }) {
 		return "waiting for a host on which its ports are free"
 	}
 	if e.wait.round != s.round {
-		ahead := english.Plural(slices.Index(s.queue, e), "job", "")
+		at := slices.Index(s.line, e)
+		if at < 0 {
+			at = len(s.queue) - 1
+		}
+		ahead := english.Plural(at, "job", "")
 		return fmt.Sprintf("waiting for %v to come free, with %s ahead of it%s", e.wanted(), ahead, s.withheld(e))
 	}
 	about := "about " + protocol.Duration(e.wait.until.Sub(now)).About()

@@ -24,6 +24,7 @@ type Job struct {
 	Cancelled bool              `json:"cancelled,omitempty"`
 	// Failure is the result of the first task that failed.
 	Failure *protocol.Result `json:"failure,omitempty"`
+	Gates
 
 	Tasks []Task `json:"tasks"`
 	// Waiting and Live count the tasks that are pending and running.
@@ -36,6 +37,11 @@ type Job struct {
 	Energy  protocol.Energy `json:"energy"`
 	Bill    tariff.Bill     `json:"bill,omitzero"`
 
+	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.
+	Counted int                `json:"counted,omitempty"`
+	Held    protocol.Resources `json:"held,omitzero"`
+
+	account *Account
 	// firstWaiting is at most the index of the first pending task.
 	firstWaiting int
 	touched      uint64
@@ -58,6 +64,8 @@ type Task struct {
 	State protocol.JobState `json:"state"`
 	// Losses counts the attempts that died with their host.
 	Losses int `json:"losses,omitempty"`
+	// Awaits counts the tasks of other jobs whose success it waits for.
+	Awaits int32 `json:"awaits,omitempty"`
 	// Attempt is the latest, or nil.
 	Attempt *Attempt `json:"attempt,omitempty"`
 	// Move is the migration under way, and Moved when the last one began or ended.
@@ -74,6 +82,7 @@ type Attempt struct {
 	Epoch    protocol.Epoch     `json:"epoch,omitempty"`
 	Platform protocol.Platform  `json:"platform"`
 	Reserved protocol.Resources `json:"reserved"`
+	Devices  protocol.Grant     `json:"devices,omitzero"`
 	// MHz is the clock that sets its pace: its host's, or in a gang the slowest host's.
 	MHz protocol.MHz `json:"mhz"`
 	// Reason is set on the first attempt of each placement.
@@ -114,12 +123,12 @@ const (
 func (a *Attempt) Job() *Job { return a.job }
 
 // Placeable reports whether j has tasks that could be placed now. A gang waits until all its tasks have stopped.
-func (j *Job) Placeable() bool { return j.Waiting > 0 && (!j.Spec.Gang || j.Live == 0) }
+func (j *Job) Placeable() bool { return j.Startable() > 0 && (!j.Spec.Gang || j.Live == 0) }
 
-// NextWaiting returns the index of the first pending task from this one on. There must be one.
+// NextWaiting returns the index of the first pending task from this one on that awaits no other. There must be one.
 func (j *Job) NextWaiting(from int) int {
 	index := max(from, j.firstWaiting)
-	for j.Tasks[index].State != protocol.Pending {
+	for j.Tasks[index].State != protocol.Pending || j.Tasks[index].Awaits > 0 {
 		index++
 	}
 	return index

@@ -86,7 +86,8 @@ func (a *Attempt) Move() protocol.Move {
 // Mobile reports whether the attempt is of a kind that can move. A gang's tasks know each other's hosts, and stay.
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
-	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) && !spec.Exclusive
+	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) &&
+		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0
 }
 
 // Obstacle says why a live attempt cannot move to a platform on a host, room aside, or returns "".
@@ -94,7 +95,7 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 	spec, source := &a.job.Spec, s.Host(a.Host)
 	switch {
 	case !a.Mobile():
-		return "only VMs and restartable jobs can move, and neither in a gang nor with a host to themselves"
+		return "only VMs and restartable jobs can move, and not in a gang, with devices or with a host to themselves"
 	case host == source:
 		return "it is there already"
 	case !host.Suits(spec) || !host.Facts.Platforms.Has(platform) || !slices.Contains(spec.Platforms, platform):

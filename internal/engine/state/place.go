@@ -47,6 +47,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 			attempts = append(attempts, Attempt{
 				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Host: host.Name, Epoch: s.Epoch,
 				Platform: c.Platform, Reserved: job.Spec.Footprint(), MHz: clock, Placed: s.Clock, job: job,
+				Devices: host.grant(&job.Spec),
 			})
 			task := &job.Tasks[index]
 			if task.Attempt != nil {
@@ -62,6 +63,8 @@ func (c *Place) apply(s *State) *protocol.Error {
 	if job.Started.IsZero() {
 		job.Started = s.Clock
 	}
+	s.countHeld(job)
+	s.tellDependents(job)
 	return nil
 }
 
@@ -80,8 +83,8 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 			return 0, 0, protocol.Conflict.Errorf("%s does not take job %d", host.Name, job.ID)
 		case !slices.Contains(job.Spec.Platforms, c.Platform) || !host.Facts.Platforms.Has(c.Platform):
 			return 0, 0, protocol.Conflict.Errorf("job %d cannot run as a %s on %s", job.ID, c.Platform, host.Name)
-		case len(job.Spec.Ports) > 0 && (share.Tasks > 1 || host.PortTaken(&job.Spec)):
-			return 0, 0, protocol.Conflict.Errorf("a port that job %d needs is taken on %s", job.ID, host.Name)
+		case job.Spec.OnePerHost() && (share.Tasks > 1 || host.PortTaken(&job.Spec)):
+			return 0, 0, protocol.Conflict.Errorf("job %d needs a port or a host for each task on %s", job.ID, host.Name)
 		case seen[host] || share.Tasks < 1 || s.Room(host).Holds(job.Spec.Footprint()) < share.Tasks:
 			return 0, 0, protocol.Conflict.Errorf("%s has no room for job %d", host.Name, job.ID)
 		case len(host.attempts) > 0 && host.attempts[0].job != job && (job.Spec.Exclusive || host.Exclusive()):
@@ -92,8 +95,8 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 		}
 		seen[host], count = true, count+share.Tasks
 	}
-	if count == 0 || count > job.Waiting || job.Spec.Gang && count != job.Waiting {
-		return 0, 0, protocol.Conflict.Errorf("job %d has %d waiting tasks, not %d", job.ID, job.Waiting, count)
+	if count == 0 || count > min(job.Startable(), s.Allowance(job, Holding{})) || job.Spec.Gang && count != job.Waiting {
+		return 0, 0, protocol.Conflict.Errorf("job %d may not start %d of its %d waiting tasks", job.ID, count, job.Waiting)
 	}
 	return count, slowest, nil
 }

@@ -200,7 +200,7 @@ func (s *State) abandon(job *Job) {
 		default:
 		}
 	}
-	job.Waiting = 0
+	job.Waiting, job.Gated = 0, 0
 }
 
 func (s *State) stop(job *Job, index int, cause StopCause) {
@@ -213,6 +213,7 @@ func (s *State) stop(job *Job, index int, cause StopCause) {
 // conclude brings a job's state in line with its tasks', and hands it to history if it has ended.
 func (s *State) conclude(job *Job) {
 	s.touchJob(job)
+	s.countHeld(job)
 	switch {
 	case job.Live > 0:
 		job.State = protocol.Running
@@ -232,6 +233,7 @@ func (s *State) conclude(job *Job) {
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}
+	s.tellDependents(job)
 }
 
 // learn trains the runtime model on a success: each task of an array, and a gang when its last task ends.

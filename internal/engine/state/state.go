@@ -40,20 +40,28 @@ type State struct {
 	Runtimes runtime.History `json:"runtimes"`
 	// Speeds holds how long each kind of job took in each place, as PlaceOf names it.
 	Speeds runtime.Speeds `json:"speeds"`
-	Rhythm Rhythm         `json:"rhythm"`
-	Moves  Moves          `json:"moves"`
+	// Shares hold what each user has used, and Windows the maintenance that has not ended.
+	Shares     map[protocol.UserName]*Account `json:"shares"`
+	Windows    []protocol.MaintenanceWindow   `json:"windows,omitempty"`
+	LastWindow int                            `json:"last_window,omitempty"`
+
+	Rhythm Rhythm `json:"rhythm"`
+	Moves  Moves  `json:"moves"`
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
 
 	hostByName map[protocol.HostName]*Host
 	jobByKey   map[string]protocol.JobID
+	// dependents lists, by rising ID, the jobs that have waited for each job.
+	dependents map[protocol.JobID][]*Job
 	result     Result
 }
 
 // New returns the state of a cluster in which nothing has happened.
 func New() *State {
 	s := &State{Settings: protocol.DefaultSettings(), Jobs: map[protocol.JobID]*Job{}}
+	s.Shares = map[protocol.UserName]*Account{}
 	s.index()
 	return s
 }
@@ -70,7 +78,12 @@ func (s *State) index() {
 	for _, key := range s.Keys {
 		s.jobByKey[key.Key] = key.Job
 	}
-	for _, job := range s.Jobs {
+	s.dependents = map[protocol.JobID][]*Job{}
+	for _, job := range s.JobsInOrder() {
+		job.account = s.Shares[job.Owner]
+		for _, await := range job.Awaits {
+			s.depend(job, await.Job)
+		}
 		for _, attempt := range job.Attempts() {
 			if attempt.Result == nil {
 				attempt.job = job

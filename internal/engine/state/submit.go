@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,11 +25,17 @@ type Submit struct {
 	// Key, if set, makes a repeat by the same owner return the first job.
 	Key string `json:"key,omitempty"`
 	Submission
+	// Judged holds, by their place in Spec.After, the verdicts on the dependencies whose jobs are in history.
+	Judged map[int]Verdict `json:"judged,omitempty"`
 }
 
-// Cancel ends a job. Its running tasks are asked to stop.
+// LastID returns the last of the IDs that the job takes.
+func (c *Submit) LastID() protocol.JobID { return c.ID + protocol.JobID(max(c.Spec.Array.Len()-1, 0)) }
+
+// Cancel ends a job, or if Tasks is set those of its tasks. Running tasks are asked to stop.
 type Cancel struct {
-	Job protocol.JobID `json:"job"`
+	Job   protocol.JobID `json:"job"`
+	Tasks []int          `json:"tasks,omitempty"`
 }
 
 func init() {
@@ -51,7 +58,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	if err := c.Spec.Validate(); err != nil {
 		return refusal(err)
 	}
-	if err := s.couldFit(&c.Spec); err != nil {
+	if err := cmp.Or(s.withinLimits(c.Owner, &c.Spec), s.couldFit(&c.Spec), c.checkDependencies(s)); err != nil {
 		return err
 	}
 	job := &Job{
@@ -61,7 +68,8 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	for i := range job.Tasks {
 		job.Tasks[i].State = protocol.Pending
 	}
-	s.Jobs[job.ID], s.LastJob, s.result.job = job, job.ID, job.ID
+	s.Jobs[job.ID], s.LastJob, s.result.job = job, c.LastID(), job.ID
+	job.account = s.accountOf(job.Owner)
 	s.touchJob(job)
 	s.Rhythm.add(s.Clock)
 	if key != "" {
@@ -70,6 +78,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	if s.result.by != "" {
 		s.audit("", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
 	}
+	s.closeGates(job, c.Judged)
 	return nil
 }
 
@@ -101,7 +110,7 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 			continue
 		}
 		fit := host.Facts.Capacity.Holds(spec.Footprint())
-		if len(spec.Ports) > 0 {
+		if spec.OnePerHost() {
 			fit = min(fit, 1)
 		}
 		if slots += fit; slots >= need {
@@ -117,6 +126,8 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 	arch := either(spec.Arch)
 	var cause string
 	switch {
+	case s.unmet(spec) != "":
+		cause = s.unmet(spec)
 	case mostCores == nil && !slices.Contains(spec.Platforms, protocol.Process):
 		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", arch, either(spec.Platforms))
 	case mostCores == nil && len(spec.Hosts) > 0:
@@ -152,6 +163,9 @@ func (c *Cancel) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil {
 		return protocol.Conflict.Errorf("job %d is not waiting or running", c.Job)
+	}
+	if len(c.Tasks) > 0 && !job.Spec.Gang {
+		return s.cancelTasks(job, c.Tasks)
 	}
 	s.audit("", job.ID, "cancelled job %d", job.ID)
 	job.Cancelled = true

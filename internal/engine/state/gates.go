@@ -1,0 +1,271 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Gates are what keeps a job's pending tasks out of the queue.
+type Gates struct {
+	// HeldBy is who holds the job, and HeldFirmly is set if only an administrator may release it.
+	HeldBy     protocol.UserName `json:"held_by,omitempty"`
+	HeldFirmly bool              `json:"held_firmly,omitempty"`
+	// Awaits are the dependencies that are still open. Gated counts the pending tasks that await tasks of other jobs.
+	Awaits []Await `json:"awaits,omitempty"`
+	Gated  int     `json:"gated,omitempty"`
+	// NotBefore is the earliest start in Unix milliseconds, which the scheduler keeps. Opened is when a gate last opened.
+	NotBefore int64 `json:"not_before_ms,omitempty"`
+	Opened    Time  `json:"opened,omitempty"`
+	// Dropped says why Hepor cancelled the job.
+	Dropped string `json:"dropped,omitempty"`
+}
+
+// Await is an open dependency. For a protocol.Singleton, Job is the latest of the jobs that are waited for.
+type Await struct {
+	protocol.Dependency
+	// Open lists, for one between corresponding tasks, the tasks that still wait.
+	Open []int `json:"open,omitempty"`
+}
+
+// Verdict is where a dependency stands.
+type Verdict struct {
+	Met   bool `json:"met,omitempty"`
+	Never bool `json:"never,omitempty"`
+	// From is the earliest start that a delay leaves, in Unix milliseconds.
+	From int64 `json:"from_ms,omitempty"`
+	// Doomed are the tasks whose corresponding ones did not succeed.
+	Doomed []int `json:"doomed,omitempty"`
+}
+
+// Startable returns how many of j's pending tasks nothing but a lack of room keeps waiting.
+func (j *Job) Startable() int {
+	if j.HeldBy != "" || len(j.Awaits) > 0 && j.Barrier() != nil {
+		return 0
+	}
+	if limit := j.Spec.Array.Limit(); limit > 0 {
+		return max(min(j.Waiting-j.Gated, limit-j.Live), 0)
+	}
+	return j.Waiting - j.Gated
+}
+
+// Barrier returns an open dependency that keeps all of j's tasks waiting, or nil.
+func (j *Job) Barrier() *Await {
+	for i := range j.Awaits {
+		if j.Awaits[i].Open == nil {
+			return &j.Awaits[i]
+		}
+	}
+	return nil
+}
+
+// byTask reports whether a dependency holds between corresponding tasks. Where that cannot be, it is one on success.
+func byTask(spec *protocol.JobSpec, on protocol.Dependency) bool {
+	return on.Kind == protocol.AfterCorresponding && on.Index == nil && !spec.After.Any && !spec.Gang
+}
+
+// Judge returns where a dependency of a job with this spec stands, given the job that it names.
+func Judge(spec *protocol.JobSpec, on protocol.Dependency, other *Job) Verdict {
+	if byTask(spec, on) && other.State.Ended() {
+		verdict := Verdict{Met: true}
+		for task := range spec.Tasks {
+			if corresponding(spec, task, other) != protocol.Succeeded {
+				verdict.Doomed = append(verdict.Doomed, task)
+			}
+		}
+		return verdict
+	}
+	reached, started := other.State, other.Started
+	if on.Index != nil {
+		task, found := other.Spec.Task(*on.Index)
+		if !found {
+			return Verdict{Never: true}
+		}
+		if reached, started = other.Tasks[task].State, (Moment{}); other.Tasks[task].Attempt != nil {
+			started = other.Tasks[task].Attempt.Placed
+		}
+	}
+	switch {
+	case on.Kind == protocol.AfterStart && !started.IsZero():
+		return Verdict{Met: true, From: started.Add(on.Delay.Std()).UnixMilli}
+	case !reached.Ended():
+		return Verdict{}
+	case on.Kind == protocol.AfterOK || on.Kind == protocol.AfterCorresponding:
+		return Verdict{Met: reached == protocol.Succeeded, Never: reached != protocol.Succeeded}
+	case on.Kind == protocol.AfterNotOK:
+		return Verdict{Met: reached != protocol.Succeeded, Never: reached == protocol.Succeeded}
+	default:
+		return Verdict{Met: true}
+	}
+}
+
+// corresponding returns the state of the other job's task with the same index. Without one it is the whole job's.
+func corresponding(spec *protocol.JobSpec, task int, other *Job) protocol.JobState {
+	if theirs, found := other.Spec.Task(spec.Array.Index(task)); found && !other.Spec.Gang {
+		return other.Tasks[theirs].State
+	}
+	return other.State
+}
+
+// checkDependencies refuses with protocol.Conflict a job whose dependency has ended without a verdict having come with
+// it, since Apply cannot read history. The API then looks there, and tries again.
+func (c *Submit) checkDependencies(s *State) *protocol.Error {
+	for i, on := range c.Spec.After.List {
+		if _, judged := c.Judged[i]; !judged && on.Kind != protocol.Singleton && s.Jobs[on.Job] == nil {
+			return protocol.Conflict.Errorf("after: job %d is not waiting or running", on.Job)
+		}
+	}
+	return nil
+}
+
+// closeGates puts a new job behind its hold, its earliest start and its dependencies.
+func (s *State) closeGates(job *Job, judged map[int]Verdict) {
+	if job.Spec.Hold {
+		job.HeldBy = job.Owner
+	}
+	if !job.Spec.Begin.IsZero() {
+		job.NotBefore = job.Spec.Begin.UnixMilli()
+	}
+	if job.Spec.After.IsZero() {
+		return
+	}
+	verdicts := make([]Verdict, len(job.Spec.After.List))
+	for i, on := range job.Spec.After.List {
+		await := Await{Dependency: on}
+		verdict, ended := judged[i]
+		if !ended && byTask(&job.Spec, on) {
+			for task := range job.Tasks {
+				if await.Open, job.Tasks[task].Awaits = append(await.Open, task), job.Tasks[task].Awaits+1; job.Gated == task {
+					job.Gated++
+				}
+			}
+		}
+		job.Awaits, verdicts[i] = append(job.Awaits, await), verdict
+	}
+	for i := range job.Awaits {
+		if _, ended := judged[i]; !ended {
+			verdicts[i] = s.review(job, &job.Awaits[i])
+		}
+	}
+	s.pass(job, verdicts)
+}
+
+func (s *State) depend(job *Job, on protocol.JobID) {
+	at, listed := slices.BinarySearchFunc(s.dependents[on], job.ID, func(a *Job, id protocol.JobID) int {
+		return int(int64(a.ID) - int64(id))
+	})
+	if !listed {
+		s.dependents[on] = slices.Insert(s.dependents[on], at, job)
+	}
+}
+
+// review judges a new dependency on a job that has not ended, and follows that job from now on.
+func (s *State) review(job *Job, await *Await) Verdict {
+	if await.Kind == protocol.Singleton {
+		await.Job = 0
+		for id, other := range s.Jobs {
+			if id < job.ID && id > await.Job && other.Owner == job.Owner && other.Spec.Name == job.Spec.Name {
+				await.Job = id
+			}
+		}
+		if await.Job == 0 {
+			return Verdict{Met: true}
+		}
+	}
+	s.depend(job, await.Job)
+	return job.judge(await, s.Jobs[await.Job])
+}
+
+func (j *Job) judge(await *Await, other *Job) (verdict Verdict) {
+	if await.Open == nil {
+		return Judge(&j.Spec, await.Dependency, other)
+	}
+	await.Open = slices.DeleteFunc(await.Open, func(index int) bool {
+		reached, task := corresponding(&j.Spec, index, other), &j.Tasks[index]
+		if reached == protocol.Succeeded && task.State == protocol.Pending {
+			if task.Awaits--; task.Awaits == 0 {
+				j.Gated, j.firstWaiting = j.Gated-1, min(j.firstWaiting, index)
+			}
+		} else if reached.Ended() {
+			verdict.Doomed = append(verdict.Doomed, index)
+		}
+		return reached.Ended()
+	})
+	verdict.Met = len(await.Open) == 0
+	return verdict
+}
+
+// tellDependents lets those who wait for a job see how far it has got.
+func (s *State) tellDependents(other *Job) {
+	if len(s.dependents) == 0 {
+		return
+	}
+	dependents := s.dependents[other.ID]
+	if other.State.Ended() {
+		delete(s.dependents, other.ID)
+	}
+	for _, job := range dependents {
+		if job.State.Ended() || len(job.Awaits) == 0 {
+			continue
+		}
+		verdicts, gated := make([]Verdict, len(job.Awaits)), job.Gated
+		for i := range job.Awaits {
+			switch await := &job.Awaits[i]; {
+			case await.Job != other.ID:
+			case await.Kind == protocol.Singleton && other.State.Ended():
+				verdicts[i] = s.review(job, await)
+			default:
+				verdicts[i] = job.judge(await, other)
+			}
+		}
+		if job.Gated != gated || slices.ContainsFunc(verdicts, Verdict.decides) {
+			s.pass(job, verdicts)
+		}
+	}
+}
+
+func (v Verdict) decides() bool { return v.Met || v.Never || len(v.Doomed) > 0 }
+
+// pass acts on a verdict for each of a job's open dependencies.
+func (s *State) pass(job *Job, verdicts []Verdict) {
+	var open []Await
+	var failed *Await
+	met, barred := false, job.Startable() == 0
+	for i, verdict := range verdicts {
+		await := &job.Awaits[i]
+		for _, task := range verdict.Doomed {
+			s.cancelTask(job, task)
+			job.Dropped = fmt.Sprintf("tasks of job %d that some of its tasks waited for did not succeed", await.Job)
+		}
+		switch {
+		case verdict.Met:
+			met, job.NotBefore = true, max(job.NotBefore, verdict.From)
+		case verdict.Never:
+			failed = await
+		default:
+			open = append(open, *await)
+		}
+	}
+	switch either := job.Spec.After.Any; {
+	case either && met:
+		open = nil
+	case failed != nil && (!either || len(open) == 0):
+		open, job.Cancelled, job.Dropped = nil, true, fmt.Sprintf("its dependency %v can never be met", failed.Dependency)
+		s.record(protocol.Event{
+			Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d is cancelled: %s", job.ID, job.Dropped),
+		})
+		s.abandon(job)
+	}
+	if job.Awaits = open; barred {
+		job.Opened = s.Clock.Time
+	}
+	s.conclude(job)
+}
+
+// TimeOf returns the engine time of a wall time in Unix milliseconds, going by the last batch.
+func (s *State) TimeOf(unixMilli int64) Time {
+	const farthest = 100 * 365 * 24 * 3600 * 1000
+	return s.Clock.Time.Add(time.Duration(min(max(unixMilli-s.Clock.UnixMilli, -farthest), farthest)) * time.Millisecond)
+}

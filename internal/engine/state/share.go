@@ -1,0 +1,124 @@
+package state
+
+import (
+	"math"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// coresPerDevice is what a GPU or FPGA weighs in a user's past use.
+const coresPerDevice = 8
+
+// Past use decays in decaySteps for each half-life, each by decayFactor / 2^16.
+const (
+	decaySteps  = 16
+	decayFactor = 62757
+)
+
+// Holding is what running tasks have asked for.
+type Holding struct {
+	Tasks int                `json:"tasks,omitempty"`
+	Held  protocol.Resources `json:"held,omitzero"`
+}
+
+// Account is a user's claim on the cluster, past and present.
+type Account struct {
+	Holding
+	// Used is in core milliseconds, and complete up to At.
+	Used int64 `json:"used_core_ms"`
+	At   Time  `json:"at"`
+}
+
+// Account returns that of the job's owner.
+func (j *Job) Account() *Account { return j.account }
+
+func (s *State) accountOf(user protocol.UserName) *Account {
+	if s.Shares[user] == nil {
+		s.Shares[user] = &Account{At: s.Clock.Time}
+	}
+	return s.Shares[user]
+}
+
+// UsedBy returns the decayed use up to a time, in core milliseconds, if the user goes on holding what they hold.
+func (a *Account) UsedBy(at Time, halfLife protocol.Duration) int64 {
+	if halfLife == 0 {
+		return 0
+	}
+	rate := int64(a.Held.CPU) + coresPerDevice*int64(protocol.Core)*int64(a.Held.GPUs+a.Held.FPGAs)
+	step := Time(halfLife / decaySteps)
+	const forgotten = 40 * decaySteps
+	used, from := a.Used, max(a.At, (at/step-forgotten)*step)
+	if from > a.At {
+		used = 0
+	}
+	for from < at {
+		until := min((from/step+1)*step, at)
+		spent := until.Sub(from)
+		used += rate*int64(spent/time.Second) + rate*(spent%time.Second).Milliseconds()/1000
+		if from = until; from%step == 0 {
+			used = used>>16*decayFactor + used&0xffff*decayFactor>>16
+		}
+	}
+	return used
+}
+
+// countHeld brings the owner's account in line with a job's running tasks.
+func (s *State) countHeld(job *Job) {
+	account, held := job.account, job.Spec.Each().Times(job.Live)
+	if held == job.Held && job.Live == job.Counted {
+		return
+	}
+	account.Used, account.At = account.UsedBy(s.Clock.Time, s.Settings.FairShare), s.Clock.Time
+	account.Tasks, account.Held = account.Tasks+job.Live-job.Counted, account.Held.Plus(held).Minus(job.Held)
+	job.Counted, job.Held = job.Live, held
+}
+
+// Quota returns a user's own quota, or else everybody's.
+func (s *State) Quota(user protocol.UserName) (quota protocol.Quota) {
+	for _, q := range s.Settings.Quotas {
+		if q.User == user {
+			return q
+		} else if q.User == "" {
+			quota = q
+		}
+	}
+	return quota
+}
+
+// Allowance returns how many more tasks of a job its owner's quota allows, beside those that run and the given ones.
+func (s *State) Allowance(job *Job, starting Holding) int {
+	if len(s.Settings.Quotas) == 0 || job.Spec.Maintenance {
+		return math.MaxInt
+	}
+	starting = Holding{Tasks: starting.Tasks + job.account.Tasks, Held: starting.Held.Plus(job.account.Held)}
+	return allowance(s.Quota(job.Owner), starting, job.Spec.Each())
+}
+
+func allowance(quota protocol.Quota, has Holding, each protocol.Resources) int {
+	count := int64(math.MaxInt32)
+	for _, bound := range [...]struct{ most, held, each int64 }{
+		{int64(quota.Tasks), int64(has.Tasks), 1},
+		{int64(quota.Cores), int64(has.Held.CPU), int64(each.CPU)},
+		{int64(quota.Memory), int64(has.Held.Memory), int64(each.Memory)},
+		{int64(quota.GPUs), int64(has.Held.GPUs), int64(each.GPUs)},
+	} {
+		if bound.most > 0 && bound.each > 0 {
+			count = min(count, max(bound.most-bound.held, 0)/bound.each)
+		}
+	}
+	return int(count)
+}
+
+// withinLimits refuses a job that its partitions or its owner's quota would never let start.
+func (s *State) withinLimits(owner protocol.UserName, spec *protocol.JobSpec) *protocol.Error {
+	need := 1
+	if spec.Gang {
+		need = spec.Tasks
+	}
+	if len(s.Settings.Quotas) > 0 && !spec.Maintenance && allowance(s.Quota(owner), Holding{}, spec.Each()) < need {
+		return protocol.Invalid.Errorf(`the job needs %v at once, which is over the quota of %s; "hepor shares" shows it`,
+			spec.Each().Times(need), owner)
+	}
+	return s.withinPartitions(spec)
+}

@@ -1,0 +1,99 @@
+package state
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Update changes a job's time limit, priority or hold.
+type Update struct {
+	Job protocol.JobID `json:"job"`
+	protocol.JobUpdate
+	// Admin says that an administrator asks.
+	Admin bool `json:"admin,omitempty"`
+}
+
+func init() { register[Update]("update") }
+
+func (c *Update) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil {
+		return protocol.Conflict.Errorf("job %d is not waiting or running", c.Job)
+	}
+	spec := job.Spec
+	var changes []string
+	if c.TimeLimit != nil {
+		spec.TimeLimit, changes = *c.TimeLimit, append(changes, fmt.Sprintf("time limit %v", *c.TimeLimit))
+	}
+	if c.Priority != nil {
+		spec.Priority, changes = *c.Priority, append(changes, fmt.Sprintf("priority %d", *c.Priority))
+	}
+	if err := c.check(s, job, &spec); err != nil {
+		return err
+	}
+	if c.Hold != nil {
+		if job.HeldBy != "" {
+			job.Opened = s.Clock.Time
+		}
+		if job.HeldBy, job.HeldFirmly = "", false; *c.Hold {
+			job.HeldBy, job.HeldFirmly = s.result.by, c.Admin && s.result.by != job.Owner
+		}
+		changes = append(changes, fmt.Sprintf("hold %t", *c.Hold))
+	}
+	job.Spec = spec
+	s.touchJob(job)
+	for _, task := range job.Tasks {
+		if task.State == protocol.Running {
+			s.touch(s.Host(task.Attempt.Host))
+		}
+	}
+	s.audit("", job.ID, "updated job %d: %s", job.ID, strings.Join(changes, ", "))
+	return nil
+}
+
+func (c *Update) check(s *State, job *Job, spec *protocol.JobSpec) *protocol.Error {
+	if err := spec.Validate(); err != nil {
+		return refusal(err)
+	}
+	switch {
+	case c.Admin:
+	case c.Hold != nil && job.HeldFirmly:
+		return protocol.Forbidden.Errorf("job %d is held by %s; only an administrator can change that", job.ID, job.HeldBy)
+	case spec.Priority > max(job.Spec.Priority, 0):
+		return protocol.Forbidden.Errorf("only an administrator can raise a priority above 0")
+	case c.TimeLimit != nil:
+		return s.withinPartitions(spec)
+	}
+	return nil
+}
+
+func (s *State) cancelTasks(job *Job, tasks []int) *protocol.Error {
+	for _, task := range tasks {
+		if task < 0 || task >= len(job.Tasks) {
+			return protocol.NotFound.Errorf("job %d has no task %d", job.ID, task)
+		}
+	}
+	s.audit("", job.ID, "cancelled %d of the tasks of job %d", len(tasks), job.ID)
+	for _, task := range tasks {
+		s.cancelTask(job, task)
+	}
+	s.conclude(job)
+	return nil
+}
+
+// cancelTask leaves the job's other tasks alone, but the job can then no longer succeed.
+func (s *State) cancelTask(job *Job, index int) {
+	switch task := &job.Tasks[index]; task.State {
+	case protocol.Pending:
+		if task.State, job.Waiting = protocol.Cancelled, job.Waiting-1; task.Awaits > 0 {
+			job.Gated--
+		}
+	case protocol.Running:
+		s.stop(job, index, StopForGood)
+	default:
+		return
+	}
+	job.Cancelled = true
+}

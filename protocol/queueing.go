@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+)
+
+// MaxDevices is the most GPUs, and the most FPGAs, on one host.
+const MaxDevices = 64
+
+// Queueing is the part of a JobSpec that says when and where its tasks may start.
+type Queueing struct {
+	// Array numbers the tasks, and may limit how many run at once. Such a job takes one job ID for each task.
+	Array Array `json:"array,omitzero" yaml:"array"`
+	// After keeps the job waiting for others. It is cancelled if that can no longer come about.
+	After Dependencies `json:"after,omitzero" yaml:"after"`
+	// Begin is the earliest start.
+	Begin time.Time `json:"begin,omitzero" yaml:"-"`
+	// Hold keeps the job waiting until it is released.
+	Hold bool `json:"hold,omitempty" yaml:"hold"`
+
+	Constraint Constraint `json:"constraint,omitempty" yaml:"constraint"`
+	// Partition lists the partitions that the job may run in. Without one it gets the default, if there is one.
+	Partition []string `json:"partition,omitempty" yaml:"partition"`
+	// Spread puts each task of a gang on a host of its own.
+	Spread bool `json:"spread,omitempty" yaml:"spread"`
+
+	// GPUs and FPGAs are for each task, which has them to itself. GPUType is a word of the GPU's name, such as a100.
+	GPUs    Devices `json:"gpus,omitempty" yaml:"gpus"`
+	GPUType string  `json:"gpu_type,omitempty" yaml:"gpu_type"`
+	FPGAs   Devices `json:"fpgas,omitempty" yaml:"fpgas"`
+
+	// Warning signals a task shortly before its time limit.
+	Warning Warning `json:"warning,omitzero" yaml:"warning"`
+	// Notify has the controllers' notification command tell the owner when the job has ended.
+	Notify bool `json:"notify,omitempty" yaml:"notify"`
+}
+
+// Warning is a signal that a task gets ahead of its time limit, so that it can save its work.
+type Warning struct {
+	// Signal is TERM, INT, HUP, QUIT, USR1 or USR2.
+	Signal string `json:"signal" yaml:"signal"`
+	// Before defaults to a minute.
+	Before Duration `json:"before_s" yaml:"before"`
+}
+
+// OnePerHost reports whether no two tasks of the job may share a host.
+func (s *JobSpec) OnePerHost() bool { return len(s.Ports) > 0 || s.Spread }
+
+func (s *JobSpec) defaultQueueing() {
+	if s.Tasks == 0 {
+		s.Tasks = s.Array.Len()
+	}
+	if s.GPUType != "" && s.GPUs == 0 {
+		s.GPUs = 1
+	}
+	if s.Warning.Signal = signalName(s.Warning.Signal); s.Warning.Signal != "" && s.Warning.Before == 0 {
+		s.Warning.Before = Duration(time.Minute)
+	}
+}
+
+func (s *JobSpec) validateQueueing() error {
+	switch {
+	case !s.Array.IsZero() && s.Array.Len() != s.Tasks:
+		return Invalid.Errorf("array: it has %d tasks, so leave out tasks", s.Array.Len())
+	case !s.Array.IsZero() && s.Gang:
+		return Invalid.Errorf("array: its tasks start one by one, so it cannot be a gang")
+	case s.Spread && !s.Gang:
+		return Invalid.Errorf("spread: only a gang can be spread")
+	case min(s.GPUs, s.FPGAs) < 0 || max(s.GPUs, s.FPGAs) > MaxDevices:
+		return Invalid.Errorf("gpus and fpgas: each must be between 0 and %d", MaxDevices)
+	case s.GPUs+s.FPGAs > 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive):
+		return Invalid.Errorf("gpus and fpgas: only a process or a container can be given devices")
+	case s.GPUType != "" && !label.MatchString(s.GPUType):
+		return Invalid.Errorf("gpu_type: %.40q is not a word of a GPU's name, such as a100", s.GPUType)
+	case len(s.Partition) > maxPartitions || slices.ContainsFunc(s.Partition, notALabel):
+		return Invalid.Errorf("partition: list up to %d names of letters, digits, - and _", maxPartitions)
+	case s.Warning != Warning{} && (!slices.Contains(signals, s.Warning.Signal) || s.Warning.Before <= 0):
+		return Invalid.Errorf("warning: give one of the signals %v, and how long before the time limit", signals)
+	case !s.Begin.IsZero() && (s.Begin.Year() < 1970 || s.Begin.Year() > 2200):
+		return Invalid.Errorf("begin: the year %d is out of range", s.Begin.Year())
+	}
+	return s.Constraint.validate()
+}
+
+// JobUpdate changes a job that has not ended. What is nil stays as it is.
+type JobUpdate struct {
+	// TimeLimit also applies to the tasks that are running. Zero is no limit.
+	TimeLimit *Duration `json:"time_limit_s,omitempty"`
+	Priority  *int      `json:"priority,omitempty"`
+	// Hold keeps waiting tasks from starting. Only an administrator can end an administrator's hold.
+	Hold *bool `json:"hold,omitempty"`
+}
