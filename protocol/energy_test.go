@@ -38,8 +38,11 @@ func TestEnergyIsMeasuredOnlyIfAMeterSawNearlyAll(t *testing.T) {
 }
 
 func TestHolds(t *testing.T) {
-	host := Resources{CPU: 8 * Core, Memory: 10 * GiB}
-	for each, want := range map[Resources]int{{Core, 0}: 8, {Core, 4 * GiB}: 2, {300, GiB / 8}: 26, {9 * Core, 0}: 0} {
+	host := Resources{CPU: 8 * Core, Memory: 10 * GiB, GPUs: 3}
+	for each, want := range map[Resources]int{
+		{CPU: Core}: 8, {CPU: Core, Memory: 4 * GiB}: 2, {CPU: 300, Memory: GiB / 8}: 26, {CPU: 9 * Core}: 0,
+		{CPU: Core, GPUs: 2}: 1, {CPU: Core, FPGAs: 1}: 0,
+	} {
 		if got := host.Holds(each); got != want {
 			t.Errorf("it holds %d of %v, want %d", got, each, want)
 		}
