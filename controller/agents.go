@@ -54,7 +54,7 @@ func (t *term) onHost(ctx context.Context, host protocol.HostName, id protocol.A
 	err = t.Read(ctx, func(v core.View) {
 		if h := v.State().Host(host); h != nil && h.Attempt(id) != nil {
 			attempt := h.Attempt(id)
-			found = hosted{job: attempt.Job().ID, Submission: attempt.Job().Submission}
+			found = hosted{job: attempt.Job().ID, Submission: *attempt.Submission()}
 			if move := attempt.Migration(); move != nil {
 				found.target = move.Target.ID
 			}

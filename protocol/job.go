@@ -79,6 +79,9 @@ type JobSpec struct {
 	Lease Duration `json:"lease_s,omitempty"`
 	// Duplicates lets a task be run again as soon as its host falls silent, though the first attempt may live on.
 	Duplicates bool `json:"duplicates,omitempty"`
+
+	// Service, if set, makes the job one that keeps running.
+	Service *ServiceSpec `json:"service,omitempty"`
 }
 
 // WithDefaults returns s with what was left out filled in, for a submitter of the given architecture.
@@ -103,6 +106,9 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	}
 	if s.Restartable != nil {
 		s.Restartable = &Restart{cmp.Or(s.Restartable.Signal, "TERM"), cmp.Or(s.Restartable.Grace, DefaultGrace)}
+	}
+	if s.Service = s.Service.withDefaults(); s.Service != nil && s.Lease == 0 {
+		s.Duplicates = true // one replica too many does no harm
 	}
 	if s.Retries == nil {
 		s.Retries = new(DefaultRetries)
@@ -171,7 +177,7 @@ func (s *JobSpec) Validate() error {
 	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing()); err != nil {
 		return err
 	}
-	return s.validateText()
+	return cmp.Or(s.validateService(), s.validateText())
 }
 
 // validateText refuses what exec cannot pass on, and what JSON would silently change on the way.
@@ -201,6 +207,7 @@ func (s *JobSpec) Size() (size Bytes) {
 func (s *JobSpec) eachText(visit func(string)) {
 	visit(s.Script)
 	visit(s.Workdir)
+	s.Service.eachText(visit)
 	for name, value := range s.Env {
 		visit(name)
 		visit(value)

@@ -44,6 +44,8 @@ type JobFile struct {
 	Retries    *int     `yaml:"retries"`
 	Lease      Duration `yaml:"lease"`
 	Duplicates bool     `yaml:"duplicates"`
+
+	ServiceKeys `yaml:",inline"`
 }
 
 // CommandLine is a program and its arguments. Written as one string, it is a line for /bin/sh.
@@ -87,6 +89,10 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	}
 	spec.Command, spec.Queueing = f.Command.with(arguments), f.Queueing
 	if err := f.addPlatforms(&spec, arguments); err != nil {
+		return JobSpec{}, err
+	}
+	service, err := f.service()
+	if spec.Service = service; err != nil {
 		return JobSpec{}, err
 	}
 	if f.Cores != nil {

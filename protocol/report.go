@@ -49,6 +49,8 @@ type AttemptReport struct {
 	Sent      AttemptID `json:"sent,omitempty"`
 	Unsent    AttemptID `json:"unsent,omitempty"`
 	Failure   string    `json:"failure,omitempty"`
+	// Replica is set in a service.
+	Replica ReplicaReport `json:"replica,omitzero"`
 	// Result is set once the attempt has ended and the controllers hold its output.
 	Result *Result `json:"result,omitempty"`
 }

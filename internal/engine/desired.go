@@ -90,7 +90,7 @@ func (e *Engine) revise(a *agent) (changed bool) {
 	for _, attempt := range host.Attempts() {
 		job := attempt.Job()
 		all.assignments = append(all.assignments, protocol.Assignment{
-			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: job.Hash, Epoch: attempt.Epoch,
+			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
 			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit,
 		})

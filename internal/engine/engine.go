@@ -68,6 +68,7 @@ func New(s *state.State, options Options, now state.Time) *Engine {
 	e.agents.byName = make(map[protocol.HostName]*agent, len(s.Hosts))
 	for _, job := range s.JobsInOrder() {
 		e.scheduler.JobChanged(job)
+		e.orchestrator.JobChanged(job)
 	}
 	for _, host := range s.Hosts {
 		e.hostChanged(host)
@@ -152,6 +153,8 @@ func (e *Engine) handle(event Event) {
 		})
 	case Loaded:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
+	case Served:
+		e.about(event.Host, func(a *agent) { e.orchestrator.Served(a.host, event.Loads) })
 	case Fitted:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Fitted(a.host, event.Curve, event.OffWatts, event.BootWatts) })
 	}
@@ -177,6 +180,7 @@ func (e *Engine) committed(result *state.Result) {
 	e.lastJob = 0
 	for _, job := range result.Jobs {
 		e.scheduler.JobChanged(job)
+		e.orchestrator.JobChanged(job)
 	}
 	for _, host := range result.Hosts {
 		e.hostChanged(host)

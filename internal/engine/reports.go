@@ -91,7 +91,7 @@ func (e *Engine) hasNews(a *agent, report *protocol.Report) bool {
 		case progress.Result != nil:
 			e.orchestrator.Ended(host, attempt, progress.Result)
 			news = true
-		case progress.Started && attempt.Started.IsZero() || attempt.MovesOn(progress):
+		case progress.Started && attempt.Started.IsZero() || attempt.MovesOn(progress) || attempt.HealthChanges(progress):
 			news = true
 		}
 	}

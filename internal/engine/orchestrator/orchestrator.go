@@ -62,6 +62,7 @@ type Orchestrator struct {
 	caps       caps
 	relays     relays
 	moves      moves
+	services   services
 	usages     map[taskKey]*usage
 	// suspects are the hosts that are shunned as perhaps broken.
 	suspects []*Host
@@ -147,6 +148,7 @@ func (o *Orchestrator) Changed(h *Host) {
 		h.subnet, o.relays.stale = h.Facts.Subnet, true
 	}
 	o.scheduler.HostChanged(h.node)
+	o.watchReplicas(h)
 	o.caps.stale = true
 	o.touch(h)
 }
@@ -239,6 +241,7 @@ func (o *Orchestrator) Decide() {
 		}
 		o.wakeForWork(plan.Wakes)
 	}
+	o.tendServices()
 	o.consolidate()
 	o.keepSpares()
 	for i := 0; i < len(o.undecided); i++ { //nolint:intrange // the list may grow
@@ -272,7 +275,7 @@ func (o *Orchestrator) Take() Orders {
 
 // Next returns when there will be something to do, if nothing happens before.
 func (o *Orchestrator) Next() state.Time {
-	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.moves.next(), o.trust.next(o))
+	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.moves.next(), o.trust.next(o), o.services.next())
 }
 
 func (o *Orchestrator) touch(h *Host) {

@@ -20,6 +20,10 @@ type shadow struct {
 func (s *Scheduler) serveInOrder() {
 	var promise shadow
 	for _, e := range s.queue {
+		if e.job.Service != nil {
+			s.serveReplicas(&pass{reserved: true}, e)
+			continue
+		}
 		for left := s.allowed(e); left > 0; {
 			if e.least <= s.open && s.firstFit(e, left) && promise.allows(e, &s.search.best) {
 				left -= s.take(e, &s.search.best)

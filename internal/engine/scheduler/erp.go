@@ -42,6 +42,9 @@ func (s *Scheduler) serveByERP() {
 
 // serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
 func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
+	if e.job.Service != nil {
+		return s.serveReplicas(p, e)
+	}
 	if p.reserved && e.least > s.open {
 		return true
 	}
@@ -150,7 +153,7 @@ func (s *Scheduler) noteRoomless(e *entry, need int) {
 	}
 	spec := &e.job.Spec
 	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts) == 0 && !spec.OnePerHost() && !spec.Exclusive &&
-		len(s.state.Windows) == 0 {
+		len(s.state.Windows) == 0 && spec.Service == nil {
 		s.roomless = append(s.roomless, e)
 	}
 }

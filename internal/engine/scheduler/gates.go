@@ -54,7 +54,9 @@ func (s *Scheduler) clear(e *entry, n *Node) bool {
 		return true
 	}
 	reach := e.job.Spec.TimeLimit.Std()
-	if reach == 0 {
+	if e.job.Service != nil {
+		reach = LeaveAhead(e.job)
+	} else if reach == 0 {
 		reach = min(scale(max(e.longSpan, e.span), slowdown(n.Host.Facts.MHz)), longestReach)
 	}
 	if n.offer.Standing != Ready {

@@ -196,7 +196,8 @@ func (s *Scheduler) listStays(n *Node) {
 	n.stays, n.stale = n.stays[:0], false
 	var last *state.Attempt
 	for _, attempt := range n.Host.Attempts() {
-		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed || attempt.Mobile() {
+		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed || attempt.Mobile() ||
+			attempt.Replica() != nil {
 			n.stays = append(n.stays, stay{run: s.entries[attempt.Job().ID].runOf(attempt)})
 		}
 		current := &n.stays[len(n.stays)-1]
@@ -205,6 +206,7 @@ func (s *Scheduler) listStays(n *Node) {
 	if n.Host.Exclusive() { // it frees nothing until all of it has ended
 		n.stays = append(n.stays[:0], stay{run: n.stays[len(n.stays)-1].run, held: n.Host.Facts.Capacity})
 	}
+	n.keepReplicas()
 }
 
 // room returns what the host is expected to have free all the way from start to end.

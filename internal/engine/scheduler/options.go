@@ -68,6 +68,10 @@ func (e *entry) picky() bool {
 func (s *Scheduler) begin(e *entry, need int, short, thorough bool) {
 	q := &s.search
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
+	if n := e.replica.only; n != nil {
+		q.nodes, q.short = append(q.nodes, n), true
+		return
+	}
 	q.short = short && len(s.nodes) > smallFleet && !e.picky() &&
 		(s.shortlist(e, need) >= need || !thorough)
 	if !q.short {

@@ -42,6 +42,10 @@ type run struct {
 }
 
 func (s *Scheduler) predict(e *entry) {
+	if e.job.Service != nil {
+		s.predictService(e)
+		return
+	}
 	features := e.job.Features()
 	e.paces, e.predictedAt = e.paces[:0], s.state.Clock.Time
 	if s.policy.Order != nil {
@@ -185,6 +189,9 @@ func (e *entry) runOf(attempt *state.Attempt) *run {
 func (s *Scheduler) predictEnd(r *run) state.Time {
 	if r.leaving {
 		return s.now.Add(leavingTime)
+	}
+	if r.entry.job.Service != nil {
+		return s.now.Add(serviceSpan)
 	}
 	if s.now < r.renewAt {
 		return r.end

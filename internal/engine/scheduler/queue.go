@@ -29,6 +29,7 @@ type entry struct {
 	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.
 	planned  option
 	byChoice bool
+	replica  replica
 }
 
 // JobChanged says that a command has touched a job.
@@ -49,6 +50,9 @@ func (s *Scheduler) JobChanged(job *state.Job) {
 		s.setQueued(e, false)
 		e.priority, e.limit = job.Spec.Priority, job.Spec.TimeLimit
 		s.predict(e)
+	}
+	if job.Service != nil {
+		s.serviceChanged(e)
 	}
 	s.setQueued(e, job.Placeable() && !s.early(e))
 	if job.State.Ended() {
@@ -77,7 +81,7 @@ const longestYield = 12 * time.Hour
 
 // turn lets short jobs pass long ones, but only by a bounded time: every job comes to the head of the queue.
 func (s *Scheduler) turn(e *entry) state.Time {
-	if s.policy.Order != nil {
+	if s.policy.Order != nil || e.job.Service != nil {
 		return e.since
 	}
 	return e.since.Add(min(e.mean, longestYield))

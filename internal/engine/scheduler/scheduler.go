@@ -141,7 +141,7 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 	reason.Basis, reason.Hosts = e.prediction.Runs, s.census(e)
 	place := &state.Place{
 		Job: e.job.ID, First: s.NextAttempts(choice.tasks()), Platform: choice.platform,
-		Shares: make([]state.Share, len(choice.shares)), Reason: reason,
+		Shares: make([]state.Share, len(choice.shares)), Reason: reason, Replica: e.replica.task,
 	}
 	for i, share := range choice.shares {
 		n, held := share.node, e.holds(share)

@@ -39,7 +39,7 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	case !e.queued:
 		return s.gated(e, now)
 	}
-	if cause := cmp.Or(s.impossible(e), s.barredByRule(e, now)); cause != "" {
+	if cause := cmp.Or(backingOff(job, now), s.impossible(e), s.barredByRule(e, now)); cause != "" {
 		return cause
 	}
 	if len(job.Spec.Ports) > 0 && !slices.ContainsFunc(s.nodes, func(n *Node) bool { return s.offered(e, n) }) {

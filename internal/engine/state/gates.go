@@ -63,7 +63,8 @@ func (j *Job) Barrier() *Await {
 
 // byTask reports whether a dependency holds between corresponding tasks. Where that cannot be, it is one on success.
 func byTask(spec *protocol.JobSpec, on protocol.Dependency) bool {
-	return on.Kind == protocol.AfterCorresponding && on.Index == nil && !spec.After.Any && !spec.Gang
+	return on.Kind == protocol.AfterCorresponding && on.Index == nil && !spec.After.Any && !spec.Gang &&
+		spec.Service == nil
 }
 
 // Judge returns where a dependency of a job with this spec stands, given the job that it names.

@@ -36,6 +36,8 @@ type Job struct {
 	Earlier []*Attempt      `json:"earlier,omitempty"`
 	Energy  protocol.Energy `json:"energy"`
 	Bill    tariff.Bill     `json:"bill,omitzero"`
+	// Service is nil in a batch job.
+	Service *Service `json:"service,omitempty"`
 
 	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.
 	Counted int                `json:"counted,omitempty"`

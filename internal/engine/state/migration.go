@@ -87,13 +87,15 @@ func (a *Attempt) Move() protocol.Move {
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
 	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) &&
-		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0
+		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0 && spec.Service == nil
 }
 
 // Obstacle says why a live attempt cannot move to a platform on a host, room aside, or returns "".
 func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) string {
 	spec, source := &a.job.Spec, s.Host(a.Host)
 	switch {
+	case spec.Service != nil:
+		return "a replica moves by being replaced, which draining its host brings about"
 	case !a.Mobile():
 		return "only VMs and restartable jobs can move, and not in a gang, with devices or with a host to themselves"
 	case host == source:

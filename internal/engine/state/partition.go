@@ -32,7 +32,9 @@ func (s *State) Partitioned(spec protocol.JobSpec) protocol.JobSpec {
 		return spec
 	}
 	first := s.partition(spec.Partition[0])
-	spec.TimeLimit = cmp.Or(spec.TimeLimit, first.DefaultTime, first.MaxTime)
+	if spec.Service == nil {
+		spec.TimeLimit = cmp.Or(spec.TimeLimit, first.DefaultTime, first.MaxTime)
+	}
 	spec.Memory = cmp.Or(spec.Memory, first.DefaultMemory, first.MaxMemory)
 	within := slices.DeleteFunc(slices.Clone(spec.Partition), func(name string) bool {
 		return s.partition(name) != nil && exceeds(&spec, s.partition(name)) != ""

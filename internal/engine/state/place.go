@@ -14,6 +14,8 @@ type Place struct {
 	Platform protocol.Platform  `json:"platform"`
 	Shares   []Share            `json:"shares"`
 	Reason   Reason             `json:"reason"`
+	// Replica is the task to start, in a service.
+	Replica int `json:"replica,omitempty"`
 }
 
 // Share gives one host the next Tasks waiting tasks.
@@ -26,7 +28,7 @@ func init() { register[Place]("place") }
 
 func (c *Place) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
-	if job == nil || !job.Placeable() || c.First <= s.LastAttempt {
+	if job == nil || !job.Placeable() || c.First <= s.LastAttempt || !c.fits(job) {
 		return protocol.Conflict.Errorf("job %d has no task to place", c.Job)
 	}
 	s.touchJob(job)
@@ -43,7 +45,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 			clock = slowest
 		}
 		for range share.Tasks {
-			index := job.NextWaiting(0)
+			index := c.task(job)
 			attempts = append(attempts, Attempt{
 				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Host: host.Name, Epoch: s.Epoch,
 				Platform: c.Platform, Reserved: job.Spec.Footprint(), MHz: clock, Placed: s.Clock, job: job,
@@ -55,6 +57,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 			}
 			task.State, task.Attempt, job.firstWaiting = protocol.Running, &attempts[len(attempts)-1], index+1
 			host.hold(task.Attempt)
+			job.placeReplica(index)
 		}
 	}
 	attempts[0].Reason = &c.Reason

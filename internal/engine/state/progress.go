@@ -63,6 +63,9 @@ func (c *Progress) apply(s *State) *protocol.Error {
 				s.arrive(attempt)
 			}
 		}
+		if attempt.HealthChanges(report) {
+			s.noteHealth(attempt, report)
+		}
 		if report.Result != nil {
 			s.finish(host, attempt, report.Result)
 		}
@@ -146,6 +149,8 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 		s.tellJob(attempt, "was lost: "+result.Message)
 	}
 	switch {
+	case job.Service != nil:
+		s.endReplica(attempt)
 	case result.Succeeded() && (attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang):
 		task.State = protocol.Succeeded
 		s.learn(host, attempt)
@@ -230,6 +235,7 @@ func (s *State) conclude(job *Job) {
 	}
 	if job.State.Ended() {
 		job.Ended, job.SealedEnv = s.Clock, nil
+		job.Service.forget()
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}

@@ -68,6 +68,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	for i := range job.Tasks {
 		job.Tasks[i].State = protocol.Pending
 	}
+	job.openService()
 	s.Jobs[job.ID], s.LastJob, s.result.job = job, c.LastID(), job.ID
 	job.account = s.accountOf(job.Owner)
 	s.touchJob(job)
@@ -163,6 +164,9 @@ func (c *Cancel) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil {
 		return protocol.Conflict.Errorf("job %d is not waiting or running", c.Job)
+	}
+	if len(c.Tasks) > 0 && job.Service != nil {
+		return protocol.Invalid.Errorf(`job %d is a service; "hepor service scale" changes its replicas`, job.ID)
 	}
 	if len(c.Tasks) > 0 && !job.Spec.Gang {
 		return s.cancelTasks(job, c.Tasks)

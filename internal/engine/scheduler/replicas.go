@@ -1,0 +1,136 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// serviceSpan is the time over which a replica's cost is reckoned, and for which it is always expected to go on.
+	serviceSpan = 24 * time.Hour
+	// A replica that has failed waits firstBackOff, and twice as long after each further failure in a row.
+	firstBackOff   = time.Second
+	longestBackOff = 5 * time.Minute
+)
+
+// replica is the one of a service's tasks that is being served.
+type replica struct {
+	task int
+	// only, if set, is the one host that it is offered.
+	only *Node
+}
+
+// RestartAt returns when a pending replica has sat out its back-off.
+func RestartAt(job *state.Job, task int) state.Time {
+	failures := job.Service.Replicas[task].Failures
+	if failures == 0 {
+		return 0
+	}
+	return job.Tasks[task].Attempt.Ended.Time.Add(min(firstBackOff<<min(failures-1, 16), longestBackOff))
+}
+
+// LeaveAhead returns how long before a host's maintenance a service's replicas begin to leave it: in time for another
+// host to boot, for a replacement to start and for the old replica to drain.
+func LeaveAhead(job *state.Job) time.Duration {
+	const boot = 15 * time.Minute
+	return boot + (job.Spec.Service.Health.StartWithin + job.Spec.Service.Drain).Std()
+}
+
+// serviceChanged keeps up with an update or a new replica.
+func (s *Scheduler) serviceChanged(e *entry) {
+	e.each, e.least = e.job.Spec.Footprint(), e.job.Spec.Cores
+	s.predictService(e)
+	s.stale = s.stale || e.queued || e.job.Waiting > 0
+}
+
+func (s *Scheduler) predictService(e *entry) {
+	e.forecast = forecast{
+		mean: serviceSpan, span: serviceSpan, longSpan: serviceSpan, paces: e.paces[:0], predictedAt: s.state.Clock.Time,
+	}
+}
+
+// serveReplicas serves a service's pending replicas one by one, and reports whether the round goes on.
+func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
+	defer func() { e.replica = replica{} }()
+	full := false
+	for i := range e.job.Tasks {
+		if e.job.Tasks[i].State != protocol.Pending {
+			continue
+		}
+		if at := RestartAt(e.job, i); at > s.now {
+			s.plan.Again = min(s.plan.Again, at)
+			continue
+		}
+		if s.allowed(e) == 0 {
+			break
+		}
+		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
+			s.stale = len(s.plan.Places) > 0
+			return false
+		}
+		e.replica = replica{task: i}
+		if e.replica.only = s.wantedBy(e, i); full && e.replica.only == nil {
+			continue
+		}
+		tasks, started, soon := s.serve(e, 1, !p.reserved)
+		if p.count(false, started); started {
+			reason := &s.plan.Places[len(s.plan.Places)-1].Reason
+			reason.Rule, reason.Runtime = "least energy over a day", protocol.Duration(serviceSpan)
+			if e.replica.only != nil {
+				reason.Rule = e.job.Service.Replicas[i].Cause
+			}
+		}
+		if full = full || !soon; !soon && !p.reserved && !s.block(p, e, tasks > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// wantedBy returns the host on which a replica is wanted, if that can be had and has room.
+func (s *Scheduler) wantedBy(e *entry, task int) *Node {
+	host := s.state.Host(e.job.Service.Replicas[task].Wanted)
+	if host == nil {
+		return nil
+	}
+	at := slices.IndexFunc(s.nodes, func(n *Node) bool { return n.Host == host })
+	if at < 0 || !s.offered(e, s.nodes[at]) {
+		return nil
+	}
+	n := s.nodes[at]
+	if s.visit(n); e.slots(n.room(n.from, n.from.Add(serviceSpan)), n) == 0 {
+		return nil
+	}
+	return n
+}
+
+// keepReplicas makes the stays of replicas free nothing. They still keep their host busy.
+func (n *Node) keepReplicas() {
+	for i := range n.stays {
+		if r := n.stays[i].run; !r.leaving && r.entry.job.Service != nil {
+			n.stays[i].held = protocol.Resources{}
+		}
+	}
+}
+
+// backingOff says when a service's next replica starts again, if all that wait have failed, or returns "".
+func backingOff(job *state.Job, now state.Time) string {
+	if job.Service == nil {
+		return ""
+	}
+	next, first := -1, state.Never
+	for i := range job.Tasks {
+		if job.Tasks[i].State == protocol.Pending && RestartAt(job, i) < first {
+			next, first = i, RestartAt(job, i)
+		}
+	}
+	if next < 0 || first <= now {
+		return ""
+	}
+	return fmt.Sprintf("replica %d %s; it starts again in about %s", next, job.Service.Replicas[next].LastFailure,
+		protocol.Duration(first.Sub(now)).About())
+}

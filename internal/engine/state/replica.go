@@ -1,0 +1,161 @@
+package state
+
+import "github.com/heporcloud/hepor/protocol"
+
+// AddReplica gives a service one more replica.
+type AddReplica struct {
+	Job protocol.JobID `json:"job"`
+	// Host and Replaces are as Replica.Wanted and Replica.Replaces. A replacement does not count against the maximum.
+	Host     protocol.HostName `json:"host,omitempty"`
+	Replaces *int              `json:"replaces,omitempty"`
+	Cause    string            `json:"cause"`
+}
+
+// RetireReplica takes a replica out of discovery for good. One that is serving runs on until EndReplica.
+type RetireReplica struct {
+	Job   protocol.JobID `json:"job"`
+	Task  int            `json:"task"`
+	Cause string         `json:"cause"`
+}
+
+// EndReplica stops the attempt of a replica: for good if that is retired, and otherwise as a failure, to start again.
+type EndReplica struct {
+	Job     protocol.JobID     `json:"job"`
+	Task    int                `json:"task"`
+	Attempt protocol.AttemptID `json:"attempt"`
+	// Failure completes "replica 2 ...".
+	Failure string `json:"failure,omitempty"`
+}
+
+// ScaleService changes the bounds on a service's replicas, and its target. Zero fields change nothing.
+type ScaleService struct {
+	Job    protocol.JobID `json:"job"`
+	Min    int            `json:"min,omitempty"`
+	Max    int            `json:"max,omitempty"`
+	Target float64        `json:"target,omitempty"`
+}
+
+func init() {
+	register[AddReplica]("add-replica")
+	register[RetireReplica]("retire-replica")
+	register[EndReplica]("end-replica")
+	register[ScaleService]("scale-service")
+}
+
+// Strength returns how many replicas a service will have once its replacements are complete.
+func (j *Job) Strength() (count int) {
+	for i := range j.Tasks {
+		if j.Active(i) && j.Service.Replicas[i].Replaces == nil {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *AddReplica) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	if err != nil {
+		return err
+	}
+	replica := Replica{Wanted: c.Host, Cause: c.Cause}
+	switch old := c.Replaces; {
+	case c.Host != "" && s.Host(c.Host) == nil:
+		return protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, c.Host)
+	case old == nil && job.Strength() >= job.Spec.Service.Max:
+		return protocol.Conflict.Errorf("service %d has its maximum of replicas", job.ID)
+	case old == nil:
+	case !job.Active(*old) || job.Replacement(*old) >= 0 || job.Service.Replicas[*old].Replaces != nil:
+		return protocol.Conflict.Errorf("service %d has no replica %d that could be replaced now", job.ID, *old)
+	default:
+		replica.Replaces = new(*old)
+	}
+	s.tellService(job, c.Host, "adding replica %d: %s", job.addReplica(replica), c.Cause)
+	s.conclude(job)
+	return nil
+}
+
+func (c *RetireReplica) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	switch {
+	case err != nil:
+		return err
+	case !job.Active(c.Task):
+		return protocol.Conflict.Errorf("service %d has no replica %d", job.ID, c.Task)
+	case job.Strength() <= job.Spec.Service.Min && job.Service.Replicas[c.Task].Replaces == nil &&
+		job.Replacement(c.Task) < 0:
+		return protocol.Conflict.Errorf("service %d has its minimum of replicas", job.ID)
+	}
+	s.retire(job, c.Task, c.Cause)
+	s.conclude(job)
+	return nil
+}
+
+func (s *State) retire(job *Job, index int, cause string) {
+	task, replica, serving := &job.Tasks[index], &job.Service.Replicas[index], job.Serving(index)
+	if heir := job.Replacement(index); heir >= 0 {
+		job.Service.Replicas[heir].Replaces = nil
+	}
+	if task.State == protocol.Pending {
+		task.State, *replica = protocol.Cancelled, Replica{}
+		job.Waiting--
+		s.tellService(job, "", "retiring replica %d before its start: %s", index, cause)
+		return
+	}
+	replica.Retired, replica.Replaces = s.Clock, nil
+	s.tellService(job, task.Attempt.Host, "retiring replica %d on %s: %s", index, task.Attempt.Host, cause)
+	if !serving || job.Spec.Service.Drain == 0 {
+		s.stop(job, index, StopForGood)
+	}
+}
+
+func (c *EndReplica) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	attempt := s.Running(c.Job, c.Task)
+	switch {
+	case err != nil || attempt == nil || attempt.ID != c.Attempt || attempt.Stop != "": // it has ended by itself
+	case attempt.Replica().Retired.IsZero():
+		attempt.Replica().Condemned = c.Failure
+		s.stop(job, c.Task, StopToRequeue)
+	default:
+		s.stop(job, c.Task, StopForGood)
+	}
+	return nil
+}
+
+func (c *ScaleService) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	if err != nil {
+		return err
+	}
+	spec, service := job.Spec, *job.Spec.Service
+	if c.Min != 0 {
+		service.Min = c.Min
+	}
+	if c.Max != 0 {
+		service.Max = c.Max
+	}
+	if c.Target != 0 {
+		service.Target = c.Target
+	}
+	spec.Service = &service
+	if err := spec.Validate(); err != nil {
+		return refusal(err)
+	}
+	job.Spec = spec
+	s.audit("", job.ID, "scaled service %d to between %d and %d replicas", job.ID, service.Min, service.Max)
+	return nil
+}
+
+// task returns the pending task that is to be placed next.
+func (c *Place) task(job *Job) int {
+	if job.Service != nil {
+		return c.Replica
+	}
+	return job.NextWaiting(0)
+}
+
+// fits reports whether c starts exactly one pending replica, if the job is a service.
+func (c *Place) fits(job *Job) bool {
+	return job.Service == nil || job.Active(c.Replica) && job.Tasks[c.Replica].State == protocol.Pending &&
+		len(c.Shares) == 1 && c.Shares[0].Tasks == 1
+}

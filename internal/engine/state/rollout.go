@@ -1,0 +1,194 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Rollout tracks which content a service's replicas run. Whatever starts runs the job's own Submission.
+type Rollout struct {
+	// Revision numbers the job's Submission, and Latest is the highest number so far.
+	Revision int `json:"revision"`
+	Latest   int `json:"latest"`
+	// Previous is the revision to go back to, or zero.
+	Previous int `json:"previous,omitempty"`
+	// Others are Previous and the other revisions that still run.
+	Others []Revision `json:"others,omitempty"`
+	// Updating is set while replicas of other revisions are being replaced.
+	Updating bool `json:"updating,omitempty"`
+	// Halted says why the last update stopped. Revision is then the one from before it.
+	Halted string `json:"halted,omitempty"`
+}
+
+// Revision is content that a service has had.
+type Revision struct {
+	Number int `json:"number"`
+	Submission
+}
+
+// UpdateService replaces a service's content. If its Hash is new, the replicas are replaced a few at a time.
+type UpdateService struct {
+	Job protocol.JobID `json:"job"`
+	Submission
+}
+
+// RollBack replaces the replicas of an update, whether that is complete, under way or halted, by what ran before it.
+type RollBack struct {
+	Job protocol.JobID `json:"job"`
+}
+
+// FinishUpdate notes that all replicas serve a revision.
+type FinishUpdate struct {
+	Job      protocol.JobID `json:"job"`
+	Revision int            `json:"revision"`
+}
+
+func init() {
+	register[UpdateService]("update-service")
+	register[RollBack]("roll-back")
+	register[FinishUpdate]("finish-update")
+}
+
+// Submission returns what a live attempt runs.
+func (a *Attempt) Submission() *Submission {
+	if service := a.job.Service; service != nil {
+		if other := service.other(a.Replica().Revision); other != nil {
+			return &other.Submission
+		}
+	}
+	return &a.job.Submission
+}
+
+// Outdated reports whether a replica runs another revision than the service's.
+func (j *Job) Outdated(task int) bool {
+	return j.Tasks[task].State == protocol.Running && j.Service.Replicas[task].Revision != j.Service.Revision
+}
+
+func (r *Rollout) other(number int) *Revision {
+	if at := slices.IndexFunc(r.Others, func(other Revision) bool { return other.Number == number }); at >= 0 {
+		return &r.Others[at]
+	}
+	return nil
+}
+
+func (s *Service) prune() {
+	s.Others = slices.DeleteFunc(s.Others, func(other Revision) bool {
+		runs := slices.ContainsFunc(s.Replicas, func(r Replica) bool { return r.Revision == other.Number })
+		return other.Number == s.Revision || other.Number != s.Previous && !runs
+	})
+}
+
+// forget keeps the environments of an ended service out of history.
+func (s *Service) forget() {
+	if s != nil {
+		s.Others = nil
+	}
+}
+
+// adopt makes a revision the service's. Replacements that are not serving are given up, for they may never be.
+func (s *State) adopt(job *Job, next Revision, cause string) {
+	service := job.Service
+	service.Others = append(service.Others, Revision{Number: service.Revision, Submission: job.Submission})
+	job.Submission, service.Revision = next.Submission, next.Number
+	for _, i := range job.Replicas() {
+		if service.Replicas[i].Replaces != nil && !job.Serving(i) {
+			s.retire(job, i, cause)
+		}
+	}
+	service.prune()
+	s.conclude(job)
+}
+
+// previous returns the revision to go back to, scaled as the service is now.
+func (j *Job) previous() Revision {
+	revision, scaled := *j.Service.other(j.Service.Previous), *j.Spec.Service
+	old := *revision.Spec.Service
+	old.Min, old.Max, old.Target = scaled.Min, scaled.Max, scaled.Target
+	revision.Spec.Service, revision.Spec.Priority = &old, j.Spec.Priority
+	return revision
+}
+
+func (c *UpdateService) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	if err != nil {
+		return err
+	}
+	if err := c.Spec.Validate(); err != nil {
+		return refusal(err)
+	}
+	switch {
+	case c.Spec.Service == nil:
+		return protocol.Invalid.Errorf("kind: a service can only be updated to a service")
+	case c.Spec.Exclusive != job.Spec.Exclusive || c.Owner != job.Owner:
+		return protocol.Invalid.Errorf("an update cannot change exclusive or the owner; submit a new service")
+	}
+	next := c.Submission
+	next.Spec = s.Partitioned(next.Spec)
+	next.Spec.Priority = job.Spec.Priority // which Update changes
+	if err := cmp.Or(s.withinLimits(c.Owner, &next.Spec), s.couldFit(&next.Spec)); err != nil {
+		return err
+	}
+	service := job.Service
+	if c.Hash == job.Hash {
+		job.Submission = next
+		service.Updating, service.Halted = service.Updating || service.Halted != "", ""
+		s.audit("", job.ID, "updated service %d, whose replicas need no change", job.ID)
+		return nil
+	}
+	if !service.Updating || service.Previous == 0 { // an update that was cut short is nothing to go back to
+		service.Previous = service.Revision
+	}
+	service.Latest++
+	service.Updating, service.Halted = true, ""
+	s.audit("", job.ID, "updated service %d to revision %d", job.ID, service.Latest)
+	s.adopt(job, Revision{Number: service.Latest, Submission: next}, "there is a newer revision")
+	for i := range service.Replicas {
+		service.Replicas[i].Failures = 0 // a fix need not sit out the back-off
+	}
+	return nil
+}
+
+func (s *State) haltUpdate(job *Job, cause string) {
+	service := job.Service
+	service.Updating, service.Halted = false, fmt.Sprintf("revision %d failed: %s", service.Revision, cause)
+	s.record(protocol.Event{
+		Kind: protocol.EventAlert, Job: job.ID,
+		Message: fmt.Sprintf("the update of service %d has stopped, because %s", job.ID, service.Halted),
+	})
+	if service.Previous != 0 {
+		before := job.previous()
+		service.Previous = 0
+		s.adopt(job, before, "the update has stopped")
+	}
+}
+
+func (c *RollBack) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	if err != nil {
+		return err
+	}
+	switch service := job.Service; {
+	case service.Halted != "":
+	case service.Previous == 0:
+		return protocol.Conflict.Errorf("service %d has no earlier revision to go back to", job.ID)
+	default:
+		before := job.previous()
+		service.Previous = 0 // so that a repeated request does not undo itself
+		s.adopt(job, before, "the update is rolled back")
+	}
+	job.Service.Updating, job.Service.Halted = true, ""
+	s.audit("", job.ID, "rolled service %d back to revision %d", job.ID, job.Service.Revision)
+	return nil
+}
+
+func (c *FinishUpdate) apply(s *State) *protocol.Error {
+	job, err := s.service(c.Job)
+	if err == nil && job.Service.Updating && job.Service.Revision == c.Revision {
+		job.Service.Updating = false
+		s.tellService(job, "", "all replicas serve revision %d", c.Revision)
+	}
+	return nil
+}

@@ -1,0 +1,216 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// keptAttempts is how many replaced attempts a service remembers.
+	keptAttempts = 20
+	// provenAfter is how long a replica must have been healthy for its earlier failures to be forgotten.
+	provenAfter = time.Minute
+)
+
+// Service is what a job of that kind has besides its tasks. Each task is a slot for a replica. One in the state
+// Cancelled is vacant and is used again, so the size follows the most replicas that there have been at once.
+type Service struct {
+	// Replicas has an element for each task.
+	Replicas []Replica `json:"replicas"`
+	Rollout
+	// Restarts counts the replicas' failures.
+	Restarts int `json:"restarts,omitempty"`
+	// Forgotten sums up the attempts that have been dropped from Job.Earlier, by host.
+	Forgotten map[protocol.HostName]Usage `json:"forgotten,omitempty"`
+}
+
+// Usage is what some ended attempts have used.
+type Usage struct {
+	Attempts int `json:"attempts"`
+	// The times are whole seconds, since years of many cores would overflow a Duration.
+	RunSeconds int64           `json:"run_s"`
+	CPUSeconds int64           `json:"cpu_s"`
+	PeakMemory protocol.Bytes  `json:"peak_memory_bytes"`
+	Energy     protocol.Energy `json:"energy"`
+}
+
+// Replica is one copy of a service, through its restarts.
+type Replica struct {
+	// Wanted is the host on which it is to start, if that has room and takes work. Cause says why it was added.
+	Wanted protocol.HostName `json:"wanted,omitempty"`
+	Cause  string            `json:"cause,omitempty"`
+	// Replaces is the replica that is to be retired once this one is healthy.
+	Replaces *int `json:"replaces,omitempty"`
+	// Retired is when it left discovery for good.
+	Retired Moment `json:"retired,omitzero"`
+	// Failures counts its attempts that have failed in a row, and LastFailure says how the last one did.
+	Failures    int    `json:"failures,omitempty"`
+	LastFailure string `json:"last_failure,omitempty"`
+
+	// The rest is of the running attempt. Passed is when it became healthy, and Condemned why it is being restarted.
+	Revision int `json:"revision,omitempty"`
+	protocol.ReplicaReport
+	Passed    Moment `json:"passed,omitzero"`
+	Condemned string `json:"condemned,omitempty"`
+}
+
+// Replicas returns the tasks of a service that are pending or running, and not retired.
+func (j *Job) Replicas() []int {
+	var active []int
+	for i := range j.Tasks {
+		if j.Active(i) {
+			active = append(active, i)
+		}
+	}
+	return active
+}
+
+// Active reports whether a task is among Replicas.
+func (j *Job) Active(task int) bool {
+	return task >= 0 && task < len(j.Tasks) && !j.Tasks[task].State.Ended() && j.Service.Replicas[task].Retired.IsZero()
+}
+
+// Serving reports whether a replica is healthy and in discovery.
+func (j *Job) Serving(task int) bool {
+	return j.Active(task) && j.Tasks[task].State == protocol.Running && j.Tasks[task].Attempt.Stop == "" &&
+		j.Service.Replicas[task].Health == protocol.Healthy
+}
+
+// Replacement returns the replica that is to take the place of this one, or -1.
+func (j *Job) Replacement(task int) int {
+	return slices.IndexFunc(j.Service.Replicas, func(r Replica) bool { return r.Replaces != nil && *r.Replaces == task })
+}
+
+// Replica returns the replica that a live attempt runs, or nil in a batch job.
+func (a *Attempt) Replica() *Replica {
+	if a.job.Service == nil {
+		return nil
+	}
+	return &a.job.Service.Replicas[a.Task]
+}
+
+// openService gives a service that has just been submitted its first replicas.
+func (j *Job) openService() {
+	if j.Spec.Service == nil {
+		return
+	}
+	j.Service, j.Tasks, j.Waiting = &Service{Rollout: Rollout{Revision: 1, Latest: 1}}, nil, 0
+	for range j.Spec.Service.Min {
+		j.addReplica(Replica{Cause: "the service was submitted"})
+	}
+}
+
+func (j *Job) addReplica(replica Replica) int {
+	index := slices.IndexFunc(j.Tasks, func(task Task) bool { return task.State.Ended() })
+	if index < 0 {
+		index, j.Tasks, j.Service.Replicas = len(j.Tasks), append(j.Tasks, Task{}), append(j.Service.Replicas, Replica{})
+	}
+	j.Tasks[index].State, j.Service.Replicas[index] = protocol.Pending, replica
+	j.Waiting, j.firstWaiting = j.Waiting+1, min(j.firstWaiting, index)
+	return index
+}
+
+// placeReplica notes that a task has just been given an attempt, and keeps the list of earlier ones short.
+func (j *Job) placeReplica(task int) {
+	service := j.Service
+	if service == nil {
+		return
+	}
+	service.Replicas[task].Revision, j.firstWaiting = service.Revision, 0 // replicas start in any order
+	if len(j.Earlier) <= keptAttempts {
+		return
+	}
+	if service.Forgotten == nil {
+		service.Forgotten = map[protocol.HostName]Usage{}
+	}
+	oldest := j.Earlier[0]
+	sum := service.Forgotten[oldest.Host]
+	service.Forgotten[oldest.Host] = Usage{
+		Attempts: sum.Attempts + 1, Energy: sum.Energy.Plus(oldest.Energy),
+		RunSeconds: sum.RunSeconds + int64(oldest.Result.Runtime.Std().Round(time.Second)/time.Second),
+		CPUSeconds: sum.CPUSeconds + int64(oldest.Result.CPUTime.Std().Round(time.Second)/time.Second),
+		PeakMemory: max(sum.PeakMemory, oldest.Result.PeakMemory),
+	}
+	j.Earlier = slices.Delete(j.Earlier, 0, 1)
+}
+
+// verdict returns a report on a replica as the state is to hold it.
+func (a *Attempt) verdict(report *protocol.AttemptReport) protocol.ReplicaReport {
+	verdict := report.Replica
+	if !report.Started {
+		verdict.Health = ""
+	} else if a.Submission().Spec.Service.Health.Kind == protocol.HealthNone {
+		verdict.Health = protocol.Healthy
+	}
+	return verdict
+}
+
+// HealthChanges reports whether a report has news of the replica that the attempt runs.
+func (a *Attempt) HealthChanges(report *protocol.AttemptReport) bool {
+	return a.job.Service != nil && a.verdict(report) != a.Replica().ReplicaReport
+}
+
+func (s *State) noteHealth(attempt *Attempt, report *protocol.AttemptReport) {
+	replica := attempt.Replica()
+	if replica.ReplicaReport = attempt.verdict(report); replica.Health == protocol.Healthy && replica.Passed.IsZero() {
+		replica.Passed = s.Clock
+	}
+	s.touchJob(attempt.job)
+}
+
+// endReplica works out what follows from the end of a replica's attempt: a vacant slot, or another start.
+func (s *State) endReplica(attempt *Attempt) {
+	job, result, old := attempt.job, attempt.Result, *attempt.Replica()
+	replica := attempt.Replica()
+	defer job.Service.prune()
+	if attempt.Stop == StopForGood || !old.Retired.IsZero() {
+		job.Tasks[attempt.Task].State, *replica = protocol.Cancelled, Replica{}
+		return
+	}
+	*replica = Replica{Cause: old.Cause, Replaces: old.Replaces, Failures: old.Failures, LastFailure: old.LastFailure}
+	s.requeue(job, attempt.Task)
+	if !old.Passed.IsZero() && s.Clock.Time.Sub(old.Passed.Time) >= provenAfter {
+		replica.Failures = 0
+	}
+	switch {
+	case old.Condemned != "":
+		replica.LastFailure = old.Condemned
+	case attempt.Stop != "" || result.Outcome == protocol.Lost:
+		return
+	case result.Outcome == protocol.HostFault: // it backs off too, in case every host is at fault
+		replica.Failures, replica.LastFailure = replica.Failures+1, "could not be started by its host"
+		return
+	case result.Outcome == protocol.NotStarted: // the message may quote the job, and every user reads events
+		replica.LastFailure = "could not be started"
+	case result.Outcome == protocol.OutOfMemory:
+		replica.LastFailure = "ran out of memory"
+	default:
+		replica.LastFailure = fmt.Sprintf("exited with code %d", result.ExitCode)
+	}
+	replica.Failures++
+	job.Service.Restarts++
+	s.tellService(job, attempt.Host, "replica %d on %s %s", attempt.Task, attempt.Host, replica.LastFailure)
+	if job.Service.Updating && old.Revision == job.Service.Revision {
+		s.haltUpdate(job, fmt.Sprintf("replica %d %s", attempt.Task, replica.LastFailure))
+	}
+}
+
+func (s *State) tellService(job *Job, host protocol.HostName, format string, args ...any) {
+	s.record(protocol.Event{
+		Kind: protocol.EventJob, Host: host, Job: job.ID,
+		Message: fmt.Sprintf("service %d: ", job.ID) + fmt.Sprintf(format, args...),
+	})
+}
+
+// service returns a service for a command to work on, and notes it in the result.
+func (s *State) service(id protocol.JobID) (*Job, *protocol.Error) {
+	job := s.Jobs[id]
+	if job == nil || job.Service == nil || job.Cancelled {
+		return nil, protocol.NotFound.Errorf(`job %d is not a running service; "hepor services" lists them`, id)
+	}
+	s.touchJob(job)
+	return job, nil
+}
