@@ -195,7 +195,7 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	}
 	_, order := r.current()
 	return driver.Start(r.preparing, platform.Task{
-		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host,
+		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk,
 		Spec: job.spec, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
 	})
 }

@@ -58,8 +58,9 @@ type Attempt struct {
 	Reason string `json:"reason,omitempty"`
 	// Move is the migration that made the attempt. MovedTo is set once the task has gone on elsewhere. The Result of such
 	// an attempt, and of one whose Move failed while the task went on where it was, is not the task's.
-	Move    *TaskMove `json:"move,omitempty"`
-	MovedTo HostName  `json:"moved_to,omitempty"`
+	Move     *TaskMove `json:"move,omitempty"`
+	MovedTo  HostName  `json:"moved_to,omitempty"`
+	Reserved Resources `json:"reserved"`
 	// Usage is the latest sample of a running attempt.
 	Usage *AttemptStats `json:"usage,omitempty"`
 }
@@ -70,6 +71,7 @@ type Explanation struct {
 	// Spec is given to the owner and to administrators. It never holds the environment.
 	Spec     *JobSpec  `json:"spec,omitempty"`
 	Attempts []Attempt `json:"attempts"`
+	Sizing   *Sizing   `json:"sizing,omitempty"`
 }
 
 // Receipt is what a job has used, in all its attempts.
@@ -92,6 +94,7 @@ type Receipt struct {
 	Runtime    Duration    `json:"runtime_s"`
 	CPUTime    Duration    `json:"cpu_s"`
 	PeakMemory Bytes       `json:"peak_memory_bytes"`
+	Sizes      TaskSizes   `json:"task_sizes"`
 	Hosts      []HostShare `json:"hosts"`
 }
 

@@ -67,6 +67,9 @@ type Assignment struct {
 	Devices  Grant    `json:"devices,omitzero"`
 	// TimeLimit replaces that of the job's spec, which an agent fetches only once. Zero is no limit.
 	TimeLimit Duration `json:"time_limit_s,omitempty"`
+	// Shrunk, if set, is the CPU reserved for an attempt that has less reserved than its job asks for. Its limits are
+	// still the request, but it gives way to the host's other tasks.
+	Shrunk CPU `json:"shrunk,omitempty"`
 	// Move is set while the attempt takes part in a migration.
 	Move Move `json:"move,omitzero"`
 	// Stop asks for the attempt's end. One that has not started never does, and is reported Stopped.

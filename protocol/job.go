@@ -41,6 +41,8 @@ type JobSpec struct {
 	Tasks  int   `json:"tasks"`
 	// Gang starts all tasks together, and ends the others when one fails.
 	Gang bool `json:"gang,omitempty"`
+	// RightSize says whether to reserve what earlier runs used in place of the request. Nil leaves it to the cluster.
+	RightSize *bool `json:"right_size,omitempty"`
 	// Exclusive keeps other jobs off the job's hosts.
 	Exclusive bool `json:"exclusive,omitempty"`
 	// TimeLimit ends a task that runs longer. Zero is no limit.

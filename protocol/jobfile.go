@@ -19,6 +19,7 @@ type JobFile struct {
 	Memory    Bytes    `yaml:"memory"`
 	Tasks     *int     `yaml:"tasks"`
 	Gang      bool     `yaml:"gang"`
+	RightSize *bool    `yaml:"right_size"`
 	Exclusive bool     `yaml:"exclusive"`
 	TimeLimit Duration `yaml:"time_limit"`
 	Estimate  Duration `yaml:"estimate"`
@@ -85,7 +86,7 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	spec := JobSpec{
 		Name: f.Name, Script: f.Script, Env: f.Env, Workdir: f.Workdir, Memory: f.Memory, Gang: f.Gang,
 		Exclusive: f.Exclusive, TimeLimit: f.TimeLimit, Estimate: f.Estimate, Priority: f.Priority, Arch: f.Arch,
-		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates,
+		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates, RightSize: f.RightSize,
 	}
 	spec.Command, spec.Queueing = f.Command.with(arguments), f.Queueing
 	if err := f.addPlatforms(&spec, arguments); err != nil {

@@ -68,6 +68,8 @@ type Settings struct {
 
 	// Migration says which moves Hepor makes by itself to save energy or relieve a host.
 	Migration Migration `json:"migration" yaml:"migration"`
+	// RightSizing is Act to reserve estimates for the jobs that do not say, and Advise to reserve their requests.
+	RightSizing Mode `json:"right_sizing" yaml:"right_sizing"`
 	// LowLoad and HighLoad are the shares of a host in use whose crossing starts a round of consolidation at once.
 	LowLoad  float64 `json:"low_load" yaml:"low_load"`
 	HighLoad float64 `json:"high_load" yaml:"high_load"`
@@ -101,6 +103,7 @@ func DefaultSettings() Settings {
 		Heartbeat:        Duration(10 * time.Second),
 		SilentAfter:      Duration(45 * time.Second),
 		Migration:        MigrateAcross,
+		RightSizing:      Advise,
 		LowLoad:          0.2,
 		HighLoad:         0.8,
 		MovesPerHost:     4,
@@ -130,6 +133,8 @@ func (s *Settings) Validate() error {
 		return Invalid.Errorf("silent_after: must be at least three heartbeats, %v", 3*s.Heartbeat)
 	case s.Migration != MigrateNever && s.Migration != MigrateWithin && s.Migration != MigrateAcross:
 		return Invalid.Errorf("migration: %q is not never, within or across", s.Migration)
+	case s.RightSizing != Advise && s.RightSizing != Act:
+		return Invalid.Errorf("right_sizing: %q is neither advise nor act", s.RightSizing)
 	case !(s.LowLoad >= 0 && s.LowLoad < s.HighLoad && s.HighLoad <= 1):
 		return Invalid.Errorf("low_load and high_load must be shares from 0 to 1, in that order")
 	case s.MovesPerHost < 1 || s.MovesPerHost > 1000 || s.MoveCooldown < 0 || s.MoveDeadline.Std() < time.Second:

@@ -39,6 +39,7 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 	if job.Spec != nil {
 		showSpec(out, job.Spec)
 	}
+	showSizing(out, job.Sizing)
 	const mostShown = 50
 	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
 		out.line("")

@@ -18,7 +18,7 @@ func newPredictCommand() *cobra.Command {
 		Use: "predict", Short: "Try Hepor's predictors on a log",
 		Example: "  hepor predict runtime jobs.swf.gz --out predicted.csv",
 	}
-	cmd.AddCommand(newPredictRuntimeCommand(), newPredictLoadCommand())
+	cmd.AddCommand(newPredictRuntimeCommand(), newPredictMemoryCommand(), newPredictLoadCommand())
 	return cmd
 }
 

@@ -92,7 +92,7 @@ func (e *Engine) revise(a *agent) (changed bool) {
 		all.assignments = append(all.assignments, protocol.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
-			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit,
+			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(),
 		})
 	}
 	next := protocol.Desired{

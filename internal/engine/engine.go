@@ -226,6 +226,7 @@ func (e *Engine) prepare(command state.Command) *protocol.Error {
 	case *state.Submit:
 		command.ID = max(e.lastJob, e.state.LastJob) + 1
 		e.lastJob = command.LastID()
+		command.Size = e.size(&command.Submission)
 	case *state.Migrate:
 		return e.orchestrator.Route(command)
 	case *state.Lose:

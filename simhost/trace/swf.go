@@ -21,8 +21,10 @@ const (
 	swfWait       = 2
 	swfRuntime    = 3
 	swfGiven      = 4
+	swfUsedKB     = 6
 	swfAsked      = 7
 	swfRequested  = 8
+	swfAskedKB    = 9
 	swfUser       = 11
 	swfExecutable = 13
 	swfQueue      = 14
@@ -122,7 +124,19 @@ func (s *swf) readLine(number int, line string) error {
 		Gang:      true,
 		User:      known(field[swfUser]),
 		Name:      swfName(field[:count]),
+
+		AskedMemory: kibibytes(field[swfAskedKB]),
+		UsedMemory:  kibibytes(field[swfUsedKB]),
 	})
+}
+
+// kibibytes takes what is no size for unknown, since most uses of a log ignore its memory.
+func kibibytes(field string) protocol.Bytes {
+	if field == "-1" {
+		return 0
+	}
+	size, _ := parseNumber(field, maxMemory/1024)
+	return protocol.Bytes(max(size, 0) * 1024)
 }
 
 // splitBlanks fills fields with the first words of line and returns how many it found.

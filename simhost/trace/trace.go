@@ -32,6 +32,8 @@ type Job struct {
 	Tasks int
 	// Each is what one task needs. Its memory is 0 where the log gives none.
 	Each protocol.Resources
+	// AskedMemory and UsedMemory are for each task, in a log whose memory the replay ignores. They are 0 if unknown.
+	AskedMemory, UsedMemory protocol.Bytes
 	// Gang says that the tasks must start together.
 	Gang bool
 	// User and Name link similar jobs. Either may be empty.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
@@ -57,6 +58,9 @@ func (m *monitor) confinement() docker.HostConfig {
 		CPUPeriod: period, CPUQuota: max(int64(spec.Cores)*period/int64(protocol.Core), leastQuota),
 		Memory: int64(spec.Memory), MemorySwap: int64(spec.Memory),
 		PortBindings: map[string][]docker.Binding{},
+	}
+	if shrunk := m.link.Task.Shrunk; shrunk > 0 {
+		config.CPUShares, config.OOMScoreAdj = cgroup.Shares(shrunk), shim.FirstToDie
 	}
 	config.LogConfig.Type = "none" // The shim keeps the output, and bounds it.
 	for _, group := range m.Owner.Groups {

@@ -28,6 +28,8 @@ type HostConfig struct {
 	CapDrop, SecurityOpt, GroupAdd []string
 	CPUPeriod                      int64 `json:"CpuPeriod"`
 	CPUQuota                       int64 `json:"CpuQuota"`
+	CPUShares                      int64 `json:"CpuShares,omitempty"`
+	OOMScoreAdj                    int   `json:"OomScoreAdj,omitempty"`
 	Memory, MemorySwap             int64
 	Mounts                         []Mount
 	PortBindings                   map[string][]Binding

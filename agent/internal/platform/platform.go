@@ -30,6 +30,8 @@ type Task struct {
 	// Spec is as it runs on the host's architecture.
 	Spec    protocol.JobSpec `json:"spec"`
 	Account account.Account  `json:"account"`
+	// Shrunk is as in protocol.Assignment.
+	Shrunk protocol.CPU `json:"shrunk,omitempty"`
 	// LeaseEnd is zero without a lease.
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
 	// Receive is set if the task is to arrive from another host.

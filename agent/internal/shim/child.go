@@ -118,6 +118,7 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 	if err := cmp.Or(group.Make(), group.Limit(limits)); err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's cgroup: %w", err))
 	}
+	defer giveWay(plan)()
 	nothing, err := os.Open(os.DevNull)
 	if err != nil {
 		return 0, hostFault(err)

@@ -69,7 +69,7 @@ func hostsOf(job *state.Job) []protocol.HostName {
 }
 
 func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
-	explanation := protocol.Explanation{Job: showJob(c, job, view), Attempts: []protocol.Attempt{}}
+	explanation := protocol.Explanation{Job: showJob(c, job, view), Attempts: []protocol.Attempt{}, Sizing: showSizing(job)}
 	if c.Controls(job.Owner) {
 		explanation.Spec = new(job.Spec)
 	}
@@ -84,7 +84,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 	for _, attempt := range attempts {
 		shown := protocol.Attempt{
 			ID: attempt.ID, Task: attempt.Task, Host: attempt.Host, PID: attempt.PID,
-			Platform: attempt.Platform, Move: showMove(attempt), MovedTo: movedTo[attempt.ID],
+			Platform: attempt.Platform, Move: showMove(attempt), MovedTo: movedTo[attempt.ID], Reserved: attempt.Reserved,
 			Placed: wall(attempt.Placed), Started: wall(attempt.Started), Ended: wall(attempt.Ended),
 			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, job, attempt.Result),
 		}
@@ -114,6 +114,7 @@ func receiptOf(job *state.Job) protocol.Receipt {
 	receipt := protocol.Receipt{
 		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, State: job.State, Hosts: []protocol.HostShare{},
 		Energy: job.Energy.Total.Joules(), Source: job.Energy.Source(), Estimated: job.Energy.Estimated.Joules(),
+		Sizes: taskSizes(job),
 	}
 	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
 	for _, attempt := range job.Attempts() {

@@ -120,6 +120,7 @@ func (f *Office) Stats(ctx context.Context, host protocol.HostName, stats *proto
 			a.heat = heat
 			f.enqueue(engine.Warmed{Host: host, Heat: heat}, 0)
 		}
+		a.load.hasten(a.host, stats.Attempts, a.sampled)
 		if uses := a.load.sample(stats.Attempts, a.host.Facts.Capacity.CPU, a.sampled); len(uses) > 0 &&
 			len(f.queue) < maxRequests {
 			f.enqueue(engine.Loaded{Host: host, Uses: uses}, 0)

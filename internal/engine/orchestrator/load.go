@@ -33,6 +33,7 @@ func (o *Orchestrator) oversubscribed() bool { return o.state.Settings.Oversubsc
 
 // Loaded takes in what a host's attempts have used.
 func (o *Orchestrator) Loaded(h *Host, uses []Use) {
+	o.resize(h, uses)
 	for _, use := range uses {
 		attempt := h.Attempt(use.Attempt)
 		if attempt == nil || !attempt.Current() || !o.oversubscribed() && !attempt.Mobile() {

@@ -215,7 +215,7 @@ func (o *Orchestrator) followChanged() {
 
 func (o *Orchestrator) follow(h *Host) {
 	switch {
-	case o.expireHold(h) || o.watchMoves(h):
+	case o.expireHold(h) || o.watchMoves(h) || o.watchTails(h):
 	case h.Intent == nil:
 		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h) || o.clearForMaintenance(h) || o.tellUnready(h)
 	case h.Intent.Phase == state.Waking:

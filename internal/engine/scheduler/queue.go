@@ -46,6 +46,9 @@ func (s *Scheduler) JobChanged(job *state.Job) {
 	if e == nil {
 		return
 	}
+	if job.Size != nil {
+		e.resize()
+	}
 	if e.priority != job.Spec.Priority || e.limit != job.Spec.TimeLimit {
 		s.setQueued(e, false)
 		e.priority, e.limit = job.Spec.Priority, job.Spec.TimeLimit

@@ -26,6 +26,9 @@ type Job struct {
 	Failure *protocol.Result `json:"failure,omitempty"`
 	Gates
 
+	// Size is nil for a job like none that has been measured.
+	Size *Size `json:"size,omitempty"`
+
 	Tasks []Task `json:"tasks"`
 	// Waiting and Live count the tasks that are pending and running.
 	Waiting int `json:"waiting"`
@@ -84,6 +87,7 @@ type Attempt struct {
 	Epoch    protocol.Epoch     `json:"epoch,omitempty"`
 	Platform protocol.Platform  `json:"platform"`
 	Reserved protocol.Resources `json:"reserved"`
+	Fit      Fit                `json:"fit,omitempty"`
 	Devices  protocol.Grant     `json:"devices,omitzero"`
 	// MHz is the clock that sets its pace: its host's, or in a gang the slowest host's.
 	MHz protocol.MHz `json:"mhz"`

@@ -182,7 +182,7 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	arrival.From, arrival.Source = source.Host, source.ID
 	target := &Attempt{
 		ID: c.Attempt, Task: c.Task, Host: host.Name, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
-		MHz: host.Facts.MHz, Arrival: &arrival, Placed: s.Clock, job: job,
+		MHz: host.Facts.MHz, Arrival: &arrival, Placed: s.Clock, Fit: source.Fit, job: job,
 	}
 	s.endAdvisedSleep(host, "it was given work")
 	host.hold(target)

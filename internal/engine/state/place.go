@@ -56,6 +56,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 				job.Earlier = append(job.Earlier, task.Attempt)
 			}
 			task.State, task.Attempt, job.firstWaiting = protocol.Running, &attempts[len(attempts)-1], index+1
+			task.Attempt.shrink()
 			host.hold(task.Attempt)
 			job.placeReplica(index)
 		}
@@ -88,7 +89,7 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 			return 0, 0, protocol.Conflict.Errorf("job %d cannot run as a %s on %s", job.ID, c.Platform, host.Name)
 		case job.Spec.OnePerHost() && (share.Tasks > 1 || host.PortTaken(&job.Spec)):
 			return 0, 0, protocol.Conflict.Errorf("job %d needs a port or a host for each task on %s", job.ID, host.Name)
-		case seen[host] || share.Tasks < 1 || s.Room(host).Holds(job.Spec.Footprint()) < share.Tasks:
+		case seen[host] || share.Tasks < 1 || s.Room(host).Holds(job.Each()) < share.Tasks:
 			return 0, 0, protocol.Conflict.Errorf("%s has no room for job %d", host.Name, job.ID)
 		case len(host.attempts) > 0 && host.attempts[0].job != job && (job.Spec.Exclusive || host.Exclusive()):
 			return 0, 0, protocol.Conflict.Errorf("%s cannot be shared", host.Name)

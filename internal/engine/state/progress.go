@@ -156,7 +156,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 		s.learn(host, attempt)
 	case attempt.Stop == StopForGood:
 		task.State = protocol.Cancelled
-	case attempt.Stop == StopToRequeue:
+	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.shrunkToDeath(attempt, result):
 		s.requeue(job, attempt.Task)
 	case hostFailed && task.Losses < *job.Spec.Retries:
 		task.Losses++
@@ -236,6 +236,7 @@ func (s *State) conclude(job *Job) {
 	if job.State.Ended() {
 		job.Ended, job.SealedEnv = s.Clock, nil
 		job.Service.forget()
+		s.learnSizes(job)
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}

@@ -45,6 +45,7 @@ type State struct {
 	Windows    []protocol.MaintenanceWindow   `json:"windows,omitempty"`
 	LastWindow int                            `json:"last_window,omitempty"`
 
+	Sizes  Sizes  `json:"sizes,omitzero"`
 	Rhythm Rhythm `json:"rhythm"`
 	Moves  Moves  `json:"moves"`
 

@@ -20,8 +20,9 @@ type Key struct {
 
 // Submit adds a job.
 type Submit struct {
-	// ID is filled in by the engine.
-	ID protocol.JobID `json:"id"`
+	// ID and Size are filled in by the engine.
+	ID   protocol.JobID `json:"id"`
+	Size *Size          `json:"size,omitempty"`
 	// Key, if set, makes a repeat by the same owner return the first job.
 	Key string `json:"key,omitempty"`
 	Submission
@@ -63,7 +64,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	}
 	job := &Job{
 		ID: c.ID, Submission: c.Submission, Submitted: s.Clock, State: protocol.Pending,
-		Tasks: make([]Task, c.Spec.Tasks), Waiting: c.Spec.Tasks,
+		Tasks: make([]Task, c.Spec.Tasks), Waiting: c.Spec.Tasks, Size: c.Size.own(),
 	}
 	for i := range job.Tasks {
 		job.Tasks[i].State = protocol.Pending

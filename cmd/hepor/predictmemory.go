@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/internal/backtest"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+type memoryReport struct {
+	Format string `json:"format"`
+	Jobs   int    `json:"jobs"`
+	backtest.MemoryScore
+	Skipped map[trace.Reason]int `json:"skipped"`
+	Notes   []string             `json:"notes,omitempty"`
+}
+
+func newPredictMemoryCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "memory TRACE",
+		Short: "Size each job's memory, and score the sizes",
+		Long: "Size each job of a log at its submission, from the peaks of the jobs that had ended by then, as a cluster\n" +
+			"does. A size is for one processor or task, and never above the request. It is 0 for a job with neither a\n" +
+			"request nor earlier runs.\n\n" +
+			"The score is over the jobs that record memory both asked for and used, weighted by processor time. A job is\n" +
+			"short if it got less than it used though its request would have sufficed. The baseline is 1.15 times the\n" +
+			"peak of the last 16 runs with the same user, name and request.",
+		Example: "  hepor predict memory jobs.swf.gz --out sizes.csv",
+		Args:    cobra.ExactArgs(1),
+	})
+	options := traceFlags(cmd)
+	out := cmd.Flags().String("out", "", "write the CSV job,memory_kb to this `file`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if sameFile(args[0], *out) {
+			return fmt.Errorf("--out %s would overwrite the log; name another file", *out)
+		}
+		log, err := trace.Open(args[0], *options)
+		if err != nil {
+			return err
+		}
+		sizes, score := backtest.Memory(log)
+		if *out != "" {
+			var text bytes.Buffer
+			if err := backtest.WriteMemory(&text, log, sizes); err != nil {
+				return err
+			}
+			if err := os.WriteFile(*out, text.Bytes(), 0o666); err != nil {
+				return fmt.Errorf("write the sizes: %w", err)
+			}
+		}
+		result := memoryReport{log.Format, len(log.Jobs), score, log.Skipped, log.Notes}
+		return report(cmd, result, result.show)
+	}
+	return cmd
+}
+
+func (r memoryReport) show(out *sheet) {
+	out.row("Jobs", fmt.Sprintf("%d (%s)", r.Jobs, r.Format))
+	if len(r.Skipped) > 0 {
+		out.row("Skipped", trace.Describe(r.Skipped))
+	}
+	for _, note := range r.Notes {
+		out.row("Note", note)
+	}
+	if r.Scored == 0 {
+		out.row("Scored", "none: no job records both the memory that it asked for and what it used")
+		return
+	}
+	words := func(o backtest.Outcome) string {
+		return fmt.Sprintf("%.3f of what was asked for; short: %.2f%% of jobs, %.2f%% of processor time",
+			o.Reserved, 100*o.Short, 100*o.ShortTime)
+	}
+	out.row("Scored", r.Scored)
+	out.row("Reserved", words(r.Outcome))
+	out.row("Peak-rule baseline", words(r.Baseline))
+	out.row("Perfect knowledge", fmt.Sprintf("%.3f", r.Perfect))
+}

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/predictors/sizing"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Below these, reservations would let a host take more tasks than its agent and their shims can bear.
+const (
+	leastCores  = protocol.Core / 10
+	leastMemory = 32 * protocol.MiB
+)
+
+// size returns what is expected of a new job, or nil if nothing like it has been measured.
+func (e *Engine) size(submission *state.Submission) *state.Size {
+	known, spec := &e.state.Sizes, &submission.Spec
+	if known.Writes == 0 || spec.Maintenance || spec.Tasks < 1 {
+		return nil
+	}
+	job := &state.Job{Submission: *submission, Submitted: e.out.Batch.At}
+	size, kind := &state.Size{}, known.Kind(job)
+	if kind != nil {
+		size.Runs = len(kind.Runs)
+		if plan, ok := sizing.Estimate(job.Shape(), min(spec.Tasks, state.MaxSlots), kind.Runs); ok {
+			sizeCores(size, spec, plan)
+		}
+	}
+	if request, sized := job.MemoryRequest(); sized && spec.Memory > 0 {
+		size.Memory = known.Peaks.Advise(request, max(e.state.Runtimes.Predict(job.Features()).Mean(), time.Second))
+		size.Memory.Memory = min(max(size.Memory.Memory, leastMemory), spec.Memory)
+	}
+	if len(size.Cores) == 0 && size.Memory.Runs == 0 {
+		return nil
+	}
+	switch {
+	case spec.RightSize != nil && !*spec.RightSize:
+		size.Full = "the job has opted out"
+	case spec.RightSize == nil && e.state.Settings.RightSizing != protocol.Act:
+		size.Full = "the job has not opted in"
+	case spec.Exclusive:
+		size.Full = "the job has its hosts to itself"
+	case kind != nil && kind.Barred != "":
+		size.Full = kind.Barred
+	}
+	return size
+}
+
+func sizeCores(size *state.Size, spec *protocol.JobSpec, plan sizing.Plan) {
+	size.Limits, size.Cores = plan.Limits, slices.Repeat([]protocol.CPU{spec.Cores}, len(plan.Tasks))
+	for slot, task := range plan.Tasks {
+		// Runs that were allowed fewer cores say nothing of how many more would be used.
+		if !spec.Interactive && plan.Asked >= spec.Cores {
+			size.Cores[slot] = min(max(task.Need, leastCores), spec.Cores)
+		}
+		if task.Straggler && plan.Limits.Straggles(task.Rate) {
+			size.Stragglers = append(size.Stragglers, slot)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/predictors/sizing"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Bounds on Sizes.
+const (
+	maxKinds    = 2048
+	runsPerKind = 24
+	maxKept     = 100_000
+)
+
+// Sizes is what has been measured of the jobs that have ended.
+type Sizes struct {
+	Peaks sizing.Peaks `json:"peaks,omitzero"`
+	// Kinds are by owner and name. Kept counts the slots of all their runs.
+	Kinds  map[string]*Kind `json:"kinds,omitempty"`
+	Kept   int              `json:"kept,omitempty"`
+	Writes uint64           `json:"writes,omitempty"`
+}
+
+// Kind is the jobs of one user under one name.
+type Kind struct {
+	Owner   protocol.UserName `json:"owner"`
+	Name    string            `json:"name"`
+	Written uint64            `json:"written"`
+	// Runs are oldest first, with durations at ReferenceMHz.
+	Runs []sizing.Run `json:"runs,omitempty"`
+	// Barred, if set, says why these jobs are no longer shrunk.
+	Barred string `json:"barred,omitempty"`
+	Tally  Tally  `json:"tally"`
+}
+
+// Tally adds up a kind's jobs since their request last changed.
+type Tally struct {
+	Asked protocol.Resources `json:"asked"`
+	Jobs  int                `json:"jobs"`
+	// Used is the highest mean CPU and peak memory of a task, in each of the latest jobs.
+	Used []protocol.Resources `json:"used,omitempty"`
+	// Unneeded is the share of their hosts' idle energy that the tasks asked for beyond their need, and Freed the part
+	// of it that was not reserved.
+	Unneeded protocol.Millijoules `json:"unneeded_mj,omitempty"`
+	Freed    protocol.Millijoules `json:"freed_mj,omitempty"`
+	// Killed counts the tasks that failed for want of memory, and Wasted is their energy.
+	Killed int                  `json:"killed,omitempty"`
+	Wasted protocol.Millijoules `json:"wasted_mj,omitempty"`
+}
+
+func kindKey(job *Job) string { return string(job.Owner) + " " + job.Spec.Name }
+
+// Kind returns what is known of a job's kind, or nil.
+func (z *Sizes) Kind(job *Job) *Kind { return z.Kinds[kindKey(job)] }
+
+// touch returns a job's kind for writing. Call trim after.
+func (z *Sizes) touch(job *Job) *Kind {
+	kind := z.Kind(job)
+	if kind == nil {
+		if kind = (&Kind{Owner: job.Owner, Name: job.Spec.Name}); z.Kinds == nil {
+			z.Kinds = map[string]*Kind{}
+		}
+		z.Kinds[kindKey(job)] = kind
+	}
+	z.Writes++
+	kind.Written = z.Writes
+	return kind
+}
+
+// trim forgets the kinds that were written longest ago, an eighth at a time, so that few jobs pay for the search.
+func (z *Sizes) trim() {
+	for len(z.Kinds) > maxKinds || z.Kept > maxKept {
+		written := make([]uint64, 0, len(z.Kinds))
+		for _, kind := range z.Kinds {
+			written = append(written, kind.Written)
+		}
+		slices.Sort(written)
+		for key, kind := range z.Kinds {
+			if kind.Written <= written[len(written)/8] {
+				for i := range kind.Runs {
+					z.Kept -= len(kind.Runs[i].Used)
+				}
+				delete(z.Kinds, key)
+			}
+		}
+	}
+}
+
+// add keeps a run. A full list first loses a run that another followed within the hour, so that it reaches back a day
+// for a job that runs every minute.
+func (z *Sizes) add(kind *Kind, run sizing.Run) {
+	if len(kind.Runs) >= runsPerKind {
+		drop := 0
+		for i := len(kind.Runs) - 2; i >= 0; i-- {
+			if kind.Runs[i].Submitted/time.Hour == kind.Runs[i+1].Submitted/time.Hour {
+				drop = i
+			}
+		}
+		z.Kept -= len(kind.Runs[drop].Used)
+		kind.Runs = slices.Delete(kind.Runs, drop, drop+1)
+	}
+	kind.Runs, z.Kept = append(kind.Runs, run), z.Kept+len(run.Used)
+}
+
+// Used returns the mean CPU and the peak memory of an attempt. It is zero for one that has not ended or was not measured.
+func (a *Attempt) Used() protocol.Resources {
+	if a.Result == nil {
+		return protocol.Resources{}
+	}
+	cpu := a.Result.CPUTime.Std().Microseconds() / max(a.Result.Runtime.Std().Milliseconds(), 1)
+	return protocol.Resources{CPU: protocol.CPU(cpu), Memory: a.Result.PeakMemory}
+}
+
+func (t Task) measured() bool {
+	return t.Attempt != nil && t.Attempt.Result != nil && (t.Attempt.Result.CPUTime > 0 || t.Attempt.Result.PeakMemory > 0)
+}
+
+// learnSizes takes in a job that has ended. Only tasks that succeeded give figures; the others count as missing.
+func (s *State) learnSizes(job *Job) {
+	if job.Spec.Maintenance || !slices.ContainsFunc(job.Tasks, Task.measured) {
+		return
+	}
+	kind := s.Sizes.touch(job)
+	defer s.Sizes.trim()
+	tally := &kind.Tally
+	if asked := job.Spec.Each(); tally.Asked != asked {
+		*tally = Tally{Asked: asked}
+	}
+	tally.Jobs++
+	run := sizing.Run{Job: job.Shape(), Ending: job.ending(), Used: make([]sizing.Use, min(len(job.Tasks), MaxSlots))}
+	var most protocol.Resources
+	var longest time.Duration
+	for i, task := range job.Tasks {
+		attempt := task.Attempt
+		if task.State == protocol.Failed && attempt != nil && attempt.Result.Outcome == protocol.OutOfMemory {
+			tally.Killed, tally.Wasted = tally.Killed+1, tally.Wasted+attempt.Energy.Total
+		}
+		if task.State != protocol.Succeeded || !task.measured() {
+			continue
+		}
+		used, ran := attempt.Used(), max(attempt.Before+attempt.atReference(attempt.Result.Runtime.Std()), time.Millisecond)
+		if slot := &run.Used[Slot(i, len(job.Tasks))]; used.CPU >= slot.Rate {
+			*slot = sizing.Use{Rate: used.CPU, Duration: ran}
+		}
+		most.CPU, most.Memory, longest = max(most.CPU, used.CPU), max(most.Memory, used.Memory), max(longest, ran)
+		s.tallyIdle(tally, job, attempt)
+	}
+	if longest == 0 {
+		return
+	}
+	s.Sizes.add(kind, run)
+	most.Memory = s.learnPeak(job, most.Memory, longest)
+	const latest = 8
+	tally.Used = append(tally.Used[max(len(tally.Used)+1-latest, 0):], most)
+}
+
+// learnPeak trains the memory model, and returns the job's peak, or zero if that says nothing of its need.
+func (s *State) learnPeak(job *Job, peak protocol.Bytes, ran time.Duration) protocol.Bytes {
+	request, sized := job.MemoryRequest()
+	if !sized {
+		return 0
+	}
+	for _, attempt := range job.Earlier { // a task that has moved, or was killed, may have had its peak there
+		if job.Tasks[attempt.Task].State == protocol.Succeeded {
+			peak = max(peak, attempt.Used().Memory)
+		}
+	}
+	var given sizing.Advice
+	if job.Size != nil {
+		given = job.Size.Memory
+	}
+	s.Sizes.Peaks.Add(request, given, peak, ran)
+	return peak
+}
+
+func (j *Job) ending() sizing.Ending {
+	switch {
+	case j.State != protocol.Succeeded:
+		return sizing.Killed
+	case slices.ContainsFunc(j.Earlier, func(a *Attempt) bool { return a.Stop != StopSpent }):
+		return sizing.Evicted
+	default:
+		return sizing.Finished
+	}
+}
+
+// WithMargin returns a use with the paper's least margin.
+func WithMargin(used protocol.Resources) protocol.Resources {
+	return protocol.Resources{CPU: used.CPU * 13 / 10, Memory: used.Memory * 13 / 10}
+}
+
+// tallyIdle books what an attempt's request kept awake. A size takes the larger of its shares of cores and of memory.
+func (s *State) tallyIdle(tally *Tally, job *Job, attempt *Attempt) {
+	host := s.Host(attempt.Host)
+	if host == nil || job.Spec.Exclusive {
+		return
+	}
+	const whole = 10_000
+	capacity, model := host.Facts.Capacity, host.Model()
+	share := func(size protocol.Resources) protocol.Millijoules {
+		ofCPU := whole * int64(size.CPU) / int64(max(capacity.CPU, 1))
+		ofMemory := whole * int64(size.Memory/protocol.KiB) / int64(max(capacity.Memory/protocol.KiB, 1))
+		return protocol.Millijoules(min(max(ofCPU, ofMemory), whole))
+	}
+	asked, needed := job.Spec.Footprint(), WithMargin(attempt.Used())
+	if _, sized := job.MemoryRequest(); !sized {
+		needed.Memory = asked.Memory
+	}
+	idle := max(model.Watts.Idle().Milli()-model.OffWatts.Milli(), 0).Over(attempt.Result.Runtime.Std())
+	tally.Unneeded += idle * max(share(asked)-share(needed), 0) / whole
+	tally.Freed += idle * max(share(asked)-max(share(attempt.Reserved), share(needed)), 0) / whole
+}
