@@ -96,7 +96,7 @@ func Memory(log *trace.Trace) ([]protocol.Bytes, MemoryScore) {
 		if asked, used := memoryOf(job); asked > 0 && used > 0 {
 			weight, asked, used := float64(job.Tasks)*job.Runtime.Seconds(), float64(asked), float64(used)
 			own.add(asked, float64(sizes[i]), used, weight)
-			rule.add(asked, latest.peakRule(kindOf(job, 0, asked), asked), used, weight)
+			rule.add(asked, latest.peakRule(kindOf(job, asked), asked), used, weight)
 			foreseen.add(asked, min(used, asked), used, weight)
 		}
 	}, func(i int, at time.Duration) {
@@ -104,7 +104,7 @@ func Memory(log *trace.Trace) ([]protocol.Bytes, MemoryScore) {
 		asked, used := memoryOf(job)
 		runtimes.Add(runtime.Run{Job: submitted(*job), Runtime: job.Runtime, Ended: at})
 		if peaks.Add(requestOf(job), advice[i], used, job.Runtime); used > 0 {
-			latest.add(kindOf(job, 0, float64(asked)), float64(used))
+			latest.add(kindOf(job, float64(asked)), float64(used))
 		}
 	})
 	return sizes, MemoryScore{
@@ -112,15 +112,14 @@ func Memory(log *trace.Trace) ([]protocol.Bytes, MemoryScore) {
 	}
 }
 
-// kind is the runs from which a baseline sizes one task.
+// kind is the runs from which a baseline sizes a job.
 type kind struct {
 	user, name string
-	task       int
 	asked      float64
 }
 
-func kindOf(job *trace.Job, task int, asked float64) kind {
-	return kind{job.User, job.Name, task, asked}
+func kindOf(job *trace.Job, asked float64) kind {
+	return kind{job.User, job.Name, asked}
 }
 
 // recents holds the latest uses of each kind.

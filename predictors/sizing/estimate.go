@@ -22,8 +22,9 @@ type Task struct {
 	// Straggler marks an energy straggler: a task that both uses more CPU and runs longer than its job's others.
 	Straggler bool
 	// Margin is from 1.3 to 1.5, and Need the CPU to provide with it (Eq. 31).
-	Margin float64
-	Need   protocol.CPU
+	Margin  float64
+	Need    protocol.CPU
+	Reserve protocol.CPU
 }
 
 // weight is Eq. 4 for two runs, and imputedWeight the same where the leading one lacks the task.
@@ -58,7 +59,7 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 			margin(straggles[i] || inA[i], straggles[i] || inB[i])) / 3
 		plan.Tasks[i] = Task{
 			Use:       Use{Rate: cores(expected.rate[i]), Duration: seconds(expected.duration[i])},
-			Straggler: straggles[i], Margin: factor, Need: cores(rate * factor),
+			Straggler: straggles[i], Margin: factor, Need: cores(rate * factor), Reserve: cores(max(rate*factor, 1.15*recentPeak(earlier, i))),
 		}
 	}
 	return plan, true
@@ -112,4 +113,13 @@ func margin(one, another bool) float64 {
 	default:
 		return 1.3
 	}
+}
+
+func recentPeak(earlier []Run, task int) (peak float64) {
+	for _, run := range earlier[max(len(earlier)-recent, 0):] {
+		if len(run.Used) > 0 {
+			peak = max(peak, run.Used[min(task, len(run.Used)-1)].Rate.Cores())
+		}
+	}
+	return peak
 }

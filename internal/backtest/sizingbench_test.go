@@ -1,0 +1,187 @@
+package backtest
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/heporcloud/hepor/predictors/sizing"
+	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/trace"
+)
+
+// measured is a run of a Google job. live is what each task used at first, by which it is judged while it runs.
+type measured struct {
+	sizing.Run
+	live   []protocol.CPU
+	memory []protocol.Bytes
+}
+
+// measure takes Borg's tasks as they are. The 2011 files sum a job's tasks over a day, so its hours stand for tasks.
+func measure(job *trace.Job) measured {
+	const stepsPerHour = int(time.Hour / trace.UseStep)
+	m := measured{Run: sizing.Run{Job: sizing.Job{
+		Cores: job.Each.CPU, Memory: job.Each.Memory, Priority: job.Priority, Submitted: job.Submit,
+	}}}
+	for _, usage := range job.Usage {
+		for steps := range slices.Chunk(usage.Steps, stepsPerHour) {
+			var sum protocol.CPU
+			for _, step := range steps {
+				sum += step.CPU
+			}
+			m.Used = append(m.Used, sizing.Use{
+				Rate:     sum / protocol.CPU(len(steps)),
+				Duration: job.Runtime / time.Duration(len(usage.Steps)) * time.Duration(len(steps)),
+			})
+			m.live, m.memory = append(m.live, steps[0].CPU), append(m.memory, (&trace.Usage{Steps: steps}).Peak().Memory)
+		}
+	}
+	m.Tasks = len(m.Used)
+	return m
+}
+
+// expectation is what a method makes of one task, before it starts.
+type expectation struct {
+	need     float64
+	straggle bool
+}
+
+// A method returns nil where it has too few earlier runs.
+type method func(job sizing.Job, earlier []sizing.Run) []expectation
+
+func byPlan(need func(sizing.Task) protocol.CPU) method {
+	return func(job sizing.Job, earlier []sizing.Run) (all []expectation) {
+		plan, _ := sizing.Estimate(job, job.Tasks, earlier)
+		for _, task := range plan.Tasks {
+			all = append(all, expectation{float64(need(task)), task.Straggler})
+		}
+		return all
+	}
+}
+
+// byRates reserves a margin over a summary of each task's rates in the latest runs. A run with fewer tasks gives its
+// last. It expects those tasks to straggle whose summary is above the mean.
+func byRates(runs int, margin float64, summary func([]float64) float64) method {
+	return func(job sizing.Job, earlier []sizing.Run) []expectation {
+		if len(earlier) < 2 {
+			return nil
+		}
+		needs := make([]float64, job.Tasks)
+		for task := range needs {
+			var rates []float64
+			for _, run := range earlier[max(len(earlier)-runs, 0):] {
+				rates = append(rates, float64(run.Used[min(task, len(run.Used)-1)].Rate))
+			}
+			needs[task] = margin * summary(rates)
+		}
+		all, usual := make([]expectation, job.Tasks), average(needs)
+		for task, need := range needs {
+			all[task] = expectation{need, need > usual*(1+1e-9)}
+		}
+		return all
+	}
+}
+
+func average(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum / float64(len(values))
+}
+
+// hits counts verdicts on stragglers.
+type hits struct{ flagged, real, both float64 }
+
+func (h *hits) add(flagged, real bool) {
+	count := map[bool]float64{true: 1}
+	h.flagged, h.real, h.both = h.flagged+count[flagged], h.real+count[real], h.both+count[flagged && real]
+}
+
+func (h *hits) report(b *testing.B, prefix string) {
+	b.ReportMetric(h.flagged, prefix+"flagged")
+	if b.ReportMetric(h.real, "stragglers"); h.real > 0 {
+		b.ReportMetric(h.both/max(h.flagged, 1), prefix+"precision")
+		b.ReportMetric(h.both/h.real, prefix+"recall")
+	}
+}
+
+// straggling applies the paper's definition. All tasks of a run here take equally long, so it goes by rate.
+func straggling(run *sizing.Run, task int) bool {
+	var sum protocol.CPU
+	for _, use := range run.Used {
+		sum += use.Rate
+	}
+	return run.Used[task].Rate*protocol.CPU(len(run.Used)) > sum
+}
+
+// eachRun visits the runs that have at least two earlier ones of their name.
+func eachRun(log *trace.Trace, visit func(run measured, earlier []sizing.Run)) {
+	const kept = 24
+	earlier := map[kind][]sizing.Run{}
+	unfold(log, func(i int) {
+		if runs := earlier[kindOf(&log.Jobs[i], 0)]; len(runs) >= 2 {
+			visit(measure(&log.Jobs[i]), runs)
+		}
+	}, func(i int, _ time.Duration) {
+		k := kindOf(&log.Jobs[i], 0)
+		earlier[k] = append(earlier[k][max(len(earlier[k])+1-kept, 0):], measure(&log.Jobs[i]).Run)
+	})
+}
+
+var googleLogs = []struct{ name, file string }{{"Borg2019", borgFile}, {"Google2011", dailyFile}}
+
+// BenchmarkSizingCores scores reservations of CPU, and stragglers as predicted before the start.
+func BenchmarkSizingCores(b *testing.B) {
+	for _, source := range googleLogs {
+		for _, m := range []struct {
+			name   string
+			expect method
+		}{
+			{"hepor", byPlan(func(t sizing.Task) protocol.CPU { return t.Reserve })},
+			{"paper", byPlan(func(t sizing.Task) protocol.CPU { return t.Need })},
+			{"moving-average", byRates(4, 1.3, average)},
+			{"peak-rule", byRates(16, 1.15, slices.Max)},
+		} {
+			b.Run(source.name+"/"+m.name, func(b *testing.B) {
+				log := openGoogle(b, source.file)
+				var sum tally
+				var found hits
+				for b.Loop() {
+					sum, found = tally{}, hits{}
+					eachRun(log, func(run measured, earlier []sizing.Run) {
+						for i, task := range m.expect(run.Job, earlier) {
+							asked, used := float64(run.Cores), run.Used[i]
+							sum.add(asked, min(task.need, asked), float64(used.Rate), used.Duration.Seconds())
+							found.add(task.straggle, straggling(&run.Run, i))
+						}
+					})
+				}
+				b.ReportMetric(sum.count, "tasks")
+				reportOutcome(b, "", sum.outcome())
+				found.report(b, "")
+			})
+		}
+	}
+}
+
+// BenchmarkSizingWhileRunning judges each task by its first five minutes (Eq. 21).
+func BenchmarkSizingWhileRunning(b *testing.B) {
+	for _, source := range googleLogs {
+		b.Run(source.name, func(b *testing.B) {
+			log := openGoogle(b, source.file)
+			var own, paper hits
+			for b.Loop() {
+				own, paper = hits{}, hits{}
+				eachRun(log, func(run measured, earlier []sizing.Run) {
+					plan, _ := sizing.Estimate(run.Job, run.Tasks, earlier)
+					for i, rate := range run.live {
+						own.add(plan.Limits.Straggles(rate), straggling(&run.Run, i))
+						paper.add(rate > plan.Limits.Rate, straggling(&run.Run, i))
+					}
+				})
+			}
+			own.report(b, "")
+			paper.report(b, "paper-")
+		})
+	}
+}
