@@ -28,7 +28,7 @@ func newPredictMemoryCommand() *cobra.Command {
 			"request nor earlier runs.\n\n" +
 			"The score is over the jobs that record memory both asked for and used, weighted by processor time. A job is\n" +
 			"short if it got less than it used though its request would have sufficed. The baseline is 1.15 times the\n" +
-			"peak of the last 16 runs with the same user, name and request.",
+			"peak of the last 20 runs with the same user, name and request, once there have been ten.",
 		Example: "  hepor predict memory jobs.swf.gz --out sizes.csv",
 		Args:    cobra.ExactArgs(1),
 	})

@@ -126,13 +126,13 @@ func kindOf(job *trace.Job, asked float64) kind {
 type recents map[kind][]float64
 
 func (r recents) add(k kind, used float64) {
-	const kept = 16
+	const kept = 20
 	r[k] = append(r[k][max(len(r[k])+1-kept, 0):], used)
 }
 
-// peakRule is 1.15 times the recent peak, within the request, once there have been two runs.
+// peakRule is 1.15 times the recent peak, within the request, once there have been ten runs.
 func (r recents) peakRule(k kind, asked float64) float64 {
-	if len(r[k]) < 2 {
+	if len(r[k]) < 10 {
 		return asked
 	}
 	return min(1.15*slices.Max(r[k]), asked)
