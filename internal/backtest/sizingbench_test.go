@@ -49,11 +49,11 @@ type expectation struct {
 // A method returns nil where it has too few earlier runs.
 type method func(job sizing.Job, earlier []sizing.Run) []expectation
 
-func byPlan(need func(sizing.Task) protocol.CPU) method {
+func byPlan(read func(sizing.Task) expectation) method {
 	return func(job sizing.Job, earlier []sizing.Run) (all []expectation) {
 		plan, _ := sizing.Estimate(job, job.Tasks, earlier)
 		for _, task := range plan.Tasks {
-			all = append(all, expectation{float64(need(task)), task.Straggler})
+			all = append(all, read(task))
 		}
 		return all
 	}
@@ -90,18 +90,18 @@ func average(values []float64) (sum float64) {
 }
 
 // hits counts verdicts on stragglers.
-type hits struct{ flagged, real, both float64 }
+type hits struct{ flagged, actual, both float64 }
 
-func (h *hits) add(flagged, real bool) {
+func (h *hits) add(flagged, actual bool) {
 	count := map[bool]float64{true: 1}
-	h.flagged, h.real, h.both = h.flagged+count[flagged], h.real+count[real], h.both+count[flagged && real]
+	h.flagged, h.actual, h.both = h.flagged+count[flagged], h.actual+count[actual], h.both+count[flagged && actual]
 }
 
 func (h *hits) report(b *testing.B, prefix string) {
 	b.ReportMetric(h.flagged, prefix+"flagged")
-	if b.ReportMetric(h.real, "stragglers"); h.real > 0 {
+	if b.ReportMetric(h.actual, "stragglers"); h.actual > 0 {
 		b.ReportMetric(h.both/max(h.flagged, 1), prefix+"precision")
-		b.ReportMetric(h.both/h.real, prefix+"recall")
+		b.ReportMetric(h.both/h.actual, prefix+"recall")
 	}
 }
 
@@ -137,10 +137,13 @@ func BenchmarkSizingCores(b *testing.B) {
 			name   string
 			expect method
 		}{
-			{"hepor", byPlan(func(t sizing.Task) protocol.CPU { return t.Reserve })},
-			{"paper", byPlan(func(t sizing.Task) protocol.CPU { return t.Need })},
-			{"moving-average", byRates(4, 1.3, average)},
+			{"hepor", byPlan(func(t sizing.Task) expectation { return expectation{float64(t.Reserve), t.Straggler} })},
+			{"paper", byPlan(func(t sizing.Task) expectation { return expectation{float64(t.Paper.Need), t.Paper.Straggler} })},
+			{"moving-average", byRates(16, 1.3, average)},
 			{"peak-rule", byRates(16, 1.15, slices.Max)},
+			// These two reserve about as much as Hepor on the 2011 log.
+			{"moving-average-1.45", byRates(16, 1.45, average)},
+			{"peak-rule-1.25", byRates(16, 1.25, slices.Max)},
 		} {
 			b.Run(source.name+"/"+m.name, func(b *testing.B) {
 				log := openGoogle(b, source.file)

@@ -18,7 +18,7 @@ const (
 // size returns what is expected of a new job, or nil if nothing like it has been measured.
 func (e *Engine) size(submission *state.Submission) *state.Size {
 	known, spec := &e.state.Sizes, &submission.Spec
-	if known.Writes == 0 || spec.Maintenance || spec.Tasks < 1 {
+	if known.Writes == 0 || spec.Maintenance || spec.Service != nil || spec.Tasks < 1 {
 		return nil
 	}
 	job := &state.Job{Submission: *submission, Submitted: e.out.Batch.At}
@@ -54,7 +54,7 @@ func sizeCores(size *state.Size, spec *protocol.JobSpec, plan sizing.Plan) {
 	for slot, task := range plan.Tasks {
 		// Runs that were allowed fewer cores say nothing of how many more would be used.
 		if !spec.Interactive && plan.Asked >= spec.Cores {
-			size.Cores[slot] = min(max(task.Need, leastCores), spec.Cores)
+			size.Cores[slot] = min(max(task.Reserve, leastCores), spec.Cores)
 		}
 		if task.Straggler && plan.Limits.Straggles(task.Rate) {
 			size.Stragglers = append(size.Stragglers, slot)

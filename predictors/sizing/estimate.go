@@ -18,13 +18,22 @@ type Plan struct {
 
 // Task is what is expected of one task.
 type Task struct {
+	// Use is the dynamically weighted average.
 	Use
-	// Straggler marks an energy straggler: a task that both uses more CPU and runs longer than its job's others.
+	// Straggler marks an energy straggler: a task that both uses more CPU and runs longer than its job's others. It goes
+	// by the mean of the recent runs, which on Google's logs is right more often than the paper's verdict.
+	Straggler bool
+	// Reserve is the paper's Need, or if that is more, a margin over the task's highest recent rate.
+	Reserve protocol.CPU
+	Paper   Verdict
+}
+
+// Verdict is what the paper's method makes of a task.
+type Verdict struct {
 	Straggler bool
 	// Margin is from 1.3 to 1.5, and Need the CPU to provide with it (Eq. 31).
-	Margin  float64
-	Need    protocol.CPU
-	Reserve protocol.CPU
+	Margin float64
+	Need   protocol.CPU
 }
 
 // weight is Eq. 4 for two runs, and imputedWeight the same where the leading one lacks the task.
@@ -47,6 +56,8 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 	expected := average(a, b, inA)
 	straggles, limits := predictStragglers(a, b, expected, inA, inB)
 	slowA, slowB, slowNow := a.inefficient(), b.inefficient(), expected.inefficient()
+	usual, highest := lately(earlier, tasks)
+	usually := usual.stragglers()
 
 	plan := Plan{Tasks: make([]Task, tasks), Limits: limits, Asked: min(first.Cores, second.Cores)}
 	for i := range plan.Tasks {
@@ -59,7 +70,8 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 			margin(straggles[i] || inA[i], straggles[i] || inB[i])) / 3
 		plan.Tasks[i] = Task{
 			Use:       Use{Rate: cores(expected.rate[i]), Duration: seconds(expected.duration[i])},
-			Straggler: straggles[i], Margin: factor, Need: cores(rate * factor), Reserve: cores(max(rate*factor, 1.15*recentPeak(earlier, i))),
+			Straggler: usually[i], Reserve: cores(max(rate*factor, peakMargin*highest[i])),
+			Paper: Verdict{Straggler: straggles[i], Margin: factor, Need: cores(rate * factor)},
 		}
 	}
 	return plan, true
@@ -113,13 +125,4 @@ func margin(one, another bool) float64 {
 	default:
 		return 1.3
 	}
-}
-
-func recentPeak(earlier []Run, task int) (peak float64) {
-	for _, run := range earlier[max(len(earlier)-recent, 0):] {
-		if len(run.Used) > 0 {
-			peak = max(peak, run.Used[min(task, len(run.Used)-1)].Rate.Cores())
-		}
-	}
-	return peak
 }

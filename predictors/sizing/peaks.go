@@ -15,7 +15,7 @@ import (
 const (
 	maxUsers    = 1024
 	runsPerUser = 128
-	// recent is how many like runs make a job's recent peak.
+	// recent is how many like runs count as recent.
 	recent = 16
 )
 

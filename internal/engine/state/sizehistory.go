@@ -120,7 +120,7 @@ func (t Task) measured() bool {
 
 // learnSizes takes in a job that has ended. Only tasks that succeeded give figures; the others count as missing.
 func (s *State) learnSizes(job *Job) {
-	if job.Spec.Maintenance || !slices.ContainsFunc(job.Tasks, Task.measured) {
+	if job.Spec.Maintenance || job.Service != nil || !slices.ContainsFunc(job.Tasks, Task.measured) {
 		return
 	}
 	kind := s.Sizes.touch(job)
