@@ -52,6 +52,8 @@ type JobSpec struct {
 	// Priority orders waiting jobs, highest first.
 	Priority int `json:"priority,omitempty"`
 	Queueing
+	// Flexibility is nil for a job that wants no contract and declares no duration.
+	Flexibility *Flexibility `json:"flexibility,omitempty"`
 
 	// Platforms are those that the job accepts. The scheduler chooses among them, and never uses another.
 	Platforms []Platform `json:"platforms"`
@@ -176,7 +178,7 @@ func (s *JobSpec) Validate() error {
 			return Invalid.Errorf("hosts: %v", err)
 		}
 	}
-	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing()); err != nil {
+	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing(), s.Flexibility.validate()); err != nil {
 		return err
 	}
 	return cmp.Or(s.validateService(), s.validateText())

@@ -71,6 +71,7 @@ func newSimCommand() *cobra.Command {
 	f.Contention = flags.Float64("contention", 1, "the `strength` with which tasks of measured use slow each other")
 	flags.Float64Var(&f.Tariff.Price, "price", 0.25, "the `price` of a kWh, in any currency")
 	flags.Float64Var(&f.Tariff.PUE, "pue", 1, "the site's power, with cooling, as a `multiple` of the hosts'")
+	contractFlags(cmd, &f.Contracts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := f.complete(cmd); err != nil {
 			return usageError(cmd, err)

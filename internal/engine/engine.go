@@ -178,6 +178,7 @@ func (e *Engine) committed(result *state.Result) {
 		}
 	}
 	e.lastJob = 0
+	e.scheduler.Committed()
 	for _, job := range result.Jobs {
 		e.scheduler.JobChanged(job)
 		e.orchestrator.JobChanged(job)
@@ -227,6 +228,8 @@ func (e *Engine) prepare(command state.Command) *protocol.Error {
 		command.ID = max(e.lastJob, e.state.LastJob) + 1
 		e.lastJob = command.LastID()
 		command.Size = e.size(&command.Submission)
+	case *state.Accept:
+		return e.prepareAccept(command)
 	case *state.Migrate:
 		return e.orchestrator.Route(command)
 	case *state.Lose:

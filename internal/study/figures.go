@@ -81,7 +81,7 @@ func (r *Result) Setup() []Row {
 	if len(r.Set) > 0 {
 		add("Settings", "%s", strings.Join(r.Set, ", "))
 	}
-	add("Tariff", "%v", r.Tariff)
+	r.setupContracts(add)
 	return rows
 }
 
@@ -137,5 +137,5 @@ func Table(results ...*Result) []Row {
 		}
 		rows = append(rows, row)
 	}
-	return rows
+	return append(rows, contractRows(results)...)
 }

@@ -62,6 +62,9 @@ func (s *Study) replay(ctx context.Context, policy replay.Policy, out outputs, p
 		return nil, err
 	}
 	result := &Result{Summary: summary, Inputs: s.inputs, Cost: s.inputs.Cost(summary.EnergyKWh)}
+	if summary.Bill != nil {
+		result.Cost = summary.Bill.Fleet * s.inputs.PUE
+	}
 	if out.summary != nil {
 		if err := writeJSON(out.summary, result); err != nil {
 			return nil, err

@@ -31,6 +31,7 @@ type Request struct {
 	Seed uint64
 	// Contention is as in replay.Options.
 	Contention *float64
+	Contracts  Contracts
 	// Set changes the default settings. Each is KEY=VALUE.
 	Set    []string
 	Tariff Tariff
@@ -61,6 +62,7 @@ type Inputs struct {
 	Notes []string `json:"notes"`
 	Set   []string `json:"set"`
 	Tariff
+	Grid
 
 	work work
 }
@@ -117,6 +119,9 @@ func Open(request *Request) (*Study, error) {
 		return nil, err
 	}
 	if err := s.readWork(request, hosts); err != nil {
+		return nil, err
+	}
+	if err := s.readContracts(request); err != nil {
 		return nil, err
 	}
 	defaults := replay.DefaultSettings(s.options.Fleet, s.options.Trace)

@@ -71,6 +71,7 @@ func (w *world) meter(h *host) {
 		return
 	}
 	energy := h.watts.Over(w.now - h.metered)
+	w.billGrid(h)
 	w.tally.drawn(h, energy, w.now-h.metered)
 	if h.metered = w.now; h.power == protocol.PowerOn {
 		h.agent.Account(agentcore.Interval{Until: w.now, Energy: energy.Milli(), Idle: h.Power.Watts.Idle().Milli()}, nil)

@@ -141,6 +141,8 @@ func (w *world) submit() {
 	if logged.Profile != nil && logged.Profile.Restartable {
 		spec.Restartable = replayedRestart
 	}
+	spec.Flexibility = w.flexibility(logged, &spec)
+	w.tellGrid()
 	w.events = append(w.events, engine.Request{
 		Ticket:  engine.Ticket(w.submitted),
 		Command: &state.Submit{Submission: state.Submission{Owner: protocol.UserName(logged.User), Spec: spec}},
@@ -230,6 +232,9 @@ func (w *world) endStay(s *stay) {
 
 // note counts the jobs that a batch has ended.
 func (w *world) note(result *state.Result) {
+	if w.contracts != nil {
+		w.noteContracts(result)
+	}
 	for _, ended := range result.Records.Jobs {
 		j := w.jobs[ended.ID]
 		w.tally.job(j.started-j.submitted, w.now-j.submitted)

@@ -40,6 +40,12 @@ type Options struct {
 	// Contention is how strongly tasks with a trace.Usage slow each other, from 0 to 100. Nil means 1.
 	Contention *float64
 
+	Flexibility Flexibility
+	// Carbon and Prices are series that cover the time in which jobs arrive. The engine learns each value once it holds.
+	Carbon, Prices []protocol.RatePoint
+	// Start, if set, is the wall time of 0.
+	Start time.Time
+
 	// Runs and Power, if set, receive a CSV row for each stay of a job on a host and for each change of power.
 	Runs, Power io.Writer
 	// Progress, if set, is called now and then with the numbers of jobs that have ended and that there are.
@@ -128,6 +134,10 @@ type world struct {
 	reporting     []*host
 	moments       int
 
+	// contracts is nil unless jobs are flexible or declare their durations.
+	contracts *Contracts
+	grid      []*series
+
 	log   *logs
 	tally tally
 }
@@ -154,6 +164,10 @@ func newWorld(options *Options) (*world, error) {
 		return nil, err
 	}
 	w.origin = cmp.Or(options.Trace.Start, undated).Add(w.first)
+	w.origin = cmp.Or(options.Start, w.origin)
+	if err := cmp.Or(w.allowFlexibility(options), w.connectGrid(options)); err != nil {
+		return nil, err
+	}
 
 	settings := DefaultSettings(options.Fleet, options.Trace)
 	if options.Settings != nil {
@@ -205,7 +219,9 @@ func (w *world) settle() error {
 			w.note(result)
 		}
 		for _, reply := range out.Replies {
-			if reply.Err != nil {
+			if reply.Err != nil && reply.Ticket == ownTicket {
+				return reply.Err
+			} else if reply.Err != nil {
 				return fmt.Errorf("job %s: %w", w.arrivals[reply.Ticket].ID, reply.Err)
 			}
 		}

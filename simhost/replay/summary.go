@@ -45,6 +45,11 @@ type Summary struct {
 	OverloadPercent float64 `json:"overload_percent"`
 	UnservedPercent float64 `json:"unserved_percent"`
 
+	// Contracts is set if jobs were flexible or declared their durations. CO2 and Bill are set by a series.
+	Contracts *Contracts `json:"contracts,omitempty"`
+	CO2       *Footprint `json:"co2_kg,omitempty"`
+	Bill      *Footprint `json:"bill,omitempty"`
+
 	Hosts      int               `json:"hosts"`
 	Scale      int               `json:"scale"`
 	HostOrder  HostOrder         `json:"host_order"`
@@ -147,6 +152,7 @@ func (w *world) summarise(options *Options) *Summary {
 		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}
+	s.Contracts, s.CO2, s.Bill = w.contracts, w.footprint(protocol.Carbon), w.footprint(protocol.Price)
 	for _, count := range t.skipped {
 		s.Skipped += count
 	}

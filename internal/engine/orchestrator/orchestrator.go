@@ -233,6 +233,7 @@ func (o *Orchestrator) Decide() {
 		for _, place := range plan.Places {
 			o.orders.Commands = append(o.orders.Commands, place)
 		}
+		o.orders.Commands = append(o.orders.Commands, plan.Bookings...)
 		for _, node := range plan.Used {
 			o.Await(o.byNode[node])
 		}

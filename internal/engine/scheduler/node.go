@@ -64,7 +64,8 @@ type Node struct {
 	woken, portsGiven uint64
 	visited           uint64
 	shelved           shelved
-	draw              draw
+	diary
+	draw draw
 }
 
 type model struct {
@@ -113,6 +114,7 @@ func (s *Scheduler) HostChanged(n *Node) {
 	}
 	n.stale, n.keptPerGPU = true, s.state.KeptPerGPU(n.Host)
 	s.anyGPUs = s.anyGPUs || n.keptPerGPU > 0
+	s.noteBookings(n)
 	s.stale = s.stale || s.freeOn(n) != n.free || n.visited != s.round
 	s.reshelve(n)
 }
@@ -229,6 +231,9 @@ func (n *Node) roomOnceOn(start, end state.Time) protocol.Resources {
 		if claim := &n.claims[i]; claim.start < end && claim.end > start {
 			room = room.Minus(claim.held)
 		}
+	}
+	if len(n.calendar()) > 0 {
+		return n.besideBookings(room, start, end)
 	}
 	return room
 }

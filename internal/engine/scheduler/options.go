@@ -190,6 +190,7 @@ func (s *Scheduler) moments(limit state.Time) []state.Time {
 	}
 	for _, n := range q.nodes {
 		note(n.from)
+		n.bookingEnds(s.now, note)
 		for i := range n.stays {
 			note(n.stays[i].end)
 		}

@@ -30,9 +30,9 @@ func (s *Scheduler) patience(e *entry) state.Time {
 }
 
 // span returns the time for which room must be free for a job. Once the head of the queue has waited long, a job may
-// pass it only if it is all but certain to be gone in time.
+// pass it only if it is all but certain to be gone in time. The same goes for passing a booking.
 func (s *Scheduler) span(e *entry) time.Duration {
-	if s.caution > cautiousAfter {
+	if s.caution > cautiousAfter || len(s.desk.booked) > 0 {
 		return e.longSpan
 	}
 	return e.span

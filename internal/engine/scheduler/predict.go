@@ -56,6 +56,9 @@ func (s *Scheduler) predict(e *entry) {
 		e.span = e.mean
 		return
 	}
+	if e.believe() {
+		return
+	}
 	e.prediction = s.state.Runtimes.Predict(features)
 	e.mean = max(e.prediction.Mean(), shortest)
 	e.span, e.longSpan = max(e.prediction.Quantile(spanQuantile), shortest), max(e.prediction.Quantile(0.99), shortest)
@@ -115,7 +118,8 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 		}
 	}
 	s.search.places = places
-	if known := slices.IndexFunc(places, func(p string) bool { return !speeds.Untried(features, p) }); known >= 0 {
+	if known := slices.IndexFunc(places, func(p string) bool { return !speeds.Untried(features, p) }); known >= 0 &&
+		e.declared == 0 {
 		base := e.paces[known]
 		for i, pace := range e.paces {
 			there := speeds.Transfer(features, scale(e.mean, base), places[known], places[i], pace/base)
@@ -161,6 +165,9 @@ func (s *Scheduler) Remaining(attempt *state.Attempt, now state.Time) time.Durat
 }
 
 func (e *entry) remaining(elapsed time.Duration, factor float64) time.Duration {
+	if left := scale(e.declared, factor) - elapsed; left > 0 {
+		return left
+	}
 	left := max(scale(e.prediction.Remaining(scale(elapsed, 1/factor)), factor), elapsed/20, shortest)
 	if limit := e.job.Spec.TimeLimit.Std(); limit > 0 {
 		left = min(left, max(limit-elapsed, time.Second))

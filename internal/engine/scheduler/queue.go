@@ -24,6 +24,7 @@ type entry struct {
 	queued, later, crowds bool
 
 	forecast
+	filing
 	runs []*run
 	wait wait
 	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.
@@ -57,7 +58,8 @@ func (s *Scheduler) JobChanged(job *state.Job) {
 	if job.Service != nil {
 		s.serviceChanged(e)
 	}
-	s.setQueued(e, job.Placeable() && !s.early(e))
+	free := job.Placeable() && !s.early(e)
+	s.setQueued(e, !s.atDesk(e, free) && free)
 	if job.State.Ended() {
 		delete(s.entries, job.ID)
 	}

@@ -25,6 +25,8 @@ type Policy struct {
 // Plan is the outcome of a round. It is valid until the next.
 type Plan struct {
 	Places []*state.Place
+	// Bookings are to be proposed after Places, whose room they may count on.
+	Bookings []state.Command
 	// Used are the hosts of Places, and Changed those whose NeededFrom is new.
 	Used, Changed []*Node
 	Wakes         []Wake
@@ -72,6 +74,7 @@ type Scheduler struct {
 	roomless []*entry
 	backlog  backlog
 	ledger   ledger
+	desk     desk
 	search   search
 }
 
@@ -87,7 +90,9 @@ func New(s *state.State, policy Policy) *Scheduler {
 func (s *Scheduler) Reconsider() { s.stale = true }
 
 // Stale reports whether a round could decide anything new.
-func (s *Scheduler) Stale() bool { return s.stale && len(s.queue)+len(s.claimed)+len(s.later) > 0 }
+func (s *Scheduler) Stale() bool {
+	return s.stale && len(s.queue)+len(s.claimed)+len(s.later)+s.desk.jobs() > 0
+}
 
 // Queued returns the number of jobs with tasks to place.
 func (s *Scheduler) Queued() int { return len(s.queue) }
@@ -111,15 +116,18 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 	for _, n := range s.claimed {
 		n.claims = n.claims[:0]
 	}
-	if len(s.queue) > 0 {
+	if len(s.queue)+s.desk.jobs() > 0 {
 		s.open, s.line = s.unheld, s.lineUp()
 		s.measureScarcity()
 		s.ledger.reset(s)
+		s.startBooked()
+		s.keepBookedHosts()
 		if s.policy.Order != nil {
 			s.serveInOrder()
 		} else {
 			s.serveByERP()
 		}
+		s.bookAsking()
 	}
 	s.claimed = slices.DeleteFunc(s.claimed, func(n *Node) bool {
 		from := state.Never
@@ -186,10 +194,14 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 
 // wakeFor asks for a host in time for a start, but no earlier than a boot and a half before it.
 func (s *Scheduler) wakeFor(e *entry, n *Node, start state.Time) {
-	boot := n.Host.Model().Boot.Time.Std()
-	if at := start.Add(-boot - boot/2 - time.Second); at > s.now {
+	if at := wakeTime(n, start); at > s.now {
 		s.plan.Again = min(s.plan.Again, at)
 	} else if n.woken != s.round {
 		n.woken, s.plan.Wakes = s.round, append(s.plan.Wakes, Wake{Node: n, Job: e.job.ID})
 	}
+}
+
+func wakeTime(n *Node, start state.Time) state.Time {
+	boot := n.Host.Model().Boot.Time.Std()
+	return start.Add(-boot - boot/2 - time.Second)
 }

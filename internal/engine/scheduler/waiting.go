@@ -36,6 +36,8 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	switch {
 	case e == nil || job.Waiting == 0:
 		return ""
+	case (e.asking || e.slot != nil) && job.HeldBy == "":
+		return e.awaitingSlot(now)
 	case !e.queued:
 		return s.gated(e, now)
 	}

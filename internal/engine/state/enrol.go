@@ -176,6 +176,7 @@ func (c *Remove) apply(s *State) *protocol.Error {
 			`"hepor host confirm-dead %s"`, host.Name, english.Plural(len(host.attempts), "task", ""), host.Name)
 	}
 	s.estimateGap(host)
+	s.vacate(host)
 	s.Hosts = slices.DeleteFunc(s.Hosts, func(other *Host) bool { return other == host })
 	delete(s.hostByName, host.Name)
 	s.audit(host.Name, 0, "removed %s", host.Name)

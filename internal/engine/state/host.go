@@ -47,6 +47,7 @@ type Host struct {
 	Energy HostEnergy `json:"energy"`
 
 	model    protocol.PowerModel
+	booked   Calendar
 	attempts []*Attempt
 	reserved protocol.Resources
 	touched  uint64

@@ -29,6 +29,9 @@ type Job struct {
 	// Size is nil for a job like none that has been measured.
 	Size *Size `json:"size,omitempty"`
 
+	// Contract is set once a flexible job has been booked, or refused a booking.
+	Contract *Contract `json:"contract,omitempty"`
+
 	Tasks []Task `json:"tasks"`
 	// Waiting and Live count the tasks that are pending and running.
 	Waiting int `json:"waiting"`

@@ -67,6 +67,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 	if job.Started.IsZero() {
 		job.Started = s.Clock
 	}
+	s.unbook(job)
 	s.countHeld(job)
 	s.tellDependents(job)
 	return nil

@@ -237,6 +237,7 @@ func (s *State) conclude(job *Job) {
 		job.Ended, job.SealedEnv = s.Clock, nil
 		job.Service.forget()
 		s.learnSizes(job)
+		s.closeContract(job)
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}

@@ -45,7 +45,9 @@ type State struct {
 	Windows    []protocol.MaintenanceWindow   `json:"windows,omitempty"`
 	LastWindow int                            `json:"last_window,omitempty"`
 
-	Sizes  Sizes  `json:"sizes,omitzero"`
+	Sizes     Sizes     `json:"sizes,omitzero"`
+	Contracts Contracts `json:"contracts"`
+
 	Rhythm Rhythm `json:"rhythm"`
 	Moves  Moves  `json:"moves"`
 
@@ -92,6 +94,7 @@ func (s *State) index() {
 			}
 		}
 	}
+	s.indexBookings()
 	for _, host := range s.Hosts {
 		slices.SortFunc(host.attempts, func(a, b *Attempt) int { return cmp.Compare(a.ID, b.ID) })
 	}

@@ -1,0 +1,71 @@
+package contracts
+
+import (
+	"math"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Choice is a placement for one of a job's requests.
+type Choice struct {
+	Placement
+	// Request is the index of the request that it meets.
+	Request int
+}
+
+// Choose returns the placement that serves a goal best, among those for several requests of one job. The board's rates
+// must be the goal's. For protocol.Balance, only placements that use less energy than limit are weighed.
+func (b *Board) Choose(requests []Request, goal protocol.Goal, limit protocol.Joules) (best Choice) {
+	if goal == protocol.Balance {
+		return b.balanced(requests, limit)
+	}
+	for i := range requests {
+		if p := b.Cheapest(&requests[i]); p.Exists() && (!best.Exists() || p.score < best.score) {
+			best = Choice{p, i}
+		}
+	}
+	return best
+}
+
+func (b *Board) balanced(requests []Request, limit protocol.Joules) Choice {
+	var choices []Choice
+	var points []point
+	for i := range requests {
+		for _, p := range b.find(&requests[i], front) {
+			if energy := b.Energy(&p, nil); energy < limit*(1-1e-6) {
+				choices, points = append(choices, Choice{p, i}), append(points, point{float64(p.Start - b.Now), float64(energy)})
+			}
+		}
+	}
+	if len(choices) == 0 {
+		return Choice{}
+	}
+	return choices[narrow(points)]
+}
+
+// point is a candidate's delay and energy, in any units.
+type point struct{ delay, energy float64 }
+
+// narrow returns the index of the point nearest to the origin, once each axis has been scaled to run from 0 at its
+// least value to 1 at its greatest. Of two that are equally near, it takes the one with less energy.
+func narrow(points []point) (best int) {
+	low, high := points[0], points[0]
+	for _, p := range points {
+		low = point{min(low.delay, p.delay), min(low.energy, p.energy)}
+		high = point{max(high.delay, p.delay), max(high.energy, p.energy)}
+	}
+	scaled := func(value, low, high float64) float64 {
+		if high == low {
+			return 0
+		}
+		return (value - low) / (high - low)
+	}
+	nearest := math.Inf(1)
+	for i, p := range points {
+		distance := math.Hypot(scaled(p.delay, low.delay, high.delay), scaled(p.energy, low.energy, high.energy))
+		if distance < nearest || distance == nearest && p.energy < points[best].energy {
+			best, nearest = i, distance
+		}
+	}
+	return best
+}

@@ -1,0 +1,127 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/contracts"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/predictors/runtime"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// mostBusyHosts is how many hosts with work a contract weighs, beyond those that its size needs.
+	mostBusyHosts = 128
+	// forecastRamp is about how long it takes jobs that have not been submitted to build up the usual load.
+	forecastRamp = 2 * time.Hour
+	// forecastReach is how far ahead other load is forecast.
+	forecastReach = 72 * time.Hour
+)
+
+func exactly(takes time.Duration) runtime.Prediction {
+	p := runtime.Exactly(takes)
+	p.Runs = 1
+	return p
+}
+
+// setBoard describes to package contracts the hosts that a job may use, or those of them that also pass a filter.
+func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
+	b, horizon, window := &s.desk.board, s.now, time.Duration(0)
+	for i := range d.requests {
+		r := &d.requests[i]
+		horizon, window = max(horizon, r.Latest.Add(2*r.Duration)), max(window, r.Latest.Sub(s.now))
+	}
+	usual := &s.state.Contracts.Usual
+	s.pickHosts(d, also, usual.Peak())
+	b.Now, b.Hosts, b.Arrivals = s.now, b.Hosts[:0], s.state.Rhythm.Arrivals(d.now.Wall())
+	reach := max(d.e.job.Spec.TimeLimit.Std(), d.e.longSpan)
+	for _, n := range s.desk.nodes {
+		model := n.Host.Model()
+		h := b.AddHost(contracts.Host{
+			Name: n.Host.Name, Capacity: n.Host.Facts.Capacity, Foreign: n.offer.Foreign, Model: model,
+			Switching: switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
+			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
+		})
+		for _, stay := range n.stays {
+			h.Spans = append(h.Spans, contracts.Span{End: stay.end, Held: stay.held})
+		}
+		for _, claim := range n.claims {
+			h.Spans = append(h.Spans, contracts.Span{Start: claim.start, End: claim.end, Held: claim.held})
+		}
+		h.Spans = s.closures(h.Spans, n, max(scale(reach, h.Pace)-scale(d.takes, h.Pace), 0))
+	}
+	if usual.Peak() > 0 {
+		b.Forecast(min(horizon, s.now.Add(forecastReach)), func(at state.Time) protocol.CPU {
+			built := 1 - math.Exp(-float64(at.Sub(s.now))/float64(forecastRamp))
+			return protocol.CPU(built*usual.Expected(s.now, at).Cores()) * protocol.Core
+		})
+	}
+	b.Rates.Clear(s.now)
+	signal := &s.state.Tariff.Price
+	if d.goal == protocol.LeastCarbon {
+		signal = &s.state.Tariff.Carbon
+	}
+	if signal.IsSet() && (d.goal == protocol.LeastCarbon || d.goal == protocol.LeastCost) {
+		b.Rates.Sample(d.now, window, horizon, func(from, to time.Time) float64 { return signal.Mean(from, to).Float() })
+	}
+}
+
+// pickHosts lists the hosts for the board, the most frugal first. Of empty hosts that are alike it takes no more than the
+// job and the other load could use, and in a large fleet only some of the busy ones: those with the most room.
+func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CPU) {
+	type kind struct {
+		model    int
+		standing Standing
+		closes   state.Time
+		staysOn  bool
+	}
+	need := 0
+	for i := range d.requests {
+		need = max(need, d.requests[i].Tasks)
+	}
+	r, taken, empty := &d.requests[0], map[kind]int{}, s.desk.nodes[:0]
+	var busy []*Node
+	for _, n := range s.nodes {
+		if !d.suits(n) || n.Host.Facts.Capacity.CPU == 0 {
+			continue
+		}
+		if s.visit(n); also != nil && !also(n) {
+			continue
+		}
+		fit := max(n.Host.Facts.Capacity.Holds(r.Each), 1)
+		if r.OnePerHost || len(d.requests) > 1 && !d.e.job.Spec.Gang {
+			fit = 1
+		}
+		key := kind{n.model, n.offer.Standing, n.offer.Closes, n.offer.StaysOn}
+		if len(n.stays)+len(n.claims)+len(n.calendar()) > 0 || n.offer.Foreign.CPU > 0 {
+			busy = append(busy, n)
+		} else if taken[key] < (need+fit-1)/fit+int(other/n.Host.Facts.Capacity.CPU) {
+			taken[key], empty = taken[key]+1, append(empty, n)
+		}
+	}
+	if most := mostBusyHosts + need; len(busy) > most {
+		slices.SortStableFunc(busy, func(a, b *Node) int { return int(b.free.CPU - a.free.CPU) })
+		busy = busy[:most]
+	}
+	s.desk.nodes = append(empty, busy...)
+	if trusted := slices.DeleteFunc(slices.Clone(s.desk.nodes), func(n *Node) bool { return n.offer.Shunned }); len(
+		trusted) >= need {
+		s.desk.nodes = trusted
+	}
+	slices.SortFunc(s.desk.nodes, Frugal)
+}
+
+// closures appends a host's maintenance, each begun some time early.
+func (s *Scheduler) closures(into []contracts.Span, n *Node, early time.Duration) []contracts.Span {
+	for i := range s.state.Windows {
+		if w := &s.state.Windows[i]; len(w.Hosts) == 0 || slices.Contains(w.Hosts, n.Host.Name) {
+			into = append(into, contracts.Span{
+				Start: s.state.TimeOf(w.From.UnixMilli()).Add(-min(early, longestReach)),
+				End:   s.state.TimeOf(w.Until.UnixMilli()), Held: n.Host.Facts.Capacity,
+			})
+		}
+	}
+	return into
+}

@@ -1,0 +1,200 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/contracts"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// desk is the scheduler's record of contracts. A flexible job stands outside the queue: it asks for a contract, is
+// booked, and starts when its slot comes. Only one that gets no slot, or loses it, joins the queue.
+type desk struct {
+	// asking holds the jobs that want a contract, by ID, and booked those with a slot, by its start.
+	asking, booked []*entry
+	// hosts are those with bookings, and pencilled those with changes that have not been committed.
+	hosts, pencilled []*Node
+	byName           map[protocol.HostName]*Node
+	board            contracts.Board
+	// nodes are the hosts of the board.
+	nodes []*Node
+}
+
+func (d *desk) jobs() int { return len(d.asking) + len(d.booked) }
+
+// filing is a job's place at the desk.
+type filing struct {
+	asking bool
+	// slot is the one under which it stands in desk.booked.
+	slot *state.Booking
+	// declared is how long the job says that it takes, or 0.
+	declared time.Duration
+}
+
+// diary is a host's part of the desk.
+type diary struct {
+	// pencil is the host's calendar with the changes in flight, if pencilled is set.
+	pencil               state.Calendar
+	pencilled, hasBooked bool
+	// inspectAt is when the bookings of a host in trouble are next looked at.
+	inspectAt state.Time
+}
+
+// atDesk files a job that may start, or takes out one that may not, and reports whether the desk keeps it from the queue.
+func (s *Scheduler) atDesk(e *entry, free bool) bool {
+	job, d := e.job, &s.desk
+	if job.Spec.Flexibility == nil || s.policy.Order != nil {
+		return false
+	}
+	if size := job.Spec.Footprint(); job.Booked() && job.Contract.Promise.Kind == protocol.ContractResized && e.slot == nil {
+		e.each, e.least = size, state.SizeOf(&job.Spec)
+		s.predict(e)
+	}
+	asking := free && job.Spec.Flexible() && job.Contract == nil && job.Waiting == job.Spec.Tasks && job.Started.IsZero()
+	if asking != e.asking {
+		e.asking, s.stale = asking, true
+		d.asking = refile(d.asking, e, asking, func(a, b *entry) int { return cmp.Compare(a.job.ID, b.job.ID) })
+	}
+	var slot *state.Booking
+	if job.Booked() {
+		slot = job.Contract.Slot
+	}
+	if slot != e.slot {
+		if e.slot != nil {
+			d.booked = refile(d.booked, e, false, dueFirst)
+		}
+		if e.slot, s.stale = slot, true; slot != nil {
+			d.booked = refile(d.booked, e, true, dueFirst)
+		}
+	}
+	return asking || slot != nil
+}
+
+func refile(sorted []*entry, e *entry, in bool, order func(a, b *entry) int) []*entry {
+	at, _ := slices.BinarySearchFunc(sorted, e, order)
+	if in {
+		return slices.Insert(sorted, at, e)
+	}
+	return slices.Delete(sorted, at, at+1)
+}
+
+// due returns when a booked job must be looked at. One that has lost a host must be at once.
+func (e *entry) due() state.Time {
+	if len(e.slot.Seats) == 0 {
+		return 0
+	}
+	return e.slot.Start
+}
+
+func dueFirst(a, b *entry) int {
+	return cmp.Or(cmp.Compare(a.due(), b.due()), cmp.Compare(a.job.ID, b.job.ID))
+}
+
+// noteBookings lists a host that has gained bookings.
+func (s *Scheduler) noteBookings(n *Node) {
+	if !n.hasBooked && len(n.Host.Booked()) > 0 {
+		n.hasBooked, s.desk.hosts = true, append(s.desk.hosts, n)
+	}
+}
+
+// Committed says that all that was proposed has been applied or refused.
+func (s *Scheduler) Committed() {
+	for _, n := range s.desk.pencilled {
+		n.pencilled = false
+	}
+	s.desk.pencilled = s.desk.pencilled[:0]
+}
+
+// calendar returns what bookings hold of the host, counting those in flight.
+func (n *Node) calendar() state.Calendar {
+	if n.pencilled {
+		return n.pencil
+	}
+	return n.Host.Booked()
+}
+
+// pencil enters a slot that is about to be proposed, or takes out one that is about to go.
+func (s *Scheduler) pencil(slot *state.Booking, change state.CalendarChange) {
+	for _, seat := range slot.Seats {
+		n := s.node(seat.Host)
+		if !n.pencilled {
+			n.pencil, n.pencilled = append(n.pencil[:0], n.Host.Booked()...), true
+			s.desk.pencilled = append(s.desk.pencilled, n)
+		}
+		n.pencil = change(n.pencil, slot.Start, slot.End, seat.Held)
+	}
+}
+
+// node returns the host of that name, or nil.
+func (s *Scheduler) node(name protocol.HostName) *Node {
+	host := s.state.Host(name)
+	if n := s.desk.byName[name]; host != nil && (n == nil || n.Host != host) {
+		s.desk.byName = make(map[protocol.HostName]*Node, len(s.nodes))
+		for _, n := range s.nodes {
+			s.desk.byName[n.Host.Name] = n
+		}
+	} else if host == nil {
+		return nil
+	}
+	return s.desk.byName[name]
+}
+
+// besideBookings returns what is left of some room at a start once the bookings until an end have theirs. A booking may
+// count on tasks that end after that start, and so takes only what they do not free.
+func (n *Node) besideBookings(room protocol.Resources, start, end state.Time) protocol.Resources {
+	calendar, least := n.calendar(), room
+	for i, at := calendar.After(start), start; at < end; i++ {
+		if left := room.Minus(calendar.Before(i)); lesser(left, least) != least {
+			for _, stay := range n.stays {
+				if stay.end > start && stay.end <= at {
+					left = left.Plus(stay.held)
+				}
+			}
+			least = lesser(left, least)
+		}
+		if i == len(calendar) || least.CPU <= 0 {
+			break
+		}
+		at = calendar[i].At
+	}
+	return least
+}
+
+func lesser(a, b protocol.Resources) protocol.Resources {
+	a.CPU, a.Memory, a.GPUs, a.FPGAs = min(a.CPU, b.CPU), min(a.Memory, b.Memory), min(a.GPUs, b.GPUs), min(a.FPGAs, b.FPGAs)
+	return a
+}
+
+// bookingEnds tells of the next few times at which bookings give room back, and of the last.
+func (n *Node) bookingEnds(now state.Time, note func(state.Time)) {
+	const few = 16
+	calendar := n.calendar()
+	for i, left := calendar.After(now), few; i < len(calendar) && left > 0; i++ {
+		if calendar[i].Held.CPU < calendar.Before(i).CPU {
+			note(calendar[i].At)
+			left--
+		}
+	}
+	if len(calendar) > 0 {
+		note(calendar[len(calendar)-1].At)
+	}
+}
+
+// awaitingSlot says what a job at the desk waits for.
+func (e *entry) awaitingSlot(now state.Time) string {
+	if e.slot == nil {
+		return "waiting for a contract"
+	}
+	text := "booked on " + e.slot.Where() + ", and about to start"
+	if wait := e.slot.Start.Sub(now); wait > overdue {
+		text = fmt.Sprintf("booked on %s, to start in about %s", e.slot.Where(), protocol.Duration(wait).About())
+	}
+	if change := e.job.Contract.Change; change != "" {
+		text += "; it was placed again, since " + change
+	}
+	return text
+}

@@ -1,0 +1,228 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/contracts"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// bookAsking gives each flexible job that has become free to start the contract that serves its goal best. It goes
+// after the queue, so that the room that waiting jobs have claimed stays theirs.
+func (s *Scheduler) bookAsking() {
+	for _, e := range s.desk.asking {
+		if len(s.plan.Bookings) >= mostBookings {
+			s.stale = true
+			return
+		}
+		book := &state.Book{Job: e.job.ID}
+		if book.Terms, book.Cause = s.best(e); book.Terms.Slot != nil {
+			s.pencil(book.Terms.Slot, state.Calendar.Plus)
+		}
+		s.plan.Bookings = append(s.plan.Bookings, book)
+	}
+}
+
+func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
+	d := s.draft(e, max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e)))
+	wish := e.job.Spec.Flexibility
+	if wish.Contract != protocol.ContractNow && wish.Contract != protocol.ContractDelayed {
+		s.addSizes(d)
+	}
+	s.setBoard(d, nil)
+	now := s.soonest(d)
+	if !now.Exists() {
+		return terms, "no host that suits it can be had"
+	}
+	choice, first := contracts.Choice{}, 0
+	if wish.Contract == protocol.ContractResized && len(d.requests) > 1 {
+		first = 1
+	}
+	if wish.Contract != protocol.ContractNow {
+		choice = s.desk.board.Choose(d.requests[first:], d.goal, s.desk.board.Energy(&now.Placement, nil))
+		choice.Request += first
+	}
+	if !choice.Exists() || choice.Request == 0 && choice.Start == now.Start {
+		choice = now
+	}
+	if cause := d.missed(&choice); cause != "" {
+		return terms, cause
+	}
+	return s.terms(d, &choice, &now), ""
+}
+
+// soonest returns the paper's first contract, against which the others are measured. It ignores the window.
+func (s *Scheduler) soonest(d *draft) contracts.Choice {
+	r := d.requests[0]
+	r.Latest, r.EndBy = s.now.Add(protocol.MaxWindow.Std()), state.Never
+	return contracts.Choice{Placement: s.desk.board.Soonest(&r)}
+}
+
+// Quote returns the contracts that a job could have, with notes for its owner. It books nothing. The job must be
+// flexible and name its goal.
+func (s *Scheduler) Quote(job *state.Submission, now state.Time) (state.Quote, *protocol.Error) {
+	quote, board := state.Quote{Submission: *job}, &s.desk.board
+	if err := s.state.Admits(job.Owner, &job.Spec); err != nil {
+		return quote, err
+	}
+	d := s.draft(s.applicant(job, now), now)
+	source := s.addSizes(d)
+	s.setBoard(d, nil)
+	first := s.soonest(d)
+	if !first.Exists() {
+		return quote, protocol.Conflict.Errorf("no contract can be offered: %s",
+			cmp.Or(s.impossible(d.e), "the hosts that suit the job are taken for the next two weeks"))
+	}
+	quote.Offers, quote.Notes = []state.Terms{s.terms(d, &first, &first)}, []string{d.e.basis()}
+	if cause := d.missed(&first); cause != "" {
+		quote.Notes = append(quote.Notes, "at its own size "+cause)
+	}
+	limit := board.Energy(&first.Placement, nil)
+	if delayed := s.delayed(d, &first, limit); delayed.Exists() {
+		quote.Offers = append(quote.Offers, s.terms(d, &delayed, &first))
+	} else {
+		quote.Notes = append(quote.Notes, "no later start has room in time")
+	}
+	resized := board.Choose(d.requests[1:], d.goal, limit)
+	if !resized.Exists() {
+		resized = board.Choose(d.requests[1:], d.goal, protocol.Joules(math.Inf(1)))
+	}
+	switch resized.Request++; {
+	case resized.Exists():
+		quote.Offers = append(quote.Offers, s.terms(d, &resized, &first))
+		quote.Notes = append(quote.Notes, "its duration at another size comes from "+source)
+	case len(d.requests) > 1:
+		quote.Notes = append(quote.Notes, "no other size has room in time")
+	default:
+		quote.Notes = append(quote.Notes, "no other size is offered, since its duration is known at none that fits; "+
+			"give durations or serial, or run it once at another size")
+	}
+	markBest(quote.Offers, d.goal, d.missed(&first) != "")
+	return quote, nil
+}
+
+// delayed returns the best later start at the job's own size. Where none gains anything it takes the last, which has
+// the best chance of company.
+func (s *Scheduler) delayed(d *draft, now *contracts.Choice, limit protocol.Joules) contracts.Choice {
+	choice := s.desk.board.Choose(d.requests[:1], d.goal, limit)
+	if choice.Exists() && choice.Start > now.Start {
+		return choice
+	}
+	r := d.requests[0]
+	last := min(r.Latest, r.EndBy.Add(-now.End.Sub(now.Start)))
+	for _, r.Earliest = range [...]state.Time{last, now.Start.Add(last.Sub(now.Start) / 2)} {
+		if p := s.desk.board.Cheapest(&r); p.Exists() && p.Start > now.Start {
+			return contracts.Choice{Placement: p}
+		}
+	}
+	return contracts.Choice{}
+}
+
+// markBest marks the offer that saves most, or of equals the first. The first is passed over if it comes too late.
+func markBest(offers []state.Terms, goal protocol.Goal, firstMisses bool) {
+	if firstMisses && len(offers) > 1 {
+		offers = offers[1:]
+	}
+	best := &offers[0].Promise
+	for i := range offers {
+		if other := &offers[i].Promise; other.Saving.Of(goal) > best.Saving.Of(goal) {
+			best = other
+		}
+	}
+	best.Best = true
+}
+
+// applicant returns an entry for a job that has not been submitted. It brings the board up to date, which between
+// rounds it may not be.
+func (s *Scheduler) applicant(job *state.Submission, now state.Time) *entry {
+	s.now = now
+	for _, n := range s.nodes {
+		if n.visited == s.round && len(n.stays) > 0 && n.stays[len(n.stays)-1].run == nil {
+			n.stale = true // the last round's placements are in the state by now, or soon will be
+		}
+		s.setNode(n)
+	}
+	e := &entry{job: &state.Job{Submission: *job, Submitted: s.clock(), Waiting: job.Spec.Tasks}}
+	e.each = job.Spec.Footprint()
+	s.predict(e)
+	return e
+}
+
+// basis says what a job's duration rests on.
+func (e *entry) basis() string {
+	switch {
+	case e.declared > 0:
+		return "its duration is as it declares"
+	case e.prediction.Runs > 0:
+		return fmt.Sprintf("its duration is predicted from earlier runs, of which there are %d", e.prediction.Runs)
+	case e.job.Features().Requested > 0:
+		return "its duration is taken from its estimate or time limit"
+	default:
+		return "its duration is a guess; give duration or estimate"
+	}
+}
+
+// Honour completes the acceptance of an offer, or says why it is stale. An offer whose start has passed, or for whose
+// hosts there is no longer time to boot, begins as much later.
+func (s *Scheduler) Honour(c *state.Accept, now state.Time) *protocol.Error {
+	quote, err := c.Offered(s.state, now)
+	if err != nil || quote.Job != 0 {
+		return err
+	}
+	c.Terms, c.Submit = quote.Offers[c.Offer], state.Submit{Submission: quote.Submission}
+	c.Terms.Resize(&c.Submit.Spec)
+	e, slot := s.applicant(&c.Submit.Submission, now), *c.Terms.Slot
+	var slip time.Duration
+	for _, seat := range slot.Seats {
+		n := s.node(seat.Host)
+		if n == nil {
+			return protocol.Conflict.Errorf("%s has been removed", seat.Host)
+		}
+		slip = max(slip, n.from.Sub(slot.Start))
+	}
+	slot.Start, slot.End = slot.Start.Add(slip), slot.End.Add(slip)
+	promise := &c.Terms.Promise
+	promise.Start, promise.End, promise.Best = s.clock().WallAt(slot.Start), s.clock().WallAt(slot.End), false
+	if promise.Kind == protocol.ContractNow {
+		c.Terms.StartBy = max(c.Terms.StartBy, slot.Start)
+	} else if slot.Start > c.Terms.StartBy {
+		return protocol.Conflict.Errorf("it could no longer start within its window")
+	}
+	for _, seat := range slot.Seats {
+		if cause := s.taken(e, seat, &slot); cause != "" {
+			return protocol.Conflict.Errorf("%s", cause)
+		}
+	}
+	c.Terms.Slot = &slot
+	s.pencil(&slot, state.Calendar.Plus)
+	return nil
+}
+
+// taken says why a seat that was offered can no longer be had, or returns "".
+func (s *Scheduler) taken(e *entry, seat state.Seat, slot *state.Booking) string {
+	n := s.node(seat.Host)
+	if cause := s.unfit(e, n, slot); cause != "" {
+		return cause
+	}
+	// Predicted ends drift a little while the owner thinks, and that alone must not void the offer.
+	drift := min(state.QuoteLife, slot.Start.Sub(s.now)/10)
+	room := n.Host.Facts.Capacity.Minus(n.offer.Foreign)
+	host := contracts.Host{Booked: n.calendar()}
+	for _, stay := range n.stays {
+		host.Spans = append(host.Spans, contracts.Span{End: stay.end.Add(-drift), Held: stay.held})
+	}
+	if e.job.Spec.Exclusive {
+		room = seat.Held
+	}
+	if slices.ContainsFunc(s.desk.board.Uses(&host, slot.Start, slot.End), func(used protocol.Resources) bool {
+		return room.Minus(used).Holds(seat.Held) == 0
+	}) {
+		return fmt.Sprintf("its room on %s has been taken by another job", seat.Host)
+	}
+	return ""
+}

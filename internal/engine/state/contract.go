@@ -1,0 +1,235 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Contracts is what the state holds for execution contracts, besides each job's own.
+type Contracts struct {
+	// Quotes are the latest, oldest first.
+	Quotes    []*Quote  `json:"quotes,omitempty"`
+	Durations Durations `json:"durations"`
+	Usual     UsualLoad `json:"usual"`
+}
+
+// Terms are a contract as the engine drew it up. Apply reads the size from the Promise, and only carries its figures.
+type Terms struct {
+	Promise protocol.Contract `json:"promise"`
+	// Slot is the room that is kept for the job. In a job it is nil once the job has started or given it up.
+	Slot *Booking `json:"slot,omitempty"`
+	// StartBy is the last start that the owner allows. Bookings aim no later than Aim, which leaves time for a boot.
+	StartBy Time `json:"start_by"`
+	Aim     Time `json:"aim"`
+	// TimeLimit and Estimate replace the job's if it is resized.
+	TimeLimit protocol.Duration `json:"time_limit_s,omitempty"`
+	Estimate  protocol.Duration `json:"estimate_s,omitempty"`
+}
+
+// Booking is a slot: room on some hosts for a stretch of time.
+type Booking struct {
+	Start    Time              `json:"start"`
+	End      Time              `json:"end"`
+	Platform protocol.Platform `json:"platform"`
+	// Seats is empty if a host has been removed, until the engine has found others.
+	Seats []Seat `json:"seats"`
+}
+
+// Seat is one host's part of a Booking.
+type Seat struct {
+	Share
+	Held protocol.Resources `json:"held"`
+}
+
+// Contract is a flexible job's terms and what has become of them.
+type Contract struct {
+	// Terms are zero if none could be had.
+	Terms
+	// Change says why the job does not have the slot that it was promised.
+	Change string `json:"change,omitempty"`
+}
+
+// Booked reports whether room is kept for j.
+func (j *Job) Booked() bool { return j.Contract != nil && j.Contract.Slot != nil }
+
+// Booked returns what bookings hold of h. It must not be changed, and is valid until the next Apply.
+func (h *Host) Booked() Calendar { return h.booked }
+
+// Book gives a flexible job its contract, or with zero Terms lets it join the queue.
+type Book struct {
+	Job   protocol.JobID `json:"job"`
+	Terms Terms          `json:"terms"`
+	// Cause says why there are no terms.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Rebook gives a booked job another slot, or with none lets it join the queue.
+type Rebook struct {
+	Job   protocol.JobID `json:"job"`
+	Slot  *Booking       `json:"slot,omitempty"`
+	Cause string         `json:"cause"`
+}
+
+func init() {
+	register[Book]("book")
+	register[Rebook]("rebook")
+}
+
+func (c *Book) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil || job.Contract != nil || !job.Started.IsZero() || job.Waiting != len(job.Tasks) {
+		return protocol.Conflict.Errorf("job %d is not waiting for a contract", c.Job)
+	}
+	s.touchJob(job)
+	if c.Terms.Slot == nil {
+		job.Contract = &Contract{Change: c.Cause}
+		s.tellOwner(job, "gets no contract, and starts as soon as it can: "+c.Cause)
+		return nil
+	}
+	if err := s.checkSlot(c.Terms.Slot); err != nil {
+		return err
+	}
+	if c.Terms.Promise.Kind == protocol.ContractResized {
+		job.Size = nil // what its tasks were expected to need was for the other size
+		if tasks := c.Terms.Promise.Tasks; tasks != len(job.Tasks) {
+			job.Tasks, job.Waiting = slices.Repeat([]Task{{State: protocol.Pending}}, tasks), tasks
+		}
+	}
+	c.Terms.Resize(&job.Spec)
+	job.Contract = &Contract{Terms: c.Terms}
+	s.enterBooking(job.Contract.Slot, Calendar.Plus)
+	return nil
+}
+
+// Resize gives a job the size that t promises.
+func (t *Terms) Resize(spec *protocol.JobSpec) {
+	if t.Promise.Kind == protocol.ContractResized {
+		spec.Cores, spec.Tasks, spec.TimeLimit, spec.Estimate = t.Promise.Cores, t.Promise.Tasks, t.TimeLimit, t.Estimate
+	}
+}
+
+func (c *Rebook) apply(s *State) *protocol.Error {
+	job := s.Jobs[c.Job]
+	if job == nil || !job.Booked() {
+		return protocol.Conflict.Errorf("job %d has no booking", c.Job)
+	}
+	s.touchJob(job)
+	s.enterBooking(job.Contract.Slot, Calendar.Minus)
+	if c.Slot == nil {
+		job.Contract.Slot, job.Contract.Change = nil, c.Cause
+		s.tellOwner(job, "has lost its booking, and starts as soon as it can: "+c.Cause)
+		return nil
+	}
+	if err := s.checkSlot(c.Slot); err != nil {
+		s.enterBooking(job.Contract.Slot, Calendar.Plus)
+		return err
+	}
+	job.Contract.Slot, job.Contract.Change = c.Slot, c.Cause
+	s.enterBooking(c.Slot, Calendar.Plus)
+	s.tellOwner(job, fmt.Sprintf("is booked again, for %s on %s: %s",
+		s.Clock.WallAt(c.Slot.Start).Format("2006-01-02 15:04:05 MST"), c.Slot.Where(), c.Cause))
+	return nil
+}
+
+// Where names a slot's hosts briefly.
+func (slot *Booking) Where() string {
+	switch len(slot.Seats) {
+	case 0:
+		return "no host"
+	case 1:
+		return string(slot.Seats[0].Host)
+	}
+	return fmt.Sprintf("%s and %d more", slot.Seats[0].Host, len(slot.Seats)-1)
+}
+
+// Hosts lists a slot's hosts.
+func (slot *Booking) Hosts() []protocol.HostName {
+	hosts := make([]protocol.HostName, len(slot.Seats))
+	for i, seat := range slot.Seats {
+		hosts[i] = seat.Host
+	}
+	return hosts
+}
+
+func (s *State) tellOwner(job *Job, what string) {
+	s.record(protocol.Event{Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d %s", job.ID, what)})
+}
+
+// checkSlot is why two bookings can never both win the same capacity.
+func (s *State) checkSlot(slot *Booking) *protocol.Error {
+	if slot == nil || slot.End <= slot.Start || len(slot.Seats) == 0 {
+		return protocol.Invalid.Errorf("the booking is empty")
+	}
+	for _, seat := range slot.Seats {
+		host := s.Host(seat.Host)
+		if host == nil || seat.Held.CPU <= 0 || !host.booked.admits(slot.Start, slot.End, seat.Held, host.Facts.Capacity) {
+			return protocol.Conflict.Errorf("its room on %s has been booked by another job", seat.Host)
+		}
+	}
+	return nil
+}
+
+// enterBooking adds a slot to its hosts' calendars, or takes it out.
+func (s *State) enterBooking(slot *Booking, change CalendarChange) {
+	for _, seat := range slot.Seats {
+		host := s.Host(seat.Host)
+		host.booked = change(host.booked, slot.Start, slot.End, seat.Held)
+		s.touch(host)
+	}
+}
+
+func (s *State) indexBookings() {
+	for _, job := range s.Jobs {
+		if job.Booked() {
+			slot := job.Contract.Slot
+			for _, seat := range slot.Seats {
+				host := s.Host(seat.Host)
+				host.booked = host.booked.Plus(slot.Start, slot.End, seat.Held)
+			}
+		}
+	}
+}
+
+// Admits says why a job would be refused whatever else runs, or returns nil.
+func (s *State) Admits(owner protocol.UserName, spec *protocol.JobSpec) *protocol.Error {
+	if err := spec.Validate(); err != nil {
+		return refusal(err)
+	}
+	return cmp.Or(s.withinLimits(owner, spec), s.couldFit(spec))
+}
+
+// unbook frees the slot of a job that has started or been given up.
+func (s *State) unbook(job *Job) {
+	if job.Booked() {
+		s.enterBooking(job.Contract.Slot, Calendar.Minus)
+		job.Contract.Slot = nil
+	}
+}
+
+// vacate empties the slots that a host is part of, before it is removed.
+func (s *State) vacate(host *Host) {
+	if len(host.booked) == 0 {
+		return
+	}
+	for _, job := range s.JobsInOrder() {
+		if job.Booked() && slices.Contains(job.Contract.Slot.Hosts(), host.Name) {
+			slot := *job.Contract.Slot
+			s.enterBooking(&slot, Calendar.Minus)
+			slot.Seats = nil
+			job.Contract.Slot, job.Contract.Change = &slot, string(host.Name)+" has been removed"
+			s.touchJob(job)
+		}
+	}
+}
+
+// closeContract frees an ended job's slot, and learns from the job.
+func (s *State) closeContract(job *Job) {
+	s.unbook(job)
+	s.Contracts.Durations.add(job)
+	if job.Contract == nil {
+		s.Contracts.Usual.add(job)
+	}
+}

@@ -1,0 +1,89 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// mostKinds is how many kinds of job Durations remembers. At that number it forgets the older half.
+	mostKinds = 4096
+	mostSizes = 8
+)
+
+// Durations holds how long each kind of job, by owner and name, has taken at each size, at ReferenceMHz.
+type Durations struct {
+	Kinds map[string]*SizedRuns `json:"kinds,omitempty"`
+	// Added counts the runs, and so dates the kinds.
+	Added uint64 `json:"added"`
+}
+
+// SizedRuns is what is known of one kind of job.
+type SizedRuns struct {
+	// Sizes rise.
+	Sizes []protocol.SizedDuration `json:"sizes"`
+	Last  uint64                   `json:"last"`
+}
+
+// SizeOf returns the cores that a contract may change: those of one task, or of a whole gang.
+func SizeOf(spec *protocol.JobSpec) protocol.CPU {
+	if spec.Gang {
+		return spec.Cores * protocol.CPU(spec.Tasks)
+	}
+	return spec.Cores
+}
+
+// Of returns the sizes at which a kind of job has succeeded, the smallest first. The result must not be changed.
+func (d *Durations) Of(job *Submission) []protocol.SizedDuration {
+	if kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]; kind != nil {
+		return kind.Sizes
+	}
+	return nil
+}
+
+func (d *Durations) add(job *Job) {
+	attempt := job.Tasks[0].Attempt
+	if job.State != protocol.Succeeded || job.Spec.Maintenance || attempt == nil || attempt.Result == nil {
+		return
+	}
+	kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]
+	if kind == nil {
+		kind = &SizedRuns{}
+		d.makeRoom()
+		d.Kinds[string(job.Owner)+" "+job.Spec.Name] = kind
+	}
+	d.Added++
+	kind.Last = d.Added
+	size := SizeOf(&job.Spec)
+	took := protocol.Duration(max(attempt.Before+attempt.atReference(attempt.Result.Runtime.Std()), time.Millisecond))
+	at, known := slices.BinarySearchFunc(kind.Sizes, size, func(run protocol.SizedDuration, size protocol.CPU) int {
+		return cmp.Compare(run.Cores, size)
+	})
+	if known {
+		kind.Sizes[at].Duration += (took - kind.Sizes[at].Duration) / 2
+		return
+	}
+	kind.Sizes = slices.Insert(kind.Sizes, at, protocol.SizedDuration{Cores: size, Duration: took})
+	if len(kind.Sizes) > mostSizes { // the end that is further from this size goes
+		gone := 0
+		if at <= mostSizes/2 {
+			gone = mostSizes
+		}
+		kind.Sizes = slices.Delete(kind.Sizes, gone, gone+1)
+	}
+}
+
+func (d *Durations) makeRoom() {
+	if d.Kinds == nil {
+		d.Kinds = map[string]*SizedRuns{}
+	}
+	if len(d.Kinds) < mostKinds {
+		return
+	}
+	byAge := slices.SortedFunc(maps.Values(d.Kinds), func(a, b *SizedRuns) int { return cmp.Compare(a.Last, b.Last) })
+	maps.DeleteFunc(d.Kinds, func(_ string, kind *SizedRuns) bool { return kind.Last < byAge[mostKinds/2].Last })
+}
