@@ -83,6 +83,7 @@ func (a *agent) ownStats() (stats protocol.Stats, ancestors []int) {
 				ID: r.ID, CPU: min(cores, a.facts.Capacity.CPU), CPUTime: protocol.Duration(r.use.cpu),
 				Memory: attempt.Memory(), Energy: known.Energy,
 			})
+			r.replica.addLoad(&stats.Attempts[len(stats.Attempts)-1])
 			ancestors = append(ancestors, attempt.Status().Ancestor)
 		}
 	}

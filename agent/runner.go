@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ type runner struct {
 	// use and steered belong to the loop. steered is set once the runner has been through agent.steer.
 	use     use
 	steered bool
+	replica replica
 }
 
 func (a *agent) newRunner(ctx context.Context, launch agentcore.Launch) *runner {
@@ -91,6 +93,7 @@ func (a *agent) adopt(ctx context.Context) {
 		}
 		r := a.newRunner(ctx, old.Launch())
 		r.use.cpu = old.CPUTime
+		r.replica.address, _ = netip.ParseAddrPort(old.Replica.Address) // a batch task has none
 		r.command(platform.Order{Stop: old.Order == agentcore.Stop, Kill: old.Order == agentcore.Kill})
 		if old.Dropped {
 			r.stopShipping()
@@ -193,10 +196,14 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	spec, err := a.givePort(r, job.spec)
+	if err != nil {
+		return nil, err
+	}
 	_, order := r.current()
 	return driver.Start(r.preparing, platform.Task{
 		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk,
-		Spec: job.spec, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
+		Spec: spec, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
 	})
 }
 
@@ -208,6 +215,7 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 	attempt, _ := r.current()
 	output := a.ship(r.shipping, r.ID, attempt)
 	defer output.wait()
+	defer a.watchReplica(ctx, r)()
 	var announce <-chan time.Time
 	var told platform.Progress
 	status := attempt.Status()

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/heporcloud/hepor/client"
@@ -71,7 +72,7 @@ func (n *node) expire() error {
 	if err != nil {
 		return err
 	}
-	return n.files.Expire(n.gone)
+	return errors.Join(n.files.Expire(n.gone), n.pruneServices())
 }
 
 // mayBeLive reports whether a job has not ended, or is newer than this controller's state.

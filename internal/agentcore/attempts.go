@@ -48,6 +48,7 @@ type Attempt struct {
 	LeaseEnd time.Duration    `json:"lease_end_ns,omitempty"`
 	Result   *protocol.Result `json:"result,omitempty"`
 	Moving
+	Probing
 
 	// told is the Order that the driver has had in this life.
 	told Order

@@ -26,7 +26,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	spec := &job.Spec
 	shown := protocol.Job{
 		ID: job.ID, Name: spec.Name, Owner: job.Owner, State: job.State,
-		Cores: spec.Cores, Memory: spec.Memory, Tasks: spec.Tasks, TimeLimit: spec.TimeLimit, Priority: spec.Priority,
+		Cores: spec.Cores, Memory: spec.Memory, Tasks: len(job.Tasks), TimeLimit: spec.TimeLimit, Priority: spec.Priority,
 		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job),
 		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
 		Energy: job.Energy.Total.Joules(),
@@ -129,6 +129,7 @@ func receiptOf(job *state.Job) protocol.Receipt {
 			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)
 		}
 	}
+	addForgotten(job, &receipt, attempts, energy)
 	for _, host := range slices.Sorted(maps.Keys(attempts)) {
 		receipt.Hosts = append(receipt.Hosts,
 			protocol.HostShare{Host: host, Attempts: attempts[host], Energy: energy[host].Joules()})

@@ -39,6 +39,7 @@ type agent struct {
 	sampled       time.Time
 	heat          protocol.Heat
 	load          load
+	served        served
 }
 
 func (f *Office) follow(hosts []*state.Host) {
@@ -124,6 +125,9 @@ func (f *Office) Stats(ctx context.Context, host protocol.HostName, stats *proto
 		if uses := a.load.sample(stats.Attempts, a.host.Facts.Capacity.CPU, a.sampled); len(uses) > 0 &&
 			len(f.queue) < maxRequests {
 			f.enqueue(engine.Loaded{Host: host, Uses: uses}, 0)
+		}
+		if loads := a.served.sample(stats.Attempts, a.sampled); len(loads) > 0 && len(f.queue) < maxRequests {
+			f.enqueue(engine.Served{Host: host, Loads: loads}, 0)
 		}
 		f.effects.Sample(host, stats)
 	})

@@ -1,0 +1,139 @@
+// Package probe asks a service's replica how it is and how much it does. Every question is bounded in time and size,
+// and no error quotes the replica or its job, for every user may read it.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// The ports for replicas lie under those that Linux gives to outgoing connections.
+const firstPort, ports = 20000, 12000
+
+// FreePort returns a port on which nothing listens. It is drawn by chance, so that two replicas that start together,
+// even on emulated hosts that share a machine, all but never get the same. If they do, one fails and starts again.
+func FreePort() (uint16, error) {
+	var err error
+	for range 100 {
+		port := firstPort + rand.IntN(ports)
+		var listener net.Listener
+		if listener, err = net.ListenTCP("tcp", &net.TCPAddr{Port: port}); err == nil {
+			return uint16(port), listener.Close()
+		}
+	}
+	return 0, fmt.Errorf("find a free port for the replica: %w", err)
+}
+
+// Target is a replica.
+type Target struct {
+	Address netip.AddrPort
+	// Account, Dir and Env are for a command.
+	Account account.Account
+	Dir     string
+	Env     []string
+}
+
+var errLate = errors.New("it did not answer in time")
+
+// Check probes once.
+func (t Target) Check(ctx context.Context, check protocol.HealthCheck) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, check.Timeout.Std())
+	defer cancel()
+	switch check.Kind {
+	case protocol.HealthHTTP:
+		return t.get(ctx, check.Path, func(io.Reader) error { return nil })
+	case protocol.HealthTCP:
+		return t.connect(ctx)
+	case protocol.HealthCommand:
+		return t.run(ctx, check.Command)
+	default:
+		return nil
+	}
+}
+
+// forwardTime is how long a forwarder is given to find that nothing listens behind it.
+const forwardTime = 100 * time.Millisecond
+
+// connect does not take a connection for proof, since Docker's and QEMU's forwarders accept any, and then close it.
+func (t Target) connect(ctx context.Context) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.Address.String())
+	if err != nil {
+		return cause(ctx, err)
+	}
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(forwardTime)) // fails only on a closed connection, as the read then does
+	if _, err := conn.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return cause(ctx, err)
+	}
+	return nil
+}
+
+// get follows no redirect and uses no proxy, so a replica cannot send the agent anywhere else.
+func (t Target) get(ctx context.Context, path string, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+t.Address.String()+path, nil)
+	if err != nil {
+		return errors.New("its path is not valid in a URL")
+	}
+	request.Header.Set("User-Agent", "hepor-agent")
+	transport := http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return cause(ctx, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("it answered with status %d", response.StatusCode)
+	}
+	if err = read(response.Body); err != nil && ctx.Err() != nil {
+		return errLate
+	}
+	return err
+}
+
+func cause(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
+		return errLate
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("nothing listens on its port")
+	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
+		return errors.New("the connection was closed at once")
+	default:
+		return errors.New("it gave no valid answer")
+	}
+}
+
+// run has a shell enter the folder and find the program. That takes the account's rights, and a mount that hangs then
+// holds only the child.
+func (t Target) run(ctx context.Context, arguments []string) error {
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `cd "$0" && exec "$@"`, t.Dir}, arguments...)...)
+	command.Env, command.SysProcAttr = t.Env, &syscall.SysProcAttr{Setsid: true}
+	if owner := t.Account; int(owner.UID) != os.Geteuid() {
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
+	}
+	if err := command.Start(); err != nil {
+		return errors.New("its command could not be started")
+	}
+	defer syscall.Kill(-command.Process.Pid, syscall.SIGKILL) //nolint:errcheck // mostly nothing is left
+	switch err := command.Wait(); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return errors.New("its command did not end in time")
+	default:
+		return fmt.Errorf("its command ended with %v", command.ProcessState)
+	}
+}

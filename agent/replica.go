@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/netip"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/probe"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// eagerProbe is the pause between the first probes of a replica that is starting.
+	eagerProbe = 50 * time.Millisecond
+	// slowestScrape is the longest pause between two readings of a metric.
+	slowestScrape = 5 * time.Second
+)
+
+// replica is a runner's part in a service.
+type replica struct {
+	// address is set before the attempt is followed. It is not valid in a batch job.
+	address netip.AddrPort
+	// source and meter belong to the loop. source is nil until the job is known.
+	source *protocol.LoadSource
+	meter  probe.Meter
+}
+
+// givePort returns the job as this attempt runs it: if it is a replica, with a port of its own.
+func (a *agent) givePort(r *runner, spec protocol.JobSpec) (protocol.JobSpec, error) {
+	if spec.Service == nil {
+		return spec, nil
+	}
+	port, err := probe.FreePort()
+	if err != nil {
+		return spec, err
+	}
+	host, inner := *a.bus.local.Load(), port
+	if cmp.Or(r.Platform, protocol.Process) != protocol.Process {
+		inner = cmp.Or(spec.Service.Port, port)
+		spec.Ports = []protocol.Port{{Host: port, Task: inner}}
+		if only := a.config.portAddress(); !only.IsUnspecified() {
+			host = only
+		}
+	}
+	r.replica.address, spec.Env = netip.AddrPortFrom(host, port), withPort(spec.Env, inner)
+	return spec, nil
+}
+
+func withPort(env map[string]string, port uint16) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, env)
+	all["PORT"], all["HEPOR_PORT"] = strconv.Itoa(int(port)), strconv.Itoa(int(port))
+	return all
+}
+
+// watchReplica probes a replica and reads its load, until it is told to end or the returned function is called.
+func (a *agent) watchReplica(ctx context.Context, r *runner) (stop func()) {
+	address := r.replica.address
+	if !address.IsValid() {
+		return func() {}
+	}
+	a.post(ctx, func() { a.core.Serves(r.ID, address.String()) })
+	ctx, cancel := context.WithCancel(r.preparing)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		job, failure := a.job(ctx, r.Assignment)
+		for ; failure != nil; job, failure = a.job(ctx, r.Assignment) {
+			if pause(ctx, slowestScrape); ctx.Err() != nil {
+				return
+			}
+		}
+		service, target := job.spec.Service, a.target(r, job)
+		a.post(ctx, func() { r.replica.source = &service.Load })
+		if service.Load.Metric != "" {
+			watching.Go(func() { a.keepScraping(ctx, r, target, service) })
+		}
+		if service.Health.Kind != protocol.HealthNone {
+			a.keepProbing(ctx, r.ID, target, service.Health)
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+func (a *agent) target(r *runner, job *job) probe.Target {
+	target := probe.Target{Address: r.replica.address, Account: job.account, Dir: cmp.Or(job.spec.Workdir, "/")}
+	target.Env = []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + job.account.Home, "USER=" + job.account.Name}
+	for name, value := range withPort(job.spec.Env, target.Address.Port()) {
+		target.Env = append(target.Env, name+"="+value)
+	}
+	target.Env = append(target.Env, "HEPOR_JOB_ID="+r.Job.String(), "HEPOR_TASK="+strconv.Itoa(r.Task),
+		"HEPOR_HOST="+string(a.bus.host))
+	return target
+}
+
+func (a *agent) keepProbing(ctx context.Context, id protocol.AttemptID, target probe.Target,
+	check protocol.HealthCheck,
+) {
+	for rest := eagerProbe; ; rest = min(rest+rest/2, check.Interval.Std()) {
+		failure := ""
+		if err := target.Check(ctx, check); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			failure = err.Error()
+		} else {
+			rest = check.Interval.Std()
+		}
+		a.post(ctx, func() { a.core.Probed(id, failure, check.Failures) })
+		pause(ctx, rest)
+	}
+}
+
+func (a *agent) keepScraping(ctx context.Context, r *runner, target probe.Target, service *protocol.ServiceSpec) {
+	for ctx.Err() == nil {
+		sample, err := target.Scrape(ctx, service.Load)
+		at := procfs.Uptime()
+		a.post(ctx, func() { r.replica.meter.Add(sample, err, at) })
+		pause(ctx, min(service.Health.Interval.Std(), slowestScrape))
+	}
+}
+
+// addLoad completes a sample of the attempt. It runs on the loop.
+func (r *replica) addLoad(stats *protocol.AttemptStats) {
+	switch {
+	case r.source == nil:
+	case r.source.Metric == "":
+		stats.Load = new(stats.CPU.Cores())
+	default:
+		stats.Load, stats.Unread = r.meter.Take()
+	}
+}

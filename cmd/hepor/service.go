@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newServiceCommand) }
+
+// serviceCommands build the subcommands of "hepor service". Each file adds its own from init.
+var serviceCommands = []func() *cobra.Command{newServiceShowCommand, newServiceScaleCommand}
+
+func newServiceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "service",
+		Short: "Show, scale, update or find one service",
+		Long: "A service is a job that keeps running. \"hepor submit\" starts it and \"hepor cancel\" ends it.\n" +
+			"SERVICE is its ID or its name.",
+		Example: "  hepor submit --kind service --replicas 1-4 --name web -- ./server\n  hepor service show web",
+	}
+	for _, build := range serviceCommands {
+		cmd.AddCommand(build())
+	}
+	return cmd
+}
+
+// aboutService sets up a command whose first argument names a service. run gets the other arguments.
+func aboutService(cmd *cobra.Command, run func(*cobra.Command, *client.Client, protocol.JobID, []string) error,
+) *cobra.Command {
+	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		id, err := findService(cmd, c, args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, id, args[1:])
+	})
+	return cmd
+}
+
+// findService prefers the user's own service to others of the same name.
+func findService(cmd *cobra.Command, c *client.Client, name string) (id protocol.JobID, err error) {
+	if id.UnmarshalText([]byte(name)) == nil {
+		return id, nil
+	}
+	services, err := c.Services(cmd.Context())
+	if err != nil {
+		return 0, err
+	}
+	services = slices.DeleteFunc(services, func(s protocol.Service) bool { return s.Name != name })
+	var all, own []protocol.JobID
+	me, err := c.Me(cmd.Context())
+	for _, service := range services {
+		if all = append(all, service.ID); service.Owner == me.Name {
+			own = append(own, service.ID)
+		}
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case len(own) == 1:
+		return own[0], nil
+	case len(all) == 1:
+		return all[0], nil
+	case len(all) == 0:
+		return 0, fmt.Errorf(`there is no service %q; "hepor services" lists them`, name)
+	default:
+		return 0, fmt.Errorf("the services %s are all named %q; give an ID", abridged(all), name)
+	}
+}
+
+func newServiceShowCommand() *cobra.Command {
+	return aboutService(reporting(&cobra.Command{
+		Use:     "show SERVICE",
+		Short:   "Show a service and its replicas",
+		Long:    "Show lists each replica with its host, address, health and load, and says why it was added.",
+		Example: "  hepor service show web\n  hepor service show 12 --json",
+		Args:    cobra.ExactArgs(1),
+	}), func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
+		service, err := c.Service(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		return report(cmd, service, func(out *sheet) { showService(out, service) })
+	})
+}
+
+func showService(out *sheet, s protocol.Service) {
+	out.row("service:", fmt.Sprintf("%d, %s, of %s", s.ID, s.Name, s.Owner))
+	out.row("state:", s.State)
+	out.row("replicas:", fmt.Sprintf("%d healthy, of %s", s.Healthy, boundsWords(s.Min, s.Max)))
+	out.row("load:", fmt.Sprintf("%s (%s), with a target of %.4g%%", loadWords(s.Load), cmp.Or(s.Metric, "cores"),
+		100*s.Target))
+	out.row("revision:", s.Revision)
+	out.row("restarts:", s.Restarts)
+	out.row("energy:", orBlank(s.Energy))
+	for _, seldom := range [][2]string{{"update:", updateWords(s)}, {"waiting:", s.Waiting}} {
+		if seldom[1] != "" {
+			out.row(seldom[0], seldom[1])
+		}
+	}
+	if len(s.Replicas) == 0 {
+		return
+	}
+	out.line("")
+	out.row("REPLICA", "STATE", "HOST", "ADDRESS", "REVISION", "TIME", "LOAD", "NOTE")
+	for _, r := range s.Replicas {
+		age := blank
+		if !r.Started.IsZero() {
+			age = about(time.Since(r.Started))
+		}
+		out.row(r.Task, r.State, orBlank(r.Host), orBlank(r.Address), orBlank(r.Revision), age, loadWords(r.Load),
+			cmp.Or(r.Trouble, r.Cause))
+	}
+}
+
+func newServiceScaleCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "scale SERVICE [REPLICAS]",
+		Short: "Change a service's bounds or its target",
+		Long: "Scale sets the range within which the number of replicas follows the load. One number fixes it.\n" +
+			"No replica is restarted. The next update sets both to what its file says.",
+		Example: "  hepor service scale web 2-8\n  hepor service scale web 3\n" +
+			"  hepor service scale web --target-utilisation 60%",
+		Args: cobra.RangeArgs(1, 2),
+	})
+	var target protocol.Utilisation
+	cmd.Flags().Var(textFlag(&target, "share"), "target-utilisation", "how far the replicas are to be loaded")
+	return aboutService(cmd, func(cmd *cobra.Command, c *client.Client, id protocol.JobID, args []string) error {
+		scale := protocol.Scale{Target: float64(target)}
+		if len(args) > 0 {
+			var bounds protocol.ReplicasEntry
+			if err := bounds.UnmarshalText([]byte(args[0])); err != nil {
+				return err
+			}
+			scale.Min, scale.Max = *bounds.Min, *bounds.Max
+			if err := protocol.ValidateReplicas(scale.Min, scale.Max); err != nil {
+				return err
+			}
+		} else if target == 0 {
+			return usageError(cmd, errors.New("give a number or range of replicas, or --target-utilisation"))
+		}
+		s, err := c.ScaleService(cmd.Context(), id, scale)
+		if err != nil {
+			return err
+		}
+		return report(cmd, s, func(out *sheet) {
+			out.line("service %d: replicas %s, target %.4g%%", s.ID, boundsWords(s.Min, s.Max), 100*s.Target)
+		})
+	})
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/proxyconf"
+	"github.com/heporcloud/hepor/internal/staged"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { serviceCommands = append(serviceCommands, newBackendsCommand, newProxyCommand) }
+
+func newBackendsCommand() *cobra.Command {
+	return aboutService(reporting(&cobra.Command{
+		Use:     "backends SERVICE",
+		Short:   "Print the addresses of a service's healthy replicas",
+		Long:    "Backends prints one host:port a line, and nothing if no replica is healthy.",
+		Example: "  curl http://$(hepor service backends web | head -1)/",
+		Args:    cobra.ExactArgs(1),
+	}), func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
+		found, err := c.Discover(cmd.Context(), id, "")
+		if err != nil {
+			return err
+		}
+		return report(cmd, found, func(out *sheet) {
+			for _, backend := range found.Backends {
+				out.row(backend.Address)
+			}
+		})
+	})
+}
+
+const (
+	reloadTime = 30 * time.Second
+	// reloadPause is the time before a reload that has failed is tried again.
+	reloadPause = 2 * time.Second
+)
+
+// proxyFile keeps a proxy's configuration current.
+type proxyFile struct {
+	cmd          *cobra.Command
+	options      proxyconf.Options
+	path, reload string
+}
+
+func newProxyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "proxy SERVICE",
+		Short: "Write a reverse proxy's configuration for a service, and keep it current",
+		Long: "Proxy writes the healthy replicas as an nginx upstream or an HAProxy backend. With --watch it rewrites the\n" +
+			"file and reloads the proxy at each change, until the service is cancelled. While no controller answers, the\n" +
+			"file stays as it is.",
+		Example: "  hepor service proxy web --format haproxy\n" +
+			"  hepor service proxy web --listen 8080 --out /etc/nginx/conf.d/web.conf --watch --reload 'nginx -s reload'",
+		Args: cobra.ExactArgs(1),
+	}
+	file, flags := proxyFile{cmd: cmd, options: proxyconf.Options{Format: proxyconf.Nginx}}, cmd.Flags()
+	flags.Var(textFlag(&file.options.Format, "proxy"), "format", "nginx or haproxy")
+	flags.Var(textFlag(&file.options.Listen, "address"), "listen", "add a server on this port or address:port")
+	flags.StringVar(&file.options.Name, "upstream", "", "the `name` of the upstream or backend (default hepor-NAME)")
+	flags.StringVar(&file.path, "out", "", "write to this `file` (default: stdout)")
+	flags.StringVar(&file.reload, "reload", "", "a shell `command` to run after each write")
+	watch := flags.Bool("watch", false, "keep the file current")
+	return aboutService(cmd, func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
+		if file.path == "" && (*watch || file.reload != "") {
+			return usageError(cmd, errors.New("--watch and --reload need --out"))
+		}
+		found, err := c.Discover(cmd.Context(), id, "")
+		switch {
+		case err != nil:
+			return err
+		case file.path == "":
+			_, err = cmd.OutOrStdout().Write(proxyconf.Render(found, file.options))
+			return err
+		}
+		if err := file.write(found); err != nil {
+			return err
+		}
+		if !*watch {
+			return file.reloadProxy()
+		}
+		if err := file.watch(patient(cmd, c), found); cmd.Context().Err() == nil {
+			return err
+		}
+		return nil // a signal is the usual end
+	})
+}
+
+// watch begins with the reload for what has just been written. A failure does not end it, since a proxy that was left
+// with a stale file would soon have no replica.
+func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
+	ctx, trouble := f.cmd.Context(), &teller{cmd: f.cmd, subject: "still trying"}
+	for failure := f.reloadProxy(); ; {
+		after := found.Version
+		switch {
+		case found.Ended:
+			return errors.Join(failure, fmt.Errorf("service %d has been cancelled", found.ID))
+		case failure != nil:
+			trouble.tell(failure.Error())
+			after = ""
+			select {
+			case <-time.After(reloadPause):
+			case <-ctx.Done():
+			}
+		default:
+			trouble.last = ""
+			progress(f.cmd, "%s lists %s", f.path, counted(len(found.Backends), "replica"))
+		}
+		var err error
+		if found, err = c.Discover(ctx, found.ID, after); err != nil {
+			return err
+		}
+		if failure = f.write(found); failure == nil {
+			failure = f.reloadProxy()
+		}
+	}
+}
+
+func (f *proxyFile) write(found protocol.Discovery) error {
+	var files staged.Files
+	defer files.Discard()
+	out, err := files.Create(f.path)
+	if err != nil {
+		return err
+	}
+	if _, err := out.Write(proxyconf.Render(found, f.options)); err != nil {
+		return fmt.Errorf("write %s: %w", f.path, err)
+	}
+	return files.Commit()
+}
+
+func (f *proxyFile) reloadProxy() error {
+	if f.reload == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(f.cmd.Context(), reloadTime)
+	defer cancel()
+	command := exec.CommandContext(ctx, "/bin/sh", "-c", f.reload)
+	command.Stdout, command.Stderr = f.cmd.ErrOrStderr(), f.cmd.ErrOrStderr()
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("reload the proxy with %q: %w", f.reload, err)
+	}
+	return nil
+}
