@@ -79,8 +79,7 @@ func (w *world) checkBatch(result *state.Result) {
 		}
 	}
 	for _, job := range slices.Concat(w.state.JobsInOrder(), result.Records.Jobs) {
-		var attempts protocol.Energy
-		live := 0
+		attempts, live := w.checkService(job), 0
 		for _, attempt := range job.Attempts() {
 			if attempts = attempts.Plus(attempt.Energy); attempt.Result == nil {
 				live++

@@ -243,6 +243,10 @@ func (m *machine) start(assignment protocol.Assignment) {
 		m.listen(t)
 		return
 	}
+	if t.spec.Service != nil {
+		m.startReplica(t)
+		return
+	}
 	runtime, result := m.w.duration(t.spec.Command[0]), protocol.Result{Outcome: protocol.Exited}
 	switch failing := t.spec.Command[1]; {
 	case m.faults[cannotStart]:

@@ -35,6 +35,9 @@ func (w *world) do(text string) {
 				l.words = append(l.words, field)
 			}
 		}
+		if l.serve(fields[0]) && len(l.options) == 0 {
+			continue
+		}
 		if !l.direct(fields[0]) && !l.administer(fields[0]) && !l.befall(fields[0]) || len(l.options) > 0 {
 			w.fail("%q has an unknown verb or option", part)
 		}
