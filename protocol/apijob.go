@@ -72,6 +72,8 @@ type Explanation struct {
 	Spec     *JobSpec  `json:"spec,omitempty"`
 	Attempts []Attempt `json:"attempts"`
 	Sizing   *Sizing   `json:"sizing,omitempty"`
+	// Class is nil if no earlier run of the job was measured.
+	Class *JobClass `json:"class,omitempty"`
 }
 
 // Receipt is what a job has used, in all its attempts.

@@ -34,6 +34,8 @@ type Settings struct {
 	Mode Mode `json:"mode" yaml:"mode"`
 	// SpeedWeight weighs energy (0) against speed (1). At 0.5 the scheduler minimises plain ERP.
 	SpeedWeight float64 `json:"speed_weight" yaml:"speed_weight"`
+	// Classes is the scheme by which unlike tasks are put together.
+	Classes ClassScheme `json:"classes" yaml:"classes"`
 
 	// SleepAfter, if set, is the idle time after which a host sleeps. It overrides break-even, MinOn, MinOff, Spares
 	// and BootsPerDay, and no host is woken ahead of need.
@@ -91,6 +93,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		Mode:             Advise,
 		SpeedWeight:      0.38,
+		Classes:          NoClasses,
 		MinOn:            Duration(5 * time.Minute),
 		MinOff:           Duration(10 * time.Second),
 		BootsAtOnce:      32,
@@ -145,6 +148,9 @@ func (s *Settings) Validate() error {
 		return Invalid.Errorf("max_heat: must be over 0 and at most 1")
 	}
 	if err := s.Sharing.validate(); err != nil {
+		return err
+	}
+	if err := s.Classes.validate(); err != nil {
 		return err
 	}
 	groups := map[string]bool{}

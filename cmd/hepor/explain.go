@@ -40,6 +40,9 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 		showSpec(out, job.Spec)
 	}
 	showSizing(out, job.Sizing)
+	if job.Class != nil {
+		out.row("class:", job.Class.String())
+	}
 	const mostShown = 50
 	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
 		out.line("")

@@ -13,7 +13,7 @@ import (
 // borgColumns are those of a table of usage windows from Google's 2019 trace. The first borgNeeded are required.
 var borgColumns = []string{
 	"start_s", "end_s", "job", "cpu_asked", "cpu_mean", "memory_asked", "memory_peak", "user", "name", "priority", "cpi",
-	"mpi",
+	"mpi", "memory_mean",
 }
 
 const borgNeeded = 7
@@ -36,7 +36,7 @@ type borgKey struct {
 }
 
 type borgHeader struct {
-	start, end, job, cpuAsked, cpu, memoryAsked, memory, user, name, priority, cpi, mpi table.Column
+	start, end, job, cpuAsked, cpu, memoryAsked, memory, user, name, priority, cpi, mpi, meanMemory table.Column
 }
 
 func newBorg(b *builder, options Options) reader {
@@ -59,12 +59,15 @@ func (b *borg) read(text io.Reader) error {
 		}
 	}
 	at := func(i int) table.Column { return rows.Column(borgColumns[i]) }
-	h := borgHeader{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7), at(8), at(9), at(10), at(11)}
+	h := borgHeader{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7), at(8), at(9), at(10), at(11), at(12)}
 	return eachRow(rows, func(c *cells) { b.readWindow(c, h) })
 }
 
 func (b *borg) readWindow(c *cells, h borgHeader) {
 	const mostMachines = 100
+	if c.Text(h.memory) == "" && h.meanMemory != table.Absent {
+		h.memory = h.meanMemory
+	}
 	c.need(h.start, h.end, h.job, h.cpu, h.memory)
 	amounts := func(cpu, memory table.Column) Step {
 		return Step{

@@ -26,6 +26,8 @@ type pass struct {
 	deferred, retried int
 	// reserved is set once the head of the queue has its claim.
 	reserved bool
+	// at is the place in the line of the job in hand.
+	at int
 }
 
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
@@ -33,8 +35,8 @@ type pass struct {
 func (s *Scheduler) serveByERP() {
 	var p pass
 	s.caution, s.roomless = 0, s.roomless[:0]
-	for _, e := range s.line[:min(len(s.line), mostSeen)] {
-		if !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
+	for at, e := range s.line[:min(len(s.line), mostSeen)] {
+		if p.at = at; !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
 			return
 		}
 	}
@@ -48,7 +50,7 @@ func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
 	if p.reserved && e.least > s.open {
 		return true
 	}
-	for left := s.allowed(e); left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
+	for left := s.unserved(e); left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
 		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
 			s.stale = len(s.plan.Places) > 0
 			return false
@@ -59,12 +61,12 @@ func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
 			return true
 		}
 		planned := e.planned.exists()
-		tasks, started, soon := s.serve(e, left, !p.reserved)
+		tasks, started, soon := s.serveMixed(p, e, left)
 		p.count(planned, started)
 		if !soon {
 			return p.reserved || s.block(p, e, tasks > 0)
 		}
-		left -= tasks
+		left = min(left-tasks, s.allowed(e)) // the rest of its batch may have spent its owner's quota
 	}
 	return true
 }

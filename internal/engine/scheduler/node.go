@@ -66,6 +66,7 @@ type Node struct {
 	shelved           shelved
 	diary
 	draw draw
+	mix  *mix
 }
 
 type model struct {

@@ -25,6 +25,7 @@ type entry struct {
 
 	forecast
 	filing
+	classed
 	runs []*run
 	wait wait
 	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.

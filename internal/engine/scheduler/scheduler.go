@@ -76,6 +76,7 @@ type Scheduler struct {
 	ledger   ledger
 	desk     desk
 	search   search
+	batch    batch
 }
 
 // New returns a scheduler without hosts or jobs.
@@ -147,6 +148,7 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 	reason.Runtime, reason.Energy = protocol.Duration(choice.runtime), choice.energy
 	reason.Basis, reason.Hosts = e.prediction.Runs, s.census(e)
+	reason.Neighbours = s.neighbours(e, choice)
 	place := &state.Place{
 		Job: e.job.ID, First: s.NextAttempts(choice.tasks()), Platform: choice.platform,
 		Shares: make([]state.Share, len(choice.shares)), Reason: reason, Replica: e.replica.task,

@@ -44,6 +44,7 @@ type Job struct {
 	Bill    tariff.Bill     `json:"bill,omitzero"`
 	// Service is nil in a batch job.
 	Service *Service `json:"service,omitempty"`
+	Classed
 
 	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.
 	Counted int                `json:"counted,omitempty"`
@@ -111,6 +112,8 @@ type Attempt struct {
 	// Counter is the last reading of the agent's counter for this attempt.
 	Counter protocol.Energy  `json:"counter"`
 	Result  *protocol.Result `json:"result,omitempty"`
+	// Crowded is the milliseconds that it has spent with like neighbours, times their thousandths of its host.
+	Crowded int64 `json:"crowded,omitempty"`
 
 	job *Job
 }

@@ -36,6 +36,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
+	s.classify(job)
 	attempts := make([]Attempt, 0, count)
 	for _, share := range c.Shares {
 		host := s.Host(share.Host)

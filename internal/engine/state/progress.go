@@ -130,6 +130,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	job, task := attempt.job, &attempt.job.Tasks[attempt.Task]
 	s.endMoveOf(attempt, result)
 	attempt.Result, attempt.Ended = result, s.Clock
+	s.partNeighbours(host, attempt)
 	host.release(attempt)
 	host.IdleSince = s.Clock.Time
 	if attempt.Stop == StopSpent {
@@ -154,6 +155,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	case result.Succeeded() && (attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang):
 		task.State = protocol.Succeeded
 		s.learn(host, attempt)
+		s.learnClass(attempt)
 	case attempt.Stop == StopForGood:
 		task.State = protocol.Cancelled
 	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.shrunkToDeath(attempt, result):

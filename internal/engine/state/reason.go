@@ -22,6 +22,8 @@ type Reason struct {
 	RunnerUp protocol.HostName `json:"runner_up,omitempty"`
 	Margin   float64           `json:"margin,omitempty"`
 	Hosts    Census            `json:"hosts"`
+	// Neighbours is set for a job with a class.
+	Neighbours *Neighbours `json:"neighbours,omitempty"`
 }
 
 // Census counts the hosts that a decision looked at, by what became of them.
@@ -45,7 +47,7 @@ func (r *Reason) Words() string {
 	} else {
 		text.WriteString(" (no earlier runs)")
 	}
-	fmt.Fprintf(&text, " and to add %v", r.Energy)
+	fmt.Fprintf(&text, " and to add %v%s", r.Energy, r.Neighbours.words())
 	if r.RunnerUp != "" {
 		fmt.Fprintf(&text, "; the next best choice, %s, scored %.2f times as much", r.RunnerUp, r.Margin)
 	}

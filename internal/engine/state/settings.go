@@ -66,6 +66,9 @@ func (c *SetSettings) apply(s *State) *protocol.Error {
 	if err != nil {
 		return refusal(err)
 	}
+	if c.Settings.Classes != s.Settings.Classes {
+		s.Classes.ForgetSlowdowns()
+	}
 	s.Settings, s.result.Global = c.Settings, true
 	s.audit("", 0, "changed the settings to %s", text)
 	return nil

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -50,6 +51,8 @@ type State struct {
 
 	Rhythm Rhythm `json:"rhythm"`
 	Moves  Moves  `json:"moves"`
+	// Classes holds what each kind of job leans on, and how much like neighbours slow it.
+	Classes class.History `json:"classes,omitzero"`
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`

@@ -74,6 +74,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	job.account = s.accountOf(job.Owner)
 	s.touchJob(job)
 	s.Rhythm.add(s.Clock)
+	s.classify(job)
 	if key != "" {
 		s.remember(Key{Key: key, Job: job.ID})
 	}

@@ -1,0 +1,138 @@
+package class
+
+import (
+	"hash/fnv"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// mostKinds bounds a History. When it is passed, the half that ran longest ago is forgotten.
+	mostKinds = 4096
+	// window is how many kinds the medians are taken over. Each counts once, so that no array sets them by itself.
+	window = 256
+	// mediansEvery is how many runs of kinds that are in the window already may pass before the medians move.
+	mediansEvery = 16
+)
+
+// Kind links the runs of one job: its user and name.
+type Kind uint64
+
+// KindOf returns the same value for ever, since it is stored.
+func KindOf(user, name string) Kind {
+	sum := fnv.New64a()
+	_, _ = sum.Write([]byte(user + "\xff" + name)) // It never fails.
+	return Kind(sum.Sum64())
+}
+
+// Run is a task that has succeeded.
+type Run struct {
+	Kind Kind
+	// Cores are those that it asked for.
+	Cores  protocol.CPU
+	Result *protocol.Result
+
+	// The rest teaches the slowdown, and is left out for a run whose pace was not its host's alone. Class is the one that
+	// it ran as, under the scheme in force, and Work its runtime at a clock that is the same for all runs.
+	Class Class
+	Work  time.Duration
+	// Crowding is the mean share of its host that like neighbours held, out of Whole.
+	Crowding int64
+}
+
+// History is what has been learnt from runs. Its zero value is empty. The fields are exported only to be stored.
+type History struct {
+	Kinds map[Kind]*record `json:"kinds,omitempty"`
+	// Recent are the kinds of the window, the latest last.
+	Recent  []Kind  `json:"recent,omitempty"`
+	Medians profile `json:"medians,omitzero"`
+	Runs    int64   `json:"runs,omitempty"`
+	// Lessons are by class, and hold for one scheme.
+	Lessons map[Class]*lesson `json:"lessons,omitempty"`
+}
+
+// record is what is known of a kind.
+type record struct {
+	Profile profile `json:"profile"`
+	// Last is the number of its latest run.
+	Last  int64 `json:"last"`
+	Usual usual `json:"usual,omitzero"`
+}
+
+// Empty reports whether no run has been measured.
+func (h *History) Empty() bool { return h.Runs == 0 }
+
+// Of returns the class of a kind against the present medians, or 0.
+func (h *History) Of(kind Kind) Class {
+	if r := h.Kinds[kind]; r != nil {
+		return r.Profile.classify(&h.Medians)
+	}
+	return 0
+}
+
+// Measured reports whether a result says what was used. No other teaches anything.
+func Measured(result *protocol.Result) bool {
+	return result.Runtime > 0 && (result.CPUTime > 0 || result.PeakMemory > 0)
+}
+
+// Add learns from a run.
+func (h *History) Add(run Run) {
+	if !Measured(run.Result) {
+		return
+	}
+	if h.Kinds == nil {
+		h.Kinds = map[Kind]*record{}
+	}
+	r, measured := h.Kinds[run.Kind], profileOf(run.Cores, run.Result)
+	if r == nil {
+		r = &record{Profile: measured}
+		h.Kinds[run.Kind] = r
+	}
+	h.Runs++
+	r.Last = h.Runs
+	r.Profile.follow(measured)
+	h.learnSlowdown(&r.Usual, &run)
+
+	at := slices.Index(h.Recent, run.Kind)
+	if at >= 0 || len(h.Recent) == window {
+		h.Recent = slices.Delete(h.Recent, max(at, 0), max(at, 0)+1)
+	}
+	h.Recent = append(h.Recent, run.Kind)
+	// Among few kinds, one that moves takes the median with it.
+	if at < 0 || h.Runs%mediansEvery == 0 || len(h.Recent) <= mediansEvery {
+		h.takeMedians()
+	}
+	if len(h.Kinds) > mostKinds {
+		h.forget()
+	}
+}
+
+func (h *History) takeMedians() {
+	var columns [features][]int64
+	for _, kind := range h.Recent {
+		p := &h.Kinds[kind].Profile
+		for f := range features {
+			if f < cycles || p[cycles] > 0 {
+				columns[f] = append(columns[f], p[f])
+			}
+		}
+	}
+	h.Medians = profile{}
+	for f, values := range columns {
+		if slices.Sort(values); len(values) > 0 {
+			h.Medians[f] = (values[(len(values)-1)/2] + values[len(values)/2] + 1) / 2
+		}
+	}
+}
+
+func (h *History) forget() {
+	lasts := make([]int64, 0, len(h.Kinds))
+	for _, r := range h.Kinds {
+		lasts = append(lasts, r.Last)
+	}
+	slices.Sort(lasts)
+	maps.DeleteFunc(h.Kinds, func(_ Kind, r *record) bool { return r.Last < lasts[len(lasts)/2] })
+}
