@@ -32,6 +32,8 @@ type use struct {
 	over bool
 	// sampled is cpu at the last heartbeat.
 	sampled time.Duration
+	// activity is as of the last sample, or nil.
+	activity *protocol.Activity
 }
 
 const (

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/activity"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
-	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -17,8 +17,9 @@ type heartbeat struct {
 	sampling bool
 	// latest is the last complete sample.
 	latest protocol.Stats
-	// capTrouble belongs to whoever is sampling.
+	// capTrouble and watch belong to whoever is sampling.
 	capTrouble complaint
+	watch      activity.Watch
 }
 
 // beatIfDue returns when the next heartbeat is due.
@@ -45,7 +46,7 @@ func (a *agent) sample(ctx context.Context) {
 		draw.Idle = curve.Idle()
 	}
 	go func() {
-		host.SampleDisks(ctx, stats.Attempts, ancestors)
+		a.beat.watch.Sample(stats.Attempts, ancestors)
 		watts := a.host.Sample(ctx, &stats)
 		publish(a.bus, protocol.TopicStats, &stats)
 		if a.limiter != nil && ctx.Err() == nil {
@@ -54,6 +55,7 @@ func (a *agent) sample(ctx context.Context) {
 		}
 		a.post(ctx, func() {
 			a.beat.sampling, a.beat.latest = false, stats
+			a.noteActivity(stats.Attempts)
 			if watts > 0 {
 				a.note(protocol.FromHwmon, watts)
 			}
@@ -84,7 +86,7 @@ func (a *agent) ownStats() (stats protocol.Stats, ancestors []int) {
 				Memory: attempt.Memory(), Energy: known.Energy,
 			})
 			r.replica.addLoad(&stats.Attempts[len(stats.Attempts)-1])
-			ancestors = append(ancestors, attempt.Status().Ancestor)
+			ancestors = append(ancestors, ancestorOf(attempt.Status()))
 		}
 	}
 	return stats, ancestors

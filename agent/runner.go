@@ -151,7 +151,9 @@ func (a *agent) seeThrough(ctx context.Context, r *runner, failure *protocol.Res
 			a.account()
 		}
 		delete(a.runners, r.ID)
-		a.core.Finished(r.ID, *result)
+		ended := *result
+		ended.Activity = r.use.activity
+		a.core.Finished(r.ID, ended)
 		a.config.Log.Debug("attempt ended", "attempt", r.ID, "outcome", result.Outcome, "code", result.ExitCode)
 	})
 }

@@ -29,6 +29,7 @@ type AttemptStats struct {
 	DiskRead    Bytes     `json:"disk_read_bytes"`
 	DiskWritten Bytes     `json:"disk_written_bytes"`
 	Energy      Energy    `json:"energy"`
+	Activity    Activity  `json:"activity,omitzero"`
 	// Load is a replica's, in the unit of its LoadSource. It is nil while that cannot be read, and Unread says why.
 	Load   *float64 `json:"load,omitempty"`
 	Unread string   `json:"load_failure,omitempty"`

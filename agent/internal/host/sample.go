@@ -11,10 +11,8 @@ import (
 	"github.com/shirou/gopsutil/v3/load"
 	"github.com/shirou/gopsutil/v3/mem"
 	"github.com/shirou/gopsutil/v3/net"
-	"github.com/shirou/gopsutil/v3/process"
 
 	"github.com/heporcloud/hepor/agent/internal/meter"
-	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/sysfs"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -70,19 +68,4 @@ func diskFree(ctx context.Context, dir string) protocol.Bytes {
 		return 0
 	}
 	return protocol.Bytes(usage.Free)
-}
-
-// SampleDisks fills in what attempts have read and written. ancestors[i] is that of the processes of attempts[i]. The
-// kernel adds a dead process's counters to those of its parent.
-func SampleDisks(ctx context.Context, attempts []protocol.AttemptStats, ancestors []int) {
-	if len(attempts) == 0 {
-		return
-	}
-	for pid, ancestor := range procfs.Real.Scan().Families(ancestors...) {
-		if counters, err := (&process.Process{Pid: int32(pid)}).IOCountersWithContext(ctx); err == nil {
-			attempt := &attempts[slices.Index(ancestors, ancestor)]
-			attempt.DiskRead += protocol.Bytes(counters.ReadBytes)
-			attempt.DiskWritten += protocol.Bytes(counters.WriteBytes)
-		}
-	}
 }

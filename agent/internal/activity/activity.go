@@ -1,0 +1,70 @@
+// Package activity measures what attempts do besides holding CPU and memory: their use of disks and the network, and
+// what the processor counts of them. It only reads, and leaves at zero what a host cannot tell.
+package activity
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/heporcloud/hepor/agent/internal/procfs"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Watch follows the attempts of a host from one sample to the next. It is not safe for concurrent use. The zero
+// value is ready, and opens nothing until an attempt is sampled.
+type Watch struct {
+	// Tests set proc and events.
+	proc   procfs.FS
+	events events
+	// uncounted is set once the kernel has said that it has no counters to give.
+	uncounted bool
+	attempts  map[protocol.AttemptID]*watched
+}
+
+type watched struct {
+	counted protocol.Activity
+	// counters are open from one sample to the next.
+	counters []counter
+}
+
+// Sample fills in what attempts have done. ancestors[i] is that of the processes of attempts[i]. An attempt that is
+// not among them is forgotten.
+func (w *Watch) Sample(attempts []protocol.AttemptStats, ancestors []int) {
+	before := w.attempts
+	w.attempts, w.proc, w.events = nil, cmp.Or(w.proc, procfs.Real), cmp.Or(w.events, hardware)
+	if len(attempts) > 0 {
+		families := map[int][]int{}
+		ancestorOf := w.proc.Scan().Families(ancestors...)
+		for _, pid := range slices.Sorted(maps.Keys(ancestorOf)) {
+			families[ancestorOf[pid]] = append(families[ancestorOf[pid]], pid)
+		}
+		w.attempts = make(map[protocol.AttemptID]*watched, len(attempts))
+		for i := range attempts {
+			w.sample(&attempts[i], before[attempts[i].ID], families[ancestors[i]], mostThreads/len(attempts))
+		}
+	}
+	for _, ended := range before { // those that go on have handed over their counters
+		ended.collect()
+	}
+}
+
+func (w *Watch) sample(stats *protocol.AttemptStats, before *watched, family []int, threads int) {
+	now := &watched{}
+	if w.attempts[stats.ID] = now; before != nil {
+		before.collect()
+		now.counted = before.counted
+	}
+	for _, pid := range family { // the kernel adds a dead process's counters to those of its parent
+		read, written := w.proc.DiskUse(pid)
+		stats.DiskRead, stats.DiskWritten = stats.DiskRead+read, stats.DiskWritten+written
+	}
+	if len(family) > 0 {
+		now.counted.Network = max(now.counted.Network, w.proc.OwnNetworkUse(family[0]))
+	}
+	now.counted.Disk = max(now.counted.Disk, stats.DiskRead+stats.DiskWritten)
+	stats.Activity = now.counted
+	if !w.uncounted {
+		w.count(now, family, min(max(threads, 1), threadsEach))
+	}
+}
