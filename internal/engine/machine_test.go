@@ -273,6 +273,7 @@ func (m *machine) finish(id protocol.AttemptID, result protocol.Result) {
 		m.meter()
 		m.tasks = slices.DeleteFunc(m.tasks, func(other *task) bool { return other == t })
 		result.Runtime = protocol.Duration(m.w.now - t.started)
+		measure(t.spec, &result)
 		m.core.Finished(id, result)
 		m.then(0, m.step)
 	}

@@ -14,59 +14,70 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-// BenchmarkClasses replays Google's two sets of measured use under each scheme. Any change of placement moves the
-// energy of one replay by chance, so each is run on fleets of several sizes, and the range is shown with the mean.
+// BenchmarkClasses replays Google's two sets of measured use under each scheme, and a synthetic workload.
 func BenchmarkClasses(b *testing.B) {
-	hosts := must(fleet.Load(testenv.Shared(b, "fleets/mixed-x86.yaml")))
+	// Google keeps the size of its largest machine secret. haste divides the times of submission.
+	google := func(file string, cores int, haste time.Duration) func(*testing.B) *trace.Trace {
+		return func(b *testing.B) *trace.Trace {
+			machine := protocol.Resources{CPU: protocol.Core, Memory: 2 * protocol.GiB}.Times(cores)
+			log := must(trace.Open(testenv.Shared(b, "data/google/"+file), trace.Options{Machine: machine}))
+			for i := range log.Jobs {
+				log.Jobs[i].Submit /= haste
+			}
+			return log
+		}
+	}
+	// Google gives no disk or network use, so the other choices of 16-10 add nothing to these.
+	few := []protocol.ClassScheme{"none", "ci-di", "16-8", "16-10", "16-10:cpu", "16-10:memory"}
 	for _, work := range []struct {
-		name, file string
-		// cores are those of Google's largest machine, which it keeps secret. It is given 2 GiB for each.
-		cores protocol.CPU
-		// haste divides the times of submission. Borg's windows are so thin a sample that one host would hold them all.
-		haste  time.Duration
-		scales []int
+		name    string
+		read    func(*testing.B) *trace.Trace
+		schemes []protocol.ClassScheme
 	}{
-		{"job-usage-5min", "job-usage-5min.tar.gz", 8, 1, []int{3, 4, 5, 6, 8}},
-		{"borg2019-usage", "borg2019-usage.csv.gz", 64, 100, []int{3, 4, 5, 6, 8}},
+		{"job-usage-5min", google("job-usage-5min.tar.gz", 8, 1), few},
+		// These windows are so thin a sample that, at their own times, one host would hold them all.
+		{"borg2019-usage", google("borg2019-usage.csv.gz", 64, 100), few},
+		{"synthetic", func(*testing.B) *trace.Trace { return pipelines(7*24, 60) }, protocol.ClassSchemes()},
 	} {
-		machine := protocol.Resources{CPU: work.cores * protocol.Core, Memory: protocol.Bytes(work.cores) * 2 * protocol.GiB}
-		for _, contention := range []float64{0, 1, 3} {
+		for _, contention := range []float64{1, 3} {
 			b.Run(fmt.Sprintf("%s/contention=%g", work.name, contention), func(b *testing.B) {
-				log := must(trace.Open(testenv.Shared(b, "data/google/"+work.file), trace.Options{Machine: machine}))
-				for i := range log.Jobs {
-					log.Jobs[i].Submit /= work.haste
-				}
-				compareSchemes(b, Options{Fleet: hosts, Trace: log, Contention: &contention}, work.scales)
+				hosts := must(fleet.Load(testenv.Shared(b, "fleets/mixed-x86.yaml")))
+				compareSchemes(b, Options{Fleet: hosts, Trace: work.read(b), Contention: &contention}, work.schemes)
 			})
 		}
 	}
 }
 
-func compareSchemes(b *testing.B, options Options, scales []int) {
+// compareSchemes sets each scheme against the first. Any change of placement moves the energy of one replay by chance,
+// so each is run on fleets of several sizes, and the range is shown with the mean.
+func compareSchemes(b *testing.B, options Options, schemes []protocol.ClassScheme) {
 	b.Helper()
+	scales := []int{3, 4, 5, 6, 8}
 	rows := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintf(rows, "\n%s\tkWh\t%% against none\tleast\tmost\tmean turnaround s\t%% against none\t\n", b.Name())
-	var none []*Summary
-	// Google gives no disk or network use, so the other choices of 16-10 equal one of these, or tell nothing apart.
-	for _, scheme := range []protocol.ClassScheme{"none", "ci-di", "16-8", "16-10", "16-10:cpu", "16-10:memory"} {
-		settings := DefaultSettings(options.Fleet, options.Trace)
-		settings.Classes, options.Settings = scheme, &settings
+	var first []*Summary
+	row := func(label string, options Options) {
 		var changes []float64
 		var energy, change, turnaround, delay float64
 		for i, scale := range scales {
 			options.Scale = scale
 			r := must(Run(b.Context(), options))
-			if scheme == protocol.NoClasses {
-				none = append(none, r)
+			if len(first) == i {
+				first = append(first, r)
 			}
-			changes = append(changes, 100*(r.EnergyKWh/none[i].EnergyKWh-1))
+			changes = append(changes, 100*(r.EnergyKWh/first[i].EnergyKWh-1))
 			energy, change, turnaround = energy+r.EnergyKWh, change+changes[i], turnaround+r.MeanTurnaround.Std().Seconds()
-			delay += 100 * (float64(r.MeanTurnaround)/float64(none[i].MeanTurnaround) - 1)
+			delay += 100 * (float64(r.MeanTurnaround)/float64(first[i].MeanTurnaround) - 1)
 		}
 		n := float64(len(scales))
 		fmt.Fprintf(rows, "%s\t%.1f\t%+.2f\t%+.2f\t%+.2f\t%.0f\t%+.2f\t\n",
-			scheme, energy/n, change/n, slices.Min(changes), slices.Max(changes), turnaround/n, delay/n)
+			label, energy/n, change/n, slices.Min(changes), slices.Max(changes), turnaround/n, delay/n)
 	}
+	for _, scheme := range schemes {
+		row(string(scheme), under(scheme, options))
+	}
+	options.Contention = new(0.0)
+	row("none, without contention", under(protocol.NoClasses, options))
 	if err := rows.Flush(); err != nil {
 		b.Fatal(err)
 	}

@@ -147,7 +147,9 @@ func (s *Scheduler) weighHosts(e *entry, left int, start state.Time, index int) 
 				start: start, platform: platform, shares: append(q.trial.shares[:0], share{n, tasks}), runtime: runtime,
 				span: span, energy: energy, score: s.score(energy/protocol.Joules(tasks), start, runtime),
 			}
-			s.contend(e, &q.trial)
+			if e.class != 0 {
+				s.contend(e, &q.trial)
+			}
 			q.keep()
 		}
 	}
