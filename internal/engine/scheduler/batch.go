@@ -49,7 +49,8 @@ func (s *Scheduler) unserved(e *entry) int {
 // packable reports whether a job's tasks can go into a knapsack one by one.
 func (s *Scheduler) packable(e *entry) bool {
 	spec := &e.job.Spec
-	return s.classOf(e) != 0 && e.need(e.job.Waiting) == 1 && !spec.Exclusive && !spec.OnePerHost()
+	return s.classOf(e) != 0 && e.job.Service == nil && e.need(e.job.Waiting) == 1 &&
+		!spec.Exclusive && !spec.OnePerHost()
 }
 
 // gather makes the batch, and reports whether it holds more than one class. A batch is to change who shares a host, not
