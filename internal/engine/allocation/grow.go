@@ -1,0 +1,149 @@
+package allocation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// leastEfficiency is the share of the best candidate's efficiency that a host needs, to be used for headroom alone.
+	leastEfficiency = 0.5
+	// leastGain is how much larger than the smallest replica a host must be, to replace it in a service at its maximum.
+	leastGain = 1.1
+)
+
+// grow goes through the window, and finds a host for each moment at which capacity would be short. Those that must
+// begin now to be in time are added. The others are only pencilled in, since the outlook may yet change.
+func (p *plan) grow(d *Decision) {
+	last := len(p.Need) - 1
+	for tick := 0; tick <= last; tick++ {
+		for !covers(p.readyBy(tick), p.Need[tick]) || len(p.set) < p.Min {
+			if !p.add(d, tick) {
+				break
+			}
+		}
+		if covers(p.readyBy(tick), p.Need[last]) {
+			return
+		}
+	}
+	have := capacity(p.set)
+	if covers(have, p.Need[last]) {
+		return
+	}
+	if len(p.set) == p.Max && p.enlarge(d) || !p.Surge {
+		return
+	}
+	cause := fmt.Sprintf("it has its maximum of %d replicas", p.Max)
+	if len(p.set) < p.Max {
+		_, c := p.filter(filter{})
+		cause = "no host fits (" + c.String() + ")"
+	}
+	d.Unmet = fmt.Sprintf("its load is %v against a forecast of %v, so it needs a capacity of %v and has %v, but %s",
+		p.Basis.Now, p.Basis.Forecast, p.Need[last], have, cause)
+}
+
+func (p *plan) readyBy(tick int) (total Load) {
+	for _, replica := range p.set {
+		if p.ticks(replica.Delay) <= tick {
+			total += replica.Host.Capacity
+		}
+	}
+	return total
+}
+
+// add finds one more replica for a shortage at a tick, and reports whether it did.
+func (p *plan) add(d *Decision, tick int) bool {
+	if len(p.set) >= p.Max {
+		return false
+	}
+	have, few := capacity(p.set), len(p.set) < p.Min
+	wanted := max(p.Need[len(p.Need)-1]-have, p.Need[tick]-p.readyBy(tick))
+	hosts, c := p.candidates(wanted, few || p.Surge || p.readyBy(tick) < p.Need[tick]*Load(p.Target))
+	if len(hosts) == 0 {
+		return false
+	}
+	hosts = p.soonest(hosts, tick)
+	if p.ticks(hosts[0].Delay) > tick && covers(have, p.Need[tick]) && !few {
+		return false // it would be late, like those that are on their way already
+	}
+	score := func(h *Host) float64 { return p.worth(h, wanted) }
+	if p.Surge {
+		score = bySize
+	}
+	h, _ := best(hosts, score)
+	switch {
+	case few:
+		d.Add = append(d.Add, Addition{h, fmt.Sprintf("it has %d of its minimum of %d replicas; %s", len(p.set), p.Min,
+			p.choice(h, c))})
+	case p.ticks(h.Delay) >= tick:
+		d.Add = append(d.Add, Addition{h, fmt.Sprintf("%s, so it needs a capacity of %v %s and has %v; %s", p.words(),
+			p.Need[tick], within(p.Tick*time.Duration(tick)), p.readyBy(tick), p.choice(h, c))})
+	}
+	p.take(h)
+	return true
+}
+
+// candidates sets the filters for an addition. A host must be large enough for the service's maximum of replicas to
+// meet the need, as far as any is. Unless load would otherwise go unserved, it must be nearly as efficient as any.
+func (p *plan) candidates(wanted Load, urgent bool) ([]*Host, census) {
+	f := filter{wanted: wanted}
+	hosts, _ := p.filter(f)
+	_, largest := best(hosts, bySize)
+	f.capacity = min(wanted/Load(p.Max-len(p.set)), Load(largest))
+	if !urgent {
+		hosts, _ = p.filter(f)
+		_, highest := best(hosts, func(h *Host) float64 { return p.efficiency(h, wanted) })
+		f.efficiency = leastEfficiency * highest
+	}
+	return p.filter(f)
+}
+
+// enlarge gives a service at its maximum one replica more, on a larger host. Once that serves, shrink removes another.
+func (p *plan) enlarge(d *Decision) bool {
+	if slices.ContainsFunc(p.set, func(r Replica) bool { return r.Delay > 0 }) {
+		return false
+	}
+	smallest := p.set[0].Host
+	for _, replica := range p.set {
+		if replica.Host.Capacity < smallest.Capacity {
+			smallest = replica.Host
+		}
+	}
+	need := p.Need[len(p.Need)-1]
+	wanted := need - capacity(p.set) + smallest.Capacity
+	hosts, _ := p.filter(filter{})
+	_, largest := best(hosts, bySize)
+	hosts, c := p.filter(filter{capacity: max(min(wanted, Load(largest)), leastGain*smallest.Capacity)})
+	if len(hosts) == 0 {
+		return false
+	}
+	if p.Surge {
+		hosts = p.soonest(hosts, 0)
+	}
+	h, _ := best(hosts, func(h *Host) float64 { return p.worth(h, wanted) })
+	if covers(capacity(p.set), p.Need[p.ticks(h.Delay)]) {
+		return true // there is still time
+	}
+	d.Add = append(d.Add, Addition{h, fmt.Sprintf("%s, so it needs a capacity of %v and has %v with its maximum of %d "+
+		"replicas, of which that on %s is to go; %s", p.words(), need, capacity(p.set), p.Max, smallest.Name,
+		p.choice(h, c))})
+	return true
+}
+
+func (p *plan) choice(h *Host, c census) string {
+	rule := "the most efficient that can be had in time"
+	if p.Surge {
+		rule = "the fastest"
+	}
+	return fmt.Sprintf("%s is %s, and adds %v %s; %v", h.Name, rule, h.Capacity, within(h.Delay), c)
+}
+
+func within(d time.Duration) string {
+	if d < time.Second {
+		return "now"
+	}
+	return "in " + protocol.Duration(d).About()
+}

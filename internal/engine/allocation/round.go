@@ -1,0 +1,126 @@
+// Package allocation decides how many replicas a service has, and on which hosts: the workload management of Schlitt
+// et al. 2018, section 4.
+//
+// It works on plain values and knows no cluster. A Gauge turns a service's load into an Outlook, and Plan answers a
+// Round with the replicas to add and to remove. Plan remembers nothing, so a new leader carries on where the last left.
+package allocation
+
+import (
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Load is in a service's own unit: cores, or that of its metric.
+type Load float64
+
+// Host is a host that has replicas of the service, or could be given some.
+type Host struct {
+	Name protocol.HostName
+	// Kind is the same for hosts of the same hardware.
+	Kind  string
+	Model *protocol.PowerModel
+	// Capacity is the load that one replica carries here when it is fully busy, and Share the part of the host that it
+	// then uses. Other is the part that other work uses.
+	Capacity     Load
+	Share, Other float64
+	// Asleep hosts must boot first. Needed ones draw their idle watts with or without the service.
+	Asleep, Needed bool
+	Heat           protocol.Heat
+	// Slots is how many more replicas it could take, and Delay how long one would take to serve.
+	Slots int
+	Delay time.Duration
+}
+
+// Replica is one that runs, or that has been decided on.
+type Replica struct {
+	ID   protocol.AttemptID
+	Host *Host
+	// Delay is how long it is expected to take to serve. It is zero for one that does.
+	Delay time.Duration
+}
+
+// Round is one service at one moment.
+type Round struct {
+	Outlook
+	Min, Max int
+	// Target is the share of its capacity that the service should use.
+	Target  float64
+	MaxHeat protocol.Heat
+
+	Replicas []Replica
+	// Hosts are those with Slots, in the order that breaks ties.
+	Hosts []*Host
+	// Swap allows changing hosts to save energy.
+	Swap bool
+}
+
+// Decision is what to do now. What can wait is left to a later round.
+type Decision struct {
+	Add    []Addition
+	Remove []Removal
+	// Unmet says why a surge cannot be given the capacity that it needs, or is empty.
+	Unmet string
+}
+
+// Addition is a new replica, on a host that may have to be woken.
+type Addition struct {
+	Host   *Host
+	Reason string
+}
+
+// Removal is a replica that the others can do without.
+type Removal struct {
+	Replica
+	Reason string
+}
+
+// Plan adds capacity if any is missing. Only a service that has all it needs loses replicas or changes hosts.
+func Plan(r *Round) Decision {
+	var d Decision
+	p := plan{Round: r, set: r.Replicas[:len(r.Replicas):len(r.Replicas)]}
+	if p.grow(&d); len(d.Add) > 0 || r.Surge || p.coming() {
+		return d
+	}
+	p.set, p.taken = r.Replicas, nil
+	if p.shrink(&d); r.Swap && len(d.Remove) == 0 {
+		p.swap(&d)
+	}
+	return d
+}
+
+// plan is a round with the changes that have been decided so far.
+type plan struct {
+	*Round
+	set []Replica
+	// taken counts the slots that have been filled.
+	taken   map[*Host]int
+	hosting map[*Host]bool
+}
+
+func (p *plan) take(h *Host) {
+	if p.taken == nil {
+		p.taken = map[*Host]int{}
+	}
+	p.taken[h]++
+	p.set = append(p.set, Replica{Host: h, Delay: max(h.Delay, 1)})
+}
+
+func (p *plan) coming() bool {
+	for _, replica := range p.Replicas {
+		if replica.Delay > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func capacity(set []Replica) (total Load) {
+	for _, replica := range set {
+		total += replica.Host.Capacity
+	}
+	return total
+}
+
+// covers allows for the rounding of a sum of capacities.
+func covers(have, need Load) bool { return have >= need*(1-1e-9) }
