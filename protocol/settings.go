@@ -83,6 +83,8 @@ type Settings struct {
 	// Oversubscribe is how many times its cores a host may promise, while its tasks' measured use fits. 1 is none.
 	Oversubscribe int `json:"oversubscribe" yaml:"oversubscribe"`
 
+	ScalingSettings `yaml:",inline"`
+
 	Budgets []Budget `json:"budgets" yaml:"budgets"`
 	// MaxHeat is the thermal score above which a host gets no more work.
 	MaxHeat Heat `json:"max_heat" yaml:"max_heat"`
@@ -114,6 +116,7 @@ func DefaultSettings() Settings {
 		MoveDeadline:     Duration(15 * time.Minute),
 		Oversubscribe:    1,
 		MaxHeat:          0.9,
+		ScalingSettings:  defaultScaling,
 	}
 }
 
@@ -151,6 +154,9 @@ func (s *Settings) Validate() error {
 		return err
 	}
 	if err := s.Classes.validate(); err != nil {
+		return err
+	}
+	if err := s.ScalingSettings.validate(); err != nil {
 		return err
 	}
 	groups := map[string]bool{}

@@ -19,6 +19,7 @@ func init() { register(groupResearch, newSimCommand) }
 type simFlags struct {
 	study.Request
 	reading     *trace.Options
+	load        *loadFlags
 	policies    []string
 	compare     bool
 	out, report string
@@ -72,6 +73,7 @@ func newSimCommand() *cobra.Command {
 	flags.Float64Var(&f.Tariff.Price, "price", 0.25, "the `price` of a kWh, in any currency")
 	flags.Float64Var(&f.Tariff.PUE, "pue", 1, "the site's power, with cooling, as a `multiple` of the hosts'")
 	contractFlags(cmd, &f.Contracts)
+	f.load = newLoadFlags(cmd, &f.Load)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := f.complete(cmd); err != nil {
 			return usageError(cmd, err)
@@ -106,15 +108,15 @@ func (f *simFlags) complete(cmd *cobra.Command) error {
 		f.report = cmp.Or(f.report, filepath.Join(f.out, "report.html"))
 	}
 	f.report = cmp.Or(f.report, "hepor-report.html")
-	return nil
+	return f.load.complete(cmd, f.report, f.out)
 }
 
 func (f *simFlags) runOne(cmd *cobra.Command) error {
-	policy, err := replay.Named(append(f.policies, "hepor")[0])
+	s, err := study.Open(&f.Request)
 	if err != nil {
 		return err
 	}
-	s, err := study.Open(&f.Request)
+	policy, err := s.Named(append(f.policies, "hepor")[0])
 	if err != nil {
 		return err
 	}

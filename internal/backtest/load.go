@@ -46,12 +46,20 @@ func Loads(ctx context.Context, series *Series) ([]forecast.Estimate, LoadScore,
 	return estimates, scoreLoads(series, estimates), nil
 }
 
-func scoreLoads(series *Series, estimates []forecast.Estimate) (score LoadScore) {
-	values, day := series.Values, max(int(24*time.Hour/series.Step), 1)
-	from := int((warmUp-1)/series.Step) + 1
-	if len(values) < from+day {
-		from = max(len(values)/2, 1)
+// FirstScored returns the first step after 14 days, or the middle one of a series that ends within 15.
+func FirstScored(step time.Duration, steps int) int {
+	from := int((warmUp-1)/step) + 1
+	if steps < from+stepsInDay(step) {
+		return steps / 2
 	}
+	return from
+}
+
+func stepsInDay(step time.Duration) int { return max(int(24*time.Hour/step), 1) }
+
+func scoreLoads(series *Series, estimates []forecast.Estimate) (score LoadScore) {
+	values, day := series.Values, stepsInDay(series.Step)
+	from := max(FirstScored(series.Step, len(values)), 1)
 	var previous float64
 	for i, actual := range values {
 		if math.IsNaN(actual) {

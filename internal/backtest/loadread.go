@@ -34,6 +34,8 @@ var (
 // LoadOptions say how to read a series.
 type LoadOptions struct {
 	Step time.Duration
+	// OwnStep takes the usual spacing of the readings for Step.
+	OwnStep bool
 	// Column names the values. If it is empty they are in the column with a usual name, or the first besides the times.
 	Column string
 	// InputStep, if set, is the spacing of the rows, and any times in the file are ignored.
@@ -59,7 +61,7 @@ type reading struct {
 
 // ReadLoad reads a table, which may be gzipped. Its rows may be in any order and at any spacing.
 func ReadLoad(source io.Reader, options LoadOptions) (*Series, error) {
-	if options.Step < time.Second || options.Step%time.Second != 0 {
+	if !options.OwnStep && (options.Step < time.Second || options.Step%time.Second != 0) {
 		return nil, errors.New("--step must be a whole number of seconds, such as 30m")
 	}
 	if options.InputStep < 0 {
@@ -227,6 +229,9 @@ func (f *loadFile) average() (*Series, error) {
 	slices.SortFunc(f.readings, func(a, b reading) int {
 		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.value, b.value))
 	})
+	if f.OwnStep {
+		f.Step = f.spacing()
+	}
 	first, last := f.readings[0].since.Truncate(f.Step), f.readings[len(f.readings)-1].since
 	if span := last - f.readings[0].since; span < f.Step {
 		return nil, fmt.Errorf("its times span %s, which is under one step; give a shorter --step, or if they are a "+
@@ -250,6 +255,20 @@ func (f *loadFile) average() (*Series, error) {
 		}
 	}
 	return series, nil
+}
+
+// spacing returns the median time between the sorted readings, in whole seconds.
+func (f *loadFile) spacing() time.Duration {
+	var gaps []time.Duration
+	for i, r := range f.readings[1:] {
+		if gap := r.since - f.readings[i].since; gap > 0 {
+			gaps = append(gaps, gap)
+		}
+	}
+	if slices.Sort(gaps); len(gaps) == 0 {
+		return time.Second
+	}
+	return max(gaps[(len(gaps)-1)/2].Round(time.Second), time.Second)
 }
 
 // stamp spells a time as a date, or as seconds if it is so early that it must count from the start of a recording.

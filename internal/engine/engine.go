@@ -120,6 +120,7 @@ func (e *Engine) collect() {
 		e.propose(command)
 	}
 	e.out.Switches = append(e.out.Switches, orders.Switches...)
+	e.out.Studies = append(e.out.Studies, orders.Studies...)
 	for _, host := range orders.Retell {
 		e.agents.mark(e.agents.byName[host.Name])
 	}
@@ -154,7 +155,12 @@ func (e *Engine) handle(event Event) {
 	case Loaded:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
 	case Served:
-		e.about(event.Host, func(a *agent) { e.orchestrator.Served(a.host, event.Loads) })
+		e.about(event.Host, func(a *agent) {
+			e.orchestrator.Served(a.host, event.Loads)
+			e.orchestrator.HearLoads(a.host, event.Loads)
+		})
+	case Studied:
+		e.orchestrator.Studied(event.Job, event.Finding)
 	case Fitted:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Fitted(a.host, event.Curve, event.OffWatts, event.BootWatts) })
 	}

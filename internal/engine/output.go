@@ -15,6 +15,7 @@ type Output struct {
 	Replies  []Reply
 	Desired  []Desire
 	Switches []Switch
+	Studies  []Study
 
 	// Wake is when to call Step again if nothing else happens, or state.Never.
 	Wake state.Time

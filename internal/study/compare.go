@@ -35,12 +35,15 @@ type Comparison struct {
 // Lineup returns the built-in policies of these names, with Hepor's own and its rival. No names mean all that make a
 // difference to the work.
 func (s *Study) Lineup(names []string) ([]replay.Policy, error) {
+	if s.inputs.work == serviceLoad {
+		return s.serviceLineup(names)
+	}
 	if len(names) == 0 {
 		return replay.Comparison(s.options.Trace), nil
 	}
 	wanted := map[string]bool{subject: true, rivals[s.inputs.work]: true}
 	for _, name := range names {
-		policy, err := replay.Named(name)
+		policy, err := s.Named(name)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +105,9 @@ func (s *Study) replayAll(ctx context.Context, policies []replay.Policy, outs []
 			if results[i], err = s.replay(ctx, policy, outs[i], count); err != nil {
 				return fmt.Errorf("%s: %w", policy.Name, err)
 			}
-			count(results[i].Jobs, results[i].Jobs)
+			if results[i].Service == nil { // a service counts its steps
+				count(results[i].Jobs, results[i].Jobs)
+			}
 			return nil
 		})
 	}

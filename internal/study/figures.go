@@ -61,9 +61,12 @@ func (r *Result) Setup() []Row {
 	case r.From != 0:
 		add("Window", "jobs submitted from %s", r.From.About())
 	}
-	if r.work == measuredVMs {
+	switch r.work {
+	case serviceLoad:
+		rows = append(rows, r.serviceSetup()...)
+	case measuredVMs:
 		add("VMs", "%d", r.Jobs)
-	} else {
+	default:
 		add("Jobs", "%d", r.Jobs)
 	}
 	if r.Skipped > 0 {

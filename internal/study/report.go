@@ -24,6 +24,8 @@ type page struct {
 	PowerStep    string
 	Energy, Wait plot
 	EnergyParts  []string
+	// Capacity stands in place of Wait for a service.
+	Capacity *plot
 	// VMs and Moves say which figures need explaining.
 	VMs, Moves bool
 }
@@ -32,7 +34,7 @@ func (c *Comparison) writeReport(out io.Writer) error {
 	p := page{
 		Comparison: c, Workload: c.Results[0].Trace, Setup: c.Results[0].Setup(), Figures: Table(c.Results...),
 		Caution: c.Results[0].Caution(), VMs: c.Results[0].work == measuredVMs, Moves: c.Results[0].work != batchJobs,
-		Energy: energyPlot(c.Results), Wait: waitPlot(c.Results),
+		Energy: energyPlot(c.Results), Wait: waitPlot(c.Results), Capacity: capacityPlot(c.Results),
 		EnergyParts: []string{"working", "idle", "booting or stopping", "off"},
 	}
 	p.Power, p.PowerStep = powerPlots(c.Results)

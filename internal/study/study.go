@@ -22,6 +22,7 @@ type Request struct {
 	// Fleet is a file, or empty for the built-in fleet. Trace is a log, or empty for a synthetic workload.
 	Fleet, Trace string
 	TraceOptions trace.Options
+	Load         LoadRequest
 	Scale        int
 	From, Until  protocol.Duration
 	HostOrder    replay.HostOrder
@@ -117,6 +118,9 @@ func Open(request *Request) (*Study, error) {
 	hosts, err := s.options.Fleet.Hosts(request.Scale)
 	if err != nil {
 		return nil, err
+	}
+	if request.Load.File != "" {
+		return s.openLoad(request)
 	}
 	if err := s.readWork(request, hosts); err != nil {
 		return nil, err

@@ -56,6 +56,9 @@ func (s Saving) String() string {
 		energy = fmt.Sprintf("uses %.1f%% %s energy (%s kWh, costing %s)", math.Abs(s.EnergyPercent),
 			bySign(s.EnergyPercent, "less", "more"), amount(math.Abs(s.EnergyKWh)), money(math.Abs(s.Cost)))
 	}
+	if s.own.work == serviceLoad {
+		return s.serviceWords(energy)
+	}
 	if s.own.work == measuredVMs {
 		return grouped.Sprintf("Against %s, Hepor %s, with %d migrations against %d, and %.2f%% of demand unserved "+
 			"against %.2f%%.", s.Against, energy, s.own.Migrations, s.other.Migrations, s.own.UnservedPercent,

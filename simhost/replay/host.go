@@ -151,6 +151,7 @@ func (w *world) tell(h *host, desired *protocol.Desired) {
 func (w *world) stepAgent(h *host) {
 	effects := h.agent.Step(w.now)
 	if len(effects.Start)+len(effects.Stop)+len(effects.GoOn)+len(effects.Send) > 0 {
+		w.takeReplicas(h, effects)
 		w.moveTasks(h, effects)
 		w.launch(h, effects.Start)
 		w.reload(h)

@@ -32,6 +32,7 @@ type Policy struct {
 	// adjust and bind let a built-in policy change a setting, and fit itself to a replay.
 	adjust func(*protocol.Settings)
 	bind   func(*world) Policy
+	size   sizer
 }
 
 // Forever is the answer of Policy.Sleep that keeps a host on.
@@ -89,6 +90,7 @@ func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.
 	if p.Migrate != nil {
 		power.Migrate = migrateHook(p.Migrate, func(name protocol.HostName) *Host { return view(w.state.Host(name)) })
 	}
+	power.Size = p.size.hook(w)
 	if p.Place == nil {
 		return placement, power
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	// Scale multiplies the fleet's counts. Zero means 1.
 	Scale int
 	Trace *trace.Trace
+	// Service is replayed in place of a Trace.
+	Service *Service
 	// From and Until keep only the jobs submitted in this part of the trace. An Until of zero is its end.
 	From, Until time.Duration
 
@@ -54,6 +56,9 @@ type Options struct {
 
 // Run replays a trace until its last job has ended.
 func Run(ctx context.Context, options Options) (*Summary, error) {
+	if options.Service != nil {
+		return runService(ctx, &options)
+	}
 	if options.Fleet == nil || options.Trace == nil {
 		return nil, errors.New("a replay needs a fleet and a trace")
 	}
@@ -128,6 +133,7 @@ type world struct {
 	// lastProgress is when a job last arrived, or a task started or ended.
 	lastProgress time.Duration
 	running      int
+	service      *service
 
 	agenda        agenda
 	events, spare []engine.Event
@@ -228,6 +234,7 @@ func (w *world) settle() error {
 		for i := range out.Desired {
 			w.tell(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
 		}
+		w.study(out.Studies)
 		for _, order := range out.Switches {
 			w.flip(w.byName[order.Host], order)
 		}

@@ -44,6 +44,8 @@ type Summary struct {
 	// UnservedPercent the share of all demand that was over.
 	OverloadPercent float64 `json:"overload_percent"`
 	UnservedPercent float64 `json:"unserved_percent"`
+	// Service is nil unless one was replayed.
+	Service *ServiceSummary `json:"service,omitempty"`
 
 	// Contracts is set if jobs were flexible or declared their durations. CO2 and Bill are set by a series.
 	Contracts *Contracts `json:"contracts,omitempty"`

@@ -74,6 +74,7 @@ func New(options Options) *Server {
 	s.routeCluster()
 	s.routeAccess()
 	s.routeAgents()
+	s.routeLoad()
 	s.routeDashboard(options.DashboardURL)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, protocol.NotFound.Errorf("there is no route %s %.100q; %s.json lists them",

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/heporcloud/hepor/internal/engine"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -12,4 +14,6 @@ type Engine interface {
 	Waiting(job *state.Job) string
 	// Outlook describes a host as of the last step.
 	Outlook(name protocol.HostName) engine.Outlook
+	// ServiceLoad describes a service's load, with the history of the time since before now.
+	ServiceLoad(job *state.Job, now state.Moment, since time.Duration) protocol.ServiceLoad
 }

@@ -54,6 +54,8 @@ type Office struct {
 	ticket   engine.Ticket
 	replies  map[engine.Ticket]chan<- state.Outcome
 	watch    watch
+	// studying is full while a fit runs.
+	studying chan struct{}
 }
 
 type queued struct {
@@ -244,6 +246,7 @@ func (f *Office) carryOut(out *engine.Output) {
 			delete(f.replies, reply.Ticket)
 		}
 	}
+	f.study(out.Studies)
 	for i := range out.Desired {
 		f.effects.Desire(out.Desired[i].Host, &out.Desired[i].Desired)
 	}

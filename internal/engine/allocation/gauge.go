@@ -46,6 +46,7 @@ type Gauge struct {
 	expected   float64
 	study      *Study
 	studying   bool
+	skipped    bool
 	refitAfter time.Duration
 }
 
@@ -117,6 +118,9 @@ func (g *Gauge) read() {
 }
 
 func (g *Gauge) observe(peak float64) {
+	if g.skipped {
+		return
+	}
 	if g.forecaster == nil {
 		g.missed = append(g.missed, peak)
 		return
@@ -127,6 +131,9 @@ func (g *Gauge) observe(peak float64) {
 		g.refit()
 	}
 }
+
+// Skip drops the forecast, for a policy that goes by none.
+func (g *Gauge) Skip() { g.skipped = true }
 
 // Readings returns those of the last half window, newest last. There are none while the load is unknown.
 func (g *Gauge) Readings() []Load { return g.readings }

@@ -1,6 +1,7 @@
 package allocation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,7 +21,7 @@ const (
 func (p *plan) grow(d *Decision) {
 	last := len(p.Need) - 1
 	for tick := 0; tick <= last; tick++ {
-		for !covers(p.readyBy(tick), p.Need[tick]) || len(p.set) < p.Min {
+		for !covers(p.readyBy(tick), p.Need[tick]) {
 			if !p.add(d, tick) {
 				break
 			}
@@ -59,14 +60,14 @@ func (p *plan) add(d *Decision, tick int) bool {
 	if len(p.set) >= p.Max {
 		return false
 	}
-	have, few := capacity(p.set), len(p.set) < p.Min
+	have := capacity(p.set)
 	wanted := max(p.Need[len(p.Need)-1]-have, p.Need[tick]-p.readyBy(tick))
-	hosts, c := p.candidates(wanted, few || p.Surge || p.readyBy(tick) < p.Need[tick]*Load(p.Target))
+	hosts, c := p.candidates(wanted, p.Surge || p.readyBy(tick) < p.Need[tick]*Load(p.Target))
 	if len(hosts) == 0 {
 		return false
 	}
 	hosts = p.soonest(hosts, tick)
-	if p.ticks(hosts[0].Delay) > tick && covers(have, p.Need[tick]) && !few {
+	if p.ticks(hosts[0].Delay) > tick && covers(have, p.Need[tick]) {
 		return false // it would be late, like those that are on their way already
 	}
 	score := func(h *Host) float64 { return p.worth(h, wanted) }
@@ -74,13 +75,9 @@ func (p *plan) add(d *Decision, tick int) bool {
 		score = bySize
 	}
 	h, _ := best(hosts, score)
-	switch {
-	case few:
-		d.Add = append(d.Add, Addition{h, fmt.Sprintf("it has %d of its minimum of %d replicas; %s", len(p.set), p.Min,
-			p.choice(h, c))})
-	case p.ticks(h.Delay) >= tick:
-		d.Add = append(d.Add, Addition{h, fmt.Sprintf("%s, so it needs a capacity of %v %s and has %v; %s", p.words(),
-			p.Need[tick], within(p.Tick*time.Duration(tick)), p.readyBy(tick), p.choice(h, c))})
+	if p.ticks(h.Delay) >= tick {
+		d.Add = append(d.Add, Addition{Host: h, Reason: fmt.Sprintf("%s, so it needs a capacity of %v %s and has %v; %s",
+			p.words(), p.Need[tick], within(p.Tick*time.Duration(tick)), p.readyBy(tick), p.choice(h, c))})
 	}
 	p.take(h)
 	return true
@@ -101,17 +98,13 @@ func (p *plan) candidates(wanted Load, urgent bool) ([]*Host, census) {
 	return p.filter(f)
 }
 
-// enlarge gives a service at its maximum one replica more, on a larger host. Once that serves, shrink removes another.
+// enlarge replaces the smallest replica of a service at its maximum, and reports whether there is a larger host.
 func (p *plan) enlarge(d *Decision) bool {
-	if slices.ContainsFunc(p.set, func(r Replica) bool { return r.Delay > 0 }) {
+	if p.Busy || p.coming() {
 		return false
 	}
-	smallest := p.set[0].Host
-	for _, replica := range p.set {
-		if replica.Host.Capacity < smallest.Capacity {
-			smallest = replica.Host
-		}
-	}
+	old := slices.MinFunc(p.set, func(a, b Replica) int { return cmp.Compare(a.Host.Capacity, b.Host.Capacity) })
+	smallest := old.Host
 	need := p.Need[len(p.Need)-1]
 	wanted := need - capacity(p.set) + smallest.Capacity
 	hosts, _ := p.filter(filter{})
@@ -127,9 +120,9 @@ func (p *plan) enlarge(d *Decision) bool {
 	if covers(capacity(p.set), p.Need[p.ticks(h.Delay)]) {
 		return true // there is still time
 	}
-	d.Add = append(d.Add, Addition{h, fmt.Sprintf("%s, so it needs a capacity of %v and has %v with its maximum of %d "+
-		"replicas, of which that on %s is to go; %s", p.words(), need, capacity(p.set), p.Max, smallest.Name,
-		p.choice(h, c))})
+	reason := fmt.Sprintf("%s, so it needs a capacity of %v and has %v with its maximum of replicas; that on %s is to "+
+		"go; %s", p.words(), need, capacity(p.set), smallest.Name, p.choice(h, c))
+	d.Add = append(d.Add, Addition{Host: h, Replaces: &old, Reason: reason})
 	return true
 }
 

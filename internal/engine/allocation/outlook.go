@@ -11,7 +11,7 @@ type Outlook struct {
 	// the end of the window.
 	Need []Load
 	Tick time.Duration
-	// Keep is the capacity below which no replica is removed. It is at least the last of Need.
+	// Keep is the capacity below which no replica is removed.
 	Keep Load
 	// Mean is the load that is expected over the window, by which energy is reckoned.
 	Mean Load

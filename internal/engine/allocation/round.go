@@ -6,6 +6,7 @@
 package allocation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -34,7 +35,7 @@ type Host struct {
 
 // Replica is one that runs, or that has been decided on.
 type Replica struct {
-	ID   protocol.AttemptID
+	Task int
 	Host *Host
 	// Delay is how long it is expected to take to serve. It is zero for one that does.
 	Delay time.Duration
@@ -53,6 +54,9 @@ type Round struct {
 	Hosts []*Host
 	// Swap allows changing hosts to save energy.
 	Swap bool
+	// Busy says that replicas are being replaced or are not yet measured, so that there may only be more of them.
+	// Stalled says that those that do not serve have had their time.
+	Busy, Stalled bool
 }
 
 // Decision is what to do now. What can wait is left to a later round.
@@ -65,8 +69,10 @@ type Decision struct {
 
 // Addition is a new replica, on a host that may have to be woken.
 type Addition struct {
-	Host   *Host
-	Reason string
+	Host *Host
+	// Replaces is set in a service at its maximum: the replica that is to go once the new one serves.
+	Replaces *Replica
+	Reason   string
 }
 
 // Removal is a replica that the others can do without.
@@ -75,14 +81,26 @@ type Removal struct {
 	Reason string
 }
 
+// WantsHosts reports whether Plan would look at Hosts, which are dear to list in a large fleet.
+func (r *Round) WantsHosts() bool {
+	return r.Swap || !covers(capacity(r.serving()), r.Need[len(r.Need)-1])
+}
+
+func (r *Round) serving() []Replica {
+	return slices.DeleteFunc(slices.Clone(r.Replicas), func(replica Replica) bool { return replica.Delay > 0 })
+}
+
 // Plan adds capacity if any is missing. Only a service that has all it needs loses replicas or changes hosts.
 func Plan(r *Round) Decision {
 	var d Decision
 	p := plan{Round: r, set: r.Replicas[:len(r.Replicas):len(r.Replicas)]}
-	if p.grow(&d); len(d.Add) > 0 || r.Surge || p.coming() {
+	if p.grow(&d); len(d.Add) > 0 || r.Surge || r.Busy {
 		return d
 	}
-	p.set, p.taken = r.Replicas, nil
+	if p.set, p.taken = r.Replicas, nil; p.coming() {
+		p.dropStalled(&d)
+		return d
+	}
 	if p.shrink(&d); r.Swap && len(d.Remove) == 0 {
 		p.swap(&d)
 	}
@@ -107,12 +125,7 @@ func (p *plan) take(h *Host) {
 }
 
 func (p *plan) coming() bool {
-	for _, replica := range p.Replicas {
-		if replica.Delay > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.set, func(r Replica) bool { return r.Delay > 0 })
 }
 
 func capacity(set []Replica) (total Load) {

@@ -3,7 +3,6 @@ package allocation
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -17,28 +16,38 @@ func (p *plan) shrink(d *Decision) {
 	}
 	reason := fmt.Sprintf("%s, so a capacity of %v is enough, and the other replicas have %v; that saves about %v",
 		p.words(), p.Keep, capacity(kept), p.draw(p.set)-p.draw(kept))
-	if len(p.set) > p.Max {
-		reason = fmt.Sprintf("it has %d replicas, and its maximum is %d", len(p.set), p.Max)
-	}
 	for _, replica := range gone {
 		d.Remove = append(d.Remove, Removal{replica, reason})
 	}
 	p.set = kept
 }
 
+// dropStalled gives up on replicas that do not come, once the others are enough.
+func (p *plan) dropStalled(d *Decision) {
+	serving := p.serving()
+	if !p.Stalled || !covers(capacity(serving), p.Keep) {
+		return
+	}
+	for _, replica := range p.set {
+		if replica.Delay > 0 && len(p.set)-len(d.Remove) > p.Min {
+			d.Remove = append(d.Remove, Removal{replica, fmt.Sprintf("it is long overdue, a capacity of %v is enough, and "+
+				"the replicas that serve have %v", p.Keep, capacity(serving))})
+		}
+	}
+}
+
 // prune goes through a set from the least efficient replica on. Which that is depends on the load: a large host that
 // does best when it is full does worst at night. So it tries both orders, and keeps the set that draws less.
 func (p *plan) prune(set []Replica) (kept, gone []Replica) {
 	spare := capacity(set) - p.Keep*(1-1e-9)
-	if len(set) <= p.Min || len(set) <= p.Max &&
-		!slices.ContainsFunc(set, func(r Replica) bool { return r.Host.Capacity <= spare }) {
+	if len(set) <= p.Min || !slices.ContainsFunc(set, func(r Replica) bool { return r.Host.Capacity <= spare }) {
 		return set, nil
 	}
 	counts := count(set)
 	kept, gone = p.pruneBy(set, func(h *Host) float64 {
 		return float64(h.Capacity) * float64(counts[h]) / max(float64(h.watts(counts[h], p.Target)), 1e-3)
 	})
-	if len(counts) == 1 || !slices.ContainsFunc(set, func(r Replica) bool { return r.Host.Kind != set[0].Host.Kind }) {
+	if !slices.ContainsFunc(set, func(r Replica) bool { return r.Host.Kind != set[0].Host.Kind }) {
 		return kept, gone
 	}
 	otherKept, otherGone := p.pruneBy(set, func(h *Host) float64 { return -float64(h.watts(counts[h], 0)) })
@@ -63,20 +72,10 @@ func (p *plan) pruneBy(set []Replica, merit func(*Host) float64) (kept, gone []R
 		}
 		rest := slices.Delete(slices.Clone(kept), i, i+1)
 		// A frugal host that takes load off wasteful ones can be worth more than its idle watts.
-		if after := p.draw(rest); after <= watts+negligible || len(kept) > p.Max {
+		if after := p.draw(rest); after <= watts+negligible {
 			kept, gone, have, watts = rest, append(gone, replica), have-replica.Host.Capacity, after
 			i--
 		}
-	}
-	for len(kept) > p.Max {
-		smallest := Replica{Host: &Host{Capacity: math.MaxFloat64}}
-		for _, replica := range kept {
-			if replica.Host.Capacity < smallest.Host.Capacity {
-				smallest = replica
-			}
-		}
-		at := slices.Index(kept, smallest)
-		kept, gone = slices.Delete(kept, at, at+1), append(gone, smallest)
 	}
 	return kept, gone
 }

@@ -36,22 +36,33 @@ func (p *plan) swap(d *Decision) {
 	for range mostSwaps {
 		var chosen trade
 		for _, out := range p.leastEfficient() {
-			if chosen = p.bestTrade(out, p.Max+1-live); chosen.saving > 0 {
+			if chosen = p.bestTrade(out, max(p.Max-live, 1)); chosen.saving > 0 {
 				break
 			}
 		}
 		if chosen.saving <= 0 {
 			return
 		}
+		reason := fmt.Sprintf("%s; moving from %s to %s saves about %v in %s, after boots and shutdowns; %v", p.words(),
+			some(chosen.gone[0].Host, len(chosen.gone)), some(chosen.in[0], len(chosen.in)), chosen.saving,
+			protocol.Duration(p.window()).About(), chosen.hosts)
+		if live >= p.Max {
+			d.Add = append(d.Add, Addition{Host: chosen.in[0], Replaces: &chosen.gone[0], Reason: reason})
+			return
+		}
 		for _, h := range chosen.in {
-			d.Add = append(d.Add, Addition{h, fmt.Sprintf("%s; %s and %d more are to take over from %s and %d more, which "+
-				"saves about %v in %s after boots and shutdowns; %v", p.words(), chosen.in[0].Name, len(chosen.in)-1,
-				chosen.gone[0].Host.Name, len(chosen.gone)-1, chosen.saving, protocol.Duration(p.window()).About(),
-				chosen.hosts)})
+			d.Add = append(d.Add, Addition{Host: h, Reason: reason})
 			p.take(h)
 		}
 		p.set, live = chosen.kept, live+len(chosen.in)
 	}
+}
+
+func some(first *Host, replicas int) string {
+	if replicas == 1 {
+		return string(first.Name)
+	}
+	return fmt.Sprintf("%s and %d more", first.Name, replicas-1)
 }
 
 // leastEfficient returns the index of one running replica for each kind of host, the least efficient first.
@@ -114,7 +125,8 @@ func (p *plan) tryTrade(old, first *Host, hosts []*Host, room int) (t trade) {
 	}
 	before := p.draw(p.set)
 	t.saving = (before - p.draw(t.kept)).Over(p.window()) - switching(p.set, t.kept)
-	if share := protocol.Watts(len(t.gone)) / protocol.Watts(len(p.set)); t.saving < (leastSaving * share * before).Over(p.window()) {
+	share := protocol.Watts(len(t.gone)) / protocol.Watts(len(p.set))
+	if t.saving < (leastSaving * share * before).Over(p.window()) {
 		return trade{}
 	}
 	return t

@@ -71,6 +71,8 @@ type Host struct {
 	sampled bool
 	// wantedUntil keeps a host on that was woken to take moving tasks.
 	wantedUntil state.Time
+	// releasedUntil is when a replica that its service has no need of should have ended.
+	releasedUntil state.Time
 
 	silence silence
 	streak  streak

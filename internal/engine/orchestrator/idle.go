@@ -119,7 +119,7 @@ func (o *Orchestrator) weighIdleTime(h *Host) (cause string, stays bool) {
 	case o.policy.SleepAfter != nil:
 		wait = o.policy.SleepAfter(h.Host, o.wall)
 	case wait == 0:
-		wait, notBefore = scheduler.BreakEven(h.Model()), h.Since.Time.Add(settings.MinOn.Std())
+		wait, notBefore = o.breakEven(h), h.Since.Time.Add(settings.MinOn.Std())
 		if spent := len(h.Wakes) - settings.BootsPerDay; spent >= 0 && !o.reached(h, h.Wakes[spent].Add(24*time.Hour)) {
 			return "it has reached its limit of boots for a day", true
 		}

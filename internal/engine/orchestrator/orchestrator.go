@@ -24,6 +24,8 @@ type Policy struct {
 	WakeAhead func(host *state.Host, wall time.Time) bool
 	// Migrate replaces consolidation.Plan. Its moves must come from Round.Propose, and have been booked.
 	Migrate func(round *consolidation.Round) []consolidation.Move
+	// Size replaces the forecasts of services.
+	Size Sizer
 }
 
 // Orders are what the orchestrator wants done.
@@ -31,7 +33,8 @@ type Orders struct {
 	Commands []state.Command
 	Switches []Switch
 	// Retell are hosts whose agents must hear of a change that no command carries.
-	Retell []*Host
+	Retell  []*Host
+	Studies []Study
 }
 
 // Orchestrator is part of an engine.
@@ -63,6 +66,7 @@ type Orchestrator struct {
 	relays     relays
 	moves      moves
 	services   services
+	scaling    scaling
 	usages     map[taskKey]*usage
 	// suspects are the hosts that are shunned as perhaps broken.
 	suspects []*Host
@@ -243,6 +247,7 @@ func (o *Orchestrator) Decide() {
 		o.wakeForWork(plan.Wakes)
 	}
 	o.tendServices()
+	o.scaleServices()
 	o.consolidate()
 	o.keepSpares()
 	for i := 0; i < len(o.undecided); i++ { //nolint:intrange // the list may grow
@@ -276,7 +281,8 @@ func (o *Orchestrator) Take() Orders {
 
 // Next returns when there will be something to do, if nothing happens before.
 func (o *Orchestrator) Next() state.Time {
-	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.moves.next(), o.trust.next(o), o.services.next())
+	return min(o.timers.next(), o.planAt, o.spares.at, o.caps.next(), o.moves.next(), o.trust.next(o), o.services.next(),
+		o.nextScaling())
 }
 
 func (o *Orchestrator) touch(h *Host) {

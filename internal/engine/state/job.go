@@ -45,6 +45,7 @@ type Job struct {
 	// Service is nil in a batch job.
 	Service *Service `json:"service,omitempty"`
 	Classed
+	Demand *Demand `json:"demand,omitempty"`
 
 	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.
 	Counted int                `json:"counted,omitempty"`

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/engine/allocation"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newForecastCommand) }
+
+func newForecastCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:   "forecast ID",
+		Short: "Show a service's load, its forecast and its capacity",
+		Long: "Forecast shows what a service is scaled by: the highest load in each step so far, what is expected in " +
+			"the\nnext three, and what a replica can serve on each model of host. \"hepor events\" has each decision.",
+		Example: "  hepor forecast 12\n  hepor forecast 12 --since 7d --json",
+		Args:    cobra.ExactArgs(1),
+	})
+	since := protocol.Duration(2 * time.Hour)
+	cmd.Flags().Var(textFlag(&since, "duration"), "since", "how far back the history goes")
+	return aboutJobs(cmd, func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
+		load, err := c.ServiceLoad(cmd.Context(), ids[0], since.Std())
+		if err != nil {
+			return err
+		}
+		return report(cmd, load, func(out *sheet) { showServiceLoad(out, &load) })
+	})
+}
+
+func showServiceLoad(out *sheet, load *protocol.ServiceLoad) {
+	out.row("unit:", load.Unit)
+	if load.Load == nil || load.Capacity == 0 {
+		out.row("load:", "unknown, since no healthy replica has reported any")
+	} else {
+		out.row("load:", fmt.Sprintf("%v of a capacity of %v: %.0f%%, with a target of %.0f%%", allocation.Load(*load.Load),
+			allocation.Load(load.Capacity), 100**load.Load/load.Capacity, 100*load.Target))
+	}
+	for _, model := range load.Models {
+		out.row("a replica:", fmt.Sprintf("%v on %s (%s)", allocation.Load(model.Capacity), model.Model, model.Source))
+	}
+	if len(load.History)+len(load.Forecast) == 0 {
+		out.row("forecast:", fmt.Sprintf("none until the first step of %v has ended", load.Step))
+		return
+	}
+	out.row()
+	out.row("FROM", "PEAK", "FORECAST", "UPPER BOUND")
+	for _, step := range load.History {
+		out.row(step.Time.Local().Format(time.DateTime), allocation.Load(step.Peak), "-", "-")
+	}
+	for _, step := range load.Forecast {
+		out.row(step.Time.Local().Format(time.DateTime), "-", allocation.Load(step.Peak), allocation.Load(step.Upper))
+	}
+}

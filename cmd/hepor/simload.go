@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// loadFlags are those of "hepor sim" that replay a load as a service.
+type loadFlags struct {
+	request                    *study.LoadRequest
+	step, inputStep, scoreFrom protocol.Duration
+}
+
+func newLoadFlags(cmd *cobra.Command, request *study.LoadRequest) *loadFlags {
+	f, flags := &loadFlags{request: request}, cmd.Flags()
+	cmd.Example += "\n  hepor sim --fleet microservers.yaml --load requests.csv --compare"
+	flags.StringVar(&request.File, "load", "",
+		"replay the series in this `file` as a service, under the policies static, reactive, oracle or hepor")
+	flags.StringVar(&request.Column, "column", "", "with --load, the `name` of the column of values")
+	flags.Var(textFlag(&f.step, "duration"), "step", "with --load, average it into such steps (default: its own)")
+	flags.Var(textFlag(&f.inputStep, "duration"), "input-step", "with --load, the spacing of rows without times")
+	flags.StringVar((*string)(&request.DateOrder), "date-order", "", "with --load, the `order` in dates: dmy or mdy")
+	flags.Float64Var(&request.Peak, "peak", 0.8, "with --load, the `share` of the fleet's capacity that its peak takes")
+	flags.Float64Var(&request.Target, "target", 0.8, "with --load, the service's target utilisation, as a `share`")
+	flags.Var(textFlag(&f.scoreFrom, "duration"), "score-from",
+		"with --load, count nothing before this time (default: 14d, or half of a load under 15d)")
+	return f
+}
+
+// complete fills in the request. outputs are the paths that the replay will write.
+func (f *loadFlags) complete(cmd *cobra.Command, outputs ...string) error {
+	if cmd.Flag("load").Changed && f.request.File == "" {
+		return errors.New("--load is empty; give it a path, or leave it out")
+	}
+	for _, name := range []string{"column", "step", "input-step", "date-order", "peak", "target", "score-from"} {
+		if cmd.Flag(name).Changed && f.request.File == "" {
+			return fmt.Errorf("--%s needs --load", name)
+		}
+	}
+	for _, path := range outputs {
+		if sameFile(path, f.request.File) {
+			return fmt.Errorf("%s is the load itself, and would be overwritten; name another place for results", path)
+		}
+	}
+	f.request.Step, f.request.InputStep = f.step.Std(), f.inputStep.Std()
+	if cmd.Flag("score-from").Changed {
+		f.request.ScoreFrom = &f.scoreFrom
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+package owner
+
+import (
+	"context"
+
+	"github.com/heporcloud/hepor/internal/engine"
+)
+
+// study runs fits off the owner's goroutine, one at a time, so that a new leader with many services keeps cores for
+// its other work. The engine asks for at most one a service until that has been answered.
+func (f *Office) study(studies []engine.Study) {
+	if f.studying == nil {
+		f.studying = make(chan struct{}, 1)
+	}
+	turn := f.studying
+	for _, study := range studies {
+		go func() {
+			select {
+			case turn <- struct{}{}:
+				defer func() { <-turn }()
+				f.Post(context.Background(), engine.Studied{Job: study.Job, Finding: study.Run()})
+			case <-f.ended:
+			}
+		}()
+	}
+}

@@ -1,0 +1,86 @@
+package replay
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/allocation"
+	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/internal/engine/scheduler"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// ServicePolicies returns the built-in policies for a Service: the baselines, then Hepor's own. The baselines differ
+// from it only in the capacity that they ask for. They share its choice of hosts and its way of switching them.
+func ServicePolicies() []Policy {
+	// The limit on boots spares the hardware at a cost in energy, which would flatter whatever is compared with these.
+	unlimited := func(s *protocol.Settings) { s.MinOn, s.BootsPerDay, s.BootsAtOnce = 0, 1_000_000, 1_000_000 }
+	return []Policy{
+		{Name: "static", size: forThePeak, adjust: unlimited},
+		{Name: "reactive", size: forThePresent, adjust: unlimited},
+		{Name: "oracle", size: forTheFuture, adjust: unlimited},
+		{Name: hepor},
+	}
+}
+
+// sizer says what the service of a world needs, given the latest readings of its load.
+type sizer func(w *world, readings []allocation.Load) allocation.Outlook
+
+func (size sizer) hook(w *world) orchestrator.Sizer {
+	if size == nil {
+		return nil
+	}
+	return func(_ *state.Job, readings []allocation.Load) allocation.Outlook { return size(w, readings) }
+}
+
+func (w *world) flat(rule string, load allocation.Load, readings []allocation.Load) allocation.Outlook {
+	basis := allocation.Basis{Rule: rule, Now: readings[len(readings)-1]}
+	return allocation.Flat(w.state.Settings.ScaleWindow.Std(), load/allocation.Load(w.service.Target), basis)
+}
+
+// forThePeak holds the highest load at the target throughout, on the hosts that do that best. The others sleep.
+func forThePeak(w *world, readings []allocation.Load) allocation.Outlook {
+	s := w.service
+	if s.highest == 0 {
+		s.highest, s.mean = slices.Max(s.Load), mean(s.Load)
+	}
+	outlook := w.flat("static", allocation.Load(s.highest), readings)
+	outlook.Mean = allocation.Load(s.mean)
+	return outlook
+}
+
+// forThePresent holds the latest reading at the target, and gives up capacity that half a window has not needed.
+func forThePresent(w *world, readings []allocation.Load) allocation.Outlook {
+	outlook := w.flat("reactive", readings[len(readings)-1], readings)
+	outlook.Keep = slices.Max(readings) / allocation.Load(w.service.Target)
+	return outlook
+}
+
+// forTheFuture holds the true load at the target. It gives up a host if the load will not need it for as long as a
+// sleep takes to pay, which on a fleet of one model is the least energy for that target.
+func forTheFuture(w *world, readings []allocation.Load) allocation.Outlook {
+	s, outlook := w.service, w.flat("oracle", 0, readings)
+	until := func(ahead time.Duration) []float64 {
+		return s.Load[w.now/s.Step : min(int((w.now+ahead-1)/s.Step)+1, len(s.Load))]
+	}
+	var pays time.Duration
+	for _, r := range s.replicas {
+		model := &r.host.Power
+		cycle := model.Shutdown.Time + w.state.Settings.MinOff + model.Boot.Time
+		pays = max(pays, min(scheduler.BreakEven(model), s.length()), cycle.Std()+outlook.Tick)
+	}
+	for i := range outlook.Need {
+		outlook.Need[i] = allocation.Load(slices.Max(until(outlook.Tick*time.Duration(i+1))) / s.Target)
+	}
+	outlook.Keep = allocation.Load(slices.Max(until(max(pays, outlook.Tick))) / s.Target)
+	outlook.Mean = allocation.Load(mean(until(outlook.Tick * time.Duration(len(outlook.Need)))))
+	return outlook
+}
+
+func mean(values []float64) (mean float64) {
+	for _, value := range values {
+		mean += value / float64(len(values))
+	}
+	return mean
+}
