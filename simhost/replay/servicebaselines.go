@@ -68,7 +68,7 @@ func forTheFuture(w *world, readings []allocation.Load) allocation.Outlook {
 	for _, r := range s.replicas {
 		model := &r.host.Power
 		cycle := model.Shutdown.Time + w.state.Settings.MinOff + model.Boot.Time
-		pays = max(pays, min(scheduler.BreakEven(model), s.length()), cycle.Std()+outlook.Tick)
+		pays = max(pays, min(scheduler.BreakEven(model), 24*time.Hour), cycle.Std()+outlook.Tick)
 	}
 	for i := range outlook.Need {
 		outlook.Need[i] = allocation.Load(slices.Max(until(outlook.Tick*time.Duration(i+1))) / s.Target)

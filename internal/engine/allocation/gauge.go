@@ -18,6 +18,12 @@ const (
 	trendTicks = ticksPerStep / 2
 	// trendGain allows for a rise that steepens, as that of a crowd does.
 	trendGain = 3
+	// mostReserve is the multiple of the expected peak beyond which an upper bound is not believed. After one jump in a
+	// calm load the bound is vast, for as long as that jump is among its few errors.
+	mostReserve = 2
+	// youth is how many steps must have been seen, or nearly a day, for a forecast to be believed beyond the latest
+	// readings. Models that are fitted to fewer take a single spike for a rhythm.
+	youth = 64
 )
 
 // Tick returns how often a service's load is read and its plan followed.
@@ -30,6 +36,8 @@ func Step(window time.Duration) time.Duration { return Tick(window) * ticksPerSt
 // because capacity must hold throughout. Its times count from any fixed origin.
 type Gauge struct {
 	window time.Duration
+	// grownAt is when the series outgrows its youth.
+	grownAt time.Duration
 	// load has held since at, and is NaN while it is not known. sum and known are its integral and time within the tick.
 	load      float64
 	at, known time.Duration
@@ -53,6 +61,7 @@ type Gauge struct {
 // NewGauge starts from the peaks of the steps before now, with NaN for those that are unknown.
 func NewGauge(window, now time.Duration, past []float64) *Gauge {
 	g := &Gauge{window: window, at: now, load: math.NaN(), peak: math.NaN(), expected: math.NaN()}
+	g.grownAt = now - Step(window)*time.Duration(len(past)) + min(youth*Step(window), 23*time.Hour)
 	if len(past) == 0 {
 		g.forecaster = forecast.New(Step(window), horizon)
 	} else {
@@ -164,7 +173,7 @@ func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
 			g.refit()
 		}
 	}
-	slope, offset := g.slope(), int(g.at/o.Tick%ticksPerStep)
+	slope, recent, offset := g.slope(), slices.Max(g.readings), int(g.at/o.Tick%ticksPerStep)
 	var need, sum Load
 	for i := range o.Need {
 		likely, bound := max(floor, now+slope*Load(min(trendGain*(i+1), ticksPerWindow))), Load(0)
@@ -172,12 +181,15 @@ func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
 		if len(g.estimates) > 0 {
 			estimate := g.estimates[(offset+i)/ticksPerStep]
 			mean, bound = Load(max(estimate.Value, 0)), Load(estimate.Upper)
+			if g.at < g.grownAt {
+				mean = min(mean, recent)
+			}
 		}
 		o.Basis.Peak = max(o.Basis.Peak, likely, mean)
-		need = max(need, o.Basis.Peak/Load(target), bound)
+		need = max(need, o.Basis.Peak/Load(target), min(bound, mostReserve*o.Basis.Peak))
 		o.Need[i], sum = need, sum+mean
 	}
-	o.Mean, o.Keep = sum/ticksPerWindow, max(need, slices.Max(g.readings)/Load(target))
+	o.Mean, o.Keep = sum/ticksPerWindow, max(need, recent/Load(target))
 	if g.forecaster == nil || len(g.readings) < trendTicks { // too little is known yet to give anything up
 		o.Keep = math.MaxFloat64
 	}

@@ -34,7 +34,7 @@ func (p *plan) grow(d *Decision) {
 	if covers(have, p.Need[last]) {
 		return
 	}
-	if len(p.set) == p.Max && p.enlarge(d) || !p.Surge {
+	if len(p.set) == p.Max && p.enlarge(d) || !p.Surge || covers(have*Load(p.Target), p.Basis.Now) {
 		return
 	}
 	cause := fmt.Sprintf("it has its maximum of %d replicas", p.Max)
@@ -43,7 +43,7 @@ func (p *plan) grow(d *Decision) {
 		cause = "no host fits (" + c.String() + ")"
 	}
 	d.Unmet = fmt.Sprintf("its load is %v against a forecast of %v, so it needs a capacity of %v and has %v, but %s",
-		p.Basis.Now, p.Basis.Forecast, p.Need[last], have, cause)
+		p.Basis.Now, p.Basis.Forecast, p.Basis.Now/Load(p.Target), have, cause)
 }
 
 func (p *plan) readyBy(tick int) (total Load) {
@@ -62,7 +62,7 @@ func (p *plan) add(d *Decision, tick int) bool {
 	}
 	have := capacity(p.set)
 	wanted := max(p.Need[len(p.Need)-1]-have, p.Need[tick]-p.readyBy(tick))
-	hosts, c := p.candidates(wanted, p.Surge || p.readyBy(tick) < p.Need[tick]*Load(p.Target))
+	hosts, c := p.candidates(wanted, tick)
 	if len(hosts) == 0 {
 		return false
 	}
@@ -85,13 +85,18 @@ func (p *plan) add(d *Decision, tick int) bool {
 
 // candidates sets the filters for an addition. A host must be large enough for the service's maximum of replicas to
 // meet the need, as far as any is. Unless load would otherwise go unserved, it must be nearly as efficient as any.
-func (p *plan) candidates(wanted Load, urgent bool) ([]*Host, census) {
+func (p *plan) candidates(wanted Load, tick int) ([]*Host, census) {
 	f := filter{wanted: wanted}
 	hosts, _ := p.filter(f)
 	_, largest := best(hosts, bySize)
 	f.capacity = min(wanted/Load(p.Max-len(p.set)), Load(largest))
-	if !urgent {
+	if !p.Surge && p.readyBy(tick) >= p.Need[tick]*Load(p.Target) {
 		hosts, _ = p.filter(f)
+		for _, replica := range p.set {
+			if replica.Delay > 0 && covers(capacity(p.set), p.Need[tick]) { // it would only bridge the wait for these
+				hosts = append(hosts, replica.Host)
+			}
+		}
 		_, highest := best(hosts, func(h *Host) float64 { return p.efficiency(h, wanted) })
 		f.efficiency = leastEfficiency * highest
 	}
