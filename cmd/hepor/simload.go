@@ -42,6 +42,13 @@ func (f *loadFlags) complete(cmd *cobra.Command, outputs ...string) error {
 			return fmt.Errorf("--%s needs --load", name)
 		}
 	}
+	for _, name := range []string{
+		"flexible", "flexible-share", "contract", "minimise", "declared", "serial", "carbon", "prices", "start",
+	} {
+		if cmd.Flag(name).Changed && f.request.File != "" {
+			return fmt.Errorf("--%s is for a log of jobs, and does not go with --load", name)
+		}
+	}
 	for _, path := range outputs {
 		if sameFile(path, f.request.File) {
 			return fmt.Errorf("%s is the load itself, and would be overwritten; name another place for results", path)

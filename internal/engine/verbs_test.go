@@ -35,7 +35,7 @@ func (w *world) do(text string) {
 				l.words = append(l.words, field)
 			}
 		}
-		if l.serve(fields[0]) && len(l.options) == 0 {
+		if (l.serve(fields[0]) || l.scale(fields[0])) && len(l.options) == 0 {
 			continue
 		}
 		if !l.direct(fields[0]) && !l.administer(fields[0]) && !l.befall(fields[0]) || len(l.options) > 0 {

@@ -203,6 +203,7 @@ func (w *world) carryOut(l *leader, out *engine.Output) {
 		m := w.machine(string(desire.Host))
 		w.carry(m, func() { m.receive(desire.Desired) })
 	}
+	w.study(l, out.Studies)
 	for _, order := range out.Switches {
 		w.machine(string(order.Host)).queue(l, order)
 	}

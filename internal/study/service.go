@@ -63,7 +63,7 @@ func (s *Study) openLoad(request *Request) (*Study, error) {
 	case load.Peak <= 0 || load.Target <= 0:
 		return nil, errors.New("--peak and --target must be shares over 0, such as 0.8")
 	}
-	series, err := readSeries(load)
+	series, err := readLoad(load)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (s *Study) openLoad(request *Request) (*Study, error) {
 	return s, nil
 }
 
-func readSeries(load *LoadRequest) (*backtest.Series, error) {
+func readLoad(load *LoadRequest) (*backtest.Series, error) {
 	file, err := os.Open(load.File)
 	if err != nil {
 		return nil, fmt.Errorf("read the load: %w", err)

@@ -116,8 +116,9 @@ func runService(ctx context.Context, options *Options) (*Summary, error) {
 func newServiceWorld(options *Options) (*world, error) {
 	s := &service{Service: *options.Service}
 	s.Peak, s.Target = cmp.Or(s.Peak, usualShare), cmp.Or(s.Target, usualShare)
-	if options.Fleet == nil || options.Trace != nil || options.From != 0 || options.Until != 0 {
-		return nil, errors.New("a replay of a service needs a fleet, and takes no trace, From or Until")
+	if options.Fleet == nil || options.Trace != nil || options.From != 0 || options.Until != 0 ||
+		len(options.Carbon)+len(options.Prices) > 0 {
+		return nil, errors.New("a replay of a service needs a fleet, and takes no trace, From, Until, Carbon or Prices")
 	} else if err := s.validate(); err != nil {
 		return nil, err
 	}

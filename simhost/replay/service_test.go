@@ -34,8 +34,8 @@ func TestAServicesBaselinesAreThoseOfArithmetic(t *testing.T) {
 		"static": {2*3*hour*100 + dynamic, 0},
 		// It wakes the host at the last whole minute that is early enough.
 		"oracle": {3*hour*100 + second(hour+20) + dynamic, 0},
-		// It hears of the rise after a minute, and of the fall once the last fifteen readings are wholly after it.
-		"reactive": {3*hour*100 + second(hour-160+16*60) + dynamic - 100*0.6*160, 100 * 0.6 * 160 / (2.4 * hour)},
+		// It answers the rise after a minute, and the fall a quarter of an hour later.
+		"reactive": {3*hour*100 + second(hour-160+15*60) + dynamic - 100*0.6*160, 100 * 0.6 * 160 / (2.4 * hour)},
 	} {
 		got, runs := serve(t, policy, fleetOf("name: a, count: 2"), time.Hour, 1, 1, 4, 1)
 		// A host's load is kept in whole millicores.

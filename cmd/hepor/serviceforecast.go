@@ -11,21 +11,21 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newForecastCommand) }
+func init() { serviceCommands = append(serviceCommands, newForecastCommand) }
 
 func newForecastCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
-		Use:   "forecast ID",
+		Use:   "forecast SERVICE",
 		Short: "Show a service's load, its forecast and its capacity",
 		Long: "Forecast shows what a service is scaled by: the highest load in each step so far, what is expected in " +
 			"the\nnext three, and what a replica can serve on each model of host. \"hepor events\" has each decision.",
-		Example: "  hepor forecast 12\n  hepor forecast 12 --since 7d --json",
+		Example: "  hepor service forecast web\n  hepor service forecast 12 --since 7d --json",
 		Args:    cobra.ExactArgs(1),
 	})
 	since := protocol.Duration(2 * time.Hour)
 	cmd.Flags().Var(textFlag(&since, "duration"), "since", "how far back the history goes")
-	return aboutJobs(cmd, func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
-		load, err := c.ServiceLoad(cmd.Context(), ids[0], since.Std())
+	return aboutService(cmd, func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
+		load, err := c.ServiceLoad(cmd.Context(), id, since.Std())
 		if err != nil {
 			return err
 		}
