@@ -33,18 +33,17 @@ type EventQuery struct {
 	Host  protocol.HostName
 	Job   protocol.JobID
 	Since time.Time
+	// After admits only higher serials.
+	After uint64
 	Limit int
 }
 
 // Events returns events, newest first.
 func (c *Client) Events(ctx context.Context, query EventQuery) ([]protocol.LoggedEvent, error) {
-	var since string
-	if !query.Since.IsZero() {
-		since = query.Since.UTC().Format(time.RFC3339Nano)
-	}
 	return pages(query.Limit, func(last *protocol.LoggedEvent, size int) ([]protocol.LoggedEvent, error) {
 		return get[[]protocol.LoggedEvent](ctx, c, "/v1/events", parameters(map[string]string{
-			"kind": string(query.Kind), "user": string(query.User), "host": string(query.Host), "since": since,
+			"kind": string(query.Kind), "user": string(query.User), "host": string(query.Host),
+			"since": instant(query.Since), "after": strconv.FormatUint(query.After, 10),
 			"job": query.Job.String(), "before": strconv.FormatUint(last.Serial, 10), "limit": strconv.Itoa(size),
 		}))
 	})

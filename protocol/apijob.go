@@ -87,6 +87,8 @@ type Receipt struct {
 	Source EnergySource `json:"energy_source"`
 	// Estimated is the part of Energy that no meter saw.
 	Estimated Joules `json:"estimated_joules"`
+	Charges
+	Currency string `json:"currency"`
 	// Emulated is set if a host was emulated, so that its watts came from a fleet file.
 	Emulated bool `json:"emulated"`
 

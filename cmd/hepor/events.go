@@ -20,7 +20,7 @@ func newEventsCommand() *cobra.Command {
 	cmd := listingEvents(query, &cobra.Command{
 		Use:     "events",
 		Short:   "List power changes, alerts and lost tasks",
-		Example: "  hepor events --host rack2-07\n  hepor events --kind alert --since 24h",
+		Example: "  hepor events --host rack2-07\n  hepor events --kind alert --since 24h\n  hepor events -f",
 	})
 	cmd.Flags().StringVar((*string)(&query.Kind), "kind", "", "only power, advice, alert or job")
 	return cmd
@@ -43,10 +43,14 @@ func listingEvents(query *client.EventQuery, cmd *cobra.Command) *cobra.Command 
 	flags.Var(textFlag(&query.Job, "id"), "job", "only those about this job")
 	flags.Var(textFlag(&since, "duration"), "since", "only those of the last 24h, say")
 	flags.IntVar(&query.Limit, "limit", 100, "only so many of the newest; 0 for all")
+	follow := flags.BoolP("follow", "f", false, "go on printing new ones; with --json, each on a line")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 		if since > 0 {
 			query.Since = time.Now().Add(-since.Std())
+		}
+		if *follow {
+			return followEvents(cmd, c, *query)
 		}
 		events, err := c.Events(cmd.Context(), *query)
 		if err != nil {
@@ -57,11 +61,17 @@ func listingEvents(query *client.EventQuery, cmd *cobra.Command) *cobra.Command 
 		}
 		slices.Reverse(events)
 		return report(cmd, events, func(out *sheet) {
-			out.row("TIME", "KIND", "USER", "EVENT")
+			showEventHeader(out)
 			for _, event := range events {
-				out.row(clock(event.Time), event.Kind, orBlank(event.User), event.Message)
+				showEvent(out, &event)
 			}
 		})
 	})
 	return reporting(cmd)
+}
+
+func showEventHeader(out *sheet) { out.row("TIME", "KIND", "USER", "EVENT") }
+
+func showEvent(out *sheet, event *protocol.LoggedEvent) {
+	out.row(clock(event.Time), event.Kind, orBlank(event.User), event.Message)
 }

@@ -60,7 +60,7 @@ func newLogsCommand() *cobra.Command {
 
 func outputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.OutputOptions {
 	to := client.OutputOptions{
-		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Follow: follow,
+		Stdout: tamed(cmd.OutOrStdout()), Stderr: tamed(cmd.ErrOrStderr()), Follow: follow,
 		Restarted: func(host protocol.HostName) {
 			progress(cmd, "a task of job %d is being run again, on %s; its output starts afresh", id, host)
 		},

@@ -3,8 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -24,43 +24,50 @@ func wantsJSON(cmd *cobra.Command) bool {
 // report prints a command's result to stdout: as JSON under --json, and otherwise as the rows that show writes.
 func report[T any](cmd *cobra.Command, result T, show func(*sheet)) error {
 	if wantsJSON(cmd) {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
+		return printJSON(cmd.OutOrStdout(), result, "  ")
 	}
-	out := &sheet{columns: tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
+	out := newSheet(cmd.OutOrStdout())
 	show(out)
-	return out.columns.Flush()
+	return out.flush()
 }
 
-// sheet aligns rows in columns, and keeps control characters in them from the terminal.
-type sheet struct {
-	columns *tabwriter.Writer
-}
-
-// row writes one row, each cell as fmt.Sprint shows it.
-func (s *sheet) row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = harmless(fmt.Sprint(cell))
+// printJSON also escapes the control characters that JSON would allow in a string. Without an indent it writes a line.
+func printJSON[T any](to io.Writer, value T, indent string) error {
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent("", indent)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
 	}
-	fmt.Fprintln(s.columns, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+	for _, r := range plain.String() {
+		if r != '\n' && steers(r) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(to, safe.String())
+	return err
 }
-
-// line writes text that belongs to no column. The rows after it are aligned afresh.
-func (s *sheet) line(format string, args ...any) { s.row(fmt.Sprintf(format, args...)) }
 
 // progress writes a line to stderr.
 func progress(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "hepor:", harmless(fmt.Sprintf(format, args...)))
 }
 
-// harmless spells out the characters with which text could move the cursor, or reorder or fake a line.
-func harmless(text string) string {
+// steers reports whether a character could move the cursor, or reorder or fake a line.
+func steers(r rune) bool {
+	return (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// harmless spells out the characters that steer a terminal.
+func harmless(text string) string { return spelledOut(text, "") }
+
+func spelledOut(text, except string) string {
 	var safe strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if steers(r) && !strings.ContainsRune(except, r) {
 			safe.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		} else {
 			safe.WriteRune(r)
@@ -69,10 +76,4 @@ func harmless(text string) string {
 	return safe.String()
 }
 
-func harmlessLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = harmless(strings.ReplaceAll(line, "\t", "  "))
-	}
-	return strings.Join(lines, "\n")
-}
+func harmlessLines(text string) string { return spelledOut(strings.ReplaceAll(text, "\t", "  "), "\n") }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,9 +15,10 @@ func init() { register(groupJobs, newReceiptCommand) }
 func newReceiptCommand() *cobra.Command {
 	return aboutJobs(reporting(&cobra.Command{
 		Use:   "receipt ID",
-		Short: "Show the energy that a job used",
+		Short: "Show the energy, cost and CO2 of a job",
 		Long: "Receipt shows a job's share of its hosts' energy, over all its attempts. It is marked measured if a meter\n" +
-			"saw at least 95% of it. While the job runs, it is brought up to date every five minutes.",
+			"saw at least 95% of it. While the job runs, it is brought up to date every five minutes. Cost and CO2\n" +
+			"are at the rates of the time when the energy was drawn, and estimated also where those were forecast.",
 		Example: "  hepor receipt 12",
 		Args:    cobra.ExactArgs(1),
 	}), func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
@@ -39,13 +41,28 @@ func showReceipt(out *sheet, receipt *protocol.Receipt) {
 	out.row("job:", fmt.Sprintf("%d, %s, of %s", receipt.ID, receipt.Name, receipt.Owner))
 	out.row("state:", receipt.State)
 	out.row("energy:", energy)
+	if cost := receipt.Cost; cost != nil {
+		amount := strings.TrimSpace(cost.String() + " " + receipt.Currency)
+		out.row("cost:", charge(amount, receipt.CostSource, receipt.WithoutCost))
+	}
+	if co2 := receipt.CO2; co2 != nil {
+		out.row("CO2:", charge(co2.String(), receipt.CO2Source, receipt.WithoutCO2))
+	}
 	out.row("runtime:", receipt.Runtime.About())
 	out.row("CPU time:", receipt.CPUTime.About())
 	out.row("peak memory:", orBlank(receipt.PeakMemory))
+	showTaskSizes(out, receipt.Sizes)
 	if receipt.Moves > 0 {
 		out.row("moves:", receipt.Moves)
 	}
 	for _, share := range receipt.Hosts {
 		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, counted(share.Attempts, "attempt")))
 	}
+}
+
+func charge(amount string, source protocol.EnergySource, without protocol.Joules) string {
+	if without > 0 {
+		return fmt.Sprintf("%s, %s, leaving out %v that was drawn with no tariff", amount, source, without)
+	}
+	return fmt.Sprintf("%s, %s", amount, source)
 }

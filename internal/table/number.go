@@ -27,6 +27,9 @@ func (r Row) Number(column Column) (float64, error) {
 	return value, r.Wrap(column, err)
 }
 
+// ParseNumber is Number for text that is in no table.
+func ParseNumber(text string) (float64, error) { return parseNumber(text, false) }
+
 // Whole reads a whole number. Since it has no decimals, 1,234 and 1.234 both mean 1234.
 func (r Row) Whole(column Column) (int64, error) {
 	text := r.Text(column)

@@ -97,6 +97,7 @@ type eventsInput struct {
 	Job    uint64             `query:"job"`
 	Since  time.Time          `query:"since"`
 	Before uint64             `query:"before" doc:"Only lower serials, for the next page."`
+	After  uint64             `query:"after" doc:"Only higher serials, to follow the log."`
 	Limit  int                `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
 }
 
@@ -110,7 +111,7 @@ func (s *Server) events(c call, in *eventsInput) (*body[[]protocol.LoggedEvent],
 	}
 	stored, err := s.core.Events(core.EventQuery{
 		Kinds: kinds, User: in.User, Host: in.Host, Job: protocol.JobID(in.Job), Since: in.Since, Before: in.Before,
-		Limit: in.Limit,
+		After: in.After, Limit: in.Limit,
 	})
 	events := make([]protocol.LoggedEvent, len(stored))
 	for i, event := range stored {

@@ -180,6 +180,7 @@ func (s *Server) receipt(c call, in *JobPath) (*body[protocol.Receipt], error) {
 		return nil, err
 	}
 	err := s.core.Peek(c, func(st *state.State) {
+		receipt.Currency = st.Tariff.Currency
 		receipt.Emulated = slices.ContainsFunc(receipt.Hosts, func(share protocol.HostShare) bool {
 			host := st.Host(share.Host)
 			return host != nil && host.Facts.Emulated

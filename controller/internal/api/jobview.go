@@ -115,7 +115,8 @@ func receiptOf(job *state.Job) protocol.Receipt {
 	receipt := protocol.Receipt{
 		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, State: job.State, Hosts: []protocol.HostShare{},
 		Energy: job.Energy.Total.Joules(), Source: job.Energy.Source(), Estimated: job.Energy.Estimated.Joules(),
-		Sizes: taskSizes(job),
+		Sizes:   taskSizes(job),
+		Charges: chargesOf(job.Energy, job.Bill),
 	}
 	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
 	for _, attempt := range job.Attempts() {

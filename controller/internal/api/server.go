@@ -72,6 +72,7 @@ func New(options Options) *Server {
 	s.routeHosts()
 	s.routePower()
 	s.routeCluster()
+	s.routeReports()
 	s.routeAccess()
 	s.routeAgents()
 	s.routeLoad()
@@ -89,7 +90,9 @@ func needsToken(r *http.Request) bool {
 		r.URL.Path != sessionsPath
 }
 
-func needsLeader(r *http.Request) bool { return r.URL.Path != healthPath && r.URL.Path != membersPath }
+func needsLeader(r *http.Request) bool {
+	return r.URL.Path != healthPath && r.URL.Path != membersPath && r.URL.Path != metricsPath
+}
 
 func bearer(r *http.Request) auth.Secret {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -110,8 +110,7 @@ type History interface {
 	Jobs(query JobQuery) ([]*state.Job, error)
 	// Events returns events, newest first.
 	Events(query EventQuery) ([]Event, error)
-	// Energy calls visit for each sum, oldest first. An entry's At holds only the wall time at which its period starts.
-	Energy(query EnergyQuery, visit func(state.EnergyEntry)) error
+	Accounts
 }
 
 // JobQuery selects ended jobs. Zero fields do not restrict it.
@@ -140,15 +139,6 @@ type EventQuery struct {
 	// After and Before bound Event.Serial, and exclude themselves.
 	After, Before uint64
 	Limit         int
-}
-
-// EnergyQuery selects sums of energy whose period starts from From and before Until. Zero fields do not restrict it.
-type EnergyQuery struct {
-	// Daily selects totals for each UTC day, host, use and owner. Otherwise sums are for five minutes, and by task too.
-	Daily       bool
-	From, Until time.Time
-	Host        protocol.HostName
-	Job         protocol.JobID
 }
 
 // Membership is the set of controllers. They add themselves, with the seal key.

@@ -34,6 +34,8 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 	}{
 		{endsBucket, limits.Jobs}, {eventsBucket, limits.Events}, {auditBucket, limits.Audit},
 		{rollupsBucket, limits.Rollups}, {totalsBucket, limits.Totals},
+		{hostUsageBucket, limits.Rollups}, {usageBucket, limits.Totals},
+		{jobDaysBucket, Limit{Age: limits.Jobs.Age + day, Count: limits.Totals.Count}},
 	} {
 		for deleted := expireAtOnce; deleted == expireAtOnce; {
 			s.file.RLock()
@@ -58,11 +60,17 @@ func (w *writer) expire(name []byte, limit Limit, now time.Time) int {
 	for at, text := cursor.First(); at != nil && len(doomed) < expireAtOnce; at, text = cursor.Next() {
 		// A sum has its time in its key. Ends and events have theirs in a field of the same name.
 		record := end{Time: time.UnixMilli(int64(number(at)))}
-		w.note(json.Unmarshal(text, &record))
+		isSum := len(at) > timeSize || bytes.Equal(name, usageBucket)
+		if !isSum {
+			w.note(json.Unmarshal(text, &record))
+		}
 		if len(doomed) >= excess && now.Sub(record.Time) <= limit.Age {
 			break
 		}
 		doomed = append(doomed, bytes.Clone(at))
+		if next := record.Time.Add(periodOf(name)); isSum && next.After(keptFrom(w.tx, name)) {
+			w.note(w.meta().Put(keptKey(name), timeKey(next)))
+		}
 		if bytes.Equal(name, endsBucket) {
 			w.delete(jobsBucket, key(uint64(record.Job)))
 			w.delete(headsBucket, key(uint64(record.Job)))

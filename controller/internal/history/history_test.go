@@ -70,8 +70,11 @@ func events(t *testing.T, s *Store, query core.EventQuery) (ids []protocol.JobID
 	return ids
 }
 
-func sums(t *testing.T, s *Store, query core.EnergyQuery) (totals []protocol.Millijoules) {
-	check(t, s.Energy(query, func(entry state.EnergyEntry) { totals = append(totals, entry.Energy.Total) }))
+func sums(t *testing.T, s *Store, period core.Period) (totals []protocol.Millijoules) {
+	_, err := s.Energy(core.EnergyQuery{Period: period}, func(entry state.EnergyEntry) {
+		totals = append(totals, entry.Energy.Total)
+	})
+	check(t, err)
 	return totals
 }
 
@@ -90,7 +93,7 @@ func TestReplayAfterACrashAddsEachRecordOnce(t *testing.T) {
 	expect(t, jobs(t, s, core.JobQuery{}), 3, 2, 1)
 	add(t, s, 1, 6)
 	expect(t, events(t, s, core.EventQuery{}), 6, 5, 4, 3, 2, 1)
-	expect(t, sums(t, s, core.EnergyQuery{Daily: true}), 6)
+	expect(t, sums(t, s, core.Period{}), 6)
 }
 
 func TestQueries(t *testing.T) {
@@ -103,9 +106,8 @@ func TestQueries(t *testing.T) {
 	expect(t, events(t, s, core.EventQuery{After: 4, Before: 8}), 7, 6, 5)
 	expect(t, events(t, s, core.EventQuery{Kinds: []protocol.EventKind{protocol.EventAudit}, Limit: 2}), 12, 10)
 	expect(t, events(t, s, core.EventQuery{Since: start.Add(11 * time.Minute)}), 12, 11)
-	expect(t, sums(t, s, core.EnergyQuery{}), 4, 5, 3)
-	expect(t, sums(t, s, core.EnergyQuery{From: start.Add(5 * time.Minute), Until: start.Add(10 * time.Minute)}), 5)
-	expect(t, sums(t, s, core.EnergyQuery{Host: "other"}))
+	expect(t, sums(t, s, core.Period{From: start, Until: start.Add(time.Hour)}), 5, 5, 2)
+	expect(t, sums(t, s, core.Period{From: start.Add(5 * time.Minute), Until: start.Add(10 * time.Minute)}), 5)
 }
 
 func TestExpiryByAgeAndCount(t *testing.T) {
@@ -120,8 +122,8 @@ func TestExpiryByAgeAndCount(t *testing.T) {
 		check(t, s.Expire(limits, start.Add(12*time.Minute)))
 		expect(t, jobs(t, s, core.JobQuery{}), 12, 11, 10)
 		expect(t, events(t, s, core.EventQuery{}), 12, 11, 10, 8, 6, 4, 2)
-		expect(t, sums(t, s, core.EnergyQuery{}), 5, 3)
-		expect(t, sums(t, s, core.EnergyQuery{Daily: true}), 12)
+		expect(t, sums(t, s, core.Period{From: start.Add(5 * time.Minute)}), 5, 2)
+		expect(t, sums(t, s, core.Period{From: start, Until: start.Add(time.Hour)}), 12)
 	}
 	if job, err := s.Job(9); job != nil || err != nil {
 		t.Errorf("an expired job: %v, %v", job, err)

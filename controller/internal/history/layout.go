@@ -1,38 +1,56 @@
 package history
 
 import (
+	"bytes"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"go.etcd.io/bbolt"
 
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The buckets. Keys start with a big-endian number, and values are JSON. A change here raises archive.Version.
+// The buckets. Keys start with a big-endian number, and values are JSON or sums. A change here raises
+// archive.Version.
 var (
-	// metaBucket holds the Raft index, and under each other bucket's name its number of keys.
+	// metaBucket holds the keys below, and under each other bucket's name its number of keys.
 	metaBucket = []byte("meta")
 	// jobsBucket holds whole jobs by ID, headsBucket what queries select them by, and endsBucket their order of ending.
 	jobsBucket, headsBucket, endsBucket = []byte("jobs"), []byte("heads"), []byte("ends")
 	// eventsBucket and auditBucket share one series of serials. They are apart so that no flood of events pushes out the
 	// audit log.
 	eventsBucket, auditBucket = []byte("events"), []byte("audit")
-	// rollupsBucket and totalsBucket hold sums of energy by the start of their period.
-	rollupsBucket, totalsBucket = []byte("rollups"), []byte("totals")
+	// These hold sums of energy by the start of their period: rollupsBucket for five minutes by host, use and job, and for
+	// a UTC day totalsBucket by host, use and owner and jobDaysBucket by job.
+	rollupsBucket, totalsBucket, jobDaysBucket = []byte("rollups"), []byte("totals"), []byte("job-days")
+	// usageBucket holds the cluster's usage for five minutes, and hostUsageBucket each host's.
+	usageBucket, hostUsageBucket = []byte("usage"), []byte("host-usage")
 
 	buckets = [][]byte{
 		metaBucket, jobsBucket, headsBucket, endsBucket, eventsBucket, auditBucket, rollupsBucket, totalsBucket,
+		jobDaysBucket, usageBucket, hostUsageBucket,
 	}
-	indexKey = []byte("index")
+	// indexKey holds the Raft index, and beganKey the earliest time that any sum has covered.
+	indexKey, beganKey = []byte("index"), []byte("began")
 )
 
 const (
-	rollupPeriod = 5 * time.Minute
-	totalPeriod  = 24 * time.Hour
+	day = 24 * time.Hour
+	// timeSize is the length of a timeKey.
+	timeSize = 8
 )
+
+// keptKey holds the time up to which sums of a bucket have expired.
+func keptKey(bucket []byte) []byte { return append([]byte("kept "), bucket...) }
+
+func periodOf(bucket []byte) time.Duration {
+	if bytes.Equal(bucket, totalsBucket) || bytes.Equal(bucket, jobDaysBucket) {
+		return day
+	}
+	return core.SumPeriod
+}
 
 type head struct {
 	Owner protocol.UserName `json:"owner"`
@@ -63,6 +81,12 @@ func (w *writer) note(err error) {
 func put[T any](w *writer, name, key []byte, value T) {
 	text, err := json.Marshal(value)
 	w.note(err)
+	w.put(name, key, text)
+}
+
+func (w *writer) meta() *bbolt.Bucket { return w.tx.Bucket(metaBucket) }
+
+func (w *writer) put(name, key, text []byte) {
 	bucket := w.tx.Bucket(name)
 	bucket.FillPercent = 0.9 // keys mostly rise
 	if bucket.Get(key) == nil {
@@ -77,7 +101,7 @@ func (w *writer) delete(name, key []byte) {
 }
 
 func (w *writer) count(name []byte) int {
-	return int(number(w.tx.Bucket(metaBucket).Get(name))) + w.added[string(name)]
+	return int(number(w.meta().Get(name))) + w.added[string(name)]
 }
 
 func (w *writer) serial(name []byte) []byte {
@@ -88,7 +112,7 @@ func (w *writer) serial(name []byte) []byte {
 
 func (w *writer) finish() error {
 	for name := range w.added {
-		w.note(w.tx.Bucket(metaBucket).Put([]byte(name), key(uint64(w.count([]byte(name))))))
+		w.note(w.meta().Put([]byte(name), key(uint64(w.count([]byte(name))))))
 	}
 	return w.err
 }
@@ -107,25 +131,9 @@ func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 		}
 		put(w, name, w.serial(eventsBucket), event)
 	}
-	for _, entry := range records.Energy {
-		w.sum(rollupsBucket, rollupPeriod, entry)
-		entry.Job, entry.Task = 0, 0
-		w.sum(totalsBucket, totalPeriod, entry)
-	}
-	w.note(tx.Bucket(metaBucket).Put(indexKey, key(index)))
+	w.account(records)
+	w.note(w.meta().Put(indexKey, key(index)))
 	return w.finish()
-}
-
-func (w *writer) sum(name []byte, period time.Duration, entry state.EnergyEntry) {
-	start := entry.At.Wall().Truncate(period)
-	entry.At = state.Moment{UnixMilli: start.UnixMilli()}
-	at := fmt.Appendf(timeKey(start), "%s %s %d %d %s", entry.Host, entry.Use, entry.Job, entry.Task, entry.Owner)
-	if text := w.tx.Bucket(name).Get(at); text != nil {
-		var earlier state.EnergyEntry
-		w.note(json.Unmarshal(text, &earlier))
-		entry.Energy = entry.Energy.Plus(earlier.Energy)
-	}
-	put(w, name, at, entry)
 }
 
 func timeKey(t time.Time) []byte { return key(uint64(max(t.UnixMilli(), 0))) }

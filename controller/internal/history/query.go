@@ -126,27 +126,3 @@ func (s *Store) Events(q core.EventQuery) (events []core.Event, err error) {
 	}
 	return events, err
 }
-
-// Energy implements core.History.
-func (s *Store) Energy(q core.EnergyQuery, visit func(state.EnergyEntry)) error {
-	name := rollupsBucket
-	if q.Daily {
-		name = totalsBucket
-	}
-	return s.viewAll(func(tx *bbolt.Tx) error {
-		cursor := tx.Bucket(name).Cursor()
-		for at, text := cursor.Seek(timeKey(q.From)); at != nil; at, text = cursor.Next() {
-			var entry state.EnergyEntry
-			if err := json.Unmarshal(text, &entry); err != nil {
-				return err
-			}
-			if !q.Until.IsZero() && !entry.At.Wall().Before(q.Until) {
-				break
-			}
-			if admits(q.Host, entry.Host) && admits(q.Job, entry.Job) {
-				visit(entry)
-			}
-		}
-		return nil
-	})
-}

@@ -84,6 +84,7 @@ func (s *Store) Add(index uint64, records state.Records) error {
 		s.pending.Jobs = append(s.pending.Jobs, records.Jobs...)
 		s.pending.Events = append(s.pending.Events, records.Events...)
 		s.pending.Energy = append(s.pending.Energy, records.Energy...)
+		s.pending.Stretches = append(s.pending.Stretches, records.Stretches...)
 		for _, job := range records.Jobs {
 			s.recent[job.ID] = job
 		}
@@ -97,7 +98,7 @@ func (s *Store) Add(index uint64, records state.Records) error {
 }
 
 func size(records state.Records) int {
-	return len(records.Jobs) + len(records.Events) + len(records.Energy)
+	return len(records.Jobs) + len(records.Events) + len(records.Energy) + len(records.Stretches)
 }
 
 // Flush writes what is waiting, if anything is.
@@ -120,9 +121,10 @@ func (s *Store) flush(always bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending = state.Records{
-		Jobs:   append([]*state.Job(nil), s.pending.Jobs[len(group.Jobs):]...),
-		Events: append([]protocol.Event(nil), s.pending.Events[len(group.Events):]...),
-		Energy: append([]state.EnergyEntry(nil), s.pending.Energy[len(group.Energy):]...),
+		Jobs:      append([]*state.Job(nil), s.pending.Jobs[len(group.Jobs):]...),
+		Events:    append([]protocol.Event(nil), s.pending.Events[len(group.Events):]...),
+		Energy:    append([]state.EnergyEntry(nil), s.pending.Energy[len(group.Energy):]...),
+		Stretches: append([]state.Stretch(nil), s.pending.Stretches[len(group.Stretches):]...),
 	}
 	for _, job := range group.Jobs {
 		delete(s.recent, job.ID)

@@ -1,0 +1,211 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/internal/ratefile"
+	"github.com/heporcloud/hepor/internal/table"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const currencyHelp = "the currency of prices, such as EUR; it is only a label"
+
+func newTariffSetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set price|carbon [VALUE] [WINDOW=VALUE...]",
+		Short: "Set a constant or a weekly timetable",
+		Long: "Set replaces the prices or the carbon intensity. A VALUE alone holds whenever no WINDOW does. Where windows\n" +
+			"overlap, the later one holds. Windows follow the zone's clocks, also on the days when these change.",
+		Example: "  hepor tariff set price 0.31 --currency EUR\n  hepor tariff set carbon 380\n" +
+			"  hepor tariff set price 0.22 'mon-fri 07:00-20:00=0.34' --zone Europe/Berlin\n" +
+			"  hepor tariff set price --timetable week.csv",
+		Args: quantityAnd(0, math.MaxInt16),
+	}
+	var request protocol.PlanRequest
+	file := cmd.Flags().String("timetable", "", "read windows from a `file` with the columns days, from, to and a value")
+	column := cmd.Flags().String("column", "", "the `name` of the file's column of values")
+	cmd.Flags().StringVar(&request.TimeZone, "zone", "", "the timetable's zone (default: the setting time_zone)")
+	cmd.Flags().StringVar(&request.Currency, "currency", "", currencyHelp)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *file != "" {
+			options := ratefile.Options{Quantity: quantityIn(args), Column: *column}
+			if request.Timetable, err = readRates(cmd, *file, options, ratefile.ReadTimetable); err != nil {
+				return err
+			}
+		}
+		if err := addToPlan(&request.RatePlan, args[1:]); err != nil {
+			return usageError(cmd, err)
+		}
+		return changeTariff(cmd, quantityIn(args), func(c *client.Client) error {
+			return c.SetTariff(cmd.Context(), quantityIn(args), request)
+		})
+	}
+	return cmd
+}
+
+func addToPlan(plan *protocol.RatePlan, args []string) error {
+	for _, arg := range args {
+		at := strings.LastIndexByte(arg, '=')
+		value, err := table.ParseNumber(strings.TrimSpace(arg[at+1:]))
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w; give a value per kWh without its unit, and a file with --timetable", err)
+		case at >= 0:
+			when, err := ratefile.Window(arg[:at])
+			if err != nil {
+				return err
+			}
+			plan.Timetable = append(plan.Timetable, protocol.WeeklyRate{When: when, Value: value})
+		case plan.Constant != nil:
+			return errors.New("only one value can go without a window")
+		default:
+			plan.Constant = &value
+		}
+	}
+	if plan.Constant == nil && len(plan.Timetable) == 0 {
+		return errors.New("give a value, or a timetable")
+	}
+	return nil
+}
+
+// changeTariff makes a change, and says what it comes to, so that a wrong unit or zone shows at once.
+func changeTariff(cmd *cobra.Command, quantity protocol.Quantity, change func(*client.Client) error) error {
+	c, err := connect()
+	if err == nil {
+		err = change(c)
+	}
+	if err != nil {
+		return err
+	}
+	current, err := c.Tariff(cmd.Context(), time.Time{}, 1)
+	rates := current.Price
+	if quantity == protocol.Carbon {
+		rates = current.Carbon
+	}
+	if err != nil || rates == nil {
+		return nil // the change is stored all the same
+	}
+	out := newSheet(cmd.ErrOrStderr())
+	showRates(out, string(quantity)+":", rateUnit(quantity, current.Currency), rates)
+	return out.flush()
+}
+
+// readRates reads a file, or for "-" the standard input.
+func readRates[T any](cmd *cobra.Command, path string, options ratefile.Options,
+	read func(io.Reader, ratefile.Options) ([]T, error),
+) ([]T, error) {
+	source := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	rates, err := read(source, options)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return rates, nil
+}
+
+// seriesFlags adds the flags that say how to read a series, and returns what reads one.
+func seriesFlags(cmd *cobra.Command) func(args []string) ([]protocol.RatePoint, error) {
+	var options ratefile.Options
+	cmd.Flags().StringVar(&options.Column, "column", "", "the `name` of the column of values")
+	cmd.Flags().StringVar((*string)(&options.DateOrder), "date-order", "", "dmy or mdy, for dates such as 01/02/2027")
+	zone := cmd.Flags().String("zone", "UTC", "the zone of times that name none")
+	return func(args []string) (_ []protocol.RatePoint, err error) {
+		if options.Zone, err = ratefile.Zone(*zone); err != nil {
+			return nil, err
+		}
+		options.Quantity = quantityIn(args)
+		return readRates(cmd, args[1], options, ratefile.ReadSeries)
+	}
+}
+
+func newTariffUploadCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upload price|carbon FILE",
+		Short: "Add to a series of prices or carbon intensity",
+		Long: "Upload reads a table with a column of times and one of values. Each value holds until the next time. A unit\n" +
+			"in the header, such as EUR/MWh or ct/kWh, is converted. The rows replace what the series had over their\n" +
+			"span, so a daily job can upload the next day. Past its end, the series is forecast.",
+		Example: "  hepor tariff upload carbon grid.csv\n" +
+			"  hepor tariff upload price day-ahead.csv --zone Europe/Berlin --currency EUR",
+		Args: quantityAnd(1, 1),
+	}
+	read, currency := seriesFlags(cmd), cmd.Flags().String("currency", "", currencyHelp)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		points, err := read(args)
+		if err != nil {
+			return err
+		}
+		if _, err := new(tariff.Signal).Extended(quantityIn(args), points, time.Now()); err != nil {
+			return err
+		}
+		request := protocol.SeriesRequest{Points: tariff.Recent(points, time.Now()), Currency: *currency}
+		return changeTariff(cmd, quantityIn(args), func(c *client.Client) error {
+			return c.ExtendTariff(cmd.Context(), quantityIn(args), request)
+		})
+	}
+	return cmd
+}
+
+func newTariffCheckCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:     "check price|carbon FILE",
+		Short:   "Show a series or a timetable as it is understood, without a cluster",
+		Example: "  hepor tariff check price day-ahead.csv --zone Europe/Berlin\n  hepor tariff check price --timetable week.csv",
+		Args:    quantityAnd(1, 1),
+	})
+	read, weekly := seriesFlags(cmd), cmd.Flags().Bool("timetable", false, "the file is a weekly timetable")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *weekly {
+			options := ratefile.Options{Quantity: quantityIn(args), Column: cmd.Flag("column").Value.String()}
+			lines, err := readRates(cmd, args[1], options, ratefile.ReadTimetable)
+			if err != nil {
+				return err
+			}
+			return report(cmd, lines, func(out *sheet) {
+				out.row("WINDOW", "PER KWH")
+				for _, line := range lines {
+					out.row(line.When, line.Value)
+				}
+			})
+		}
+		points, err := read(args)
+		if err != nil {
+			return err
+		}
+		return report(cmd, points, func(out *sheet) { showSeries(out, points) })
+	}
+	return cmd
+}
+
+func showSeries(out *sheet, points []protocol.RatePoint) {
+	values := make([]float64, len(points))
+	for i, point := range points {
+		values[i] = point.Value
+	}
+	show := func(label string, point protocol.RatePoint) {
+		out.row(label, fmt.Sprintf("%s per kWh at %s", rateText(point.Value), point.Time.Format(time.RFC3339)))
+	}
+	out.row("points:", len(points))
+	show("first:", points[0])
+	show("last:", points[len(points)-1])
+	show("lowest:", points[slices.Index(values, slices.Min(values))])
+	show("highest:", points[slices.Index(values, slices.Max(values))])
+}
