@@ -83,7 +83,7 @@ type task struct {
 
 func (m *machine) used() (used protocol.Resources) {
 	for _, t := range m.tasks {
-		used = used.Plus(t.spec.Each())
+		used = used.Plus(m.promised(t))
 	}
 	return used
 }
@@ -274,6 +274,7 @@ func (m *machine) finish(id protocol.AttemptID, result protocol.Result) {
 		m.tasks = slices.DeleteFunc(m.tasks, func(other *task) bool { return other == t })
 		result.Runtime = protocol.Duration(m.w.now - t.started)
 		measure(t.spec, &result)
+		m.measure(t, &result)
 		m.core.Finished(id, result)
 		m.then(0, m.step)
 	}

@@ -106,6 +106,9 @@ func (m *machine) use(t *task) protocol.CPU {
 	} else if set {
 		return use
 	}
+	if need, measured := m.need(t); measured {
+		return need.CPU
+	}
 	return t.spec.Cores
 }
 

@@ -141,7 +141,7 @@ func (l line) direct(verb string) bool {
 			w.show(what)
 		}
 	default:
-		return false
+		return l.rightSize(verb)
 	}
 	return true
 }

@@ -31,6 +31,7 @@ type world struct {
 	machines       []*machine
 	specs          map[protocol.JobID]*protocol.JobSpec
 	uses           map[protocol.JobID]protocol.CPU
+	needs          map[string]need
 	backup         []byte
 
 	books books
