@@ -116,7 +116,7 @@ func straggling(run *sizing.Run, task int) bool {
 
 // eachRun visits the runs that have at least two earlier ones of their name.
 func eachRun(log *trace.Trace, visit func(run measured, earlier []sizing.Run)) {
-	const kept = 24
+	const kept = 36
 	earlier := map[kind][]sizing.Run{}
 	unfold(log, func(i int) {
 		if runs := earlier[kindOf(&log.Jobs[i], 0)]; len(runs) >= 2 {

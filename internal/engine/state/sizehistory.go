@@ -11,8 +11,10 @@ import (
 // Bounds on Sizes.
 const (
 	maxKinds    = 2048
-	runsPerKind = 24
-	maxKept     = 100_000
+	runsPerKind = 36
+	// latestKept runs of a kind are never thinned out.
+	latestKept = 8
+	maxKept    = 100_000
 )
 
 // Sizes is what has been measured of the jobs that have ended.
@@ -94,7 +96,7 @@ func (z *Sizes) trim() {
 func (z *Sizes) add(kind *Kind, run sizing.Run) {
 	if len(kind.Runs) >= runsPerKind {
 		drop := 0
-		for i := len(kind.Runs) - 2; i >= 0; i-- {
+		for i := len(kind.Runs) - latestKept; i >= 0; i-- {
 			if kind.Runs[i].Submitted/time.Hour == kind.Runs[i+1].Submitted/time.Hour {
 				drop = i
 			}
@@ -153,8 +155,7 @@ func (s *State) learnSizes(job *Job) {
 	}
 	s.Sizes.add(kind, run)
 	most.Memory = s.learnPeak(job, most.Memory, longest)
-	const latest = 8
-	tally.Used = append(tally.Used[max(len(tally.Used)+1-latest, 0):], most)
+	tally.Used = append(tally.Used[max(len(tally.Used)+1-latestKept, 0):], most)
 }
 
 // learnPeak trains the memory model, and returns the job's peak, or zero if that says nothing of its need.
