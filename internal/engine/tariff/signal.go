@@ -66,7 +66,9 @@ func (s *Signal) Mean(from, until time.Time) Rate {
 // localArea integrates the timetable piece by piece between changes of the clocks, so that an hour that is skipped
 // counts for nothing and one that is repeated counts twice.
 func (s *Signal) localArea(start, end int64) (area int64) {
-	next, _ := slices.BinarySearchFunc(s.Offsets, start+1, func(o Offset, at int64) int { return cmp.Compare(o.From, at) })
+	next, _ := slices.BinarySearchFunc(s.Offsets, start+1, func(o Offset, at int64) int {
+		return cmp.Compare(o.From, at)
+	})
 	for ; start < end; next++ {
 		stop, offset := end, int64(0)
 		if next < len(s.Offsets) {
