@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/container"
@@ -57,6 +58,10 @@ type Config struct {
 	// SystemRoot is the folder that holds the proc, sys, run, dev and etc in which the host's identity, users and meters
 	// are found. The default is /.
 	SystemRoot string `yaml:"system_root,omitempty"`
+
+	// GPUs and FPGAs, if set, replace those that the agent finds. An empty list offers none.
+	GPUs  []Device `yaml:"gpus,omitempty"`
+	FPGAs []Device `yaml:"fpgas,omitempty"`
 
 	Emulated *Emulated `yaml:"emulated,omitempty"`
 
@@ -123,6 +128,11 @@ func (c Config) complete() (Config, error) {
 	c.CheckpointLimit = cmp.Or(c.CheckpointLimit, 16*protocol.GiB)
 	if err := container.CheckAllowed(c.ContainerMounts); err != nil {
 		return c, fmt.Errorf("read the configuration: container_mounts: %w", err)
+	}
+	for _, d := range slices.Concat(c.GPUs, c.FPGAs) {
+		if d.Watts.Validate() != nil || slices.ContainsFunc(d.Nodes, func(path string) bool { return !filepath.IsAbs(path) }) {
+			return c, errors.New("read the configuration: gpus and fpgas: nodes must start with /, and watts be 0 or more")
+		}
 	}
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if len(c.ShutdownCommand) == 0 {

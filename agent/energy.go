@@ -94,9 +94,15 @@ func (a *agent) account() {
 	if joules, e.source = e.meter.Energy(span); a.facts.Emulated && e.source != protocol.FromNowhere {
 		e.source = protocol.FromModel
 	}
+	devices, ofGrant := a.deviceEnergy(span.Length)
+	if !e.source.Measured() { // Only a meter of the whole machine has seen them.
+		joules += devices
+	}
+	drawn := interval(span, joules, e.source)
+	drawn.Devices = ofGrant
 	e.sample.length, e.sample.joules = e.sample.length+span.Length, e.sample.joules+joules
 	e.sample.loaded += time.Duration(span.Load * float64(span.Length))
-	a.core.Account(interval(span, joules, e.source), func(id protocol.AttemptID) time.Duration {
+	a.core.Account(drawn, func(id protocol.AttemptID) time.Duration {
 		if r := a.runners[id]; r != nil {
 			return r.use.cpu
 		}

@@ -27,6 +27,7 @@ func (a *agent) beatIfDue(ctx context.Context) (next time.Duration) {
 	if now := procfs.Uptime(); a.beat.last == 0 || now >= a.beat.last+a.heartbeatPeriod() {
 		a.beat.last = now
 		a.sample(ctx)
+		a.readDevices(ctx)
 	}
 	return a.beat.last + a.heartbeatPeriod()
 }

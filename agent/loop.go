@@ -36,8 +36,11 @@ type agent struct {
 
 	core    *agentcore.Core
 	facts   protocol.HostFacts
-	offer   offer
-	runners map[protocol.AttemptID]*runner
+	devices devices
+	// confines is set if a process can be kept from devices.
+	confines bool
+	offer    offer
+	runners  map[protocol.AttemptID]*runner
 	// forgotten are attempts whose files can go once the memory has been saved without them.
 	forgotten []protocol.AttemptID
 	// unsaved is why the last save failed.
@@ -209,7 +212,7 @@ func (a *agent) command(effects *agentcore.Effects) {
 		tell(id, platform.Order{Stop: true})
 	}
 	for _, lease := range effects.Renew {
-		tell(lease.ID, platform.Order{LeaseEnd: lease.LeaseEnd})
+		tell(lease.ID, platform.Order{LeaseEnd: lease.LeaseEnd, TimeLimit: new(lease.TimeLimit)})
 	}
 }
 

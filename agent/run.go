@@ -90,7 +90,9 @@ func (a *agent) open() (err error) {
 			return err
 		}
 	}
+	a.devices.Inventory = config.inventory()
 	shims, err := process.Open(a.state, process.Options{
+		Devices:    a.devices.HasNodes(),
 		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
 		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
 		Restarter: checkpoint.ProcessMonitor(config.monitorArgs("restart-monitor"), config.CheckpointLimit),
@@ -98,7 +100,7 @@ func (a *agent) open() (err error) {
 	if err != nil {
 		return fmt.Errorf("prepare the state folder: %w", err)
 	}
-	a.drivers, a.limits = newDrivers(config, a.state, shims), shims.Limits()
+	a.drivers, a.limits, a.confines = newDrivers(config, a.state, shims), shims.Limits(), shims.Confines()
 	a.offer, a.arch = a.drivers.detect(config), a.host.Facts(netip.Addr{}).Arch
 	// The agent presents the hardware that it finds, so that the controllers can tell a cloned disk.
 	id.Machine = a.host.Machine()
@@ -115,6 +117,7 @@ func (a *agent) open() (err error) {
 
 func (a *agent) describe(local netip.Addr) {
 	a.facts = a.host.Facts(local)
+	a.devices.Describe(&a.facts)
 	a.facts.Limits, a.facts.Version = a.limits, version.String()
 	a.facts.Platforms, a.facts.Hypervisor = a.offer.platforms, a.offer.hypervisor
 }

@@ -37,7 +37,7 @@ type runner struct {
 
 func (a *agent) newRunner(ctx context.Context, launch agentcore.Launch) *runner {
 	r := &runner{Assignment: launch.Assignment, order: platform.Order{LeaseEnd: launch.LeaseEnd}}
-	r.order.Move = &platform.Move{Move: launch.Move}
+	r.order.Move, r.order.TimeLimit = &platform.Move{Move: launch.Move}, new(launch.TimeLimit)
 	r.shipping, r.stopShipping = context.WithCancel(ctx)
 	r.preparing, r.stopPreparing = context.WithCancel(ctx)
 	a.runners[r.ID] = r
@@ -50,7 +50,7 @@ func (r *runner) command(order platform.Order) {
 	defer r.mu.Unlock()
 	r.order = platform.Order{
 		Stop: r.order.Stop || order.Stop, Kill: r.order.Kill || order.Kill, LeaseEnd: max(r.order.LeaseEnd, order.LeaseEnd),
-		Move: cmp.Or(order.Move, r.order.Move),
+		Move: cmp.Or(order.Move, r.order.Move), TimeLimit: cmp.Or(order.TimeLimit, r.order.TimeLimit),
 	}
 	if r.order.Stop || r.order.Kill {
 		r.stopPreparing()
@@ -202,10 +202,15 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	access, complete := a.devices.Access(r.Devices)
+	if !complete {
+		return nil, errors.New("the host no longer has a device that the task was given")
+	}
 	_, order := r.current()
+	spec.TimeLimit, spec.Env = *order.TimeLimit, access.Env(spec.Env, a.confines || r.Platform == protocol.Container)
 	return driver.Start(r.preparing, platform.Task{
 		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk,
-		Spec: spec, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
+		Spec: spec, Devices: access, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
 	})
 }
 

@@ -72,6 +72,8 @@ type Config struct {
 	PowerCommands map[string]PowerCommands `yaml:"power_commands,omitempty"`
 	// Webhook is a URL to which the leader posts each alert as JSON.
 	Webhook string `yaml:"webhook,omitempty"`
+	// NotifyCommand is run by the leader at the end of each job that asks for it, with a message on its standard input.
+	NotifyCommand protocol.CommandLine `yaml:"notify_command,omitempty"`
 
 	Dashboard Dashboard `yaml:"dashboard,omitempty"`
 

@@ -21,8 +21,9 @@ const glance = 50 * time.Millisecond
 type term struct {
 	*owner.Office
 	*power.Fleet
-	node   *node
-	alerts chan protocol.Event
+	node    *node
+	alerts  chan protocol.Event
+	notices chan notice
 }
 
 // await waits for one of Raft's futures, which take no context.
@@ -72,7 +73,10 @@ func (n *node) lead(ctx context.Context) error {
 	if err := n.beginGeneration(ctx); err != nil {
 		return err
 	}
-	t := &term{Office: n.owner.NewOffice(number), node: n, alerts: make(chan protocol.Event, maxAlerts)}
+	t := &term{
+		Office: n.owner.NewOffice(number), node: n,
+		alerts: make(chan protocol.Event, maxAlerts), notices: make(chan notice, maxNotices),
+	}
 	t.Fleet = power.NewFleet(n.board, t)
 	defer n.retire(t)
 	if err := t.Take(ctx, t); err != nil {
@@ -83,6 +87,7 @@ func (n *node) lead(ctx context.Context) error {
 	n.changes.fire()
 	n.tasks.Go(func() { t.listen(ctx) })
 	n.tasks.Go(func() { n.postAlerts(ctx, t.alerts) })
+	n.tasks.Go(func() { n.notify(ctx, t.notices) })
 	n.config.Log.Info("leading", "term", number)
 	for n.leadsIn(number) {
 		select {

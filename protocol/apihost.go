@@ -37,6 +37,9 @@ type Host struct {
 	Version  string    `json:"version,omitempty"`
 	Cores    CPU       `json:"cores"`
 	Memory   Bytes     `json:"memory_bytes"`
+	GPUs     Devices   `json:"gpus"`
+	GPUModel string    `json:"gpu_model,omitempty"`
+	FPGAs    Devices   `json:"fpgas"`
 	Reserved Resources `json:"reserved"`
 	Tasks    int       `json:"tasks"`
 	// Stats is the agent's latest sample, without the attempts.

@@ -24,6 +24,10 @@ type Job struct {
 	Tasks     int      `json:"tasks"`
 	TimeLimit Duration `json:"time_limit_s"`
 	Priority  int      `json:"priority"`
+	GPUs      Devices  `json:"gpus,omitempty"`
+	Array     Array    `json:"array,omitzero"`
+	Partition []string `json:"partition,omitempty"`
+	Held      bool     `json:"held,omitempty"`
 	// Pending and Running count tasks.
 	Pending int `json:"pending_tasks"`
 	Running int `json:"running_tasks"`
@@ -49,11 +53,14 @@ type Attempt struct {
 	Host     HostName  `json:"host"`
 	Platform Platform  `json:"platform"`
 	PID      int       `json:"pid,omitempty"`
-	Placed   time.Time `json:"placed"`
-	Started  time.Time `json:"started,omitzero"`
-	Ended    time.Time `json:"ended,omitzero"`
-	Energy   Joules    `json:"energy_joules"`
-	Result   *Result   `json:"result,omitempty"`
+	// GPUs and FPGAs are its devices' indexes on the host.
+	GPUs    []int     `json:"gpus,omitempty"`
+	FPGAs   []int     `json:"fpgas,omitempty"`
+	Placed  time.Time `json:"placed"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Energy  Joules    `json:"energy_joules"`
+	Result  *Result   `json:"result,omitempty"`
 	// Reason says why the host was chosen. Attempts that were placed together give it on the first.
 	Reason string `json:"reason,omitempty"`
 	// Move is the migration that made the attempt. MovedTo is set once the task has gone on elsewhere. The Result of such

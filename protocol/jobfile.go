@@ -27,6 +27,8 @@ type JobFile struct {
 	Queueing  `yaml:",inline"`
 	// BeginAt must be turned into Begin by whoever reads the job file, who knows the clock and the zone.
 	BeginAt string `yaml:"begin"`
+	// Warn, if set, replaces Warning.
+	Warn *WarningEntry `yaml:"warning"`
 
 	// Platform and Platforms are two spellings of one key.
 	Platform    []Platform            `yaml:"platform"`
@@ -89,6 +91,9 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		Hosts: f.Hosts, Retries: f.Retries, Lease: f.Lease, Duplicates: f.Duplicates, RightSize: f.RightSize,
 	}
 	spec.Command, spec.Queueing = f.Command.with(arguments), f.Queueing
+	if f.Warn != nil {
+		spec.Warning = Warning(*f.Warn)
+	}
 	if err := f.addPlatforms(&spec, arguments); err != nil {
 		return JobSpec{}, err
 	}

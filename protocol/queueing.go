@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,7 +32,7 @@ type Queueing struct {
 	FPGAs   Devices `json:"fpgas,omitempty" yaml:"fpgas"`
 
 	// Warning signals a task shortly before its time limit.
-	Warning Warning `json:"warning,omitzero" yaml:"warning"`
+	Warning Warning `json:"warning,omitzero" yaml:"-"`
 	// Notify has the controllers' notification command tell the owner when the job has ended.
 	Notify bool `json:"notify,omitempty" yaml:"notify"`
 }
@@ -42,6 +43,35 @@ type Warning struct {
 	Signal string `json:"signal" yaml:"signal"`
 	// Before defaults to a minute.
 	Before Duration `json:"before_s" yaml:"before"`
+	// Only narrows it from all of a process job's processes to the "first", or to the "others".
+	Only Recipients `json:"only,omitempty" yaml:"only"`
+}
+
+// Recipients are the processes of a task that get its Warning.
+type Recipients string
+
+// The choices besides all of them.
+const (
+	FirstProcess   Recipients = "first"
+	OtherProcesses Recipients = "others"
+)
+
+// WarningEntry is a Warning in a job file.
+type WarningEntry Warning
+
+// UnmarshalText reads SIGNAL[@BEFORE].
+func (w *WarningEntry) UnmarshalText(text []byte) error {
+	signal, before, timed := strings.Cut(strings.TrimSpace(string(text)), "@")
+	if *w = (WarningEntry{Signal: signal}); timed {
+		return w.Before.UnmarshalText([]byte(before))
+	}
+	return nil
+}
+
+// Cancellation is the body of a request to cancel a job.
+type Cancellation struct {
+	// Tasks, if set, are the indexes of the only tasks to cancel.
+	Tasks Array `json:"tasks,omitzero"`
 }
 
 // OnePerHost reports whether no two tasks of the job may share a host.
@@ -77,6 +107,10 @@ func (s *JobSpec) validateQueueing() error {
 		return Invalid.Errorf("partition: list up to %d names of letters, digits, - and _", maxPartitions)
 	case s.Warning != Warning{} && (!slices.Contains(signals, s.Warning.Signal) || s.Warning.Before <= 0):
 		return Invalid.Errorf("warning: give one of the signals %v, and how long before the time limit", signals)
+	case s.Warning.Only != "" && s.Warning.Only != FirstProcess && s.Warning.Only != OtherProcesses:
+		return Invalid.Errorf("warning.only: %.20q is neither first nor others", s.Warning.Only)
+	case s.Warning.Signal != "" && slices.ContainsFunc(s.Platforms, Platform.MigratesLive):
+		return Invalid.Errorf("warning: a VM cannot be sent a signal")
 	case !s.Begin.IsZero() && (s.Begin.Year() < 1970 || s.Begin.Year() > 2200):
 		return Invalid.Errorf("begin: the year %d is out of range", s.Begin.Year())
 	}

@@ -59,6 +59,8 @@ func (s *Site) newSystem(h fleet.Host) (*system, error) {
 		command: slices.Concat(s.config.Agent, []string{"run", "--config", filepath.Join(dir, configFile)}),
 		config: agent.Config{
 			Name: h.Name, StateDir: filepath.Join(dir, "state"),
+			GPUs:  slices.Repeat([]agent.Device{{Model: h.Facts.GPUModel, Watts: h.GPUWatts}}, int(h.Facts.Capacity.GPUs)),
+			FPGAs: make([]agent.Device, h.Facts.Capacity.FPGAs),
 			Emulated: &agent.Emulated{
 				Machine: id, Arch: h.Facts.Arch, Model: h.Facts.Model, MHz: h.Facts.MHz,
 				Cores: h.Facts.Capacity.CPU, Memory: h.Facts.Capacity.Memory,

@@ -1,42 +1,51 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 func init() { register(groupJobs, newCancelCommand) }
 
 func newCancelCommand() *cobra.Command {
-	return aboutJobs(reporting(&cobra.Command{
-		Use:     "cancel ID...",
-		Short:   "Cancel jobs",
-		Long:    "Cancel drops a job's waiting tasks and stops its running ones. A job that has ended stays as it is.",
-		Example: "  hepor cancel 12 13",
-		Args:    cobra.MinimumNArgs(1),
-	}), cancelJobs)
+	return reporting(&cobra.Command{
+		Use:               "cancel ID[_INDEXES]...",
+		Short:             "Cancel jobs, or some of their tasks",
+		Long:              "Cancel drops a job's waiting tasks and stops its running ones. A job that has ended stays as it is.",
+		Example:           "  hepor cancel 12 13\n  hepor cancel 12_7 12_20-29",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeJobs,
+		RunE:              cancelJobs,
+	})
 }
 
-func cancelJobs(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
-	jobs := []protocol.Job{}
-	var failures []error
-	for _, id := range ids {
-		job, err := c.Cancel(cmd.Context(), id)
-		if err != nil {
-			if failures = append(failures, err); isGeneral(err) {
-				break
-			}
-			continue
-		}
-		if jobs = append(jobs, job); job.State.Ended() && job.State != protocol.Cancelled {
-			progress(cmd, "nothing to cancel: %s", ending(job))
+func cancelJobs(cmd *cobra.Command, args []string) error {
+	ids, indexes := make([]protocol.JobID, len(args)), make([]protocol.Array, len(args))
+	for i, arg := range args {
+		id, tasks, some := strings.Cut(arg, "_")
+		if err := cmp.Or(ids[i].UnmarshalText([]byte(id)), indexes[i].UnmarshalText([]byte(tasks))); err != nil {
+			return err
+		} else if some && indexes[i].IsZero() {
+			return fmt.Errorf("%q names no task; write %s for the whole job", arg, id)
 		}
 	}
-	return errors.Join(append(failures, report(cmd, jobs, func(*sheet) {}))...)
+	c, err := connect()
+	if err != nil {
+		return err
+	}
+	return changeJobs(cmd, len(ids), func(i int) (protocol.Job, error) {
+		job, err := c.CancelTasks(cmd.Context(), ids[i], indexes[i])
+		if err == nil && job.State.Ended() && job.State != protocol.Cancelled {
+			progress(cmd, "nothing to cancel: %s", ending(job))
+		}
+		return job, err
+	})
 }
 
 // isGeneral reports whether an error about one job or host would only be repeated for the next.

@@ -34,9 +34,20 @@ func showHosts(out *sheet, hosts []protocol.Host) {
 	out.row("NAME", "POWER", "WATTS", "SOURCE", "CORES", "MEMORY", "TASKS", "KIND", "PLATFORMS", "NOTE")
 	for _, host := range hosts {
 		watts, source := wattsWords(&host)
-		out.row(host.Name, powerWords(&host), watts, source, fmt.Sprintf("%v/%v", host.Reserved.CPU, host.Cores),
+		out.row(host.Name, powerWords(&host), watts, source, heldWords(&host),
 			orBlank(host.Memory), host.Tasks, kindWords(&host), joined(host.Platforms), strings.Join(hostNotes(&host), "; "))
 	}
+}
+
+func heldWords(host *protocol.Host) string {
+	words := fmt.Sprintf("%v/%v", host.Reserved.CPU, host.Cores)
+	if host.GPUs > 0 {
+		words += fmt.Sprintf(" +%d/%dgpu", host.Reserved.GPUs, host.GPUs)
+	}
+	if host.FPGAs > 0 {
+		words += fmt.Sprintf(" +%d/%dfpga", host.Reserved.FPGAs, host.FPGAs)
+	}
+	return words
 }
 
 func powerWords(host *protocol.Host) string {

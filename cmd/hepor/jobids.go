@@ -73,6 +73,9 @@ func ending(job protocol.Job) string {
 	case protocol.Failed:
 		return fmt.Sprintf("job %d failed: %s", job.ID, outcomeWords(job.Outcome, *job.ExitCode, job.Message))
 	case protocol.Cancelled:
+		if job.Message != "" {
+			return fmt.Sprintf("job %d was cancelled: %s", job.ID, job.Message)
+		}
 		return fmt.Sprintf("job %d was cancelled", job.ID)
 	default:
 		return fmt.Sprintf("job %d %s", job.ID, job.State)

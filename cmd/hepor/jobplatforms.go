@@ -60,6 +60,9 @@ func addPlatformFlags(add func(name, unit, help string, override func(*protocol.
 
 // resolveFiles makes the job's paths on the hosts absolute, and reads its cloud-init files.
 func resolveFiles(cmd *cobra.Command, file *protocol.JobFile) error {
+	if err := resolveBegin(file); err != nil {
+		return err
+	}
 	var paths []*string
 	if file.Image == "" { // Otherwise the folder is one of the image.
 		paths = append(paths, &file.Workdir)

@@ -63,6 +63,11 @@ func showJobs(out *sheet, jobs []protocol.Job) {
 		}
 		if job.State == protocol.Failed {
 			note = outcomeWords(job.Outcome, *job.ExitCode, "")
+		} else if job.State == protocol.Cancelled {
+			note = job.Message
+		}
+		if job.GPUs > 0 {
+			cores += fmt.Sprintf("+%dgpu", job.GPUs)
 		}
 		out.row(job.ID, job.Name, job.Owner, job.State, cores, elapsed, orBlank(job.Energy), abridged(job.Hosts), note)
 	}

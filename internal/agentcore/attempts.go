@@ -52,6 +52,8 @@ type Attempt struct {
 
 	// told is the Order that the driver has had in this life.
 	told Order
+	// retimed is set until the driver has heard of a new time limit.
+	retimed bool
 	// used is the CPU time of the interval that is being shared.
 	used time.Duration
 }
@@ -93,7 +95,8 @@ func (c *Core) assign(wanted []protocol.Assignment, epoch protocol.Epoch) {
 			m.Attempts = slices.Insert(m.Attempts, i, Attempt{Assignment: *want, Moving: Moving{Receiving: want.Move.Receive}})
 		}
 		a := &m.Attempts[i]
-		a.Dropped, a.Move = false, want.Move
+		a.retimed = a.retimed || a.TimeLimit != want.TimeLimit
+		a.Dropped, a.Move, a.TimeLimit = false, want.Move, want.TimeLimit
 		if !known && want.Epoch < epoch {
 			c.end(a, Kill, "it may have run since the backup from which the cluster was restored")
 		}
@@ -192,6 +195,9 @@ func (c *Core) stepAttempts(now time.Duration) (shortestLease time.Duration) {
 			c.start(a, now)
 		} else if leased {
 			c.keepLease(a, now)
+		}
+		if a.retimed && a.Unfinished() {
+			a.retimed, e.Save, e.Renew = false, true, append(e.Renew, a.Launch())
 		}
 		if a.Receiving || a.Sending != 0 || a.Move.To != 0 {
 			c.stepMove(a)

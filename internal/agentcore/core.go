@@ -62,7 +62,7 @@ type Effects struct {
 	GoOn []protocol.AttemptID
 	// Send sends tasks to their Move.To. Sent or Unsent follows, unless GoOn, Stop or Kill comes first.
 	Send []Launch
-	// Renew moves the ends of leases.
+	// Renew moves the ends of leases, and time limits.
 	Renew []Launch
 	// Forget names attempts whose files can go.
 	Forget []protocol.AttemptID

@@ -15,11 +15,15 @@ type Interval struct {
 	Metered bool
 	// Idle is what the host draws with no load.
 	Idle protocol.Milliwatts
+	// Devices, if set, returns the part of Energy that went into some GPUs and FPGAs.
+	Devices func(protocol.Grant) protocol.Millijoules
 }
 
 // Account shares an interval's energy among the attempts that are Sharing, after Eq. 11 of the HeporCloud paper: the
-// idle part equally, the rest by CPU time. With no such attempt it all goes to Report.Idle. Not a millijoule is lost or
-// made up. A driver calls it before whatever changes who shares: Receive, a Step that may start work, Exited, Finished.
+// idle part equally, devices' to their holders, the rest by CPU time. With no such attempt it all goes to Report.Idle.
+// Not a millijoule is lost or made up.
+//
+// A driver calls it before whatever changes who shares: Receive, a Step that may start work, Exited, Finished.
 //
 // cpuTime returns how much an attempt has used since its start. If it is nil, all count as equally busy.
 func (c *Core) Account(interval Interval, cpuTime func(protocol.AttemptID) time.Duration) {
@@ -35,6 +39,13 @@ func (c *Core) Account(interval Interval, cpuTime func(protocol.AttemptID) time.
 		return
 	}
 	idle := min(max(interval.Idle.Over(length), 0), interval.Energy)
+	for i := 0; interval.Devices != nil && i < len(m.Attempts); i++ {
+		if a := &m.Attempts[i]; a.Sharing() {
+			own := min(interval.Devices(a.Devices), interval.Energy-idle)
+			interval.credit(&a.Energy, own)
+			interval.Energy -= own
+		}
+	}
 	if used == 0 {
 		idle = interval.Energy
 	}

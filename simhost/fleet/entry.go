@@ -24,20 +24,25 @@ type file struct {
 
 // entry is a model as it is written. Fields for which zero is a value are pointers, so that it overrides a default.
 type entry struct {
-	Name          string          `yaml:"name,omitempty"`
-	Count         *int            `yaml:"count,omitempty"`
-	Arch          protocol.Arch   `yaml:"arch,omitempty"`
-	Cores         *protocol.CPU   `yaml:"cores,omitempty"`
-	MHz           *protocol.MHz   `yaml:"mhz,omitempty"`
-	Memory        *protocol.Bytes `yaml:"memory,omitempty"`
-	Watts         protocol.Curve  `yaml:"watts,omitempty,flow"`
-	OffWatts      *protocol.Watts `yaml:"off_watts,omitempty"`
-	Boot          transition      `yaml:"boot,omitempty,flow"`
-	Shutdown      transition      `yaml:"shutdown,omitempty,flow"`
-	Start         start           `yaml:"start,omitempty"`
-	MigrationRate *protocol.Bytes `yaml:"migration_rate,omitempty"`
-	Groups        []string        `yaml:"groups,omitempty,flow"`
-	BMC           BMC             `yaml:"bmc,omitempty"`
+	Name          string            `yaml:"name,omitempty"`
+	Count         *int              `yaml:"count,omitempty"`
+	Arch          protocol.Arch     `yaml:"arch,omitempty"`
+	Cores         *protocol.CPU     `yaml:"cores,omitempty"`
+	MHz           *protocol.MHz     `yaml:"mhz,omitempty"`
+	Memory        *protocol.Bytes   `yaml:"memory,omitempty"`
+	GPUs          *protocol.Devices `yaml:"gpus,omitempty"`
+	GPUModel      string            `yaml:"gpu_model,omitempty"`
+	GPUWatts      *protocol.Watts   `yaml:"gpu_watts,omitempty"`
+	FPGAs         *protocol.Devices `yaml:"fpgas,omitempty"`
+	Watts         protocol.Curve    `yaml:"watts,omitempty,flow"`
+	OffWatts      *protocol.Watts   `yaml:"off_watts,omitempty"`
+	Boot          transition        `yaml:"boot,omitempty,flow"`
+	Shutdown      transition        `yaml:"shutdown,omitempty,flow"`
+	Start         start             `yaml:"start,omitempty"`
+	MigrationRate *protocol.Bytes   `yaml:"migration_rate,omitempty"`
+	Groups        []string          `yaml:"groups,omitempty,flow"`
+	Labels        []string          `yaml:"labels,omitempty,flow"`
+	BMC           BMC               `yaml:"bmc,omitempty"`
 }
 
 type transition struct {
@@ -76,12 +81,21 @@ func (e entry) resolve(defaults *entry) Model {
 	if e.Groups == nil {
 		e.Groups = defaults.Groups
 	}
+	if e.Labels == nil {
+		e.Labels = defaults.Labels
+	}
 	return Model{
-		Name:     strings.ToLower(strings.TrimSpace(e.Name)),
-		Count:    first(e.Count, defaults.Count, new(1)),
-		Arch:     cmp.Or(e.Arch, defaults.Arch, protocol.AMD64),
-		MHz:      first(e.MHz, defaults.MHz),
-		Capacity: protocol.Resources{CPU: first(e.Cores, defaults.Cores), Memory: first(e.Memory, defaults.Memory)},
+		Name:  strings.ToLower(strings.TrimSpace(e.Name)),
+		Count: first(e.Count, defaults.Count, new(1)),
+		Arch:  cmp.Or(e.Arch, defaults.Arch, protocol.AMD64),
+		MHz:   first(e.MHz, defaults.MHz),
+		Capacity: protocol.Resources{
+			CPU: first(e.Cores, defaults.Cores), Memory: first(e.Memory, defaults.Memory),
+			GPUs: first(e.GPUs, defaults.GPUs), FPGAs: first(e.FPGAs, defaults.FPGAs),
+		},
+		GPUModel: cmp.Or(e.GPUModel, defaults.GPUModel),
+		GPUWatts: first(e.GPUWatts, defaults.GPUWatts),
+		Labels:   e.Labels,
 		Power: protocol.PowerModel{
 			Watts:    e.Watts,
 			OffWatts: first(e.OffWatts, defaults.OffWatts),
@@ -102,6 +116,12 @@ func (m *Model) entry() entry {
 		Watts: m.Power.Watts, OffWatts: &m.Power.OffWatts, Groups: m.Groups, BMC: m.BMC,
 		Boot:     transition{&m.Power.Boot.Time, &m.Power.Boot.Watts},
 		Shutdown: transition{&m.Power.Shutdown.Time, &m.Power.Shutdown.Watts},
+	}
+	if e.Labels = m.Labels; m.Capacity.GPUs > 0 {
+		e.GPUs, e.GPUModel, e.GPUWatts = &m.Capacity.GPUs, m.GPUModel, &m.GPUWatts
+	}
+	if m.Capacity.FPGAs > 0 {
+		e.FPGAs = &m.Capacity.FPGAs
 	}
 	if m.StartOff {
 		e.Start = start(protocol.PowerOff)
@@ -127,10 +147,14 @@ func (m *Model) validate() error {
 		return fmt.Errorf("mhz: %s needs a clock between 1 and %d, such as 2400", m.Name, maxMHz)
 	case m.Capacity.Memory <= 0:
 		return fmt.Errorf("memory: %s needs a size, such as 64GiB", m.Name)
+	case min(m.Capacity.GPUs, m.Capacity.FPGAs) < 0 || max(m.Capacity.GPUs, m.Capacity.FPGAs) > protocol.MaxDevices:
+		return fmt.Errorf("gpus and fpgas: %s can have from 0 to %d of each", m.Name, protocol.MaxDevices)
+	case m.GPUWatts.Validate() != nil:
+		return fmt.Errorf("gpu_watts: %w", m.GPUWatts.Validate())
 	}
 	if err := m.Power.Watts.Validate(); err != nil {
 		return fmt.Errorf("watts: %w", err)
 	}
-	config := protocol.HostConfig{Model: m.Power, Groups: m.Groups}
+	config := protocol.HostConfig{Model: m.Power, Groups: m.Groups, Labels: m.Labels}
 	return config.Validate()
 }

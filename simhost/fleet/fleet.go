@@ -32,7 +32,11 @@ type Model struct {
 	// MigrationRate is the memory that a migration copies in a second. It is zero if the file gives none.
 	MigrationRate protocol.Bytes
 	Groups        []string
+	Labels        []string
 	BMC           BMC
+	// GPUWatts is what each GPU adds to the curve while a task has it.
+	GPUModel string
+	GPUWatts protocol.Watts
 }
 
 // Host is one machine of a fleet. Hosts of one model share their curve and groups, which must not be changed.
@@ -43,7 +47,9 @@ type Host struct {
 	StartOff      bool
 	MigrationRate protocol.Bytes
 	Groups        []string
+	Labels        []string
 	BMC           BMC
+	GPUWatts      protocol.Watts
 }
 
 // BMC is how an emulated host is switched.
@@ -95,8 +101,12 @@ func (f *Fleet) Hosts(scale int) ([]Host, error) {
 
 func (m *Model) host(number int) Host {
 	return Host{
-		Name:          protocol.HostName(fmt.Sprintf("%s-%d", m.Name, number)),
-		Facts:         protocol.HostFacts{Arch: m.Arch, Model: m.Name, MHz: m.MHz, Capacity: m.Capacity, Emulated: true},
+		Name: protocol.HostName(fmt.Sprintf("%s-%d", m.Name, number)),
+		Facts: protocol.HostFacts{
+			Arch: m.Arch, Model: m.Name, MHz: m.MHz, Capacity: m.Capacity, GPUModel: m.GPUModel, Emulated: true,
+		},
+		Labels:        m.Labels,
+		GPUWatts:      m.GPUWatts,
 		Power:         m.Power,
 		StartOff:      m.StartOff,
 		MigrationRate: m.MigrationRate,

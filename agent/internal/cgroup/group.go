@@ -3,6 +3,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,6 +25,8 @@ type Group struct {
 	CPU        string `json:"cpu,omitempty"`
 	Accounting string `json:"accounting,omitempty"`
 	Memory     string `json:"memory,omitempty"`
+	// Devices is set only under v1, and there only on a host with devices to deny.
+	Devices string `json:"devices,omitempty"`
 }
 
 // None reports whether g is the zero Group.
@@ -34,14 +37,19 @@ func (g Group) Child(name string) Group {
 	if g.None() {
 		return g
 	}
-	return Group{g.V2, filepath.Join(g.CPU, name), filepath.Join(g.Accounting, name), filepath.Join(g.Memory, name)}
+	for _, dir := range []*string{&g.CPU, &g.Accounting, &g.Memory, &g.Devices} {
+		if *dir != "" {
+			*dir = filepath.Join(*dir, name)
+		}
+	}
+	return g
 }
 
 func (g Group) dirs() []string {
 	if g.None() {
 		return nil
 	}
-	return slices.Compact([]string{g.CPU, g.Accounting, g.Memory})
+	return slices.Compact([]string{g.CPU, g.Accounting, g.Memory, cmp.Or(g.Devices, g.Memory)})
 }
 
 // Make creates g if it is missing.

@@ -18,8 +18,9 @@ import (
 const Shims = "shims"
 
 // OpenTree creates or finds the group in which one agent keeps its shims and tasks. It lies below parent, which is a
-// path as in /proc/self/cgroup, or below this process's own cgroup if that is empty.
-func OpenTree(parent, name string) (Group, error) {
+// path as in /proc/self/cgroup, or below this process's own cgroup if that is empty. Under v1 it takes in the devices
+// controller only if asked to, since that slows every start.
+func OpenTree(parent, name string, devices bool) (Group, error) {
 	base, err := locate(procfs.Real, parent)
 	if err != nil {
 		return Group{}, err
@@ -28,6 +29,9 @@ func OpenTree(parent, name string) (Group, error) {
 		if err := share(base.CPU, parent != ""); err != nil {
 			return Group{}, err
 		}
+	}
+	if devices && !base.V2 {
+		base.Devices = finder(procfs.Real, "self", parent)("cgroup", "devices")
 	}
 	tree := base.Child(name)
 	err = tree.Child(Shims).Make()
@@ -54,7 +58,8 @@ func Of(pid int, name string) Group {
 // locate finds the folders of a cgroup. It takes v1 wherever that holds the controllers, as on a hybrid system.
 func locate(proc procfs.FS, parent string) (Group, error) { return locateFor(proc, "self", parent) }
 
-func locateFor(proc procfs.FS, process, parent string) (Group, error) {
+// finder returns a way to find a process's folder, or else the parent's, in a kind of hierarchy that has a controller.
+func finder(proc procfs.FS, process, parent string) func(kind, controller string) string {
 	own := map[string]string{}
 	for line := range strings.Lines(read(string(proc), process+"/cgroup")) {
 		if part := strings.SplitN(strings.TrimSpace(line), ":", 3); len(part) == 3 {
@@ -64,7 +69,7 @@ func locateFor(proc procfs.FS, process, parent string) (Group, error) {
 		}
 	}
 	mounts := proc.Mounts()
-	find := func(kind, controller string) string {
+	return func(kind, controller string) string {
 		for _, mount := range mounts {
 			if mount.Type != kind || controller != "" && !slices.Contains(mount.Options, controller) {
 				continue
@@ -75,6 +80,10 @@ func locateFor(proc procfs.FS, process, parent string) (Group, error) {
 		}
 		return ""
 	}
+}
+
+func locateFor(proc procfs.FS, process, parent string) (Group, error) {
+	find := finder(proc, process, parent)
 	v1 := Group{CPU: find("cgroup", "cpu"), Accounting: find("cgroup", "cpuacct"), Memory: find("cgroup", "memory")}
 	if v1.CPU != "" && v1.Accounting != "" && v1.Memory != "" {
 		return v1, nil

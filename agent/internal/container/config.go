@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/docker"
@@ -39,6 +40,10 @@ func (m *monitor) config() docker.Config {
 	for _, name := range slices.Sorted(maps.Keys(m.link.Env)) {
 		config.Env = append(config.Env, name+"="+m.link.Env[name])
 	}
+	// Where NVIDIA's runtime is Docker's default, it would give a container whatever this says, and CUDA images say all.
+	if task.Devices.GPUHost {
+		config.Env = append(config.Env, "NVIDIA_VISIBLE_DEVICES="+cmp.Or(strings.Join(task.Devices.UUIDs, ","), "void"))
+	}
 	for _, port := range spec.Ports {
 		inner := fmt.Sprintf("%d/tcp", port.Task)
 		config.ExposedPorts[inner] = struct{}{}
@@ -63,6 +68,15 @@ func (m *monitor) confinement() docker.HostConfig {
 		config.CPUShares, config.OOMScoreAdj = cgroup.Shares(shrunk), shim.FirstToDie
 	}
 	config.LogConfig.Type = "none" // The shim keeps the output, and bounds it.
+	devices := m.link.Task.Devices
+	for _, node := range devices.Allowed {
+		config.Devices = append(config.Devices, docker.Device{PathOnHost: node, PathInContainer: node, CgroupPermissions: "rw"})
+	}
+	if m.NVIDIAHook && len(devices.UUIDs) > 0 {
+		config.DeviceRequests = []docker.DeviceRequest{
+			{Driver: "nvidia", DeviceIDs: devices.UUIDs, Capabilities: [][]string{{"gpu"}}},
+		}
+	}
 	for _, group := range m.Owner.Groups {
 		config.GroupAdd = append(config.GroupAdd, strconv.FormatUint(uint64(group), 10))
 	}

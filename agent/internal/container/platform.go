@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -62,6 +63,8 @@ type input struct {
 	Image     docker.Image
 	// Owner is the job's account. The monitor has the agent's, which may use Docker.
 	Owner account.Account
+	// NVIDIAHook is set if NVIDIA's container toolkit is installed.
+	NVIDIAHook bool
 }
 
 // Detect asks the engine for this host's containers. On the way it removes those whose attempts are gone, as when
@@ -96,7 +99,8 @@ func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Atte
 		Container: docker.Container{Engine: p.options.Engine, Name: name},
 		Pins:      filepath.Join(p.options.StateDir, name+".mounts"),
 	}
-	text, err := json.Marshal(input{p.options, container, image, task.Account})
+	_, noHook := exec.LookPath("nvidia-container-runtime-hook")
+	text, err := json.Marshal(input{p.options, container, image, task.Account, noHook == nil})
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,20 @@ type HostConfig struct {
 	OOMScoreAdj                    int   `json:"OomScoreAdj,omitempty"`
 	Memory, MemorySwap             int64
 	Mounts                         []Mount
+	Devices                        []Device
+	DeviceRequests                 []DeviceRequest
 	PortBindings                   map[string][]Binding
 	LogConfig                      struct{ Type string }
+}
+
+// Device passes a file of /dev into a container.
+type Device struct{ PathOnHost, PathInContainer, CgroupPermissions string }
+
+// DeviceRequest has a vendor's hook pass devices into a container, with their driver's libraries.
+type DeviceRequest struct {
+	Driver       string
+	DeviceIDs    []string
+	Capabilities [][]string
 }
 
 // Mount shows a folder in a container.

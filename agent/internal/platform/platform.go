@@ -9,6 +9,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
+	"github.com/heporcloud/hepor/agent/internal/device"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -31,7 +32,8 @@ type Task struct {
 	Spec    protocol.JobSpec `json:"spec"`
 	Account account.Account  `json:"account"`
 	// Shrunk is as in protocol.Assignment.
-	Shrunk protocol.CPU `json:"shrunk,omitempty"`
+	Shrunk  protocol.CPU  `json:"shrunk,omitempty"`
+	Devices device.Access `json:"devices,omitzero"`
 	// LeaseEnd is zero without a lease.
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
 	// Receive is set if the task is to arrive from another host.
@@ -83,8 +85,9 @@ type Order struct {
 	Stop     bool          `json:"stop,omitempty"`
 	Kill     bool          `json:"kill,omitempty"`
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
-	// Move, if set, replaces the last one.
-	Move *Move `json:"move,omitempty"`
+	// TimeLimit and Move, if set, replace the last ones.
+	TimeLimit *protocol.Duration `json:"time_limit_s,omitempty"`
+	Move      *Move              `json:"move,omitempty"`
 }
 
 // Move is the state of a migration that an attempt is to reach, as protocol.Move describes. A received task goes on

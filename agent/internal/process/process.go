@@ -42,7 +42,9 @@ type Options struct {
 	ScratchDir   string
 	CgroupParent string
 	NoCgroups    bool
-	Grace        time.Duration
+	// Devices is set if there are any to keep tasks from.
+	Devices bool
+	Grace   time.Duration
 	// ShimArgs make the running program call shim.Run.
 	ShimArgs []string
 	// Restarter is the monitor of a job that is Restartable. Its Limits are added to the job's.
@@ -70,7 +72,7 @@ func Open(state *statedir.Dir, options Options) (*Platform, error) {
 	}
 	// Agents that share a kernel differ in their state folders.
 	sum := sha256.Sum256([]byte(p.dir))
-	tree, err := cgroup.OpenTree(options.CgroupParent, fmt.Sprintf("hepor-%x", sum[:6]))
+	tree, err := cgroup.OpenTree(options.CgroupParent, fmt.Sprintf("hepor-%x", sum[:6]), options.Devices)
 	if err != nil {
 		p.limits = "none: " + err.Error()
 		return p, nil
@@ -87,6 +89,9 @@ func Open(state *statedir.Dir, options Options) (*Platform, error) {
 
 // Limits says how tasks are confined.
 func (p *Platform) Limits() string { return p.limits }
+
+// Confines reports whether a task can be kept from the devices that it was not given.
+func (p *Platform) Confines() bool { return p.tree.Confines() }
 
 func (p *Platform) folder(id protocol.AttemptID) string {
 	return filepath.Join(p.dir, strconv.FormatUint(uint64(id), 10))
@@ -186,7 +191,7 @@ func (p *Platform) execute(attr *os.ProcAttr, home cgroup.Group) (child *os.Proc
 	}
 	if _, gone := os.Stat(home.CPU); gone != nil && p.options.CgroupParent != "" {
 		// The unit that owns the parent has been restarted.
-		if _, err := cgroup.OpenTree(p.options.CgroupParent, filepath.Base(p.tree.CPU)); err != nil {
+		if _, err := cgroup.OpenTree(p.options.CgroupParent, filepath.Base(p.tree.CPU), false); err != nil {
 			return nil, err
 		}
 	}

@@ -115,7 +115,7 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 			return 0, failure
 		}
 	}
-	if err := cmp.Or(group.Make(), group.Limit(limits)); err != nil {
+	if err := cmp.Or(group.Make(), group.Limit(limits), group.Deny(plan.Task.Devices.Denied)); err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's cgroup: %w", err))
 	}
 	defer giveWay(plan)()

@@ -34,6 +34,8 @@ type shim struct {
 	// killAt is when to send SIGKILL, or zero.
 	killAt time.Duration
 	began  time.Duration
+	// warnedOf is the time limit of which the task has had its warning.
+	warnedOf protocol.Duration
 	// first is the process that the shim started.
 	first int
 	// tie and state are set where there is a monitor.
@@ -170,6 +172,9 @@ func (s *shim) suspectShutdown(exit syscall.WaitStatus, signals <-chan os.Signal
 
 func (s *shim) obey(order platform.Order) {
 	s.Task.LeaseEnd = max(s.Task.LeaseEnd, order.LeaseEnd)
+	if order.TimeLimit != nil {
+		s.Task.Spec.TimeLimit = *order.TimeLimit
+	}
 	switch {
 	case order.Kill:
 		s.end(protocol.Lost, 0, "its host restarted, its lease ran out or the leader gave it up")
@@ -195,7 +200,7 @@ func (s *shim) enforce() <-chan time.Time {
 	if left := s.began + limit.Std() - s.state.Earlier - now; counting && left <= 0 {
 		s.end(protocol.TimedOut, s.Grace, "it passed its time limit of "+limit.String())
 	} else if counting {
-		pause = min(pause, left)
+		pause = min(pause, s.warn(left))
 	}
 	if s.leaseOver(now) {
 		s.end(protocol.Lost, 0, "its lease ran out")

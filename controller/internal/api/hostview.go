@@ -18,6 +18,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		Cap: outlook.Cap, Heat: outlook.Heat, Conditions: outlook.Conditions,
 		Emulated: facts.Emulated, Arch: facts.Arch, Model: facts.Model, MHz: facts.MHz, Limits: facts.Limits,
 		Version: facts.Version, Cores: facts.Capacity.CPU, Memory: facts.Capacity.Memory,
+		GPUs: facts.Capacity.GPUs, GPUModel: facts.GPUModel, FPGAs: facts.Capacity.FPGAs,
 		Platforms: []protocol.Platform{}, Hypervisor: facts.Hypervisor,
 		Reserved: host.Reserved(), Tasks: len(host.Attempts()),
 		Drain: host.Drain, Fault: host.Fault, AdvisedOff: host.AdvisedOff,

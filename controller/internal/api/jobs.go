@@ -12,6 +12,7 @@ import (
 const jobsPath = "/v1/jobs"
 
 func (s *Server) routeJobs() {
+	s.routeQueueing()
 	route(s, "POST "+jobsPath, protocol.RoleUser, "submitting a job", s.submit)
 	route(s, "GET "+jobsPath, protocol.RoleViewer, "listing jobs", s.listJobs)
 	route(s, "GET /v1/jobs/{id}", protocol.RoleViewer, "reading or awaiting a job", s.awaitJob)
@@ -152,16 +153,28 @@ func notTheirs(id protocol.JobID, owner protocol.UserName, action string) error 
 	return protocol.Forbidden.Errorf("job %d is %s's; only they or an administrator may %s", id, owner, action)
 }
 
-func (s *Server) cancel(c call, in *JobPath) (*body[protocol.Job], error) {
+type cancelInput struct {
+	JobPath
+	Body *protocol.Cancellation
+}
+
+func (s *Server) cancel(c call, in *cancelInput) (*body[protocol.Job], error) {
 	var owner protocol.UserName
-	if err := s.peekJob(c, in.id(), func(job *state.Job) { owner = job.Owner }); err != nil {
+	var unknown error
+	cancel := &state.Cancel{Job: in.id()}
+	err := s.peekJob(c, in.id(), func(job *state.Job) {
+		if owner = job.Owner; in.Body != nil {
+			cancel.Tasks, unknown = tasksOf(job, in.Body.Tasks)
+		}
+	})
+	if err = cmp.Or(err, unknown); err != nil {
 		return nil, err
 	}
 	if !c.Controls(owner) {
 		return nil, notTheirs(in.id(), owner, "cancel it")
 	}
 	// A conflict means that the job has ended, which is what was wanted.
-	if outcome, err := s.core.Do(c, c.Name, &state.Cancel{Job: in.id()}); err != nil &&
+	if outcome, err := s.core.Do(c, c.Name, cancel); err != nil &&
 		(outcome.Err == nil || outcome.Err.Code != protocol.Conflict) {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	shown := protocol.Job{
 		ID: job.ID, Name: spec.Name, Owner: job.Owner, State: job.State,
 		Cores: spec.Cores, Memory: spec.Memory, Tasks: len(job.Tasks), TimeLimit: spec.TimeLimit, Priority: spec.Priority,
+		GPUs: spec.GPUs, Array: spec.Array, Partition: spec.Partition, Held: job.HeldBy != "",
 		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job),
 		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
 		Energy: job.Energy.Total.Joules(),
@@ -37,7 +38,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	case job.State == protocol.Succeeded:
 		shown.ExitCode, shown.Outcome = new(0), protocol.Exited
 	case job.State == protocol.Cancelled:
-		shown.ExitCode, shown.Outcome = new(cancelledExitCode), protocol.Stopped
+		shown.ExitCode, shown.Outcome, shown.Message = new(cancelledExitCode), protocol.Stopped, job.Dropped
 	case job.State == protocol.Failed:
 		failure := showResult(c, job, job.Failure)
 		shown.ExitCode, shown.Outcome, shown.Message = new(cmp.Or(failure.ExitCode, 1)), failure.Outcome, failure.Message
@@ -85,6 +86,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 	for _, attempt := range attempts {
 		shown := protocol.Attempt{
 			ID: attempt.ID, Task: attempt.Task, Host: attempt.Host, PID: attempt.PID,
+			GPUs: attempt.Devices.GPUs.List(), FPGAs: attempt.Devices.FPGAs.List(),
 			Platform: attempt.Platform, Move: showMove(attempt), MovedTo: movedTo[attempt.ID], Reserved: attempt.Reserved,
 			Placed: wall(attempt.Placed), Started: wall(attempt.Started), Ended: wall(attempt.Ended),
 			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, job, attempt.Result),

@@ -18,7 +18,8 @@ type submitInput struct {
 func (s *Server) submit(c call, in *submitInput) (*body[protocol.Submitted], error) {
 	spec := in.Body.WithDefaults(protocol.Arch(runtime.GOARCH))
 	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
-	if err := cmp.Or(spec.Validate(), mayAskFor(c, &spec, in.Key)); err != nil {
+	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
+	if err := cmp.Or(unread, spec.Validate(), mayAskFor(c, &spec, in.Key)); err != nil {
 		return nil, err
 	}
 	job, err := s.submission(c, spec)
@@ -34,7 +35,7 @@ func (s *Server) submit(c call, in *submitInput) (*body[protocol.Submitted], err
 	if err = cmp.Or(err, refused); err != nil {
 		return nil, err
 	}
-	outcome, err := s.core.Do(c, c.Name, &state.Submit{Key: in.Key, Submission: job})
+	outcome, err := s.commitJob(c, state.Submit{Key: in.Key, Submission: job})
 	return answer(protocol.Submitted{ID: outcome.Job}, err)
 }
 

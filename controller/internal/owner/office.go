@@ -31,6 +31,7 @@ type Effects interface {
 	// Reading returns what a host's BMC last said and when, or nil.
 	Reading(host protocol.HostName) (*core.Reading, time.Time)
 	Alert(event protocol.Event)
+	Ended(job *state.Job)
 }
 
 // Office is one term of leadership: an engine and the events that wait for it.
@@ -203,6 +204,9 @@ func (f *Office) committed(result *state.Result) {
 		if event.Kind == protocol.EventAlert {
 			f.effects.Alert(event)
 		}
+	}
+	for _, job := range result.Records.Jobs {
+		f.effects.Ended(job)
 	}
 	f.look()
 	f.step(engine.Committed{Result: result})

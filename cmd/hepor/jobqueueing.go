@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/when"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { registerJobFeature(addQueueingFlags, showQueueing) }
+
+func addQueueingFlags(j jobFlags) {
+	j.key("array", "indexes", "run a task for each index, as in 1-100 or 0-90:10; %4 at the end runs four at a time")
+	j.key("after", "jobs", "wait for other jobs: 12 for its success, or as in Slurm afterany:12:13, singleton, ...")
+	j.key("begin", "time", "start no earlier than this, such as "+when.Examples)
+	j.key("hold", "bool", `wait until "hepor update ID --hold=false"`)
+	j.add("constraint", "labels", `the labels that a host must have, as in "ib&!old"`,
+		func(f *protocol.JobFile, text string) error { f.Constraint = protocol.Constraint(text); return nil })
+	j.key("partition", "list", "the partitions to run in")
+	j.key("spread", "bool", "put each task of a gang on a host of its own")
+	j.key("gpus", "count", "GPUs for each task")
+	j.key("gpu-type", "word", "a word of the GPUs' name, such as a100")
+	j.key("fpgas", "count", "FPGAs for each task")
+	j.key("warning", "signal", "send a signal before the time limit, as in USR1@5m (default: a minute before)")
+	j.key("notify", "bool", "have the cluster tell you when the job has ended")
+}
+
+// resolveBegin reads a job's earliest start by this machine's clock and zone.
+func resolveBegin(file *protocol.JobFile) (err error) {
+	if file.BeginAt != "" {
+		if file.Begin, err = when.Next(file.BeginAt, time.Now()); err != nil {
+			return fmt.Errorf("begin: %w", err)
+		}
+		file.BeginAt = ""
+	}
+	return nil
+}
+
+func showQueueing(out *sheet, spec *protocol.JobSpec) {
+	begin, warning := "", ""
+	if !spec.Begin.IsZero() {
+		begin = clock(spec.Begin)
+	}
+	if spec.Warning.Signal != "" {
+		warning = fmt.Sprintf("%s, %v before the time limit", spec.Warning.Signal, spec.Warning.Before)
+	}
+	for _, row := range [][2]string{
+		{"array:", spec.Array.String()}, {"after:", spec.After.String()}, {"begin:", begin}, {"hold:", orBlank(spec.Hold)},
+		{"constraint:", string(spec.Constraint)}, {"partition:", strings.Join(spec.Partition, ",")},
+		{"spread:", orBlank(spec.Spread)}, {"gpus:", orBlank(spec.GPUs)}, {"gpu_type:", spec.GPUType},
+		{"fpgas:", orBlank(spec.FPGAs)}, {"warning:", warning}, {"notify:", orBlank(spec.Notify)},
+	} {
+		if row[1] != "" && row[1] != blank {
+			out.row(row[0], row[1])
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() { register(groupJobs, newUpdateCommand) }
+
+func newUpdateCommand() *cobra.Command {
+	cmd := reporting(&cobra.Command{
+		Use:     "update ID... [flags]",
+		Short:   "Change the time limit, priority or hold of jobs",
+		Long:    "Update changes jobs that have not ended. A new time limit also applies to the tasks that are running.",
+		Example: "  hepor update 12 --time-limit 8h\n  hepor update 12 13 --hold\n  hepor update 12 --hold=false",
+		Args:    cobra.MinimumNArgs(1),
+	})
+	flags, limit := cmd.Flags(), new(protocol.Duration)
+	flags.Var(textFlag(limit, "duration"), "time-limit", "the new limit, counted from each task's start; 0 for none")
+	priority := flags.Int("priority", 0, "order among waiting jobs, highest first; above 0 for administrators only")
+	hold := flags.Bool("hold", false, "keep waiting tasks from starting; --hold=false releases them")
+	cmd.MarkFlagsOneRequired("time-limit", "priority", "hold")
+	return aboutJobs(cmd, func(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) error {
+		update := protocol.JobUpdate{
+			TimeLimit: ifGiven(cmd, "time-limit", limit), Priority: ifGiven(cmd, "priority", priority),
+			Hold: ifGiven(cmd, "hold", hold),
+		}
+		return changeJobs(cmd, len(ids), func(i int) (protocol.Job, error) { return c.Update(cmd.Context(), ids[i], update) })
+	})
+}
+
+func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
+}
+
+// changeJobs goes on after an error that is about one job, and reports the jobs as they then are.
+func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, error)) error {
+	jobs := []protocol.Job{}
+	var failures []error
+	for i := range count {
+		job, err := change(i)
+		if err == nil {
+			jobs = append(jobs, job)
+		} else if failures = append(failures, err); isGeneral(err) {
+			break
+		}
+	}
+	return errors.Join(append(failures, report(cmd, jobs, func(*sheet) {}))...)
+}

@@ -1,0 +1,81 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	maxNotices    = 10_000
+	notifyTimeout = 30 * time.Second
+)
+
+// notice is what the notification command is told of a job's end.
+type notice struct {
+	job  protocol.JobID
+	text string
+	env  []string
+}
+
+// Ended implements owner.Effects.
+func (t *term) Ended(job *state.Job) {
+	if !job.Spec.Notify || len(t.node.config.NotifyCommand) == 0 {
+		return
+	}
+	select {
+	case t.notices <- noticeOf(job):
+	default:
+		t.node.config.Log.Warn("the notification command has fallen behind; a notice is dropped", "job", job.ID)
+	}
+}
+
+// noticeOf keeps the user's own text, the job's name, out of the subject and the command line.
+func noticeOf(job *state.Job) notice {
+	subject := fmt.Sprintf("Hepor job %d %s", job.ID, job.State)
+	var text strings.Builder
+	fmt.Fprintf(&text, "Job %d, %q, has ended: %s.\n", job.ID, job.Spec.Name, job.State)
+	if job.Dropped != "" {
+		fmt.Fprintf(&text, "Cause: %s.\n", job.Dropped)
+	} else if job.Failure != nil {
+		fmt.Fprintf(&text, "Cause: %s, with exit code %d.\n", job.Failure.Outcome, job.Failure.ExitCode)
+	}
+	if !job.Started.IsZero() {
+		fmt.Fprintf(&text, "It ran for %s and used %v.\n",
+			protocol.Duration(job.Ended.Time.Sub(job.Started.Time)).About(), job.Energy.Total.Joules())
+	}
+	return notice{job: job.ID, text: text.String(), env: []string{
+		"HEPOR_JOB_ID=" + job.ID.String(), "HEPOR_JOB_NAME=" + job.Spec.Name, "HEPOR_JOB_STATE=" + string(job.State),
+		"HEPOR_USER=" + string(job.Owner), "HEPOR_ACCOUNT=" + job.Account, "HEPOR_SUBJECT=" + subject,
+	}}
+}
+
+// notify runs the command for one notice after another.
+func (n *node) notify(ctx context.Context, notices <-chan notice) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case next := <-notices:
+			if output, err := next.deliver(ctx, n.config.NotifyCommand); err != nil {
+				n.config.Log.Warn("the notification command failed", "job", next.job, "error", err,
+					"output", fmt.Sprintf("%.500s", bytes.TrimSpace(output)))
+			}
+		}
+	}
+}
+
+func (n notice) deliver(ctx context.Context, command []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Stdin, cmd.Env, cmd.WaitDelay = strings.NewReader(n.text), append(os.Environ(), n.env...), time.Second
+	return cmd.CombinedOutput()
+}
