@@ -61,6 +61,8 @@ type leader struct {
 	// outputError, if set, answers every chunk.
 	outputError *protocol.Error
 	lastAttempt protocol.AttemptID
+	// grant goes with the attempts that are placed next.
+	grant protocol.Grant
 }
 
 type spoolKey struct {
@@ -296,7 +298,7 @@ func (l *leader) placeAs(reply protocol.SpecReply) (id protocol.AttemptID) {
 			l.specs[l.lastAttempt] = reply
 			d.Attempts = append(d.Attempts, protocol.Assignment{
 				ID: l.lastAttempt, Job: protocol.JobID(100 + id), Task: task, Spec: "hash", Lease: reply.Spec.Lease,
-				Platform: reply.Spec.Platforms[0],
+				Platform: reply.Spec.Platforms[0], TimeLimit: reply.Spec.TimeLimit, Devices: l.grant,
 			})
 		}
 	})

@@ -51,7 +51,7 @@ func newPair(from *machine, old protocol.AttemptID, to *machine, spec protocol.J
 		to.specs[p.new] = protocol.SpecReply{Spec: spec, MoveKey: key}
 		d.Attempts = append(d.Attempts, protocol.Assignment{
 			ID: p.new, Job: protocol.JobID(100 + p.new), Spec: "hash", Platform: spec.Platforms[0],
-			Move: protocol.Move{Live: p.live, Receive: true},
+			Move: protocol.Move{Live: p.live, Receive: true}, TimeLimit: spec.TimeLimit,
 		})
 	})
 	to.until("the new attempt listens", func() bool {

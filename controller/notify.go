@@ -25,8 +25,8 @@ type notice struct {
 	env  []string
 }
 
-// Ended implements owner.Effects.
-func (t *term) Ended(job *state.Job) {
+// Concluded implements owner.Effects.
+func (t *term) Concluded(job *state.Job) {
 	if !job.Spec.Notify || len(t.node.config.NotifyCommand) == 0 {
 		return
 	}

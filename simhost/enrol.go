@@ -107,6 +107,7 @@ func (s *Site) configure(ctx context.Context, cluster *client.Client, listed []p
 	var setups []protocol.HostSetup
 	for _, h := range s.hosts {
 		ours := &protocol.HostConfig{Control: h.control, Model: h.Power, Groups: append([]string(nil), h.Groups...)}
+		ours.Labels = append(ours.Labels, h.Labels...)
 		kept := s.record.Hosts[h.Name]
 		if reflect.DeepEqual(kept.Told, ours) {
 			continue
@@ -114,6 +115,7 @@ func (s *Site) configure(ctx context.Context, cluster *client.Client, listed []p
 		known, _ := find(listed, h.Name)
 		setup := protocol.HostSetup{Name: h.Name, Config: known.Config}
 		setup.Config.Control, setup.Config.Model, setup.Config.Groups = ours.Control, ours.Model, ours.Groups
+		setup.Config.Labels = ours.Labels
 		if kept.Told == nil || kept.Told.Control.Driver != h.control.Driver {
 			setup.Config.Sleep = h.control.Driver != protocol.NoDriver
 		}

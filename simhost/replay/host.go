@@ -46,7 +46,7 @@ func (w *world) addHost(spec *fleet.Host) []state.Command {
 	h.agent = agentcore.New(options, agentcore.Memory{}, "0", 0)
 	w.hosts, w.byName[spec.Name] = append(w.hosts, h), h
 
-	config := protocol.HostConfig{Model: spec.Power, Groups: spec.Groups}
+	config := protocol.HostConfig{Model: spec.Power, Groups: spec.Groups, Labels: spec.Labels}
 	if spec.BMC != fleet.None {
 		config.Sleep, config.Control = true, protocol.PowerControl{Driver: protocol.Redfish, URL: "simulated"}
 		if spec.StartOff {

@@ -26,7 +26,7 @@ func folder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func unified(dir string) Group { return Group{true, dir, dir, dir} }
+func unified(dir string) Group { return Group{true, dir, dir, dir, ""} }
 
 func TestLocate(t *testing.T) {
 	const v2 = "30 24 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
@@ -39,7 +39,7 @@ func TestLocate(t *testing.T) {
 		{v2, "0::/system.slice/a.service\n", "", unified("/cg/system.slice/a.service")},
 		{v2, "0::/system.slice/a.service\n", "/system.slice/b.service", unified("/cg/system.slice/b.service")},
 		{v2 + docker, "4:cpu,cpuacct:/docker/ab\n3:memory:/docker/ab/x\n0::/\n", "",
-			Group{false, "/cg/cpu,cpuacct", "/cg/cpu,cpuacct", "/cg/memory/x"}},
+			Group{false, "/cg/cpu,cpuacct", "/cg/cpu,cpuacct", "/cg/memory/x", ""}},
 		{docker, "4:cpu,cpuacct:/docker/ab\n3:memory:/docker/ab\n", "/elsewhere", Group{}},
 		{"", "0::/\n", "", Group{}},
 	} {

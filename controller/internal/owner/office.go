@@ -31,7 +31,7 @@ type Effects interface {
 	// Reading returns what a host's BMC last said and when, or nil.
 	Reading(host protocol.HostName) (*core.Reading, time.Time)
 	Alert(event protocol.Event)
-	Ended(job *state.Job)
+	Concluded(job *state.Job)
 }
 
 // Office is one term of leadership: an engine and the events that wait for it.
@@ -206,7 +206,7 @@ func (f *Office) committed(result *state.Result) {
 		}
 	}
 	for _, job := range result.Records.Jobs {
-		f.effects.Ended(job)
+		f.effects.Concluded(job)
 	}
 	f.look()
 	f.step(engine.Committed{Result: result})

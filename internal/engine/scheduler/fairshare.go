@@ -33,7 +33,7 @@ func (s *Scheduler) servedFirst(a, b *entry) int {
 	if a.priority != b.priority {
 		return cmp.Compare(b.priority, a.priority)
 	}
-	if s.turns.fair && a.job.Account() != b.job.Account() {
+	if s.turns.fair && a.job.OwnersAccount() != b.job.OwnersAccount() {
 		return cmp.Compare(a.job.Owner, b.job.Owner)
 	}
 	return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.job.ID, b.job.ID))
@@ -54,12 +54,12 @@ func (s *Scheduler) lineUp() []*entry {
 	for rest := s.queue; len(rest) > 0; {
 		first := rest[0]
 		end := sort.Search(len(rest), func(i int) bool {
-			return rest[i].priority != first.priority || rest[i].job.Account() != first.job.Account()
+			return rest[i].priority != first.priority || rest[i].job.OwnersAccount() != first.job.OwnersAccount()
 		})
 		if end == len(s.queue) {
 			return s.queue
 		}
-		used := float64(first.job.Account().UsedBy(s.now.Add(lookahead), halfLife))
+		used := float64(first.job.OwnersAccount().UsedBy(s.now.Add(lookahead), halfLife))
 		t.lanes = append(t.lanes, lane{entries: rest[:end], used: used / cmp.Or(s.state.Quota(first.job.Owner).Weight, 1)})
 		rest = rest[end:]
 	}
@@ -80,7 +80,7 @@ func (s *Scheduler) allowed(e *entry) int {
 	if len(s.state.Settings.Quotas) == 0 {
 		return count
 	}
-	if allowance := s.state.Allowance(e.job, s.turns.starting[e.job.Account()]); allowance >= e.need(count) {
+	if allowance := s.state.Allowance(e.job, s.turns.starting[e.job.OwnersAccount()]); allowance >= e.need(count) {
 		return min(count, allowance)
 	}
 	return 0
@@ -89,8 +89,8 @@ func (s *Scheduler) allowed(e *entry) int {
 // spendQuota counts tasks that the round starts, or claims room for, against their owner's quota.
 func (s *Scheduler) spendQuota(e *entry, tasks int) {
 	if len(s.state.Settings.Quotas) > 0 {
-		had := s.turns.starting[e.job.Account()]
-		s.turns.starting[e.job.Account()] = state.Holding{
+		had := s.turns.starting[e.job.OwnersAccount()]
+		s.turns.starting[e.job.OwnersAccount()] = state.Holding{
 			Tasks: had.Tasks + tasks, Held: had.Held.Plus(e.job.Spec.Each().Times(tasks)),
 		}
 	}

@@ -30,8 +30,8 @@ type Account struct {
 	At   Time  `json:"at"`
 }
 
-// Account returns that of the job's owner.
-func (j *Job) Account() *Account { return j.account }
+// OwnersAccount returns the account of the job's owner.
+func (j *Job) OwnersAccount() *Account { return j.account }
 
 func (s *State) accountOf(user protocol.UserName) *Account {
 	if s.Shares[user] == nil {
