@@ -35,10 +35,9 @@ func (w *world) do(text string) {
 				l.words = append(l.words, field)
 			}
 		}
-		if (l.serve(fields[0]) || l.scale(fields[0])) && len(l.options) == 0 {
-			continue
-		}
-		if !l.direct(fields[0]) && !l.administer(fields[0]) && !l.befall(fields[0]) || len(l.options) > 0 {
+		verb := fields[0]
+		known := l.direct(verb) || l.administer(verb) || l.befall(verb) || l.share(verb) || l.serve(verb) || l.scale(verb)
+		if !known || len(l.options) > 0 {
 			w.fail("%q has an unknown verb or option", part)
 		}
 	}
@@ -289,6 +288,8 @@ func (l line) addHosts() {
 		Control: protocol.PowerControl{Driver: protocol.Driver(strings.TrimPrefix(l.option("driver", "redfish"), "none"))},
 		Sleep:   !l.flag("awake"), KeepAwake: l.hours("keep-awake"), Groups: strings.Fields(l.option("group", "")),
 	}
+	config.Labels = l.list("labels")
+	facts.Capacity.GPUs, facts.GPUModel = protocol.Devices(w.number(l.option("gpus", "0"))), l.option("gpu-model", "")
 	if config.Control.Driver.Senses() {
 		config.Control.URL = "bmc"
 	}
@@ -344,14 +345,16 @@ func (l line) submit() {
 	if port := uint16(w.number(l.option("port", "0"))); port != 0 {
 		spec.Ports = []protocol.Port{{Host: port, Task: port}}
 	}
+	l.queueing(&spec)
 	l.parse(l.option("cores", "1"), &spec.Cores)
 	l.parse(l.option("memory", "0"), &spec.Memory)
 	for _, name := range strings.Fields(strings.ReplaceAll(l.option("on", ""), ",", " ")) {
 		spec.Hosts = append(spec.Hosts, protocol.HostName(name))
 	}
 	submit := &state.Submit{Key: l.option("key", "")}
-	submit.Owner, submit.Spec = "ada", spec.WithDefaults(protocol.Arch(l.option("arch", "amd64")))
-	w.tell(engine.Request{Ticket: engine.Ticket(len(submit.Key)), By: "ada", Command: submit})
+	submit.Owner = protocol.UserName(l.option("user", "ada"))
+	submit.Spec = w.state.Partitioned(spec.WithDefaults(protocol.Arch(l.option("arch", "amd64"))))
+	w.tell(engine.Request{Ticket: engine.Ticket(len(submit.Key)), By: submit.Owner, Command: submit})
 }
 
 func (w *world) restore() {

@@ -23,7 +23,7 @@ func (o *Outcome) fleet(hosts []protocol.Host) *fleet.Fleet {
 		model := fleet.Model{
 			Name: stem(host.Name), Arch: host.Arch, MHz: cmp.Or(host.MHz, state.ReferenceMHz), Power: host.PowerModel,
 			Capacity: protocol.Resources{CPU: host.Cores, Memory: host.Memory, GPUs: host.GPUs, FPGAs: host.FPGAs},
-			Groups: host.Config.Groups, Labels: host.Config.Labels, GPUModel: host.GPUModel,
+			Groups:   host.Config.Groups, Labels: host.Config.Labels, GPUModel: host.GPUModel,
 			BMC: bmcOf(host.Config.Control.Driver),
 		}
 		key := fmt.Sprintf("%#v", model)

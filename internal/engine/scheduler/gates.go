@@ -77,7 +77,7 @@ func (s *Scheduler) gated(e *entry, now state.Time) string {
 	case job.Gated == job.Waiting:
 		return fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job)
 	case job.Startable() == 0:
-		return fmt.Sprintf("waiting at its array's limit of %d tasks at once", job.Spec.Array.Limit())
+		return fmt.Sprintf("waiting at its array's limit of %d at once", job.Spec.Array.Limit())
 	case e.later:
 		return "waiting for its earliest start, in about " + protocol.Duration(s.beginsAt(e).Sub(now)).About()
 	default:

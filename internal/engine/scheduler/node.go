@@ -228,6 +228,7 @@ func (n *Node) roomOnceOn(start, end state.Time) protocol.Resources {
 			room = room.Plus(n.stays[i].held)
 		}
 	}
+	unclaimed := room.CPU
 	for i := range n.claims {
 		if claim := &n.claims[i]; claim.start < end && claim.end > start {
 			room = room.Minus(claim.held)
@@ -235,6 +236,9 @@ func (n *Node) roomOnceOn(start, end state.Time) protocol.Resources {
 	}
 	if len(n.calendar()) > 0 {
 		return n.besideBookings(room, start, end)
+	}
+	if room.GPUs > 0 { // no claim counts on the cores that are kept for them
+		room.CPU = max(room.CPU, min(unclaimed, n.keptPerGPU*protocol.CPU(room.GPUs)))
 	}
 	return room
 }

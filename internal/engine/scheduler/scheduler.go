@@ -177,7 +177,11 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 	})
 	for _, share := range choice.shares {
 		n := share.node
-		n.claims = append(n.claims, claim{start: from, end: choice.start.Add(choice.span), held: e.holds(share)})
+		held := e.holds(share)
+		if e.crowds {
+			held.GPUs = n.Host.Facts.Capacity.GPUs
+		}
+		n.claims = append(n.claims, claim{start: from, end: choice.start.Add(choice.span), held: held})
 		if !n.listed {
 			n.listed, s.claimed = true, append(s.claimed, n)
 		}
