@@ -13,8 +13,9 @@ const sessionsPath = "/v1/dashboard/sessions"
 
 // dashboard is what the routes of the dashboard keep.
 type dashboard struct {
-	url   string
-	board board
+	url     string
+	board   board
+	outlook outlook
 }
 
 func (s *Server) routeDashboard(url string) {
@@ -23,6 +24,7 @@ func (s *Server) routeDashboard(url string) {
 	route(s, "POST "+sessionsPath, open, "signing in with a link", s.signIn)
 	route(s, "GET /v1/dashboard/tiles", protocol.RoleViewer, "reading the tiles of hosts", s.tiles)
 	route(s, "GET /v1/dashboard/recent", protocol.RoleViewer, "reading the last hour's power and load", s.recent)
+	route(s, "GET /v1/forecast", protocol.RoleViewer, "forecasting power and load", s.forecast)
 }
 
 // storeToken commits a command that makes the token of a new secret, and returns that token.

@@ -13,7 +13,9 @@ import (
 )
 
 // dashboardRoutes are open to viewers.
-var dashboardRoutes = []string{"POST /v1/dashboard/links", "GET /v1/dashboard/tiles", "GET /v1/dashboard/recent"}
+var dashboardRoutes = []string{
+	"POST /v1/dashboard/links", "GET /v1/dashboard/tiles", "GET /v1/dashboard/recent", "GET /v1/forecast",
+}
 
 func (n *node) redeem(code string) (session protocol.Token, err error) {
 	text, err := n.raw("", "POST", sessionsPath, fmt.Sprintf(`{"code": %q}`, code))

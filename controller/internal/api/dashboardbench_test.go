@@ -1,0 +1,111 @@
+package api
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/heporcloud/hepor/controller/internal/core"
+	pages "github.com/heporcloud/hepor/controller/internal/dashboard"
+	"github.com/heporcloud/hepor/internal/testenv/browser"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// largeLab is the real engine and handlers, without Raft, with hosts whose loads are made up.
+type largeLab struct {
+	*memory
+	*node
+	token  string
+	random *rand.Rand
+}
+
+// forgetful is a controller without history.
+type forgetful struct{ *member }
+
+func (forgetful) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
+func (forgetful) Events(core.EventQuery) ([]core.Event, error)                 { return nil, nil }
+
+func newLargeLab(b *testing.B, hosts int) *largeLab {
+	l := &largeLab{memory: newMemory(), node: &node{}, random: rand.New(rand.NewPCG(1, 2))}
+	l.leader = protocol.Endpoints{Name: "c1"}
+	only := forgetful{&member{memory: l.memory, self: l.leader}}
+	l.Server = New(Options{Core: only, Log: slog.New(slog.DiscardHandler)})
+	l.token = must(l.FirstToken(b.Context()))
+	for i := range hosts {
+		l.boot(protocol.HostName(fmt.Sprintf("rack%d-%d", i/100+1, i%100+1)), here, true)
+	}
+	l.stir(1)
+	return l
+}
+
+// stir gives a share of the hosts another load.
+func (l *largeLab) stir(share float64) {
+	l.change(func() {
+		for _, host := range l.state.Hosts {
+			if load := l.random.Float64(); l.random.Float64() < share {
+				stats := &protocol.Stats{Load: load, Watts: protocol.Watts(50 + 100*load), WattsSource: protocol.FromModel}
+				l.live[host.Name] = core.Live{Stats: stats}
+			}
+		}
+	})
+}
+
+// BenchmarkDashboard shows 10,000 hosts, of which a tenth change each second.
+func BenchmarkDashboard(b *testing.B) {
+	l := newLargeLab(b, 10_000)
+	b.Run("LookAtTheFleet", func(b *testing.B) {
+		for b.Loop() {
+			survey(l.memory)
+		}
+	})
+	b.Run("AllTiles", func(b *testing.B) {
+		var answer string
+		for b.Loop() {
+			answer = must(l.raw(l.token, "GET", "/v1/dashboard/tiles", ""))
+		}
+		b.ReportMetric(float64(len(answer))/1000, "kB")
+	})
+	b.Run("Chromium", l.browse)
+}
+
+// browse reports the processor time of the page's main thread, which is what keeps a page from answering its user.
+func (l *largeLab) browse(b *testing.B) {
+	site := httptest.NewServer(pages.Around(l.Server))
+	b.Cleanup(site.Close)
+	tab := browser.Start(b)
+	tab.Open(site.URL + "/#/decisions")
+	tab.Click("input", "")
+	tab.Type(l.token + kb.Enter)
+	tab.See("h1", "Decisions")
+	const seconds = 10
+	var draw, follow, filter time.Duration
+	for b.Loop() {
+		tab.Open(site.URL + "/#/decisions")
+		tab.See(".empty", "")
+		draw += tab.Cost(func() {
+			tab.Click("nav a", "Overview")
+			tab.Await("document.querySelector('.block')")
+		})
+		tab.Await("document.querySelectorAll('.block a').length === 10000")
+		follow += tab.Cost(func() {
+			for range seconds {
+				l.stir(0.1)
+				time.Sleep(time.Second)
+			}
+		})
+		tab.Review("large")
+		tab.Click("[type=search]", "")
+		filter += tab.Cost(func() { tab.Type("1") })
+		tab.See(".chips", "3,600 on")
+	}
+	each := func(total time.Duration) float64 { return total.Seconds() * 1000 / float64(b.N) }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(each(draw), "ms-to-draw")
+	b.ReportMetric(each(follow)/seconds, "ms-each-second")
+	b.ReportMetric(each(filter), "ms-to-filter")
+}
