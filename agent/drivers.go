@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/agent/internal/steps"
 	"github.com/heporcloud/hepor/agent/internal/vm"
 	"github.com/heporcloud/hepor/agent/internal/vmcontainer"
 	"github.com/heporcloud/hepor/protocol"
@@ -21,6 +22,7 @@ import (
 var monitors = map[string]func() int{
 	"container-monitor": container.RunMonitor,
 	"restart-monitor":   checkpoint.RunProcess,
+	"step-monitor":      steps.Run,
 	"vm-monitor":        vm.Monitor,
 }
 

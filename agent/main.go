@@ -66,6 +66,9 @@ func Main(args []string, reexec ...string) int {
 		fmt.Fprintln(os.Stderr, "hepor-agent:", guestinit.Run())
 		return 1
 	}
+	if code, called := asSlurm(args); called {
+		return code
+	}
 	if len(args) == 1 && monitors[args[0]] != nil {
 		return monitors[args[0]]()
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/agent/internal/steps"
 	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
@@ -96,6 +97,7 @@ func (a *agent) open() (err error) {
 		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
 		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
 		Restarter: checkpoint.ProcessMonitor(config.monitorArgs("restart-monitor"), config.CheckpointLimit),
+		Stepper:   steps.Monitor(config.monitorArgs("step-monitor")),
 	})
 	if err != nil {
 		return fmt.Errorf("prepare the state folder: %w", err)

@@ -208,10 +208,14 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	}
 	_, order := r.current()
 	spec.TimeLimit, spec.Env = *order.TimeLimit, access.Env(spec.Env, a.confines || r.Platform == protocol.Container)
-	return driver.Start(r.preparing, platform.Task{
+	task := platform.Task{
 		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk,
 		Spec: spec, Devices: access, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
-	})
+	}
+	if err := a.allot(r, &task); err != nil {
+		return nil, err
+	}
+	return driver.Start(r.preparing, task)
 }
 
 // reportDelay lets a short task's start and end share one report, and so one wait for the disk.
@@ -238,8 +242,11 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 		select {
 		case <-attempt.Changed():
 		case <-announce:
-			pid := status.PID
-			a.post(ctx, func() { a.core.Started(r.ID, pid) })
+			pid, steps := status.PID, status.Steps
+			a.post(ctx, func() {
+				a.core.TakesSteps(r.ID, steps)
+				a.core.Started(r.ID, pid)
+			})
 		case <-ctx.Done():
 			attempt.Detach()
 			return nil

@@ -80,6 +80,9 @@ func onTheWire(err error) *protocol.Error {
 }
 
 func (t *term) spec(ctx context.Context, host protocol.HostName, request protocol.SpecRequest) protocol.SpecReply {
+	if request.Allocation {
+		return t.allocation(ctx, host, request.Attempt)
+	}
 	found, err := t.onHost(ctx, host, request.Attempt)
 	if err != nil {
 		return protocol.SpecReply{Error: onTheWire(err)}

@@ -125,6 +125,8 @@ type Endpoints struct {
 // SpecRequest asks for what an attempt on the sender's own host is to run.
 type SpecRequest struct {
 	Attempt AttemptID `json:"attempt"`
+	// Allocation asks for that in place of the job.
+	Allocation bool `json:"allocation,omitempty"`
 }
 
 // SpecReply answers a SpecRequest.
@@ -136,7 +138,8 @@ type SpecReply struct {
 	// Root allows an Account whose user ID is 0.
 	Root bool `json:"root,omitempty"`
 	// MoveKey secures the migration in which the attempt takes part. Only its two hosts are given it.
-	MoveKey []byte `json:"move_key,omitempty"`
+	MoveKey    []byte      `json:"move_key,omitempty"`
+	Allocation *Allocation `json:"allocation,omitempty"`
 }
 
 // MeterReading hands an agent what its BMC has just measured.

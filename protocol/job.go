@@ -66,6 +66,8 @@ type JobSpec struct {
 	Variants map[Arch]Variant `json:"variants,omitempty"`
 	// Restartable, if set, lets Hepor move a process or container.
 	Restartable *Restart `json:"restartable,omitempty"`
+	// Slurm, if set, makes the job run as under Slurm.
+	Slurm *SlurmJob `json:"slurm,omitempty"`
 	// Interactive keeps the job's cores from being oversubscribed.
 	Interactive bool `json:"interactive,omitempty"`
 
@@ -181,7 +183,7 @@ func (s *JobSpec) Validate() error {
 	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing(), s.Flexibility.validate()); err != nil {
 		return err
 	}
-	return cmp.Or(s.validateService(), s.validateText())
+	return cmp.Or(s.validateService(), s.validateSlurm(), s.validateText())
 }
 
 // validateText refuses what exec cannot pass on, and what JSON would silently change on the way.

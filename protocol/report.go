@@ -42,6 +42,8 @@ type AttemptReport struct {
 	ID      AttemptID `json:"id"`
 	Started bool      `json:"started,omitempty"`
 	PID     int       `json:"pid,omitempty"`
+	// Steps, which comes with Started, is as in AllocatedHost.
+	Steps string `json:"steps,omitempty"`
 	// Energy counts the attempt's share of its host's energy.
 	Energy Energy `json:"energy"`
 	// Listening, Sent and Unsent are steps of a Move. Sent and Unsent name the new attempt, and Failure goes with Unsent.

@@ -19,6 +19,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/slurm"
+	"github.com/heporcloud/hepor/internal/step"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
@@ -33,6 +35,8 @@ type jobSource struct {
 	env       []string
 	cleanEnv  bool
 	scratch   bool
+	// slurm is set once the job is known to be a Slurm job.
+	slurm *slurmSource
 }
 
 // keyFlags name the keys of the job file, with - for _.
@@ -87,11 +91,16 @@ func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec
 	file, arguments, place := protocol.JobFile{Command: args}, []string(nil), "the job"
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		var err error
-		if file, err = readJobFile(cmd, args[0]); err != nil {
+		if file, err = s.readJobFile(cmd, args[0]); err != nil {
 			return protocol.JobSpec{}, err
 		}
 		arguments, place = args[1:], args[0]
 	}
+	return s.specOf(cmd, file, arguments, place)
+}
+
+func (s *jobSource) specOf(cmd *cobra.Command, file protocol.JobFile, arguments []string, place string,
+) (protocol.JobSpec, error) {
 	if err := s.override(&file); err != nil {
 		return protocol.JobSpec{}, err
 	}
@@ -99,6 +108,9 @@ func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec
 		return protocol.JobSpec{}, fmt.Errorf("%s: %w", place, err)
 	}
 	spec, err := file.Spec(protocol.Arch(runtime.GOARCH), arguments...)
+	if err == nil && s.slurm != nil {
+		err, file.Script = s.slurm.addTo(&spec), "" // Its #SBATCH lines have had their warnings.
+	}
 	if err != nil {
 		return spec, fmt.Errorf("%s: %w", place, err)
 	}
@@ -139,55 +151,76 @@ func (s *jobSource) complete(cmd *cobra.Command, args []string) (protocol.JobSpe
 	if err != nil || !slices.Equal(spec.Platforms, []protocol.Platform{protocol.Process}) {
 		return spec, err
 	}
+	return s.inherit(spec)
+}
+
+func (s *jobSource) inherit(spec protocol.JobSpec) (_ protocol.JobSpec, err error) {
 	config, _ := client.Find() // A missing client file is reported on connecting.
 	if spec.Workdir == "" && !s.scratch && !config.Scratch {
 		if spec.Workdir, err = os.Getwd(); err != nil {
 			return spec, fmt.Errorf("find the current folder: %w; give --workdir or --scratch", err)
 		}
 	}
+	env := map[string]string{}
 	if !s.cleanEnv {
-		env := inheritedEnv()
-		maps.Copy(env, spec.Env)
-		spec.Env = env
+		env = inheritedEnv()
 	}
+	if s.slurm != nil {
+		env = s.slurm.variables(env)
+	}
+	maps.Copy(env, spec.Env)
+	spec.Env = env
 	return spec, spec.Validate()
 }
 
+// inheritedEnv leaves out the hosts of a job in which this command may be running.
 func inheritedEnv() map[string]string {
-	env := map[string]string{}
-	for _, setting := range os.Environ() {
-		if name, value, _ := strings.Cut(setting, "="); name != "" && utf8.ValidString(setting) {
-			env[name] = value
-		}
+	env := step.Environment()
+	for _, name := range []string{step.FolderVariable, "HEPOR_HOSTS", "HEPOR_HOST_TASKS", "HEPOR_HOST_TASK"} {
+		delete(env, name)
 	}
 	return env
 }
 
-func readJobFile(cmd *cobra.Command, path string) (file protocol.JobFile, err error) {
-	asCommand := fmt.Sprintf(`to run it as a command, write "%s -- %s"`, cmd.CommandPath(), path)
-	text, err := readText(cmd, path, 2*protocol.MaxJobBytes)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return file, fmt.Errorf("there is no job file or script %s; %s", path, asCommand)
-	case bytes.ContainsRune(text, 0):
-		return file, fmt.Errorf("%s is neither a job file nor a script; %s", path, asCommand)
-	case err != nil:
+func (s *jobSource) readJobFile(cmd *cobra.Command, path string) (file protocol.JobFile, err error) {
+	text, err := readJobText(cmd, path, fmt.Sprintf(`to run it as a command, write "%s -- %s"`, cmd.CommandPath(), path))
+	if err != nil {
 		return file, err
-	case !utf8.Valid(text):
-		return file, fmt.Errorf("%s is not UTF-8 text; save it as that", path)
-	case len(bytes.TrimSpace(text)) == 0:
-		return file, fmt.Errorf("%s is empty", path)
-	case !isYAML(path, text):
-		file = protocol.ScriptFile(string(text))
-	default:
+	}
+	base := filepath.Base(path)
+	if path == "-" {
+		base = ""
+	}
+	if isYAML(path, text) {
 		if err := yamlfile.Decode(text, &file); err != nil {
 			return file, fmt.Errorf("%s: %w", path, err)
 		}
+	} else if file = protocol.ScriptFile(string(text)); slurm.IsScript(file.Script) {
+		if s.slurm, err = readSlurmScript(cmd, path, base, file.Script, nil); err != nil {
+			return file, err
+		}
+		return s.slurm.file(), nil
 	}
-	if base := filepath.Base(path); path != "-" {
-		file.Name = cmp.Or(file.Name, strings.TrimSuffix(base, filepath.Ext(base)))
-	}
+	file.Name = cmp.Or(file.Name, strings.TrimSuffix(base, filepath.Ext(base)))
 	return file, nil
+}
+
+// readJobText adds the advice to an error about a file that may be a program.
+func readJobText(cmd *cobra.Command, path, advice string) ([]byte, error) {
+	text, err := readText(cmd, path, 2*protocol.MaxJobBytes)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no job file or script %s; %s", path, advice)
+	case bytes.ContainsRune(text, 0):
+		return nil, fmt.Errorf("%s is neither a job file nor a script; %s", path, advice)
+	case err != nil:
+		return nil, err
+	case !utf8.Valid(text):
+		return nil, fmt.Errorf("%s is not UTF-8 text; save it as that", path)
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, fmt.Errorf("%s is empty", path)
+	}
+	return text, nil
 }
 
 // openInput opens a file, or stdin for "-".

@@ -47,10 +47,11 @@ const interrupted exitCode = 130
 
 func main() {
 	// Emulated hosts run their agents, and the agents their shims, from this same program.
-	if len(os.Args) > 1 && os.Args[1] == "agent" {
-		os.Exit(agent.Main(os.Args[2:], "agent"))
+	args := commandLine()
+	if len(args) > 0 && args[0] == "agent" {
+		os.Exit(agent.Main(args[1:], "agent"))
 	}
-	os.Exit(execute(os.Args[1:]))
+	os.Exit(execute(args))
 }
 
 // execute runs one command line. A command's context ends at the first SIGINT or SIGTERM; a second ends the program.

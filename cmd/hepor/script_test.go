@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "agent" { // a shim is started under another name
 		main()
 	}
-	testscript.Main(m, map[string]func(){"hepor": main})
+	testscript.Main(m, map[string]func(){"hepor": main, "sbatch": main, "squeue": main, "scancel": main, "scontrol": main})
 }
 
 func TestScripts(t *testing.T) {

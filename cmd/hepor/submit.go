@@ -17,6 +17,7 @@ func newSubmitCommand() *cobra.Command {
 		Use:   "submit " + jobArguments,
 		Short: "Queue a job and print its ID",
 		Long: "Submit queues a YAML job file, a shell script or a command, and prints the job's ID alone.\n" +
+			"A script with #SBATCH lines runs as under Slurm, with its output in slurm-ID.out.\n" +
 			"Flags override the file. A process keeps your current folder and environment. FILE may be - for stdin.",
 		Example: "  hepor submit job.yaml\n  hepor submit --time-limit 2h train.sh -- --epochs 10\n" +
 			"  hepor wait $(hepor submit --tasks 20 -- ./sweep)",
@@ -37,12 +38,17 @@ func submitJob(cmd *cobra.Command, source *jobSource, args []string,
 	if spec, err = source.complete(cmd, args); err != nil {
 		return nil, spec, 0, err
 	}
+	c, id, err = submitSpec(cmd, spec)
+	return c, spec, id, err
+}
+
+func submitSpec(cmd *cobra.Command, spec protocol.JobSpec) (c *client.Client, id protocol.JobID, err error) {
 	if c, err = connect(); err != nil {
-		return nil, spec, 0, err
+		return nil, 0, err
 	}
 	// An interrupt must not leave a job behind whose ID nobody knows.
 	if id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec); err != nil {
 		err = fmt.Errorf("submit %s: %w", spec.Name, err)
 	}
-	return c, spec, id, err
+	return c, id, err
 }

@@ -38,10 +38,11 @@ type Attempt struct {
 	Phase Phase `json:"phase"`
 	Order Order `json:"order,omitempty"`
 	// Earlier marks one of an earlier boot, and Dropped one that the leader no longer lists. Neither shares energy.
-	Earlier bool `json:"earlier,omitempty"`
-	Dropped bool `json:"dropped,omitempty"`
-	Started bool `json:"started,omitempty"`
-	PID     int  `json:"pid,omitempty"`
+	Earlier bool   `json:"earlier,omitempty"`
+	Dropped bool   `json:"dropped,omitempty"`
+	Started bool   `json:"started,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	Steps   string `json:"steps,omitempty"`
 	// CPUTime is the reading up to which Energy has been shared.
 	CPUTime  time.Duration    `json:"cpu_ns,omitempty"`
 	Energy   protocol.Energy  `json:"energy"`

@@ -93,7 +93,7 @@ func (c *Core) build(now time.Duration) {
 			}
 			report.Attempts = append(report.Attempts, protocol.AttemptReport{
 				ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result,
-				Listening: listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure, Replica: a.Replica,
+				Steps: a.Steps, Listening: listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure, Replica: a.Replica,
 			})
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
-	"github.com/heporcloud/hepor/agent/internal/peer"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/shim"
+	"github.com/heporcloud/hepor/internal/peer"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -36,6 +36,9 @@ type Task struct {
 	Devices device.Access `json:"devices,omitzero"`
 	// LeaseEnd is zero without a lease.
 	LeaseEnd time.Duration `json:"lease_end_ns,omitempty"`
+	// Allocation is set for a gang or a Slurm job, and with it Address, the host's own.
+	Allocation *protocol.Allocation `json:"allocation,omitempty"`
+	Address    netip.Addr           `json:"address,omitzero"`
 	// Receive is set if the task is to arrive from another host.
 	Receive *Reception `json:"receive,omitempty"`
 }
@@ -122,6 +125,8 @@ type Status struct {
 	PID      int      `json:"pid,omitempty"`
 	Progress Progress `json:"progress,omitzero"`
 	Outside  Outside  `json:"outside,omitzero"`
+	// Steps comes with PID, and is as in protocol.AllocatedHost.
+	Steps string `json:"steps,omitempty"`
 	// Result is set once none of the attempt's processes is left, which was so at Ended.
 	Result *protocol.Result `json:"result,omitempty"`
 	Ended  time.Duration    `json:"ended_ns,omitempty"`

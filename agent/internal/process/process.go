@@ -49,6 +49,8 @@ type Options struct {
 	ShimArgs []string
 	// Restarter is the monitor of a job that is Restartable. Its Limits are added to the job's.
 	Restarter shim.Monitor
+	// Stepper is likewise that of a task that serves steps.
+	Stepper shim.Monitor
 }
 
 // Platform implements platform.Platform.
@@ -105,10 +107,12 @@ func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attemp
 	if task.Spec.Restartable == nil && task.Receive != nil {
 		return nil, errors.New("receive the task: its job is not restartable")
 	}
-	if task.Spec.Restartable == nil {
+	monitor := p.options.Restarter
+	if task.Spec.ServesSteps(task.Index) {
+		monitor = p.options.Stepper
+	} else if task.Spec.Restartable == nil {
 		return p.StartMonitor(task, nil)
 	}
-	monitor := p.options.Restarter
 	monitor.Limits.CPU += task.Spec.Cores
 	if monitor.Limits.Memory += task.Spec.Memory; task.Spec.Memory == 0 {
 		monitor.Limits.Memory = 0

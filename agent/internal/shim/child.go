@@ -134,6 +134,9 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 			attr.Files = append(attr.Files, file.Fd())
 		}
 	}
+	if failure := furnish(&plan, cmd, spools, attr.Files); failure != nil {
+		return 0, failure
+	}
 	if int(owner.UID) != os.Geteuid() {
 		attr.Sys.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
 	}
@@ -169,6 +172,7 @@ func prepare(plan Plan) (*command, error) {
 	task, scratch := plan.Task, plan.Places.Scratch
 	if plan.Monitor != nil {
 		// The job's variables are for the task: they must not steer a monitor, which may run as another account.
+		task.Allocation = nil
 		task.Spec = protocol.JobSpec{Command: plan.Monitor.Args, Env: map[string]string{"GOMAXPROCS": "2"}}
 	}
 	cmd := &command{dir: task.Spec.Workdir, args: task.Spec.Command}
@@ -204,6 +208,7 @@ func taskEnv(task platform.Task, mark string) map[string]string {
 		"HEPOR_JOB_ID": task.Job.String(), "HEPOR_TASK": strconv.Itoa(task.Index), "HEPOR_HOST": string(task.Host),
 		"HEPOR_TASKS": strconv.Itoa(task.Spec.Tasks), MarkVariable: mark,
 	})
+	tellAllocation(env, &task)
 	return env
 }
 

@@ -40,6 +40,7 @@ type State struct {
 	// Halted is set while the task may be going on elsewhere. The time limit then ends nothing.
 	Halted   bool              `json:"halted,omitempty"`
 	Progress platform.Progress `json:"progress,omitzero"`
+	Steps    string            `json:"steps,omitempty"`
 	// Outside is believed only of a monitor that has a Container.
 	Outside platform.Outside `json:"outside,omitzero"`
 	// Outcome and Message, if set, replace those that the shim would find for a task that ended by itself.
@@ -159,7 +160,7 @@ func (s *shim) hear(state State) {
 	if s.state.PID == 0 && state.PID != 0 {
 		s.began = procfs.Uptime()
 	}
-	s.state, s.status.PID, s.status.Progress = state, state.PID, state.Progress
+	s.state, s.status.PID, s.status.Progress, s.status.Steps = state, state.PID, state.Progress, state.Steps
 	if s.Places.Container != nil {
 		s.status.Outside = state.Outside
 	}

@@ -113,6 +113,7 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 		s.hearOut()
 		s.endContainer()
 	}
+	s.tellEnd(spools)
 	spools.drain()
 	return s.judge(exit, runtime)
 }

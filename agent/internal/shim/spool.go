@@ -2,7 +2,6 @@ package shim
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"sync"
 	"time"
@@ -17,6 +16,9 @@ var cutNotice = fmt.Sprintf("\n[hepor: this stream has reached %v; the rest is d
 type spools struct {
 	readers, writers [2]*os.File
 	copying          sync.WaitGroup
+	// files and errors, the writer that is the task's stderr, are set for a Slurm script.
+	files  [2]userFile
+	errors *os.File
 }
 
 func openSpools(owner account.Account) (*spools, error) {
@@ -34,7 +36,7 @@ func openSpools(owner account.Account) (*spools, error) {
 			return nil, err
 		}
 		s.copying.Go(func() {
-			_, _ = io.Copy(&spool{file: file, room: int(protocol.MaxOutput) - len(cutNotice)}, s.readers[i])
+			s.files[i].copy(&spool{file: file, room: int(protocol.MaxOutput) - len(cutNotice)}, s.readers[i])
 			_ = file.Close()
 		})
 	}

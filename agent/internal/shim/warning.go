@@ -27,6 +27,10 @@ func (s *shim) warn(left time.Duration) time.Duration {
 	}
 	s.warnedOf = s.Task.Spec.TimeLimit
 	first, signal := s.status.PID, unix.SignalNum("SIG"+warning.Signal)
+	if s.Task.Spec.Slurm != nil {
+		s.warnSlurm(signal)
+		return left
+	}
 	if warning.Only == protocol.FirstProcess || s.Places.Container != nil { // A container's init passes it on.
 		_ = syscall.Kill(first, signal) // It may have ended.
 		return left

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/heporcloud/hepor/agent/internal/peer"
+	"github.com/heporcloud/hepor/internal/peer"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
-	"github.com/heporcloud/hepor/agent/internal/peer"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/internal/peer"
 )
 
 // receive returns nil once a guest from another host runs here. After an error it has not run.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/heporcloud/hepor/agent/internal/peer"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/internal/peer"
 	"github.com/heporcloud/hepor/protocol"
 )
 

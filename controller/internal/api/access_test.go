@@ -66,9 +66,11 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 		"GET /v1/jobs/1/explanation", "GET /v1/jobs/1/receipt", "GET /v1/jobs/1/tasks/1/output", "GET /v1/me",
 		"GET /v1/settings", "GET /v1/status", "GET /v1/tokens", "POST /v1/tokens", "DELETE /v1/tokens/1",
 		"GET /v1/hosts/1/tasks", "GET /v1/jobs/1/moves/1", "GET /v1/advice", "GET /v1/shares", "GET /v1/maintenance",
+		"GET /v1/jobs/1/live-tasks",
 	})
 	user := slices.Concat(viewer, []string{
 		"POST /v1/jobs", "PATCH /v1/jobs/1", "POST /v1/jobs/1/cancel", "POST /v1/jobs/1/tasks/1/migrate",
+		"GET /v1/jobs/1/allocation",
 	})
 	for role, want := range map[protocol.Role][]string{
 		protocol.RoleNone: openRoutes, protocol.RoleViewer: viewer, protocol.RoleUser: user,

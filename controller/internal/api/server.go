@@ -67,6 +67,7 @@ func New(options Options) *Server {
 	s.routeJobs()
 	s.routeOutput()
 	s.routeMoves()
+	s.routeAllocations()
 	s.routeServices()
 	s.routeSizing()
 	s.routeHosts()

@@ -22,6 +22,9 @@ func (s *Server) submit(c call, in *submitInput) (*body[protocol.Submitted], err
 	if err := cmp.Or(unread, spec.Validate(), mayAskFor(c, &spec, in.Key)); err != nil {
 		return nil, err
 	}
+	if err := s.divide(c, &spec); err != nil {
+		return nil, err
+	}
 	job, err := s.submission(c, spec)
 	if err != nil {
 		return nil, err

@@ -155,7 +155,7 @@ func (s *Scheduler) noteRoomless(e *entry, need int) {
 	}
 	spec := &e.job.Spec
 	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts) == 0 && !spec.OnePerHost() && !spec.Exclusive &&
-		len(s.state.Windows) == 0 && spec.Service == nil {
+		len(s.state.Windows) == 0 && spec.Service == nil && len(spec.Excluded()) == 0 {
 		s.roomless = append(s.roomless, e)
 	}
 }

@@ -60,7 +60,7 @@ func (s *Scheduler) offered(e *entry, n *Node) bool {
 // picky reports whether a job may suit so few hosts of a model that a shortlist would miss them.
 func (e *entry) picky() bool {
 	spec := &e.job.Spec
-	return len(spec.Hosts)+len(spec.Partition)+len(spec.Constraint) > 0 || spec.GPUs+spec.FPGAs > 0
+	return len(spec.Hosts)+len(spec.Partition)+len(spec.Constraint)+len(spec.Excluded()) > 0 || spec.GPUs+spec.FPGAs > 0
 }
 
 // begin starts the search for a job. On a large fleet it takes a shortlist if it may. If that is too short for the job

@@ -86,7 +86,7 @@ func (h *Host) Exclusive() bool { return len(h.attempts) > 0 && h.attempts[0].jo
 // Suits reports whether h is of a kind that the job may run on.
 func (h *Host) Suits(spec *protocol.JobSpec) bool {
 	return slices.Contains(spec.Arch, h.Facts.Arch) && slices.ContainsFunc(spec.Platforms, h.Facts.Platforms.Has) &&
-		(len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, h.Name)) &&
+		(len(spec.Hosts) == 0 || slices.Contains(spec.Hosts, h.Name)) && !slices.Contains(spec.Excluded(), h.Name) &&
 		(spec.Constraint == "" && len(spec.Partition) == 0 && spec.GPUType == "" || h.meets(spec))
 }
 

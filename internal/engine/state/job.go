@@ -109,6 +109,9 @@ type Attempt struct {
 	PID     int       `json:"pid,omitempty"`
 	Stop    StopCause `json:"stop,omitempty"`
 
+	// Steps is as in protocol.AllocatedHost.
+	Steps string `json:"steps,omitempty"`
+
 	Energy protocol.Energy `json:"energy"`
 	// Counter is the last reading of the agent's counter for this attempt.
 	Counter protocol.Energy  `json:"counter"`

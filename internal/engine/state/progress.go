@@ -59,6 +59,7 @@ func (c *Progress) apply(s *State) *protocol.Error {
 			s.moveOn(attempt, report)
 		}
 		if report.Started && attempt.Started.IsZero() {
+			attempt.Steps = report.Steps[:min(len(report.Steps), maxAddressBytes)]
 			if attempt.Started, attempt.PID = s.Clock, report.PID; attempt.Arrival != nil && attempt.Current() {
 				s.arrive(attempt)
 			}
@@ -172,6 +173,9 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 			s.abandon(job)
 		}
 	}
+	if task.State == protocol.Succeeded && attempt.leads() {
+		s.abandon(job)
+	}
 	s.conclude(job)
 }
 
@@ -249,7 +253,7 @@ func (s *State) conclude(job *Job) {
 // learn trains the runtime model on a success: each task of an array, and a gang when its last task ends.
 func (s *State) learn(host *Host, attempt *Attempt) {
 	job := attempt.job
-	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 {
+	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 && !attempt.leads() {
 		return
 	}
 	ran := attempt.Result.Runtime.Std()

@@ -1,4 +1,4 @@
-// Package peer joins the two hosts of a migration by TLS. Each proves that it has the migration's key, from which both
+// Package peer joins the two sides of a migration or a step by TLS. Each proves that it has a key, from which both
 // derive the same certificate. The package knows nothing of what they send.
 package peer
 
@@ -25,7 +25,7 @@ func Secret(key []byte, purpose string) []byte {
 
 func config(key []byte) (*tls.Config, error) {
 	if len(key) == 0 {
-		return nil, errors.New("the move has no key")
+		return nil, errors.New("there is no key")
 	}
 	private := ed25519.NewKeyFromSeed(Secret(key, "peer"))
 	public, _ := private.Public().(ed25519.PublicKey)
@@ -36,7 +36,7 @@ func config(key []byte) (*tls.Config, error) {
 		InsecureSkipVerify: true, //nolint:gosec // The peer's key is compared below, and no name or date matters.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the other host does not have the key of this move")
+				return errors.New("the other host does not have the key")
 			}
 			return nil
 		},

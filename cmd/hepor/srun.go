@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/heporcloud/hepor/internal/slurm"
+	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func newSrunCommand() *cobra.Command {
+	return slurmCommand(&cobra.Command{
+		Use:   "srun [OPTION...] COMMAND [ARG...]",
+		Short: "Start a command's ranks on a job's hosts",
+		Long: "Inside a Slurm script or a shell of \"hepor shell\", srun uses that job's hosts. Elsewhere it submits a job,\n" +
+			"with sbatch's options, which ends when srun does. It exits with the highest code of its ranks.\n\n" +
+			"  -n --ntasks    -N --nodes     -c --cpus-per-task   --ntasks-per-node   --gpus-per-task   --gres\n" +
+			"  -w --nodelist  -x --exclude   -r --relative     -m --distribution      --overlap      -O --overcommit\n" +
+			"  -o --output    -e --error     -i --input        -l --label          -u --unbuffered      --pty\n" +
+			"  -D --chdir        --export    -t --time         -W --wait           -K --kill-on-bad-exit",
+		Example: "  srun -N2 -l uname -n\n  srun -c4 --mem 8G --pty bash",
+	}, srun)
+}
+
+func srun(cmd *cobra.Command, args []string) error {
+	asked, command, err := step.Srun(args, cmd.ErrOrStderr())
+	if err != nil || informed(cmd, asked.Given) {
+		return err
+	}
+	s := newStep(cmd, command)
+	if s.Env[step.FolderVariable] != "" {
+		code, err := s.Inside(asked)
+		return cmp.Or(err, error(exitCode(code)))
+	}
+	if asked.Has("jobid") {
+		return errors.New("--jobid: only a job's own script or shell can start a step in it")
+	}
+	source := new(jobSource)
+	if source.slurm, err = newSlurmSource(asked, ""); err != nil {
+		return err
+	}
+	file := source.slurm.file()
+	file.Command, file.Workdir = command, ""
+	return attend(cmd, source, file, s)
+}
+
+func newStep(cmd *cobra.Command, command []string) *step.Step {
+	return &step.Step{
+		Command: command, Env: step.Environment(), Stdin: os.Stdin, Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+		Raw: func() func() {
+			fd := int(os.Stdin.Fd())
+			before, err := term.MakeRaw(fd)
+			return func() {
+				if err == nil {
+					_ = term.Restore(fd, before) // The terminal may have gone.
+				}
+			}
+		},
+	}
+}
+
+// attend submits a job that runs nothing but a step from here, and exits with the step's code.
+func attend(cmd *cobra.Command, source *jobSource, file protocol.JobFile, s *step.Step) error {
+	asked := source.slurm.asked
+	source.slurm.job.Attended, file.Retries = true, new(0)
+	file.Interactive = file.Interactive || asked.Has("pty")
+	spec, err := source.specOf(cmd, file, nil, "the job")
+	if err != nil {
+		return err
+	}
+	c, id, err := submitSpec(cmd, spec)
+	if err != nil {
+		return err
+	}
+	allocation, err := patient(cmd, c).Allocation(cmd.Context(), id, jobTeller(cmd, id).tell)
+	if refusal, is := errors.AsType[*protocol.Error](err); is && refusal.Code == protocol.Conflict {
+		if job, unknown := c.Job(cmd.Context(), id); unknown == nil && job.State.Ended() {
+			return errors.New(ending(job))
+		}
+	}
+	if err != nil {
+		return abandonJob(cmd, c, id, err)
+	}
+	if spec.Slurm.MostHosts > spec.Tasks {
+		spec.DivideAmong(len(allocation.Hosts))
+	}
+	if s.Shell {
+		progress(cmd, "job %d runs on %s, and ends with this shell", id, allocation.Hosts[0].Name)
+	}
+	s.Env, asked.Named = source.slurm.variables(inheritedEnv()), nil
+	code, err := s.Attend(asked, slurm.NewJob(id, 0, os.Getenv("USER"), &spec, &allocation))
+	if err != nil {
+		return abandonJob(cmd, c, id, err)
+	}
+	// The job's end is awaited so that the next command finds its hosts free, and to say if it was not the step's doing.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), 5*time.Second)
+	defer cancel()
+	if job, err := c.Wait(ctx, id, nil); err == nil && job.Outcome != protocol.Exited {
+		progress(cmd, "%s", ending(job))
+	}
+	return exitCode(code)
+}

@@ -1,0 +1,64 @@
+package step
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/slurm"
+)
+
+// Srun reads srun's command line, and tells stderr of the options that have no effect.
+func Srun(args []string, stderr io.Writer) (asked *slurm.Request, command []string, err error) {
+	options, command, err := slurm.Srun.Parser().Parse(args)
+	if err == nil {
+		asked, err = slurm.NewRequest(options, time.Now(), slices.Concat(slurm.Informative, Options)...)
+	}
+	if err != nil || asked.Informs() {
+		return asked, nil, err
+	}
+	if len(command) == 0 {
+		return nil, nil, errors.New("give a command to run")
+	}
+	if err := Check(asked); err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range asked.Warnings {
+		if !asked.Has("quiet") {
+			fmt.Fprintln(stderr, "srun: warning:", warning)
+		}
+	}
+	return asked, command, nil
+}
+
+// Scontrol does what of scontrol needs no cluster, and reports whether args asked for that.
+func Scontrol(args []string, stdout io.Writer) (done bool, err error) {
+	if len(args) < 2 || args[0] != "show" || len(args[1]) < len("host")+1 {
+		return false, nil
+	}
+	list := strings.Join(args[2:], ",")
+	switch {
+	case strings.HasPrefix("hostnames", args[1]):
+		list = cmp.Or(list, os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST"))
+	case strings.HasPrefix("hostlist", args[1]):
+	default:
+		return false, nil
+	}
+	hosts, err := slurm.ExpandHosts(list)
+	if err == nil && len(hosts) == 0 {
+		err = errors.New("give a list of hosts, such as n[1-4]")
+	}
+	if err != nil {
+		return true, err
+	}
+	if strings.HasPrefix("hostlist", args[1]) {
+		hosts = []string{slurm.CompressHosts(hosts)}
+	}
+	_, err = fmt.Fprintln(stdout, strings.Join(hosts, "\n"))
+	return true, err
+}
