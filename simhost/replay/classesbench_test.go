@@ -29,20 +29,25 @@ func BenchmarkClasses(b *testing.B) {
 	}
 	// Google gives no disk or network use, so the other choices of 16-10 add nothing to these.
 	few := []protocol.ClassScheme{"none", "ci-di", "16-8", "16-10", "16-10:cpu", "16-10:memory"}
+	sizes, strengths := []int{3, 4, 5, 6, 8}, []float64{1, 3}
 	for _, work := range []struct {
-		name    string
-		read    func(*testing.B) *trace.Trace
-		schemes []protocol.ClassScheme
+		name        string
+		read        func(*testing.B) *trace.Trace
+		schemes     []protocol.ClassScheme
+		scales      []int
+		contentions []float64
 	}{
-		{"job-usage-5min", google("job-usage-5min.tar.gz", 8, 1), few},
+		{"job-usage-5min", google("job-usage-5min.tar.gz", 8, 1), few, sizes, strengths},
 		// These windows are so thin a sample that, at their own times, one host would hold them all.
-		{"borg2019-usage", google("borg2019-usage.csv.gz", 64, 100), few},
-		{"synthetic", func(*testing.B) *trace.Trace { return pipelines(7*24, 60) }, protocol.ClassSchemes()},
+		// They are slow to replay.
+		{"borg2019-usage", google("borg2019-usage.csv.gz", 64, 100), few, sizes[:3], strengths[:1]},
+		{"synthetic", func(*testing.B) *trace.Trace { return pipelines(7*24, 60) }, protocol.ClassSchemes(), sizes, strengths},
 	} {
-		for _, contention := range []float64{1, 3} {
+		for _, contention := range work.contentions {
 			b.Run(fmt.Sprintf("%s/contention=%g", work.name, contention), func(b *testing.B) {
 				hosts := must(fleet.Load(testenv.Shared(b, "fleets/mixed-x86.yaml")))
-				compareSchemes(b, Options{Fleet: hosts, Trace: work.read(b), Contention: &contention}, work.schemes)
+				options := Options{Fleet: hosts, Trace: work.read(b), Contention: &contention}
+				compareSchemes(b, options, work.schemes, work.scales)
 			})
 		}
 	}
@@ -50,9 +55,8 @@ func BenchmarkClasses(b *testing.B) {
 
 // compareSchemes sets each scheme against the first. Any change of placement moves the energy of one replay by chance,
 // so each is run on fleets of several sizes, and the range is shown with the mean.
-func compareSchemes(b *testing.B, options Options, schemes []protocol.ClassScheme) {
+func compareSchemes(b *testing.B, options Options, schemes []protocol.ClassScheme, scales []int) {
 	b.Helper()
-	scales := []int{3, 4, 5, 6, 8}
 	rows := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintf(rows, "\n%s\tkWh\t%% against none\tleast\tmost\tmean turnaround s\t%% against none\t\n", b.Name())
 	var first []*Summary
