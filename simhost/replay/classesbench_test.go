@@ -29,6 +29,7 @@ func BenchmarkClasses(b *testing.B) {
 	}
 	// Google gives no disk or network use, so the other choices of 16-10 add nothing to these.
 	few := []protocol.ClassScheme{"none", "ci-di", "16-8", "16-10", "16-10:cpu", "16-10:memory"}
+	week := func(*testing.B) *trace.Trace { return pipelines(7*24, 60) }
 	sizes, strengths := []int{3, 4, 5, 6, 8}, []float64{1, 3}
 	for _, work := range []struct {
 		name        string
@@ -41,7 +42,7 @@ func BenchmarkClasses(b *testing.B) {
 		// These windows are so thin a sample that, at their own times, one host would hold them all.
 		// They are slow to replay.
 		{"borg2019-usage", google("borg2019-usage.csv.gz", 64, 100), few, sizes[:3], strengths[:1]},
-		{"synthetic", func(*testing.B) *trace.Trace { return pipelines(7*24, 60) }, protocol.ClassSchemes(), sizes, strengths},
+		{"synthetic", week, protocol.ClassSchemes(), sizes, strengths},
 	} {
 		for _, contention := range work.contentions {
 			b.Run(fmt.Sprintf("%s/contention=%g", work.name, contention), func(b *testing.B) {

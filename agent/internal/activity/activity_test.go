@@ -35,8 +35,8 @@ func spinning(t *testing.T) (pid int) {
 	return child.Process.Pid
 }
 
-// Most virtual machines hide the processor's counters. The kernel's own take the same path, and two clocks of one thread
-// have a ratio that is known.
+// Most virtual machines hide the processor's counters. The kernel's own events take the same path: two clocks, and one
+// that never counts.
 func TestCountersAreReadAsAGroupAndReleased(t *testing.T) {
 	w := &Watch{}
 	w.events = events{
