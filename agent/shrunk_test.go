@@ -21,7 +21,8 @@ cat /proc/$PPID/oom_score_adj`).WithDefaults(protocol.AMD64)
 	m.change(func(d *protocol.Desired) {
 		m.lastAttempt++
 		m.specs[m.lastAttempt] = protocol.SpecReply{Spec: spec}
-		d.Attempts = append(d.Attempts, protocol.Assignment{ID: m.lastAttempt, Job: 1, Spec: "hash", Shrunk: 2 * protocol.Core})
+		d.Attempts = append(d.Attempts,
+			protocol.Assignment{ID: m.lastAttempt, Job: 1, Spec: "hash", Shrunk: 2 * protocol.Core})
 	})
 	shrunk := strings.Fields(m.finished(m.lastAttempt).stdout)
 	if len(whole) != 3 || len(shrunk) != 3 || shrunk[0] != "1000" || shrunk[1] != "20" || shrunk[2] != whole[2] ||

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/replay"
 )
 
 // modestScript uses at most one core and little memory. If there is a file "hungry" its first task also holds 200 MiB.
@@ -75,5 +78,20 @@ func TestS4_ARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
 	must(t, os.Remove(filepath.Join(folder, "hungry")))
 	if job := finish(start("--right-size")); len(job.Hosts) != 3 || job.Sizing.Shrunk {
 		t.Errorf("afterwards the job ran on %v: %+v", job.Hosts, job.Sizing)
+	}
+}
+
+// BenchmarkSizingReplay replays Google's measured use with and without right-sizing.
+func BenchmarkSizingReplay(b *testing.B) {
+	for _, file := range []string{"job-usage-5min.tar.gz", "borg2019-usage.csv.gz"} {
+		tabulate(b, file, func(b *testing.B, rows io.Writer) {
+			fmt.Fprint(rows, "right_sizing\tkWh\tmean turnaround s\tkilled for memory\tfailed\tunserved %\t\n")
+			for _, mode := range []protocol.Mode{protocol.Advise, protocol.Act} {
+				r := ask[replay.Summary](terminal{TB: b}, "sim", "--fleet", testenv.Shared(b, "fleets/mixed-x86.yaml"),
+					"--scale", "20", "--trace", testenv.Shared(b, "data/google/"+file), "--set", "right_sizing="+string(mode))
+				fmt.Fprintf(rows, "%s\t%.0f\t%.0f\t%d\t%d\t%.2f\t\n", mode, r.EnergyKWh, r.MeanTurnaround, r.OutOfMemory,
+					r.Failed, r.Unserved)
+			}
+		})
 	}
 }

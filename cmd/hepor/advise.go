@@ -90,7 +90,7 @@ func showSizing(out *sheet, sizing *protocol.Sizing) {
 		what  string
 	}{
 		{"may straggle:", sizing.Expected, "by " + counted(sizing.Runs, "earlier run")},
-		{"energy stragglers:", sizing.Stragglers, fmt.Sprintf("over the usual %v", protocol.Resources{CPU: sizing.UsualCores})},
+		{"energy stragglers:", sizing.Stragglers, fmt.Sprintf("over the usual %v cores", sizing.UsualCores)},
 		{"long tails:", sizing.LongTails, "over 1.5 times the usual " + sizing.UsualRuntime.About()},
 	} {
 		if len(list.tasks) > 0 {

@@ -3,23 +3,8 @@ package backtest
 import (
 	"testing"
 
-	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
-)
-
-func openGoogle(tb testing.TB, file string) *trace.Trace {
-	tb.Helper()
-	log, err := trace.Open(testenv.Shared(tb, "data/google/"+file), trace.Options{})
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return log
-}
-
-const (
-	borgFile  = "borg2019-usage.csv.gz"
-	dailyFile = "job-usage-5min.tar.gz"
 )
 
 // quarter returns a part of a log, which then starts without a history.
@@ -49,8 +34,6 @@ func BenchmarkMemory(b *testing.B) {
 		{"HPC2N", func(b *testing.B) *trace.Trace { return openLog(b, "HPC2N-2002-2.2-cln") }},
 		{"LPC-EGEE", func(b *testing.B) *trace.Trace { return openLog(b, lpc) }},
 		{"LPC-EGEE-1GiB", func(b *testing.B) *trace.Trace { return askingAlike(openLog(b, lpc), protocol.GiB) }},
-		{"Borg2019", func(b *testing.B) *trace.Trace { return openGoogle(b, borgFile) }},
-		{"Google2011", func(b *testing.B) *trace.Trace { return openGoogle(b, dailyFile) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			log := c.open(b)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/predictors/sizing"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
@@ -13,8 +14,7 @@ import (
 // measured is a run of a Google job. live is what each task used at first, by which it is judged while it runs.
 type measured struct {
 	sizing.Run
-	live   []protocol.CPU
-	memory []protocol.Bytes
+	live []protocol.CPU
 }
 
 // measure takes Borg's tasks as they are. The 2011 files sum a job's tasks over a day, so its hours stand for tasks.
@@ -33,7 +33,7 @@ func measure(job *trace.Job) measured {
 				Rate:     sum / protocol.CPU(len(steps)),
 				Duration: job.Runtime / time.Duration(len(usage.Steps)) * time.Duration(len(steps)),
 			})
-			m.live, m.memory = append(m.live, steps[0].CPU), append(m.memory, (&trace.Usage{Steps: steps}).Peak().Memory)
+			m.live = append(m.live, steps[0].CPU)
 		}
 	}
 	m.Tasks = len(m.Used)
@@ -128,7 +128,55 @@ func eachRun(log *trace.Trace, visit func(run measured, earlier []sizing.Run)) {
 	})
 }
 
-var googleLogs = []struct{ name, file string }{{"Borg2019", borgFile}, {"Google2011", dailyFile}}
+var googleLogs = []struct{ name, file string }{
+	{"Borg2019", "borg2019-usage.csv.gz"}, {"Google2011", "job-usage-5min.tar.gz"},
+}
+
+func openGoogle(tb testing.TB, file string) *trace.Trace {
+	tb.Helper()
+	log, err := trace.Open(testenv.Shared(tb, "data/google/"+file), trace.Options{})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return log
+}
+
+// byPeaks scores a margin over a summary of the recent memory peaks. These logs are short, so two runs are enough.
+func byPeaks(log *trace.Trace, margin float64, summary func([]float64) float64) Outcome {
+	var sum tally
+	latest := recents{}
+	unfold(log, func(i int) {
+		job := &log.Jobs[i]
+		if asked, used := memoryOf(job); asked > 0 && used > 0 {
+			size := float64(asked)
+			if peaks := latest[kindOf(job, size)]; len(peaks) >= 2 {
+				size = min(margin*summary(peaks), size)
+			}
+			sum.add(float64(asked), size, float64(used), float64(job.Tasks)*job.Runtime.Seconds())
+		}
+	}, func(i int, _ time.Duration) {
+		if asked, used := memoryOf(&log.Jobs[i]); used > 0 {
+			latest.add(kindOf(&log.Jobs[i], float64(asked)), float64(used))
+		}
+	})
+	return sum.outcome()
+}
+
+func BenchmarkSizingMemory(b *testing.B) {
+	for _, source := range googleLogs {
+		b.Run(source.name, func(b *testing.B) {
+			log := openGoogle(b, source.file)
+			var score MemoryScore
+			for b.Loop() {
+				_, score = Memory(log)
+			}
+			b.ReportMetric(score.Perfect, "perfect")
+			reportOutcome(b, "", score.Outcome)
+			reportOutcome(b, "average-", byPeaks(log, 1.3, average))
+			reportOutcome(b, "rule-", byPeaks(log, 1.15, slices.Max))
+		})
+	}
+}
 
 // BenchmarkSizingCores scores reservations of CPU, and stragglers as predicted before the start.
 func BenchmarkSizingCores(b *testing.B) {

@@ -69,8 +69,8 @@ func (l line) rightSize(verb string) bool {
 			w.say("? job %d has %s", job.ID, reservations(job))
 		}
 	case "advise": // advise NAME
-		kind := w.state.Sizes.Kind(&state.Job{Submission: state.Submission{Owner: "ada", Spec: protocol.JobSpec{Name: l.words[0]}}})
-		a := kind.Advice()
+		job := &state.Job{Submission: state.Submission{Owner: "ada", Spec: protocol.JobSpec{Name: l.words[0]}}}
+		a := w.state.Sizes.Kind(job).Advice()
 		w.say("? %q after %d jobs: uses %v, should ask for %v; %v at stake, %v freed", a.Verdict, a.Jobs, a.Used,
 			a.Suggested, a.AtStake, a.Freed)
 	default:

@@ -92,7 +92,8 @@ func TestImputationFollowsTheOtherRun(t *testing.T) {
 
 func TestStragglersAndMargins(t *testing.T) {
 	// Task 4 straggles in both runs, and task 3 is only long.
-	plan := estimate(t, ran(300, 60, 310, 58, 290, 61, 200, 100, 2000, 120), ran(310, 59, 300, 60, 300, 60, 210, 95, 2400, 110))
+	plan := estimate(t, ran(300, 60, 310, 58, 290, 61, 200, 100, 2000, 120),
+		ran(310, 59, 300, 60, 300, 60, 210, 95, 2400, 110))
 	for i, task := range plan.Tasks {
 		margin := map[bool]float64{false: 1.3, true: 1.5}[i == 4]
 		if task.Straggler != (i == 4) || task.Paper.Straggler != (i == 4) || math.Abs(task.Paper.Margin-margin) > 1e-9 {
@@ -102,7 +103,8 @@ func TestStragglersAndMargins(t *testing.T) {
 	if need := plan.Tasks[4].Paper.Need; need != 3600 {
 		t.Errorf("the straggler needs %v, want 1.5 times its highest rate", need)
 	}
-	if l := plan.Limits; l.Straggles(320) || !l.Straggles(500) || l.LongTail() < 90*time.Second || l.LongTail() > 110*time.Second {
+	if l := plan.Limits; l.Straggles(320) || !l.Straggles(500) ||
+		l.LongTail() < 90*time.Second || l.LongTail() > 110*time.Second {
 		t.Errorf("the limits are %+v", l)
 	}
 }

@@ -84,7 +84,8 @@ func (p *Peaks) Advise(job Request, runtime time.Duration) Advice {
 	return advice
 }
 
-// evidence finds the recent peak of the user's runs with this name and request, else with this request.
+// evidence finds the recent peak of the user's runs with this name, request and number of tasks, else with any
+// number of tasks.
 func (p *Peaks) evidence(job Request) (advice Advice) {
 	own, name := p.kept.Users[hash(job.User)], hash(job.Name)
 	if own == nil {
@@ -93,7 +94,8 @@ func (p *Peaks) evidence(job Request) (advice Advice) {
 	for likeness := range likenesses {
 		lowest := protocol.Bytes(math.MaxInt64)
 		for i := len(own.Runs) - 1; i >= 0 && advice.Runs < recent; i-- {
-			if run := &own.Runs[i]; run.Asked == job.Memory && (likeness > 0 || run.Name == name && run.Tasks == job.Tasks) {
+			run := &own.Runs[i]
+			if run.Name == name && run.Asked == job.Memory && (likeness > 0 || run.Tasks == job.Tasks) {
 				advice.Peak, lowest, advice.Runs = max(advice.Peak, run.Used), min(lowest, run.Used), advice.Runs+1
 			}
 		}

@@ -28,7 +28,10 @@ func TestTheMarginNarrowsWithEvidence(t *testing.T) {
 	if sizes[0] != nightly.Memory || sizes[3] > 3*protocol.GiB || sizes[99] != protocol.GiB*11/10 {
 		t.Errorf("the first, fourth and last runs get %v, %v and %v", sizes[0], sizes[3], sizes[99])
 	}
-	for _, other := range []Request{{"bob", "nightly", 1, nightly.Memory}, {"ada", "nightly", 1, 2 * nightly.Memory}} {
+	for _, other := range []Request{
+		{"bob", "nightly", 1, nightly.Memory}, {"ada", "weekly", 1, nightly.Memory},
+		{"ada", "nightly", 1, 2 * nightly.Memory},
+	} {
 		if advice := p.Advise(other, time.Hour); advice.Memory != other.Memory {
 			t.Errorf("%+v gets %v", other, advice.Memory)
 		}

@@ -70,7 +70,9 @@ func hostsOf(job *state.Job) []protocol.HostName {
 }
 
 func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
-	explanation := protocol.Explanation{Job: showJob(c, job, view), Attempts: []protocol.Attempt{}, Sizing: showSizing(job)}
+	explanation := protocol.Explanation{
+		Job: showJob(c, job, view), Attempts: []protocol.Attempt{}, Sizing: showSizing(job),
+	}
 	explanation.Class = job.ShowClass()
 	if c.Controls(job.Owner) {
 		explanation.Spec = new(job.Spec)

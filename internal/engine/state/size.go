@@ -44,7 +44,7 @@ const (
 // Has reports whether f holds any of these facts.
 func (f Fit) Has(facts Fit) bool { return f&facts != 0 }
 
-// MaxSlots bounds what is kept of a run. In a larger job neighbouring tasks share a slot, and its busiest stands for it.
+// MaxSlots bounds what is kept of a run. In a larger job neighbouring tasks share a slot, and the busiest counts.
 const MaxSlots = 128
 
 // Slot returns the slot of a task in a job of so many.
@@ -203,7 +203,8 @@ func (s *State) tellSize(attempt *Attempt, what string) {
 // shrunkToDeath reports whether an attempt may have failed for having been shrunk, and if so ends the shrinking. A host
 // without cgroups reports the kernel's kill as a plain SIGKILL.
 func (s *State) shrunkToDeath(attempt *Attempt, result *protocol.Result) bool {
-	killed := result.Outcome == protocol.OutOfMemory || result.Outcome == protocol.Exited && result.ExitCode == lostExitCode
+	killed := result.Outcome == protocol.OutOfMemory ||
+		result.Outcome == protocol.Exited && result.ExitCode == lostExitCode
 	switch {
 	case killed && attempt.Fit.Has(ShrunkMemory):
 		s.unshrink(attempt, "was killed after its memory had been shrunk")

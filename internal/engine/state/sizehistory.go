@@ -107,7 +107,7 @@ func (z *Sizes) add(kind *Kind, run sizing.Run) {
 	kind.Runs, z.Kept = append(kind.Runs, run), z.Kept+len(run.Used)
 }
 
-// Used returns the mean CPU and the peak memory of an attempt. It is zero for one that has not ended or was not measured.
+// Used returns the mean CPU and the peak memory of an attempt. It is zero until a result has told them.
 func (a *Attempt) Used() protocol.Resources {
 	if a.Result == nil {
 		return protocol.Resources{}

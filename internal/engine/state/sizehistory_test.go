@@ -14,7 +14,8 @@ func TestSizesAreBoundedAndReachBackADay(t *testing.T) {
 	ran := func(name string, minute, slots int) *Kind {
 		job.Spec.Name = name
 		kind := z.touch(&job)
-		z.add(kind, sizing.Run{Job: sizing.Job{Submitted: time.Duration(minute) * time.Minute}, Used: make([]sizing.Use, slots)})
+		at := time.Duration(minute) * time.Minute
+		z.add(kind, sizing.Run{Job: sizing.Job{Submitted: at}, Used: make([]sizing.Use, slots)})
 		z.trim()
 		return kind
 	}
