@@ -89,8 +89,8 @@ func BenchmarkSizingReplay(b *testing.B) {
 			for _, mode := range []protocol.Mode{protocol.Advise, protocol.Act} {
 				r := ask[replay.Summary](terminal{TB: b}, "sim", "--fleet", testenv.Shared(b, "fleets/mixed-x86.yaml"),
 					"--scale", "20", "--trace", testenv.Shared(b, "data/google/"+file), "--set", "right_sizing="+string(mode))
-				fmt.Fprintf(rows, "%s\t%.0f\t%.0f\t%d\t%d\t%.2f\t\n", mode, r.EnergyKWh, r.MeanTurnaround, r.OutOfMemory,
-					r.Failed, r.Unserved)
+				fmt.Fprintf(rows, "%s\t%.0f\t%.0f\t%d\t%d\t%.2f\t\n", mode, r.EnergyKWh, r.MeanTurnaround.Std().Seconds(),
+					r.OutOfMemory, r.Failed, r.UnservedPercent)
 			}
 		})
 	}
