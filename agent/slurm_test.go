@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/slurm"
+	"github.com/heporcloud/hepor/internal/step"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -48,4 +50,35 @@ func TestASlurmJobsFilesAreOpenedAsItsOwner(t *testing.T) {
 	if text := m.read("open/errors"); !strings.Contains(text, "DUE TO TIME LIMIT") {
 		t.Errorf("the error file holds %q", text)
 	}
+}
+
+func TestAStepRunsAsTheJobsOwnerThoughTheAgentHasGone(t *testing.T) {
+	t.Parallel()
+	testenv.Root(t)
+	m := running(t, fakeSystem, func(m *machine) { // The test's own program lies where other accounts cannot look.
+		m.program[0] = m.path("agent")
+		m.write("agent", string(must(os.ReadFile(must(os.Executable())))))
+	})
+	spec := protocol.JobSpec{Command: []string{"id"}, Slurm: &protocol.SlurmJob{Ranks: 1, RankCores: 1, Attended: true}}
+	allocation := protocol.Allocation{
+		Hosts: []protocol.AllocatedHost{{Name: hostName, Tasks: 1, Cores: protocol.Core}}, Key: []byte("key"),
+	}
+	id := m.placeAs(protocol.SpecReply{Account: "nobody", Spec: spec, Allocation: &allocation})
+	m.pid(id)
+	job := slurm.NewJob(1, 0, "nobody", &spec, &allocation)
+	job.Hosts[0].Steps = get(m.leader, func() string { return m.attempt(id).Steps })
+	m.end(syscall.SIGKILL)
+
+	var stdout, stderr strings.Builder
+	s := step.Step{
+		Command: []string{"sh", "-c", "echo $(id -un) $USER $(pwd); test -x $(command -v srun) && exit 9"},
+		Stdin:   must(os.Open(os.DevNull)), Stdout: &stdout, Stderr: &stderr,
+	}
+	defer s.Stdin.Close()
+	code, err := s.Attend(must(slurm.NewRequest([]slurm.Option{{Name: "chdir", Value: "/"}}, time.Now())), job)
+	if code != 9 || err != nil || stdout.String() != "nobody nobody /\n" {
+		t.Errorf("got the code %d, %v, %q and %q", code, err, &stdout, &stderr)
+	}
+	m.start()
+	wantEnd(t, m.finished(id), protocol.Exited, 9, "")
 }

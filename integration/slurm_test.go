@@ -153,6 +153,11 @@ func TestStepsRunInsideTheirJob(t *testing.T) {
 		srun -n3 true; echo code $?`)
 	l.prints("3", "grep -c -e 'no-such-program: no such file' -e 'do not fit' errors")
 
+	// On a real host the commands are the agent's, which hands over to hepor what needs the cluster.
+	l.batch("n-1\nn-2\nn-1\nn-2\nRUNNING", "-N2", `mkdir agent; PATH=$PWD/agent:$PATH
+		for name in srun scontrol squeue; do ln -s $(command -v hepor-agent) agent/$name; done
+		srun printenv HEPOR_HOST | sort; scontrol show hostnames | sort; squeue -h -j $SLURM_JOB_ID -o %T`)
+
 	// A rank does not outlive its srun.
 	l.batch("gone", "-N2", `srun -n1 -r1 sh -c 'echo $$ >pid; exec sleep 600' & disown
 		until [ -s pid ]; do sleep 0.05; done; kill -9 $!
@@ -161,6 +166,11 @@ func TestStepsRunInsideTheirJob(t *testing.T) {
 	// Ranks that one host cannot hold are divided, and an exclusive job has all cores.
 	l.batch("3(x2) 6", "-n6", `echo $SLURM_TASKS_PER_NODE $(srun echo | wc -l)`)
 	l.batch("n-2 4", "--exclusive -x n-1", `echo $SLURMD_NODENAME $SLURM_CPUS_ON_NODE`)
+
+	// A task of an array can queue a job that follows it alone.
+	l.prints("followed 5", `sbatch -Q -W -a 4-5 --wrap '[ $SLURM_ARRAY_TASK_ID = 4 ] && exit 1
+		sbatch --parsable -d afterok:$SLURM_JOB_ID -o next --wrap "echo followed $SLURM_ARRAY_TASK_ID" >id'
+		hepor wait $(cat id) && cat next`)
 
 	// The warning goes to the ranks, or with B: to the script.
 	const warned = `trap 'echo script; touch over' USR1; rm -f ready-* over
@@ -196,7 +206,8 @@ func TestOpenMPIRunsOverTwoHosts(t *testing.T) {
 	testenv.Program(t, "mpirun")
 	l := newSlurmLab(t, wakeful)
 	must(t, os.CopyFS(l.home, os.DirFS(filepath.Join(testenv.Checkout(), "examples/mpi"))))
-	l.prints("4 ranks on 2 hosts: pi is about 3.141593", `export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+	l.prints("4 ranks on 2 hosts: pi is about 3.141593", `
+		export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 		OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1
 		hepor wait $(hepor submit pi.sh); cat pi-1.out`)
 }

@@ -28,7 +28,7 @@ type slurmSource struct {
 	sized protocol.JobFile
 }
 
-// readSlurmScript returns the job that a script's #SBATCH lines ask for, as SBATCH_ variables and options override them.
+// readSlurmScript returns the job that a script's #SBATCH lines ask for, under SBATCH_ variables and options.
 func readSlurmScript(cmd *cobra.Command, place, name, script string, options []slurm.Option, handled ...string,
 ) (*slurmSource, error) {
 	written, warnings, err := slurm.Directives(script)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,7 +32,8 @@ func scancel(cmd *cobra.Command, args []string) error {
 	if err != nil || informed(cmd, given) {
 		return err
 	}
-	if signal, given := given["signal"]; given && !slices.Contains([]string{"KILL", "SIGKILL", "9"}, strings.ToUpper(signal)) {
+	signal := cmp.Or(given["signal"], "KILL")
+	if !slices.Contains([]string{"KILL", "SIGKILL", "9"}, strings.ToUpper(signal)) {
 		return fmt.Errorf("--signal=%.20s: a job can be cancelled, but not sent a signal; nothing was done", signal)
 	}
 	c, err := connect()
@@ -42,7 +44,8 @@ func scancel(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(filter.jobs)+len(filter.users)+len(filter.names)+len(filter.partitions)+len(filter.states)+len(filter.hosts) == 0 {
+	criteria := slices.Concat(filter.users, filter.names, filter.partitions, filter.states, filter.hosts)
+	if len(filter.jobs)+len(criteria) == 0 {
 		return errors.New("give a job's ID, or say which jobs, as with --me")
 	}
 	entries, err := filter.entries(cmd.Context(), c)
@@ -71,7 +74,7 @@ func (f *jobFilter) targets(entries []queueEntry, me protocol.User) (targets []j
 	var jobs []protocol.Job
 	for _, entry := range entries {
 		if entry.Job.Owner != me.Name && me.Role != protocol.RoleAdmin && len(f.jobs)+len(f.users) == 0 ||
-			!among(f.partitions, entry.Job.Partition...) {
+			len(entry.Job.Partition) == 0 && !among(f.partitions, slurm.NoPartition) {
 			continue
 		}
 		if indexes[entry.Job.ID] == nil {

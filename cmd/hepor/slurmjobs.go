@@ -63,7 +63,8 @@ func parseJobTasks(lists ...string) (jobs []jobTasks, err error) {
 }
 
 // newJobFilter takes your Unix name for your name in the cluster, which may differ, since scripts say -u $USER.
-func newJobFilter(ctx context.Context, c *client.Client, given map[string]string, ids []string) (f jobFilter, err error) {
+func newJobFilter(ctx context.Context, c *client.Client, given map[string]string, ids []string,
+) (f jobFilter, err error) {
 	f = jobFilter{users: commaList(given["user"]), names: commaList(given["name"])}
 	f.partitions, f.states = commaList(given["partition"]), commaList(strings.ToUpper(given["states"]))
 	if _, me := given["me"]; me || slices.Contains(f.users, os.Getenv("USER")) {

@@ -143,8 +143,9 @@ func (e queueEntry) field(letter string) string {
 	long, short := slurmState(e.State)
 	return map[string]string{
 		"i": id, "A": e.ID.String(), "F": job.ID.String(), "K": index, "j": job.Name, "u": string(job.Owner),
-		"P": cmp.Or(strings.Join(job.Partition, ","), "all"), "t": short, "T": long, "M": slurm.Clock(elapsed),
-		"l": limit, "L": left, "D": strconv.Itoa(nodes), "C": (job.Cores * protocol.CPU(tasks)).String(),
+		"P": cmp.Or(strings.Join(job.Partition, ","), slurm.NoPartition), "t": short, "T": long,
+		"M": slurm.Clock(elapsed), "l": limit, "L": left, "D": strconv.Itoa(nodes),
+		"C": (job.Cores * protocol.CPU(tasks)).String(),
 		"m": fmt.Sprintf("%dM", job.Memory/protocol.MiB), "N": slurm.CompressHosts(hosts), "R": place, "r": reason,
 		"S": started, "V": job.Submitted.Local().Format(stamp), "Q": strconv.Itoa(job.Priority),
 	}[letter]

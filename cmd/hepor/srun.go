@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +21,7 @@ func newSrunCommand() *cobra.Command {
 	return slurmCommand(&cobra.Command{
 		Use:   "srun [OPTION...] COMMAND [ARG...]",
 		Short: "Start a command's ranks on a job's hosts",
-		Long: "Inside a Slurm script or a shell of \"hepor shell\", srun uses that job's hosts. Elsewhere it submits a job,\n" +
+		Long: "Inside a Slurm script or \"hepor shell\", srun uses that job's hosts. Elsewhere it submits a job,\n" +
 			"with sbatch's options, which ends when srun does. It exits with the highest code of its ranks.\n\n" +
 			"  -n --ntasks    -N --nodes     -c --cpus-per-task   --ntasks-per-node   --gpus-per-task   --gres\n" +
 			"  -w --nodelist  -x --exclude   -r --relative     -m --distribution      --overlap      -O --overcommit\n" +
@@ -79,7 +81,9 @@ func attend(cmd *cobra.Command, source *jobSource, file protocol.JobFile, s *ste
 	if err != nil {
 		return err
 	}
-	allocation, err := patient(cmd, c).Allocation(cmd.Context(), id, jobTeller(cmd, id).tell)
+	waiting, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	defer stop()
+	allocation, err := patient(cmd, c).Allocation(waiting, id, jobTeller(cmd, id).tell)
 	if refusal, is := errors.AsType[*protocol.Error](err); is && refusal.Code == protocol.Conflict {
 		if job, unknown := c.Job(cmd.Context(), id); unknown == nil && job.State.Ended() {
 			return errors.New(ending(job))

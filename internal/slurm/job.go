@@ -11,6 +11,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// NoPartition is shown for the partition of a job in a cluster without any, since scripts expect a name.
+const NoPartition = "all"
+
 // Job is one run of a job, or of a task of an array, as Slurm would describe it.
 type Job struct {
 	// ID differs between the tasks of an array. ArrayID is the first one's, or zero outside an array.

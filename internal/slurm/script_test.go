@@ -53,8 +53,10 @@ var spellings = map[string][]string{
 	"name=a b": {
 		`-J "a b"`, `-J'a b'`, `--job-name="a b"`, `--job-name a\ b`, `--job='a b' # why`, "-J x\n-J 'a b'", `-HJ "a b"#`,
 	},
-	"name=a#b":                     {`-J "a#b"`, `-J a\#b`},
-	"1x4; mem=0":                   {"-c4", "-c 4", "--cpus-per-task=4", "--cpus-per-t 4", "-n4", "-n2 -c2", "--mincpus 4"},
+	"name=a#b": {`-J "a#b"`, `-J a\#b`},
+	"1x4; mem=0": {
+		"-c4", "-c 4", "--cpus-per-task=4", "--cpus-per-t 4", "-n4", "-n2 -c2", "--mincpus 4",
+	},
 	"ranks=8x1; most=8":            {"--ntasks=8", "\t-n\t8"},
 	"2x4":                          {"-N2 -n8", "-N 2-4 -n 7", "--nodes=2 --ntasks-per-node=4", "-n8 --tasks-per-node 4"},
 	"2x1":                          {"-N2", "-N4 -n2", "-w a,b", "-N2 -n8 -O"},

@@ -108,6 +108,9 @@ func (r *Request) Variables(submitter map[string]string) map[string]string {
 	set(int(r.memory/protocol.MiB), "MEM_PER_NODE")
 	set(int(r.Slurm.CoreMemory/protocol.MiB), "MEM_PER_CPU")
 	set(int(r.gpuMemory/protocol.MiB), "MEM_PER_GPU")
+	if len(r.File.Partition) > 0 { // A cluster without partitions drops them from the job.
+		env["SLURM_JOB_PARTITION"] = r.File.Partition[0]
+	}
 	if r.Overcommit {
 		set(1, "OVERCOMMIT")
 	}

@@ -21,7 +21,7 @@ type demand struct {
 	overcommit bool
 }
 
-// newDemand fills in what srun's options leave open from the job's variables, and refuses what the job is too small for.
+// newDemand fills in what srun's options leave open from the job's variables, and refuses what cannot fit.
 func newDemand(asked *slurm.Request, job *slurm.Job, env map[string]string) (demand, error) {
 	inherited := func(name string) int {
 		number, _ := strconv.Atoi(env["SLURM_"+name])
@@ -136,7 +136,7 @@ type seat struct {
 	gpus        []int
 }
 
-// seats numbers the ranks host by host, or if cyclic, one on each host in turn. Of gpus, each host's list is shared out.
+// seats numbers the ranks host by host, or if cyclic, one on each host in turn. It shares out each host's gpus.
 func (d *demand) seats(counts []int, gpus [][]int, cyclic bool) (seats []seat) {
 	for host, count := range counts {
 		for local := range count {

@@ -46,7 +46,11 @@ func tellAllocation(env map[string]string, task *platform.Task) {
 	maps.Copy(env, slurm.Variables(slurmJob(task), here, &task.Spec, task.Allocation.Restarts))
 	env["SLURM_JOB_UID"] = strconv.Itoa(int(task.Account.UID))
 	env["SLURM_JOB_GID"] = strconv.Itoa(int(task.Account.GID))
+	env["SLURM_JOB_PARTITION"] = cmp.Or(env["SLURM_JOB_PARTITION"], slurm.NoPartition)
 	env["HOSTNAME"] = string(task.Host)
+	if task.Spec.GPUs > 0 {
+		env["SLURM_JOB_GPUS"] = env["HEPOR_GPUS"]
+	}
 }
 
 func slurmJob(task *platform.Task) slurm.Job {

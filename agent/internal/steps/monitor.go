@@ -1,4 +1,4 @@
-// Package steps is the monitor of a task that runs no command of its own, but the ranks that srun or "hepor shell" send.
+// Package steps is the monitor of a task that runs no command of its own, but the ranks that are sent to it.
 package steps
 
 import (

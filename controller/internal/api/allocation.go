@@ -49,10 +49,14 @@ func (s *Server) allocationOf(c call, st *state.State, job *state.Job) (protocol
 	return allocation, nil
 }
 
-// divide comes before a job is sealed and hashed, since it changes the job's sizes.
+// divide settles what a Slurm job leaves to the cluster. It comes before the job is hashed, since it changes the job.
 func (s *Server) divide(c call, spec *protocol.JobSpec) error {
-	if spec.Slurm == nil || spec.Slurm.MostHosts <= spec.Tasks {
+	if spec.Slurm == nil || spec.Slurm.MostHosts <= spec.Tasks && spec.After.IsZero() {
 		return nil
 	}
-	return cmp.Or(s.core.Peek(c, func(st *state.State) { st.Divide(spec) }), spec.Validate())
+	err := s.core.Peek(c, func(st *state.State) {
+		st.Divide(spec)
+		st.NameTasks(spec.After)
+	})
+	return cmp.Or(err, spec.Validate())
 }

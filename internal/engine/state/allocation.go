@@ -38,6 +38,21 @@ func (s *State) Allocation(attempt *Attempt) (allocation protocol.Allocation, fi
 	return allocation, members[0].Attempt.ID
 }
 
+// NameTasks rewrites each dependency on the job ID that a task of a live array has for itself, as $SLURM_JOB_ID, into
+// one on that task.
+func (s *State) NameTasks(after protocol.Dependencies) {
+	for i, on := range after.List {
+		if on.Kind == protocol.Singleton || on.Index != nil || s.Jobs[on.Job] != nil {
+			continue
+		}
+		for _, job := range s.Jobs { // At most one matches.
+			if on.Job > job.ID && on.Job < job.ID+protocol.JobID(job.Spec.Array.Len()) {
+				after.List[i].Job, after.List[i].Index = job.ID, new(job.Spec.Array.Index(int(on.Job-job.ID)))
+			}
+		}
+	}
+}
+
 // Divide spreads a Slurm job that leaves the number of its hosts open over the fewest that can hold it. One that no
 // number of them can hold stays as it is.
 func (s *State) Divide(spec *protocol.JobSpec) {
