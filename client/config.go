@@ -22,6 +22,8 @@ const fileName = "client.yaml"
 
 // Config is the content of a client file.
 type Config struct {
+	// Name tells the cluster from the file's others.
+	Name string `yaml:"name,omitempty" json:"name,omitempty"`
 	// Addresses are the controllers' APIs, each as host:port.
 	Addresses []string `yaml:"addresses" json:"addresses"`
 	// CA is the cluster's certificate authority, in PEM form.
@@ -29,6 +31,10 @@ type Config struct {
 	Token string `yaml:"token" json:"token"`
 	// Scratch says that the hosts share no folders with this machine, so that jobs start in an empty one by default.
 	Scratch bool `yaml:"scratch,omitempty" json:"scratch,omitempty"`
+	// File names another client file, which stands in for Addresses, CA and Token. Find follows it, and Load does not.
+	File string `yaml:"file,omitempty" json:"file,omitempty"`
+	// Clusters are further ones, which a quote asks too.
+	Clusters []Config `yaml:"clusters,omitempty" json:"clusters,omitempty"`
 }
 
 func inConfigFolder(name string) (string, error) {
@@ -50,21 +56,21 @@ func DefaultPath() (string, error) {
 // DevDir returns the folder of a plain "hepor dev", in which Find looks last.
 func DevDir() (string, error) { return inConfigFolder("dev") }
 
-// Find loads the client file at DefaultPath, or if there is none and $HEPOR_CONFIG is unset, the one in DevDir.
-func Find() (Config, error) {
-	path, err := DefaultPath()
+func findFile() (config Config, path string, err error) {
+	usual, err := DefaultPath()
 	if err != nil {
-		return Config{}, err
+		return config, "", err
 	}
-	config, err := Load(path)
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv(ConfigVariable) == "" {
-		config, err = Load(filepath.Join(filepath.Dir(path), "dev", fileName))
+	path = usual
+	if config, err = Load(path); errors.Is(err, fs.ErrNotExist) && os.Getenv(ConfigVariable) == "" {
+		path = filepath.Join(filepath.Dir(usual), "dev", fileName)
+		config, err = Load(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return Config{}, fmt.Errorf(`there is no client file at %s; run "hepor login" on a login host, `+
-			`start a trial cluster with "hepor dev", or set %s to one`, path, ConfigVariable)
+		err = fmt.Errorf(`there is no client file at %s; run "hepor login" on a login host, `+
+			`start a trial cluster with "hepor dev", or set %s to one`, usual, ConfigVariable)
 	}
-	return config, err
+	return config, path, err
 }
 
 // Load reads a client file.
@@ -76,7 +82,7 @@ func Load(path string) (Config, error) {
 	defer file.Close()
 	var config Config
 	if err = yamlfile.Read(file, &config); err == nil {
-		_, err = config.trust()
+		err = config.validate()
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("read the client file %s: %w", path, err)

@@ -44,6 +44,8 @@ type Job struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Message string  `json:"message,omitempty"`
 	Energy  Joules  `json:"energy_joules"`
+	// Contract is set once a flexible job has been booked, or refused a booking.
+	Contract *Booking `json:"contract,omitempty"`
 }
 
 // Attempt is one try at running a task, or its stay on one host if it moves.
@@ -107,6 +109,8 @@ type Receipt struct {
 	PeakMemory Bytes       `json:"peak_memory_bytes"`
 	Sizes      TaskSizes   `json:"task_sizes"`
 	Hosts      []HostShare `json:"hosts"`
+	// Contract holds what was promised, to compare with the above.
+	Contract *Booking `json:"contract,omitempty"`
 }
 
 // HostShare is what a job used on one host.

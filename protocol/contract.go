@@ -28,7 +28,9 @@ type Contract struct {
 	ID   ContractID   `json:"id,omitempty"`
 	Kind ContractKind `json:"kind"`
 	// Best marks the one in its quote that serves the goal best.
-	Best  bool      `json:"best,omitempty"`
+	Best bool `json:"best,omitempty"`
+	// Late marks one that misses the window or the deadline. Only the contract for now can.
+	Late  bool      `json:"late,omitempty"`
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
 	// Cores are for each task.
@@ -51,11 +53,9 @@ type Saving struct {
 	CO2    float64 `json:"co2_percent"`
 }
 
-// Acceptance answers the acceptance of a contract: with a job, or with a refusal and a fresh quote.
+// Acceptance answers the acceptance of a contract.
 type Acceptance struct {
-	Job     JobID  `json:"job,omitempty"`
-	Refusal string `json:"refusal,omitempty"`
-	Fresh   *Quote `json:"fresh,omitempty"`
+	Job JobID `json:"job"`
 }
 
 // Booking is a job's contract and what has become of it.

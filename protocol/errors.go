@@ -25,6 +25,8 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Fresh goes with the refusal of a stale offer.
+	Fresh *Quote `json:"fresh,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -8,6 +8,9 @@ import (
 // MaxWindow is the longest that a job may be delayed, and the furthest that its deadline is looked towards.
 const MaxWindow = Duration(14 * 24 * time.Hour)
 
+// DefaultWindow is that of a quote which names neither a window nor a deadline.
+const DefaultWindow = Duration(6 * time.Hour)
+
 const maxDurations = 64
 
 // Goal is what a contract is chosen to minimise.
@@ -64,10 +67,23 @@ func (s *JobSpec) Flexible() bool {
 	return s.Flexibility != nil && (s.Flexibility.Window > 0 || !s.Flexibility.Deadline.IsZero())
 }
 
-func (f *Flexibility) validate() error {
+// Width returns the cores that a contract may change: those of one task, or of a whole gang.
+func (s *JobSpec) Width() CPU {
+	if s.Gang {
+		return s.Cores * CPU(s.Tasks)
+	}
+	return s.Cores
+}
+
+func (s *JobSpec) validateFlexibility() error {
+	f := s.Flexibility
 	switch {
 	case f == nil:
 		return nil
+	case s.Service != nil:
+		return Invalid.Errorf("flexible, deadline and durations are for batch jobs; a service runs until it is cancelled")
+	case s.Maintenance && s.Flexible():
+		return Invalid.Errorf("maintenance: such a job gets no contract; leave out flexible and deadline")
 	case f.Window < 0 || f.Window > MaxWindow:
 		return Invalid.Errorf("flexible: %v is not between 0 and the limit of 14 days", f.Window)
 	case !f.Deadline.IsZero() && (f.Deadline.Year() < 1970 || f.Deadline.Year() > 2200):

@@ -180,7 +180,7 @@ func (s *JobSpec) Validate() error {
 			return Invalid.Errorf("hosts: %v", err)
 		}
 	}
-	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing(), s.Flexibility.validate()); err != nil {
+	if err := cmp.Or(s.validatePlatforms(), s.validateQueueing(), s.validateFlexibility()); err != nil {
 		return err
 	}
 	return cmp.Or(s.validateService(), s.validateSlurm(), s.validateText())

@@ -48,7 +48,8 @@ type JobFile struct {
 	Lease      Duration `yaml:"lease"`
 	Duplicates bool     `yaml:"duplicates"`
 
-	ServiceKeys `yaml:",inline"`
+	ServiceKeys  `yaml:",inline"`
+	ContractKeys `yaml:",inline"`
 }
 
 // CommandLine is a program and its arguments. Written as one string, it is a line for /bin/sh.
@@ -108,6 +109,7 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		spec.Tasks = *f.Tasks
 	}
 	spec = spec.WithDefaults(submitter)
+	spec.Flexibility = f.flexibility(&spec)
 	return spec, spec.Validate()
 }
 

@@ -23,6 +23,10 @@ func connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connectTo(config)
+}
+
+func connectTo(config client.Config) (*client.Client, error) {
 	folder, err := os.UserCacheDir()
 	if err != nil {
 		return client.New(config)

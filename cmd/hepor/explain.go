@@ -43,6 +43,7 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 	if job.Class != nil {
 		out.row("class:", job.Class.String())
 	}
+	showBooking(out, job.Contract)
 	const mostShown = 50
 	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
 		out.line("")

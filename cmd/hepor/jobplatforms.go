@@ -60,7 +60,7 @@ func addPlatformFlags(add func(name, unit, help string, override func(*protocol.
 
 // resolveFiles makes the job's paths on the hosts absolute, and reads its cloud-init files.
 func resolveFiles(cmd *cobra.Command, file *protocol.JobFile) error {
-	if err := resolveBegin(file); err != nil {
+	if err := cmp.Or(resolveBegin(file), resolveDeadline(file)); err != nil {
 		return err
 	}
 	var paths []*string

@@ -46,6 +46,9 @@ func newLoginCommand() *cobra.Command {
 			return fmt.Errorf("%s may be the client file of another user or cluster; set %s to a new file, or give --force",
 				path, client.ConfigVariable)
 		}
+		if old, err := client.Load(path); err == nil {
+			config.Name, config.Clusters = old.Name, old.Clusters
+		}
 		if err := config.Save(path); err != nil {
 			return err
 		}

@@ -2,12 +2,11 @@ package main
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // contractFlags adds to "hepor sim" the flags about flexible jobs and the grid.
@@ -26,7 +25,10 @@ func contractFlags(cmd *cobra.Command, c *study.Contracts) {
 	}
 	flags.Var(textFlag(&c.Window, "duration"), "flexible", "let every job be delayed by up to this long, such as 6h")
 	add("flexible-share", "share", "make only this part of the jobs flexible, such as 0.5 or 50%",
-		func(text string) error { c.Share = new(float64); return parseShare(text, c.Share) })
+		func(text string) error {
+			c.Share = new(float64)
+			return (*protocol.Fraction)(c.Share).UnmarshalText([]byte(text))
+		})
 	add("contract", "kind", "what flexible jobs take: now, delayed, resized or best (default delayed)",
 		into((*string)(&c.Contract)))
 	add("minimise", "goal", "what contracts minimise: energy, cost, carbon or balance (default energy)",
@@ -34,22 +36,10 @@ func contractFlags(cmd *cobra.Command, c *study.Contracts) {
 	flags.BoolVar(&c.Declared, "declared", false, "have every job declare its true duration")
 	c.Serial = 0.05
 	add("serial", "share", "the serial work of a resized job, by Amdahl's law (default 5%)",
-		func(text string) error { return parseShare(text, &c.Serial) })
+		func(text string) error { return (*protocol.Fraction)(&c.Serial).UnmarshalText([]byte(text)) })
 	add("carbon", "file", "a CSV series of grams of CO2 a kWh; the engine sees only its past", into(&c.Carbon))
 	add("prices", "file", "a CSV series of prices a kWh, in place of --price", into(&c.Prices))
 	add("start", "date", "the date of time 0, such as 2020-01-01, in UTC unless it says (default: the log's)",
 		into(&c.Start))
 	cmd.MarkFlagsMutuallyExclusive("price", "prices")
-}
-
-// parseShare reads 0.05 or 5%.
-func parseShare(text string, share *float64) (err error) {
-	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	if *share, err = strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(number), ",", "."), 64); percent {
-		*share /= 100
-	}
-	if err != nil || !(*share >= 0 && *share <= 1) {
-		return errors.New("give a share from 0 to 1, such as 0.05, or a percentage, such as 5%")
-	}
-	return nil
 }

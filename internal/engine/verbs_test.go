@@ -36,7 +36,8 @@ func (w *world) do(text string) {
 			}
 		}
 		verb := fields[0]
-		known := l.direct(verb) || l.administer(verb) || l.befall(verb) || l.share(verb) || l.serve(verb) || l.scale(verb)
+		known := l.direct(verb) || l.administer(verb) || l.befall(verb) || l.share(verb) || l.serve(verb) || l.scale(verb) ||
+			l.contract(verb)
 		if !known || len(l.options) > 0 {
 			w.fail("%q has an unknown verb or option", part)
 		}
@@ -280,6 +281,7 @@ func (l line) addHosts() {
 		Capacity: protocol.Resources{CPU: 4 * protocol.Core, Memory: 8 * protocol.GiB}, Emulated: !l.flag("real"),
 		Subnet: netip.MustParsePrefix("10.0." + l.option("subnet", "0") + ".0/24"),
 	}
+	l.parse(l.option("cores", "4"), &facts.Capacity.CPU)
 	facts.Hypervisor = l.option("hypervisor", "qemu")
 	for _, platform := range l.platforms("container,vm,vm-container") {
 		facts.Platforms = facts.Platforms.With(platform)

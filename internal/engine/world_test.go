@@ -263,6 +263,8 @@ func (w *world) narrate(entry state.Entry, outcome state.Outcome) {
 		if outcome.Job == command.ID {
 			w.specs[command.ID] = &command.Spec
 		}
+	case *state.Accept:
+		w.specs[outcome.Job] = &w.state.Jobs[outcome.Job].Spec
 	case *state.Place:
 		text := ""
 		for _, share := range command.Shares {

@@ -74,7 +74,7 @@ func (w *world) flexibility(logged *trace.Job, spec *protocol.JobSpec) *protocol
 	f, wish := &w.contracts.Flexibility, &protocol.Flexibility{}
 	if f.Declared {
 		takes := protocol.Duration(max(w.atClock(logged.Runtime, state.ReferenceMHz), 1))
-		wish.Durations = []protocol.SizedDuration{{Cores: state.SizeOf(spec), Duration: takes}}
+		wish.Durations = []protocol.SizedDuration{{Cores: spec.Width(), Duration: takes}}
 	}
 	// Multiples of the golden ratio fall evenly, and in step with no pattern of the log.
 	if _, place := math.Modf(float64(w.submitted) * math.Phi); f.Window > 0 && place < *f.Share {
@@ -98,7 +98,7 @@ func (w *world) noteContracts(result *state.Result) {
 		if resized.Gang {
 			from *= protocol.CPU(resized.Tasks)
 		}
-		factor := contracts.Amdahl(w.contracts.Serial, from, state.SizeOf(spec))
+		factor := contracts.Amdahl(w.contracts.Serial, from, spec.Width())
 		resized.Runtime = time.Duration(float64(resized.Runtime) * factor)
 		resized.Tasks, resized.Each.CPU, j.trace = spec.Tasks, spec.Cores, &resized
 	}

@@ -68,10 +68,12 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 		"GET /v1/hosts/1/tasks", "GET /v1/jobs/1/moves/1", "GET /v1/advice", "GET /v1/shares", "GET /v1/maintenance",
 		"GET /v1/jobs/1/live-tasks",
 	})
+	viewer = append(viewer, "GET /v1/quotes")
 	user := slices.Concat(viewer, []string{
 		"POST /v1/jobs", "PATCH /v1/jobs/1", "POST /v1/jobs/1/cancel", "POST /v1/jobs/1/tasks/1/migrate",
 		"GET /v1/jobs/1/allocation",
 	})
+	user = append(user, "POST /v1/quotes", "POST /v1/contracts/1/accept")
 	for role, want := range map[protocol.Role][]string{
 		protocol.RoleNone: openRoutes, protocol.RoleViewer: viewer, protocol.RoleUser: user,
 	} {

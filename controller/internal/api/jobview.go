@@ -32,6 +32,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
 		Energy: job.Energy.Total.Joules(),
 	}
+	shown.Contract = showContract(job)
 	switch {
 	case job.Waiting > 0 && view != nil:
 		shown.Waiting = view.Engine().Waiting(job)
@@ -122,6 +123,7 @@ func receiptOf(job *state.Job) protocol.Receipt {
 		Sizes:   taskSizes(job),
 		Charges: chargesOf(job.Energy, job.Bill),
 	}
+	receipt.Contract = showContract(job)
 	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
 	for _, attempt := range job.Attempts() {
 		attempts[attempt.Host]++

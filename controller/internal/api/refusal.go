@@ -55,7 +55,7 @@ func fromHuma(status int, message string, causes ...error) huma.StatusError {
 
 func (s *Server) refusal(err error) *refusal {
 	if coded, ok := errors.AsType[*protocol.Error](err); ok {
-		return &refusal{Code: coded.Code, Message: err.Error()}
+		return &refusal{Code: coded.Code, Message: err.Error(), Fresh: coded.Fresh}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return &refusal{Code: protocol.Unavailable, Message: "the request was given up before it was decided"}

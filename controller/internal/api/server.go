@@ -65,6 +65,7 @@ func New(options Options) *Server {
 	s.toLeader = sync.OnceValue(s.newTransport)
 	s.api = newHuma(s.mux)
 	s.routeJobs()
+	s.routeContracts()
 	s.routeOutput()
 	s.routeMoves()
 	s.routeAllocations()

@@ -16,30 +16,36 @@ type submitInput struct {
 }
 
 func (s *Server) submit(c call, in *submitInput) (*body[protocol.Submitted], error) {
-	spec := in.Body.WithDefaults(protocol.Arch(runtime.GOARCH))
-	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
-	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
-	if err := cmp.Or(unread, spec.Validate(), mayAskFor(c, &spec, in.Key)); err != nil {
-		return nil, err
-	}
-	if err := s.divide(c, &spec); err != nil {
-		return nil, err
-	}
-	job, err := s.submission(c, spec)
+	job, err := s.admit(c, in.Body, in.Key)
 	if err != nil {
-		return nil, err
-	}
-	var refused error
-	err = s.core.Peek(c, func(st *state.State) {
-		if refused = checkAccount(st, &job); refused == nil {
-			refused = s.queue.admit(st, &job, s.limits.queue)
-		}
-	})
-	if err = cmp.Or(err, refused); err != nil {
 		return nil, err
 	}
 	outcome, err := s.commitJob(c, state.Submit{Key: in.Key, Submission: job})
 	return answer(protocol.Submitted{ID: outcome.Job}, err)
+}
+
+// admit completes and checks a job that is to be submitted or quoted.
+func (s *Server) admit(c call, spec protocol.JobSpec, key string) (job state.Submission, err error) {
+	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
+	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
+	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
+	if err := cmp.Or(unread, spec.Validate(), mayAskFor(c, &spec, key)); err != nil {
+		return job, err
+	}
+	if err := s.divide(c, &spec); err != nil {
+		return job, err
+	}
+	job, err = s.submission(c, spec)
+	if err != nil {
+		return job, err
+	}
+	var refused error
+	err = s.core.Peek(c, func(st *state.State) {
+		if refused = cmp.Or(checkAccount(st, &job), checkFlexibility(st, &spec)); refused == nil {
+			refused = s.queue.admit(st, &job, s.limits.queue)
+		}
+	})
+	return job, cmp.Or(err, refused)
 }
 
 func mayAskFor(c call, spec *protocol.JobSpec, key string) error {

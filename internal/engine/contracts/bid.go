@@ -10,18 +10,16 @@ import (
 // Eq. 2 says what a job is billed, which is not what it adds: that depends on whether it keeps a host on. A placement is
 // charged for the time in which its host would otherwise be empty, and for its cores' share of the idle watts at all
 // times, since the room that it fills could have served another job.
-var (
-	aloneWeight = 1.0
-	shareWeight = 1.0
+const (
 	// emptyWeight prefers the fuller of two busy hosts, as the paper's best fit does.
 	emptyWeight = 0.05
 	// forecastTrust is the chance that a host is on anyway when only the forecast says so.
 	forecastTrust = 0.5
 	// companyWeight is how much of a host's idle watts later jobs are expected to share, if it is opened at the end of
 	// the window on a busy cluster. Those that arrive meanwhile can join it there, and not if it is opened at once.
-	companyWeight = 0.3
+	companyWeight = 0.08
 	// delayWeight is the share of its cost that a job must save to wait for its whole window.
-	delayWeight = 0.01
+	delayWeight = 0.02
 )
 
 // stretch is a level as one request sees it.
@@ -102,7 +100,7 @@ func (h *Host) idleWatts() float64 {
 // taskWatts returns the least that a task is charged on the host.
 func (h *Host) taskWatts(r *Request) float64 {
 	share := float64(r.held(h, 1).CPU) / float64(h.Capacity.CPU)
-	return float64(h.coreWatts())*r.Each.CPU.Cores() + shareWeight*share*h.idleWatts()
+	return float64(h.coreWatts())*r.Each.CPU.Cores() + share*h.idleWatts()
 }
 
 // bids appends a host's bid for each of some rising starts. It moves a window along the stretches, with a queue of
@@ -110,7 +108,8 @@ func (h *Host) taskWatts(r *Request) float64 {
 func (b *Board) bids(into []bid, r *Request, h *Host, stretches []stretch, takes time.Duration, starts []state.Time) []bid {
 	tight, head := b.search.tight[:0], 0
 	idle, watts := h.idleWatts(), h.taskWatts(r)
-	emptyWatts := emptyWeight * idle * float64(r.Each.CPU) / float64(h.Capacity.CPU)
+	taskShare := float64(r.Each.CPU) / float64(h.Capacity.CPU)
+	emptyWatts := emptyWeight * idle * taskShare
 	first, next := 0, 0
 	for _, start := range starts {
 		end := start.Add(takes)
@@ -136,11 +135,13 @@ func (b *Board) bids(into []bid, r *Request, h *Host, stretches []stretch, takes
 			aloneFrom, loadFrom := stretches[first].sums(from)
 			aloneTo, loadTo := stretches[next-1].sums(to)
 			offer.each = watts*(to-from) + emptyWatts*(to-from-(loadTo-loadFrom))
-			offer.opening = aloneWeight * idle * (aloneTo - aloneFrom)
+			offer.opening = idle * (aloneTo - aloneFrom)
 			if s := &stretches[first]; first == next-1 && s.alone == 1 && idle > 0 {
 				offer.opening += b.bridging(h, s, start) * (to - from) / takes.Seconds()
 			}
-			offer.opening *= 1 - b.search.company*b.lateness(r, start)
+			// The more of the host the job takes, the less is left for company.
+			relief := offer.opening * b.search.company * b.lateness(r, start)
+			offer.opening, offer.each = offer.opening-relief, offer.each+relief*taskShare
 		}
 		into = append(into, offer)
 	}
@@ -158,5 +159,5 @@ func (b *Board) bridging(h *Host, empty *stretch, start state.Time) float64 {
 
 // lateness returns how much of its window a job has used by a start, from 0 to 1.
 func (b *Board) lateness(r *Request, start state.Time) float64 {
-	return float64(start-b.Now) / float64(max(r.Latest-b.Now, 1))
+	return float64(start-b.Now) / float64(max(r.Window, 1))
 }

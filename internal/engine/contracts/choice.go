@@ -2,6 +2,7 @@ package contracts
 
 import (
 	"math"
+	"time"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -29,43 +30,47 @@ func (b *Board) Choose(requests []Request, goal protocol.Goal, limit protocol.Jo
 
 func (b *Board) balanced(requests []Request, limit protocol.Joules) Choice {
 	var choices []Choice
-	var points []point
+	var points []Point
 	for i := range requests {
 		for _, p := range b.find(&requests[i], front) {
 			if energy := b.Energy(&p, nil); energy < limit*(1-1e-6) {
-				choices, points = append(choices, Choice{p, i}), append(points, point{float64(p.Start - b.Now), float64(energy)})
+				choices, points = append(choices, Choice{p, i}), append(points, Point{p.Start.Sub(b.Now), energy})
 			}
 		}
 	}
 	if len(choices) == 0 {
 		return Choice{}
 	}
-	return choices[narrow(points)]
+	return choices[Narrow(points)]
 }
 
-// point is a candidate's delay and energy, in any units.
-type point struct{ delay, energy float64 }
+// Point is a candidate's delay and energy.
+type Point struct {
+	Delay  time.Duration
+	Energy protocol.Joules
+}
 
-// narrow returns the index of the point nearest to the origin, once each axis has been scaled to run from 0 at its
+// Narrow returns the index of the point nearest to the origin, once each axis has been scaled to run from 0 at its
 // least value to 1 at its greatest. Of two that are equally near, it takes the one with less energy.
-func narrow(points []point) (best int) {
+func Narrow(points []Point) (best int) {
 	low, high := points[0], points[0]
 	for _, p := range points {
-		low = point{min(low.delay, p.delay), min(low.energy, p.energy)}
-		high = point{max(high.delay, p.delay), max(high.energy, p.energy)}
-	}
-	scaled := func(value, low, high float64) float64 {
-		if high == low {
-			return 0
-		}
-		return (value - low) / (high - low)
+		low = Point{min(low.Delay, p.Delay), min(low.Energy, p.Energy)}
+		high = Point{max(high.Delay, p.Delay), max(high.Energy, p.Energy)}
 	}
 	nearest := math.Inf(1)
 	for i, p := range points {
-		distance := math.Hypot(scaled(p.delay, low.delay, high.delay), scaled(p.energy, low.energy, high.energy))
-		if distance < nearest || distance == nearest && p.energy < points[best].energy {
+		distance := math.Hypot(scaled(p.Delay, low.Delay, high.Delay), scaled(p.Energy, low.Energy, high.Energy))
+		if distance < nearest || distance == nearest && p.Energy < points[best].Energy {
 			best, nearest = i, distance
 		}
 	}
 	return best
+}
+
+func scaled[T time.Duration | protocol.Joules](value, low, high T) float64 {
+	if high == low {
+		return 0
+	}
+	return float64(value-low) / float64(high-low)
 }

@@ -20,6 +20,8 @@ type Request struct {
 	Duration time.Duration
 	// Earliest and Latest bound the start, and EndBy the end.
 	Earliest, Latest, EndBy state.Time
+	// Window is all the delay that the job was allowed, against which a delay is measured.
+	Window time.Duration
 }
 
 // Placement is one way to meet a request. It is none if it has no seats, and is valid while the board's hosts are.
@@ -128,7 +130,7 @@ func (b *Board) first(r *Request, keep rule) Placement {
 func (b *Board) find(r *Request, keep rule) []Placement {
 	q := &b.search
 	q.rule, q.found, q.company = keep, nil, 0
-	if expected := b.Arrivals * r.Latest.Sub(b.Now).Hours(); keep == cheapest && expected > 1 {
+	if expected := b.Arrivals * r.Window.Hours(); keep == cheapest && expected > 1 {
 		q.company = companyWeight * (1 - 1/expected)
 	}
 	var paces []float64
@@ -289,4 +291,22 @@ func (q *search) beats(a, b *Placement) bool {
 	default:
 		return cheap
 	}
+}
+
+// Gain returns the share of its cost that a job saves by going from one placement to another that Cheapest has just
+// found. Of the first it reads only the start, and each seat's host and tasks. If that no longer fits, all is gained.
+func (b *Board) Gain(r *Request, from, to *Placement) float64 {
+	q, score := &b.search, 0.0
+	takes := r.takes(slices.MaxFunc(from.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) }).Host.Pace)
+	for _, seat := range from.Seats {
+		start := max(from.Start, seat.Host.From)
+		q.stretches = b.stretches(q.stretches[:0], r, seat.Host, max(b.Now, seat.Host.From), start.Add(takes))
+		q.bids = b.bids(q.bids[:0], r, seat.Host, q.stretches, takes, []state.Time{start})
+		if q.bids[0].slots < seat.Tasks {
+			return 1
+		}
+		score += q.bids[0].price(seat.Tasks)
+	}
+	score += math.Abs(score) * delayWeight * b.lateness(r, from.Start)
+	return (score - to.score) / math.Abs(score)
 }

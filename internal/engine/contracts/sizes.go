@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -19,7 +18,7 @@ func Declared(spec *protocol.JobSpec) time.Duration {
 	if f == nil || len(f.Durations) == 0 {
 		return 0
 	}
-	size := state.SizeOf(spec)
+	size := spec.Width()
 	if at := indexOf(f.Durations, size); at >= 0 {
 		return f.Durations[at].Duration.Std()
 	}
@@ -40,7 +39,7 @@ func indexOf(table []protocol.SizedDuration, size protocol.CPU) int {
 // its duration at its own size, and learnt what earlier runs of its kind took.
 func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.SizedDuration,
 ) (sizes []protocol.SizedDuration, source string) {
-	f, size, unit := spec.Flexibility, state.SizeOf(spec), protocol.Millicore
+	f, size, unit := spec.Flexibility, spec.Width(), protocol.Millicore
 	if spec.Gang {
 		unit = spec.Cores
 	}

@@ -95,7 +95,7 @@ func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CP
 			fit = 1
 		}
 		key := kind{n.model, n.offer.Standing, n.offer.Closes, n.offer.StaysOn}
-		if len(n.stays)+len(n.claims)+len(n.calendar()) > 0 || n.offer.Foreign.CPU > 0 {
+		if len(n.stays)+len(n.claims)+len(n.calendar()) > 0 || n.pencilled || n.offer.Foreign.CPU > 0 {
 			busy = append(busy, n)
 		} else if taken[key] < (need+fit-1)/fit+int(other/n.Host.Facts.Capacity.CPU) {
 			taken[key], empty = taken[key]+1, append(empty, n)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/contracts"
@@ -22,6 +23,9 @@ type desk struct {
 	board            contracts.Board
 	// nodes are the hosts of the board.
 	nodes []*Node
+	// reviewAt is the time of the next review, and reviewed where in booked the last one ended.
+	reviewAt state.Time
+	reviewed int
 }
 
 func (d *desk) jobs() int { return len(d.asking) + len(d.booked) }
@@ -31,6 +35,8 @@ type filing struct {
 	asking bool
 	// slot is the one under which it stands in desk.booked.
 	slot *state.Booking
+	// changed is the last round that proposed another slot.
+	changed uint64
 	// declared is how long the job says that it takes, or 0.
 	declared time.Duration
 }
@@ -51,7 +57,7 @@ func (s *Scheduler) atDesk(e *entry, free bool) bool {
 		return false
 	}
 	if size := job.Spec.Footprint(); job.Booked() && job.Contract.Promise.Kind == protocol.ContractResized && e.slot == nil {
-		e.each, e.least = size, state.SizeOf(&job.Spec)
+		e.each, e.least = size, job.Spec.Width()
 		s.predict(e)
 	}
 	asking := free && job.Spec.Flexible() && job.Contract == nil && job.Waiting == job.Spec.Tasks && job.Started.IsZero()
@@ -182,6 +188,19 @@ func (n *Node) bookingEnds(now state.Time, note func(state.Time)) {
 	if len(calendar) > 0 {
 		note(calendar[len(calendar)-1].At)
 	}
+}
+
+// firstWithRoom returns the index of the first moment at which enough tasks fit, or the number of moments. Room only
+// grows with time unless there are bookings, so with them the nearest moments are tried one by one.
+func (s *Scheduler) firstWithRoom(e *entry, moments []state.Time, need int) int {
+	const nearest = 32
+	near := 0
+	for ; len(s.desk.booked) > 0 && near < min(len(moments), nearest); near++ {
+		if s.slotsAt(e, moments[near]) >= need {
+			return near
+		}
+	}
+	return near + sort.Search(len(moments)-near, func(i int) bool { return s.slotsAt(e, moments[near+i]) >= need })
 }
 
 // awaitingSlot says what a job at the desk waits for.

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -23,8 +22,8 @@ type draft struct {
 	// takes is the job's duration at its own size.
 	takes time.Duration
 	// now is the present, startBy the end of the window and endBy the deadline, or state.Never.
-	now            state.Moment
-	startBy, endBy state.Time
+	now                    state.Moment
+	opened, startBy, endBy state.Time
 }
 
 func (s *Scheduler) clock() state.Moment { return s.state.Clock.Add(s.now.Sub(s.state.Clock.Time)) }
@@ -39,12 +38,17 @@ func (e *entry) believe() bool {
 	return true
 }
 
+// opened returns when a job's window began: when it became free to start.
+func (s *Scheduler) opened(e *entry) state.Time {
+	return max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
+}
+
 // draft begins the search for a job whose window opened at a time.
 func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
 	spec, wish := &e.job.Spec, e.job.Spec.Flexibility
 	d := &draft{
 		e: e, goal: cmp.Or(wish.Minimise, protocol.LeastEnergy), now: s.clock(), endBy: state.Never,
-		startBy: opened.Add(cmp.Or(wish.Window, protocol.MaxWindow).Std()), takes: e.bookedSpan(),
+		opened: opened, startBy: opened.Add(cmp.Or(wish.Window, protocol.MaxWindow).Std()), takes: e.bookedSpan(),
 	}
 	if !wish.Deadline.IsZero() {
 		d.endBy = s.state.TimeOf(wish.Deadline.UnixMilli())
@@ -58,9 +62,8 @@ func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
 	return d
 }
 
-var bookQuantile = 0.8
-
-// bookedSpan returns the time for which a job's room is booked.
+// bookedSpan returns the time for which a job's room is booked. For a predicted job that is the median: booking more
+// fills the calendars with work that never comes, and other jobs then count on hosts that will be empty.
 func (e *entry) bookedSpan() time.Duration {
 	if e.declared > 0 {
 		return e.declared
@@ -68,7 +71,7 @@ func (e *entry) bookedSpan() time.Duration {
 	if e.prediction.Runs == 0 {
 		return e.prediction.Point
 	}
-	return max(e.prediction.Quantile(bookQuantile), shortest)
+	return max(e.prediction.Quantile(0.5), shortest)
 }
 
 func (d *draft) suits(n *Node) bool { return d.e.suits(n) && n.Host.Facts.Platforms.Has(d.platform) }
@@ -120,6 +123,7 @@ func (s *Scheduler) addRequest(d *draft, spec *protocol.JobSpec, takes time.Dura
 		r.EndBy = d.endBy.Add(-min(margin+doubt, max(d.endBy.Sub(s.now)-r.Duration, 0)/2))
 		r.Latest = min(r.Latest, r.EndBy)
 	}
+	r.Window = r.Latest.Sub(d.opened)
 	d.requests, d.specs = append(d.requests, r), append(d.specs, *spec)
 }
 
@@ -168,56 +172,39 @@ func (s *Scheduler) terms(d *draft, c, now *contracts.Choice) state.Terms {
 	if takes := c.End.Sub(c.Start); d.endBy != state.Never {
 		t.StartBy, t.Aim = min(t.StartBy, d.endBy.Add(-takes)), min(t.Aim, r.EndBy.Add(-takes))
 	}
-	p := &t.Promise
-	*p = protocol.Contract{
-		Kind: protocol.ContractNow, Start: d.now.WallAt(c.Start), End: d.now.WallAt(c.End), Cores: spec.Cores,
-		Tasks: spec.Tasks, Hosts: t.Slot.Hosts(),
-	}
-	use := s.use(d, c)
-	if p.Energy = use.energy; s.state.Tariff.Price.IsSet() {
-		p.Cost = new(use.cost)
-	}
-	if s.state.Tariff.Carbon.IsSet() {
-		p.CO2 = new(use.co2)
-	}
-	if c.Request == 0 && c.Start == now.Start {
+	if t.Promise = s.promised(d, c); c.Request == 0 && c.Start == now.Start {
 		return t
 	}
-	if p.Kind = protocol.ContractDelayed; c.Request > 0 {
-		p.Kind, t.TimeLimit, t.Estimate = protocol.ContractResized, spec.TimeLimit, spec.Estimate
+	if t.Promise.Kind = protocol.ContractDelayed; c.Request > 0 {
+		t.Promise.Kind, t.TimeLimit, t.Estimate = protocol.ContractResized, spec.TimeLimit, spec.Estimate
 	}
-	base := s.use(d, now)
-	p.Saving = protocol.Saving{
-		Energy: saving(use.energy, base.energy), Cost: saving(use.cost, base.cost), CO2: saving(use.co2, base.co2),
-	}
+	t.Promise.Saving = contracts.Saving(&t.Promise, new(s.promised(d, now)))
 	return t
 }
 
-type use struct {
-	energy protocol.Joules
-	cost   protocol.Money
-	co2    protocol.Grams
-}
-
-func (s *Scheduler) use(d *draft, c *contracts.Choice) (u use) {
+// promised returns a choice's figures, as if it were the contract for now.
+func (s *Scheduler) promised(d *draft, c *contracts.Choice) protocol.Contract {
 	spec, r := &d.specs[c.Request], &d.requests[c.Request]
-	// The last wave of an array may be smaller, and room is booked for longer than a job is expected to run.
-	share := float64(spec.Tasks) / float64(waves(spec, r)*r.Tasks)
-	if d.e.prediction.Runs > 0 {
-		share *= float64(d.e.mean) / float64(d.takes)
+	p := protocol.Contract{
+		Kind: protocol.ContractNow, Late: d.missed(c) != "", Start: d.now.WallAt(c.Start), End: d.now.WallAt(c.End),
+		Cores: spec.Cores, Tasks: spec.Tasks,
 	}
-	s.desk.board.Energy(&c.Placement, func(part protocol.Joules, from, until state.Time) {
-		part *= protocol.Joules(share)
-		cost, co2 := s.state.Tariff.Expect(part, d.now.WallAt(from), d.now.WallAt(until))
-		u = use{u.energy + part, u.cost + cost, u.co2 + co2}
+	for _, seat := range c.Seats {
+		p.Hosts = append(p.Hosts, seat.Host.Name)
+	}
+	// The last wave of an array may be smaller than the room that is booked.
+	share := protocol.Joules(spec.Tasks) / protocol.Joules(waves(spec, r)*r.Tasks)
+	var cost protocol.Money
+	var co2 protocol.Grams
+	p.Energy = share * s.desk.board.Energy(&c.Placement, func(part protocol.Joules, from, until state.Time) {
+		money, grams := s.state.Tariff.Expect(share*part, d.now.WallAt(from), d.now.WallAt(until))
+		cost, co2 = cost+money, co2+grams
 	})
-	return u
-}
-
-// saving returns by how many percent value is below base, to a tenth.
-func saving[T ~float64](value, base T) float64 {
-	if base == 0 {
-		return 0
+	if s.state.Tariff.Price.IsSet() {
+		p.Cost = &cost
 	}
-	return math.Round(1000*float64(base-value)/math.Abs(float64(base)))/10 + 0 // adding 0 turns -0 into 0
+	if s.state.Tariff.Carbon.IsSet() {
+		p.CO2 = &co2
+	}
+	return p
 }

@@ -114,7 +114,7 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 			limit = awake
 		}
 		moments := s.moments(limit)
-		at := sort.Search(len(moments), func(i int) bool { return s.slotsAt(e, moments[i]) >= need })
+		at := s.firstWithRoom(e, moments, need)
 		if at == len(moments) {
 			return 0, false, false
 		}

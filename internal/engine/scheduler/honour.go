@@ -101,34 +101,64 @@ func (s *Scheduler) unfit(e *entry, n *Node, slot *state.Booking) string {
 	return ""
 }
 
-// replacement returns another slot for a job, or nil: at the same time if it can be had, and otherwise as soon as can be.
+// replacement returns another slot for a job, or nil.
 func (s *Scheduler) replacement(e *entry) *state.Booking {
-	terms, late := &e.job.Contract.Terms, e.slot.Start <= s.now
 	s.pencil(e.slot, state.Calendar.Minus)
 	defer s.pencil(e.slot, state.Calendar.Plus)
-	d := s.draft(e, s.now)
-	r, b := &d.requests[0], &s.desk.board
-	r.Earliest, r.Latest, r.EndBy = max(e.slot.Start, s.now), max(terms.StartBy, s.now), state.Never
-	if !late {
-		r.Latest = max(terms.Aim, r.Earliest)
+	d, find := s.draft(e, s.opened(e)), s.beforeDue
+	if e.slot.Start <= s.now {
+		find = s.afterDue
 	}
-	// Predictions have failed this job once. It now counts on nothing to end or to come up that is not due to.
-	for _, wary := range [...]bool{late, false} {
-		s.setBoard(d, func(n *Node) bool { return !wary || n.from > s.now.Add(overdue) || n.offer.Standing == Ready })
-		if wary {
-			s.distrust()
-		}
-		if p := b.Soonest(r); p.Exists() && (p.Start > s.now || wary || !late) && s.affordable(e, &p) {
-			return d.slot(&p)
-		}
-		if r.Earliest = s.now; !late {
-			if p := b.Cheapest(r); p.Exists() {
-				return d.slot(&p)
-			}
-			break
-		}
+	d.requests[0].Earliest, d.requests[0].EndBy = s.now, state.Never
+	if p := find(d, d.requests[0]); p.Exists() {
+		return d.slot(&p)
 	}
 	return nil
+}
+
+// beforeDue keeps the booked start if it can, or else takes the next within the window, or else an earlier one.
+func (s *Scheduler) beforeDue(d *draft, r contracts.Request) contracts.Placement {
+	s.setBoard(d, nil)
+	r.Latest = max(d.e.job.Contract.Aim, d.e.slot.Start)
+	same := r
+	same.Earliest = d.e.slot.Start
+	if p := s.desk.board.Soonest(&same); p.Exists() {
+		return p
+	}
+	return s.desk.board.Cheapest(&r)
+}
+
+// retryShare is the share of its window that a job must have left to wait for another cheap slot.
+const retryShare = 0.03
+
+// afterDue serves a job that predictions have failed. One that left the choice to Hepor tries again within half of the
+// time that it has left. Otherwise it starts as soon as it can, if possible counting on nothing that is not sure.
+func (s *Scheduler) afterDue(d *draft, r contracts.Request) contracts.Placement {
+	b, e := &s.desk.board, d.e
+	usable := func(p *contracts.Placement) bool { return p.Exists() && s.affordable(e, p) }
+	if left := e.job.Contract.Aim.Sub(s.now); e.leftToHepor() && left > scale(r.Window, retryShare) {
+		s.setBoard(d, s.sound)
+		r.Latest = s.now.Add(left / 2)
+		if p := b.Cheapest(&r); usable(&p) {
+			return p
+		}
+	}
+	r.Latest = max(e.job.Contract.StartBy, s.now)
+	s.setBoard(d, s.sound)
+	s.distrust()
+	if p := b.Soonest(&r); usable(&p) {
+		return p
+	}
+	s.setBoard(d, nil)
+	if p := b.Soonest(&r); usable(&p) {
+		return p
+	}
+	return contracts.Placement{}
+}
+
+// sound reports whether a host is not overdue from a boot.
+func (s *Scheduler) sound(n *Node) bool {
+	return n.offer.Standing != Coming || n.from > s.now.Add(overdue)
 }
 
 // distrust takes the running tasks that declared no duration to run for ever.
@@ -156,10 +186,28 @@ func (s *Scheduler) affordable(e *entry, p *contracts.Placement) bool {
 
 func (s *Scheduler) rebook(e *entry, slot *state.Booking, cause string) {
 	s.pencil(e.slot, state.Calendar.Minus)
-	if slot != nil {
-		s.pencil(slot, state.Calendar.Plus)
+	if e.changed = s.round; slot != nil {
+		s.keepFor(slot)
 	}
 	s.plan.Bookings = append(s.plan.Bookings, &state.Rebook{Job: e.job.ID, Slot: slot, Cause: cause})
+}
+
+// keepFor pencils a slot in, and keeps its hosts from being put to sleep before it is committed.
+func (s *Scheduler) keepFor(slot *state.Booking) {
+	s.pencil(slot, state.Calendar.Plus)
+	for _, seat := range slot.Seats {
+		s.needFrom(s.node(seat.Host), slot.Start)
+	}
+}
+
+// needFrom tells the orchestrator when a host is needed, by a claim that holds nothing: the calendar does that.
+func (s *Scheduler) needFrom(n *Node, at state.Time) {
+	if len(n.claims) > 0 && n.claims[0].start <= at {
+		return
+	}
+	if n.claims = append(n.claims, claim{start: at, end: at}); !n.listed {
+		n.listed, s.claimed = true, append(s.claimed, n)
+	}
 }
 
 // keepBookedHosts has each host with bookings kept on or woken for the first, and moves those of hosts in trouble.
@@ -171,10 +219,7 @@ func (s *Scheduler) keepBookedHosts() {
 			return !n.hasBooked
 		}
 		first := calendar[0]
-		if n.claims = append(n.claims, claim{start: first.At, end: first.At}); !n.listed {
-			n.listed, s.claimed = true, append(s.claimed, n)
-		}
-		if n.offer.Standing == Asleep && n.offer.Barred == "" {
+		if s.needFrom(n, first.At); n.offer.Standing == Asleep && n.offer.Barred == "" {
 			s.wakeForBooking(n, first)
 		}
 		closing := n.offer.Closes != 0 && n.offer.Closes < calendar[len(calendar)-1].At
@@ -191,6 +236,7 @@ func (s *Scheduler) keepBookedHosts() {
 	if inspect {
 		s.moveBroken()
 	}
+	s.review()
 }
 
 func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
@@ -198,7 +244,10 @@ func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
 		s.plan.Again = min(s.plan.Again, at)
 		return
 	}
-	at := slices.IndexFunc(s.desk.booked, func(e *entry) bool { return slices.Contains(e.slot.Hosts(), n.Host.Name) })
+	if s.spareBoot(n, first.At) {
+		return
+	}
+	at := slices.IndexFunc(s.desk.booked, func(e *entry) bool { return e.changed != s.round && e.seatedOn(n) })
 	if s.ledger.beginTrial(); at >= 0 && s.ledger.afford(n, first.Held.CPU, 1) > 0 {
 		s.ledger.spend(n, first.Held.CPU)
 		s.wakeFor(s.desk.booked[at], n, first.At)
@@ -210,7 +259,7 @@ func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
 func (s *Scheduler) moveBroken() {
 	tried := 0
 	for _, e := range s.desk.booked {
-		if e.due() <= s.now {
+		if e.due() <= s.now || e.changed == s.round {
 			continue
 		}
 		if cause := s.broken(e); cause != "" {

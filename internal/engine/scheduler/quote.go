@@ -22,14 +22,14 @@ func (s *Scheduler) bookAsking() {
 		}
 		book := &state.Book{Job: e.job.ID}
 		if book.Terms, book.Cause = s.best(e); book.Terms.Slot != nil {
-			s.pencil(book.Terms.Slot, state.Calendar.Plus)
+			s.keepFor(book.Terms.Slot)
 		}
 		s.plan.Bookings = append(s.plan.Bookings, book)
 	}
 }
 
 func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
-	d := s.draft(e, max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e)))
+	d := s.draft(e, s.opened(e))
 	wish := e.job.Spec.Flexibility
 	if wish.Contract != protocol.ContractNow && wish.Contract != protocol.ContractDelayed {
 		s.addSizes(d)
@@ -102,7 +102,11 @@ func (s *Scheduler) Quote(job *state.Submission, now state.Time) (state.Quote, *
 		quote.Notes = append(quote.Notes, "no other size is offered, since its duration is known at none that fits; "+
 			"give durations or serial, or run it once at another size")
 	}
-	markBest(quote.Offers, d.goal, d.missed(&first) != "")
+	promises := make([]*protocol.Contract, len(quote.Offers))
+	for i := range quote.Offers {
+		promises[i] = &quote.Offers[i].Promise
+	}
+	contracts.MarkBest(promises, d.goal)
 	return quote, nil
 }
 
@@ -121,20 +125,6 @@ func (s *Scheduler) delayed(d *draft, now *contracts.Choice, limit protocol.Joul
 		}
 	}
 	return contracts.Choice{}
-}
-
-// markBest marks the offer that saves most, or of equals the first. The first is passed over if it comes too late.
-func markBest(offers []state.Terms, goal protocol.Goal, firstMisses bool) {
-	if firstMisses && len(offers) > 1 {
-		offers = offers[1:]
-	}
-	best := &offers[0].Promise
-	for i := range offers {
-		if other := &offers[i].Promise; other.Saving.Of(goal) > best.Saving.Of(goal) {
-			best = other
-		}
-	}
-	best.Best = true
 }
 
 // applicant returns an entry for a job that has not been submitted. It brings the board up to date, which between

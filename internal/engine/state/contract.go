@@ -50,6 +50,8 @@ type Contract struct {
 	Terms
 	// Change says why the job does not have the slot that it was promised.
 	Change string `json:"change,omitempty"`
+	// Improved counts the moves to a cheaper slot.
+	Improved int `json:"improved,omitempty"`
 }
 
 // Booked reports whether room is kept for j.
@@ -68,9 +70,10 @@ type Book struct {
 
 // Rebook gives a booked job another slot, or with none lets it join the queue.
 type Rebook struct {
-	Job   protocol.JobID `json:"job"`
-	Slot  *Booking       `json:"slot,omitempty"`
-	Cause string         `json:"cause"`
+	Job  protocol.JobID `json:"job"`
+	Slot *Booking       `json:"slot,omitempty"`
+	// Cause is empty if the slot is merely cheaper, and no later. The owner is then not told.
+	Cause string `json:"cause,omitempty"`
 }
 
 func init() {
@@ -127,8 +130,12 @@ func (c *Rebook) apply(s *State) *protocol.Error {
 		s.enterBooking(job.Contract.Slot, Calendar.Plus)
 		return err
 	}
-	job.Contract.Slot, job.Contract.Change = c.Slot, c.Cause
-	s.enterBooking(c.Slot, Calendar.Plus)
+	job.Contract.Slot = c.Slot
+	if s.enterBooking(c.Slot, Calendar.Plus); c.Cause == "" {
+		job.Contract.Improved++
+		return nil
+	}
+	job.Contract.Change = c.Cause
 	s.tellOwner(job, fmt.Sprintf("is booked again, for %s on %s: %s",
 		s.Clock.WallAt(c.Slot.Start).Format("2006-01-02 15:04:05 MST"), c.Slot.Where(), c.Cause))
 	return nil

@@ -29,14 +29,6 @@ type SizedRuns struct {
 	Last  uint64                   `json:"last"`
 }
 
-// SizeOf returns the cores that a contract may change: those of one task, or of a whole gang.
-func SizeOf(spec *protocol.JobSpec) protocol.CPU {
-	if spec.Gang {
-		return spec.Cores * protocol.CPU(spec.Tasks)
-	}
-	return spec.Cores
-}
-
 // Of returns the sizes at which a kind of job has succeeded, the smallest first. The result must not be changed.
 func (d *Durations) Of(job *Submission) []protocol.SizedDuration {
 	if kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]; kind != nil {
@@ -58,7 +50,7 @@ func (d *Durations) add(job *Job) {
 	}
 	d.Added++
 	kind.Last = d.Added
-	size := SizeOf(&job.Spec)
+	size := job.Spec.Width()
 	took := protocol.Duration(max(attempt.Before+attempt.atReference(attempt.Result.Runtime.Std()), time.Millisecond))
 	at, known := slices.BinarySearchFunc(kind.Sizes, size, func(run protocol.SizedDuration, size protocol.CPU) int {
 		return cmp.Compare(run.Cores, size)

@@ -25,7 +25,7 @@ func (u *UsualLoad) add(job *Job) {
 	}
 	tasks, each := job.Tasks, job.Spec.Cores
 	if job.Spec.Gang {
-		tasks, each = tasks[:1], SizeOf(&job.Spec)
+		tasks, each = tasks[:1], job.Spec.Width()
 	}
 	for i := range tasks {
 		attempt := tasks[i].Attempt

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"runtime"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Quote returns the contracts that the cluster offers for a job. They hold no capacity until one is accepted.
+func (c *Client) Quote(ctx context.Context, spec protocol.JobSpec) (protocol.Quote, error) {
+	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
+	if err := spec.Validate(); err != nil {
+		return protocol.Quote{}, err // JSON would quietly replace text that is not UTF-8
+	}
+	return send[protocol.Quote](ctx, c, http.MethodPost, "/v1/quotes", spec)
+}
+
+// Quotes returns the caller's open quotes, or an administrator everybody's, newest first.
+func (c *Client) Quotes(ctx context.Context) ([]protocol.Quote, error) {
+	return get[[]protocol.Quote](ctx, c, "/v1/quotes", nil)
+}
+
+// Accept books a contract and submits its job, exactly once however often it is called. The refusal of a stale offer
+// carries a fresh quote, if one could be made.
+func (c *Client) Accept(ctx context.Context, id protocol.ContractID) (protocol.JobID, error) {
+	path := "/v1/contracts/" + url.PathEscape(string(id)) + "/accept"
+	accepted, err := send[protocol.Acceptance](ctx, c, http.MethodPost, path, nothing{})
+	return accepted.Job, err
+}

@@ -1,0 +1,225 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func init() {
+	register(groupJobs, newQuoteCommand)
+	register(groupJobs, newQuotesCommand)
+}
+
+func newQuoteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "quote " + jobArguments,
+		Short: "Ask what a job would use now, delayed or at another size",
+		Long: "Quote offers up to three contracts for a job: now, delayed within its window, and at the next size up or down.\n" +
+			"\"hepor accept\" books one, within five minutes. Without --flexible or --deadline the window is six hours.\n" +
+			"Without --minimise, each contract balances its delay against its energy.\n" +
+			"With several clusters in the client file it asks them all, unless $" + client.ClusterVariable + " names one.",
+		Example: "  hepor quote job.yaml\n  hepor quote --cores 8 --durations 4=1h,8=35m --flexible 12h -- ./simulate\n" +
+			"  hepor quote --deadline \"tomorrow 8:00\" --minimise carbon train.sh",
+	}
+	source := newJobSource(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		source.overrides = append(source.overrides, func(f *protocol.JobFile) error {
+			if f.Flexible == 0 && f.DeadlineAt == "" && f.Deadline.IsZero() {
+				f.Flexible = protocol.DefaultWindow
+			}
+			return nil
+		})
+		spec, err := source.complete(cmd, args)
+		if err != nil {
+			return err
+		}
+		quotes, skipped, err := askClusters(cmd, func(ctx context.Context, c *client.Client, cluster client.Config,
+		) ([]protocol.Quote, error) {
+			quote, err := c.Quote(ctx, forCluster(cmd, spec, cluster))
+			return []protocol.Quote{quote}, err
+		})
+		if err != nil {
+			return fmt.Errorf("quote %s: %w", spec.Name, err)
+		}
+		best := bestOffers(cmd, quotes)
+		best.Skipped = append(skipped, best.Skipped...)
+		if err := report(cmd, best, func(out *sheet) { showOffers(out, &best) }); err != nil {
+			return err
+		}
+		suggestAccept(cmd, &best)
+		return nil
+	}
+	return reporting(cmd)
+}
+
+// forCluster keeps the current folder, which a job gets by default, from a cluster whose hosts do not have it.
+func forCluster(cmd *cobra.Command, spec protocol.JobSpec, cluster client.Config) protocol.JobSpec {
+	if here, _ := os.Getwd(); cluster.Scratch && spec.Workdir == here && !cmd.Flags().Changed("workdir") {
+		spec.Workdir = ""
+	}
+	return spec
+}
+
+func newQuotesCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:     "quotes",
+		Short:   "List the quotes that you can still accept",
+		Long:    "Quotes lists your open quotes on every cluster of the client file. An administrator sees everybody's.",
+		Example: "  hepor quotes",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			quotes, _, err := askClusters(cmd, func(ctx context.Context, c *client.Client, _ client.Config,
+			) ([]protocol.Quote, error) {
+				return c.Quotes(ctx)
+			})
+			if err != nil {
+				return err
+			}
+			if len(quotes) == 0 {
+				progress(cmd, "there is no open quote")
+			}
+			return report(cmd, quotes, func(out *sheet) {
+				for i := range quotes {
+					if i > 0 {
+						out.line("")
+					}
+					out.line("%s, of %s, until %s", quotes[i].Name, quotes[i].Owner, clock(quotes[i].Expires))
+					showOffers(out, &quotes[i])
+				}
+			})
+		},
+	})
+}
+
+// offers is a quote from one cluster, or the best of several.
+type offers struct {
+	Name      string            `json:"name"`
+	Owner     protocol.UserName `json:"owner"`
+	Expires   time.Time         `json:"expires"`
+	Minimise  protocol.Goal     `json:"minimise"`
+	Contracts []offer           `json:"contracts"`
+	Notes     []string          `json:"notes"`
+	Skipped   []skippedCluster  `json:"skipped,omitempty"`
+}
+
+// offer is a contract whose ID begins with its cluster's name and a slash, if the client file has several.
+type offer struct {
+	protocol.Contract
+	Cluster  string `json:"cluster"`
+	Currency string `json:"currency,omitempty"`
+}
+
+type skippedCluster struct {
+	Cluster string `json:"cluster"`
+	Cause   string `json:"cause"`
+}
+
+func offersOf(quote *protocol.Quote, cluster string, prefixed bool) offers {
+	all := offers{Name: quote.Name, Owner: quote.Owner, Expires: quote.Expires, Minimise: quote.Minimise, Notes: quote.Notes}
+	for _, contract := range quote.Contracts {
+		if prefixed {
+			contract.ID = protocol.ContractID(cluster) + "/" + contract.ID
+		}
+		all.Contracts = append(all.Contracts, offer{Contract: contract, Cluster: cluster, Currency: quote.Currency})
+	}
+	return all
+}
+
+// clusterPatience is how long one cluster of several may keep the others' answers waiting.
+const clusterPatience = 10 * time.Second
+
+// askClusters asks every cluster of the client file at once. One that fails is reported and skipped, unless all do.
+func askClusters(cmd *cobra.Command, ask func(context.Context, *client.Client, client.Config) ([]protocol.Quote, error),
+) (quotes []offers, skipped []skippedCluster, err error) {
+	names, err := client.Names()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, answers, failures := cmd.Context(), make([][]protocol.Quote, len(names)), make([]error, len(names))
+	if len(names) > 1 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, clusterPatience)
+		defer cancel()
+	}
+	var asking sync.WaitGroup
+	for i, name := range names {
+		var c *client.Client
+		config, err := client.FindNamed(name)
+		if err == nil {
+			c, err = connectTo(config)
+		}
+		if failures[i] = err; err == nil {
+			asking.Go(func() { answers[i], failures[i] = ask(ctx, c, config) })
+		}
+	}
+	asking.Wait()
+	if len(names) == 1 && failures[0] != nil || cmd.Context().Err() != nil {
+		return nil, nil, cmp.Or(cmd.Context().Err(), failures[0])
+	}
+	quotes = []offers{}
+	for i, name := range names {
+		if errors.Is(failures[i], context.DeadlineExceeded) {
+			failures[i] = fmt.Errorf("it did not answer within %s", about(clusterPatience))
+		}
+		if failures[i] != nil {
+			skipped = append(skipped, skip(cmd, name, failures[i].Error()))
+			continue
+		}
+		for _, quote := range answers[i] {
+			quotes = append(quotes, offersOf(&quote, name, len(names) > 1 || os.Getenv(client.ClusterVariable) != ""))
+		}
+	}
+	if len(skipped) == len(names) {
+		return nil, nil, errors.New("every cluster was skipped")
+	}
+	return quotes, skipped, nil
+}
+
+func skip(cmd *cobra.Command, cluster, cause string) skippedCluster {
+	progress(cmd, "skipping the cluster %s: %s", cluster, cause)
+	return skippedCluster{Cluster: cluster, Cause: cause}
+}
+
+func showOffers(out *sheet, all *offers) {
+	out.row("CONTRACT", "KIND", "START", "END", "SIZE", "HOSTS", "ENERGY", "COST", "CO2", "SAVING")
+	for i := range all.Contracts {
+		o := &all.Contracts[i]
+		kind, cost, co2, saving := string(o.Kind), blank, blank, blank
+		if o.Best {
+			kind += " (best)"
+		}
+		if o.Cost != nil {
+			cost = strings.TrimSpace(o.Cost.String() + " " + o.Currency)
+		}
+		if o.CO2 != nil {
+			co2 = o.CO2.String()
+		}
+		if o.Kind != protocol.ContractNow {
+			saving = savingWords(&o.Contract)
+		}
+		out.row(o.ID, kind, clock(o.Start), clock(o.End), contractSize(&o.Contract), abridged(o.Hosts), o.Energy, cost, co2,
+			saving)
+	}
+	for _, note := range all.Notes {
+		out.line("note: %s", note)
+	}
+}
+
+func suggestAccept(cmd *cobra.Command, all *offers) {
+	if at := slices.IndexFunc(all.Contracts, func(o offer) bool { return o.Best }); at >= 0 && !wantsJSON(cmd) {
+		progress(cmd, `book one by %s, as with "hepor accept %s"`, all.Expires.Local().Format(time.TimeOnly),
+			all.Contracts[at].ID)
+	}
+}

@@ -1,0 +1,36 @@
+package contracts
+
+import (
+	"math"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Saving returns how much less one contract uses than another, to a tenth of a percent.
+func Saving(contract, against *protocol.Contract) protocol.Saving {
+	return protocol.Saving{
+		Energy: below(&contract.Energy, &against.Energy), Cost: below(contract.Cost, against.Cost),
+		CO2: below(contract.CO2, against.CO2),
+	}
+}
+
+func below[T ~float64](value, base *T) float64 {
+	if value == nil || base == nil || *base == 0 {
+		return 0
+	}
+	if tenths := math.Round(1000 * float64(*base-*value) / math.Abs(float64(*base))); tenths != 0 {
+		return tenths / 10
+	}
+	return 0 // and not -0
+}
+
+// MarkBest marks the contract that saves most, or of equals the first. One that is late counts only if all are.
+func MarkBest(contracts []*protocol.Contract, goal protocol.Goal) {
+	best := contracts[0]
+	for _, other := range contracts {
+		if best.Late && !other.Late || best.Late == other.Late && other.Saving.Of(goal) > best.Saving.Of(goal) {
+			best = other
+		}
+	}
+	best.Best = true
+}

@@ -1,0 +1,93 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/internal/engine/contracts"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	reviewEvery = 5 * time.Minute
+	// mostReviewed is how many bookings one review weighs again.
+	mostReviewed = 16
+	// leastReviewed is the duration under which a booking is weighed again only if a host would be woken for it.
+	leastReviewed = 5 * time.Minute
+	// leastGain is the share of its cost that a booking must save to be moved.
+	leastGain = 0.03
+)
+
+// leftToHepor reports whether a booked job may be moved to save more. A contract that a person chose is kept to.
+func (e *entry) leftToHepor() bool {
+	return e.job.Contract.Promise.ID == "" && e.job.Spec.Flexibility.Contract != protocol.ContractNow
+}
+
+func (s *Scheduler) revisable(e *entry) bool {
+	return e.leftToHepor() && e.due() > s.now && e.changed != s.round
+}
+
+// review weighs a few bookings again, in turn. What they were chosen for rests on predictions, and on knowing nothing
+// of the jobs that have come since.
+func (s *Scheduler) review() {
+	d := &s.desk
+	if len(d.booked) == 0 {
+		return
+	}
+	if s.now >= d.reviewAt {
+		d.reviewAt = s.now.Add(reviewEvery)
+		for seen, left := 0, mostReviewed; seen < min(len(d.booked), mostSeen) && left > 0; seen++ {
+			d.reviewed = (d.reviewed + 1) % len(d.booked)
+			if e := d.booked[d.reviewed]; s.revisable(e) && e.slot.End.Sub(e.slot.Start) >= leastReviewed {
+				s.improve(e)
+				left--
+			}
+		}
+	}
+	s.plan.Again = min(s.plan.Again, d.reviewAt)
+}
+
+// spareBoot tries to move the bookings for which a host is about to be woken, and reports whether all have gone.
+func (s *Scheduler) spareBoot(n *Node, start state.Time) bool {
+	tried := 0
+	for _, e := range s.desk.booked {
+		if e.due() > start {
+			break
+		}
+		if e.changed == s.round || !e.seatedOn(n) {
+			continue
+		}
+		if tried++; tried > mostReviewed || !s.revisable(e) || !s.improve(e) {
+			return false
+		}
+	}
+	return tried > 0
+}
+
+func (e *entry) seatedOn(n *Node) bool {
+	return slices.ContainsFunc(e.slot.Seats, func(seat state.Seat) bool { return seat.Host == n.Host.Name })
+}
+
+// improve moves a booking if that saves enough, and reports whether it did. It never moves it later.
+func (s *Scheduler) improve(e *entry) bool {
+	s.pencil(e.slot, state.Calendar.Minus)
+	d := s.draft(e, s.opened(e))
+	r, b := &d.requests[0], &s.desk.board
+	r.Latest = e.slot.Start
+	s.setBoard(d, nil)
+	present := contracts.Placement{Start: r.Latest}
+	for _, seat := range e.slot.Seats {
+		if at := slices.IndexFunc(b.Hosts, func(h contracts.Host) bool { return h.Name == seat.Host }); at >= 0 {
+			present.Seats = append(present.Seats, contracts.Seat{Host: &b.Hosts[at], Tasks: seat.Tasks})
+		}
+	}
+	better := b.Cheapest(r)
+	gains := better.Exists() && len(present.Seats) == len(e.slot.Seats) && b.Gain(r, &present, &better) > leastGain &&
+		s.affordable(e, &better)
+	s.pencil(e.slot, state.Calendar.Plus)
+	if gains {
+		s.rebook(e, d.slot(&better), "")
+	}
+	return gains
+}
