@@ -39,8 +39,8 @@ func newBackendsCommand() *cobra.Command {
 
 const (
 	reloadTime = 30 * time.Second
-	// reloadPause is the time before a reload that has failed is tried again.
-	reloadPause = 2 * time.Second
+	// reloadPause follows every reload. A signal may be lost on a proxy that is still busy with the last one.
+	reloadPause = 500 * time.Millisecond
 )
 
 // proxyFile keeps a proxy's configuration current.
@@ -105,13 +105,13 @@ func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
 		case failure != nil:
 			trouble.tell(failure.Error())
 			after = ""
-			select {
-			case <-time.After(reloadPause):
-			case <-ctx.Done():
-			}
 		default:
 			trouble.last = ""
 			progress(f.cmd, "%s lists %s", f.path, counted(len(found.Backends), "replica"))
+		}
+		select {
+		case <-time.After(reloadPause):
+		case <-ctx.Done():
 		}
 		var err error
 		if found, err = c.Discover(ctx, found.ID, after); err != nil {
