@@ -92,7 +92,7 @@ func TestPrometheusFindsTheHealthyReplicasAcrossRestarts(t *testing.T) {
   - job_name: hepor-services
     http_sd_configs:
       - url: https://%s/v1/discovery/prometheus?name=web
-        authorization: {credentials: %q}
+        authorization: {type: Bearer, credentials: %q}
         tls_config: {ca_file: %s, server_name: controller.hepor}
 `, config.Addresses[0], config.Token, writeFile(t, "ca.pem", config.CA)))
 	var targets []struct{ Labels map[string]string }

@@ -3,8 +3,8 @@ package protocol
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -150,6 +150,8 @@ func (s *JobSpec) validateService() error {
 		return Invalid.Errorf("ports: each replica gets a port of its own; write the one inside as, say, port: 80")
 	case s.Restartable != nil:
 		return Invalid.Errorf("restartable: a replica moves by being replaced, and takes no checkpoint")
+	case s.Flexibility != nil:
+		return Invalid.Errorf("flexible, deadline and durations are for batch jobs; a service has no end to plan for")
 	case s.Maintenance:
 		return Invalid.Errorf("maintenance: a service cannot run on drained hosts")
 	case service.Port != 0 && slices.Equal(s.Platforms, []Platform{Process}):
@@ -201,7 +203,11 @@ func (h *HealthCheck) validate() error {
 	return nil
 }
 
-var metricName = regexp.MustCompile(`^[a-zA-Z_:][a-zA-Z0-9_:]*$`)
+// metricName reports whether Prometheus takes a name for a metric or a label.
+func metricName(name string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_:"
+	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
+}
 
 func (l *LoadSource) validate() error {
 	switch {
@@ -209,7 +215,7 @@ func (l *LoadSource) validate() error {
 		return Invalid.Errorf("load: path and labels need a metric")
 	case l.Metric == "":
 		return nil
-	case len(l.Metric) > longestWord || !metricName.MatchString(l.Metric):
+	case len(l.Metric) > longestWord || !metricName(l.Metric):
 		return Invalid.Errorf("load: %.80q is not the name of a metric, such as http_requests_total; "+
 			"a counter needs no rate(), and labels go under load.labels", l.Metric)
 	case !requestPath(l.Path):
@@ -218,7 +224,7 @@ func (l *LoadSource) validate() error {
 		return Invalid.Errorf("load.labels: %d are over the limit of %d", len(l.Labels), mostLabels)
 	}
 	for name := range l.Labels {
-		if !metricName.MatchString(name) {
+		if !metricName(name) {
 			return Invalid.Errorf("load.labels: a label's name has only letters, digits and _")
 		}
 	}

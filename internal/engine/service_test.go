@@ -158,6 +158,24 @@ func TestAServiceThatAlwaysFailsStaysSmallAndTrainsNothing(t *testing.T) {
 	}
 }
 
+func TestReplicasLeaveAHostAheadOfItsMaintenance(t *testing.T) {
+	w := newWorld(t)
+	w.do("hosts a; hosts b +off; service v1; wait 5s")
+	from := w.wall().Add(2 * time.Hour)
+	window := protocol.MaintenanceWindow{From: from, Until: from.Add(time.Hour), Hosts: []protocol.HostName{"a"}}
+	w.request("admin", &state.AddWindow{Window: window})
+	job := w.state.Jobs[1]
+	if w.do("wait 90m"); len(job.Tasks) != 1 {
+		w.fail("the replica leaves too soon")
+	}
+	if w.runUntil(time.Hour, func() bool { return !slices.ContainsFunc(job.Replicas(), job.Serving) }) {
+		w.fail("no replica serves")
+	}
+	if !job.Serving(1) || job.Tasks[1].Attempt.Host != "b" || job.Live != 1 {
+		w.fail("the service is %+v", job.Service)
+	}
+}
+
 // TestRandomServices mixes faults with changes to two services, then requires that each settles as it was last told.
 func TestRandomServices(t *testing.T) {
 	for seed := range *seeds {

@@ -20,8 +20,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The ports for replicas lie under those that Linux gives to outgoing connections.
-const firstPort, ports = 20000, 12000
+// The ports for replicas lie under those of emulated clusters, and those that Linux gives to outgoing connections.
+const firstPort, ports = 12000, 8000
 
 // FreePort returns a port on which nothing listens. It is drawn by chance, so that two replicas that start together,
 // even on emulated hosts that share a machine, all but never get the same. If they do, one fails and starts again.

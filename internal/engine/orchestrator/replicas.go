@@ -62,9 +62,9 @@ func (o *Orchestrator) JobChanged(job *state.Job) {
 	s.tendBy(job, o.now)
 }
 
-// watchReplicas has the services on a host tended if it is drained or maintenance is planned.
+// watchReplicas has the services on a host tended if it may be closing.
 func (o *Orchestrator) watchReplicas(h *Host) {
-	if len(o.services.list) == 0 || h.Drain == "" && len(o.state.Windows) == 0 {
+	if len(o.services.list) == 0 || h.Drain == "" && h.Hold == nil && len(o.state.Windows) == 0 {
 		return
 	}
 	for _, attempt := range h.Attempts() {
@@ -221,6 +221,9 @@ func (t tending) replaceable(task int) bool {
 func (t tending) closing(h *Host) string {
 	if h.Drain != "" {
 		return string(h.Name) + " is drained"
+	}
+	if h.Hold != nil && h.Hold.Goal == protocol.PowerOff {
+		return string(h.Name) + " is held off"
 	}
 	window := t.o.state.NextWindow(h.Host, t.o.wall)
 	if window != nil && t.reached(t.o.state.TimeOf(window.From.UnixMilli()).Add(time.Second-scheduler.LeaveAhead(t.job))) {

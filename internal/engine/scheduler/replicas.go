@@ -79,9 +79,9 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 		tasks, started, soon := s.serve(e, 1, !p.reserved)
 		if p.count(false, started); started {
 			reason := &s.plan.Places[len(s.plan.Places)-1].Reason
-			reason.Rule, reason.Runtime = "least energy over a day", protocol.Duration(serviceSpan)
+			reason.Rule, reason.Daily = "lowest ERP", true
 			if e.replica.only != nil {
-				reason.Rule = e.job.Service.Replicas[i].Cause
+				reason.Rule = "choice (" + e.job.Service.Replicas[i].Cause + ")"
 			}
 		}
 		if full = full || !soon; !soon && !p.reserved && !s.block(p, e, tasks > 0) {

@@ -114,6 +114,9 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 
 // Stuck says why no host would take a live attempt however much room it had, or returns "".
 func (s *State) Stuck(a *Attempt) string {
+	if a.Replica() != nil {
+		return "" // it is replaced
+	}
 	if !a.Mobile() {
 		return s.Obstacle(a, s.Host(a.Host), a.Platform)
 	}

@@ -18,6 +18,8 @@ type Reason struct {
 	Energy  protocol.Joules   `json:"energy_joules"`
 	// Basis is the number of earlier runs behind Runtime.
 	Basis int `json:"basis"`
+	// Daily marks a replica, which has no Runtime. Its Energy is that of a day.
+	Daily bool `json:"daily,omitempty"`
 	// RunnerUp is the first host of the next best choice, if there was one, and Margin its score over the winner's.
 	RunnerUp protocol.HostName `json:"runner_up,omitempty"`
 	Margin   float64           `json:"margin,omitempty"`
@@ -40,6 +42,9 @@ type Census struct {
 
 // Words tells r so that an operator can check it.
 func (r *Reason) Words() string {
+	if r.Daily {
+		return fmt.Sprintf("%s: expected to add %v a day at full load; %s", r.Rule, r.Energy, r.Hosts.Words())
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: expected to run %s", r.Rule, r.Runtime.About())
 	if r.Basis > 0 {
