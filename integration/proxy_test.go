@@ -72,37 +72,40 @@ func fetchPage(url string) (string, error) {
 	return strings.TrimSpace(string(page)), err
 }
 
-// visitors send requests one after another until the test ends, which fails if one does.
+// visitors send requests until the test ends, which fails if one does.
 type visitors struct {
-	// rate is the most requests a second.
-	rate  atomic.Int64
-	mutex sync.Mutex
-	pages map[string]int
+	// rate is in requests a second.
+	rate         atomic.Int64
+	mutex        sync.Mutex
+	pages        map[string]int
+	sent, failed int
 }
 
 func (c *cluster) visit(url string, rate int64) *visitors {
+	const together = 8
 	v := &visitors{pages: map[string]int{}}
 	v.rate.Store(rate)
 	var visiting sync.WaitGroup
-	sent, failed := 0, 0
-	visiting.Go(func() {
-		for ; c.Context().Err() == nil; sent++ {
-			next := time.After(time.Second / time.Duration(v.rate.Load()))
-			page, err := fetchPage(url)
-			if err != nil {
-				if failed++; failed <= 3 {
-					c.Errorf("request %d failed: %v", sent, err)
+	for range together {
+		visiting.Go(func() {
+			for c.Context().Err() == nil {
+				next := time.After(together * time.Second / time.Duration(v.rate.Load()))
+				page, err := fetchPage(url)
+				v.mutex.Lock()
+				v.sent++
+				if err == nil {
+					v.pages[page]++
+				} else if v.failed++; v.failed <= 3 {
+					c.Errorf("request %d failed: %v", v.sent, err)
 				}
+				v.mutex.Unlock()
+				<-next
 			}
-			v.mutex.Lock()
-			v.pages[page]++
-			v.mutex.Unlock()
-			<-next
-		}
-	})
+		})
+	}
 	c.Cleanup(func() {
 		visiting.Wait()
-		c.Logf("%d of %d requests failed; the pages were %v", failed, sent, v.pages)
+		c.Logf("%d of %d requests failed; the pages were %v", v.failed, v.sent, v.pages)
 	})
 	return v
 }

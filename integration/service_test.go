@@ -53,7 +53,7 @@ func TestAServiceIsUpdatedAndMovedWithNoFailedRequest(t *testing.T) {
 	c := startDev(t, wakeful, "--fleet", cheapAndDear(t))
 	c.hepor("submit", webFile(t, "replicas: 2"))
 	c.awaitReplicas(2)
-	v := c.visit(c.startProxy("haproxy", "web"), 50)
+	v := c.visit(c.startProxy("haproxy", "web"), 100)
 	c.awaitPage(v, "hello from cheap-1")
 
 	c.refuses("revision 2 failed: replica 2 could not be started", "service", "update", "web",
@@ -97,7 +97,8 @@ func TestPrometheusFindsTheHealthyReplicasAcrossRestarts(t *testing.T) {
 `, config.Addresses[0], config.Token, writeFile(t, "ca.pem", config.CA)))
 	var targets []struct{ Labels map[string]string }
 	testenv.Eventually(t, "promtool finds targets", func() bool {
-		output, err := exec.Command(promtool, "check", "service-discovery", "--timeout=1s", settings, "hepor-services").Output()
+		check := exec.Command(promtool, "check", "service-discovery", "--timeout=1s", settings, "hepor-services")
+		output, err := check.Output()
 		return err == nil && json.Unmarshal(output, &targets) == nil && len(targets) > 0
 	})
 	var found []string
@@ -120,22 +121,22 @@ func TestAServiceFollowsItsLoadWithNoFailedRequest(t *testing.T) {
 	testenv.Program(t, "nginx")
 	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a, count: 2"))
 	c.change(func(s *protocol.Settings) {
-		s.Heartbeat = protocol.Duration(300 * time.Millisecond)
+		s.Heartbeat, s.ScaleWindow = protocol.Duration(300*time.Millisecond), protocol.Duration(4*time.Second)
 	})
 	model := c.awaitHost("a-1", "has reported", func(h protocol.Host) bool { return h.Model != "" }).Model
-	c.hepor("submit", webFile(t, "replicas: 1-2", "exclusive: true", fmt.Sprintf("capacity: {%q: 20}", model)))
+	c.hepor("submit", webFile(t, "replicas: 1-2", "exclusive: true", fmt.Sprintf("capacity: {%q: 100}", model)))
 	first, second := c.awaitReplicas(1).Replicas[0].Host, protocol.HostName("a-2")
 	if first == second {
 		second = "a-1"
 	}
-	v := c.visit(c.startProxy("nginx", "web"), 4)
+	v := c.visit(c.startProxy("nginx", "web"), 25)
 	c.awaitPower(second, protocol.PowerOff)
 
-	v.rate.Store(30)
+	v.rate.Store(140)
 	c.awaitPage(v, "hello from "+string(second))
 	c.awaitReplicas(2)
 
-	v.rate.Store(4)
+	v.rate.Store(25)
 	left := c.awaitReplicas(1).Replicas[0].Host
 	if left == second {
 		second = first

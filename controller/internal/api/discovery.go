@@ -53,7 +53,7 @@ func discoveryOf(st *state.State, job *state.Job) protocol.Discovery {
 			hosts = append(hosts, host)
 		}
 	}
-	for i, weight := range weights(job.Spec.Service, hosts) {
+	for i, weight := range weights(job, hosts) {
 		found.Backends[i].Weight = weight
 	}
 	digest := sha256.Sum256(fmt.Append(nil, found))
@@ -61,11 +61,23 @@ func discoveryOf(st *state.State, job *state.Job) protocol.Discovery {
 	return found
 }
 
-// weights shares requests among replicas on these hosts: by capacity if that is declared for all, and else by clock.
-func weights(spec *protocol.ServiceSpec, hosts []*state.Host) []int {
-	strength := func(host *state.Host) float64 { return spec.Capacity[host.Facts.Model] }
+// weights shares requests among replicas on these hosts: by capacity if that is declared or learnt for all, and else
+// by cores and clock.
+func weights(job *state.Job, hosts []*state.Host) []int {
+	strength := func(host *state.Host) float64 {
+		capacity := job.Spec.Service.Capacity[host.Facts.Model]
+		if demand := job.Demand; capacity == 0 && demand != nil && demand.Source == job.LoadUnit() {
+			capacity = float64(demand.Capacity[host.Facts.Model]) / 1000
+		}
+		return capacity
+	}
 	if slices.ContainsFunc(hosts, func(host *state.Host) bool { return strength(host) == 0 }) {
-		strength = func(host *state.Host) float64 { return float64(max(host.Facts.MHz, 1)) }
+		strength = func(host *state.Host) float64 {
+			if job.Spec.Exclusive {
+				return float64(host.Facts.MHz) * host.Facts.Capacity.CPU.Cores()
+			}
+			return float64(host.Facts.MHz)
+		}
 	}
 	most := 0.0
 	for _, host := range hosts {
