@@ -30,7 +30,7 @@ func TestAReplicaIsStillProbedAfterTheAgentRestarts(t *testing.T) {
 	m := running(t)
 	spec := shell(`echo $PORT; exec sleep 600`)
 	spec.Workdir = t.TempDir()
-	spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthCommand, Command: []string{"sh", "-c", "test -e $PORT"}})
+	spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthCommand, Command: shell("test -e $PORT").Command})
 	id := m.place(spec)
 	address := m.verdict(id, "", "its command ended with exit status 1")
 	mark := spec.Workdir + "/" + m.firstLine(id)

@@ -24,7 +24,7 @@ func webFile(tb testing.TB, keys ...string) string {
 command: [%s]
 health: {http: /health, interval: 200ms, timeout: 1m}
 load: http_requests_total
-drain: 2s
+drain: 3s
 %s`, server, strings.Join(keys, "\n")))
 }
 

@@ -28,6 +28,8 @@ type Job struct {
 	Array     Array    `json:"array,omitzero"`
 	Partition []string `json:"partition,omitempty"`
 	Held      bool     `json:"held,omitempty"`
+	// Service marks a job of that kind. Its Tasks are the most replicas that it has had at once.
+	Service bool `json:"service,omitempty"`
 	// Pending and Running count tasks.
 	Pending int `json:"pending_tasks"`
 	Running int `json:"running_tasks"`

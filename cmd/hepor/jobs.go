@@ -53,6 +53,9 @@ func showJobs(out *sheet, jobs []protocol.Job) {
 	out.row("ID", "NAME", "USER", "STATE", "CORES", "TIME", "ENERGY", "HOSTS", "NOTE")
 	for _, job := range jobs {
 		cores, elapsed, note := job.Cores.String(), blank, job.Waiting
+		if job.Service && !job.State.Ended() {
+			job.Tasks = job.Running
+		}
 		if job.Tasks > 1 {
 			cores = fmt.Sprintf("%dx%v", job.Tasks, job.Cores)
 		}

@@ -39,8 +39,12 @@ func newBackendsCommand() *cobra.Command {
 
 const (
 	reloadTime = 30 * time.Second
-	// reloadPause follows every reload. A signal may be lost on a proxy that is still busy with the last one.
+	// reloadPause follows every reload.
 	reloadPause = 500 * time.Millisecond
+	// HAProxy can miss a signal while it is busy with the last one. So a reload within busyTime of another is repeated
+	// after doubtTime, as is one that failed.
+	busyTime  = 5 * time.Second
+	doubtTime = 1500 * time.Millisecond
 )
 
 // proxyFile keeps a proxy's configuration current.
@@ -96,31 +100,48 @@ func newProxyCommand() *cobra.Command {
 // watch begins with the reload for what has just been written. A failure does not end it, since a proxy that was left
 // with a stale file would soon have no replica.
 func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
-	ctx, trouble := f.cmd.Context(), &teller{cmd: f.cmd, subject: "still trying"}
+	trouble, told := &teller{cmd: f.cmd, subject: "still trying"}, ""
+	var last time.Time
 	for failure := f.reloadProxy(); ; {
-		after := found.Version
-		switch {
-		case found.Ended:
+		if found.Ended {
 			return errors.Join(failure, fmt.Errorf("service %d has been cancelled", found.ID))
-		case failure != nil:
+		}
+		changed := found.Version != told
+		if failure != nil {
 			trouble.tell(failure.Error())
-			after = ""
-		default:
-			trouble.last = ""
+		} else if changed {
+			trouble.last, told = "", found.Version
 			progress(f.cmd, "%s lists %s", f.path, counted(len(found.Backends), "replica"))
 		}
-		select {
-		case <-time.After(reloadPause):
-		case <-ctx.Done():
-		}
+		doubted := failure != nil || changed && time.Since(last) < busyTime
+		last = time.Now()
 		var err error
-		if found, err = c.Discover(ctx, found.ID, after); err != nil {
+		if found, err = f.next(c, found, doubted); err != nil {
 			return err
 		}
 		if failure = f.write(found); failure == nil {
 			failure = f.reloadProxy()
 		}
 	}
+}
+
+// next returns the next change, or before long the same again if the last reload is doubted.
+func (f *proxyFile) next(c *client.Client, last protocol.Discovery, doubted bool) (protocol.Discovery, error) {
+	ctx := f.cmd.Context()
+	select {
+	case <-time.After(reloadPause):
+	case <-ctx.Done():
+	}
+	if doubted {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, doubtTime)
+		defer cancel()
+	}
+	found, err := c.Discover(ctx, last.ID, last.Version)
+	if errors.Is(err, context.DeadlineExceeded) && doubted {
+		return last, nil
+	}
+	return found, err
 }
 
 func (f *proxyFile) write(found protocol.Discovery) error {

@@ -9,7 +9,9 @@ import (
 
 func TestOnlyFailuresInARowMakeAReplicaUnhealthyAndThenForGood(t *testing.T) {
 	core := New(Options{Reliable: true}, Memory{}, "boot", 0)
-	core.Receive(&protocol.Desired{Stamp: protocol.Stamp{Revision: 1}, Boot: "boot", Attempts: []protocol.Assignment{{ID: 1}}})
+	core.Receive(&protocol.Desired{
+		Stamp: protocol.Stamp{Revision: 1}, Boot: "boot", Attempts: []protocol.Assignment{{ID: 1}},
+	})
 	core.Step(0)
 	var reports []string
 	for _, failure := range []string{"a", "a", "a", "a", "", "b", "b", "", "c", "c", "d", ""} {

@@ -104,6 +104,7 @@ const (
     option redispatch 1
     timeout connect 2s
     timeout server 1m
+    default-server check inter 1s rise 1 observe layer4 error-limit 1 on-error mark-down
 `
 	haproxyFrontend = `
 frontend %[2]s-in

@@ -20,7 +20,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The ports for replicas lie under those of emulated clusters, and those that Linux gives to outgoing connections.
+// The ports for replicas lie under those that Linux gives to outgoing connections.
 const firstPort, ports = 12000, 8000
 
 // FreePort returns a port on which nothing listens. It is drawn by chance, so that two replicas that start together,

@@ -78,7 +78,8 @@ func TestATCPCheckSeesThroughAForwarder(t *testing.T) {
 func TestACommandCheckGoesByTheExitCode(t *testing.T) {
 	target := Target{Account: account.Own(), Dir: t.TempDir(), Env: []string{"PATH=/usr/bin:/bin", "PORT=7"}}
 	run := func(timeout protocol.Duration, command ...string) error {
-		return target.Check(t.Context(), protocol.HealthCheck{Kind: protocol.HealthCommand, Command: command, Timeout: timeout})
+		check := protocol.HealthCheck{Kind: protocol.HealthCommand, Command: command, Timeout: timeout}
+		return target.Check(t.Context(), check)
 	}
 	wantFailure(t, "sound", run(patient, "sh", "-c", `test $PORT = 7 -a "$0" -ef .`, target.Dir), "")
 	wantFailure(t, "missing", run(patient, "no such; program"), "status 127")

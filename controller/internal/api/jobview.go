@@ -28,7 +28,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 		ID: job.ID, Name: spec.Name, Owner: job.Owner, State: job.State,
 		Cores: spec.Cores, Memory: spec.Memory, Tasks: len(job.Tasks), TimeLimit: spec.TimeLimit, Priority: spec.Priority,
 		GPUs: spec.GPUs, Array: spec.Array, Partition: spec.Partition, Held: job.HeldBy != "",
-		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job),
+		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job), Service: job.Service != nil,
 		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
 		Energy: job.Energy.Total.Joules(),
 	}
@@ -62,6 +62,9 @@ func showResult(c call, job *state.Job, result *protocol.Result) *protocol.Resul
 func hostsOf(job *state.Job) []protocol.HostName {
 	hosts := []protocol.HostName{}
 	for _, task := range job.Tasks {
+		if job.Service != nil && !job.Cancelled && task.State != protocol.Running {
+			continue
+		}
 		if task.Attempt != nil && (len(hosts) == 0 || hosts[len(hosts)-1] != task.Attempt.Host) {
 			hosts = append(hosts, task.Attempt.Host)
 		}
