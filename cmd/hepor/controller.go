@@ -25,13 +25,13 @@ func controllerCommand() *cobra.Command {
 			"  hepor controller join ctl1 --listen 0.0.0.0:7420   # after copying seal.key from ctl1",
 	}
 	cmd.AddCommand(
-		runsController("init", "Create a cluster and run its first controller", cobra.NoArgs,
+		runsController("init", "Create a cluster and run its first controller", "init --listen 0.0.0.0:7420", cobra.NoArgs,
 			func(config *controller.Config, _ []string) { config.Init, config.Join = true, nil }),
 		runsController("join ADDRESS[,ADDRESS]", "Add this controller to a cluster, by a copy of its seal key, and run it",
-			cobra.ExactArgs(1), func(config *controller.Config, args []string) {
+			"join ctl1 --listen 0.0.0.0:7420", cobra.ExactArgs(1), func(config *controller.Config, args []string) {
 				config.Init, config.Join = false, strings.Split(strings.ReplaceAll(args[0], " ", ""), ",")
 			}),
-		runsController("run", "Run a controller as its configuration says", cobra.NoArgs,
+		runsController("run", "Run a controller as its configuration says", "run --config controller.yaml", cobra.NoArgs,
 			func(*controller.Config, []string) {}),
 		controllerListCommand(), controllerRemoveCommand(), controllerTransferCommand(), controllerRecoverCommand(),
 	)
@@ -39,9 +39,9 @@ func controllerCommand() *cobra.Command {
 }
 
 func runsController(
-	use, short string, args cobra.PositionalArgs, adjust func(*controller.Config, []string),
+	use, short, example string, args cobra.PositionalArgs, adjust func(*controller.Config, []string),
 ) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: args}
+	cmd := &cobra.Command{Use: use, Short: short, Example: "  hepor controller " + example, Args: args}
 	load := controllerFlags(cmd)
 	var listen, advertise, clientFile, machine string
 	cmd.Flags().StringVar(&listen, "listen", "",

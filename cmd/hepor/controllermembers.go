@@ -11,10 +11,11 @@ import (
 
 func controllerListCommand() *cobra.Command {
 	return reporting(&cobra.Command{
-		Use:   "list",
-		Short: "Show each controller, and how far it has got",
-		Long:  "Controllers at the same index must show the same hash. This works without a leader.",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "Show each controller, and how far it has got",
+		Long:    "Controllers at the same index must show the same hash. This works without a leader.",
+		Example: "  hepor controller list",
+		Args:    cobra.NoArgs,
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 			members, err := c.Members(cmd.Context())
 			if err != nil {
@@ -47,10 +48,11 @@ func memberRole(m protocol.Member) string {
 
 func controllerRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Take a controller out of the cluster for good",
-		Long:  "Its certificate is barred at once. The name can join again with an empty data folder.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "remove NAME",
+		Short:   "Take a controller out of the cluster for good",
+		Long:    "Its certificate is barred at once. The name can join again with an empty data folder.",
+		Example: "  hepor controller remove ctl3",
+		Args:    cobra.ExactArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			return c.RemoveMember(cmd.Context(), args[0])
 		}),
@@ -59,9 +61,10 @@ func controllerRemoveCommand() *cobra.Command {
 
 func controllerTransferCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "transfer [NAME]",
-		Short: "Hand leadership to another controller",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "transfer [NAME]",
+		Short:   "Hand leadership to another controller",
+		Example: "  hepor controller transfer ctl2",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			return c.Transfer(cmd.Context(), strings.Join(args, ""))
 		}),

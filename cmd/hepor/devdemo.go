@@ -14,9 +14,10 @@ import (
 
 func newDevDemoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Watch a throwaway cluster wake and sleep for a stream of small jobs",
-		Args:  cobra.NoArgs,
+		Use:     "demo",
+		Short:   "Watch a throwaway cluster wake and sleep for a stream of small jobs",
+		Example: "  hepor dev demo",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := os.MkdirTemp("", "hepor-demo-")
 			if err != nil {

@@ -21,14 +21,15 @@ func newFaultCommand() *cobra.Command {
 	}
 	cmd.PersistentFlags().String("dir", "", "the `folder` of a running dev or simhost (default: that of a plain dev)")
 	cmd.AddCommand(newFaultKindsCommand(), newFaultListCommand(),
-		newFaultChangeCommand("inject FAULT[=AMOUNT]", "Inject a fault", false),
-		newFaultChangeCommand("clear (FAULT | all)", "Clear one fault, or all", true))
+		newFaultChangeCommand("inject FAULT[=AMOUNT]", "Inject a fault", "inject slow-boot=2m arm-1", false),
+		newFaultChangeCommand("clear (FAULT | all)", "Clear one fault, or all", "clear all --all", true))
 	return cmd
 }
 
 func newFaultKindsCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use: "kinds", Short: "List the faults that can be injected", Args: cobra.NoArgs,
+		Example: "  hepor simhost fault kinds",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return report(cmd, simhost.Faults(), func(out *sheet) {
 				for _, fault := range simhost.Faults() {
@@ -42,6 +43,7 @@ func newFaultKindsCommand() *cobra.Command {
 func newFaultListCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use: "list", Short: "List the hosts with their true power states and their faults", Args: cobra.NoArgs,
+		Example: "  hepor simhost fault list",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := devDir(cmd.Flag("dir").Value.String())
 			if err != nil {
@@ -56,10 +58,11 @@ func newFaultListCommand() *cobra.Command {
 	})
 }
 
-func newFaultChangeCommand(use, short string, clearing bool) *cobra.Command {
+func newFaultChangeCommand(use, short, example string, clearing bool) *cobra.Command {
 	var everyHost bool
 	cmd := &cobra.Command{
 		Use: use + " (HOST... | --all)", Short: short, Args: cobra.MinimumNArgs(1),
+		Example: "  hepor simhost fault " + example,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if everyHost == (len(args) > 1) {
 				return usageError(cmd, errors.New("name hosts, or give --all"))

@@ -26,6 +26,9 @@ var (
 	}
 	endNames = []string{"end", "endtime", "enddate", "to", "until", "validto"}
 
+	// currencySign is what a cell that is formatted as money gains.
+	currencySign = regexp.MustCompile(`[ \x{a0}]*[$€£¥₹₩][ \x{a0}]*`)
+
 	// cents and kilograms find the units that are not the tariff's own.
 	cents     = regexp.MustCompile(`(?i)(^|[^\pL])(ct|c|p|cents?|pence|¢)\s*(/|per|_)[ _]*[km]wh`)
 	kilograms = regexp.MustCompile(`(?i)(^|[^\pL])kg`)
@@ -39,7 +42,7 @@ func open(source io.Reader, names []string) (*table.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReaderSize(table.Text(source), 16<<10)
+	text := bufio.NewReaderSize(table.Lines(source), 16<<10)
 	head, _ := text.Peek(text.Size()) // an error returns with the next read
 	known := []string{names[0], "value"}
 	for line := range strings.Lines(string(head)) {
@@ -131,6 +134,9 @@ func inUnits(column table.Column, name string, quantity protocol.Quantity) value
 }
 
 func (v valueColumn) read(row table.Row) (float64, error) {
+	if text := row.Text(v.column); currencySign.MatchString(text) {
+		row.Cells[v.column] = currencySign.ReplaceAllString(text, "")
+	}
 	value, err := row.Number(v.column)
 	if err != nil {
 		return 0, err

@@ -2,10 +2,12 @@
 package ratefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +20,11 @@ const maxRows = 1_000_000
 
 var timeNames = []string{
 	"time", "timestamp", "datetime", "datetime utc", "time utc", "start", "start time", "start date", "from",
-	"valid from", "period", "date", "day",
+	"valid from", "period", "mtu", "date", "day",
 }
+
+// localTimes finds a header that says that its times are not in UTC.
+var localTimes = regexp.MustCompile(`(?i)\(.*\b(local|[cew]es?t|bst|[ecmp][sd]t)\b`)
 
 // Options say how to read a file. The zero value suits most.
 type Options struct {
@@ -66,6 +71,9 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 	if times == table.Absent {
 		return nil, fmt.Errorf(`no column of %.200q holds the times; name it "time"`, rows.Header())
 	}
+	if name := rows.Header()[times]; localTimes.MatchString(name) && cmp.Or(options.Zone, time.UTC) == time.UTC {
+		return nil, fmt.Errorf("the times in the column %.40q are local; name their zone with --zone", name)
+	}
 	// A date and a time of day may have a column each.
 	days := table.Absent
 	if column := findColumn(rows, []string{"date", "day"}); column != times {
@@ -75,7 +83,7 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 	if err != nil {
 		return nil, err
 	}
-	calendar := table.Calendar{Order: options.DateOrder, Zone: options.Zone}
+	calendar := table.Calendar{Order: options.DateOrder, Zone: options.Zone, DayNumbers: true}
 	var readings []reading
 	for row, err := range rows.Rows() {
 		if err == nil {
@@ -86,11 +94,11 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 			return nil, err
 		case len(readings) == maxRows:
 			return nil, fmt.Errorf("it has over %d rows; pass a part of it", maxRows)
-		case row.Missing(values.column):
+		case row.Missing(values.column) || row.IsSummary(0) || row.IsSummary(times):
 			continue
 		}
-		when := row.Text(times)
-		if strings.Index(when, ":") <= len("12") { // a whole date needs no other column
+		when, _, _ := strings.Cut(row.Text(times), " - ") // of an interval, the start
+		if strings.Index(when, ":") <= len("12") {        // a whole date needs no other column
 			when = strings.TrimSpace(row.Text(days) + " " + when)
 		}
 		next := reading{line: row.Line}

@@ -54,6 +54,12 @@ func ReadTimetable(source io.Reader, options Options) ([]protocol.WeeklyRate, er
 		if err != nil {
 			return nil, err
 		}
+		if row.IsSummary(0) {
+			continue
+		}
+		if days != table.Absent && row.Text(days) == "" { // merged cells would mean the days above, and a person all days
+			return nil, row.Wrap(days, errors.New(`the cell is empty; name the days, or write "daily"`))
+		}
 		when := row.Text(days) + " " + row.Text(hours)
 		if row.Text(from)+row.Text(until) != "" {
 			when += timeOfDay(row.Text(from)) + "-" + timeOfDay(row.Text(until))

@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,6 +27,8 @@ type Calendar struct {
 	Order Order
 	// Zone is the zone in which Instants reads a time that names none. It is UTC if nil.
 	Zone *time.Location
+	// DayNumbers admits a spreadsheet's count of days, which is what a date becomes when its cell loses its format.
+	DayNumbers bool
 }
 
 // Date is a date and time whose day and month may not yet be told apart. The zero value is no date.
@@ -76,6 +79,10 @@ func notADate(text string) error {
 }
 
 func (c *Calendar) parseOther(text string) (Date, error) {
+	if days, err := parseNumber(text, false); c.DayNumbers && err == nil && days > 30_000 && days < 100_000 {
+		const daysTo1970 = 25569
+		return Date{time: time.Unix(int64(math.Round((days-daysTo1970)*86400)), 0).UTC()}, nil
+	}
 	if unix, err := strconv.ParseUint(text, 10, 33); err == nil {
 		return Date{time: time.Unix(int64(unix), 0).UTC(), zoned: true}, nil
 	}

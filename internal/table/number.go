@@ -15,15 +15,21 @@ var (
 	// grouped has thousands marked in one way, and perhaps decimals in another.
 	grouped = regexp.MustCompile(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
 		`(?:([.,])(\d+))?$`)
-	marks = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+	// otherMinus is a negative number as typographers and accountants write it.
+	otherMinus = regexp.MustCompile(`^(?:[−–](\d.*)|\((\d[^()]*)\)|(\d[^-]*)-)$`)
+	marks      = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 
 	errEmpty = errors.New("the cell is empty; it needs a number")
 )
 
 // Number reads a finite number, with a decimal point or comma and any marks between thousands. It refuses 1,234, and
-// in a file separated by semicolons also 1.234, since each has two readings.
+// in a file separated by semicolons also 1.234, unless other cells of the column show which reading is meant.
 func (r Row) Number(column Column) (float64, error) {
-	value, err := parseNumber(r.Text(column), r.table.start.separator == ';')
+	text, pointMayGroup := r.Text(column), r.table.start.separator == ';'
+	value, err := parseNumber(text, pointMayGroup)
+	if err != nil && oneGroup.MatchString(text) {
+		value, err = parseNumber(r.table.settled(text, column), pointMayGroup)
+	}
 	return value, r.Wrap(column, err)
 }
 
@@ -56,6 +62,9 @@ func parseNumber(text string, pointMayGroup bool) (float64, error) {
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
+		if signed := otherMinus.ReplaceAllString(text, "-$1$2$3"); signed != text {
+			return parseNumber(signed, pointMayGroup)
+		}
 		plain := strings.Replace(text, ",", ".", 1)
 		part := grouped.FindStringSubmatch(text)
 		if part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {

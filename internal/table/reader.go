@@ -28,6 +28,9 @@ type Reader struct {
 	csv    *csv.Reader
 	// skipped counts the lines above those that the rows are read from, and line is the last row's first.
 	skipped, line int
+	// sample is the first lines, and marks what they have shown of each column's decimal mark.
+	sample string
+	marks  map[Column]string
 }
 
 // budget fails a read that goes too far.
@@ -48,17 +51,18 @@ func (b *budget) Read(into []byte) (int, error) {
 
 // NewReader finds the table in source. Cells may be separated by commas, semicolons, tabs or "|".
 func NewReader(source io.Reader, layout Layout) (*Reader, error) {
-	r := &Reader{budget: &budget{Reader: Text(source), left: maxRow, spent: errLongRow}}
+	r := &Reader{budget: &budget{Reader: Lines(source), left: maxRow, spent: errLongRow}, marks: map[Column]string{}}
 	r.text = bufio.NewReaderSize(r.budget, headSize)
 	head, err := r.text.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if err := CheckLineEnds(head); err != nil {
+	r.sample = string(head)
+	if r.start, err = layout.find(r.sample); err != nil {
 		return nil, err
 	}
-	if r.start, err = layout.find(string(head)); err != nil {
-		return nil, err
+	if len(head) == headSize { // its last line may be cut
+		r.sample = r.sample[:strings.LastIndexByte(r.sample, '\n')+1]
 	}
 	r.header, r.skipped = layout.Columns, r.start.line
 	if r.start.header != nil {
@@ -173,6 +177,11 @@ var noValue = []string{"", "-", "na", "n/a", "#n/a", "nan", "null"}
 // Missing reports whether a cell is empty, or says in one of the usual ways that there is no value.
 func (r Row) Missing(column Column) bool {
 	return slices.Contains(noValue, strings.ToLower(r.Text(column)))
+}
+
+// IsSummary reports whether a cell holds a word such as "Total", as below a spreadsheet's columns.
+func (r Row) IsSummary(column Column) bool {
+	return slices.Contains([]string{"total", "totals", "grandtotal", "sum", "average", "mean"}, Key(r.Text(column)))
 }
 
 // Check reports a row with text beyond the last column, which means that its cells have shifted.

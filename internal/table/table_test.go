@@ -47,8 +47,11 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"Our 19\" hosts, by name\n\n,name,idle watts\n,a,\"60,5\"": "4:a=60.5",
 		"name,idle watts,note\na,1,\"x\ny\"\nb,2\n":                "2:a=1x\ny 4:b=2",
 		"name,idle watts\n# spare\na,1,,\nname,idle watts\nb,2":    "3:a=1 5:b=2",
-		"idle watts\n7\n":   "2:=7",
-		"name,idle watts\n": "",
+		"name,idle watts\ra,1\rb,−2\rc,(3)\rd,4-\r":                "2:a=1 3:b=-2 4:c=-3 5:d=-4",
+		"name;idle watts\na;1,234\nb;1.234\nc;0,5":                 "2:a=1.234 3:b=1234 4:c=0.5",
+		"name,idle watts\na,\"1,234\"\nb,10.5":                     "2:a=1234 3:b=10.5",
+		"idle watts\n7\n":                                          "2:=7",
+		"name,idle watts\n":                                        "",
 	} {
 		if got, err := describe(text, hosts); got != want || err != nil {
 			t.Errorf("%q gave %q, %v; want %q", text, got, err, want)
@@ -73,15 +76,15 @@ func TestTableWithoutAHeader(t *testing.T) {
 func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	const header = "Title\nname,idle watts\n"
 	for text, want := range map[string]string{
-		"a,60\n":                   "found no header",
-		"name,idle watts\ra,1\r":   "carriage return",
-		header + "a,60,5\n":        "line 3 has 3 cells for 2 columns",
-		header + "a,\"1,234\"\n":   `line 3, column "idle watts": the mark in "1,234" could`,
-		"name;idle watts\na;1.234": "thousands or decimals",
-		header + "a,NaN\n":         `"NaN" is not a number`,
-		header + "a,1.2.3\n":       "is not a number",
-		header + "a\n":             "the cell is empty",
-		header + "\"a,1\nb,2\n":    "line 3: extraneous or missing \"",
+		"a,60\n":                                 "found no header",
+		"name;idle watts\na;1,234\nb;1,5\nc;1.5": "thousands or decimals",
+		header + "a,60,5\n":                      "line 3 has 3 cells for 2 columns",
+		header + "a,\"1,234\"\n":                 `line 3, column "idle watts": the mark in "1,234" could`,
+		"name;idle watts\na;1.234":               "thousands or decimals",
+		header + "a,NaN\n":                       `"NaN" is not a number`,
+		header + "a,1.2.3\n":                     "is not a number",
+		header + "a\n":                           "the cell is empty",
+		header + "\"a,1\nb,2\n":                  "line 3: extraneous or missing \"",
 		header + "a,1\nb," + strings.Repeat("1", 2*maxRow): "after line 3: the row is longer than 1 MiB",
 	} {
 		if _, err := describe(text, hosts); err == nil || !strings.Contains(err.Error(), want) {

@@ -5,17 +5,33 @@
 package table
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
 // Text returns source as UTF-8 without a byte order mark. UTF-16 is known by its mark.
 func Text(source io.Reader) io.Reader {
 	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+}
+
+// Lines is Text, with line feeds for the bare carriage returns that a spreadsheet's "CSV (Macintosh)" ends lines with.
+func Lines(source io.Reader) io.Reader {
+	text := bufio.NewReaderSize(Text(source), headSize)
+	if head, _ := text.Peek(headSize); CheckLineEnds(head) == nil || bytes.Contains(head, []byte("\r\n")) {
+		return text // an error returns with the next read
+	}
+	return transform.NewReader(text, runes.Map(func(r rune) rune {
+		if r == '\r' {
+			return '\n'
+		}
+		return r
+	}))
 }
 
 // CheckLineEnds refuses a text that starts with head if its lines end as on Mac OS 9, for it would read as one line.

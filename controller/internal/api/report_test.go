@@ -16,6 +16,16 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// A lab has no accounts until a test gives it some.
+
+func (*member) Energy(query core.EnergyQuery, _ func(state.EnergyEntry)) (core.Period, error) {
+	return query.Period, nil
+}
+
+func (*member) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
+
+func (*member) JobNames([]protocol.JobID) (map[protocol.JobID]string, error) { return nil, nil }
+
 // accounted is a Core with real accounts.
 type accounted struct {
 	core.Core
