@@ -61,7 +61,7 @@ func TestEveryRouteButFourNeedsAToken(t *testing.T) {
 
 func TestWhatEachRoleMayCall(t *testing.T) {
 	l := newLab(t)
-	viewer := slices.Concat(openRoutes, dashboardRoutes, []string{
+	viewer := slices.Concat(openRoutes, dashboardRoutes, reportRoutes, []string{
 		"GET /v1/controllers", "GET /v1/events", "GET /v1/hosts", "GET /v1/hosts/1", "GET /v1/jobs", "GET /v1/jobs/1",
 		"GET /v1/jobs/1/explanation", "GET /v1/jobs/1/receipt", "GET /v1/jobs/1/tasks/1/output", "GET /v1/me",
 		"GET /v1/settings", "GET /v1/status", "GET /v1/tokens", "POST /v1/tokens", "DELETE /v1/tokens/1",

@@ -31,7 +31,7 @@ var (
 	jobsSubmitted = counter("jobs_submitted", "Jobs submitted.")
 	jobsNow       = gauge("jobs", "Unfinished jobs by state.", "state")
 	tasksNow      = gauge("tasks", "Unfinished tasks by state.", "state")
-	longestWait   = gauge("longest_wait_seconds", "Age of the oldest job that has not started.")
+	longestWait   = gauge("longest_wait_seconds", "Longest wait of a job that is free to start and has not.")
 
 	hostPower    = gauge("host_power_state", "1 for a host's present power state.", "host", "power")
 	hostTrouble  = gauge("host_trouble", "1 for each trouble that a host has.", "host", "trouble")
@@ -119,8 +119,9 @@ func (s *samples) jobs(view core.View) {
 		waitingTasks, liveTasks = waitingTasks+job.Waiting, liveTasks+job.Live
 		if job.State == protocol.Running {
 			running++
-		} else if job.Started.IsZero() && job.Placeable() {
-			longest = max(longest, view.Now().Time.Sub(job.Submitted.Time))
+		} else if job.Started.IsZero() && job.Placeable() && !job.Booked() {
+			due := time.UnixMilli(max(job.Submitted.UnixMilli, job.NotBefore))
+			longest = max(longest, view.Now().Wall().Sub(due))
 		}
 	}
 	s.add(jobsSubmitted, float64(st.LastJob))

@@ -16,6 +16,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+var reportRoutes = []string{"GET /metrics", "GET /v1/report", "GET /v1/savings", "GET /v1/tariff", "GET /v1/usage"}
+
 // A lab has no accounts until a test gives it some.
 
 func (*member) Energy(query core.EnergyQuery, _ func(state.EnergyEntry)) (core.Period, error) {

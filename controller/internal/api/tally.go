@@ -46,7 +46,8 @@ func (t *tally) amounts() protocol.Amounts {
 }
 
 func (t *tally) source(firm float64) protocol.EnergySource {
-	return protocol.Energy{Total: protocol.Millijoules(t.energy), Estimated: protocol.Millijoules(t.energy - firm)}.Source()
+	total := protocol.Millijoules(t.energy)
+	return protocol.Energy{Total: total, Estimated: total - protocol.Millijoules(firm)}.Source()
 }
 
 // without is in whole joules, which hides the rounding of sums that were spread over periods.
