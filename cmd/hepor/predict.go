@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -38,8 +39,18 @@ func newPredictRuntimeCommand() *cobra.Command {
 		Example: "  hepor predict runtime jobs.swf.gz --out predicted.csv",
 		Args:    cobra.ExactArgs(1),
 	})
+	return predicting(cmd, "job,predicted_s", func(log *trace.Trace, csv io.Writer) (runtimeReport, error) {
+		points, score := backtest.Runtimes(log)
+		return runtimeReport{log.Format, score, log.Skipped}, backtest.WriteRuntimes(csv, log, points)
+	})
+}
+
+// predicting makes a command read a log, report on it, and on request save a CSV with these columns.
+func predicting[R interface{ show(*sheet) }](cmd *cobra.Command, columns string,
+	predict func(log *trace.Trace, csv io.Writer) (R, error),
+) *cobra.Command {
 	options := traceFlags(cmd)
-	out := cmd.Flags().String("out", "", "write the CSV job,predicted_s to this `file`")
+	out := cmd.Flags().String("out", "", "write the CSV "+columns+" to this `file`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if sameFile(args[0], *out) {
 			return fmt.Errorf("--out %s would overwrite the log; name another file", *out)
@@ -48,17 +59,16 @@ func newPredictRuntimeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		points, score := backtest.Runtimes(log)
+		var csv bytes.Buffer
+		result, err := predict(log, &csv)
+		if err != nil {
+			return err
+		}
 		if *out != "" {
-			var text bytes.Buffer
-			if err := backtest.WriteRuntimes(&text, log, points); err != nil {
-				return err
-			}
-			if err := os.WriteFile(*out, text.Bytes(), 0o666); err != nil {
+			if err := os.WriteFile(*out, csv.Bytes(), 0o666); err != nil {
 				return fmt.Errorf("write the predictions: %w", err)
 			}
 		}
-		result := runtimeReport{Format: log.Format, RuntimeScore: score, Skipped: log.Skipped}
 		return report(cmd, result, result.show)
 	}
 	return cmd

@@ -1,9 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"os"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -32,30 +31,10 @@ func newPredictMemoryCommand() *cobra.Command {
 		Example: "  hepor predict memory jobs.swf.gz --out sizes.csv",
 		Args:    cobra.ExactArgs(1),
 	})
-	options := traceFlags(cmd)
-	out := cmd.Flags().String("out", "", "write the CSV job,memory_kb to this `file`")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if sameFile(args[0], *out) {
-			return fmt.Errorf("--out %s would overwrite the log; name another file", *out)
-		}
-		log, err := trace.Open(args[0], *options)
-		if err != nil {
-			return err
-		}
+	return predicting(cmd, "job,memory_kb", func(log *trace.Trace, csv io.Writer) (memoryReport, error) {
 		sizes, score := backtest.Memory(log)
-		if *out != "" {
-			var text bytes.Buffer
-			if err := backtest.WriteMemory(&text, log, sizes); err != nil {
-				return err
-			}
-			if err := os.WriteFile(*out, text.Bytes(), 0o666); err != nil {
-				return fmt.Errorf("write the sizes: %w", err)
-			}
-		}
-		result := memoryReport{log.Format, len(log.Jobs), score, log.Skipped, log.Notes}
-		return report(cmd, result, result.show)
-	}
-	return cmd
+		return memoryReport{log.Format, len(log.Jobs), score, log.Skipped, log.Notes}, backtest.WriteMemory(csv, log, sizes)
+	})
 }
 
 func (r memoryReport) show(out *sheet) {

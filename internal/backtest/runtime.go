@@ -4,10 +4,8 @@
 package backtest
 
 import (
-	"cmp"
 	"encoding/csv"
 	"io"
-	"slices"
 	"strconv"
 	"time"
 
@@ -47,21 +45,11 @@ func Runtimes(log *trace.Trace) ([]time.Duration, RuntimeScore) {
 
 // Reveal visits each job in order, with a history of the jobs that had ended by its submission.
 func Reveal(log *trace.Trace, visit func(history *runtime.History, job runtime.Job, truth time.Duration)) {
-	end := func(i int) time.Duration { return log.Jobs[i].Submit + log.Jobs[i].Wait + log.Jobs[i].Runtime }
-	byEnd := make([]int, len(log.Jobs))
-	for i := range byEnd {
-		byEnd[i] = i
-	}
-	slices.SortFunc(byEnd, func(a, b int) int { return cmp.Or(cmp.Compare(end(a), end(b)), a-b) })
-
 	var history runtime.History
-	for _, job := range log.Jobs {
-		for ; end(byEnd[0]) <= job.Submit; byEnd = byEnd[1:] { // never empty, for this job has yet to end
-			ended := log.Jobs[byEnd[0]]
-			history.Add(runtime.Run{Job: submitted(ended), Runtime: ended.Runtime, Ended: end(byEnd[0])})
-		}
-		visit(&history, submitted(job), job.Runtime)
-	}
+	unfold(log, func(i int) { visit(&history, submitted(log.Jobs[i]), log.Jobs[i].Runtime) },
+		func(i int, at time.Duration) {
+			history.Add(runtime.Run{Job: submitted(log.Jobs[i]), Runtime: log.Jobs[i].Runtime, Ended: at})
+		})
 }
 
 func submitted(job trace.Job) runtime.Job {
