@@ -247,6 +247,14 @@ func (t tending) leaveHosts() bool {
 	return t.propose(additions...)
 }
 
+// roomComes reports whether a host is full until a retired replica has drained. An update waits for that, or it would
+// spread to hosts that cost more.
+func (t tending) roomComes(h *Host) bool {
+	return h.Free().Holds(t.job.Spec.Footprint()) == 0 && slices.ContainsFunc(h.Attempts(), func(a *state.Attempt) bool {
+		return a.Job() == t.job && !a.Replica().Retired.IsZero()
+	})
+}
+
 // roll takes an update a step further. A replacement is wanted on the host of the old replica, which was chosen for
 // the service's load.
 func (t tending) roll() bool {
@@ -276,7 +284,7 @@ func (t tending) roll() bool {
 	slices.SortStableFunc(outdated, t.leastMissed)
 	var additions []state.Command
 	for _, i := range outdated {
-		if len(additions) < room && t.replaceable(i) {
+		if len(additions) < room && t.replaceable(i) && !t.roomComes(t.host(i)) {
 			additions = append(additions, &state.AddReplica{
 				Job: job.ID, Host: t.host(i).Name, Replaces: new(i),
 				Cause: fmt.Sprintf("it replaces replica %d with revision %d", i, service.Revision),
