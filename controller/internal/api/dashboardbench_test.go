@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	pages "github.com/heporcloud/hepor/controller/internal/dashboard"
+	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/browser"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -55,7 +58,7 @@ func (l *largeLab) stir(share float64) {
 	})
 }
 
-// BenchmarkDashboard shows 10,000 hosts, of which a tenth change each second.
+// BenchmarkDashboard shows 10,000 hosts, of which a tenth change between two updates.
 func BenchmarkDashboard(b *testing.B) {
 	l := newLargeLab(b, 10_000)
 	b.Run("LookAtTheFleet", func(b *testing.B) {
@@ -75,14 +78,21 @@ func BenchmarkDashboard(b *testing.B) {
 
 // browse reports the processor time of the page's main thread, which is what keeps a page from answering its user.
 func (l *largeLab) browse(b *testing.B) {
-	site := httptest.NewServer(pages.Around(l.Server))
+	var asked atomic.Int64
+	site := httptest.NewServer(pages.Around(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/dashboard/tiles" {
+			l.stir(0.1)
+			asked.Add(1)
+		}
+		l.ServeHTTP(w, r)
+	})))
 	b.Cleanup(site.Close)
 	tab := browser.Start(b)
 	tab.Open(site.URL + "/#/decisions")
 	tab.Click("input", "")
 	tab.Type(l.token + kb.Enter)
 	tab.See("h1", "Decisions")
-	const seconds = 10
+	const updates = 10
 	var draw, follow, filter time.Duration
 	for b.Loop() {
 		tab.Open(site.URL + "/#/decisions")
@@ -93,10 +103,8 @@ func (l *largeLab) browse(b *testing.B) {
 		})
 		tab.Await("document.querySelectorAll('.block a').length === 10000")
 		follow += tab.Cost(func() {
-			for range seconds {
-				l.stir(0.1)
-				time.Sleep(time.Second)
-			}
+			asked.Store(0)
+			testenv.Eventually(b, "the page has followed", func() bool { return asked.Load() >= updates })
 		})
 		tab.Review("large")
 		tab.Click("[type=search]", "")
@@ -106,6 +114,6 @@ func (l *largeLab) browse(b *testing.B) {
 	each := func(total time.Duration) float64 { return total.Seconds() * 1000 / float64(b.N) }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(each(draw), "ms-to-draw")
-	b.ReportMetric(each(follow)/seconds, "ms-each-second")
+	b.ReportMetric(each(follow)/updates, "ms-to-update")
 	b.ReportMetric(each(filter), "ms-to-filter")
 }

@@ -26,14 +26,15 @@ function powerStat({watts: drawn, always_on_watts: baseline}, status) {
 
 function savingStats(savings, advising) {
   const saved = advising ? savings.advised : savings.saved;
+  const title = (what) => `${what} ${advising ? 'it could have saved' : 'saved'}`;
   const baseline = savings.used.energy_joules + savings.saved.energy_joules;
   const co2 = saved.co2_grams !== null && `${grams(saved.co2_grams)} of CO₂`;
   return [
-    stat(advising ? 'Energy it could have saved' : 'Energy saved', energy(saved.energy_joules),
+    stat(title('Energy'), energy(saved.energy_joules),
       baseline > 0 && `${percent(saved.energy_joules / baseline)} of always-on, estimated`),
     saved.cost === null
-      ? stat('Money saved', blank, co2 && `${co2}. `, 'Set a price with ', command('hepor tariff'))
-      : stat(advising ? 'Money it could have saved' : 'Money saved', money(saved.cost, savings.currency),
+      ? stat(title('Money'), blank, co2 && `${co2}. `, 'Set a price with ', command('hepor tariff'))
+      : stat(title('Money'), money(saved.cost, savings.currency),
         co2 ? `and ${co2}` : `${money(savings.used.cost, savings.currency)} was spent`),
   ];
 }
