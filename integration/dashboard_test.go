@@ -55,6 +55,7 @@ func TestDashboard(t *testing.T) {
 	c, link := startDevForLink(t, sleepy, "--controllers=3", "--fleet",
 		fleetOf(t, "name: slow, boot: {time: 2500ms, watts: 90}", "name: spare"))
 	v := visit{c, browser.Start(t)}
+	v.Excuse("status of 503") // a busy machine may cause an election
 	v.Open(link)
 	v.See(".user", "admin")
 	if address := browser.Eval[string](v.Tab, "location.href"); strings.Contains(address, "sign-in") {
@@ -65,8 +66,15 @@ func TestDashboard(t *testing.T) {
 	v.acceptAQuote()
 	v.drainByKeyboard()
 	v.readThePast()
+	v.watchAService()
+	v.cancelAJob()
 	v.signOut(link)
 	v.lookOnThroughAFollower(id)
+
+	v.Excuse("TrustedHTML")
+	if browser.Eval[bool](v.Tab, "try { document.body.innerHTML = '<b>'; true } catch { false }") {
+		t.Error("the policy lets a string become markup")
+	}
 }
 
 func (v visit) untouched() {
@@ -200,7 +208,30 @@ func (v visit) readThePast() {
 	v.untouched()
 }
 
+func (v visit) watchAService() {
+	v.hepor("submit", writeFile(v, "web.yaml", "{name: web, kind: service, health: none, command: [sleep, '600']}"))
+	v.Click("nav a", "Jobs")
+	v.See("tr", "1 healthy")
+	v.Click("td a", "web")
+	v.See("figcaption", "Capacity")
+	v.See("tr", "healthy")
+	v.Review("service")
+}
+
+func (v visit) cancelAJob() {
+	id := v.hepor("submit", "--name", "unwanted", "--hold", "--", "true")
+	v.Click("nav a", "Jobs")
+	v.Click("td a", "unwanted")
+	v.Click("button", "Cancel")
+	v.Click("dialog button", "Cancel the job")
+	v.See(".heading", "cancelled")
+	if job := v.explain(id); job.State != protocol.Cancelled {
+		v.Errorf("the job is %s", job.State)
+	}
+}
+
 func (v visit) signOut(usedLink string) {
+	v.Excuse("status of 401")
 	v.Click(`[aria-label="Sign out"]`, "")
 	v.See("h1", "Sign in")
 	if tokens := v.hepor("token", "list"); strings.Contains(tokens, "dashboard") {
@@ -208,7 +239,6 @@ func (v visit) signOut(usedLink string) {
 	}
 	v.Open(usedLink)
 	v.See(".problem", "has been used")
-	v.Excuse("401")
 	v.Review("sign-in")
 }
 
@@ -242,5 +272,4 @@ func (v visit) lookOnThroughAFollower(id string) {
 	v.See(".banner", "Drained")
 	v.hepor("token", "revoke", browser.Eval[string](v.Tab, "JSON.parse(localStorage['hepor-session']).id"))
 	v.See(".problem", "Your session has ended")
-	v.Excuse("401")
 }

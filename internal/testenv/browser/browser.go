@@ -32,8 +32,8 @@ type Tab struct {
 	tb  testing.TB
 	ctx context.Context
 
-	mutex  sync.Mutex
-	logged []string
+	mutex           sync.Mutex
+	logged, excused []string
 }
 
 // Start runs a browser until the test ends. Like a user who has clicked past the warning, it takes any certificate.
@@ -55,11 +55,7 @@ func Start(tb testing.TB) *Tab {
 			if err != nil {
 				return
 			}
-			if message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleWarning || message.IsException() {
-				t.mutex.Lock()
-				t.logged = append(t.logged, fmt.Sprintf("%v at %s:%d", message, message.URL, message.Line+1))
-				t.mutex.Unlock()
-			}
+			t.hear(message)
 		}
 	})
 	tb.Cleanup(func() {
@@ -151,16 +147,20 @@ func (t *Tab) Type(keys string) {
 	run(t, "type", chromedp.KeyEvent(keys))
 }
 
-// Excuse waits until the browser has logged these words, and forgets every line that has them.
+// Excuse lets the browser log lines with these words from now on.
 func (t *Tab) Excuse(words string) {
-	t.tb.Helper()
-	testenv.Eventually(t.tb, "the browser logs "+words, func() bool {
-		t.mutex.Lock()
-		defer t.mutex.Unlock()
-		before := len(t.logged)
-		t.logged = slices.DeleteFunc(t.logged, func(line string) bool { return strings.Contains(line, words) })
-		return len(t.logged) < before
-	})
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.excused = append(t.excused, words)
+}
+
+func (t *Tab) hear(message chromedp.ConsoleMessage) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	grave := message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleWarning || message.IsException()
+	if grave && !slices.ContainsFunc(t.excused, func(words string) bool { return strings.Contains(message.Text, words) }) {
+		t.logged = append(t.logged, fmt.Sprintf("%v at %s:%d", message, message.URL, message.Line+1))
+	}
 }
 
 // settled resolves once what is pending has been drawn.

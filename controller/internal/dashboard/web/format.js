@@ -22,7 +22,16 @@ export const watts = scaled([1, 'W'], [1e3, 'kW'], [1e6, 'MW']);
 export const energy = scaled([1, 'J'], [1e3, 'kJ'], [3.6e6, 'kWh'], [3.6e9, 'MWh']);
 export const bytes = scaled([1, 'B'], [2 ** 10, 'KiB'], [2 ** 20, 'MiB'], [2 ** 30, 'GiB'], [2 ** 40, 'TiB']);
 export const grams = scaled([1, 'g'], [1e3, 'kg'], [1e6, 't']);
-export const duration = scaled([1, 's'], [60, 'min'], [3600, 'h'], [86400, 'd']);
+
+// duration gives the two largest units.
+export function duration(seconds) {
+  if (seconds < 60) return `${number(seconds)}\u00a0s`;
+  const whole = Math.round(seconds);
+  const parts = [[whole / 86400, 'd'], [whole / 3600 % 24, 'h'], [whole / 60 % 60, 'min'], [whole % 60, 's']];
+  const first = parts.findIndex(([amount]) => amount >= 1);
+  return parts.slice(first, first + 2).filter(([amount]) => amount >= 1)
+    .map(([amount, unit]) => `${Math.floor(amount)}\u00a0${unit}`).join(' ');
+}
 
 export const percent = (share) => `${digits[Math.abs(share) < 0.1 ? 1 : 0].format(share * 100 || 0)}%`;
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? '' : 's'}`;

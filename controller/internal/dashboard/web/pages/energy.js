@@ -51,7 +51,7 @@ export function energyPage(live) {
     heading('Energy', h('div.actions', usage.picker)),
     card('Power', usage.power),
     card('Load', usage.load,
-      note('The forecast is learnt from the past of this cluster. "At most" is meant to hold 19 times in 20.')),
+      note('The forecast is learnt from the past of this cluster. Its bound is meant to hold 19 times in 20.')),
     card(['Where it went', h('div.filters', choice('Group', groupings, set('by')),
       choice('Period of the report', periods, set('days')))], report),
     tariffCards(live),

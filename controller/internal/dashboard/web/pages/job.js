@@ -31,10 +31,12 @@ function notices(job) {
   ];
 }
 
+const quoted = (word) => /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
 function details(job) {
   return facts(
     ['Owner', job.owner],
-    ['Command', job.spec?.command && h('code', job.spec.command.join(' '))],
+    ['Command', job.spec?.command && h('code', job.spec.command.map(quoted).join(' '))],
     ['Image', job.spec?.image],
     ['Size', [job.tasks > 1 && `${count(job.tasks, 'task')} of `, size(job)]],
     ['Reserved', job.sizing?.shrunk && `${size(job.sizing.estimate)}, from ${count(job.sizing.runs, 'earlier run')}`],

@@ -45,11 +45,11 @@ function offer(live, quote, contract) {
 export function quotesPage(live) {
   const list = h('div.stack');
   live.every(1500, async (get) => {
-    const quotes = mayRun() ? await get('/quotes') : [];
+    const quotes = await get('/quotes');
     show(list, quotes.map((quote) => card(
       [h('bdi', quote.name), h('span.note', `for ${quote.owner} · open for ${elapsed(new Date(), quote.expires)}`)],
       h('div.offers', quote.contracts.map((contract) => offer(live, quote, contract))),
-      quote.notes?.map((words) => note(sentence(words))))),
+      quote.notes?.length > 0 && note(quote.notes.map((words) => `${sentence(words)}. `)))),
     quotes.length === 0 && h('section.card', empty('No quote is open. A job that can wait may cost less. Ask with ',
       command('hepor quote --flexible 6h job.yaml'))));
   });

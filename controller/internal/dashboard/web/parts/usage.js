@@ -64,7 +64,10 @@ export function usageCharts(live, {host, height} = {}) {
       name, style, points: points.length > 0
         ? forecastLine(pointsOf(points.slice(-1), own)[0], pointsOf(forecast, key), until) : [],
     });
-    const outlook = (key) => [coming(key, key, 'Forecast', 'forecast'), coming(`${key}_upper`, key, 'At most', 'band')];
+    // Until the forecaster has seen its own errors, its upper bound is only the forecast again.
+    const bounded = (key) => forecast.some((point) => point[`${key}_upper`] > point[key]);
+    const outlook = (key) => [coming(key, key, 'Forecast', 'forecast'),
+      ...bounded(key) ? [coming(`${key}_upper`, key, 'At most', 'band')] : []];
     const range = {from, now, until: Math.max(until, now)};
     power.show({...range, series: [
       history('watts', 'Drawn', 'area'), history('always_on_watts', 'If always on', 'baseline'), ...outlook('watts')]});
