@@ -15,9 +15,9 @@ function accept(live, quote, contract) {
     words: [h('bdi', quote.name), ` is submitted, to start at ${clock(contract.start)} on about `,
       `${energy(contract.energy_joules)}.`],
     async act() {
-      const {job, refusal} = await call('POST', `/contracts/${encodeURIComponent(contract.id)}/accept`);
-      live.refresh();
-      if (refusal) throw new Error(`${refusal}. Go back for a fresh quote.`);
+      // A contract that no longer holds is refused, and a fresh quote takes the place of its own.
+      const {job} = await call('POST', `/contracts/${encodeURIComponent(contract.id)}/accept`)
+        .finally(() => live.refresh());
       location.hash = `#/jobs/${job}`;
       return `Accepted, as job ${job}.`;
     },
@@ -29,7 +29,8 @@ function offer(live, quote, contract) {
     h('small', {class: saved > 0 && 'good'}, ` ${percent(Math.abs(saved) / 100)} ${saved > 0 ? 'less' : 'more'}`);
   const {saving = {}} = contract;
   return h('div.offer', {'data-key': contract.id, class: contract.best && 'best'},
-    h('h3', kinds[contract.kind] ?? contract.kind, contract.best && badge('on', 'best')),
+    h('h3', kinds[contract.kind] ?? contract.kind, contract.late && badge('failed', 'too late'),
+      contract.best && badge('on', 'best')),
     facts(
       ['Energy', [h('b', energy(contract.energy_joules)), change(saving.energy_percent)]],
       ['Cost', contract.cost !== null && [money(contract.cost, quote.currency), change(saving.cost_percent)]],
