@@ -104,6 +104,7 @@ func (v visit) watchAHostWake() string {
 	if !regexp.MustCompile(`^(off,)?(booting,)?on$`).MatchString(seen) {
 		v.Errorf("the tile went through %s", seen)
 	}
+	v.Logf("the tile was seen %s", seen)
 	v.See(".events", "slow-1")
 	v.Review("overview")
 
@@ -130,8 +131,8 @@ func (v visit) readAJob(id string) {
 func (v visit) acceptAQuote() {
 	v.Click("nav a", "Quotes")
 	v.See(".empty", "No quote is open")
-	quote := ask[protocol.Quote](v.terminal, "quote", "--name", hostileName, "--flexible", "1h", "--time-limit", "1m",
-		"--", "echo", "as agreed")
+	v.hepor("quote", "--name", hostileName, "--flexible", "1h", "--time-limit", "1m", "--", "echo", "as agreed")
+	quote := ask[[]protocol.Quote](v.terminal, "quotes")[0]
 	v.See("h2", hostileName)
 	v.untouched()
 	v.Review("quotes")
