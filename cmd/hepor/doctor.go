@@ -70,7 +70,8 @@ func examineFiles(findings *doctor.Findings, controllerFile, agentFile string) {
 			findings.Add(doctor.Problem, "config-file", "mend it before the next start, which would fail", "%v", err)
 		}
 	}
-	local := config.Listen == "" || strings.HasPrefix(config.Listen, "127.") || strings.HasPrefix(config.Listen, "localhost")
+	local := config.Listen == "" || strings.HasPrefix(config.Listen, "127.") ||
+		strings.HasPrefix(config.Listen, "localhost")
 	if controllerErr == nil && local && (config.Init || len(config.Join) > 0) {
 		findings.Add(doctor.Warning, "loopback", "set listen: 0.0.0.0:7420 in "+controllerFile,
 			"this machine's controller listens on loopback, where no other machine reaches it")

@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// localSpan reads a local year, month or day and returns its bounds, or a time, or a duration ago, and returns it twice.
+// localSpan returns the bounds of a local year, month or day. For a time, or a duration ago, both are that instant.
 func localSpan(text string) (from, until time.Time, err error) {
 	now := time.Now()
 	today := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, time.Local)

@@ -58,6 +58,7 @@ func showReceipt(out *sheet, receipt *protocol.Receipt) {
 	for _, share := range receipt.Hosts {
 		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, counted(share.Attempts, "attempt")))
 	}
+	showPromise(out, receipt)
 }
 
 func charge(amount string, source protocol.EnergySource, without protocol.Joules) string {

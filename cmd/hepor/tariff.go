@@ -18,8 +18,9 @@ func init() { register(groupCluster, newTariffCommand) }
 func newTariffCommand() *cobra.Command {
 	cmd := newTariffShowCommand()
 	cmd.Use, cmd.Short = "tariff", "Show or set electricity prices and carbon intensity"
-	cmd.Long = "Prices are per kWh, and carbon intensity is in grams of CO2 per kWh. Each comes from a constant, a weekly\n" +
-		"timetable or a series. Energy is rated when it is drawn, so a change leaves earlier receipts as they are."
+	cmd.Long = "Prices are per kWh, and carbon intensity is in grams of CO2 per kWh. Each comes from a\n" +
+		"constant, a weekly timetable or a series. Energy is rated when it is drawn, so a change leaves earlier\n" +
+		"receipts as they are."
 	cmd.Example = "  hepor tariff\n  hepor tariff set price 0.31 --currency EUR\n  hepor tariff upload carbon grid.csv"
 	cmd.AddCommand(newTariffShowCommand(), newTariffSetCommand(), newTariffUploadCommand(), newTariffCheckCommand(),
 		&cobra.Command{

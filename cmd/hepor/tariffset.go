@@ -25,8 +25,8 @@ func newTariffSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set price|carbon [VALUE] [WINDOW=VALUE...]",
 		Short: "Set a constant or a weekly timetable",
-		Long: "Set replaces the prices or the carbon intensity. A VALUE alone holds whenever no WINDOW does. Where windows\n" +
-			"overlap, the later one holds. Windows follow the zone's clocks, also on the days when these change.",
+		Long: "Set replaces the prices or the carbon intensity. A VALUE alone holds whenever no WINDOW does. Where\n" +
+			"windows overlap, the later one holds. They follow the zone's clocks, also on the days when these change.",
 		Example: "  hepor tariff set price 0.31 --currency EUR\n  hepor tariff set carbon 380\n" +
 			"  hepor tariff set price 0.22 'mon-fri 07:00-20:00=0.34' --zone Europe/Berlin\n" +
 			"  hepor tariff set price --timetable week.csv",
@@ -140,9 +140,9 @@ func newTariffUploadCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upload price|carbon FILE",
 		Short: "Add to a series of prices or carbon intensity",
-		Long: "Upload reads a table with a column of times and one of values. Each value holds until the next time. A unit\n" +
-			"in the header, such as EUR/MWh or ct/kWh, is converted. The rows replace what the series had over their\n" +
-			"span, so a daily job can upload the next day. Past its end, the series is forecast.",
+		Long: "Upload reads a table with a column of times and one of values. Each value holds until the next time.\n" +
+			"A unit in the header, such as EUR/MWh or ct/kWh, is converted. The rows replace what the series had over\n" +
+			"their span, so a daily job can upload the next day. Past its end, the series is forecast.",
 		Example: "  hepor tariff upload carbon grid.csv\n" +
 			"  hepor tariff upload price day-ahead.csv --zone Europe/Berlin --currency EUR",
 		Args: quantityAnd(1, 1),
@@ -166,10 +166,11 @@ func newTariffUploadCommand() *cobra.Command {
 
 func newTariffCheckCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
-		Use:     "check price|carbon FILE",
-		Short:   "Show a series or a timetable as it is understood, without a cluster",
-		Example: "  hepor tariff check price day-ahead.csv --zone Europe/Berlin\n  hepor tariff check price --timetable week.csv",
-		Args:    quantityAnd(1, 1),
+		Use:   "check price|carbon FILE",
+		Short: "Show a series or a timetable as it is understood, without a cluster",
+		Example: "  hepor tariff check price day-ahead.csv --zone Europe/Berlin\n" +
+			"  hepor tariff check price --timetable week.csv",
+		Args: quantityAnd(1, 1),
 	})
 	read, weekly := seriesFlags(cmd), cmd.Flags().Bool("timetable", false, "the file is a weekly timetable")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

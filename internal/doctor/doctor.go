@@ -1,4 +1,4 @@
-// Package doctor finds the usual mistakes in the set-up of a cluster. It judges what the API has told, and asks nothing.
+// Package doctor finds the usual mistakes in the set-up of a cluster. It only judges what the API has told.
 package doctor
 
 import (
@@ -45,7 +45,9 @@ func (f *Findings) Add(level Level, check, fix, format string, args ...any) {
 
 // Sort puts the worst first.
 func (f Findings) Sort() {
-	slices.SortStableFunc(f, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
+	slices.SortStableFunc(f, func(a, b Finding) int {
+		return slices.Index(levels, a.Level) - slices.Index(levels, b.Level)
+	})
 }
 
 // Cluster is what the API has told.

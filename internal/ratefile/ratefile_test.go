@@ -93,9 +93,10 @@ func TestSpellingsOfOneTimetable(t *testing.T) {
 		"days,from,to,price\nmon-fri,07:00,20:00,0.34\n\"sat,sun\",,,0.19\n":                              clean,
 		"Plan\n\nDays;Start;End;ct/kWh\nMonday to Friday;7:00:00 AM;8 PM;34\nWeekend;00:00:00;24:00;19\n": clean,
 		"when\tvalue\nWeekdays 7-20\t0,34\nSat-Sun\t0,19\n":                                               clean,
-		"days,hours,price\nmon-fri,7-20,1\n,20-7,2\n":                                                     "line 3, column \"days\"",
-		"days,from,price\nmon,7,1\n":                                                                      `both "from" and "to"`,
-		"days,price\nlundi,1\n":                                                                           "line 2: \"lundi\"",
+
+		"days,hours,price\nmon-fri,7-20,1\n,20-7,2\n": "line 3, column \"days\"",
+		"days,from,price\nmon,7,1\n":                  `both "from" and "to"`,
+		"days,price\nlundi,1\n":                       "line 2: \"lundi\"",
 	} {
 		lines, err := ReadTimetable(strings.NewReader(text), Options{Quantity: protocol.Price})
 		if got := fmt.Sprint(lines, err); !strings.Contains(got, want) {

@@ -77,7 +77,8 @@ func TestMonitoringExamplesWork(t *testing.T) {
 	scraped := l.everyMetric()
 	l.ok(os.CopyFS(dir, os.DirFS(monitoring)))
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
-	for _, name := range regexp.MustCompile(`hepor_\w+`).FindAll(append(read("alerts.yaml"), read("grafana.json")...), -1) {
+	examples := append(read("alerts.yaml"), read("grafana.json")...)
+	for _, name := range regexp.MustCompile(`hepor_\w+`).FindAll(examples, -1) {
 		if !strings.Contains(scraped, "# TYPE "+string(name)+" ") {
 			t.Errorf("the examples use %s, which is no metric", name)
 		}

@@ -89,7 +89,8 @@ func TestReportsDivideTheWhole(t *testing.T) {
 		"train 50, others 40, idle 10, off 8~, switching 2~, total 110~": {By: protocol.ByJob, Limit: 1},
 		"h1 100, h2 10~, total 110~":                                     {By: protocol.ByHost},
 		"h1 60, total 60":                                                {By: protocol.ByHost, User: "ada"},
-		"h1 25, h2 2.5~, total 27.5~":                                    {By: protocol.ByHost, From: from.Add(47 * time.Minute)},
+
+		"h1 25, h2 2.5~, total 27.5~": {By: protocol.ByHost, From: from.Add(47 * time.Minute)},
 	} {
 		query.Until = until
 		report := must(l.admin.Report(t.Context(), query))

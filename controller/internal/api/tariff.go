@@ -23,7 +23,7 @@ func (s *Server) routeTariff() {
 
 // QuantityPath is the parameter that names a part of the tariff.
 type QuantityPath struct {
-	Quantity protocol.Quantity `path:"quantity" enum:"price,carbon"`
+	Quantity protocol.Quantity `path:"quantity" doc:"price or carbon."`
 }
 
 type quantityInput[T any] struct {
