@@ -27,6 +27,13 @@ type dashboardLink struct {
 	Fingerprint string `json:"certificate_sha256,omitempty"`
 }
 
+func (l dashboardLink) forewarn(cmd *cobra.Command) {
+	if l.Fingerprint != "" {
+		progress(cmd, "your browser will warn, since it does not know the cluster's CA; go on only if it shows this "+
+			"SHA-256 for the certificate: %s", l.Fingerprint)
+	}
+}
+
 func newDashboardCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
 		Use:   "dashboard",
@@ -49,10 +56,7 @@ func newDashboardCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if link.Fingerprint != "" {
-			progress(cmd, "your browser will warn, since it does not know the cluster's CA; go on only if it shows this "+
-				"SHA-256 for the certificate: %s", link.Fingerprint)
-		}
+		link.forewarn(cmd)
 		return report(cmd, link, func(out *sheet) { out.row(link.URL) })
 	})
 	return cmd

@@ -98,6 +98,7 @@ func announceDev(cmd *cobra.Command, dir string, cluster *devcluster.Cluster) {
 	}
 	if link, err := makeDashboardLink(cmd.Context(), cluster.Client, ours.CA, ""); err == nil {
 		progress(cmd, "the dashboard: %s", link.URL)
+		link.forewarn(cmd)
 		progress(cmd, `that link signs in once; "hepor dashboard" prints another`)
 	} else if cmd.Context().Err() == nil {
 		progress(cmd, "no link to the dashboard: %v", err)

@@ -69,7 +69,8 @@ function receiptOf(receipt, job) {
   const marked = (value, words, source) => value !== null && value !== undefined && [words, ' ', h('small', source)];
   return [
     facts(
-      ['Energy', marked(receipt.energy_joules, h('b', energy(receipt.energy_joules)), receipt.energy_source)],
+      ['Energy', receipt.energy_joules === 0 && !job.ended ? 'none is settled yet'
+        : marked(receipt.energy_joules, h('b', energy(receipt.energy_joules)), receipt.energy_source)],
       ['Cost', marked(receipt.cost, money(receipt.cost, receipt.currency), receipt.cost_source)],
       ['CO₂', marked(receipt.co2_grams, grams(receipt.co2_grams), receipt.co2_source)],
       ['Runtime', receipt.runtime_s && duration(receipt.runtime_s)],
