@@ -33,16 +33,18 @@ var otherLoads = []publicLoad{
 // replayOn prints a table of each policy's figures on an example fleet, and passes them to check.
 func (l publicLoad) replayOn(b *testing.B, fleet string, check func(b *testing.B, of map[string]replay.Summary)) {
 	tabulate(b, fleet+"/"+l.name, func(b *testing.B, rows io.Writer) {
+		file, err := filepath.Abs(filepath.Join("..", "examples", "fleets", fleet+".yaml"))
+		must(b, err)
 		of := map[string]replay.Summary{}
 		fmt.Fprintf(rows, "%s on %s\tkWh\tof oracle\tunserved %%\tover target %%\tboots\tCPU s\t\n", l.name, fleet)
 		for _, policy := range []string{"oracle", "static", "reactive", "hepor"} {
 			r, process := simulate(b, append([]string{
-				"--fleet", filepath.Join("..", "examples", "fleets", fleet+".yaml"), "--policy", policy,
-				"--load", testenv.Shared(b, "data/load/"+l.file+".csv.gz"),
+				"--fleet", file, "--policy", policy, "--load", testenv.Shared(b, "data/load/"+l.file+".csv.gz"),
 			}, l.flags...)...)
 			of[policy] = r
 			fmt.Fprintf(rows, "%s\t%.0f\t%.3f\t%.4f\t%.1f\t%d\t%.1f\t\n", policy, r.EnergyKWh,
-				r.EnergyKWh/of["oracle"].EnergyKWh, r.UnservedPercent, r.Service.OverTargetPercent, r.Boots, cpuSeconds(process))
+				r.EnergyKWh/of["oracle"].EnergyKWh, r.UnservedPercent, r.Service.OverTargetPercent, r.Boots,
+				cpuSeconds(process))
 		}
 		if check != nil {
 			check(b, of)

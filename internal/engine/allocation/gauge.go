@@ -149,7 +149,16 @@ func (g *Gauge) Readings() []Load { return g.readings }
 
 // Forecast returns the estimates of the peak of the step under way and of those after it, and when the first began.
 func (g *Gauge) Forecast() ([]forecast.Estimate, time.Duration) {
-	return g.estimates, g.at.Truncate(Step(g.window))
+	believed := slices.Clone(g.estimates)
+	var peak float64
+	if len(g.readings) > 0 {
+		peak = float64(g.readings[len(g.readings)-1])
+	}
+	for i := range believed {
+		peak = max(peak, believed[i].Value)
+		believed[i].Upper = min(believed[i].Upper, mostReserve*peak)
+	}
+	return believed, g.at.Truncate(Step(g.window))
 }
 
 // Limits are when a load counts as a surge: when it exceeds its forecast by the Tolerance, and fills the Threshold of

@@ -14,8 +14,11 @@ func (p *plan) shrink(d *Decision) {
 	if len(gone) == 0 {
 		return
 	}
-	reason := fmt.Sprintf("%s, so a capacity of %v is enough, and the other replicas have %v; that saves about %v",
-		p.words(), p.Keep, capacity(kept), p.draw(p.set)-p.draw(kept))
+	reason := fmt.Sprintf("%s, so a capacity of %v is enough, and the other replicas have %v",
+		p.words(), p.Keep, capacity(kept))
+	if saving := p.draw(p.set) - p.draw(kept); saving > negligible {
+		reason += fmt.Sprintf("; that saves about %v", saving)
+	}
 	for _, replica := range gone {
 		d.Remove = append(d.Remove, Removal{replica, reason})
 	}
