@@ -76,7 +76,7 @@ func (s *Study) openLoad(request *Request) (*Study, error) {
 		}
 	}
 	if gaps > 0 {
-		in.Notes = append(in.Notes, grouped.Sprintf("%d steps without a reading keep the load before them", gaps))
+		in.Notes = append(in.Notes, grouped.Sprintf("a step without a reading keeps the load before it (%d in all)", gaps))
 	}
 	from, until := int(request.From.Std()/series.Step), len(series.Values)
 	if request.Until > 0 {

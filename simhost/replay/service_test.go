@@ -52,7 +52,8 @@ func days(count int) []float64 {
 }
 
 func serverAndBoard() *fleet.Fleet {
-	return fleetOf("name: x86, cores: 32, boot: {time: 10m, watts: 150}", "name: arm, cores: 4, watts: [5, 30], off_watts: 1")
+	return fleetOf("name: x86, cores: 32, boot: {time: 10m, watts: 150}",
+		"name: arm, cores: 4, watts: [5, 30], off_watts: 1")
 }
 
 func TestAServiceSpendsTheNightOnTheBoardAndTheServerIsAwakeForTheMorning(t *testing.T) {
@@ -64,7 +65,8 @@ func TestAServiceSpendsTheNightOnTheBoardAndTheServerIsAwakeForTheMorning(t *tes
 		t.Errorf("%.2f%% unserved against %.2f%%, and %.2f kWh against %.2f\n%s", own.UnservedPercent,
 			reactive.UnservedPercent, own.EnergyKWh, oracle.EnergyKWh, runs)
 	}
-	if last := runs[strings.LastIndex(runs, "service,"):]; !strings.Contains(last, "arm-1") || own.Service.MeanReplicas > 1.4 {
+	last := runs[strings.LastIndex(runs, "service,"):]
+	if !strings.Contains(last, "arm-1") || own.Service.MeanReplicas > 1.4 {
 		t.Errorf("it has %.2f replicas on average, and the last is %s", own.Service.MeanReplicas, last)
 	}
 }
