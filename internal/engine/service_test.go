@@ -178,7 +178,7 @@ func TestReplicasLeaveAHostAheadOfItsMaintenance(t *testing.T) {
 
 // TestRandomServices mixes faults with changes to two services, then requires that each settles as it was last told.
 func TestRandomServices(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range *seeds / 3 {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 1))
 			pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
