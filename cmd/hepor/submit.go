@@ -48,7 +48,8 @@ func submitSpec(cmd *cobra.Command, spec protocol.JobSpec) (c *client.Client, id
 	}
 	// An interrupt must not leave a job behind whose ID nobody knows.
 	if id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec); err != nil {
-		err = fmt.Errorf("submit %s: %w", spec.Name, err)
+		return nil, 0, fmt.Errorf("submit %s: %w", spec.Name, err)
 	}
-	return c, id, err
+	tellContract(cmd, c, &spec, id)
+	return c, id, nil
 }
