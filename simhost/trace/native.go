@@ -22,7 +22,10 @@ var nativeColumns = []string{
 	"priority",
 }
 
-var nativeLayout = table.Layout{Known: slices.Concat([]string{"submitted"}, nativeColumns, usageColumns)}
+// loggedColumns hold Job.AskedMemory and Job.UsedMemory.
+var loggedColumns = []string{"logged_asked_bytes", "logged_used_bytes"}
+
+var nativeLayout = table.Layout{Known: slices.Concat([]string{"submitted"}, nativeColumns, usageColumns, loggedColumns)}
 
 // Write writes jobs in Hepor's own CSV format, which keeps every field to the microsecond. The jobs may be in any
 // order, and Submit counts from Start if that is set. It refuses jobs with a Profile, or with a Usage for each task.
@@ -31,7 +34,9 @@ func (t *Trace) Write(out io.Writer) error {
 		return fmt.Errorf("job %.40q has a profile or several usages, which Hepor's CSV cannot hold", t.Jobs[at].ID)
 	}
 	rows, header := csv.NewWriter(out), slices.Clone(nativeColumns)
-	if slices.ContainsFunc(t.Jobs, func(job Job) bool { return len(job.Usage) > 0 }) {
+	if slices.ContainsFunc(t.Jobs, func(job Job) bool { return job.AskedMemory+job.UsedMemory > 0 }) {
+		header = slices.Concat(header, usageColumns, loggedColumns)
+	} else if slices.ContainsFunc(t.Jobs, func(job Job) bool { return len(job.Usage) > 0 }) {
 		header = append(header, usageColumns...)
 	}
 	if !t.Start.IsZero() {
@@ -45,12 +50,14 @@ func (t *Trace) Write(out io.Writer) error {
 		if !t.Start.IsZero() {
 			submit = t.Start.Add(job.Submit).Format(time.RFC3339Nano)
 		}
-		if err := rows.Write(append([]string{
+		if err := rows.Write(slices.Concat([]string{
 			table.Inert(job.ID), submit, decimal(job.Wait.Seconds()), decimal(job.Runtime.Seconds()),
 			decimal(job.Requested.Seconds()), strconv.Itoa(job.Tasks), decimal(job.Each.CPU.Cores()),
 			strconv.FormatInt(int64(job.Each.Memory), 10), strconv.FormatBool(job.Gang), table.Inert(job.User),
 			table.Inert(job.Name), strconv.Itoa(job.Priority),
-		}, usageCells(&job)...)[:len(header)]); err != nil {
+		}, usageCells(&job), []string{
+			strconv.FormatInt(int64(job.AskedMemory), 10), strconv.FormatInt(int64(job.UsedMemory), 10),
+		})[:len(header)]); err != nil {
 			return err
 		}
 	}
@@ -71,7 +78,8 @@ type native struct {
 type nativeHeader struct {
 	id, submit, submitted, wait, runtime, requested, tasks, cores, memory, gang, user, name, priority table.Column
 
-	usage usageHeader
+	usage       usageHeader
+	asked, used table.Column
 }
 
 func newNative(b *builder, options Options) reader { return &native{dated: newDated(b, options)} }
@@ -92,6 +100,7 @@ func (n *native) read(text io.Reader) error {
 		tasks: rows.Column("tasks"), cores: rows.Column("cores"), memory: rows.Column("memory_bytes"),
 		gang: rows.Column("gang"), user: rows.Column("user"), name: rows.Column("name"),
 		priority: rows.Column("priority"), usage: findUsage(rows),
+		asked: rows.Column(loggedColumns[0]), used: rows.Column(loggedColumns[1]),
 	}
 	if h.runtime == table.Absent || (h.submit == table.Absent) == (h.submitted == table.Absent) {
 		return errors.New("its header needs runtime_s, and either submit_s or submitted")
@@ -119,6 +128,8 @@ func (n *native) job(c *cells, h nativeHeader) datedJob {
 	if c.Text(h.cores) != "" {
 		job.Each.CPU = millicores(c.number(h.cores, maxTasks) * float64(protocol.Core))
 	}
+	job.AskedMemory = protocol.Bytes(c.measured(h.asked, maxMemory))
+	job.UsedMemory = protocol.Bytes(c.measured(h.used, maxMemory))
 	job.Usage = n.usage(c, h.usage, job.Each)
 	switch strings.ToLower(c.Text(h.gang)) {
 	case "true", "yes", "1":

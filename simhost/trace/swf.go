@@ -113,6 +113,9 @@ func (s *swf) readLine(number int, line string) error {
 	if processors <= 0 {
 		processors = value[swfAsked]
 	}
+	if count > swfFields && field[swfFields][0] == '{' { // MetaCentrum's logs put a job's total and a constant there
+		field[swfAskedKB], field[swfUsedKB] = "-1", "-1"
+	}
 	return s.add(number, Job{
 		ID:        field[swfID],
 		Submit:    seconds(value[swfSubmit]),

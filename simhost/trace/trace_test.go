@@ -21,7 +21,7 @@ const (
 ;  TimeZoneString: Europe/Stockholm
 
  1  50  5  -1   4 -1 -1  4  600 -1 1  7 1 -1 -1 -1 -1 -1
- 2 110  5  90.5 4 -1 -1  2  600 -1 1  7 1 12  3 -1 -1 -1
+ 2 110  5  90.5 4 -1  3  2  600  8 1  7 1 12  3 -1 -1 -1
  3 100 -1  30  -1 -1 -1  8   -1 -1 1 -1 1 -1 -1 -1 -1 -1
  4 110  0  30  -1 -1 -1 -1   -1 -1 1  7 1 -1 -1 -1 -1 -1
  5 110  0  10   1  1  1  1 4294967295 1 1 8 1 1 -1 1 1 1 {1241} q_2d 1:ppn=1
@@ -101,6 +101,7 @@ func TestSWF(t *testing.T) {
 			Job{
 				ID: "2", Submit: 10 * second, Wait: 5 * second, Runtime: 90500 * time.Millisecond,
 				Requested: 600 * second, Tasks: 4, Each: core, Gang: true, User: "7", Name: "12@3",
+				AskedMemory: 8 * protocol.KiB, UsedMemory: 3 * protocol.KiB,
 			},
 			Job{
 				ID: "5", Submit: 10 * second, Runtime: 10 * second, Tasks: 1, Each: core, Gang: true, User: "8",
