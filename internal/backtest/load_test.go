@@ -73,6 +73,8 @@ func TestReadLoad(t *testing.T) {
 		name, text, want string
 		options          LoadOptions
 	}{
+		{name: "bare CR", text: strings.ReplaceAll(clean, "\n", "\r"), want: same},
+		{name: "total", text: clean + "Total,7\n", want: same},
 		{name: "clean", text: clean, want: same},
 		{name: "gzipped", text: gzipped(clean), want: same},
 		{name: "spreadsheet", want: same, text: "\ufeffOur load\r\n\r\nWatts;Timestamp\r\n4;13.03.2024 02:00\r\n" +

@@ -98,7 +98,7 @@ type loadFile struct {
 }
 
 func (f *loadFile) read(source io.Reader) error {
-	text := bufio.NewReader(table.Text(source))
+	text := bufio.NewReader(table.Lines(source))
 	head, err := text.Peek(text.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -182,7 +182,7 @@ func (f *loadFile) add(row table.Row, index int) (err error) {
 	if err := row.Check(); err != nil {
 		return err
 	}
-	if slices.Contains(noValue, strings.ToLower(row.Text(f.values))) {
+	if row.Missing(f.values) || row.IsSummary(0) {
 		return nil
 	}
 	var r reading
