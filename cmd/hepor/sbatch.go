@@ -23,7 +23,7 @@ func newSbatchCommand() *cobra.Command {
 			"  -a --array        -d --dependency  -b --begin        -H --hold           --no-requeue   --signal\n" +
 			"  -o --output       -e --error       -i --input        -D --chdir          --export       --open-mode\n" +
 			"     --wrap COMMAND    --parsable    -W --wait            --test-only",
-		Example: "  sbatch train.sh data.csv\n  first=$(sbatch --parsable -a 1-100%10 sweep.sh)\n" +
+		Example: "  hepor slurm sbatch train.sh data.csv\n  first=$(sbatch --parsable -a 1-100%10 sweep.sh)\n" +
 			"  sbatch -d afterok:$first --wrap 'python collect.py'",
 	}, sbatch)
 }

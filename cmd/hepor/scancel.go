@@ -22,7 +22,7 @@ func newScancelCommand() *cobra.Command {
 		Short: "Cancel jobs as Slurm does",
 		Long: "Scancel cancels the jobs that match all that you give. It sends no other signals.\n\n" +
 			"  -u --user   --me   -n --name   -p --partition   -t --state   -w --nodelist",
-		Example: "  scancel 12 13_[4-9]\n  scancel --me -t PENDING",
+		Example: "  hepor slurm scancel 12 13_[4-9]\n  scancel --me -t PENDING",
 	}, scancel)
 }
 

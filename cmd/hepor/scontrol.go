@@ -14,7 +14,7 @@ func newScontrolCommand() *cobra.Command {
 	return slurmCommand(&cobra.Command{
 		Use:     "scontrol (show hostnames [LIST] | show hostlist LIST | hold ID... | release ID...)",
 		Short:   "Spell out a list of hosts, or hold and release jobs",
-		Example: "  scontrol show hostnames \"$SLURM_JOB_NODELIST\"\n  scontrol release 12",
+		Example: "  scontrol show hostnames \"$SLURM_JOB_NODELIST\"\n  hepor slurm scontrol release 12",
 	}, scontrol)
 }
 

@@ -54,7 +54,7 @@ func newShellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		file, s := source.slurm.file(), newStep(cmd, args)
+		file, s := source.slurm.file(), newStep(cmd, asked, args)
 		if file.Command, s.Shell = args, true; len(args) == 0 {
 			file.Command = []string{"$SHELL"}
 		}

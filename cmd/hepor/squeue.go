@@ -27,7 +27,7 @@ func newSqueueCommand() *cobra.Command {
 		Long: "  -u --user   --me   -j --jobs   -n --name   -p --partition   -t --states   -w --nodelist\n" +
 			"  -h --noheader   -l --long   -r --array   --json\n" +
 			"  -o --format, with %i %A %F %K %j %u %P %t %T %M %l %L %D %C %m %N %R %r %S %V %Q",
-		Example: "  squeue --me\n  squeue -h -j 12 -o '%i %T'",
+		Example: "  hepor slurm squeue -l\n  squeue --me -h -o '%i %T'",
 	}, squeue)
 }
 

@@ -27,7 +27,7 @@ func newSrunCommand() *cobra.Command {
 			"  -w --nodelist  -x --exclude   -r --relative     -m --distribution      --overlap      -O --overcommit\n" +
 			"  -o --output    -e --error     -i --input        -l --label          -u --unbuffered      --pty\n" +
 			"  -D --chdir        --export    -t --time         -W --wait           -K --kill-on-bad-exit",
-		Example: "  srun -N2 -l uname -n\n  srun -c4 --mem 8G --pty bash",
+		Example: "  hepor slurm srun -N2 -l uname -n\n  srun -c4 --mem 8G --pty bash",
 	}, srun)
 }
 
@@ -36,7 +36,7 @@ func srun(cmd *cobra.Command, args []string) error {
 	if err != nil || informed(cmd, asked.Given) {
 		return err
 	}
-	s := newStep(cmd, command)
+	s := newStep(cmd, asked, command)
 	if s.Env[step.FolderVariable] != "" {
 		code, err := s.Inside(asked)
 		return cmp.Or(err, error(exitCode(code)))
@@ -53,9 +53,14 @@ func srun(cmd *cobra.Command, args []string) error {
 	return attend(cmd, source, file, s)
 }
 
-func newStep(cmd *cobra.Command, command []string) *step.Step {
+// newStep lets only a rank that was given a terminal steer the user's.
+func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *step.Step {
+	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if !asked.Has("pty") {
+		stdout, stderr = tamed(stdout), tamed(stderr)
+	}
 	return &step.Step{
-		Command: command, Env: step.Environment(), Stdin: os.Stdin, Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+		Command: command, Env: step.Environment(), Stdin: os.Stdin, Stdout: stdout, Stderr: stderr,
 		Raw: func() func() {
 			fd := int(os.Stdin.Fd())
 			before, err := term.MakeRaw(fd)
