@@ -26,12 +26,14 @@ type notice struct {
 }
 
 // Concluded implements owner.Effects.
-func (t *term) Concluded(job *state.Job) {
+func (t *term) Concluded(job *state.Job) { t.tell(job, func() notice { return noticeOf(job) }) }
+
+func (t *term) tell(job *state.Job, write func() notice) {
 	if !job.Spec.Notify || len(t.node.config.NotifyCommand) == 0 {
 		return
 	}
 	select {
-	case t.notices <- noticeOf(job):
+	case t.notices <- write():
 	default:
 		t.node.config.Log.Warn("the notification command has fallen behind; a notice is dropped", "job", job.ID)
 	}
@@ -51,7 +53,11 @@ func noticeOf(job *state.Job) notice {
 		fmt.Fprintf(&text, "It ran for %s and used %v.\n",
 			protocol.Duration(job.Ended.Time.Sub(job.Started.Time)).About(), job.Energy.Total.Joules())
 	}
-	return notice{job: job.ID, text: text.String(), env: []string{
+	return noticeOn(job, subject, text.String())
+}
+
+func noticeOn(job *state.Job, subject, text string) notice {
+	return notice{job: job.ID, text: text, env: []string{
 		"HEPOR_JOB_ID=" + job.ID.String(), "HEPOR_JOB_NAME=" + job.Spec.Name, "HEPOR_JOB_STATE=" + string(job.State),
 		"HEPOR_USER=" + string(job.Owner), "HEPOR_ACCOUNT=" + job.Account, "HEPOR_SUBJECT=" + subject,
 	}}

@@ -32,6 +32,8 @@ type Effects interface {
 	Reading(host protocol.HostName) (*core.Reading, time.Time)
 	Alert(event protocol.Event)
 	Concluded(job *state.Job)
+	// Rebooked says that a job does not get the slot that it was promised.
+	Rebooked(job *state.Job, event protocol.Event)
 }
 
 // Office is one term of leadership: an engine and the events that wait for it.
@@ -203,6 +205,8 @@ func (f *Office) committed(result *state.Result) {
 	for _, event := range result.Records.Events {
 		if event.Kind == protocol.EventAlert {
 			f.effects.Alert(event)
+		} else if job := f.owner.state.Rebooked(event); job != nil {
+			f.effects.Rebooked(job, event)
 		}
 	}
 	for _, job := range result.Records.Jobs {

@@ -79,6 +79,9 @@ func (d *draft) suits(n *Node) bool { return d.e.suits(n) && n.Host.Facts.Platfo
 // addSizes adds the requests for the next sizes down and up, and returns where their durations come from.
 func (s *Scheduler) addSizes(d *draft) (source string) {
 	job := &d.e.job.Submission
+	if job.Spec.Slurm != nil { // its script has laid its ranks out for this size
+		return ""
+	}
 	sizes, source := contracts.Neighbours(&job.Spec, d.takes, s.state.Contracts.Durations.Of(job))
 	for _, size := range sizes {
 		spec, factor := job.Spec, float64(size.Duration)/float64(d.takes)

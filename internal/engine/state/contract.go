@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -163,6 +164,15 @@ func (slot *Booking) Hosts() []protocol.HostName {
 
 func (s *State) tellOwner(job *Job, what string) {
 	s.record(protocol.Event{Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d %s", job.ID, what)})
+}
+
+// Rebooked returns the job whose change of contract an event of the last batch tells of, or nil.
+func (s *State) Rebooked(event protocol.Event) *Job {
+	job := s.Jobs[event.Job]
+	if job == nil || job.Contract == nil || !strings.HasSuffix(event.Message, ": "+job.Contract.Change) {
+		return nil
+	}
+	return job
 }
 
 // checkSlot is why two bookings can never both win the same capacity.
