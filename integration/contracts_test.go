@@ -16,7 +16,8 @@ func TestABookingSurvivesItsLeaderAndStartsOnTimeOnAWokenHost(t *testing.T) {
 	c.awaitAllAsleep()
 
 	var quote protocol.Quote
-	must(t, json.Unmarshal([]byte(c.hepor("quote", "--json", "--flexible", "20s", "--duration", "1s", "--", "true")), &quote))
+	quoted := c.hepor("quote", "--json", "--flexible", "20s", "--duration", "1s", "--", "true")
+	must(t, json.Unmarshal([]byte(quoted), &quote))
 	delayed := quote.Contracts[1]
 	id := c.hepor("accept", string(delayed.ID))
 	c.signal(leader, syscall.SIGKILL)

@@ -73,11 +73,13 @@ func BenchmarkContracts(b *testing.B) {
 			setting = append(setting, strings.Fields(study.base)...)
 			base, _ := simulate(b, setting...)
 			fmt.Fprintf(rows, "%s\tkWh\tsaved %%\tmean wait s\tno contract\tlate\tCPU s\t\n", study.name)
-			fmt.Fprintf(rows, "no flexibility %s\t%.1f\t\t%.0f\t\t\t\t\n", study.base, base.EnergyKWh, base.MeanWait.Std().Seconds())
+			fmt.Fprintf(rows, "no flexibility %s\t%.1f\t\t%.0f\t\t\t\t\n", study.base, base.EnergyKWh,
+				base.MeanWait.Std().Seconds())
 			for _, variant := range study.variants {
 				r, process := simulate(b, slices.Concat(setting, strings.Fields(variant))...)
-				fmt.Fprintf(rows, "%s\t%.1f\t%.2f\t%.0f\t%d\t%d\t%.1f\t\n", variant, r.EnergyKWh, below(r.EnergyKWh, base.EnergyKWh),
-					r.MeanWait.Std().Seconds(), r.Contracts.Refused, r.Contracts.Late, cpuSeconds(process))
+				fmt.Fprintf(rows, "%s\t%.1f\t%.2f\t%.0f\t%d\t%d\t%.1f\t\n", variant, r.EnergyKWh,
+					below(r.EnergyKWh, base.EnergyKWh), r.MeanWait.Std().Seconds(), r.Contracts.Refused, r.Contracts.Late,
+					cpuSeconds(process))
 				checkWindows(b, &r)
 			}
 		})

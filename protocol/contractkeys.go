@@ -57,7 +57,8 @@ func (k *ContractKeys) flexibility(spec *JobSpec) *Flexibility {
 	for _, cores := range slices.Sorted(maps.Keys(durations)) {
 		f.Durations = append(f.Durations, SizedDuration{Cores: cores, Duration: durations[cores]})
 	}
-	if f.Window == 0 && f.Deadline.IsZero() && f.Minimise == "" && f.Contract == "" && f.Serial == nil && f.Durations == nil {
+	if f.Window == 0 && f.Deadline.IsZero() && f.Minimise == "" && f.Contract == "" && f.Serial == nil &&
+		f.Durations == nil {
 		return nil
 	}
 	return f

@@ -25,7 +25,7 @@ func addContractFlags(j jobFlags) {
 			return err
 		})
 	minimise := func(f *protocol.JobFile, text string) error { f.Minimise = protocol.Goal(text); return nil }
-	j.add("minimise", "goal", "what a delay is to save: energy, cost or carbon, or balance for a short delay too", minimise)
+	j.add("minimise", "goal", "what to save: energy, cost or carbon, or balance for a short delay too", minimise)
 	j.add("minimize", "goal", "", minimise)
 	j.cmd.Flags().Lookup("minimize").Hidden = true
 	j.key("contract", "kind", "the contract to take: now, delayed, resized or best (default best)")
@@ -162,9 +162,9 @@ func showPromise(out *sheet, receipt *protocol.Receipt) {
 	out.row("start", clock(promise.Start), clock(booking.Started), lateWords(promise.Start, booking.Started))
 	out.row("end", clock(promise.End), clock(booking.Ended), lateWords(promise.End, booking.Ended))
 	ended := receipt.State.Ended()
-	compare(out, "energy", &promise.Energy, &receipt.Energy, ended)
-	compare(out, "cost", promise.Cost, receipt.Cost, ended)
-	compare(out, "CO2", promise.CO2, receipt.CO2, ended)
+	showAgainstPromise(out, "energy", &promise.Energy, &receipt.Energy, ended)
+	showAgainstPromise(out, "cost", promise.Cost, receipt.Cost, ended)
+	showAgainstPromise(out, "CO2", promise.CO2, receipt.CO2, ended)
 }
 
 func lateWords(promised, happened time.Time) string {
@@ -180,7 +180,7 @@ func lateWords(promised, happened time.Time) string {
 	}
 }
 
-func compare[T ~float64](out *sheet, label string, promised, happened *T, final bool) {
+func showAgainstPromise[T ~float64](out *sheet, label string, promised, happened *T, final bool) {
 	switch {
 	case promised == nil:
 	case happened == nil:
@@ -188,6 +188,7 @@ func compare[T ~float64](out *sheet, label string, promised, happened *T, final 
 	case !final || *promised == 0:
 		out.row(label, *promised, *happened, blank)
 	default:
-		out.row(label, *promised, *happened, fmt.Sprintf("%+.0f%%", 100*float64(*happened-*promised)/float64(max(*promised, -*promised))))
+		more := float64(*happened-*promised) / float64(max(*promised, -*promised))
+		out.row(label, *promised, *happened, fmt.Sprintf("%+.0f%%", 100*more))
 	}
 }

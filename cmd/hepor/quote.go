@@ -26,7 +26,7 @@ func newQuoteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "quote " + jobArguments,
 		Short: "Ask what a job would use now, delayed or at another size",
-		Long: "Quote offers up to three contracts for a job: now, delayed within its window, and at the next size up or down.\n" +
+		Long: "Quote offers up to three contracts for a job: now, delayed, and at the next size up or down.\n" +
 			"\"hepor accept\" books one, within five minutes. Without --flexible or --deadline the window is six hours.\n" +
 			"Without --minimise, each contract balances its delay against its energy.\n" +
 			"With several clusters in the client file it asks them all, unless $" + client.ClusterVariable + " names one.",
@@ -127,7 +127,9 @@ type skippedCluster struct {
 }
 
 func offersOf(quote *protocol.Quote, cluster string, prefixed bool) offers {
-	all := offers{Name: quote.Name, Owner: quote.Owner, Expires: quote.Expires, Minimise: quote.Minimise, Notes: quote.Notes}
+	all := offers{
+		Name: quote.Name, Owner: quote.Owner, Expires: quote.Expires, Minimise: quote.Minimise, Notes: quote.Notes,
+	}
 	for _, contract := range quote.Contracts {
 		if prefixed {
 			contract.ID = protocol.ContractID(cluster) + "/" + contract.ID

@@ -32,7 +32,8 @@ func bestOffers(cmd *cobra.Command, quotes []offers) offers {
 		}
 		all = append(all, quote.Contracts...)
 	}
-	for _, kind := range []protocol.ContractKind{protocol.ContractNow, protocol.ContractDelayed, protocol.ContractResized} {
+	kinds := []protocol.ContractKind{protocol.ContractNow, protocol.ContractDelayed, protocol.ContractResized}
+	for _, kind := range kinds {
 		if same := slices.DeleteFunc(slices.Clone(all), func(o offer) bool { return o.Kind != kind }); len(same) > 0 {
 			best.Contracts = append(best.Contracts, bestOfKind(same, best.Minimise))
 		}

@@ -83,8 +83,8 @@ func (w *world) quote(id protocol.QuoteID, job state.Submission) state.Quote {
 
 func (w *world) offerWords(c *protocol.Contract) string {
 	since := func(at time.Time) protocol.Duration { return protocol.Duration(at.Sub(began).Round(time.Second)) }
-	words := fmt.Sprintf("%s %s: %v to %v, %d x %v cores on %v, %v, saving %g%%", c.ID, c.Kind, since(c.Start), since(c.End),
-		c.Tasks, c.Cores, c.Hosts, c.Energy, c.Saving.Energy)
+	words := fmt.Sprintf("%s %s: %v to %v, %d x %v cores on %v, %v, saving %g%%", c.ID, c.Kind, since(c.Start),
+		since(c.End), c.Tasks, c.Cores, c.Hosts, c.Energy, c.Saving.Energy)
 	if c.CO2 != nil {
 		words += fmt.Sprintf(", %v of CO2, saving %g%%", *c.CO2, c.Saving.CO2)
 	}
@@ -97,7 +97,8 @@ func (w *world) offerWords(c *protocol.Contract) string {
 	return strings.TrimSpace(words)
 }
 
-// Two servers, of which one holds three VMs and the other is off. A job of 8 vCPUs takes half an hour, or an hour with 4.
+// Two servers, of which one holds three VMs and the other is off. A job of 8 vCPUs takes half an hour, and twice
+// that with 4.
 func TestFigure2OfThePaperYieldsItsThreeContracts(t *testing.T) {
 	w := newWorld(t)
 	w.do("hosts server1 cores=16; hosts server2 cores=16 +off")

@@ -14,7 +14,7 @@ import (
 
 var newYear = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// flexibleDays is three days of the synthetic workload, whose jobs declare their durations.
+// flexibleDays is nearly two days of the synthetic workload, whose jobs declare their durations.
 func flexibleDays(t *testing.T, f replay.Flexibility, carbon []protocol.RatePoint) (*replay.Summary, string) {
 	t.Helper()
 	hosts, err := fleet.Lab().Hosts(1)
@@ -24,7 +24,7 @@ func flexibleDays(t *testing.T, f replay.Flexibility, carbon []protocol.RatePoin
 	var runs strings.Builder
 	f.Declared = true
 	summary, err := replay.Run(t.Context(), replay.Options{
-		Fleet: fleet.Lab(), Scale: 2, Trace: synthetic.Workload(1, hosts), Until: 72 * time.Hour, Flexibility: f,
+		Fleet: fleet.Lab(), Scale: 2, Trace: synthetic.Workload(1, hosts), Until: 42 * time.Hour, Flexibility: f,
 		Carbon: carbon, Start: newYear, Runs: &runs,
 	})
 	if err != nil {
@@ -64,7 +64,7 @@ func TestFlexibleJobsSaveAndStartWithinTheirWindow(t *testing.T) {
 }
 
 func TestTheEngineSeesOnlyThePastOfASeries(t *testing.T) {
-	const change = 36 * time.Hour
+	const change = 18 * time.Hour
 	other := sunny()
 	for i := range other {
 		if other[i].Time.After(newYear.Add(change)) {

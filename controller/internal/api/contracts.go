@@ -28,7 +28,8 @@ func checkFlexibility(st *state.State, spec *protocol.JobSpec) error {
 	case !wish.Deadline.IsZero() && !wish.Deadline.After(time.Now()):
 		return protocol.Invalid.Errorf("deadline: %s has passed", wish.Deadline.Format(time.RFC3339))
 	case wish.Minimise == protocol.LeastCost && !st.Tariff.Price.IsSet():
-		return protocol.Invalid.Errorf(`minimise: the cluster knows no prices; an administrator sets them with "hepor tariff"`)
+		return protocol.Invalid.Errorf(`minimise: the cluster knows no prices; an administrator sets them with ` +
+			`"hepor tariff"`)
 	case wish.Minimise == protocol.LeastCarbon && !st.Tariff.Carbon.IsSet():
 		return protocol.Invalid.Errorf(`minimise: the cluster knows no carbon intensity; an administrator sets it with ` +
 			`"hepor tariff"`)
@@ -133,7 +134,8 @@ func (s *Server) accept(c call, in *acceptInput) (*body[protocol.Acceptance], er
 		return nil, err
 	}
 	outcome, err := s.core.Do(c, c.Name, command)
-	if stale, _ := errors.AsType[*protocol.Error](err); stale != nil && stale.Code == protocol.Conflict && job.Owner != "" {
+	stale, _ := errors.AsType[*protocol.Error](err)
+	if stale != nil && stale.Code == protocol.Conflict && job.Owner != "" {
 		return nil, s.requote(c, &job, stale)
 	}
 	return answer(protocol.Acceptance{Job: outcome.Job}, err)

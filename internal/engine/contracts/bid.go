@@ -7,8 +7,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Eq. 2 says what a job is billed, which is not what it adds: that depends on whether it keeps a host on. A placement is
-// charged for the time in which its host would otherwise be empty, and for its cores' share of the idle watts at all
+// Eq. 2 says what a job is billed, which is not what it adds: that depends on whether it keeps a host on. A placement
+// is charged for the time in which its host would otherwise be empty, and for its cores' share of the idle watts at all
 // times, since the room that it fills could have served another job.
 const (
 	// emptyWeight prefers the fuller of two busy hosts, as the paper's best fit does.
@@ -36,10 +36,10 @@ type stretch struct {
 // stretches appends a host's levels as a request sees them.
 func (b *Board) stretches(into []stretch, r *Request, h *Host, from, until state.Time) []stretch {
 	b.search.levels = b.levels(b.search.levels[:0], h, from, until)
-	room := h.Capacity.Minus(h.Foreign)
+	room := h.room()
 	var last stretch
 	for _, l := range b.search.levels {
-		next := stretch{at: l.at, slots: r.slots(room, l.used), rate: b.Rates.upTo(l.at)}
+		next := stretch{at: l.at, slots: r.Slots(room, l.used), rate: b.Rates.upTo(l.at)}
 		next.load = min(float64(l.used.CPU+l.other)/float64(h.Capacity.CPU), 1)
 		switch displaces := l.other > 0 && l.used.CPU+l.other+r.Each.CPU > room.CPU; {
 		case displaces: // the other load would open another host
@@ -105,7 +105,9 @@ func (h *Host) taskWatts(r *Request) float64 {
 
 // bids appends a host's bid for each of some rising starts. It moves a window along the stretches, with a queue of
 // those that could yet be the tightest in it.
-func (b *Board) bids(into []bid, r *Request, h *Host, stretches []stretch, takes time.Duration, starts []state.Time) []bid {
+func (b *Board) bids(
+	into []bid, r *Request, h *Host, stretches []stretch, takes time.Duration, starts []state.Time,
+) []bid {
 	tight, head := b.search.tight[:0], 0
 	idle, watts := h.idleWatts(), h.taskWatts(r)
 	taskShare := float64(r.Each.CPU) / float64(h.Capacity.CPU)

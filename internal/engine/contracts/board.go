@@ -31,7 +31,9 @@ type Host struct {
 	Name protocol.HostName
 	// Capacity is the whole host, and Foreign the part that load outside Hepor takes, and is assumed to go on taking.
 	Capacity, Foreign protocol.Resources
-	Model             *protocol.PowerModel
+	// Kept is CPU that the job must leave free, as for the host's GPUs.
+	Kept  protocol.CPU
+	Model *protocol.PowerModel
 	// Switching is the energy of a boot and a shutdown.
 	Switching protocol.Joules
 	// Pace is how many times as long as at state.ReferenceMHz a job takes there.
@@ -44,6 +46,11 @@ type Host struct {
 	Spans []Span
 
 	forecast []Span
+}
+
+// room returns what a job may use of the host while it is empty.
+func (h *Host) room() protocol.Resources {
+	return h.Capacity.Minus(h.Foreign).Minus(protocol.Resources{CPU: h.Kept})
 }
 
 // Span is capacity that is held for a stretch of time.

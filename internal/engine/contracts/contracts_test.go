@@ -132,7 +132,7 @@ func TestPlacementsFit(t *testing.T) {
 			Latest:   minute(60), EndBy: minute(rapid.IntRange(30, 200).Draw(t, "deadline")), Window: time.Hour,
 		}
 		first := state.Never
-		for start := r.latest(r.takes(1)) / minute(1) * minute(1); start >= 0 && start <= r.latest(r.takes(1)); start -= minute(1) {
+		for start := state.Time(0); first == state.Never && start <= r.latest(r.takes(1)); start += minute(1) {
 			slots := 0
 			for i := range b.Hosts {
 				slots += room(&r, &b.Hosts[i], start)

@@ -11,8 +11,8 @@ func (h *Host) coreWatts() protocol.Watts {
 }
 
 // Energy returns what a placement is estimated to use: by Eq. 2 its share of each host's idle watts, among the cores
-// that are predicted to be in use, and the most that its own cores can draw. A boot is not counted. each, if not nil, is
-// told of every stretch of even power.
+// that are predicted to be in use, and the most that its own cores can draw. A boot is not counted. each, if not nil,
+// is told of every stretch of even power.
 func (b *Board) Energy(p *Placement, each func(part protocol.Joules, from, until state.Time)) (total protocol.Joules) {
 	for _, seat := range p.Seats {
 		h, size := seat.Host, seat.Held.CPU

@@ -27,7 +27,7 @@ func (r *Rates) Clear(now state.Time) { r.from, r.sums = now, r.sums[:0] }
 
 // Sample fills r up to a time from the mean rate of each cell. Cells begin at round wall times, where prices change,
 // and are the finer the shorter the window is.
-func (r *Rates) Sample(now state.Moment, window time.Duration, until state.Time, mean func(from, to time.Time) float64) {
+func (r *Rates) Sample(now state.Moment, window time.Duration, until state.Time, mean func(_, _ time.Time) float64) {
 	steps := [...]time.Duration{
 		time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour,
 		3 * time.Hour,

@@ -43,7 +43,8 @@ type Seat struct {
 // Exists reports whether p is a placement.
 func (p *Placement) Exists() bool { return len(p.Seats) > 0 }
 
-func (r *Request) slots(room, used protocol.Resources) int {
+// Slots returns how many of the tasks fit into a host's room, of which some is used.
+func (r *Request) Slots(room, used protocol.Resources) int {
 	switch {
 	case r.Exclusive && used.CPU > 0:
 		return 0
@@ -143,7 +144,7 @@ func (b *Board) find(r *Request, keep rule) []Placement {
 		least := h.taskWatts(r) * float64(r.Tasks) * r.takes(h.Pace).Seconds() * floor
 		beaten := len(q.found) > 0 &&
 			(keep == cheapest && floor > 0 && least > q.found[0].score || keep == soonest && h.From > q.found[0].Start)
-		if !beaten && r.slots(h.Capacity.Minus(h.Foreign), protocol.Resources{}) == r.Tasks {
+		if !beaten && r.Slots(h.room(), protocol.Resources{}) == r.Tasks {
 			b.tryHost(r, h)
 		}
 	}
@@ -297,7 +298,8 @@ func (q *search) beats(a, b *Placement) bool {
 // found. Of the first it reads only the start, and each seat's host and tasks. If that no longer fits, all is gained.
 func (b *Board) Gain(r *Request, from, to *Placement) float64 {
 	q, score := &b.search, 0.0
-	takes := r.takes(slices.MaxFunc(from.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) }).Host.Pace)
+	slowest := slices.MaxFunc(from.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) })
+	takes := r.takes(slowest.Host.Pace)
 	for _, seat := range from.Seats {
 		start := max(from.Start, seat.Host.From)
 		q.stretches = b.stretches(q.stretches[:0], r, seat.Host, max(b.Now, seat.Host.From), start.Add(takes))

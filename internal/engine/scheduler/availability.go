@@ -44,6 +44,9 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 			Switching: switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
 			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
 		})
+		if !d.e.crowds && !d.e.job.Spec.Exclusive && d.e.each.GPUs == 0 {
+			h.Kept = n.keptPerGPU * protocol.CPU(h.Capacity.GPUs)
+		}
 		for _, stay := range n.stays {
 			h.Spans = append(h.Spans, contracts.Span{End: stay.end, Held: stay.held})
 		}
@@ -68,14 +71,14 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 	}
 }
 
-// pickHosts lists the hosts for the board, the most frugal first. Of empty hosts that are alike it takes no more than the
-// job and the other load could use, and in a large fleet only some of the busy ones: those with the most room.
+// pickHosts lists the hosts for the board, the most frugal first. Of empty hosts that are alike it takes no more than
+// the job and the other load could use, and in a large fleet only some of the busy ones: those with the most room.
 func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CPU) {
 	type kind struct {
-		model    int
-		standing Standing
-		closes   state.Time
-		staysOn  bool
+		model            int
+		standing         Standing
+		closes           state.Time
+		staysOn, shunned bool
 	}
 	need := 0
 	for i := range d.requests {
@@ -94,7 +97,7 @@ func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CP
 		if r.OnePerHost || len(d.requests) > 1 && !d.e.job.Spec.Gang {
 			fit = 1
 		}
-		key := kind{n.model, n.offer.Standing, n.offer.Closes, n.offer.StaysOn}
+		key := kind{n.model, n.offer.Standing, n.offer.Closes, n.offer.StaysOn, n.offer.Shunned}
 		if len(n.stays)+len(n.claims)+len(n.calendar()) > 0 || n.pencilled || n.offer.Foreign.CPU > 0 {
 			busy = append(busy, n)
 		} else if taken[key] < (need+fit-1)/fit+int(other/n.Host.Facts.Capacity.CPU) {
@@ -106,11 +109,21 @@ func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CP
 		busy = busy[:most]
 	}
 	s.desk.nodes = append(empty, busy...)
-	if trusted := slices.DeleteFunc(slices.Clone(s.desk.nodes), func(n *Node) bool { return n.offer.Shunned }); len(
-		trusted) >= need {
-		s.desk.nodes = trusted
-	}
 	slices.SortFunc(s.desk.nodes, Frugal)
+	s.dropShunned(r)
+}
+
+// dropShunned takes the hosts that may be broken off the list, if the others could hold the job.
+func (s *Scheduler) dropShunned(r *contracts.Request) {
+	slots := 0
+	for _, n := range s.desk.nodes {
+		if !n.offer.Shunned {
+			slots += r.Slots(n.Host.Facts.Capacity, protocol.Resources{})
+		}
+	}
+	if slots >= r.Tasks {
+		s.desk.nodes = slices.DeleteFunc(s.desk.nodes, func(n *Node) bool { return n.offer.Shunned })
+	}
 }
 
 // closures appends a host's maintenance, each begun some time early.

@@ -50,14 +50,14 @@ type diary struct {
 	inspectAt state.Time
 }
 
-// atDesk files a job that may start, or takes out one that may not, and reports whether the desk keeps it from the queue.
+// atDesk files a job that may start, or takes out one that may not, and reports whether it stays out of the queue.
 func (s *Scheduler) atDesk(e *entry, free bool) bool {
 	job, d := e.job, &s.desk
 	if job.Spec.Flexibility == nil || s.policy.Order != nil {
 		return false
 	}
-	if size := job.Spec.Footprint(); job.Booked() && job.Contract.Promise.Kind == protocol.ContractResized && e.slot == nil {
-		e.each, e.least = size, job.Spec.Width()
+	if job.Booked() && job.Contract.Promise.Kind == protocol.ContractResized && e.slot == nil {
+		e.each, e.least = job.Spec.Footprint(), job.Spec.Width()
 		s.predict(e)
 	}
 	asking := free && job.Spec.Flexible() && job.Contract == nil && job.Waiting == job.Spec.Tasks && job.Started.IsZero()
@@ -74,6 +74,7 @@ func (s *Scheduler) atDesk(e *entry, free bool) bool {
 			d.booked = refile(d.booked, e, false, dueFirst)
 		}
 		if e.slot, s.stale = slot, true; slot != nil {
+			e.crowds = true // whether it may take the cores kept for GPUs was weighed when it was booked
 			d.booked = refile(d.booked, e, true, dueFirst)
 		}
 	}
@@ -171,7 +172,8 @@ func (n *Node) besideBookings(room protocol.Resources, start, end state.Time) pr
 }
 
 func lesser(a, b protocol.Resources) protocol.Resources {
-	a.CPU, a.Memory, a.GPUs, a.FPGAs = min(a.CPU, b.CPU), min(a.Memory, b.Memory), min(a.GPUs, b.GPUs), min(a.FPGAs, b.FPGAs)
+	a.CPU, a.Memory = min(a.CPU, b.CPU), min(a.Memory, b.Memory)
+	a.GPUs, a.FPGAs = min(a.GPUs, b.GPUs), min(a.FPGAs, b.FPGAs)
 	return a
 }
 
@@ -179,15 +181,16 @@ func lesser(a, b protocol.Resources) protocol.Resources {
 func (n *Node) bookingEnds(now state.Time, note func(state.Time)) {
 	const few = 16
 	calendar := n.calendar()
+	if len(calendar) == 0 {
+		return
+	}
 	for i, left := calendar.After(now), few; i < len(calendar) && left > 0; i++ {
 		if calendar[i].Held.CPU < calendar.Before(i).CPU {
 			note(calendar[i].At)
 			left--
 		}
 	}
-	if len(calendar) > 0 {
-		note(calendar[len(calendar)-1].At)
-	}
+	note(calendar[len(calendar)-1].At)
 }
 
 // firstWithRoom returns the index of the first moment at which enough tasks fit, or the number of moments. Room only

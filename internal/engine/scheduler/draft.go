@@ -50,7 +50,7 @@ func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
 		e: e, goal: cmp.Or(wish.Minimise, protocol.LeastEnergy), now: s.clock(), endBy: state.Never,
 		opened: opened, startBy: opened.Add(cmp.Or(wish.Window, protocol.MaxWindow).Std()), takes: e.bookedSpan(),
 	}
-	if !wish.Deadline.IsZero() {
+	if e.crowds = s.crowds(e); !wish.Deadline.IsZero() {
 		d.endBy = s.state.TimeOf(wish.Deadline.UnixMilli())
 	}
 	for _, d.platform = range spec.Platforms {

@@ -15,9 +15,10 @@ const (
 	bookingGrace = 15 * time.Second
 	// inspectEvery is how often other hosts are sought for the bookings of one that is in trouble.
 	inspectEvery = time.Minute
-	// mostBookings is how many contracts one round draws up or changes.
-	mostBookings = 200
 )
+
+// mostBookings returns how many contracts one round draws up or changes. Each looks at every host.
+func (s *Scheduler) mostBookings() int { return min(max(200_000/max(len(s.nodes), 1), 8), 200) }
 
 // startBooked starts the jobs whose slots have come. It goes before the queue, which they outrank.
 func (s *Scheduler) startBooked() {
@@ -26,7 +27,7 @@ func (s *Scheduler) startBooked() {
 			s.plan.Again = min(s.plan.Again, e.due())
 			return
 		}
-		if len(s.plan.Places) >= mostStarted || len(s.plan.Bookings) >= mostBookings {
+		if len(s.plan.Places) >= mostStarted || len(s.plan.Bookings) >= s.mostBookings() {
 			s.stale = true
 			return
 		}
@@ -254,8 +255,8 @@ func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
 	}
 }
 
-// moveBroken finds other slots for the bookings to come whose hosts cannot take them. One for which there is none stays,
-// since its host may yet recover.
+// moveBroken finds other slots for the bookings to come whose hosts cannot take them. One for which there is none
+// stays, since its host may yet recover.
 func (s *Scheduler) moveBroken() {
 	tried := 0
 	for _, e := range s.desk.booked {
@@ -266,7 +267,7 @@ func (s *Scheduler) moveBroken() {
 			if slot := s.replacement(e); slot != nil {
 				s.rebook(e, slot, cause)
 			}
-			if tried++; tried == mostBookings {
+			if tried++; tried == s.mostBookings() {
 				return
 			}
 		}

@@ -16,7 +16,7 @@ import (
 // after the queue, so that the room that waiting jobs have claimed stays theirs.
 func (s *Scheduler) bookAsking() {
 	for _, e := range s.desk.asking {
-		if len(s.plan.Bookings) >= mostBookings {
+		if len(s.plan.Bookings) >= s.mostBookings() {
 			s.stale = true
 			return
 		}

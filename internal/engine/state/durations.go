@@ -38,8 +38,11 @@ func (d *Durations) Of(job *Submission) []protocol.SizedDuration {
 }
 
 func (d *Durations) add(job *Job) {
+	if job.State != protocol.Succeeded || job.Spec.Maintenance || len(job.Tasks) == 0 {
+		return
+	}
 	attempt := job.Tasks[0].Attempt
-	if job.State != protocol.Succeeded || job.Spec.Maintenance || attempt == nil || attempt.Result == nil {
+	if attempt == nil || attempt.Result == nil {
 		return
 	}
 	kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]
