@@ -59,7 +59,7 @@ install: manuals ## install commands, man pages, completion and systemd units un
 	install -D -m 644 $(DIST)/manuals/hepor.bash "$(ROOT)/share/bash-completion/completions/hepor"
 	install -D -m 644 $(DIST)/manuals/hepor.zsh "$(ROOT)/share/zsh/site-functions/_hepor"
 	install -D -m 644 $(DIST)/manuals/hepor.fish "$(ROOT)/share/fish/vendor_completions.d/hepor.fish"
-	install -D -m 644 -t "$(ROOT)/share/doc/hepor/examples" deploy/config/*.yaml
+	install -D -m 644 -t "$(ROOT)/share/doc/hepor/examples" deploy/config/*.yaml deploy/monitoring/*
 	install -D -m 644 deploy/systemd/hepor.sysusers "$(ROOT)/lib/sysusers.d/hepor.conf"
 	install -d "$(ROOT)/lib/systemd/system"
 	for unit in deploy/systemd/*.service; do \

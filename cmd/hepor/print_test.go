@@ -59,6 +59,14 @@ func TestTablesFitByCuttingWrappingAndFolding(t *testing.T) {
 	}
 }
 
+func TestProseIsWrappedAndATokenIsNot(t *testing.T) {
+	token := strings.Repeat("x", 40)
+	got := laidOut(30, []any{"  placed by first fit, for want of history, on the first host"}, []any{token})
+	if want := "  placed by first fit, for\n  want of history, on the\n  first host\n" + token + "\n"; got != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestAnyTableFitsAndAnyTextIsHarmless(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit, row := rapid.IntRange(10, 200).Draw(t, "limit"), rapid.SliceOfN(rapid.String(), 2, 12)

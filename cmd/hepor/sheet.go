@@ -55,7 +55,7 @@ func (s *sheet) row(cells ...any) {
 	if len(texts) < 2 {
 		s.layOut()
 		s.widths, s.last = nil, 0
-		fmt.Fprintln(s.to, strings.Join(texts, ""))
+		fmt.Fprintln(s.to, s.paragraph(strings.Join(texts, "")))
 		return
 	}
 	for i, text := range texts[:len(texts)-1] {
@@ -118,6 +118,17 @@ func (s *sheet) fitted() []int {
 		widths[slices.Index(widths, slices.Max(widths))]--
 	}
 	return widths
+}
+
+// paragraph wraps prose under its indent. A few words, such as a token or a command, stay whole for copying.
+func (s *sheet) paragraph(text string) string {
+	const proseWords = 10
+	if len(strings.Fields(text)) < proseWords {
+		return text
+	}
+	bare := strings.TrimLeft(text, " ")
+	indent := len(text) - len(bare)
+	return text[:indent] + s.wrapped(bare, indent)
 }
 
 // wrapped breaks text that starts in a column into lines that start there too.
