@@ -66,12 +66,13 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 		"GET /v1/jobs/1/explanation", "GET /v1/jobs/1/receipt", "GET /v1/jobs/1/tasks/1/output", "GET /v1/me",
 		"GET /v1/settings", "GET /v1/status", "GET /v1/tokens", "POST /v1/tokens", "DELETE /v1/tokens/1",
 		"GET /v1/hosts/1/tasks", "GET /v1/jobs/1/moves/1", "GET /v1/advice", "GET /v1/shares", "GET /v1/maintenance",
-		"GET /v1/jobs/1/live-tasks",
+		"GET /v1/jobs/1/live-tasks", "GET /v1/jobs/1/load",
+		"GET /v1/services", "GET /v1/services/1", "GET /v1/services/1/backends", "GET /v1/discovery/prometheus",
 	})
 	viewer = append(viewer, "GET /v1/quotes")
 	user := slices.Concat(viewer, []string{
 		"POST /v1/jobs", "PATCH /v1/jobs/1", "POST /v1/jobs/1/cancel", "POST /v1/jobs/1/tasks/1/migrate",
-		"GET /v1/jobs/1/allocation",
+		"GET /v1/jobs/1/allocation", "PUT /v1/services/1", "POST /v1/services/1/scale", "POST /v1/services/1/rollback",
 	})
 	user = append(user, "POST /v1/quotes", "POST /v1/contracts/1/accept")
 	for role, want := range map[protocol.Role][]string{
