@@ -16,7 +16,8 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	call := regexp.MustCompile(`\bhepor ([^\n#&|()>]*)`)
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
-		shown := cmd.HasSubCommands() && cmd.Example != ""
+		// Some are also programs of their own, such as sbatch.
+		shown := cmd.HasSubCommands() && cmd.Example != "" || strings.HasPrefix(cmd.Example, "  "+cmd.Name()+" ")
 		for _, match := range call.FindAllStringSubmatch(cmd.Example, -1) {
 			called, _, _ := root.Find(strings.Fields(match[1]))
 			shown = shown || called == cmd
