@@ -36,6 +36,7 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 	usual := &s.state.Contracts.Usual
 	s.pickHosts(d, also, usual.Peak())
 	b.Now, b.Hosts, b.Arrivals = s.now, b.Hosts[:0], s.state.Rhythm.Arrivals(d.now.Wall())
+	turn := s.bootQueue()
 	reach := max(d.e.job.Spec.TimeLimit.Std(), d.e.longSpan)
 	for _, n := range s.desk.nodes {
 		model := n.Host.Model()
@@ -44,6 +45,11 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 			Switching: switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
 			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
 		})
+		if h.Asleep && len(h.Booked) == 0 {
+			h.From = h.From.Add(turn)
+		} else if h.Asleep { // it is in the queue already
+			h.From = max(h.From, min(h.From.Add(turn), h.Booked[0].At))
+		}
 		if !d.e.crowds && !d.e.job.Spec.Exclusive && d.e.each.GPUs == 0 {
 			h.Kept = n.keptPerGPU * protocol.CPU(h.Capacity.GPUs)
 		}

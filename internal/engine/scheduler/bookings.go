@@ -35,6 +35,8 @@ type filing struct {
 	asking bool
 	// slot is the one under which it stands in desk.booked.
 	slot *state.Booking
+	// rescueAt is when another slot is next sought for it, if it is overdue.
+	rescueAt state.Time
 	// changed is the last round that proposed another slot.
 	changed uint64
 	// declared is how long the job says that it takes, or 0.
@@ -74,7 +76,7 @@ func (s *Scheduler) atDesk(e *entry, free bool) bool {
 			d.booked = refile(d.booked, e, false, dueFirst)
 		}
 		if e.slot, s.stale = slot, true; slot != nil {
-			e.crowds = true // whether it may take the cores kept for GPUs was weighed when it was booked
+			e.rescueAt, e.crowds = 0, true // the cores kept for GPUs were weighed when it was booked
 			d.booked = refile(d.booked, e, true, dueFirst)
 		}
 	}
@@ -103,7 +105,7 @@ func dueFirst(a, b *entry) int {
 
 // noteBookings lists a host that has gained bookings.
 func (s *Scheduler) noteBookings(n *Node) {
-	if !n.hasBooked && len(n.Host.Booked()) > 0 {
+	if !n.hasBooked && len(n.calendar()) > 0 {
 		n.hasBooked, s.desk.hosts = true, append(s.desk.hosts, n)
 	}
 }

@@ -31,17 +31,30 @@ func (s *Scheduler) startBooked() {
 			s.stale = true
 			return
 		}
-		cause, lasting := s.startSlot(e)
-		switch patience := e.slot.Start.Add(bookingGrace); {
-		case cause == "":
-		case !lasting && s.now < patience:
-			s.plan.Again = min(s.plan.Again, patience)
-		case s.allowed(e) == 0:
-			s.rebook(e, nil, cause)
-		default:
-			s.rebook(e, s.replacement(e), cause)
+		if cause, lasting := s.startSlot(e); cause != "" {
+			s.rescue(e, cause, lasting)
 		}
 	}
+}
+
+// rescue finds another slot for a job that cannot start in its own. If there is none it goes on waiting, ahead of all
+// others, for as long as its slot or its window lasts.
+func (s *Scheduler) rescue(e *entry, cause string, lasting bool) {
+	if at := max(e.slot.Start.Add(bookingGrace), e.rescueAt); !lasting && s.now < at {
+		s.plan.Again = min(s.plan.Again, at)
+		return
+	}
+	if s.allowed(e) == 0 {
+		s.rebook(e, nil, cause)
+		return
+	}
+	slot := s.replacement(e)
+	if slot != nil || lasting || s.now >= max(e.slot.End, e.job.Contract.StartBy) {
+		s.rebook(e, slot, cause)
+		return
+	}
+	e.rescueAt = s.now.Add(max(bookingGrace, s.now.Sub(e.slot.Start)/2))
+	s.plan.Again = min(s.plan.Again, e.rescueAt)
 }
 
 // startSlot starts a job in its slot, or says why it cannot, and whether waiting a little would be in vain.
@@ -197,7 +210,9 @@ func (s *Scheduler) rebook(e *entry, slot *state.Booking, cause string) {
 func (s *Scheduler) keepFor(slot *state.Booking) {
 	s.pencil(slot, state.Calendar.Plus)
 	for _, seat := range slot.Seats {
-		s.needFrom(s.node(seat.Host), slot.Start)
+		n := s.node(seat.Host)
+		s.noteBookings(n)
+		s.needFrom(n, slot.Start)
 	}
 }
 
@@ -213,15 +228,15 @@ func (s *Scheduler) needFrom(n *Node, at state.Time) {
 
 // keepBookedHosts has each host with bookings kept on or woken for the first, and moves those of hosts in trouble.
 func (s *Scheduler) keepBookedHosts() {
-	inspect := false
+	inspect, turn := false, s.bootQueue()
 	s.desk.hosts = slices.DeleteFunc(s.desk.hosts, func(n *Node) bool {
 		calendar := n.calendar()
-		if n.hasBooked = len(n.Host.Booked()) > 0; len(calendar) == 0 {
+		if n.hasBooked = len(n.Host.Booked())+len(calendar) > 0; len(calendar) == 0 {
 			return !n.hasBooked
 		}
 		first := calendar[0]
 		if s.needFrom(n, first.At); n.offer.Standing == Asleep && n.offer.Barred == "" {
-			s.wakeForBooking(n, first)
+			s.wakeForBooking(n, first, turn)
 		}
 		closing := n.offer.Closes != 0 && n.offer.Closes < calendar[len(calendar)-1].At
 		if n.offer.Barred == "" && !closing {
@@ -240,8 +255,14 @@ func (s *Scheduler) keepBookedHosts() {
 	s.review()
 }
 
-func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
-	if at := wakeTime(n, first.At); at > s.now {
+// wakeForBooking asks for a host in time for its first booking, although it may have to wait its turn to boot.
+func (s *Scheduler) wakeForBooking(n *Node, first state.Step, turn time.Duration) {
+	if at := wakeTime(n, first.At.Add(-turn)); at > s.now {
+		// The queue shows only as its bookings come near, so look again by the time that all could be in it.
+		waves := time.Duration(len(s.desk.hosts) / s.state.Settings.BootsAtOnce)
+		if look := wakeTime(n, first.At.Add(-waves*n.Host.Model().Boot.Time.Std())); look > s.now {
+			at = min(at, look)
+		}
 		s.plan.Again = min(s.plan.Again, at)
 		return
 	}
@@ -251,7 +272,7 @@ func (s *Scheduler) wakeForBooking(n *Node, first state.Step) {
 	at := slices.IndexFunc(s.desk.booked, func(e *entry) bool { return e.changed != s.round && e.seatedOn(n) })
 	if s.ledger.beginTrial(); at >= 0 && s.ledger.afford(n, first.Held.CPU, 1) > 0 {
 		s.ledger.spend(n, first.Held.CPU)
-		s.wakeFor(s.desk.booked[at], n, first.At)
+		s.wakeFor(s.desk.booked[at], n, first.At.Add(-turn))
 	}
 }
 
