@@ -38,11 +38,16 @@ func TestJobsWaitForEachOtherAndCanBeChanged(t *testing.T) {
 	c.hepor("update", long.id, "--time-limit", "10ms")
 	c.refuses("timed out", "wait", long.id)
 
-	array := noting("$HEPOR_TASK", "--array", "5-7", "--hold")
+	array := noting("$HEPOR_INDEX", "--array", "5-7", "--hold")
 	c.hepor("cancel", array+"_5,7")
 	c.refuses("has no task 9", "cancel", array+"_9")
 	if job := c.explain(array); job.Pending != 1 || !job.Held {
 		t.Errorf("after cancelling two of three tasks: %+v", job.Job)
+	}
+	c.hepor("update", array, "--hold=false")
+	c.refuses("cancelled", "wait", array)
+	if text, _ := os.ReadFile(log); !strings.HasSuffix(string(text), "third\n6\n") {
+		t.Errorf("after the array the log is %q", text)
 	}
 
 	windows := ask[[]protocol.MaintenanceWindow](c.terminal, "maintenance", "add", "--from", "+1h", "--for", "1h")

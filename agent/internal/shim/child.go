@@ -207,6 +207,7 @@ func taskEnv(task platform.Task, mark string) map[string]string {
 	maps.Copy(env, map[string]string{
 		"HEPOR_JOB_ID": task.Job.String(), "HEPOR_TASK": strconv.Itoa(task.Index), "HEPOR_HOST": string(task.Host),
 		"HEPOR_TASKS": strconv.Itoa(task.Spec.Tasks), "HEPOR_CORES": task.Spec.Cores.String(), MarkVariable: mark,
+		"HEPOR_INDEX": strconv.Itoa(task.Spec.Array.Index(task.Index)),
 	})
 	tellAllocation(env, &task)
 	return env
