@@ -127,6 +127,9 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	if !couldStart || soon && earliest > s.now && e.prediction.Runs == 0 { // among boots, the first is not the best
 		latest = max(latest, awake)
 	}
+	if q.short && couldStart { // a shortlist's hosts have room, and are not worth waiting on for more
+		latest = max(min(latest, awake), earliest)
+	}
 	s.weighLater(e, left, earliest, latest, awake)
 
 	switch {

@@ -100,7 +100,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 // Remove takes a host off the board.
 func (s *Scheduler) Remove(n *Node) {
 	n.offer = Offer{} // plans may still name it
-	s.reshelve(n)
+	s.recount(n)
 	is := func(other *Node) bool { return other == n }
 	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true
 }
@@ -117,14 +117,14 @@ func (s *Scheduler) HostChanged(n *Node) {
 	s.anyGPUs = s.anyGPUs || n.keptPerGPU > 0
 	s.noteBookings(n)
 	s.stale = s.stale || s.freeOn(n) != n.free || n.visited != s.round
-	s.reshelve(n)
+	s.recount(n)
 }
 
 // Offer replaces what the orchestrator says of a host.
 func (s *Scheduler) Offer(n *Node, offer Offer) {
 	s.stale = s.stale || offer != n.offer
 	n.offer, n.admitted = offer, false
-	s.reshelve(n)
+	s.recount(n)
 }
 
 // NeededFrom returns the earliest time at which a waiting job counts on the host, or state.Never.

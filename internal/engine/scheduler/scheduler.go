@@ -64,6 +64,7 @@ type Scheduler struct {
 	plan        Plan
 	claimed     []*Node
 	racks       []*rack
+	moved       []*Node
 	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
 	// same within a round, and rules out most of a long queue at a glance.
 	capacity, unheld, open protocol.CPU
@@ -159,6 +160,7 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
 		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: s.now.Add(choice.span), held: held}), true
 		s.open -= held.CPU
+		s.unshelve(n)
 		if len(e.job.Spec.Ports) > 0 {
 			n.portsGiven = s.round
 		}

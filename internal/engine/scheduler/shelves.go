@@ -1,113 +1,141 @@
 package scheduler
 
 import (
+	"container/heap"
 	"math/bits"
 
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// smallFleet is the most hosts that are all weighed for every job. A larger fleet is searched through its shelves.
-	smallFleet = 256
-	// fewest is how many hosts with room a job is shown from each run of shelves, and mostMisses how many without room
-	// end the search of one shelf.
-	fewest     = 2
-	mostMisses = 6
-	// grades bounds the free CPU that shelves tell apart: 2^20 millicores.
-	grades = 21
-)
-
-// stage groups standings by how soon a host can be had.
+// stage groups hosts by how soon they can be had, and by whether work there pays for their idle watts.
 type stage int
 
 const (
 	stageReady stage = iota
+	stageStaysOn
 	stageComing
 	stageAsleep
 	stages
 )
 
-func stageOf(standing Standing) stage {
-	switch standing {
-	case Ready:
+func stageOf(offer *Offer) stage {
+	switch {
+	case offer.Standing == Ready && offer.StaysOn:
+		return stageStaysOn
+	case offer.Standing == Ready:
 		return stageReady
-	case Coming:
+	case offer.Standing == Coming:
 		return stageComing
 	default:
 		return stageAsleep
 	}
 }
 
-// shelf holds hosts of one model and stage whose free CPU has the same number of binary digits.
+const grades = 64
+
+// grade sorts free CPU: by halves below a core, then by whole cores up to 32, and from there ever more coarsely.
+func grade(cpu protocol.CPU) int {
+	const fractions, whole = 5, 32
+	cores := uint64(max(cpu, 0) / protocol.Core)
+	switch {
+	case cpu <= 0:
+		return 0
+	case cores == 0:
+		return 1 + bits.Len64(uint64(cpu/(protocol.Core/8)))
+	case cores <= whole:
+		return fractions - 1 + int(cores)
+	}
+	doublings := bits.Len64(cores / (2 * whole))
+	return min(fractions+whole+4*doublings+int(cores>>(3+doublings)&3), grades-1)
+}
+
+// shelf holds hosts of one model, stage and grade, as a heap with the one that stays busy for longest on top.
 type shelf struct {
 	nodes []*Node
-	// next is where the search goes on, so that hosts that have been used up or cannot serve are not met first each time.
+	// next is where a search goes on, so that hosts that have been used up or cannot serve are not met first each time.
 	next int
 }
 
-// rack holds the shelves of one model.
-type rack [stages][grades]shelf
+func (h *shelf) Len() int           { return len(h.nodes) }
+func (h *shelf) Less(i, j int) bool { return h.nodes[i].shelved.until > h.nodes[j].shelved.until }
+
+func (h *shelf) Swap(i, j int) {
+	h.nodes[i], h.nodes[j] = h.nodes[j], h.nodes[i]
+	h.nodes[i].shelved.at, h.nodes[j].shelved.at = i, j
+}
+
+func (h *shelf) Push(node any) {
+	n, _ := node.(*Node)
+	n.shelved.at, h.nodes = len(h.nodes), append(h.nodes, n)
+}
+
+func (h *shelf) Pop() any {
+	h.nodes = h.nodes[:len(h.nodes)-1]
+	return nil
+}
+
+// bay holds the shelves of one model and stage. stocked has a bit for each that is not empty.
+type bay struct {
+	stocked uint64
+	shelves [grades]shelf
+}
+
+// rack holds the bays of one model.
+type rack [stages]bay
 
 // shelved is a host's place on the shelves, and what it adds to the scheduler's totals.
 type shelved struct {
-	shelf          *shelf
-	at             int
+	bay       *bay
+	grade, at int
+	// until is when its work was expected to end, and free its room, when it was put there.
+	until state.Time
+	free  protocol.Resources
+	// moved is set while it waits to be put in its new place.
+	moved          bool
 	open, capacity protocol.CPU
 }
 
-func grade(cpu protocol.CPU) int { return min(bits.Len64(uint64(max(cpu, 0))), grades-1) }
-
-// reshelve brings a host's place up to date with its state and offer.
-func (s *Scheduler) reshelve(n *Node) {
-	old, place := n.shelved, shelved{}
+// recount brings the totals up to date with a host's state and offer. Its place follows before the next search.
+func (s *Scheduler) recount(n *Node) {
+	var open, capacity protocol.CPU
 	if n.offer.Standing != Unavailable {
-		place.open, place.capacity = max(s.freeOn(n).CPU, 0), n.Host.Facts.Capacity.CPU
+		open, capacity = max(s.freeOn(n).CPU, 0), n.Host.Facts.Capacity.CPU
+	}
+	place := &n.shelved
+	s.unheld, s.capacity = s.unheld+open-place.open, s.capacity+capacity-place.capacity
+	place.open, place.capacity = open, capacity
+	s.unshelve(n)
+}
+
+func (s *Scheduler) unshelve(n *Node) {
+	if !n.shelved.moved {
+		n.shelved.moved, s.moved = true, append(s.moved, n)
+	}
+}
+
+// reshelve puts the hosts that have changed in their places, by the board of the round under way.
+func (s *Scheduler) reshelve() {
+	for _, n := range s.moved {
+		place := &n.shelved
+		if from := place.bay; from != nil {
+			if heap.Remove(&from.shelves[place.grade], place.at); from.shelves[place.grade].Len() == 0 {
+				from.stocked &^= 1 << place.grade
+			}
+		}
+		if place.bay, place.moved = nil, false; n.offer.Standing == Unavailable || n.offer.Barred != "" {
+			continue
+		}
 		for len(s.racks) <= n.model {
 			s.racks = append(s.racks, &rack{})
 		}
-		place.shelf, place.at = &s.racks[n.model][stageOf(n.offer.Standing)][grade(place.open)], old.at
-	}
-	s.unheld, s.capacity = s.unheld+place.open-old.open, s.capacity+place.capacity-old.capacity
-	if from := old.shelf; from != nil && from != place.shelf {
-		last := from.nodes[len(from.nodes)-1]
-		from.nodes[old.at], last.shelved.at = last, old.at
-		from.nodes = from.nodes[:len(from.nodes)-1]
-	}
-	if to := place.shelf; to != nil && to != old.shelf {
-		place.at, to.nodes = len(to.nodes), append(to.nodes, n)
-	}
-	n.shelved = place
-}
-
-// shortlist puts a few good hosts of each model and stage into the search: the fullest that have room, and as many as a
-// gang needs. It returns how many tasks they hold.
-func (s *Scheduler) shortlist(e *entry, need int) (total int) {
-	for _, models := range s.racks {
-		for at := range models {
-			lack := lack{hosts: fewest, slots: need}
-			for g := grade(e.each.CPU); g < grades && lack.remains(); g++ {
-				s.pick(e, &models[at][g], &lack)
-			}
-			total += need - lack.slots
-		}
-	}
-	return total
-}
-
-// lack is what a shortlist still wants of one model and stage.
-type lack struct{ hosts, slots int }
-
-func (l *lack) remains() bool { return l.hosts > 0 || l.slots > 0 }
-
-func (s *Scheduler) pick(e *entry, from *shelf, lack *lack) {
-	first, misses := from.next, 0
-	for i := 0; i < len(from.nodes) && misses < mostMisses && lack.remains(); i++ {
-		n := from.nodes[(first+i)%len(from.nodes)]
 		s.visit(n)
-		if fit := e.slots(n.room(n.from, n.from.Add(e.span)), n); fit > 0 && s.offered(e, n) {
-			s.search.nodes, lack.hosts, lack.slots = append(s.search.nodes, n), lack.hosts-1, lack.slots-fit
-		} else if misses++; misses == i+1 {
-			from.next = (first + misses) % len(from.nodes)
+		place.bay, place.grade, place.free, place.until = &s.racks[n.model][stageOf(&n.offer)], grade(n.free.CPU), n.free, 0
+		for i := range n.stays {
+			place.until = max(place.until, n.stays[i].end)
 		}
+		place.bay.stocked |= 1 << place.grade
+		heap.Push(&place.bay.shelves[place.grade], n)
 	}
+	s.moved = s.moved[:0]
 }
