@@ -58,7 +58,7 @@ func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 		for i := m; i < hosts; i += 12 {
 			name := protocol.HostName(fmt.Sprint("h", i))
 			setUp = append(setUp, &state.Configure{Host: name, Config: config}, &state.Describe{Host: name, Facts: facts},
-				&state.Boot{Host: name, Boot: "boot"})
+				&state.Boot{Host: name, Boot: "boot", Serial: protocol.Serial{Life: 1}})
 		}
 	}
 	y.apply(setUp)
