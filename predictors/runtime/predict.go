@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -90,11 +91,38 @@ func weigh(votes []vote) []vote {
 			packed = append(packed, uint64(math.Float32bits(v.runtime))<<32|uint64(math.Float32bits(exp2(below))))
 		}
 	}
-	slices.Sort(packed)
+	sortSpread(packed)
 	for i, pair := range packed {
 		votes[i] = vote{math.Float32frombits(uint32(pair >> 32)), math.Float32frombits(uint32(pair))}
 	}
 	return votes[:len(packed)]
+}
+
+// sortSpread sorts packed votes. Their runtimes spread over their range, so dealing them into buckets leaves little to
+// be put right, and few of the branches that a processor cannot foresee.
+func sortSpread(packed []uint64) {
+	const buckets = 128
+	least := slices.Min(packed)
+	shift := max(bits.Len64(slices.Max(packed)-least)-bits.Len(buckets-1), 0)
+	var starts [buckets + 1]uint16
+	for _, pair := range packed {
+		starts[(pair-least)>>shift+1]++
+	}
+	for i := range buckets {
+		starts[i+1] += starts[i]
+	}
+	var dealt [maxVotes]uint64
+	for _, pair := range packed {
+		start := &starts[(pair-least)>>shift]
+		dealt[*start] = pair
+		*start++
+	}
+	for i, pair := range dealt[:len(packed)] {
+		for ; i > 0 && packed[i-1] > pair; i-- {
+			packed[i] = packed[i-1]
+		}
+		packed[i] = pair
+	}
 }
 
 // exp2 is 2 to the power of x, to within 7%, which is ample for a weight. It writes x into a float's exponent.

@@ -43,7 +43,7 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 		h := b.AddHost(contracts.Host{
 			Name: n.Host.Name, Capacity: n.Host.Facts.Capacity, Foreign: n.offer.Foreign, Model: model,
 			Switching: switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
-			Asleep: stageOf(&n.offer) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
+			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
 		})
 		if h.Asleep && len(h.Booked) == 0 {
 			h.From = h.From.Add(turn)

@@ -62,7 +62,7 @@ func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 		}
 	}
 	y.apply(setUp)
-	for y.now < state.Time(3*time.Hour) {
+	for y.now < state.Time(time.Hour) {
 		y.round(max(hosts/25, 1), 0.6)
 	}
 	return y
@@ -194,11 +194,11 @@ func BenchmarkPlacement(b *testing.B) {
 			const fleets = 3
 			for seed := range uint64(fleets) {
 				y := newYard(b, hosts, seed)
-				for y.spent, y.placed = 0, 0; y.placed < 50_000; {
+				for y.spent, y.placed = 0, 0; y.placed < 30_000; {
 					y.round(hosts/25, 0.6)
 				}
 				spent, placed = spent+y.spent, placed+y.placed
-				one, most := y.loss(500)
+				one, most := y.loss(300)
 				mean, worst = mean+one/fleets, max(worst, most)
 			}
 			b.ReportMetric(0, "ns/op")

@@ -72,13 +72,15 @@ type Node struct {
 type model struct {
 	name string
 	mhz  protocol.MHz
+	// asProcess is its place for the usual platform, which would otherwise be built again for every job.
+	asProcess string
 }
 
-// stay is the tasks of one placement on a host.
-type stay struct {
-	run  *run
-	end  state.Time
-	held protocol.Resources
+func (m *model) place(platform protocol.Platform) string {
+	if platform == protocol.Process {
+		return m.asProcess
+	}
+	return state.PlaceOf(m.name, platform)
 }
 
 // claim is capacity that a waiting job counts on.
@@ -107,24 +109,27 @@ func (s *Scheduler) Remove(n *Node) {
 
 // HostChanged says that a command has touched a host.
 func (s *Scheduler) HostChanged(n *Node) {
-	key := model{name: n.Host.Facts.Model, mhz: n.Host.Facts.MHz}
-	if key.mhz > 0 && (n.model >= len(s.models) || s.models[n.model] != key) {
-		if n.model = slices.Index(s.models, key); n.model < 0 {
-			n.model, s.models = len(s.models), append(s.models, key)
+	facts := &n.Host.Facts
+	same := func(m model) bool { return m.name == facts.Model && m.mhz == facts.MHz }
+	if facts.MHz > 0 && (n.model >= len(s.models) || !same(s.models[n.model])) {
+		if n.model = slices.IndexFunc(s.models, same); n.model < 0 {
+			added := model{name: facts.Model, mhz: facts.MHz, asProcess: state.PlaceOf(facts.Model, protocol.Process)}
+			n.model, s.models = len(s.models), append(s.models, added)
 		}
 	}
 	n.stale, n.keptPerGPU = true, s.state.KeptPerGPU(n.Host)
 	s.anyGPUs = s.anyGPUs || n.keptPerGPU > 0
 	s.noteBookings(n)
-	s.stale = s.stale || s.freeOn(n) != n.free || n.visited != s.round
+	s.stale = s.stale || n.visited != s.round || s.freeOn(n) != n.free
 	s.recount(n)
 }
 
 // Offer replaces what the orchestrator says of a host.
 func (s *Scheduler) Offer(n *Node, offer Offer) {
-	s.stale = s.stale || offer != n.offer
-	n.offer, n.admitted = offer, false
-	s.recount(n)
+	if n.admitted = false; offer != n.offer {
+		n.offer, s.stale = offer, true
+		s.recount(n)
+	}
 }
 
 // NeededFrom returns the earliest time at which a waiting job counts on the host, or state.Never.
@@ -181,7 +186,9 @@ func (s *Scheduler) setNode(n *Node) {
 	}
 	n.free = s.freeOn(n)
 	for i := range n.stays {
-		n.stays[i].end = s.predictEnd(n.stays[i].run)
+		if stay := &n.stays[i]; s.now >= stay.renewAt {
+			stay.end, stay.renewAt = s.predictEnd(stay.run), stay.run.renewAt
+		}
 	}
 	switch boot := n.Host.Model().Boot.Time.Std(); n.offer.Standing {
 	case Coming:
@@ -193,23 +200,6 @@ func (s *Scheduler) setNode(n *Node) {
 	case Ready, Unavailable:
 		n.from = s.now
 	}
-}
-
-func (s *Scheduler) listStays(n *Node) {
-	n.stays, n.stale = n.stays[:0], false
-	var last *state.Attempt
-	for _, attempt := range n.Host.Attempts() {
-		if last == nil || last.Job() != attempt.Job() || last.Placed != attempt.Placed || attempt.Mobile() ||
-			attempt.Replica() != nil {
-			n.stays = append(n.stays, stay{run: s.entries[attempt.Job().ID].runOf(attempt)})
-		}
-		current := &n.stays[len(n.stays)-1]
-		current.held, last = current.held.Plus(attempt.Reserved), attempt
-	}
-	if n.Host.Exclusive() { // it frees nothing until all of it has ended
-		n.stays = append(n.stays[:0], stay{run: n.stays[len(n.stays)-1].run, held: n.Host.Facts.Capacity})
-	}
-	n.keepReplicas()
 }
 
 // room returns what the host is expected to have free all the way from start to end.

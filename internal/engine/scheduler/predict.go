@@ -113,7 +113,7 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 	e.paces = e.paces[:0]
 	for i := range s.models {
 		for _, platform := range accepted {
-			places = append(places, s.place(i, platform))
+			places = append(places, s.models[i].place(platform))
 			e.paces = append(e.paces, slowdown(s.models[i].mhz)*overhead(platform))
 		}
 	}
@@ -132,20 +132,6 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 		}
 	}
 	return e.paces[n.model*len(accepted)+platform]
-}
-
-type pairing struct {
-	model    int
-	platform protocol.Platform
-}
-
-// place keeps the names of pairings, which would otherwise be built again for every job.
-func (s *Scheduler) place(model int, platform protocol.Platform) string {
-	key := pairing{model, platform}
-	if s.places[key] == "" {
-		s.places[key] = state.PlaceOf(s.models[model].name, platform)
-	}
-	return s.places[key]
 }
 
 // Slowdown returns how many times as long the rest of an attempt would take on another host and platform.

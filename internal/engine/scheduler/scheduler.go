@@ -48,7 +48,6 @@ type Scheduler struct {
 	nodes []*Node
 	// models numbers the kinds of hardware.
 	models  []model
-	places  map[pairing]string
 	entries map[protocol.JobID]*entry
 	// queue holds the jobs with tasks to place, sorted by servedFirst, and line is its front as this round serves it.
 	line  []*entry
@@ -65,6 +64,7 @@ type Scheduler struct {
 	claimed     []*Node
 	racks       []*rack
 	moved       []*Node
+	earlier     []stay
 	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
 	// same within a round, and rules out most of a long queue at a glance.
 	capacity, unheld, open protocol.CPU
@@ -83,7 +83,7 @@ type Scheduler struct {
 // New returns a scheduler without hosts or jobs.
 func New(s *state.State, policy Policy) *Scheduler {
 	return &Scheduler{
-		state: s, policy: policy, entries: map[protocol.JobID]*entry{}, places: map[pairing]string{},
+		state: s, policy: policy, entries: map[protocol.JobID]*entry{},
 		turns: turns{starting: map[*state.Account]state.Holding{}},
 	}
 }

@@ -19,13 +19,11 @@ const (
 	stages
 )
 
-func stageOf(offer *Offer) stage {
-	switch {
-	case offer.Standing == Ready && offer.StaysOn:
-		return stageStaysOn
-	case offer.Standing == Ready:
+func stageOf(standing Standing) stage {
+	switch standing {
+	case Ready:
 		return stageReady
-	case offer.Standing == Coming:
+	case Coming:
 		return stageComing
 	default:
 		return stageAsleep
@@ -130,7 +128,11 @@ func (s *Scheduler) reshelve() {
 			s.racks = append(s.racks, &rack{})
 		}
 		s.visit(n)
-		place.bay, place.grade, place.free, place.until = &s.racks[n.model][stageOf(&n.offer)], grade(n.free.CPU), n.free, 0
+		at := stageOf(n.offer.Standing)
+		if at == stageReady && n.offer.StaysOn {
+			at = stageStaysOn
+		}
+		place.bay, place.grade, place.free, place.until = &s.racks[n.model][at], grade(n.free.CPU), n.free, 0
 		for i := range n.stays {
 			place.until = max(place.until, n.stays[i].end)
 		}
