@@ -15,7 +15,7 @@ func Plan(r *Round) []Move {
 	r.Begin()
 	p := planner{Round: r}
 	for _, h := range r.Hosts {
-		if h.Drained {
+		if h.Drained && !r.spent() {
 			p.drain(h)
 		}
 	}
@@ -55,18 +55,19 @@ func (r *Round) Target(task *Task, purpose Purpose) (best Move, found bool) {
 	if purpose == ToSave {
 		margin += marginPerTask * float64(len(task.host.Tasks))
 	}
-	for _, to := range r.Hosts {
+	r.candidates(task, func(to *Host) bool {
 		if to.giving || !r.fits(task, to, margin) {
-			continue
+			return false
 		}
 		move, ok := r.Propose(task, to, purpose)
 		if !ok {
-			continue
+			return false
 		}
 		if cost := move.rank(); !found || cost < least {
 			best, least, found = move, cost, true
 		}
-	}
+		return true
+	})
 	return best, found
 }
 
@@ -109,6 +110,9 @@ func largestFirst(h *Host) []*Task {
 func (p *planner) drain(h *Host) {
 	h.giving = true
 	for _, task := range largestFirst(h) {
+		if task.Fixed {
+			continue
+		}
 		if move, found := p.Target(task, ToDrain); found && len(p.moves) < p.Budget {
 			p.book(move)
 		}
@@ -123,7 +127,7 @@ func (h *Host) overloaded(without *Task) bool {
 // relieve takes tasks off an overloaded host. Of those that would end the overload alone it takes the one that leaves
 // the host safest for the time that its move takes. If none would, it takes the busiest and looks again.
 func (p *planner) relieve(h *Host) {
-	if !p.Oversubscribed && h.Foreign == 0 || h.Drained || !h.overloaded(&Task{}) {
+	if !p.Oversubscribed && h.Foreign == 0 || h.Drained || p.spent() || !h.overloaded(&Task{}) {
 		return
 	}
 	h.giving = true
@@ -167,7 +171,7 @@ func (p *planner) emptyHosts() {
 	failures := 0
 	for _, h := range sources {
 		switch {
-		case h.received || len(p.moves) > 0 && len(p.moves)+len(h.Tasks) > p.Budget || p.Budget <= 0:
+		case h.received || len(p.moves) > 0 && len(p.moves)+len(h.Tasks) > p.Budget || p.Budget <= 0 || p.spent():
 		case p.empty(h):
 			failures = 0
 		default:

@@ -122,6 +122,9 @@ type Round struct {
 	Oversubscribed bool
 	// DrainOnly leaves overloaded and underused hosts alone.
 	DrainOnly bool
+
+	targets  [][]target
+	searches int
 }
 
 // Purpose is why a task moves.
@@ -159,6 +162,7 @@ func (r *Round) Begin() {
 			task.host, h.demand, h.busyUntil = h, h.demand.Plus(task.Demand), max(h.busyUntil, task.Remaining)
 		}
 	}
+	r.listTargets()
 }
 
 // demandOn returns what a task would ask of a host. A busy one takes its cores at any clock.
