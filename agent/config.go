@@ -130,7 +130,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("read the configuration: container_mounts: %w", err)
 	}
 	for _, d := range slices.Concat(c.GPUs, c.FPGAs) {
-		if d.Watts.Validate() != nil || slices.ContainsFunc(d.Nodes, func(path string) bool { return !filepath.IsAbs(path) }) {
+		relative := func(path string) bool { return !filepath.IsAbs(path) }
+		if d.Watts.Validate() != nil || slices.ContainsFunc(d.Nodes, relative) {
 			return c, errors.New("read the configuration: gpus and fpgas: nodes must start with /, and watts be 0 or more")
 		}
 	}

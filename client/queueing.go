@@ -31,7 +31,8 @@ func (c *Client) Maintenance(ctx context.Context) ([]protocol.MaintenanceWindow,
 }
 
 // AddMaintenance plans a window, and returns what Maintenance then would.
-func (c *Client) AddMaintenance(ctx context.Context, w protocol.MaintenanceWindow) ([]protocol.MaintenanceWindow, error) {
+func (c *Client) AddMaintenance(ctx context.Context, w protocol.MaintenanceWindow,
+) ([]protocol.MaintenanceWindow, error) {
 	return send[[]protocol.MaintenanceWindow](ctx, c, http.MethodPost, maintenancePath, w)
 }
 

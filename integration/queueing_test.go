@@ -64,7 +64,7 @@ func TestJobsWaitForEachOtherAndCanBeChanged(t *testing.T) {
 
 func TestGPUsAreAssignedAndBilled(t *testing.T) {
 	t.Parallel()
-	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a", "name: g, gpus: 2, gpu_model: Stand-in X1, gpu_watts: 50000"))
+	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a", "name: g, gpus: 2, gpu_model: Fake X1, gpu_watts: 50000"))
 	holder := c.hold("--gpus", "1")
 	id := c.hepor("submit", "--gpu-type", "x1", "--", "sh", "-c", "echo $HEPOR_HOST $CUDA_VISIBLE_DEVICES; sleep 0.2")
 	c.hepor("wait", id)

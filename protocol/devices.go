@@ -30,7 +30,8 @@ type Grant struct {
 // and rtx3090 name an "NVIDIA A100-SXM4-40GB" and a "GeForce RTX 3090", and a10 names neither.
 func (f *HostFacts) HasGPUType(kind string) bool {
 	split := func(text string) []string {
-		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		between := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+		return strings.FieldsFunc(strings.ToLower(text), between)
 	}
 	wanted, words := strings.Join(split(kind), ""), split(f.GPUModel)
 	for first := range words {

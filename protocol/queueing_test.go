@@ -8,7 +8,7 @@ import (
 
 func TestArraysAreReadAndWrittenAsInSlurm(t *testing.T) {
 	for text, want := range map[string]string{
-		"0-15": "0-15", "5": "5", " 8-20:4, 3,1 %2": "1,3,8-20:4%2", "1,1,2": "1-2", "[1-3]%0": "1-3", "": "",
+		"0-15": "0-15", "5": "5", "8-20:4, 3,1 %2": "1,3,8-20:4%2", "1,1,2": "1-2", "[1-3]%0": "1-3", "": "",
 		"3-1": "not an array", "1-5:0": "not an array", "-1": "not an array", "%2": "not an array", "1%x": "not an array",
 		"0-999999999": "over the limit",
 	} {
@@ -22,8 +22,9 @@ func TestArraysAreReadAndWrittenAsInSlurm(t *testing.T) {
 
 func TestDependenciesAreReadAndWrittenAsInSlurm(t *testing.T) {
 	for text, want := range map[string]string{
-		"12": "afterok:12", "12, 13": "afterok:12,afterok:13", "AfterAny:1:2_3,singleton": "afterany:1,afterany:2_3,singleton",
-		"after:1+5?aftercorr:2_*": "after:1+5?aftercorr:2", "afterok:": "not a dependency", "before:1": "not a dependency",
+		"12": "afterok:12", "12, 13": "afterok:12,afterok:13",
+		"AfterAny:1:2_3,singleton": "afterany:1,afterany:2_3,singleton",
+		"after:1+5?aftercorr:2_*":  "after:1+5?aftercorr:2", "afterok:": "not a dependency", "before:1": "not a dependency",
 		"afterok:1+5": "not a dependency", "1,2?3": "mixes", strings.Repeat("1,", 1001): "at most",
 	} {
 		var after Dependencies

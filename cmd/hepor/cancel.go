@@ -17,7 +17,7 @@ func newCancelCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:               "cancel ID[_INDEXES]...",
 		Short:             "Cancel jobs, or some of their tasks",
-		Long:              "Cancel drops a job's waiting tasks and stops its running ones. A job that has ended stays as it is.",
+		Long:              "Cancel drops waiting tasks and stops running ones. A job that has ended stays as it is.",
 		Example:           "  hepor cancel 12 13\n  hepor cancel 12_7 12_20-29",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeJobs,

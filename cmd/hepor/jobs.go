@@ -64,10 +64,12 @@ func showJobs(out *sheet, jobs []protocol.Job) {
 				elapsed = about(job.Ended.Sub(job.Started))
 			}
 		}
-		if job.State == protocol.Failed {
+		switch job.State {
+		case protocol.Failed:
 			note = outcomeWords(job.Outcome, *job.ExitCode, "")
-		} else if job.State == protocol.Cancelled {
+		case protocol.Cancelled:
 			note = job.Message
+		default:
 		}
 		if job.GPUs > 0 {
 			cores += fmt.Sprintf("+%dgpu", job.GPUs)

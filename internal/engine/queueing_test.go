@@ -52,7 +52,8 @@ func (l line) share(verb string) bool {
 		l.parse(l.option("cores", "0"), &quota.Cores)
 		w.change(func(s *protocol.Settings) { s.Quotas = append(s.Quotas[:len(s.Quotas):len(s.Quotas)], quota) })
 	case "partition": // partition NAME [+default] [time=D] [most=D]
-		p := protocol.Partition{Name: l.words[0], Default: l.flag("default"), DefaultTime: l.time("time"), MaxTime: l.time("most")}
+		p := protocol.Partition{Name: l.words[0], Default: l.flag("default")}
+		p.DefaultTime, p.MaxTime = l.time("time"), l.time("most")
 		w.change(func(s *protocol.Settings) {
 			s.Partitions = append(s.Partitions[:len(s.Partitions):len(s.Partitions)], p)
 		})

@@ -87,13 +87,15 @@ func attachFilter(dir string, program []instruction) error {
 		kind, count   uint32
 		code, licence unsafe.Pointer
 	}{unix.BPF_PROG_TYPE_CGROUP_DEVICE, uint32(len(program)), unsafe.Pointer(&program[0]), unsafe.Pointer(new(byte))}
-	loaded, _, failure := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD, uintptr(unsafe.Pointer(&load)), unsafe.Sizeof(load))
+	loaded, _, failure := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD,
+		uintptr(unsafe.Pointer(&load)), unsafe.Sizeof(load))
 	if runtime.KeepAlive(program); failure != 0 {
 		return fmt.Errorf("load a device filter: %w", failure)
 	}
 	defer unix.Close(int(loaded))
 	attach := [...]uint32{uint32(group.Fd()), uint32(loaded), unix.BPF_CGROUP_DEVICE, unix.BPF_F_ALLOW_MULTI}
-	_, _, failure = unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_ATTACH, uintptr(unsafe.Pointer(&attach)), unsafe.Sizeof(attach))
+	_, _, failure = unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_ATTACH,
+		uintptr(unsafe.Pointer(&attach)), unsafe.Sizeof(attach))
 	if failure != 0 {
 		return fmt.Errorf("attach a device filter: %w", failure)
 	}

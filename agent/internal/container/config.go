@@ -70,7 +70,8 @@ func (m *monitor) confinement() docker.HostConfig {
 	config.LogConfig.Type = "none" // The shim keeps the output, and bounds it.
 	devices := m.link.Task.Devices
 	for _, node := range devices.Allowed {
-		config.Devices = append(config.Devices, docker.Device{PathOnHost: node, PathInContainer: node, CgroupPermissions: "rw"})
+		config.Devices = append(config.Devices,
+			docker.Device{PathOnHost: node, PathInContainer: node, CgroupPermissions: "rw"})
 	}
 	if m.NVIDIAHook && len(devices.UUIDs) > 0 {
 		config.DeviceRequests = []docker.DeviceRequest{

@@ -172,7 +172,7 @@ func (s *Scheduler) hopeless(e *entry) bool {
 			e.need(e.job.Waiting) >= other.need(other.job.Waiting) && slices.Equal(a.Arch, b.Arch) &&
 			slices.Equal(a.Platforms, b.Platforms) && a.GPUs == b.GPUs && a.FPGAs >= b.FPGAs && a.GPUType == b.GPUType &&
 			a.Constraint == b.Constraint && slices.Equal(a.Partition, b.Partition) && e.crowds == other.crowds &&
-			!(a.Exclusive && s.anyGPUs)
+			(!a.Exclusive || !s.anyGPUs)
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/internal/engine/state"
 )
 
-// lookahead counts what a user holds as if they had held it this much longer, so that a start lowers their rank at once.
+// lookahead counts what a user holds as if they had held it this much longer, so that a start tells at once.
 const lookahead = time.Minute
 
 // turns is the order in which a round serves the queue.

@@ -108,15 +108,6 @@ func (s *Scheduler) wantedBy(e *entry, task int) *Node {
 	return n
 }
 
-// keepReplicas makes the stays of replicas free nothing. They still keep their host busy.
-func (n *Node) keepReplicas() {
-	for i := range n.stays {
-		if r := n.stays[i].run; !r.leaving && r.entry.job.Service != nil {
-			n.stays[i].held = protocol.Resources{}
-		}
-	}
-}
-
 // backingOff says when a service's next replica starts again, if all that wait have failed, or returns "".
 func backingOff(job *state.Job, now state.Time) string {
 	if job.Service == nil {

@@ -77,9 +77,10 @@ func (s *State) countHeld(job *Job) {
 // Quota returns a user's own quota, or else everybody's.
 func (s *State) Quota(user protocol.UserName) (quota protocol.Quota) {
 	for _, q := range s.Settings.Quotas {
-		if q.User == user {
+		switch q.User {
+		case user:
 			return q
-		} else if q.User == "" {
+		case "":
 			quota = q
 		}
 	}

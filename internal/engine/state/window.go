@@ -42,7 +42,8 @@ func (c *AddWindow) apply(s *State) *protocol.Error {
 	s.LastWindow++
 	window.ID, window.From, window.Until = s.LastWindow, window.From.UTC(), window.Until.UTC()
 	window.Hosts = slices.Compact(slices.Sorted(slices.Values(window.Hosts)))
-	s.Windows, s.result.Global = append(coming, window), true
+	coming = append(coming, window)
+	s.Windows, s.result.Global = coming, true
 	s.audit("", 0, "planned maintenance %d from %s until %s",
 		window.ID, window.From.Format(time.RFC3339), window.Until.Format(time.RFC3339))
 	return nil
