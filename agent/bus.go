@@ -2,23 +2,18 @@ package agent
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"net"
 	"net/netip"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/heporcloud/hepor/internal/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
-
-var dialer = net.Dialer{Timeout: 2 * time.Second}
 
 // bus is the agent's connection to whichever controller answers. It makes a new connection each time rather than let
 // the client reconnect, so that nothing is buffered and sent late, and each uses today's certificate and members.
@@ -46,21 +41,15 @@ func (b *bus) keepConnected(ctx context.Context) {
 		if trouble.update(err); err == nil {
 			b.serve(ctx, conn, closed)
 			reached = time.Now()
-		} else if !unreachable(err) {
+		} else if !uplink.Unreachable(err) {
 			if b.credentials.refused(); b.credentials.unwelcome.Load() {
 				pause(ctx, 5*time.Second)
 			}
 		} else if time.Since(reached) > askAfter {
 			b.credentials.refused()
 		}
-		pause(ctx, 100*time.Millisecond+rand.N(300*time.Millisecond))
+		pause(ctx, uplink.Rest())
 	}
-}
-
-// unreachable tells a controller that is not there from one that turns the agent away.
-func unreachable(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && (failure.Op == "dial" || failure.Timeout())
 }
 
 func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}) {
@@ -79,57 +68,16 @@ func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}
 	b.conn.Store(nil)
 }
 
-// connect tries the controllers in random order. If all fail, a refusal is the error that says most.
 func (b *bus) connect(ctx context.Context, closed chan struct{}) (*nats.Conn, error) {
-	id := b.credentials.current()
-	failure := error(&net.OpError{Op: "dial", Err: errors.New("no controller is known")})
-	for _, i := range rand.Perm(len(id.Controllers)) {
-		conn, err := b.open(ctx, id, id.Controllers[i].Bus)
-		if err == nil {
-			conn.SetClosedHandler(func(*nats.Conn) { close(closed) })
-			if err = b.subscribe(conn); err != nil {
-				conn.Close()
-				return nil, err
-			}
-			return conn, nil
-		}
-		if unreachable(failure) {
-			failure = err
-		}
-	}
-	return nil, failure
-}
-
-// dialed hands NATS a connection that is already open, since it would hide why one could not be made.
-type dialed struct{ net.Conn }
-
-func (d dialed) Dial(string, string) (net.Conn, error) { return d.Conn, nil }
-
-func (b *bus) open(ctx context.Context, id *identity, address string) (*nats.Conn, error) {
-	certificate, err := id.certificate()
-	if err != nil {
-		return nil, fmt.Errorf("read the host's certificate: %w", err)
-	}
-	// A short wait and a new try find the end of a partition sooner than TCP's own back-off.
-	dialing, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	socket, err := dialer.DialContext(dialing, "tcp", address)
+	conn, err := b.credentials.current().Connect(ctx, b.log, closed)
 	if err != nil {
 		return nil, err
 	}
-	secure := id.trust()
-	secure.Certificates = []tls.Certificate{certificate}
-	conn, err := nats.Connect("tls://"+address,
-		nats.SetCustomDialer(dialed{socket}), nats.SkipHostLookup(), nats.Secure(secure), nats.NoReconnect(),
-		nats.Name(string(b.host)), nats.UserInfo(string(id.Machine), ""),
-		nats.CustomInboxPrefix(protocol.TopicInbox.To(b.host)),
-		nats.Timeout(2*time.Second), nats.FlusherTimeout(3*time.Second),
-		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.log.Warn("on the bus", "error", err) }))
-	if err != nil {
-		_ = socket.Close()
+	if err = b.subscribe(conn); err != nil {
+		conn.Close()
+		return nil, err
 	}
-	return conn, err
+	return conn, nil
 }
 
 func (b *bus) subscribe(conn *nats.Conn) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -22,10 +23,10 @@ type credentials struct {
 	unwelcome atomic.Bool
 
 	mu sync.Mutex
-	id identity
+	id uplink.Identity
 }
 
-func (c *credentials) current() *identity {
+func (c *credentials) current() *uplink.Identity {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return new(c.id)
@@ -37,11 +38,11 @@ func (c *credentials) refused() { nudge(c.refusals) }
 // follow takes the cluster's current members.
 func (c *credentials) follow(controllers []protocol.Endpoints) {
 	if len(controllers) > 0 && !slices.Equal(controllers, c.current().Controllers) {
-		c.change(func(id *identity) { id.Controllers = controllers })
+		c.change(func(id *uplink.Identity) { id.Controllers = controllers })
 	}
 }
 
-func (c *credentials) change(edit func(*identity)) {
+func (c *credentials) change(edit func(*uplink.Identity)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	edit(&c.id)
@@ -73,7 +74,7 @@ func (c *credentials) keepRenewed(ctx context.Context) {
 }
 
 func (c *credentials) untilRenewal() time.Duration {
-	certificate, err := c.current().certificate()
+	certificate, err := c.current().KeyPair()
 	if err != nil {
 		return 0
 	}
@@ -87,12 +88,12 @@ func (c *credentials) renew(ctx context.Context) error {
 	for _, controller := range id.Controllers {
 		addresses = append(addresses, controller.API)
 	}
-	renewed, err := id.ask(ctx, addresses, protocol.RenewPath, "")
+	renewed, err := id.Ask(ctx, addresses, protocol.RenewPath, "")
 	_, refused := errors.AsType[*protocol.Error](err)
 	if c.unwelcome.Store(refused); err != nil {
 		return err
 	}
-	c.change(func(id *identity) { id.Certificate = renewed.Certificate })
+	c.change(func(id *uplink.Identity) { id.Certificate = renewed.Certificate })
 	c.follow(renewed.Controllers)
 	c.log.Info("renewed the host's certificate")
 	return nil

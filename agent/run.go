@@ -19,6 +19,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/agent/internal/steps"
 	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/internal/uplink"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -68,7 +69,7 @@ func KillTasks(stateDir string) error {
 // open reads the state folder and looks at the host. It starts nothing.
 func (a *agent) open() (err error) {
 	config := a.config
-	id, err := statedir.Read[identity](a.state, identityFile)
+	id, err := statedir.Read[uplink.Identity](a.state, identityFile)
 	if err != nil {
 		return err
 	}
