@@ -87,11 +87,13 @@ func (s *Scheduler) allowed(e *entry) int {
 }
 
 // spendQuota counts tasks that the round starts, or claims room for, against their owner's quota.
-func (s *Scheduler) spendQuota(e *entry, tasks int) {
-	if len(s.state.Settings.Quotas) > 0 {
-		had := s.turns.starting[e.job.OwnersAccount()]
-		s.turns.starting[e.job.OwnersAccount()] = state.Holding{
-			Tasks: had.Tasks + tasks, Held: had.Held.Plus(e.job.Spec.Each().Times(tasks)),
-		}
+func (s *Scheduler) spendQuota(e *entry, choice *option) {
+	if len(s.state.Settings.Quotas) == 0 {
+		return
 	}
+	spent := s.turns.starting[e.job.OwnersAccount()]
+	for _, share := range choice.shares {
+		spent.Tasks, spent.Held = spent.Tasks+share.tasks, spent.Held.Plus(e.job.Charge(share.node.Host, share.tasks))
+	}
+	s.turns.starting[e.job.OwnersAccount()] = spent
 }

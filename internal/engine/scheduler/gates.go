@@ -88,6 +88,9 @@ func (s *Scheduler) gated(e *entry, now state.Time) string {
 // barredByRule says which quota or maintenance keeps a queued job from starting, or returns "".
 func (s *Scheduler) barredByRule(e *entry, now state.Time) string {
 	if s.state.Allowance(e.job, state.Holding{}) < e.need(e.job.Waiting) {
+		if e.job.OwnersAccount().Tasks == 0 {
+			return fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", e.job.Owner)
+		}
 		return fmt.Sprintf("waiting at the quota of %s, who holds %v", e.job.Owner, e.job.OwnersAccount().Held)
 	}
 	slots, closes := 0, state.Never

@@ -49,6 +49,7 @@ type Node struct {
 	// order is its place among the hosts, and model numbers its hardware.
 	order, model int
 	keptPerGPU   protocol.CPU
+	shape        shape
 	stale        bool
 	// admitted is set from the admission of a boot until the host's next offer.
 	admitted bool

@@ -22,6 +22,8 @@ type entry struct {
 	since    state.Time
 	// later marks a job whose earliest start is to come, and crowds one that may take the cores kept for GPUs.
 	queued, later, crowds bool
+	// judged is the scheduler's reshapes when crowds was set.
+	judged uint64
 
 	forecast
 	filing
@@ -72,7 +74,7 @@ func (s *Scheduler) setQueued(e *entry, queued bool) {
 	}
 	if queued {
 		e.since = max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
-		e.turn, e.crowds = s.turn(e), s.crowds(e)
+		e.turn, e.judged = s.turn(e), 0
 	}
 	at, _ := slices.BinarySearchFunc(s.queue, e, s.servedFirst)
 	if e.queued = queued; queued {

@@ -56,6 +56,7 @@ type Scheduler struct {
 	later          []*entry
 	turns          turns
 	stale, anyGPUs bool
+	reshapes       uint64
 
 	now         state.Time
 	round       uint64
@@ -120,6 +121,7 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 	}
 	if len(s.queue)+s.desk.jobs() > 0 {
 		s.open, s.line = s.unheld, s.lineUp()
+		s.judgeCrowding()
 		s.measureScarcity()
 		s.ledger.reset(s)
 		s.startBooked()
@@ -166,14 +168,14 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		}
 		s.plan.Used = append(s.plan.Used, n)
 	}
-	s.spendQuota(e, choice.tasks())
+	s.spendQuota(e, choice)
 	s.plan.Places = append(s.plan.Places, place)
 }
 
 // reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
 func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
-	s.spendQuota(e, choice.tasks())
+	s.spendQuota(e, choice)
 	free := !slices.ContainsFunc(choice.shares, func(share share) bool {
 		return e.slots(share.node.free, share.node) < share.tasks
 	})

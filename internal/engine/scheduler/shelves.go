@@ -103,6 +103,7 @@ func (s *Scheduler) recount(n *Node) {
 	place := &n.shelved
 	s.unheld, s.capacity = s.unheld+open-place.open, s.capacity+capacity-place.capacity
 	place.open, place.capacity = open, capacity
+	s.noteShape(n)
 	s.unshelve(n)
 }
 

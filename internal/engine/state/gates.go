@@ -21,6 +21,16 @@ type Gates struct {
 	Opened    Time  `json:"opened,omitempty"`
 	// Dropped says why Hepor cancelled the job.
 	Dropped string `json:"dropped,omitempty"`
+
+	// news lasts from a change of the job until its dependents are told, within one command.
+	news news
+}
+
+// news spares dependents a look at every task, which would make the ends of a large array cost the square of its size.
+type news struct {
+	// complete says that no task has ended but, if ended is set, this one.
+	complete, ended bool
+	task            int
 }
 
 // Await is an open dependency. For a protocol.Singleton, Job is the latest of the jobs that are waited for.
@@ -176,31 +186,41 @@ func (s *State) review(job *Job, await *Await) Verdict {
 		}
 	}
 	s.depend(job, await.Job)
-	return job.judge(await, s.Jobs[await.Job])
+	return job.judge(await, s.Jobs[await.Job], news{})
 }
 
-func (j *Job) judge(await *Await, other *Job) (verdict Verdict) {
+func (j *Job) judge(await *Await, other *Job, heard news) (verdict Verdict) {
 	if await.Open == nil {
 		return Judge(&j.Spec, await.Dependency, other)
 	}
-	await.Open = slices.DeleteFunc(await.Open, func(index int) bool {
+	settle := func(index int) bool {
 		reached, task := corresponding(&j.Spec, index, other), &j.Tasks[index]
-		if reached == protocol.Succeeded && task.State == protocol.Pending {
+		switch {
+		case task.State != protocol.Pending || !reached.Ended():
+		case reached != protocol.Succeeded:
+			verdict.Doomed = append(verdict.Doomed, index)
+		default:
 			if task.Awaits--; task.Awaits == 0 {
 				j.Gated, j.firstWaiting = j.Gated-1, min(j.firstWaiting, index)
 			}
-		} else if reached.Ended() {
-			verdict.Doomed = append(verdict.Doomed, index)
 		}
 		return reached.Ended()
-	})
+	}
+	if !heard.complete || other.State.Ended() {
+		await.Open = slices.DeleteFunc(await.Open, settle)
+	} else if index, found := j.Spec.Task(other.Spec.Array.Index(heard.task)); heard.ended && found {
+		if at, open := slices.BinarySearch(await.Open, index); open && settle(index) {
+			await.Open = slices.Delete(await.Open, at, at+1)
+		}
+	}
 	verdict.Met = len(await.Open) == 0
 	return verdict
 }
 
 // tellDependents lets those who wait for a job see how far it has got.
 func (s *State) tellDependents(other *Job) {
-	if len(s.dependents) == 0 {
+	heard := other.news
+	if other.news = (news{}); len(s.dependents) == 0 {
 		return
 	}
 	dependents := s.dependents[other.ID]
@@ -218,7 +238,7 @@ func (s *State) tellDependents(other *Job) {
 			case await.Kind == protocol.Singleton && other.State.Ended():
 				verdicts[i] = s.review(job, await)
 			default:
-				verdicts[i] = job.judge(await, other)
+				verdicts[i] = job.judge(await, other, heard)
 			}
 		}
 		if job.Gated != gated || slices.ContainsFunc(verdicts, Verdict.decides) {
@@ -233,7 +253,7 @@ func (v Verdict) decides() bool { return v.Met || v.Never || len(v.Doomed) > 0 }
 func (s *State) pass(job *Job, verdicts []Verdict) {
 	var open []Await
 	var failed *Await
-	met, barred := false, job.Startable() == 0
+	met, barred, waiting := false, job.Startable() == 0, job.Waiting
 	for i, verdict := range verdicts {
 		await := &job.Awaits[i]
 		for _, task := range verdict.Doomed {
@@ -262,6 +282,7 @@ func (s *State) pass(job *Job, verdicts []Verdict) {
 	if job.Awaits = open; barred {
 		job.Opened = s.Clock.Time
 	}
+	job.news = news{complete: job.Waiting == waiting}
 	s.conclude(job)
 }
 

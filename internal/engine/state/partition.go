@@ -58,7 +58,9 @@ func exceeds(spec *protocol.JobSpec, p *protocol.Partition) string {
 func (s *State) withinPartitions(spec *protocol.JobSpec) *protocol.Error {
 	for _, name := range spec.Partition {
 		p := s.partition(name)
-		if p == nil {
+		if p == nil && len(s.Settings.Partitions) == 0 { // They have been removed since the job was submitted.
+			return nil
+		} else if p == nil {
 			names := make([]string, len(s.Settings.Partitions))
 			for i, known := range s.Settings.Partitions {
 				names[i] = known.Name

@@ -70,6 +70,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 	}
 	s.unbook(job)
 	s.countHeld(job)
+	job.news = news{complete: true}
 	s.tellDependents(job)
 	return nil
 }

@@ -176,6 +176,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	if task.State == protocol.Succeeded && attempt.leads() {
 		s.abandon(job)
 	}
+	job.news = news{complete: !job.Spec.Gang && job.Service == nil, ended: true, task: attempt.Task}
 	s.conclude(job)
 }
 

@@ -48,7 +48,7 @@ func (a *Account) UsedBy(at Time, halfLife protocol.Duration) int64 {
 	rate := int64(a.Held.CPU) + coresPerDevice*int64(protocol.Core)*int64(a.Held.GPUs+a.Held.FPGAs)
 	step := Time(halfLife / decaySteps)
 	const forgotten = 40 * decaySteps
-	used, from := a.Used, max(a.At, (at/step-forgotten)*step)
+	used, from := a.Used, max(a.At, max(at/step-forgotten, 0)*step)
 	if from > a.At {
 		used = 0
 	}
@@ -63,9 +63,41 @@ func (a *Account) UsedBy(at Time, halfLife protocol.Duration) int64 {
 	return used
 }
 
+// takesWholeHosts reports whether j is charged for all cores of its hosts. An exclusive array is not, for its tasks
+// fill a host together.
+func (j *Job) takesWholeHosts() bool {
+	return j.Spec.Exclusive && j.Service == nil && (j.Spec.Gang || j.Spec.Tasks == 1)
+}
+
+// Charge returns what all of j's tasks on one host count for in its owner's account.
+func (j *Job) Charge(host *Host, tasks int) protocol.Resources {
+	held := j.Spec.Each().Times(tasks)
+	if j.takesWholeHosts() {
+		held.CPU = max(held.CPU, host.Facts.Capacity.CPU)
+	}
+	return held
+}
+
+// wholeHosts returns the cores of the hosts of a job that has just been placed. Its tasks on a host are neighbours.
+func (s *State) wholeHosts(job *Job) (cores protocol.CPU) {
+	var last protocol.HostName
+	for _, task := range job.Tasks {
+		if task.State == protocol.Running && task.Attempt.Host != last {
+			last = task.Attempt.Host
+			cores += s.Host(last).Facts.Capacity.CPU
+		}
+	}
+	return cores
+}
+
 // countHeld brings the owner's account in line with a job's running tasks.
 func (s *State) countHeld(job *Job) {
 	account, held := job.account, job.Spec.Each().Times(job.Live)
+	if job.takesWholeHosts() && job.Live > job.Counted {
+		held.CPU = max(held.CPU, s.wholeHosts(job))
+	} else if job.takesWholeHosts() && job.Live > 0 {
+		held.CPU = job.Held.CPU
+	}
 	if held == job.Held && job.Live == job.Counted {
 		return
 	}

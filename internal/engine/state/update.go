@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -64,7 +66,28 @@ func (c *Update) check(s *State, job *Job, spec *protocol.JobSpec) *protocol.Err
 	case spec.Priority > max(job.Spec.Priority, 0):
 		return protocol.Forbidden.Errorf("only an administrator can raise a priority above 0")
 	case c.TimeLimit != nil:
-		return s.withinPartitions(spec)
+		return cmp.Or(s.withinPartitions(spec), s.beforeWindows(job, spec.TimeLimit))
+	}
+	return nil
+}
+
+// beforeWindows refuses a longer time limit that reaches into maintenance, which would stop the task and run it again.
+func (s *State) beforeWindows(job *Job, limit protocol.Duration) *protocol.Error {
+	if job.Spec.Maintenance || job.Spec.TimeLimit == 0 || limit != 0 && limit <= job.Spec.TimeLimit {
+		return nil
+	}
+	for _, task := range job.Tasks {
+		if task.State != protocol.Running {
+			continue
+		}
+		window := s.NextWindow(s.Host(task.Attempt.Host), s.Clock.Wall())
+		if window == nil {
+			continue
+		}
+		if most := window.From.Sub(task.Attempt.Placed.Wall()); limit == 0 || limit.Std() > most {
+			return protocol.Invalid.Errorf("time_limit: the maintenance of %s leaves the job at most %v",
+				task.Attempt.Host, protocol.Duration(most.Truncate(time.Second)))
+		}
 	}
 	return nil
 }
