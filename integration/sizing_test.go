@@ -15,9 +15,9 @@ import (
 	"github.com/heporcloud/hepor/simhost/replay"
 )
 
-// modestScript uses at most one core and little memory. If there is a file "hungry" its first task also holds 200 MiB.
-// It ends once there is a file "release"; its loop is bounded, so that it does so even if its test is killed.
-const modestScript = `hold() { i=0; until [ -e "$0/release" ] || [ $i = 3000 ]; do sleep 0.2; i=$((i+1)); done; }
+// modestScript uses at most one core and little memory. If there is a file "hungry" its first task also holds 200 MiB,
+// and all wait until that file is gone. Their loop is bounded, so that they end even if the test is killed.
+const modestScript = `hold() { i=0; while [ -e "$0/hungry" ] && [ $i != 6000 ]; do sleep 0.1; i=$((i+1)); done; }
 i=0; while [ $i -lt 10000 ]; do i=$((i+1)); done
 if [ -e "$0/hungry" ] && [ "$HEPOR_TASK" = 0 ]; then
 	dd if=/dev/zero bs=200M count=1 2>/dev/null | { head -c 1; hold; cat; } >/dev/null
@@ -28,19 +28,11 @@ func TestS4_ARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 3, cores: 8, memory: 256MiB"))
 	c.change(func(s *protocol.Settings) { s.Heartbeat = protocol.Duration(200 * time.Millisecond) })
 	folder := t.TempDir()
-	touch := func(name string) { must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600)) }
-	// start returns once all three tasks run.
 	start := func(flags ...string) string {
-		must(t, os.RemoveAll(filepath.Join(folder, "release")))
-		id := c.hepor(slices.Concat([]string{"submit", "--name", "modest", "--cores", "8", "--memory", "240MiB"}, flags,
+		return c.hepor(slices.Concat([]string{"submit", "--name", "modest", "--cores", "8", "--memory", "240MiB"}, flags,
 			[]string{"--tasks", "3", "--", "sh", "-c", modestScript, folder})...)
-		testenv.Eventually(t, "all tasks are sampled", func() bool {
-			return len(slices.DeleteFunc(c.explain(id).Attempts, func(a protocol.Attempt) bool { return a.Usage == nil })) >= 3
-		})
-		return id
 	}
 	finish := func(id string) protocol.Explanation {
-		touch("release")
 		c.hepor("wait", id)
 		return c.explain(id)
 	}
@@ -65,9 +57,11 @@ func TestS4_ARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
 	}
 
 	// Its two siblings leave the hungry task too little of their host.
-	touch("hungry")
+	hungry := filepath.Join(folder, "hungry")
+	must(t, os.WriteFile(hungry, nil, 0o600))
 	id = start("--right-size")
 	testenv.Eventually(t, "task 0 runs again", func() bool { return len(c.explain(id).Attempts) == 4 })
+	must(t, os.Remove(hungry))
 	job := finish(id)
 	if again := job.Attempts[3]; len(job.Attempts) != 4 || again.Task != 0 || again.Reserved != sizes.Asked {
 		t.Errorf("the attempts are %+v", job.Attempts)
@@ -75,7 +69,6 @@ func TestS4_ARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
 	if events := c.hepor("events"); !strings.Contains(events, "it will run again at the size asked for") {
 		t.Errorf("the events are:\n%s", events)
 	}
-	must(t, os.Remove(filepath.Join(folder, "hungry")))
 	if job := finish(start("--right-size")); len(job.Hosts) != 3 || job.Sizing.Shrunk {
 		t.Errorf("afterwards the job ran on %v: %+v", job.Hosts, job.Sizing)
 	}

@@ -40,14 +40,18 @@ func newAdviseCommand() *cobra.Command {
 			return err
 		}
 		all = slices.DeleteFunc(all, func(a protocol.SizeAdvice) bool { return *user != "" && string(a.Owner) != *user })
-		return report(cmd, all, func(out *sheet) { showSizeAdvice(out, all) })
+		return report(cmd, all, func(out *sheet) { showSizeAdvice(out, all, *user) })
 	})
 	return cmd
 }
 
-func showSizeAdvice(out *sheet, all []protocol.SizeAdvice) {
+func showSizeAdvice(out *sheet, all []protocol.SizeAdvice, user string) {
 	if len(all) == 0 {
-		out.line("No job has been seen to ask for too much or too little. That takes two runs of one name, or a kill.")
+		none := "No job"
+		if user != "" {
+			none += " of " + strconv.Quote(user)
+		}
+		out.line(none + " has been seen to ask for too much or too little. That takes two runs of one name, or a kill.")
 		return
 	}
 	out.row("USER", "JOB", "RUNS", "ASKS", "ASKED", "USED", "SUGGESTED", "AT STAKE", "NOTE")

@@ -36,17 +36,33 @@ func (e *Engine) size(submission *state.Submission) *state.Size {
 	if len(size.Cores) == 0 && size.Memory.Runs == 0 {
 		return nil
 	}
-	switch {
-	case spec.RightSize != nil && !*spec.RightSize:
-		size.Full = "the job has opted out"
-	case spec.RightSize == nil && e.state.Settings.RightSizing != protocol.Act:
-		size.Full = "the job has not opted in"
-	case spec.Exclusive:
-		size.Full = "the job has its hosts to itself"
-	case kind != nil && kind.Barred != "":
+	if size.Full = whyFull(spec, e.state.Settings.RightSizing); size.Full == "" && kind != nil {
 		size.Full = kind.Barred
 	}
 	return size
+}
+
+// whyFull returns why a job is reserved what it asks for whatever its earlier runs used, or "". A shrunk task may be
+// slowed or run again, so the setting does not speak for a job that has asked for the opposite.
+func whyFull(spec *protocol.JobSpec, setting protocol.Mode) string {
+	switch {
+	case spec.RightSize != nil && !*spec.RightSize:
+		return "the job has opted out"
+	case spec.RightSize == nil && setting != protocol.Act:
+		return state.NotOptedIn
+	case spec.Exclusive:
+		return "the job has its hosts to itself"
+	case spec.Slurm != nil && spec.Slurm.Attended:
+		return "a shell or an srun cannot be run again"
+	case spec.RightSize != nil:
+		return ""
+	case spec.Slurm != nil && spec.Retries != nil && *spec.Retries == 0:
+		return "the job may not be requeued"
+	case spec.Flexible():
+		return "the job's contract promises an end"
+	default:
+		return ""
+	}
 }
 
 func sizeCores(size *state.Size, spec *protocol.JobSpec, plan sizing.Plan) {

@@ -60,6 +60,7 @@ func taskSizes(job *state.Job) protocol.TaskSizes {
 	}
 	for _, attempt := range job.Attempts() {
 		raise(&sizes.Reserved, attempt.Reserved)
+		sizes.Reserved.GPUs, sizes.Reserved.FPGAs = attempt.Reserved.GPUs, attempt.Reserved.FPGAs
 		raise(&sizes.Used, attempt.Used())
 	}
 	return sizes

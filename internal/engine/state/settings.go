@@ -69,6 +69,7 @@ func (c *SetSettings) apply(s *State) *protocol.Error {
 	if c.Settings.Classes != s.Settings.Classes {
 		s.Classes.ForgetSlowdowns()
 	}
+	s.followRightSizing(c.Settings.RightSizing)
 	s.Settings, s.result.Global = c.Settings, true
 	s.audit("", 0, "changed the settings to %s", text)
 	return nil

@@ -216,17 +216,40 @@ func (s *State) shrunkToDeath(attempt *Attempt, result *protocol.Result) bool {
 	return true
 }
 
-// unshrink has a job's tasks, and later jobs of its name, reserve what they ask for.
+// unshrink has a job's tasks, and those of waiting and later jobs of its name, reserve what they ask for.
 func (s *State) unshrink(attempt *Attempt, what string) {
 	job := attempt.job
+	why := fmt.Sprintf("task %d of job %d %s", attempt.Task, job.ID, what)
 	if job.Size.Full == "" {
-		job.Size.Full = fmt.Sprintf("task %d of job %d %s", attempt.Task, job.ID, what)
-		s.Sizes.touch(job).Barred = job.Size.Full
-		s.Sizes.trim()
-		job.Size.Told = 0 // this must be told
+		job.Size.Full, job.Size.Told = why, 0 // this must be told
 	}
+	if kind := s.Sizes.touch(job); kind.Barred == "" {
+		kind.Barred = why
+		s.keepFull(why, func(other *Job) bool { return other.Owner == job.Owner && other.Spec.Name == job.Spec.Name })
+	}
+	s.Sizes.trim()
 	s.tellSize(attempt, what+"; it will run again at the size asked for")
 	s.touchJob(job)
+}
+
+// NotOptedIn is Size.Full for a job that neither its owner nor the settings have opted in.
+const NotOptedIn = "the job has not opted in"
+
+// followRightSizing is for a change of the settings. Jobs that only the old ones opted in are shrunk no more.
+func (s *State) followRightSizing(mode protocol.Mode) {
+	if s.Settings.RightSizing == protocol.Act && mode != protocol.Act {
+		s.keepFull(NotOptedIn, func(job *Job) bool { return job.Spec.RightSize == nil })
+	}
+}
+
+// keepFull ends the shrinking of some of the jobs that were sized already, and still have tasks to start.
+func (s *State) keepFull(why string, concerns func(*Job) bool) {
+	for _, job := range s.JobsInOrder() {
+		if job.shrinks() && job.Waiting > 0 && concerns(job) {
+			job.Size.Full = why
+			s.touchJob(job)
+		}
+	}
 }
 
 // Shape describes j to the sizing predictor.
