@@ -1,6 +1,7 @@
 package class
 
 import (
+	"encoding/json"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -43,8 +44,10 @@ type Run struct {
 	Crowding int64
 }
 
-// History is what has been learnt from runs. Its zero value is empty. The fields are exported only to be stored.
-type History struct {
+// History is what has been learnt from runs. Its zero value is empty.
+type History struct{ kept history }
+
+type history struct {
 	Kinds map[Kind]*record `json:"kinds,omitempty"`
 	// Recent are the kinds of the window, the latest last.
 	Recent  []Kind  `json:"recent,omitempty"`
@@ -63,12 +66,12 @@ type record struct {
 }
 
 // Empty reports whether no run has been measured.
-func (h *History) Empty() bool { return h.Runs == 0 }
+func (h *History) Empty() bool { return h.kept.Runs == 0 }
 
 // Of returns the class of a kind against the present medians, or 0.
 func (h *History) Of(kind Kind) Class {
-	if r := h.Kinds[kind]; r != nil {
-		return r.Profile.classify(&h.Medians)
+	if r := h.kept.Kinds[kind]; r != nil {
+		return r.Profile.classify(&h.kept.Medians)
 	}
 	return 0
 }
@@ -83,56 +86,65 @@ func (h *History) Add(run Run) {
 	if !Measured(run.Result) {
 		return
 	}
-	if h.Kinds == nil {
-		h.Kinds = map[Kind]*record{}
+	if h.kept.Kinds == nil {
+		h.kept.Kinds = map[Kind]*record{}
 	}
-	r, measured := h.Kinds[run.Kind], profileOf(run.Cores, run.Result)
+	r, measured := h.kept.Kinds[run.Kind], profileOf(run.Cores, run.Result)
 	if r == nil {
 		r = &record{Profile: measured}
-		h.Kinds[run.Kind] = r
+		h.kept.Kinds[run.Kind] = r
 	}
-	h.Runs++
-	r.Last = h.Runs
+	h.kept.Runs++
+	r.Last = h.kept.Runs
 	r.Profile.follow(measured)
 	h.learnSlowdown(&r.Usual, &run)
 
-	at := slices.Index(h.Recent, run.Kind)
-	if at >= 0 || len(h.Recent) == window {
-		h.Recent = slices.Delete(h.Recent, max(at, 0), max(at, 0)+1)
+	at := slices.Index(h.kept.Recent, run.Kind)
+	if at >= 0 || len(h.kept.Recent) == window {
+		h.kept.Recent = slices.Delete(h.kept.Recent, max(at, 0), max(at, 0)+1)
 	}
-	h.Recent = append(h.Recent, run.Kind)
+	h.kept.Recent = append(h.kept.Recent, run.Kind)
 	// Among few kinds, one that moves takes the median with it.
-	if at < 0 || h.Runs%mediansEvery == 0 || len(h.Recent) <= mediansEvery {
+	if at < 0 || h.kept.Runs%mediansEvery == 0 || len(h.kept.Recent) <= mediansEvery {
 		h.takeMedians()
 	}
-	if len(h.Kinds) > mostKinds {
+	if len(h.kept.Kinds) > mostKinds {
 		h.forget()
 	}
 }
 
 func (h *History) takeMedians() {
 	var columns [features][]int64
-	for _, kind := range h.Recent {
-		p := &h.Kinds[kind].Profile
+	for _, kind := range h.kept.Recent {
+		p := &h.kept.Kinds[kind].Profile
 		for f := range features {
 			if f < cycles || p[cycles] > 0 {
 				columns[f] = append(columns[f], p[f])
 			}
 		}
 	}
-	h.Medians = profile{}
+	h.kept.Medians = profile{}
 	for f, values := range columns {
 		if slices.Sort(values); len(values) > 0 {
-			h.Medians[f] = (values[(len(values)-1)/2] + values[len(values)/2] + 1) / 2
+			h.kept.Medians[f] = (values[(len(values)-1)/2] + values[len(values)/2] + 1) / 2
 		}
 	}
 }
 
 func (h *History) forget() {
-	lasts := make([]int64, 0, len(h.Kinds))
-	for _, r := range h.Kinds {
+	lasts := make([]int64, 0, len(h.kept.Kinds))
+	for _, r := range h.kept.Kinds {
 		lasts = append(lasts, r.Last)
 	}
 	slices.Sort(lasts)
-	maps.DeleteFunc(h.Kinds, func(_ Kind, r *record) bool { return r.Last < lasts[len(lasts)/2] })
+	maps.DeleteFunc(h.kept.Kinds, func(_ Kind, r *record) bool { return r.Last < lasts[len(lasts)/2] })
+}
+
+// MarshalJSON writes all of h. Equal values give equal bytes.
+func (h History) MarshalJSON() ([]byte, error) { return json.Marshal(h.kept) }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (h *History) UnmarshalJSON(data []byte) error {
+	h.kept = history{}
+	return json.Unmarshal(data, &h.kept)
 }

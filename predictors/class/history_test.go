@@ -131,8 +131,8 @@ func TestAHistoryIsBoundedAndSurvivesStorage(t *testing.T) {
 	for kind := range Kind(mostKinds) {
 		h.Add(ran(100+kind, int(kind%100), protocol.MiB, protocol.Activity{}))
 	}
-	if len(h.Kinds) > mostKinds || len(h.Recent) > window || h.Of(0) != 0 || h.Of(100+mostKinds-1) == 0 {
-		t.Errorf("it holds %d kinds, %d of them recent", len(h.Kinds), len(h.Recent))
+	if len(h.kept.Kinds) > mostKinds || len(h.kept.Recent) > window || h.Of(0) != 0 || h.Of(100+mostKinds-1) == 0 {
+		t.Errorf("it holds %d kinds, %d of them recent", len(h.kept.Kinds), len(h.kept.Recent))
 	}
 	stored, err := json.Marshal(h)
 	var read History

@@ -47,13 +47,13 @@ func (h *History) learnSlowdown(u *usual, run *Run) {
 	if run.Class == Normal || max(y, -y) > furthest {
 		return
 	}
-	if h.Lessons == nil {
-		h.Lessons = map[Class]*lesson{}
+	if h.kept.Lessons == nil {
+		h.kept.Lessons = map[Class]*lesson{}
 	}
-	l := h.Lessons[run.Class]
+	l := h.kept.Lessons[run.Class]
 	if l == nil {
 		l = &lesson{}
-		h.Lessons[run.Class] = l
+		h.kept.Lessons[run.Class] = l
 	}
 	if *l = (lesson{l.Runs + 1, l.XX + x*x, l.XY + x*y, l.YY + y*y}); l.Runs == lessonRuns {
 		*l = lesson{l.Runs / 2, l.XX / 2, l.XY / 2, l.YY / 2}
@@ -63,7 +63,7 @@ func (h *History) learnSlowdown(u *usual, run *Run) {
 // Slowdown returns how much longer a task of a class would take on a host full of like ones, as a share of its usual
 // runtime. It is the learnt slope less two standard errors, so scatter alone leaves it at 0.
 func (h *History) Slowdown(c Class) float64 {
-	l := h.Lessons[c]
+	l := h.kept.Lessons[c]
 	if l == nil || l.Runs < leastRuns || l.XY <= 0 {
 		return 0
 	}
@@ -74,8 +74,8 @@ func (h *History) Slowdown(c Class) float64 {
 
 // ForgetSlowdowns is for a change of scheme, after which other neighbours are alike.
 func (h *History) ForgetSlowdowns() {
-	h.Lessons = nil
-	for _, r := range h.Kinds {
+	h.kept.Lessons = nil
+	for _, r := range h.kept.Kinds {
 		r.Usual = usual{}
 	}
 }
