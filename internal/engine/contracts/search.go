@@ -294,21 +294,33 @@ func (q *search) beats(a, b *Placement) bool {
 	}
 }
 
-// Gain returns the share of its cost that a job saves by going from one placement to another that Cheapest has just
-// found. Of the first it reads only the start, and each seat's host and tasks. If that no longer fits, all is gained.
+// Gain returns the share of its cost that a job saves by going from one placement to another, just after Cheapest. It
+// reads only their starts, and each seat's host and tasks. If the first no longer fits, all is gained.
 func (b *Board) Gain(r *Request, from, to *Placement) float64 {
-	q, score := &b.search, 0.0
-	slowest := slices.MaxFunc(from.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) })
+	before, fitted := b.rescore(r, from)
+	after, fits := b.rescore(r, to)
+	switch {
+	case !fits || before == 0 && fitted:
+		return 0
+	case !fitted:
+		return 1
+	}
+	return (before - after) / math.Abs(before)
+}
+
+// rescore prices a placement at its own pace. A search only estimates that for a gang.
+func (b *Board) rescore(r *Request, p *Placement) (score float64, fits bool) {
+	q := &b.search
+	slowest := slices.MaxFunc(p.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) })
 	takes := r.takes(slowest.Host.Pace)
-	for _, seat := range from.Seats {
-		start := max(from.Start, seat.Host.From)
+	for _, seat := range p.Seats {
+		start := max(p.Start, seat.Host.From)
 		q.stretches = b.stretches(q.stretches[:0], r, seat.Host, max(b.Now, seat.Host.From), start.Add(takes))
 		q.bids = b.bids(q.bids[:0], r, seat.Host, q.stretches, takes, []state.Time{start})
 		if q.bids[0].slots < seat.Tasks {
-			return 1
+			return 0, false
 		}
 		score += q.bids[0].price(seat.Tasks)
 	}
-	score += math.Abs(score) * delayWeight * b.lateness(r, from.Start)
-	return (score - to.score) / math.Abs(score)
+	return score + math.Abs(score)*delayWeight*b.lateness(r, p.Start), true
 }

@@ -35,8 +35,8 @@ type filing struct {
 	asking bool
 	// slot is the one under which it stands in desk.booked.
 	slot *state.Booking
-	// rescueAt is when another slot is next sought for it, if it is overdue.
-	rescueAt state.Time
+	// restUntil keeps a booking from being weighed again and again at one moment.
+	restUntil state.Time
 	// changed is the last round that proposed another slot.
 	changed uint64
 	// declared is how long the job says that it takes, or 0.
@@ -76,7 +76,7 @@ func (s *Scheduler) atDesk(e *entry, free bool) bool {
 			d.booked = refile(d.booked, e, false, dueFirst)
 		}
 		if e.slot, s.stale = slot, true; slot != nil {
-			e.rescueAt, e.crowds = 0, true // the cores kept for GPUs were weighed when it was booked
+			e.crowds = true // the cores kept for GPUs were weighed when it was booked
 			d.booked = refile(d.booked, e, true, dueFirst)
 		}
 	}

@@ -37,24 +37,16 @@ func (s *Scheduler) startBooked() {
 	}
 }
 
-// rescue finds another slot for a job that cannot start in its own. If there is none it goes on waiting, ahead of all
-// others, for as long as its slot or its window lasts.
+// rescue finds another slot for a job that cannot start in its own, or else lets it join the queue.
 func (s *Scheduler) rescue(e *entry, cause string, lasting bool) {
-	if at := max(e.slot.Start.Add(bookingGrace), e.rescueAt); !lasting && s.now < at {
+	switch at := e.slot.Start.Add(bookingGrace); {
+	case !lasting && s.now < at:
 		s.plan.Again = min(s.plan.Again, at)
-		return
-	}
-	if s.allowed(e) == 0 {
+	case s.allowed(e) == 0:
 		s.rebook(e, nil, cause)
-		return
+	default:
+		s.rebook(e, s.replacement(e), cause)
 	}
-	slot := s.replacement(e)
-	if slot != nil || lasting || s.now >= max(e.slot.End, e.job.Contract.StartBy) {
-		s.rebook(e, slot, cause)
-		return
-	}
-	e.rescueAt = s.now.Add(max(bookingGrace, s.now.Sub(e.slot.Start)/2))
-	s.plan.Again = min(s.plan.Again, e.rescueAt)
 }
 
 // startSlot starts a job in its slot, or says why it cannot, and whether waiting a little would be in vain.

@@ -25,7 +25,7 @@ func (e *entry) leftToHepor() bool {
 }
 
 func (s *Scheduler) revisable(e *entry) bool {
-	return e.leftToHepor() && e.due() > s.now && e.changed != s.round
+	return e.leftToHepor() && e.due() > s.now && e.changed != s.round && s.now >= e.restUntil
 }
 
 // review weighs a few bookings again, in turn. What they were chosen for rests on predictions, and on knowing nothing
@@ -71,6 +71,7 @@ func (e *entry) seatedOn(n *Node) bool {
 
 // improve moves a booking if that saves enough, and reports whether it did. It never moves it later.
 func (s *Scheduler) improve(e *entry) bool {
+	e.restUntil = s.now.Add(time.Minute)
 	s.pencil(e.slot, state.Calendar.Minus)
 	d := s.draft(e, s.opened(e))
 	r, b := &d.requests[0], &s.desk.board
