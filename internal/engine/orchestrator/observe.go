@@ -43,7 +43,7 @@ func (o *Orchestrator) observe(h *Host) bool {
 // readsOff reports whether the BMC's word that a host is off can be taken. Off ends the host's attempts, so for a host
 // that was on it takes a reading made after the agent fell silent, from a BMC that has not been caught lying.
 func (o *Orchestrator) readsOff(h *Host) bool {
-	if h.sensed != protocol.PowerOff {
+	if h.sensed != protocol.PowerOff || h.Fault == lyingBMC {
 		return false
 	}
 	if h.known != protocol.PowerOn && len(h.Attempts()) == 0 {
@@ -51,6 +51,8 @@ func (o *Orchestrator) readsOff(h *Host) bool {
 	}
 	return h.agent == Silent && !h.silence.unread && (h.Fault == "" || len(h.Attempts()) == 0)
 }
+
+const lyingBMC = `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`
 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
 func (o *Orchestrator) doubtBMC(h *Host) bool {
@@ -65,9 +67,7 @@ func (o *Orchestrator) doubtBMC(h *Host) bool {
 	if !o.reached(h, verdict) {
 		return false
 	}
-	o.propose(h, &state.MarkFaulty{
-		Host: h.Name, Cause: `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`,
-	})
+	o.propose(h, &state.MarkFaulty{Host: h.Name, Cause: lyingBMC})
 	return true
 }
 

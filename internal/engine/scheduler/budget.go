@@ -102,11 +102,14 @@ func (l *ledger) spend(n *Node, cpu protocol.CPU) {
 	n.draw.watts = watts
 }
 
-// couldEverAfford reports whether a job would fit the budgets once all other work had ended and its hosts slept.
+// couldEverAfford reports whether a job would fit the budgets once all other jobs had ended and their hosts
+// slept. Replicas do not end.
 func (l *ledger) couldEverAfford(e *entry, nodes []*Node) bool {
 	l.beginTrial()
 	rest := func(n *Node) protocol.Watts {
-		if n.offer.StaysOn {
+		if cpu := n.lasting().CPU; cpu > 0 {
+			return planned(n, cpu)
+		} else if n.offer.StaysOn {
 			return n.Host.Model().Watts.Idle()
 		}
 		return n.Host.Model().OffWatts
@@ -116,12 +119,23 @@ func (l *ledger) couldEverAfford(e *entry, nodes []*Node) bool {
 	}
 	need := e.need(e.job.Waiting)
 	for _, n := range slices.SortedFunc(slices.Values(nodes), Frugal) {
-		tasks := min(n.Host.Facts.Capacity.Holds(e.each), need)
-		if tasks > 0 && charge(l.trial, n, planned(n, e.each.CPU*protocol.CPU(tasks))-rest(n)) {
+		lasting := n.lasting()
+		tasks := min(e.slots(n.Host.Facts.Capacity.Minus(n.offer.Foreign).Minus(lasting), n), need)
+		if tasks > 0 && charge(l.trial, n, planned(n, lasting.CPU+e.each.CPU*protocol.CPU(tasks))-rest(n)) {
 			need -= tasks
 		}
 	}
 	return need == 0
+}
+
+// lasting returns what the replicas on a host hold.
+func (n *Node) lasting() (held protocol.Resources) {
+	for _, attempt := range n.Host.Attempts() {
+		if attempt.Replica() != nil && attempt.Stop == "" {
+			held = held.Plus(attempt.Reserved)
+		}
+	}
+	return held
 }
 
 // AdmitBoot reports whether the budgets allow a host to boot now, and if so counts on it. A boot that the latest round

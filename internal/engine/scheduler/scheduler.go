@@ -125,6 +125,7 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 		s.measureScarcity()
 		s.ledger.reset(s)
 		s.startBooked()
+		s.hastenLate()
 		s.keepBookedHosts()
 		if s.policy.Order != nil {
 			s.serveInOrder()
