@@ -1,7 +1,10 @@
 package engine_test
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,18 +19,26 @@ type books struct {
 	byHost  map[protocol.HostName]protocol.Energy
 	byJob   map[protocol.JobID]protocol.Energy
 	started map[protocol.AttemptID]bool
+	jobs    jobBooks
+	// seen counts what has happened, by the name of a command or of a rare event.
+	seen map[string]int
 	// rejected counts the engine's own commands that Apply refused.
 	rejected int
 	// meddled is set once something other than Hepor has raised a machine's draw.
 	meddled bool
+	// restored is set once a backup has been restored, which forgets what came after it.
+	restored bool
+	// jumped is set once the wall clock has been set.
+	jumped bool
 }
 
 // open takes over the accounts as they stand.
 func (b *books) open(s *state.State) {
 	b.byHost, b.byJob = map[protocol.HostName]protocol.Energy{}, map[protocol.JobID]protocol.Energy{}
-	if b.started == nil {
-		b.started = map[protocol.AttemptID]bool{}
+	if b.restored = b.started != nil; !b.restored {
+		b.started, b.seen = map[protocol.AttemptID]bool{}, map[string]int{}
 	}
+	b.jobs.open(s)
 	for _, host := range s.Hosts {
 		b.byHost[host.Name] = host.Energy.Total()
 	}
@@ -38,7 +49,11 @@ func (b *books) open(s *state.State) {
 
 func (w *world) fail(format string, args ...any) {
 	w.t.Helper()
-	w.t.Fatalf("%s\nat %v: %s", strings.Join(w.transcript, "\n"), w.now, fmt.Sprintf(format, args...))
+	lines := w.transcript
+	if w.tail > 0 {
+		lines = lines[max(len(lines)-w.tail, 0):]
+	}
+	w.t.Fatalf("%s\nat %v: %s", strings.Join(lines, "\n"), w.now, fmt.Sprintf(format, args...))
 }
 
 // checkStep fails an engine that would keep its driver busy.
@@ -51,20 +66,42 @@ func (w *world) checkStep(l *leader, now state.Time, out *engine.Output) {
 	}
 }
 
-func (w *world) checkReplicas() {
-	first, err := w.state.Hash()
+// checkReplicas returns the snapshot that both give.
+func (w *world) checkReplicas() []byte {
+	first, err := w.state.Snapshot()
 	w.must(err)
-	second, err := w.replica.Hash()
+	second, err := w.replica.Snapshot()
 	w.must(err)
-	if first != second {
-		w.fail("the replicas differ")
+	if !bytes.Equal(first, second) {
+		at := 0
+		for at < min(len(first), len(second)) && first[at] == second[at] {
+			at++
+		}
+		around := func(text []byte) []byte { return text[max(at-200, 0):min(at+100, len(text))] }
+		w.fail("the replicas differ:\n%s\n%s", around(first), around(second))
+	}
+	return first
+}
+
+// checkResults holds the replicas together between elections, in what they record and what a snapshot leaves out.
+func (w *world) checkResults(first, second *state.Result) {
+	if !slices.Equal(first.Records.Energy, second.Records.Energy) ||
+		!slices.Equal(first.Records.Events, second.Records.Events) || len(first.Records.Jobs) != len(second.Records.Jobs) ||
+		!reflect.DeepEqual(first.Outcomes, second.Outcomes) {
+		w.fail("the replicas record different things:\n%+v\n%+v", first, second)
+	}
+	for i, host := range w.state.Hosts {
+		if twin := w.replica.Hosts[i]; host.Reserved() != twin.Reserved() || !slices.Equal(host.Booked(), twin.Booked()) {
+			w.fail("the replicas differ in what is reserved or booked on %s", host.Name)
+		}
 	}
 }
 
-func (w *world) checkBatch(result *state.Result) {
-	if w.chaos == nil { // a difference lasts, so random runs can leave this to elections
+func (w *world) checkBatch(batch state.Batch, result *state.Result) {
+	if w.tail == 0 { // a difference lasts, so random runs can leave this to elections and their end
 		w.checkReplicas()
 	}
+	w.checkJobs(batch, result)
 	b := &w.books
 	for _, entry := range result.Records.Energy {
 		b.byHost[entry.Host] = b.byHost[entry.Host].Plus(entry.Energy)
@@ -74,8 +111,19 @@ func (w *world) checkBatch(result *state.Result) {
 		if entered := b.byHost[host.Name]; entered != host.Energy.Total() {
 			w.fail("the entries of %s add up to %v, and its account to %v", host.Name, entered, host.Energy.Total())
 		}
-		if free := w.state.Room(host); free.CPU < 0 || free.Memory < 0 {
+		if free := w.state.Room(host); free.CPU < 0 || free.Memory < 0 || free.GPUs < 0 {
 			w.fail("%s has %v reserved", host.Name, host.Reserved())
+		}
+		for _, step := range host.Booked() {
+			if left := host.Facts.Capacity.Minus(step.Held); left.CPU < 0 || left.Memory < 0 || left.GPUs < 0 {
+				w.fail("%s has %v booked", host.Name, step.Held)
+			}
+		}
+	}
+	for _, m := range w.machines {
+		booked := b.byHost[m.name]
+		if drawn := m.drawn + m.watts().Milli().Over(w.now-m.metered); booked.Total-booked.Estimated > drawn {
+			w.fail("%s has drawn %d mJ, and %d are booked as measured", m.name, drawn, booked.Total-booked.Estimated)
 		}
 	}
 	for _, job := range slices.Concat(w.state.JobsInOrder(), result.Records.Jobs) {
@@ -95,16 +143,18 @@ func (w *world) checkBatch(result *state.Result) {
 }
 
 // checkSwitch holds a request to switch off against all that the engine had been told by then.
-func (w *world) checkSwitch(m *machine, order engine.Switch) {
+func (w *world) checkSwitch(l *leader, m *machine, order engine.Switch) {
 	if order.Action != orchestrator.Shutdown && order.Action != orchestrator.ForceOff {
 		return
 	}
-	intent, newest := w.state.Host(m.name).Intent, w.view(m).newest
+	intent, newest := l.state.Host(m.name).Intent, w.viewOf(l, m).newest
 	switch {
 	case intent == nil || intent.Phase == state.Asking || intent.ID != m.confirmed:
 		w.fail("%s of %s without a committed and confirmed intent", order.Action, m.name)
-	case order.Deadline == 0:
-		w.fail("%s of %s without a deadline", order.Action, m.name)
+	case order.Deadline == 0 || order.Deadline > l.state.Clock.Time.Add(staleFor):
+		w.fail("%s of %s without a deadline within %v of a commit", order.Action, m.name, staleFor)
+	case !m.config.Sleep && l.state.Host(m.name).Test.Stage == "":
+		w.fail("%s of %s, which may not sleep", order.Action, m.name)
 	case newest != nil && len(newest.Conditions.Blockers) > 0:
 		w.fail("%s of %s, which has reported %v", order.Action, m.name, newest.Conditions.Blockers)
 	}
@@ -122,7 +172,14 @@ func (w *world) checkStart(m *machine, t *task) {
 		w.fail("attempt %d starts twice", t.ID)
 	}
 	w.books.started[t.ID] = true
+	w.books.noteStart(t)
+	if gpus := t.Devices.GPUs; len(gpus.List()) != int(t.spec.GPUs) || gpus>>m.facts.Capacity.GPUs != 0 {
+		w.fail("job %d asks for %d GPUs, and gets %v of %s", t.Job, t.spec.GPUs, gpus.List(), m.name)
+	}
 	for _, other := range m.tasks {
+		if other != t && other.Devices.GPUs&t.Devices.GPUs != 0 {
+			w.fail("the jobs %d and %d share a GPU of %s", t.Job, other.Job, m.name)
+		}
 		if other.Job != t.Job && (other.spec.Exclusive || t.spec.Exclusive) {
 			w.fail("the jobs %d and %d share %s", t.Job, other.Job, m.name)
 		}
@@ -161,11 +218,31 @@ func (w *world) checkBudgets(raised *machine) {
 		var drawn protocol.Watts
 		for _, m := range w.machines {
 			if counts(m) {
-				drawn += m.watts()
+				drawn += m.admitted()
 			}
 		}
 		if counts(raised) && drawn > budget.Watts && !w.books.meddled {
 			w.fail("%s brings the draw to %v, over the budget of %v", raised.name, drawn, budget.Watts)
 		}
 	}
+}
+
+// admitted is the part of a machine's draw that admission answers for. The rest is left to caps: a boot by hand, a
+// shrunk task's use beyond its size, and a duplicate that an earlier leader gave up.
+func (m *machine) admitted() protocol.Watts {
+	if m.byHand {
+		return m.model.OffWatts
+	} else if m.power != protocol.PowerOn {
+		return m.watts()
+	}
+	load := m.conditions.Foreign.CPU
+	for _, t := range m.tasks {
+		if m.w.state.Host(m.name).Attempt(t.ID) != nil {
+			t.term = m.w.term
+		}
+		if use := m.use(t); t.term == m.w.term {
+			load += min(use, cmp.Or(t.Shrunk, use))
+		}
+	}
+	return m.model.Watts.At(float64(load) / float64(m.facts.Capacity.CPU))
 }

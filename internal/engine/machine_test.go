@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -16,7 +13,10 @@ import (
 type fault string
 
 const (
+	// cutOff stops all messages of the bus, deaf those to the machine and mute those from it.
 	cutOff fault = "cut-off"
+	deaf   fault = "deaf"
+	mute   fault = "mute"
 	// ignoresShutdown leaves the agent running. hangsInShutdown ends it, and leaves the power on.
 	ignoresShutdown fault = "ignores-shutdown"
 	hangsInShutdown fault = "hangs-in-shutdown"
@@ -29,14 +29,16 @@ const (
 	neverConverges fault = "never-converges"
 	cannotResume   fault = "cannot-resume"
 	bmcDown        fault = "bmc-down"
+	bmcHangs       fault = "bmc-hangs"
+	bmcReadsOn     fault = "bmc-reads-on"
 	bmcReadsOff    fault = "bmc-reads-off"
 	bmcNoGraceful  fault = "bmc-no-graceful"
 	bmcNoCap       fault = "bmc-no-cap"
 )
 
 var faults = []fault{
-	cutOff, ignoresShutdown, hangsInShutdown, ignoresOn, bootsSlowly, failsTasks, cannotStart, cannotSend, neverConverges,
-	cannotResume, bmcDown, bmcReadsOff, bmcNoGraceful, bmcNoCap,
+	cutOff, deaf, mute, ignoresShutdown, hangsInShutdown, ignoresOn, bootsSlowly, failsTasks, cannotStart, cannotSend,
+	neverConverges, cannotResume, bmcDown, bmcHangs, bmcReadsOn, bmcReadsOff, bmcNoGraceful, bmcNoCap,
 }
 
 // machine is a host's hardware, its BMC, and the driver of its agent core.
@@ -53,19 +55,25 @@ type machine struct {
 	changes, boots int
 	heat           protocol.Heat
 	bmcCap         protocol.Watts
-	// bmcFree is when the BMC will have served its queue.
-	bmcFree time.Duration
+	// bmcFree is when the BMC will have served its queue, and bmcHung until when it takes no request.
+	bmcFree, bmcHung time.Duration
+	// byHand is set from when a person switches it on until it is off.
+	byHand bool
 
-	// core is nil while no agent runs.
+	// core is nil while the machine is not on. While the agent has crashed, nothing comes of what it is told.
 	core       *agentcore.Core
+	crashed    bool
 	disk       agentcore.Memory
 	wake       time.Duration
 	conditions protocol.Conditions
 	confirmed  protocol.IntentID
 	tasks      []*task
+	// exits are the results that shims have left on the disk.
+	exits map[protocol.AttemptID]protocol.Result
 
-	drawn   protocol.Millijoules
-	metered time.Duration
+	// saved is what had been drawn when the agent last wrote to its disk.
+	drawn, saved protocol.Millijoules
+	metered      time.Duration
 }
 
 type task struct {
@@ -79,6 +87,13 @@ type task struct {
 	spells          int
 	halted, arrived bool
 	sending         protocol.AttemptID
+
+	// renewals counts the changes of its lease and time limit.
+	renewals int
+	// told is what its agent has been told of it, and the next finds out again.
+	told []func()
+	// term is the last in which the state was seen to hold it.
+	term protocol.Term
 }
 
 func (m *machine) used() (used protocol.Resources) {
@@ -113,7 +128,8 @@ func (m *machine) meter() {
 // setPower ends the agent and all tasks.
 func (m *machine) setPower(power protocol.Power) {
 	m.meter()
-	m.power, m.core, m.tasks = power, nil, nil
+	m.power, m.core, m.crashed, m.tasks = power, nil, false, nil
+	m.byHand = m.byHand && power != protocol.PowerOff
 	m.conditions = protocol.Conditions{Unready: m.conditions.Unready}
 	m.changes++
 }
@@ -140,21 +156,6 @@ func (m *machine) comeUp() {
 	m.setPower(protocol.PowerOn)
 	m.boots++
 	m.startAgent()
-}
-
-func (m *machine) startAgent() {
-	m.meter()
-	memory := m.disk
-	memory.Attempts = slices.Clone(memory.Attempts)
-	options := agentcore.Options{Machine: protocol.MachineID(m.name), Facts: m.facts}
-	m.core = agentcore.New(options, memory, protocol.BootID(fmt.Sprint(m.name, "-", m.boots)), m.w.now)
-	m.core.Observe(m.conditions)
-	for _, attempt := range m.disk.Attempts {
-		if attempt.Unfinished() && m.task(attempt.ID) == nil {
-			m.core.Finished(attempt.ID, protocol.Result{Outcome: protocol.Lost, Message: "its host restarted"})
-		}
-	}
-	m.step()
 }
 
 func (m *machine) switchOn() {
@@ -185,7 +186,7 @@ func (m *machine) observe(edit func(*protocol.Conditions)) {
 }
 
 func (m *machine) receive(desired protocol.Desired) {
-	if m.core != nil {
+	if m.listens() {
 		m.meter()
 		m.core.Receive(&desired)
 		m.step()
@@ -193,16 +194,18 @@ func (m *machine) receive(desired protocol.Desired) {
 }
 
 func (m *machine) step() {
-	m.meter()
+	if m.meter(); m.crashed {
+		return
+	}
 	effects := *m.core.Step(m.w.now)
 	if effects.Save {
-		m.disk = *m.core.Memory()
+		m.disk, m.saved = *m.core.Memory(), m.drawn
 		m.disk.Attempts = slices.Clone(m.disk.Attempts)
 	}
 	if effects.Report != nil {
 		report := *effects.Report
 		report.Attempts, m.confirmed = slices.Clone(report.Attempts), max(m.confirmed, report.Confirmed)
-		m.w.carry(m, func() { m.w.hear(m, new(report)) })
+		m.w.carry(m, mute, func() { m.w.hear(m, new(report)) })
 	}
 	for _, id := range effects.Kill {
 		m.finish(id, protocol.Result{Outcome: protocol.Lost, ExitCode: 137, Message: "its agent killed it"})
@@ -215,6 +218,13 @@ func (m *machine) step() {
 	}
 	for _, launch := range effects.Start {
 		m.start(launch.Assignment)
+		m.guard(launch)
+	}
+	for _, launch := range effects.Renew {
+		m.guard(launch)
+	}
+	for _, id := range effects.Forget {
+		delete(m.exits, id)
 	}
 	for _, id := range effects.GoOn {
 		m.resume(id)
@@ -237,7 +247,7 @@ func (m *machine) step() {
 
 // start runs a task. A job's command is how long each task runs, then the index of one that fails halfway, or "all".
 func (m *machine) start(assignment protocol.Assignment) {
-	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true}
+	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true, term: m.w.term}
 	m.tasks = append(m.tasks, t)
 	if m.w.checkStart(m, t); assignment.Move.Receive {
 		m.listen(t)
@@ -253,6 +263,8 @@ func (m *machine) start(assignment protocol.Assignment) {
 		runtime, result = 0, protocol.Result{Outcome: protocol.HostFault, Message: "the disk is full"}
 	case m.faults[failsTasks]:
 		runtime, result.ExitCode = 100*time.Millisecond, 1
+	case t.spec.ServesSteps(t.Task):
+		runtime = 1000 * time.Hour
 	case failing == "all" || failing == fmt.Sprint(t.Task):
 		runtime, result.ExitCode = runtime/2, 1
 	}
@@ -275,83 +287,9 @@ func (m *machine) finish(id protocol.AttemptID, result protocol.Result) {
 		result.Runtime = protocol.Duration(m.w.now - t.started)
 		measure(t.spec, &result)
 		m.measure(t, &result)
+		m.w.books.noteEnd(t, &result)
+		m.exits[id] = result
 		m.core.Finished(id, result)
 		m.then(0, m.step)
 	}
-}
-
-// sense reads the BMC, and tells the engine if the reading is new or was asked for.
-func (m *machine) sense(asked bool) {
-	if !m.config.Control.Driver.Senses() {
-		return
-	}
-	reading := engine.Sensed{Host: m.name, Power: protocol.PowerOn, Heat: m.heat}
-	switch {
-	case m.faults[bmcDown]:
-		reading = engine.Sensed{Host: m.name, Power: protocol.PowerUnknown, Failure: "no answer"}
-	case m.faults[bmcReadsOff] || m.power == protocol.PowerOff:
-		reading.Power = protocol.PowerOff
-	case m.power == protocol.PowerStopping && m.config.Control.Driver == protocol.Redfish:
-		reading.Power = protocol.PowerStopping
-	}
-	if v := m.w.view(m); asked || reading != v.sensed {
-		v.sensed = reading
-		m.w.tell(reading)
-	}
-}
-
-// queue takes a leader's request to the BMC. It arrives even if that leader has been deposed, up to its deadline.
-func (m *machine) queue(l *leader, order engine.Switch) {
-	w := m.w
-	w.checkSwitch(m, order)
-	if order.Relay != "" {
-		w.say("relay %s: wake %s", order.Relay, m.name)
-		relay := w.machine(string(order.Relay))
-		w.carry(relay, func() {
-			if relay.core != nil && relay.facts.Subnet == m.facts.Subnet && order.MAC == m.facts.MAC {
-				m.switchOn()
-			}
-		})
-		return
-	}
-	m.bmcFree = max(m.bmcFree, w.now) + w.latency()
-	w.after(m.bmcFree-w.now, func() {
-		answer := engine.Switched{Host: m.name, Action: order.Action, Failure: "the deadline has passed"}
-		if order.Deadline == state.Time(0) || l.offset.Add(w.now) <= order.Deadline {
-			answer = m.obey(order)
-		}
-		if w.leader == l {
-			if order.Action != orchestrator.Read {
-				w.tell(answer)
-			}
-			m.sense(true)
-		}
-	})
-}
-
-func (m *machine) obey(order engine.Switch) engine.Switched {
-	answer := engine.Switched{Host: m.name, Action: order.Action}
-	outlet := m.config.Control.Driver == protocol.CommandDriver
-	if order.Action == orchestrator.Cap {
-		m.w.say("bmc %s: cap %v", m.name, order.Watts)
-	} else if order.Action != orchestrator.Read {
-		m.w.say("bmc %s: %s", m.name, order.Action)
-	}
-	switch action := order.Action; {
-	case m.faults[bmcDown]:
-		answer.Failure = "no answer"
-	case action == orchestrator.Shutdown && (outlet || m.faults[bmcNoGraceful]),
-		action == orchestrator.Cap && (outlet || m.faults[bmcNoCap]):
-		answer.Failure, answer.Unsupported = "not offered", true
-	case action == orchestrator.Cap:
-		m.bmcCap = order.Watts
-	case action == orchestrator.On:
-		m.switchOn()
-	case action == orchestrator.Shutdown:
-		m.shutDown()
-	case action == orchestrator.ForceOff:
-		m.w.checkEmpty(m)
-		m.setPower(protocol.PowerOff)
-	}
-	return answer
 }

@@ -42,8 +42,7 @@ func (m *machine) listen(t *task) {
 			return
 		}
 		m.meter()
-		m.core.Listening(t.ID, string(m.name))
-		m.step()
+		m.inform(t, func() { m.core.Listening(t.ID, string(m.name)) })
 	})
 }
 
@@ -66,12 +65,11 @@ func (m *machine) send(id protocol.AttemptID, move protocol.Move) {
 		if target := peer.task(move.To); target != nil && !m.faults[cannotSend] {
 			m.halt(t)
 			target.left, target.result, target.arrived = t.left, t.result, true
-			m.core.Sent(id, move.To)
+			m.inform(t, func() { m.core.Sent(id, move.To) })
 		} else {
 			m.resume(id)
-			m.core.Unsent(id, move.To, "the connection broke")
+			m.inform(t, func() { m.core.Unsent(id, move.To, "the connection broke") })
 		}
-		m.step()
 	})
 }
 
@@ -93,10 +91,7 @@ func (m *machine) resume(id protocol.AttemptID) {
 }
 
 func (m *machine) announce(t *task) {
-	m.then(0, func() {
-		m.core.Started(t.ID, 1000+int(t.ID%1000))
-		m.step()
-	})
+	m.then(0, func() { m.inform(t, func() { m.core.Started(t.ID, 1000+int(t.ID%1000)) }) })
 }
 
 // use is the CPU that a task takes now: all that it has reserved, unless the scenario has said otherwise.
@@ -127,7 +122,11 @@ func (m *machine) sample(v *view) {
 	}
 	loaded := engine.Loaded{Host: m.name}
 	for _, t := range m.tasks {
-		loaded.Uses = append(loaded.Uses, engine.Use{Attempt: t.ID, CPU: m.use(t)})
+		use := engine.Use{Attempt: t.ID, CPU: m.use(t)}
+		if need, measured := m.need(t); measured && m.w.chaos != nil { // scenarios send their own samples of memory
+			use.Memory = need.Memory
+		}
+		loaded.Uses = append(loaded.Uses, use)
 	}
 	v.load, v.loadedAt = load, m.w.now
 	m.w.tell(loaded)

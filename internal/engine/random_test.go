@@ -1,11 +1,14 @@
 package engine_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,137 +16,204 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-var seeds = flag.Int("seeds", 12, "how many random runs to make")
+var (
+	seeds   = flag.Int("seeds", 12, "how many random runs to make")
+	oneSeed = flag.Int("seed", -1, "make only this run of TestRandomFaults, and print its transcript")
+)
+
+// mustHappen is what the runs must bring about between them, lest a change of the generator leave them toothless.
+var mustHappen = []string{
+	"sleep", "wake", "lose", "evict", "migrate", "move done", "book", "rebook", "accept", "add-replica", "update",
+	"add-window", "freeze", "mark-faulty", "stale message", "stale switch", "late switch", "shrunk task", "GPU task",
+	"Slurm rank", "dependent task",
+}
 
 // TestRandomFaults checks the invariants under faults, then mends all and requires that the work ends and hosts sleep.
 func TestRandomFaults(t *testing.T) {
+	if *oneSeed >= 0 {
+		t.Log(strings.Join(havoc(t, *oneSeed).transcript, "\n"))
+		return
+	}
+	var lock sync.Mutex
+	seen, runs := map[string]int{}, 0
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
 			w := havoc(t, seed)
-			w.heal()
-			t.Logf("%d moves were done and %d failed", w.state.Moves.Done, w.state.Moves.Failed)
-			if w.books.rejected > 20 {
-				w.fail("%d commands of the engine were rejected", w.books.rejected)
+			lock.Lock()
+			defer lock.Unlock()
+			for name, count := range w.books.seen {
+				seen[name] += count
 			}
+			runs++
 		})
 	}
-}
-
-func TestTheSameEventsGiveTheSameDecisions(t *testing.T) {
-	for seed := range 3 {
-		if first, second := havoc(t, seed), havoc(t, seed); !slices.Equal(first.transcript, second.transcript) {
-			t.Errorf("seed %d gave two transcripts:\n%q\n%q", seed, first.transcript, second.transcript)
+	t.Cleanup(func() {
+		for _, name := range slices.Sorted(maps.Keys(seen)) {
+			t.Logf("%9d %s", seen[name], name)
 		}
-	}
-}
-
-func havoc(t *testing.T, seed int) *world {
-	w, random := newWorld(t), rand.New(rand.NewPCG(uint64(seed), 0))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	w.do("hosts a; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60")
-	w.do("hosts d driver=command +off; hosts e driver=wol; hosts f +awake")
-	w.do("set sleep_after=" + pick("0", "5s", "1m") + "; set force_off=" + pick("true", "false"))
-	w.do("set boots_at_once=" + pick("1", "32") + "; set boots_per_day=999; budget " + pick("0", "0", "900"))
-	w.do("set move_cooldown=" + pick("0", "30m") + "; set move_deadline=1m; set oversubscribe=" + pick("1", "1", "2"))
-	w.chaos = random
-	for range 100 {
-		host := w.machines[random.IntN(len(w.machines))]
-		if seed%2 == 1 && random.IntN(2) == 0 {
-			host = cmp.Or(w.beginMove(random), host)
-		}
-		name := " " + string(host.name)
-		kind := " " + string(faults[random.IntN(slices.Index(faults, bmcReadsOff))])
-		verb := pick(
-			"submit "+pick("1s", "20s", "3m", "15m")+" cores="+pick("1", "2", "4")+" tasks="+pick("1", "1", "3")+" "+
-				pick("", "+gang", "+exclusive", "+duplicates", "lease=30s", "fails=0 +gang"),
-			"submit 8m "+pick("", "lease=30s"), "submit 1m cores=4 tasks=4", fmt.Sprint("cancel ", w.state.LastJob),
-			"fault"+kind+name, "mend"+kind+name,
-			"fault cut-off"+name+"; wait "+pick("0s", "2m", "2m")+"; "+pick("wait 0s", "mend cut-off"+name, "mend cut-off"+name),
-			pick("power-off", "power-on", "restart-agent")+name,
-			"conditions"+name+" "+pick("", "", "", "ssh=bo", "unmounted=/home", "+owner"),
-			pick("hold goal=on for=2m", "hold goal=off +once", "drain", "resume", "test")+name,
-			pick("bus down; wait 3m; bus up", "freeze", "thaw", "thaw", "fault bmc-no-graceful"+name, "jump -1h", "jump 1h"),
-			"submit "+pick("2m", "20m", "40m")+" estimate=1h cores="+pick("1", "2")+" memory="+pick("1GiB", "3GiB")+" "+
-				pick("platforms=vm", "platforms=vm port=80", "platforms=process,container +restartable")+" "+
-				pick("", "", "tasks=2", "+duplicates", "lease=30s"),
-			"migrate "+mover(w, random), "migrate "+mover(w, random)+" to="+string(host.name),
-			"use "+pick("0.1", "1")+" "+mover(w, random), "elect",
-		)
-		w.say("> %s", verb)
-		if verb == "elect" {
-			w.depose(random.IntN(2) == 0)
-		}
-		w.do(verb)
-		// Stopping at a commit lands the next fault inside a wake, a sleep, a placement or a migration.
-		commits := random.IntN(8)
-		w.runUntil(time.Duration(random.IntN(120_000))*time.Millisecond, func() bool {
-			if len(w.applied) > 0 {
-				w.applied, commits = nil, commits-1
+		for _, name := range mustHappen {
+			if seen[name] == 0 && runs == *seeds && runs >= 12 {
+				t.Errorf("no run had a %q", name)
 			}
-			return commits <= 0 && w.leader.inFlight != nil
-		})
-	}
-	return w
-}
-
-// beginMove tries to bring a task into some phase of a migration, and returns one of its two machines, or nil.
-func (w *world) beginMove(random *rand.Rand) *machine {
-	if w.do("wait 1s"); mover(w, random) == "0" {
-		w.do("submit 1h platforms=vm; submit 1h +restartable; wait 1m")
-	}
-	id := protocol.JobID(w.number(mover(w, random)))
-	phase := []state.MovePhase{state.Preparing, state.Copying, state.Switching}[random.IntN(3)]
-	w.do("hold " + string(w.machines[random.IntN(3)].name) + " goal=on for=2m; wait 40s; migrate " + id.String())
-	var attempt *state.Attempt
-	if !w.runUntil(30*time.Second, func() bool {
-		attempt = w.state.Running(id, 0)
-		return attempt != nil && attempt.Migration() != nil && attempt.Migration().Phase == phase
-	}) {
-		return nil
-	}
-	return w.machine(string([]protocol.HostName{attempt.Host, attempt.Migration().Target.Host}[random.IntN(2)]))
-}
-
-// mover picks a job that can move, if there is one.
-func mover(w *world, random *rand.Rand) string {
-	jobs := slices.DeleteFunc(slices.Clone(w.state.JobsInOrder()), func(job *state.Job) bool {
-		return job.Live == 0 || job.Spec.Restartable == nil && job.Spec.Platforms[0] != protocol.VM
+		}
 	})
-	if len(jobs) == 0 {
-		return "0"
-	}
-	return jobs[random.IntN(len(jobs))].ID.String()
 }
 
-func (w *world) heal() {
-	w.say("> heal")
-	for _, m := range w.machines {
-		clear(m.faults)
-		w.do("conditions " + string(m.name))
+func TestASeedReproducesItsRun(t *testing.T) {
+	for seed := range max(*seeds/50, 2) {
+		first, second := havoc(t, seed), havoc(t, seed)
+		if !slices.Equal(first.transcript, second.transcript) || !slices.Equal(first.checkReplicas(), second.checkReplicas()) {
+			t.Errorf("seed %d gave two runs:\n%q\n%q", seed, first.transcript, second.transcript)
+		}
 	}
-	w.run(15 * time.Minute)
-	w.chaos = nil
-	w.run(5 * time.Minute)
-	for _, m := range w.machines {
+}
+
+// storm is one seeded run.
+type storm struct {
+	*world
+	random *rand.Rand
+	// submits are the verbs so far that a client could repeat, and load is what the metered service is asked for.
+	submits []string
+	load    float64
+	// ahead is the furthest that the wall clock has been set forward.
+	ahead time.Duration
+}
+
+func (s *storm) pick(choices ...string) string { return choices[s.random.IntN(len(choices))] }
+
+func (s *storm) oneIn(n int) bool { return s.random.IntN(n) == 0 }
+
+func (s *storm) host() *machine { return s.machines[s.random.IntN(len(s.machines))] }
+
+func (s *storm) play(format string, args ...any) {
+	verbs := fmt.Sprintf(format, args...)
+	s.say("> %s", strings.Join(strings.Fields(verbs), " "))
+	s.do(verbs)
+}
+
+// havoc plays one seed to its end.
+func havoc(t *testing.T, seed int) *world {
+	s := &storm{world: newWorld(t), random: rand.New(rand.NewPCG(uint64(seed), 0))}
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.fail("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if s.tail = 20; seed == *oneSeed {
+		s.tail = 1 << 20
+	}
+	s.setUp()
+	// Each run leaves out some kinds of fault and dwells on others, which reaches states that an even mix never would.
+	var troubles []func(*storm, *machine)
+	for _, trouble := range allTroubles {
+		troubles = append(troubles, slices.Repeat([]func(*storm, *machine){trouble}, s.random.IntN(4))...)
+	}
+	busy := 2 + s.random.IntN(5)
+	for range 100 {
+		host := s.host()
+		switch {
+		case s.random.IntN(10) < busy || len(troubles) == 0:
+			allWork[s.random.IntN(len(allWork))](s)
+		case seed%2 == 1 && s.oneIn(4):
+			host = s.beginMove(host)
+			fallthrough
+		default:
+			troubles[s.random.IntN(len(troubles))](s, host)
+		}
+		s.untilCommit()
+	}
+	s.heal()
+	s.requireProgress()
+	s.books.seen["move done"] = int(s.state.Moves.Done)
+	if s.checkReplicas(); s.books.rejected > 20 {
+		s.fail("%d commands of the engine were rejected", s.books.rejected)
+	}
+	return s.world
+}
+
+func (s *storm) setUp() {
+	s.play("hosts a gpus=2; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60")
+	s.play("hosts d driver=command gpus=4 +off; hosts e driver=wol; hosts f +awake")
+	s.play("set sleep_after=%s; set force_off=%s; set boots_at_once=%s; set boots_per_day=999; budget %s",
+		s.pick("0", "5s", "1m"), s.pick("true", "false"), s.pick("1", "32"), s.pick("0", "0", "900", "750"))
+	s.play("set move_cooldown=%s; set move_deadline=1m; set oversubscribe=%s; set right_sizing=act; set scale_window=5m",
+		s.pick("0", "30m"), s.pick("1", "1", "2"))
+	s.play("quota user=bo %s; rates price 30 10 40 5 20 step=30m", s.pick("tasks=3", "cores=4", "cores=6 tasks=4"))
+	s.play("needs sized cores=0.5,1 memory=512MiB; service v replicas=1-3; metered replicas=1-3")
+	s.play("%s wait 1s", strings.Repeat("submit 20s name=sized cores=2 memory=3GiB tasks=2; wait 30s;", 3))
+	s.chaos = s.random
+	s.offerLoad()
+}
+
+// untilCommit lets up to two minutes pass. Stopping at a commit lands the next fault inside a wake, a sleep, a
+// placement or a migration.
+func (s *storm) untilCommit() {
+	commits := s.random.IntN(8)
+	s.runUntil(time.Duration(s.random.IntN(120_000))*time.Millisecond, func() bool {
+		if len(s.applied) > 0 {
+			s.applied, commits = nil, commits-1
+		}
+		return commits <= 0 && s.leader.inFlight != nil
+	})
+}
+
+// heal mends every fault, and then does what an administrator would about what they have left behind.
+func (s *storm) heal() {
+	s.say("> heal")
+	s.skew, s.load = s.ahead, 0
+	for _, m := range s.machines {
+		if clear(m.faults); m.crashed {
+			m.startAgent()
+		}
+		s.do("conditions " + string(m.name))
+	}
+	s.run(10 * time.Minute)
+	s.chaos = nil
+	s.run(5 * time.Minute)
+	for _, m := range s.machines {
 		// What Hepor has given up on or cannot see needs a hand on its button, as does the host that relays Wake-on-LAN.
-		lost := m.power == protocol.PowerStopping || w.state.Host(m.name).Power == protocol.PowerUnknown
+		lost := m.power == protocol.PowerStopping || s.state.Host(m.name).Power == protocol.PowerUnknown
 		if lost || !m.config.Sleep && m.power != protocol.PowerOn {
-			w.do("power-on " + string(m.name))
+			s.pressButton(m)
 		}
 	}
-	w.do("wait 10m; thaw")
-	for _, m := range w.machines {
-		w.do("resume " + string(m.name))
-	}
-	if !w.runUntil(6*time.Hour, func() bool { return len(w.state.Jobs) == 0 }) {
-		w.do("show jobs a b c d e f")
-		w.fail("the work does not end")
-	}
-	w.run(20 * time.Minute)
-	for _, m := range w.machines {
-		if host := w.state.Host(m.name); m.config.Sleep && m.power != protocol.PowerOff || host.Power != m.power {
-			w.do("show a b c d e f")
-			w.fail("%s is %s, and recorded as %s", m.name, m.power, host.Power)
+	s.play("wait 10m; thaw; resume a; resume b; resume c; resume d; resume e; resume f")
+	for _, job := range s.state.JobsInOrder() {
+		if job.HeldBy != "" {
+			s.play("update %d hold=false +admin", job.ID)
 		}
 	}
+}
+
+func (s *storm) requireProgress() {
+	await := func(what string, done func() bool) {
+		for end := s.now + 12*time.Hour; !done(); s.run(time.Minute) {
+			if s.now > end {
+				s.do("show jobs a b c d e f")
+				s.fail("%s", what)
+			}
+		}
+	}
+	s.play("roll %d last replicas=2; wait 1s", plainService)
+	await("the services do not settle", func() bool {
+		plain := s.state.Jobs[plainService]
+		return settled(plain) && plain.Hash == "last" && plain.Live == 2 && settled(s.state.Jobs[meteredService])
+	})
+	s.play("cancel %d; cancel %d", plainService, meteredService)
+	await("the work does not end", func() bool { return len(s.state.Jobs) == 0 })
+	s.run(20 * time.Minute)
+	for _, m := range s.machines {
+		host := s.state.Host(m.name)
+		if m.config.Sleep && m.power != protocol.PowerOff || host.Power != m.power || len(m.tasks) > 0 ||
+			len(host.Booked()) > 0 {
+			s.do("show a b c d e f")
+			s.fail("%s is %s with %d tasks, and recorded as %s", m.name, m.power, len(m.tasks), host.Power)
+		}
+	}
+}
+
+func settled(job *state.Job) bool {
+	return job.Live > 0 && job.Waiting == 0 && !job.Service.Updating &&
+		!slices.ContainsFunc(job.Replicas(), func(i int) bool { return !job.Serving(i) || job.Outdated(i) })
 }

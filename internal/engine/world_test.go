@@ -16,28 +16,34 @@ import (
 // world is a cluster on a virtual clock: the real engine, state and agent cores, with modelled machines and BMCs. This
 // file is its driver, which keeps the contracts of event.go and output.go.
 type world struct {
-	t      *testing.T
-	now    time.Duration
+	t   *testing.T
+	now time.Duration
+	// agenda has the next appointment last.
 	agenda []appointment
 	// skew is how far the wall clock has been set away from the true time.
 	skew time.Duration
 	// chaos, while set, drops, delays and repeats messages and slows commits.
 	chaos *rand.Rand
 
+	// state is read back from its snapshot at every election, and gets each batch as the log stores it. replica never is,
+	// and gets the engine's own commands, as in a replay.
 	state, replica *state.State
-	leader         *leader
-	term           protocol.Term
-	busDown        bool
-	machines       []*machine
-	specs          map[protocol.JobID]*protocol.JobSpec
-	uses           map[protocol.JobID]protocol.CPU
-	needs          map[string]need
-	backup         []byte
+	// stale has been deposed, and does not know it.
+	leader, stale *leader
+	term          protocol.Term
+	busDown       bool
+	machines      []*machine
+	specs         map[protocol.JobID]*protocol.JobSpec
+	uses          map[protocol.JobID]protocol.CPU
+	needs         map[string]need
+	backup        []byte
 
 	books books
 	// applied is the names of the commands in the last batch.
 	applied    []string
 	transcript []string
+	// tail, if set, is how many lines of the transcript a failure shows.
+	tail int
 }
 
 type appointment struct {
@@ -48,10 +54,11 @@ type appointment struct {
 // leader is all that is lost in an election.
 type leader struct {
 	engine *engine.Engine
+	state  *state.State
 	// offset turns the world's time into the engine's.
 	offset   state.Time
 	inbox    []engine.Event
-	inFlight []byte
+	inFlight *state.Batch
 	wake     state.Time
 	views    map[*machine]*view
 	// steps counts those of the present second.
@@ -85,16 +92,16 @@ func (w *world) wall() time.Time { return began.Add(w.now + w.skew) }
 
 func (w *world) after(delay time.Duration, do func()) {
 	at := w.now + delay
-	index := sort.Search(len(w.agenda), func(i int) bool { return w.agenda[i].at > at })
+	index := sort.Search(len(w.agenda), func(i int) bool { return w.agenda[i].at <= at })
 	w.agenda = slices.Insert(w.agenda, index, appointment{at, do})
 }
 
 // runUntil lets time pass until done, and reports whether that was within the limit.
 func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 	end := w.now + limit
-	for w.agenda[0].at <= end {
-		next := w.agenda[0]
-		w.agenda, w.now = w.agenda[1:], next.at
+	for w.agenda[len(w.agenda)-1].at <= end {
+		next := w.agenda[len(w.agenda)-1]
+		w.agenda, w.now = w.agenda[:len(w.agenda)-1], next.at
 		if next.do(); done() {
 			return true
 		}
@@ -120,37 +127,62 @@ func (w *world) must(err error) {
 
 // lead starts a new leader from a snapshot.
 func (w *world) lead() {
-	snapshot, err := w.state.Snapshot()
+	var err error
+	w.state, err = state.FromSnapshot(w.checkReplicas())
 	w.must(err)
-	w.state, err = state.FromSnapshot(snapshot)
-	w.must(err)
-	w.checkReplicas()
 	w.term++
 	now := w.state.Resume(w.wall())
 	w.leader = &leader{
 		engine: engine.New(w.state, engine.Options{Term: w.term}, now), offset: now.Add(-w.now), views: map[*machine]*view{},
+		state: w.state,
 	}
 	w.tell()
 }
 
 // depose ends the leader's term. Its batch in flight may still be committed.
-func (w *world) depose(commit bool) {
+func (w *world) depose(commit bool) (result *state.Result) {
 	if l := w.leader; l != nil && l.inFlight != nil && commit {
-		w.apply(l.inFlight)
+		result = w.commit(l.inFlight)
 	}
 	w.leader = nil
+	return result
 }
 
-func (w *world) view(m *machine) *view {
-	if w.leader.views[m] == nil {
-		w.leader.views[m] = &view{heardAt: w.now}
+// staleFor is how long a deposed leader may go on acting: the bound of power safety rule 2.
+const staleFor = 10 * time.Second
+
+// usurp elects another leader behind the back of the present one, which goes on hearing agents and giving orders, and
+// can commit nothing more. If its batch in flight is committed, it learns of that after a delay.
+func (w *world) usurp(commit bool, delay time.Duration) {
+	l := w.leader
+	if result := w.depose(commit); result != nil {
+		w.after(delay, func() { w.committed(l, result) })
 	}
-	return w.leader.views[m]
+	w.stale = l
+	w.after(staleFor, func() {
+		if w.stale == l {
+			w.stale = nil
+		}
+	})
+	w.lead()
+}
+
+func (w *world) view(m *machine) *view { return w.viewOf(w.leader, m) }
+
+func (w *world) viewOf(l *leader, m *machine) *view {
+	v := l.views[m]
+	if v == nil {
+		v = &view{heardAt: w.now}
+		l.views[m] = v
+	}
+	return v
 }
 
 // tell queues events for the leader, if there is one, and has it step.
-func (w *world) tell(events ...engine.Event) {
-	if l := w.leader; l != nil {
+func (w *world) tell(events ...engine.Event) { w.tellTo(w.leader, events...) }
+
+func (w *world) tellTo(l *leader, events ...engine.Event) {
+	if l != nil {
 		l.inbox = append(l.inbox, events...)
 		w.after(0, func() { w.step(l) })
 	}
@@ -169,12 +201,12 @@ func (w *world) change(edit func(*protocol.Settings)) {
 
 func (w *world) step(l *leader) {
 	now := l.offset.Add(w.now)
-	if w.leader != l || l.inFlight != nil || len(l.inbox) == 0 && now < l.wake {
+	if w.leader != l && w.stale != l || l.inFlight != nil || len(l.inbox) == 0 && now < l.wake {
 		return
 	}
 	for _, event := range l.inbox {
 		if reported, ok := event.(engine.Reported); ok {
-			v := w.view(w.machine(string(reported.Host)))
+			v := w.viewOf(l, w.machine(string(reported.Host)))
 			if v.newest == nil || reported.Report.Serial.Compare(v.newest.Serial) > 0 {
 				v.newest = reported.Report
 			}
@@ -193,7 +225,14 @@ func (w *world) step(l *leader) {
 }
 
 func (w *world) carryOut(l *leader, out *engine.Output) {
+	if l == w.stale {
+		w.books.seen["stale message"] += len(out.Desired)
+		w.books.seen["stale switch"] += len(out.Switches)
+	}
 	for _, reply := range out.Replies {
+		if reply.Err == nil && reply.Job != 0 {
+			w.checkKept(reply.Job)
+		}
 		if reply.Err != nil {
 			w.say("refused: %v", reply.Err)
 		} else if reply.Ticket != 0 {
@@ -202,7 +241,7 @@ func (w *world) carryOut(l *leader, out *engine.Output) {
 	}
 	for _, desire := range out.Desired {
 		m := w.machine(string(desire.Host))
-		w.carry(m, func() { m.receive(desire.Desired) })
+		w.carry(m, deaf, func() { m.receive(desire.Desired) })
 	}
 	w.study(l, out.Studies)
 	for _, order := range out.Switches {
@@ -211,26 +250,32 @@ func (w *world) carryOut(l *leader, out *engine.Output) {
 }
 
 func (w *world) propose(l *leader, batch state.Batch) {
-	var err error
-	l.inFlight, err = batch.Encode()
-	w.must(err)
+	l.inFlight = &batch
 	w.after(w.latency(), func() {
 		if w.leader == l {
-			result := w.apply(l.inFlight)
-			l.inFlight, l.inbox = nil, slices.Insert(l.inbox, 0, engine.Event(engine.Committed{Result: result}))
-			w.tell()
+			w.committed(l, w.commit(l.inFlight))
 		}
 	})
 }
 
-func (w *world) apply(encoded []byte) (result *state.Result) {
-	var batch state.Batch
-	for _, s := range []*state.State{w.replica, w.state} {
-		var err error
-		batch, err = state.DecodeBatch(encoded)
-		w.must(err)
-		result = s.Apply(batch)
-	}
+func (w *world) committed(l *leader, result *state.Result) {
+	l.inFlight, l.inbox = nil, slices.Insert(l.inbox, 0, engine.Event(engine.Committed{Result: result}))
+	w.tellTo(l)
+}
+
+func (w *world) apply(encoded []byte) {
+	batch, err := state.DecodeBatch(encoded)
+	w.must(err)
+	w.commit(&batch)
+}
+
+func (w *world) commit(proposed *state.Batch) *state.Result {
+	encoded, err := proposed.Encode()
+	w.must(err)
+	batch, err := state.DecodeBatch(encoded)
+	w.must(err)
+	result := w.state.Apply(batch)
+	w.checkResults(result, w.replica.Apply(*proposed))
 	w.applied = w.applied[:0]
 	for i, entry := range batch.Entries {
 		w.applied = append(w.applied, state.Name(entry.Command))
@@ -246,7 +291,7 @@ func (w *world) apply(encoded []byte) (result *state.Result) {
 	for _, job := range result.Records.Jobs {
 		w.say("job %d %s", job.ID, job.State)
 	}
-	w.checkBatch(result)
+	w.checkBatch(batch, result)
 	return result
 }
 
@@ -258,13 +303,18 @@ func (w *world) narrate(entry state.Entry, outcome state.Outcome) {
 		}
 		return
 	}
+	w.books.seen[state.Name(entry.Command)]++
 	switch command := entry.Command.(type) {
 	case *state.Submit:
 		if outcome.Job == command.ID {
 			w.specs[command.ID] = &command.Spec
 		}
 	case *state.Accept:
-		w.specs[outcome.Job] = &w.state.Jobs[outcome.Job].Spec
+		if outcome.Job == command.Submit.ID {
+			w.specs[outcome.Job] = &command.Submit.Spec
+		}
+	case *state.Book:
+		command.Terms.Resize(w.specs[command.Job])
 	case *state.Place:
 		text := ""
 		for _, share := range command.Shares {
@@ -274,80 +324,6 @@ func (w *world) narrate(entry state.Entry, outcome state.Outcome) {
 			text += " as a " + string(command.Platform)
 		}
 		w.say("place job %d:%s", command.Job, text)
-	}
-}
-
-// latency is what a message, a commit or a request to a BMC takes.
-func (w *world) latency() time.Duration {
-	if w.chaos == nil {
-		return time.Millisecond
-	}
-	return time.Millisecond << w.chaos.IntN(10)
-}
-
-// carry takes a message over the bus, to or from a machine.
-func (w *world) carry(m *machine, arrive func()) {
-	copies := 1
-	if w.chaos != nil {
-		copies = []int{0, 1, 1, 1, 1, 1, 1, 2}[w.chaos.IntN(8)]
-	}
-	for ; copies > 0 && w.linked(m); copies-- {
-		delay := w.latency()
-		if w.chaos != nil && w.chaos.IntN(20) == 0 {
-			delay *= 200
-		}
-		w.after(delay, arrive)
-	}
-}
-
-func (w *world) linked(m *machine) bool { return !w.busDown && !m.faults[cutOff] }
-
-// hear notes a sign of life, with the report that it was, if any.
-func (w *world) hear(m *machine, report *protocol.Report) {
-	if w.leader == nil {
-		return
-	}
-	v := w.view(m)
-	if report != nil {
-		w.tell(engine.Reported{Host: m.name, Report: report})
-	} else if v.silent || !v.heard {
-		w.tell(engine.Heard{Host: m.name})
-	}
-	v.heardAt, v.heard, v.silent = w.now, true, false
-}
-
-func (w *world) loseBus() {
-	if w.leader != nil {
-		for _, m := range w.machines {
-			v := w.view(m)
-			v.heardAt, v.heard, v.silent = w.now, false, false
-		}
-		w.tell(engine.BusLost{})
-	}
-}
-
-// tick is the driver's clock for heartbeats, silence and readings of BMCs.
-func (w *world) tick() {
-	w.after(time.Second, w.tick)
-	if w.leader == nil {
-		return
-	}
-	w.leader.steps = 0
-	beat := w.now%w.state.Settings.Heartbeat.Std() == 0
-	for _, m := range w.machines {
-		v, host := w.view(m), w.state.Host(m.name)
-		if beat && m.core != nil && w.linked(m) {
-			w.hear(m, nil)
-			m.sample(v)
-		}
-		if !v.silent && w.now-v.heardAt >= w.state.Settings.SilentAfter.Std() {
-			v.silent = true
-			w.tell(engine.Silent{Host: m.name})
-		}
-		switching := host != nil && (host.Power == protocol.PowerBooting || host.Power == protocol.PowerStopping)
-		if beat || switching || v.sensed.Power == "" {
-			m.sense(false)
-		}
 	}
 }
 
