@@ -51,7 +51,7 @@ func TestATaskReachesOnlyItsOwnGPUs(t *testing.T) {
 func TestWithoutCgroupsATaskIsToldTheHostsIndexesAndPaysForItsGPU(t *testing.T) {
 	t.Parallel()
 	m := running(t, standInGPUs, noCgroups)
-	spec := shell(`echo $CUDA_VISIBLE_DEVICES; sleep 600`)
+	spec := shell(`echo $CUDA_VISIBLE_DEVICES$ROCR_VISIBLE_DEVICES; sleep 600`) // With both, HIP would find no GPU.
 	without, with := m.placeWith(0, spec), m.placeWith(0b10, spec)
 	if got := m.firstLine(with); got != "1" {
 		t.Errorf("CUDA_VISIBLE_DEVICES is %q", got)
@@ -85,7 +85,7 @@ func TestATaskIsWarnedOfItsTimeLimitWhichCanChange(t *testing.T) {
 	m := running(t)
 	spec := shell(`trap 'echo warned' USR1; echo ready; while :; do sleep 0.05; done`)
 	spec.TimeLimit = protocol.Duration(100 * time.Hour)
-	spec.Warning = protocol.Warning{Signal: "USR1", Before: protocol.Duration(time.Hour), Only: protocol.FirstProcess}
+	spec.Warning = protocol.Warning{Signal: "USR1", Before: protocol.Duration(time.Hour), FirstOnly: true}
 	id := m.place(spec)
 	m.firstLine(id)
 	retime := func(limit time.Duration) {

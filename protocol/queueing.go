@@ -43,18 +43,9 @@ type Warning struct {
 	Signal string `json:"signal" yaml:"signal"`
 	// Before defaults to a minute.
 	Before Duration `json:"before_s" yaml:"before"`
-	// Only narrows it from all of a process job's processes to the "first", or to the "others".
-	Only Recipients `json:"only,omitempty" yaml:"only"`
+	// FirstOnly narrows it from all of a task's processes to the first.
+	FirstOnly bool `json:"first_only,omitempty" yaml:"first_only"`
 }
-
-// Recipients are the processes of a task that get its Warning.
-type Recipients string
-
-// The choices besides all of them.
-const (
-	FirstProcess   Recipients = "first"
-	OtherProcesses Recipients = "others"
-)
 
 // WarningEntry is a Warning in a job file.
 type WarningEntry Warning
@@ -107,8 +98,6 @@ func (s *JobSpec) validateQueueing() error {
 		return Invalid.Errorf("partition: list up to %d names of letters, digits, - and _", maxPartitions)
 	case s.Warning != Warning{} && (!slices.Contains(signals, s.Warning.Signal) || s.Warning.Before <= 0):
 		return Invalid.Errorf("warning: give one of the signals %v, and how long before the time limit", signals)
-	case s.Warning.Only != "" && s.Warning.Only != FirstProcess && s.Warning.Only != OtherProcesses:
-		return Invalid.Errorf("warning.only: %.20q is neither first nor others", s.Warning.Only)
 	case s.Warning.Signal != "" && slices.ContainsFunc(s.Platforms, Platform.MigratesLive):
 		return Invalid.Errorf("warning: a VM cannot be sent a signal")
 	case !s.Begin.IsZero() && (s.Begin.Year() < 1970 || s.Begin.Year() > 2200):

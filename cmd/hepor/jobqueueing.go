@@ -1,10 +1,15 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/when"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -13,7 +18,8 @@ func init() { registerJobFeature(addQueueingFlags, showQueueing) }
 
 func addQueueingFlags(j jobFlags) {
 	j.key("array", "indexes", "run a task for each index, as in 1-100 or 0-90:10; %4 at the end runs four at a time")
-	j.key("after", "jobs", "wait for other jobs: 12 for its success, or as in Slurm afterany:12:13, singleton, ...")
+	j.add("after", "jobs", "wait for other jobs: 12 for its success, or as in Slurm afterany:12:13, singleton, ...",
+		setAfter)
 	j.key("begin", "time", "start no earlier than this, such as "+when.Examples)
 	j.key("hold", "bool", `wait until "hepor update ID --hold=false"`)
 	j.add("constraint", "labels", `the labels that a host must have, as in "ib&!old"`,
@@ -25,6 +31,27 @@ func addQueueingFlags(j jobFlags) {
 	j.key("fpgas", "count", "FPGAs for each task")
 	j.key("warning", "signal", "send a signal before the time limit, as in USR1@5m (default: a minute before)")
 	j.key("notify", "bool", "have the cluster tell you when the job has ended")
+}
+
+// setAfter refuses the empty text that a failed "hepor submit" leaves in a shell's variable, lest the job start at once.
+func setAfter(file *protocol.JobFile, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("give a job's ID; if it comes from an earlier submit, that has failed")
+	}
+	return file.After.UnmarshalText([]byte(text))
+}
+
+// warnOfPartition says so if the cluster has dropped a job's partitions, which it does if it has none.
+func warnOfPartition(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpec, id protocol.JobID) {
+	if len(spec.Partition) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	if job, err := c.Job(ctx, id); err == nil && len(job.Partition) == 0 {
+		progress(cmd, "warning: the partition %s is ignored: the cluster has none, so job %d may run on any host",
+			strings.Join(spec.Partition, ","), id)
+	}
 }
 
 // resolveBegin reads a job's earliest start by this machine's clock and zone.

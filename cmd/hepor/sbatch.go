@@ -72,7 +72,7 @@ func readScript(cmd *cobra.Command, path string) (string, error) {
 
 func submitBatch(cmd *cobra.Command, spec protocol.JobSpec, asked *slurm.Request) error {
 	if asked.Has("test-only") {
-		progress(cmd, `sbatch: the job is valid and was not submitted; "hepor check" shows how a script is understood`)
+		progress(cmd, `sbatch: the options are valid; the job was not submitted, nor checked against the cluster's hosts`)
 		return nil
 	}
 	c, id, err := submitSpec(cmd, spec)

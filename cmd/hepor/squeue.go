@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
@@ -26,7 +25,7 @@ func newSqueueCommand() *cobra.Command {
 		Short: "List waiting and running jobs as Slurm does",
 		Long: "  -u --user   --me   -j --jobs   -n --name   -p --partition   -t --states   -w --nodelist\n" +
 			"  -h --noheader   -l --long   -r --array   --json\n" +
-			"  -o --format, with %i %A %F %K %j %u %P %t %T %M %l %L %D %C %m %N %R %r %S %V %Q",
+			"  -o --format, with %i %A %F %K %j %u %P %t %T %M %l %L %D %C %m %N %R %r %S %V %Q %b",
 		Example: "  hepor slurm squeue -l\n  squeue --me -h -o '%i %T'",
 	}, squeue)
 }
@@ -64,7 +63,7 @@ func squeue(cmd *cobra.Command, args []string) error {
 		entries = oneForEachTask(entries)
 	}
 	if has("json") {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(entries)
+		return printJSON(cmd.OutOrStdout(), entries, "")
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	if !has("noheader") {
@@ -112,7 +111,7 @@ var queueTitles = map[string]string{
 	"i": "JOBID", "A": "JOBID", "F": "ARRAY_JOB_ID", "K": "ARRAY_TASK_ID", "j": "NAME", "u": "USER", "P": "PARTITION",
 	"t": "ST", "T": "STATE", "M": "TIME", "l": "TIME_LIMIT", "L": "TIME_LEFT", "D": "NODES", "C": "CPUS",
 	"m": "MIN_MEMORY", "N": "NODELIST", "R": "NODELIST(REASON)", "r": "REASON", "S": "START_TIME", "V": "SUBMIT_TIME",
-	"Q": "PRIORITY",
+	"Q": "PRIORITY", "b": "TRES_PER_NODE",
 }
 
 // field leaves no column empty but the list of hosts, since scripts count columns.
@@ -140,6 +139,10 @@ func (e queueEntry) field(letter string) string {
 	if job.TimeLimit > 0 {
 		limit, left = slurm.Clock(job.TimeLimit.Std()), slurm.Clock(job.TimeLimit.Std()-elapsed)
 	}
+	gpus := "N/A"
+	if job.GPUs > 0 {
+		gpus = fmt.Sprintf("gres:gpu:%d", job.GPUs)
+	}
 	long, short := slurmState(e.State)
 	return map[string]string{
 		"i": id, "A": e.ID.String(), "F": job.ID.String(), "K": index, "j": job.Name, "u": string(job.Owner),
@@ -147,6 +150,6 @@ func (e queueEntry) field(letter string) string {
 		"M": slurm.Clock(elapsed), "l": limit, "L": left, "D": strconv.Itoa(nodes),
 		"C": (job.Cores * protocol.CPU(tasks)).String(),
 		"m": fmt.Sprintf("%dM", job.Memory/protocol.MiB), "N": slurm.CompressHosts(hosts), "R": place, "r": reason,
-		"S": started, "V": job.Submitted.Local().Format(stamp), "Q": strconv.Itoa(job.Priority),
+		"S": started, "V": job.Submitted.Local().Format(stamp), "Q": strconv.Itoa(job.Priority), "b": gpus,
 	}[letter]
 }

@@ -50,6 +50,7 @@ func submitSpec(cmd *cobra.Command, spec protocol.JobSpec) (c *client.Client, id
 	if id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec); err != nil {
 		return nil, 0, fmt.Errorf("submit %s: %w", spec.Name, err)
 	}
+	warnOfPartition(cmd, c, &spec, id)
 	tellContract(cmd, c, &spec, id)
 	return c, id, nil
 }

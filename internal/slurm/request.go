@@ -290,9 +290,7 @@ func (r *Request) setSignal(value string) error {
 		return ignored("is ignored: the signal must be TERM, INT, HUP, QUIT, USR1 or USR2")
 	}
 	r.File.Warning = protocol.Warning{Signal: signal, Before: protocol.Duration(max(seconds, 1) * int(time.Second))}
-	if strings.Contains(flags, "B") {
-		r.File.Warning.Only = protocol.FirstProcess
-	}
+	r.File.Warning.FirstOnly = strings.Contains(flags, "B")
 	return nil
 }
 

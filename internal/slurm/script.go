@@ -64,6 +64,9 @@ func (p Parser) directive(text string, warn func(string, ...any)) (options []Opt
 		} else if !isOption(words[0]) {
 			return nil, fmt.Errorf("%.60q is not an option; write one as --time=10, and quote a value with spaces", words[0])
 		}
+		if rest, old := strings.CutPrefix(words[0], "--workdir"); old { // Its name in older versions of Slurm.
+			words[0] = "--chdir" + rest
+		}
 		var found []Option
 		found, words, err = p.next(words)
 		if unknown, is := errors.AsType[UnknownOption](err); is {

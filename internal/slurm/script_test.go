@@ -46,7 +46,8 @@ func describe(spec *protocol.JobSpec) string {
 		spec.Name, spec.Tasks, spec.Cores.Cores(), spec.Memory/protocol.MiB, spec.GPUs, spec.GPUType, spec.FPGAs,
 		job.Ranks, job.RankCores, job.MostHosts, spec.TimeLimit.Std(), spec.Array, spec.After, job.Output, job.Error,
 		spec.Workdir, spec.Hosts, job.Exclude, spec.Constraint, spec.Partition, spec.Exclusive, *spec.Retries,
-		spec.Priority, spec.Warning.Signal, spec.Warning.Before.Std(), spec.Warning.Only, spec.Begin.Format(time.DateTime))
+		spec.Priority, spec.Warning.Signal, spec.Warning.Before.Std(), map[bool]string{true: "first"}[spec.Warning.FirstOnly],
+		spec.Begin.Format(time.DateTime))
 }
 
 var spellings = map[string][]string{

@@ -55,6 +55,21 @@ func Enter(env map[string]string, dir string) {
 	env[FolderVariable] = dir
 }
 
+// AfterProfile returns a script's command line, which begins with its interpreter. A login shell, as in #!/bin/bash -l,
+// is made to put the Commands first again once it has read the profile, which on Debian replaces PATH.
+func AfterProfile(interpreter, args []string) []string {
+	shells := []string{"sh", "bash", "dash", "ksh", "zsh"}
+	if len(interpreter) != 2 || !slices.Contains(shells, filepath.Base(interpreter[0])) {
+		return args
+	}
+	flags, short := strings.CutPrefix(interpreter[1], "-")
+	if flags != "-login" && (!short || !strings.Contains(flags, "l") || strings.ContainsAny(flags, "- ")) {
+		return args
+	}
+	return slices.Concat(interpreter, []string{"-c", `PATH="$` + FolderVariable + "/" + commandsDir + `:$PATH"; . "$0"`},
+		args[len(interpreter):])
+}
+
 func readJob(dir string) (job slurm.Job, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, jobFile))
 	if err == nil {

@@ -91,15 +91,14 @@ func (s *Server) complete(l *launch, tell func(string, ...any)) {
 		})
 		Enter(env, s.Folder)
 	}
-	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"} {
-		if all := strings.Split(env[name], ","); len(l.GPUs) > 0 && env[name] != "" &&
-			slices.Min(l.GPUs) >= 0 && slices.Max(l.GPUs) < len(all) {
-			var own []string
-			for _, place := range l.GPUs {
-				own = append(own, all[place])
-			}
-			env[name] = strings.Join(own, ",")
+	const visible = "CUDA_VISIBLE_DEVICES"
+	if all := strings.Split(env[visible], ","); len(l.GPUs) > 0 && env[visible] != "" &&
+		slices.Min(l.GPUs) >= 0 && slices.Max(l.GPUs) < len(all) {
+		var own []string
+		for _, place := range l.GPUs {
+			own = append(own, all[place])
 		}
+		env[visible] = strings.Join(own, ",")
 	}
 	if l.Env = env; len(l.Command) == 0 && s.Shell != nil {
 		l.Command = []string{s.Shell()}

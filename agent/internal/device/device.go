@@ -150,7 +150,9 @@ func (a *Access) Env(own map[string]string, confined bool) map[string]string {
 			visible = 1<<len(visible.List()) - 1
 		}
 		env["CUDA_DEVICE_ORDER"], env["HEPOR_GPUS"] = "PCI_BUS_ID", list(a.Grant.GPUs)
-		env["CUDA_VISIBLE_DEVICES"], env["ROCR_VISIBLE_DEVICES"] = list(visible), list(visible)
+		// AMD's HIP reads this too, and applies it to what ROCR_VISIBLE_DEVICES has left: both would hide a task's own.
+		env["CUDA_VISIBLE_DEVICES"] = list(visible)
+		delete(env, "ROCR_VISIBLE_DEVICES")
 	}
 	if a.Grant.FPGAs != 0 {
 		env["HEPOR_FPGAS"] = list(a.Grant.FPGAs)

@@ -88,6 +88,9 @@ func furnish(plan *Plan, cmd *command, spools *spools, streams []uintptr) *proto
 		return hostFault(fmt.Errorf("set up srun: %w", err))
 	}
 	step.Enter(cmd.env, plan.Places.Scratch)
+	if task.Spec.Script != "" {
+		cmd.args = step.AfterProfile(Interpreter(task.Spec.Script), cmd.args)
+	}
 	cmd.env["ENVIRONMENT"], cmd.env["TMPDIR"] = "BATCH", cmp.Or(cmd.env["TMPDIR"], "/tmp")
 	ApplyUmask(task)
 
@@ -137,7 +140,7 @@ func (s *shim) tellEnd(spools *spools) {
 
 // warnSlurm sends a Slurm job's warning: to its script alone if it has asked for that, and otherwise to its ranks.
 func (s *shim) warnSlurm(signal syscall.Signal) {
-	if s.Task.Spec.Warning.Only == protocol.FirstProcess {
+	if s.Task.Spec.Warning.FirstOnly {
 		if s.runsScript() {
 			_ = syscall.Kill(s.first, signal) // It may have ended.
 		}

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/procfs"
-	"github.com/heporcloud/hepor/protocol"
 )
 
 // warn sends the task's warning, once for each time limit, when no more than its notice is left. It returns how long
@@ -31,13 +30,13 @@ func (s *shim) warn(left time.Duration) time.Duration {
 		s.warnSlurm(signal)
 		return left
 	}
-	if warning.Only == protocol.FirstProcess || s.Places.Container != nil { // A container's init passes it on.
+	if warning.FirstOnly || s.Places.Container != nil { // A container's init passes it on.
 		_ = syscall.Kill(first, signal) // It may have ended.
 		return left
 	}
 	for pid, shim := range procfs.Real.Scan().Families(os.Getpid()) {
 		monitor := s.tie != nil && pid == s.first
-		if pid != shim && !monitor && (pid != first || warning.Only != protocol.OtherProcesses) {
+		if pid != shim && !monitor {
 			_ = syscall.Kill(pid, signal) // It may have ended.
 		}
 	}
