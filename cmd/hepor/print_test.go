@@ -98,7 +98,7 @@ func TestTasksOutputIsTamedWhereverItIsCut(t *testing.T) {
 	const output = "\x1b[1;31mred\x1b[0m 数\t50%\r\x1b[K\x1b]0;title\a\x1b[2J\x9b\n"
 	for size := 1; size <= len(output); size++ {
 		var shown strings.Builder
-		terminal := &tamer{to: &shown}
+		terminal := &tamer{to: &shown, colourless: true}
 		for rest := output; rest != ""; rest = rest[min(size, len(rest)):] {
 			_, _ = terminal.Write([]byte(rest[:min(size, len(rest))])) // a Builder cannot fail
 		}
@@ -108,12 +108,53 @@ func TestTasksOutputIsTamedWhereverItIsCut(t *testing.T) {
 	}
 }
 
-func TestSpreadsheetsRunNoName(t *testing.T) {
-	for name, want := range map[string]string{
-		"plain-name": "plain-name", "=1+1": "'=1+1", " @x": "' @x", `a;"+b`: `a;'"+b`, "\t=1": `\t=1`,
+func TestOnlyPlainColoursPassAndNoneOutlastsAWrite(t *testing.T) {
+	for output, want := range map[string]string{
+		"^[01;31mred^[m^[K plain":              "^[1;31mred^[0m plain",
+		"^[32ma|b^[4;4|4mc^[24;39md":           "^[32ma^[0m|^[32mb^[0m|^[4;32;44mc^[0m^[44md^[0m",
+		"^[38;5;8;48;2;0;8;255mmixed":          "^[38;5;8;48;2;0;8;255mmixed^[0m",
+		"^[8;5;11;58;5;1mnot hidden":           "not hidden",
+		"^[38;5;256;1ma^[38mb^[38:5:1mc^[4:3m": "abc",
+		"^[31m^[6n^[>4;2m":                     `^[31m\x1b[6n\x1b[>4;2m^[0m`,
 	} {
-		if got := spreadsheetText(name); got != want {
-			t.Errorf("%q became %q, want %q", name, got, want)
+		var writes []string
+		terminal := &tamer{}
+		for piece := range strings.SplitSeq(strings.ReplaceAll(output, "^", "\x1b"), "|") {
+			var shown strings.Builder
+			terminal.to = &shown
+			_, _ = terminal.Write([]byte(piece)) // a Builder cannot fail
+			writes = append(writes, strings.ReplaceAll(shown.String(), "\x1b", "^"))
+		}
+		if got := strings.Join(writes, "|"); got != want {
+			t.Errorf("%s shows as %s, want %s", output, got, want)
+		}
+	}
+}
+
+func TestSpareColumnsGoBeforeARowFolds(t *testing.T) {
+	for limit, want := range map[int]string{
+		0:  "NAME   PLATFORMS           MEMORY  NOTE\nx86-1  process, container  32 GiB  held on\narm-1  process\n",
+		41: "NAME   MEMORY  NOTE\nx86-1  32 GiB  held on\narm-1\n(a wider window, or a pipe, adds\nPLATFORMS)\n",
+	} {
+		var text strings.Builder
+		out := newSheet(&text)
+		out.limit = limit
+		out.row("NAME", "PLATFORMS", "MEMORY", "NOTE")
+		out.spares("PLATFORMS", "MEMORY")
+		out.row("x86-1", "process, container", "32 GiB", "held on")
+		out.row("arm-1", "process")
+		if out.flush() != nil || text.String() != want {
+			t.Errorf("in %d columns:\n%s\nwant:\n%s", limit, text.String(), want)
+		}
+	}
+}
+
+func TestSpreadsheetsRunNoName(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"plain-name", "plain-name"}, {"=1+1", "'=1+1"}, {" @x", "' @x"}, {`a;"+b`, `a;'"+b`}, {"\t=1", `\t=1`},
+	} {
+		if got := spreadsheetText(pair[0]); got != pair[1] {
+			t.Errorf("%q became %q, want %q", pair[0], got, pair[1])
 		}
 	}
 }

@@ -19,6 +19,8 @@ const (
 	// narrowCell is as far as a cell is cut, and narrowText as far as a row's last cell is wrapped.
 	narrowCell = 20
 	narrowText = 16
+	// roomyText is the width for a row's last cell at which no spare column need go.
+	roomyText = 36
 )
 
 // sheet aligns rows in columns that fit the terminal, and keeps control characters in them from it.
@@ -30,6 +32,8 @@ type sheet struct {
 	// widths are those of the columns so far, but for each row's last cell, of which last is the widest.
 	widths []int
 	last   int
+	// spare are the headings of the columns that may be left out, the least needed first.
+	spare []string
 }
 
 func newSheet(to io.Writer) *sheet {
@@ -67,6 +71,10 @@ func (s *sheet) row(cells ...any) {
 	s.rows, s.last = append(s.rows, texts), max(s.last, textWidth(texts[len(texts)-1]))
 }
 
+// spares names columns of the table that is being written, the least needed first. As many are left out as it takes
+// for a row to fit on one line of a terminal.
+func (s *sheet) spares(headings ...string) { s.spare = headings }
+
 // line writes text that belongs to no column. The rows after it are aligned afresh.
 func (s *sheet) line(format string, args ...any) { s.row(fmt.Sprintf(format, args...)) }
 
@@ -76,7 +84,33 @@ func (s *sheet) flush() error {
 	return s.to.Flush()
 }
 
+// leaveOut removes spare columns until the rest fit, and returns their headings.
+func (s *sheet) leaveOut() (gone []string) {
+	for _, heading := range s.spare {
+		total := min(s.last, roomyText)
+		for _, width := range s.widths {
+			total += min(width, narrowCell) + gutter
+		}
+		if s.limit == 0 || total <= s.limit || len(s.rows) == 0 {
+			break
+		}
+		column := slices.Index(s.rows[0][:len(s.rows[0])-1], heading)
+		if column < 0 {
+			continue
+		}
+		gone, s.widths = append(gone, heading), slices.Delete(s.widths, column, column+1)
+		for i, cells := range s.rows {
+			if column < len(cells) {
+				s.rows[i] = slices.Delete(cells, column, column+1)
+			}
+		}
+	}
+	s.spare = nil
+	return gone
+}
+
 func (s *sheet) layOut() {
+	gone := s.leaveOut()
 	widths := s.fitted()
 	for _, cells := range s.rows {
 		var line strings.Builder
@@ -101,7 +135,9 @@ func (s *sheet) layOut() {
 		}
 		fmt.Fprintln(s.to, line.String())
 	}
-	s.rows = nil
+	if s.rows = nil; len(gone) > 0 {
+		fmt.Fprintln(s.to, s.wrapped("(a wider window, or a pipe, adds "+strings.Join(gone, ", ")+")", 0))
+	}
 }
 
 // fitted narrows the widest columns until a row fits, or all are narrow.

@@ -12,21 +12,25 @@ import (
 
 var (
 	// styling sets colours or clears the rest of the line, and begun is what may yet become that.
-	styling = regexp.MustCompile(`\x1b\[[0-9;:]{0,64}[mK]`)
+	styling = regexp.MustCompile(`\x1b\[([0-9;:]{0,64})([mK])`)
 	begun   = regexp.MustCompile(`\x1b(\[[0-9;:]{0,64})?$`)
 )
 
-// tamed returns a writer for tasks' output. A file or a pipe gets every byte, and a terminal only text.
+// tamed returns a writer for tasks' output. A file or a pipe gets every byte, and a terminal only text and its colours.
 func tamed(to io.Writer) io.Writer {
 	if file, isFile := to.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
-		return &tamer{to: to}
+		return &tamer{to: to, colourless: os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"}
 	}
 	return to
 }
 
-// tamer drops styling, and spells out the other control characters but for tabs and the ends of lines.
+// tamer spells out control characters but for tabs and the ends of lines. It passes on none of a task's sequences: it
+// reads their colours, and sets and resets these itself around each piece of text. So a task that is cut off, or
+// whose output is mixed with another's, leaves the terminal as it was.
 type tamer struct {
-	to io.Writer
+	to         io.Writer
+	colourless bool
+	pen        pen
 	// held is the start of a sequence or a character whose end has not come yet.
 	held string
 }
@@ -45,7 +49,16 @@ func (t *tamer) Write(data []byte) (int, error) {
 	if at := strings.LastIndexByte(text, '\x1b'); at >= 0 && begun.MatchString(text[at:]) {
 		whole = at
 	}
-	text, t.held = styling.ReplaceAllString(text[:whole], ""), text[whole:]
-	_, err := io.WriteString(t.to, spelledOut(text, "\t\n\r"))
+	text, t.held = text[:whole], text[whole:]
+	var shown strings.Builder
+	done := 0
+	for _, at := range styling.FindAllStringSubmatchIndex(text, -1) {
+		shown.WriteString(t.pen.draw(spelledOut(text[done:at[0]], "\t\n\r")))
+		if done = at[1]; text[at[4]] == 'm' && !t.colourless {
+			t.pen.change(text[at[2]:at[3]])
+		}
+	}
+	shown.WriteString(t.pen.draw(spelledOut(text[done:], "\t\n\r")))
+	_, err := io.WriteString(t.to, shown.String())
 	return len(data), err
 }
