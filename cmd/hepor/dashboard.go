@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ import (
 )
 
 func init() { register(groupCluster, newDashboardCommand) }
+
+const probePatience = 3 * time.Second
 
 // dashboardLink is what "hepor dashboard" reports.
 type dashboardLink struct {
@@ -39,14 +42,15 @@ func newDashboardCommand() *cobra.Command {
 		Use:   "dashboard",
 		Short: "Print a link that signs a browser in to the dashboard",
 		Long: "The link works once, within 30 minutes. The browser then has your role for 12 hours, or until your token\n" +
-			"ends. Through an ssh tunnel to a controller, --via gives the tunnel's near end.",
-		Example: "  hepor dashboard\n  xdg-open \"$(hepor dashboard)\"\n  hepor dashboard --via localhost:7420",
+			"ends. Through an ssh tunnel to a controller, --via gives the tunnel's near end. On a shared machine, paste the\n" +
+			"link into the browser: other users can read a command's arguments.",
+		Example: "  hepor dashboard\n  hepor dashboard --via 127.0.0.1:7420",
 		Args:    cobra.NoArgs,
 	})
 	via := cmd.Flags().String("via", "", "the `host:port` at which the browser reaches a controller")
 	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 		if _, _, err := net.SplitHostPort(*via); *via != "" && (err != nil || strings.Contains(*via, "/")) {
-			return fmt.Errorf("--via: %q is not a host and a port, such as localhost:7420", *via)
+			return fmt.Errorf("--via: %q is not a host and a port, such as 127.0.0.1:7420", *via)
 		}
 		config, err := client.Find()
 		if err != nil {
@@ -68,13 +72,17 @@ func makeDashboardLink(ctx context.Context, c *client.Client, ca, via string) (d
 		return dashboardLink{}, err
 	}
 	link, origin := dashboardLink{Expires: made.Expires}, strings.TrimSuffix(made.URL, "/")
-	if via == "" && origin == "" {
-		via, link.Fingerprint = reachableController(ctx, c.Addresses(), ca)
-	}
-	if host, _, _ := net.SplitHostPort(via); isLoopback(host) {
-		origin, link.Fingerprint = "http://"+via, ""
-	} else if via != "" {
+	switch host, port, _ := net.SplitHostPort(via); {
+	case host == "localhost": // a browser would try ::1 first, where somebody else may listen
+		origin = "http://127.0.0.1:" + port
+	case isLoopback(host):
+		origin = "http://" + via
+	case via != "":
 		origin = "https://" + via
+	case origin == "":
+		if origin, link.Fingerprint, err = reachableController(ctx, c.Addresses(), ca); err != nil {
+			return dashboardLink{}, err
+		}
 	}
 	link.URL = origin + "/#/sign-in/" + made.Code
 	return link, nil
@@ -82,28 +90,58 @@ func makeDashboardLink(ctx context.Context, c *client.Client, ca, via string) (d
 
 func isLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host)
-	return address.IsLoopback() || host == "localhost"
+	return address.IsLoopback()
 }
 
-// reachableController returns the first controller that answers, for a browser does not try the next. It also returns
-// the SHA-256 of the certificate that a browser gets there, if that is the cluster's own.
-func reachableController(ctx context.Context, addresses []string, ca string) (address, fingerprint string) {
+// reachableController returns the origin of the first address that proves to be a controller. A browser does not try
+// the next, and hands the link's code to whoever listens. If the browser will get the cluster's own certificate there,
+// it also returns the SHA-256 of that.
+func reachableController(ctx context.Context, addresses []string, ca string) (origin, fingerprint string, err error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ca))
+	verified := &tls.Config{RootCAs: roots, ServerName: protocol.ServerName}
 	for _, address := range addresses {
-		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 3 * time.Second}, Config: &tls.Config{
-			InsecureSkipVerify: true, // nothing is sent, and the certificate is checked below
-		}}
-		conn, err := dialer.DialContext(ctx, "tcp", address)
-		if err != nil {
+		var reached string
+		if reached, _, err = shakeHands(ctx, address, verified); err != nil {
 			continue
 		}
-		shown := conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
-		_ = conn.Close() // nothing was sent
-		if _, err := shown.Verify(x509.VerifyOptions{Roots: roots, DNSName: protocol.ServerName}); err == nil {
-			fingerprint = fmt.Sprintf("%x", sha256.Sum256(shown.Raw))
+		if host, _, _ := net.SplitHostPort(reached); isLoopback(host) && servesPlainly(ctx, reached) {
+			return "http://" + reached, "", nil
 		}
-		return address, fingerprint
+		// Nothing is sent, and the certificate is checked below.
+		if _, shown, err := shakeHands(ctx, address, &tls.Config{InsecureSkipVerify: true}); err == nil {
+			if _, err := shown.Verify(x509.VerifyOptions{Roots: roots, DNSName: protocol.ServerName}); err == nil {
+				fingerprint = fmt.Sprintf("%x", sha256.Sum256(shown.Raw))
+			}
+		}
+		return "https://" + address, fingerprint, nil
 	}
-	return addresses[0], ""
+	return "", "", fmt.Errorf("find a controller for the browser: %w", err)
+}
+
+// shakeHands returns the IP address and port that a name led to, and the certificate that was shown there.
+func shakeHands(ctx context.Context, address string, config *tls.Config) (string, *x509.Certificate, error) {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: probePatience}, Config: config}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return "", nil, err
+	}
+	defer conn.Close()
+	return conn.RemoteAddr().String(), conn.(*tls.Conn).ConnectionState().PeerCertificates[0], nil
+}
+
+// servesPlainly is false for a port that is passed on to another machine or into a container. It sends no secret.
+func servesPlainly(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/", http.NoBody)
+	if err != nil {
+		return false
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }
