@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/engine/tariff"
@@ -37,6 +38,15 @@ func newTariffSetCommand() *cobra.Command {
 	column := cmd.Flags().String("column", "", "the `name` of the file's column of values")
 	cmd.Flags().StringVar(&request.TimeZone, "zone", "", "the timetable's zone (default: the setting time_zone)")
 	cmd.Flags().StringVar(&request.Currency, "currency", "", currencyHelp)
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if unknown, is := errors.AsType[*pflag.NotExistError](err); is {
+			if _, notNumber := table.ParseNumber(unknown.GetSpecifiedShortnames()); notNumber == nil {
+				err = fmt.Errorf("a negative value goes after the flags and --, as in: %s price -- -%s",
+					cmd.CommandPath(), unknown.GetSpecifiedShortnames())
+			}
+		}
+		return usageError(cmd, err)
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *file != "" {
 			options := ratefile.Options{Quantity: quantityIn(args), Column: *column}
@@ -55,10 +65,12 @@ func newTariffSetCommand() *cobra.Command {
 }
 
 func addToPlan(plan *protocol.RatePlan, args []string) error {
-	for _, arg := range args {
+	for i, arg := range args {
 		at := strings.LastIndexByte(arg, '=')
 		value, err := table.ParseNumber(strings.TrimSpace(arg[at+1:]))
 		switch {
+		case err != nil && at < 0 && i+1 < len(args) && strings.Contains(args[i+1], "="):
+			return fmt.Errorf("%w; put quotes around a window with its value, as in '%s %s'", err, arg, args[i+1])
 		case err != nil:
 			return fmt.Errorf("%w; give a value per kWh without its unit, and a file with --timetable", err)
 		case at >= 0:
