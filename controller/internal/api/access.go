@@ -101,6 +101,9 @@ func (s *Server) createToken(c call, in *body[protocol.TokenRequest]) (*body[pro
 		Hash: secret.Hash(), User: cmp.Or(wanted.User, c.Name), Label: wanted.Label, Join: wanted.Join,
 		Lifetime: wanted.Lifetime,
 	}
+	if c.Token.Parent != "" { // what it made would outlast signing out
+		return nil, protocol.Forbidden.Errorf(`a browser's session cannot make a token; run "hepor token create"`)
+	}
 	if (add.Join || add.User != c.Name) && !c.IsAdmin() {
 		return nil, c.Require(protocol.RoleAdmin, "making a join token, or a token for another user,")
 	}

@@ -47,6 +47,7 @@ func TestALinkSignsInOnceAndIsNoToken(t *testing.T) {
 	}
 	l.refused(browser.Drain(ctx, "h1", ""), protocol.Forbidden, "role admin")
 	l.refused(failure(browser.SignInLink(ctx)), protocol.Forbidden, "session cannot")
+	l.refused(failure(browser.CreateToken(ctx, protocol.TokenRequest{})), protocol.Forbidden, "session cannot")
 	if log := string(l.log); strings.Contains(log, link.Code) || strings.Contains(log, session.Secret) {
 		t.Error("a secret is in the log")
 	}
