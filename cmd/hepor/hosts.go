@@ -15,9 +15,10 @@ func init() { register(groupHosts, newHostsCommand) }
 
 func newHostsCommand() *cobra.Command {
 	return reporting(&cobra.Command{
-		Use:     "hosts",
-		Short:   "List hosts, with their power, watts and load",
-		Long:    "Hosts lists every host. Watts come with their source and the age of the reading; unknown is never 0.",
+		Use:   "hosts",
+		Short: "List hosts, with their power, watts and load",
+		Long: "Hosts lists every host. Watts come with their source and the age of the reading; unknown is never 0.\n" +
+			"On a terminal, ~ marks those that are estimated or emulated.",
 		Example: "  hepor hosts\n  hepor hosts --json",
 		Args:    cobra.NoArgs,
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
@@ -32,8 +33,12 @@ func newHostsCommand() *cobra.Command {
 
 func showHosts(out *sheet, hosts []protocol.Host) {
 	out.row("NAME", "POWER", "WATTS", "SOURCE", "CORES", "MEMORY", "TASKS", "KIND", "PLATFORMS", "NOTE")
+	out.spares("PLATFORMS", "MEMORY", "KIND", "SOURCE")
 	for _, host := range hosts {
 		watts, source := wattsWords(&host)
+		if out.limit > 0 && host.Watts != nil && (host.Emulated || !host.WattsSource.Measured()) {
+			watts = "~" + watts // the columns that say so may be left out
+		}
 		out.row(host.Name, powerWords(&host), watts, source, heldWords(&host),
 			orBlank(host.Memory), host.Tasks, kindWords(&host), joined(host.Platforms), strings.Join(hostNotes(&host), "; "))
 	}

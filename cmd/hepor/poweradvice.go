@@ -67,7 +67,8 @@ func (a *advice) show(out *sheet) {
 	out.line("The mode is %s. The hosts have used %v; in advise mode Hepor would have saved an estimated %v.",
 		a.Mode, a.Used, a.Advised)
 	out.line("")
-	out.row("HOST", "WOULD BE OFF", "USED", "WOULD HAVE SAVED", "CURVE", "NOTE")
+	out.row("HOST", "WOULD BE OFF", "USED", "SAVING", "CURVE", "NOTE")
+	out.spares("USED", "CURVE")
 	for _, host := range a.Hosts {
 		out.row(host.Name, yesNo(host.AdvisedOff), host.Used, host.Advised, host.CurveOrigin, host.Why)
 	}

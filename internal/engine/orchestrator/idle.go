@@ -128,7 +128,7 @@ func (o *Orchestrator) weighIdleTime(h *Host) (cause string, stays bool) {
 	case wait < 0 || wait >= scheduler.NeverPays:
 		return "sleeping would not pay", true
 	case !o.reached(h, max(idleSince.Add(wait), notBefore)):
-		return "it has not been idle for long enough", true
+		return "not idle for long enough", true
 	case o.isSpare(h):
 		return "it is a spare", true
 	}
