@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// eagerProbe is the pause between the first probes of a replica that is starting.
+	// eagerProbe is the pause between the first probes and readings of a replica that is starting.
 	eagerProbe = 50 * time.Millisecond
 	// slowestScrape is the longest pause between two readings of a metric.
 	slowestScrape = 5 * time.Second
@@ -80,7 +80,7 @@ func (a *agent) watchReplica(ctx context.Context, r *runner) (stop func()) {
 			watching.Go(func() { a.keepScraping(ctx, r, target, service) })
 		}
 		if service.Health.Kind != protocol.HealthNone {
-			a.keepProbing(ctx, r.ID, target, service.Health)
+			a.keepProbing(ctx, r, target, service.Health)
 		}
 	})
 	return func() {
@@ -90,8 +90,14 @@ func (a *agent) watchReplica(ctx context.Context, r *runner) (stop func()) {
 }
 
 func (a *agent) target(r *runner, job *job) probe.Target {
-	target := probe.Target{Address: r.replica.address, Account: job.account, Dir: cmp.Or(job.spec.Workdir, "/")}
-	target.Env = []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + job.account.Home, "USER=" + job.account.Name}
+	attempt, _ := r.current()
+	target := probe.Target{
+		Address: r.replica.address, Account: job.account, Group: attempt.Group(), Dir: cmp.Or(job.spec.Workdir, "/"),
+		Env: []string{
+			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + job.account.Home,
+			"USER=" + job.account.Name,
+		},
+	}
 	for name, value := range withPort(job.spec.Env, target.Address.Port()) {
 		target.Env = append(target.Env, name+"="+value)
 	}
@@ -100,10 +106,16 @@ func (a *agent) target(r *runner, job *job) probe.Target {
 	return target
 }
 
-func (a *agent) keepProbing(ctx context.Context, id protocol.AttemptID, target probe.Target,
-	check protocol.HealthCheck,
-) {
-	for rest := eagerProbe; ; rest = min(rest+rest/2, check.Interval.Std()) {
+func (a *agent) keepProbing(ctx context.Context, r *runner, target probe.Target, check protocol.HealthCheck) {
+	attempt, _ := r.current()
+	if check.Kind == protocol.HealthCommand {
+		target.Sweep() // an earlier life of the agent may have ended in a probe
+		// Until the replica runs, its cgroup may lack its limits.
+		for attempt.Status().PID == 0 && ctx.Err() == nil {
+			pause(ctx, eagerProbe)
+		}
+	}
+	for rest := eagerProbe; attempt.Status().Result == nil; rest = min(rest+rest/2, check.Interval.Std()) {
 		failure := ""
 		if err := target.Check(ctx, check); ctx.Err() != nil {
 			return
@@ -112,17 +124,21 @@ func (a *agent) keepProbing(ctx context.Context, id protocol.AttemptID, target p
 		} else {
 			rest = check.Interval.Std()
 		}
-		a.post(ctx, func() { a.core.Probed(id, failure, check.Failures) })
+		a.post(ctx, func() { a.core.Probed(r.ID, failure, check.Failures) })
 		pause(ctx, rest)
 	}
 }
 
 func (a *agent) keepScraping(ctx context.Context, r *runner, target probe.Target, service *protocol.ServiceSpec) {
-	for ctx.Err() == nil {
+	usual := min(service.Health.Interval.Std(), slowestScrape)
+	for rest := eagerProbe; ctx.Err() == nil; rest = min(rest+rest/2, usual) {
 		sample, err := target.Scrape(ctx, service.Load)
 		at := procfs.Uptime()
 		a.post(ctx, func() { r.replica.meter.Add(sample, err, at) })
-		pause(ctx, min(service.Health.Interval.Std(), slowestScrape))
+		if err == nil {
+			rest = usual
+		}
+		pause(ctx, rest)
 	}
 }
 

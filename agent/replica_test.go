@@ -1,12 +1,17 @@
 package agent_test
 
 import (
+	"fmt"
 	"net/netip"
 	"os"
+	"os/exec"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -49,6 +54,38 @@ func TestAReplicaIsStillProbedAfterTheAgentRestarts(t *testing.T) {
 	}
 	m.stop(id)
 	wantEnd(t, m.finished(id), protocol.Stopped, 143, "")
+}
+
+func TestAHealthCommandHasItsReplicasAccountAndLimitsAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	testenv.Root(t)
+	m, spec := confined(t), shell(`exec sleep 600`)
+	spec.Workdir = m.path("open")
+	m.check(os.Mkdir(spec.Workdir, 0o777))
+	m.check(os.Chmod(spec.Workdir, 0o777))
+	spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthCommand, Command: shell(`test -e id && exit
+		setsid sh -c 'echo $$ >daemon; exec sleep 600' &
+		until test -s daemon; do sleep 0.01; done
+		cat /proc/self/cgroup >cgroup; id >id`).Command})
+	id := m.placeAs(protocol.SpecReply{Spec: spec, Account: "nobody"})
+	m.verdict(id, protocol.Healthy, "")
+	if got, want := m.read("open/id"), string(must(exec.Command("id", "nobody").Output())); got != want {
+		t.Errorf("it ran as %s", got)
+	}
+	if groups := m.read("open/cgroup"); !strings.Contains(groups, fmt.Sprintf("/task-%d-", id)) {
+		t.Errorf("it ran in %s", groups)
+	}
+	daemon := must(strconv.Atoi(strings.TrimSpace(m.read("open/daemon"))))
+	testenv.Eventually(t, "its daemon is killed", func() bool { return !alive(daemon) })
+	m.stop(id)
+	wantEnd(t, m.finished(id), protocol.Stopped, 143, "")
+
+	spec.Service.Health.Command = []string{"touch", "as-root"}
+	got := m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: "root"}))
+	wantEnd(t, got, protocol.NotStarted, 126, "may not run tasks as root")
+	if _, err := os.Stat(m.path("open/as-root")); err == nil {
+		t.Error("the command of a refused job has run")
+	}
 }
 
 func TestAReplicaInAContainerOrVMIsReachedOnItsOwnPort(t *testing.T) {

@@ -125,6 +125,16 @@ func (g Group) takeThread() error {
 	return nil
 }
 
+// Admit moves a process into g. Unlike Spawn it brings no thread of the caller's within reach of another's Kill.
+func (g Group) Admit(pid int) error {
+	for _, dir := range g.dirs() {
+		if err := write(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Kill sends SIGKILL to every other process in g, and reports whether there was any.
 func (g Group) Kill() (found bool) {
 	if g.None() {

@@ -78,6 +78,8 @@ type Attempt interface {
 	// CPUTime and Memory return what the attempt has used and now holds. They are cheap.
 	CPUTime() time.Duration
 	Memory() protocol.Bytes
+	// Group returns the cgroup of the process that the shim starts. It exists from Status.PID until Status.Result.
+	Group() cgroup.Group
 	// Detach lets go of the attempt, which runs on.
 	Detach()
 }

@@ -57,7 +57,7 @@ func parse(page io.Reader, source protocol.LoadSource) (Sample, error) {
 			sample.Counter = f[3] == "counter" || sample.Counter && f[3] != "gauge"
 		}
 		rest, named := strings.CutPrefix(line, name)
-		if !named || rest != "" && !strings.Contains("{ \t", rest[:1]) {
+		if !named || rest != "" && !strings.ContainsAny(rest[:1], "{ \t") {
 			continue
 		}
 		value, matches, ok := series(rest, source.Labels)

@@ -12,11 +12,11 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -40,8 +40,9 @@ func FreePort() (uint16, error) {
 // Target is a replica.
 type Target struct {
 	Address netip.AddrPort
-	// Account, Dir and Env are for a command.
+	// The rest is for a command. Group is the replica's cgroup.
 	Account account.Account
+	Group   cgroup.Group
 	Dir     string
 	Env     []string
 }
@@ -113,27 +114,5 @@ func cause(ctx context.Context, err error) error {
 		return errors.New("the connection was closed at once")
 	default:
 		return errors.New("it gave no valid answer")
-	}
-}
-
-// run has a shell enter the folder and find the program. That takes the account's rights, and a mount that hangs then
-// holds only the child.
-func (t Target) run(ctx context.Context, arguments []string) error {
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `cd "$0" && exec "$@"`, t.Dir}, arguments...)...)
-	command.Env, command.SysProcAttr = t.Env, &syscall.SysProcAttr{Setsid: true}
-	if owner := t.Account; int(owner.UID) != os.Geteuid() {
-		command.SysProcAttr.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
-	}
-	if err := command.Start(); err != nil {
-		return errors.New("its command could not be started")
-	}
-	defer syscall.Kill(-command.Process.Pid, syscall.SIGKILL) //nolint:errcheck // mostly nothing is left
-	switch err := command.Wait(); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return errors.New("its command did not end in time")
-	default:
-		return fmt.Errorf("its command ended with %v", command.ProcessState)
 	}
 }

@@ -82,6 +82,10 @@ func TestACommandCheckGoesByTheExitCode(t *testing.T) {
 		return target.Check(t.Context(), check)
 	}
 	wantFailure(t, "sound", run(patient, "sh", "-c", `test $PORT = 7 -a "$0" -ef .`, target.Dir), "")
+	const odd = "it's $(exit) `a`\n\\ \"*\""
+	target.Env = append(target.Env, "BASH_FUNC_module%%=() { :; }", "UID=7", "ODD="+odd)
+	wantFailure(t, "odd text", run(patient, "sh", "-c", `test "$ODD" = "$0" -a ${#0} = `+fmt.Sprint(len(odd)), odd), "")
+	wantFailure(t, "no input", run(patient, "sh", "-c", "read line"), "status 1")
 	wantFailure(t, "missing", run(patient, "no such; program"), "status 127")
 	wantFailure(t, "slow", run(impatient, "sleep", "600"), "in time")
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/shim"
@@ -39,6 +40,7 @@ func (a *attempt) Changed() <-chan struct{}             { return a.changed }
 func (a *attempt) Status() platform.Status              { return *a.status.Load() }
 func (a *attempt) Output(stream protocol.Stream) string { return filepath.Join(a.dir, string(stream)) }
 func (a *attempt) Command(order platform.Order)         { command(a.dir, order) }
+func (a *attempt) Group() cgroup.Group                  { return a.places.Group }
 func (a *attempt) Detach()                              { _ = a.news.Close() }
 
 // watch follows the shim's news until it dies or the attempt is detached.

@@ -1,0 +1,73 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
+)
+
+// commands returns the group in which commands run: under the replica's limits, yet apart from its processes.
+func (t Target) commands() cgroup.Group { return t.Group.Child("health") }
+
+// Sweep kills whatever commands have left behind.
+func (t Target) Sweep() {
+	const longest = time.Second // one that hangs on a mount dies later
+	for pause := time.Millisecond; t.commands().Kill() && pause < longest; pause *= 2 {
+		time.Sleep(pause)
+	}
+}
+
+// run has a shell enter the folder and find the program. That takes the account's rights, and a mount that hangs then
+// holds only the child. The shell learns nothing of the job, not even a variable, until it is in the cgroup.
+func (t Target) run(ctx context.Context, arguments []string) error {
+	shell := exec.CommandContext(ctx, "/bin/sh")
+	shell.Dir, shell.Env, shell.SysProcAttr = "/", []string{}, &syscall.SysProcAttr{Setsid: true}
+	if owner := t.Account; int(owner.UID) != os.Geteuid() {
+		shell.SysProcAttr.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
+	}
+	input, err := shell.StdinPipe()
+	if err != nil || shell.Start() != nil {
+		return errors.New("its command could not be started")
+	}
+	defer t.Sweep()
+	defer syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) //nolint:errcheck // mostly nothing is left
+	confined := t.commands().Make() == nil && t.commands().Admit(shell.Process.Pid) == nil
+	if confined {
+		_, _ = io.WriteString(input, t.script(arguments)) // a shell that has died says so below
+	}
+	_ = input.Close()
+	switch err := shell.Wait(); {
+	case !confined:
+		return errors.New("its command could not enter its cgroup")
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return errors.New("its command did not end in time")
+	default:
+		return fmt.Errorf("its command ended with %v", shell.ProcessState)
+	}
+}
+
+// script is one compound command, so that a part of it does nothing. With "command", a variable that the shell cannot
+// hold is left out instead of ending it.
+func (t Target) script(arguments []string) string {
+	quote := func(word string) string { return " '" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+	var script strings.Builder
+	script.WriteString("{\n")
+	for _, variable := range t.Env {
+		script.WriteString("command export" + quote(variable) + "\n")
+	}
+	script.WriteString("cd" + quote(t.Dir) + " && exec")
+	for _, argument := range arguments {
+		script.WriteString(quote(argument))
+	}
+	return script.String() + "\n} </dev/null\n"
+}
