@@ -19,10 +19,6 @@ const requestsPerCore = 100
 func (l line) scale(verb string) bool {
 	w := l.w
 	switch verb {
-	case "metered": // a service whose load is the metric "requests", with the options of "service"
-		submission := l.content("v1")
-		submission.Spec.Service.Load = protocol.LoadSource{Metric: "requests", Path: "/metrics"}
-		w.request("ada", &state.Submit{Submission: submission})
 	case "load": // load JOB LOAD for=1h lets that time pass, with the load spread evenly over the replicas that serve
 		load, err := strconv.ParseFloat(l.words[1], 64)
 		w.must(err)
@@ -59,7 +55,7 @@ func (w *world) spread(job *state.Job, load float64) {
 	for _, attempt := range serving {
 		each := load / float64(len(serving))
 		cores := each
-		if job.Spec.Service.Load.Metric != "" {
+		if attempt.Submission().Spec.Service.Load.Metric != "" {
 			cores /= requestsPerCore
 		}
 		byHost[attempt.Host] = append(byHost[attempt.Host],

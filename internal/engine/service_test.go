@@ -19,7 +19,7 @@ func (l line) serve(verb string) bool {
 	job := func() protocol.JobID { return protocol.JobID(w.number(l.words[0])) }
 	var command state.Command
 	switch verb {
-	case "service": // service CONTENT [replicas=1-4]
+	case "service": // service CONTENT [replicas=1-4] [metric=NAME]
 		command = &state.Submit{Submission: l.content(l.words[0])}
 	case "roll": // roll JOB CONTENT
 		command = &state.UpdateService{Job: job(), Submission: l.content(l.words[1])}
@@ -61,6 +61,9 @@ func (l line) content(word string) state.Submission {
 	service := &protocol.ServiceSpec{Drain: protocol.Duration(10 * time.Second)}
 	service.Min, service.Max = l.bounds()
 	service.Health.StartWithin = protocol.Duration(time.Minute)
+	if metric := l.option("metric", ""); metric != "" {
+		service.Load = protocol.LoadSource{Metric: metric, Path: "/metrics"}
+	}
 	spec := protocol.JobSpec{Name: "web", Command: []string{word}, Exclusive: l.flag("exclusive"), Service: service}
 	l.parse(l.option("cores", "1"), &spec.Cores)
 	return state.Submission{Owner: "ada", Spec: spec.WithDefaults(protocol.AMD64), Hash: protocol.SpecHash(word)}

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -32,8 +33,9 @@ type scaler struct {
 	job   *state.Job
 	unit  string
 	gauge *allocation.Gauge
-	// yields are by model of host.
+	// yields are by model of host, for replicas of this size.
 	yields map[string]*allocation.Yield
+	size   protocol.CPU
 	// perCore is the capacity that is assumed on other models, if estimated is set.
 	perCore   allocation.Load
 	estimated bool
@@ -54,9 +56,15 @@ func (o *Orchestrator) nextScaling() state.Time {
 func (o *Orchestrator) scalerOf(job *state.Job) *scaler {
 	s, window := o.scaling.byJob[job.ID], o.state.Settings.ScaleWindow.Std()
 	if s != nil && s.gauge.Window() == window && s.unit == job.LoadUnit() {
+		if s.size != job.Spec.Cores {
+			clear(s.yields)
+			s.size, s.estimated = job.Spec.Cores, false
+		}
 		return s
 	}
-	s = &scaler{job: job, unit: job.LoadUnit(), yields: map[string]*allocation.Yield{}, wholeAt: o.now}
+	s = &scaler{
+		job: job, unit: job.LoadUnit(), yields: map[string]*allocation.Yield{}, size: job.Spec.Cores, wholeAt: o.now,
+	}
 	var past []float64
 	if d := job.Demand; d != nil && d.Source == s.unit {
 		for model, capacity := range d.Capacity {
@@ -196,11 +204,12 @@ func (o *Orchestrator) measure(s *scaler) {
 }
 
 // servedBy returns the load of a replica that serves, if that is known.
+// One of another revision may count something else.
 func (o *Orchestrator) servedBy(job *state.Job, task int) (allocation.Load, bool) {
-	if !job.Serving(task) {
+	attempt := job.Tasks[task].Attempt
+	if !job.Serving(task) || attempt.Submission().Spec.Service.Load.Metric != job.Spec.Service.Load.Metric {
 		return 0, false
 	}
-	attempt := job.Tasks[task].Attempt
 	h := o.byName[attempt.Host]
 	load, heard := o.LoadOf(attempt.ID)
 	if !heard || h.agent == Silent || !(load.Load >= 0 && load.Load <= mostLoad) {
@@ -221,7 +230,7 @@ func (o *Orchestrator) allocate(s *scaler) {
 	}
 	job, window := s.job, s.gauge.Window()
 	round := o.surveyService(s)
-	decision := allocation.Plan(round)
+	decision := o.planWithinQuota(job, round)
 	if round.Swap {
 		s.swapAt, s.estimated = o.now.Add(allocation.Step(window)), false
 	}
@@ -243,6 +252,24 @@ func (o *Orchestrator) allocate(s *scaler) {
 		s.alertAt = o.now.Add(window)
 		o.orders.Commands = append(o.orders.Commands, &state.Starve{Job: job.ID, Cause: decision.Unmet})
 	}
+}
+
+// planWithinQuota adds no replica that the owner's quota would keep waiting. The plan would count on it, and so raise
+// no alert, and a swap that never ends would keep the service from shrinking.
+func (o *Orchestrator) planWithinQuota(job *state.Job, round *allocation.Round) allocation.Decision {
+	room := max(o.state.Allowance(job, state.Holding{})-job.Waiting, 0)
+	bound := room <= round.Max-job.Strength()
+	if bound {
+		round.Max = job.Strength() + room
+	}
+	if room == 0 {
+		round.Hosts = nil
+	}
+	decision := allocation.Plan(round)
+	if decision.Add = decision.Add[:min(len(decision.Add), room)]; bound && decision.Unmet != "" {
+		decision.Unmet += fmt.Sprintf("; the quota of %s sets its maximum", job.Owner)
+	}
+	return decision
 }
 
 // breakEven returns how long a host must idle before it sleeps. A plan that has just taken its last replica found it

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -20,8 +21,9 @@ func (s *scaler) cores(h *Host) float64 {
 
 // learn takes in what one replica has served with the CPU that it used.
 func (s *scaler) learn(h *Host, attempt *state.Attempt, load ReplicaLoad) {
-	spec, model := s.job.Spec.Service, h.Facts.Model
+	spec, model, runs := s.job.Spec.Service, h.Facts.Model, &attempt.Submission().Spec
 	if spec.Load.Metric == "" || spec.Capacity[model] > 0 || !s.job.Serving(attempt.Task) ||
+		runs.Service.Load.Metric != spec.Load.Metric || runs.Cores != s.size ||
 		!(load.Load >= 0 && load.Load <= mostLoad) {
 		return
 	}
@@ -72,11 +74,12 @@ func (s *scaler) capacityOn(o *Orchestrator, h *Host) (allocation.Load, protocol
 	if !s.estimated {
 		s.perCore, s.estimated = s.estimate(o), true
 	}
-	return s.perCore * allocation.Load(s.cores(h)*pace(h)), source
+	// Without a figure there has been no load, so any will do.
+	return cmp.Or(s.perCore, 1) * allocation.Load(s.cores(h)*pace(h)), source
 }
 
 // estimate returns the capacity of a core at the reference clock, for models of which nothing is known: the lowest
-// among those of which something is, or failing that the most that a replica has shown it can do.
+// among those of which something is, or failing that the most that a replica has shown it can do, or 0.
 func (s *scaler) estimate(o *Orchestrator) allocation.Load {
 	var lowest, atLeast allocation.Load
 	seen := map[string]bool{}
@@ -93,13 +96,7 @@ func (s *scaler) estimate(o *Orchestrator) allocation.Load {
 			atLeast = max(atLeast, bound/size)
 		}
 	}
-	switch {
-	case lowest > 0:
-		return lowest
-	case atLeast > 0:
-		return atLeast
-	}
-	return 1 // there has been no load, so any figure will do
+	return cmp.Or(lowest, atLeast)
 }
 
 // ServiceLoad describes a service's load since a time. now ties engine time to the calendar.
@@ -141,6 +138,9 @@ func (o *Orchestrator) ServiceLoad(job *state.Job, now state.Moment, since time.
 		if job.Serving(i) {
 			h := o.byName[task.Attempt.Host]
 			capacity, source := s.capacityOn(o, h)
+			if source == protocol.CapacityEstimated && job.Spec.Service.Load.Metric != "" && s.perCore == 0 {
+				continue
+			}
 			models[h.Facts.Model] = protocol.ModelCapacity{Model: h.Facts.Model, Capacity: float64(capacity), Source: source}
 			load.Capacity += float64(capacity)
 		}

@@ -128,7 +128,7 @@ func (v *serviceSurvey) listHosts() {
 	o, listed := v.o, map[kind]int{}
 	for _, h := range o.hosts {
 		hot := h.Power == protocol.PowerOn && h.heat() > v.round.MaxHeat
-		slots := o.scheduler.Vacancy(v.job, h.node) - v.pending[h]
+		slots := o.scheduler.Vacancy(v.job, h.node, o.now) - v.pending[h]
 		if hot && h.Suits(&v.job.Spec) {
 			slots = 1 // it is barred already, and is listed so that the reason counts it
 		}

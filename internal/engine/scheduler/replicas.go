@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -93,15 +92,10 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 
 // wantedBy returns the host on which a replica is wanted, if that can be had and has room.
 func (s *Scheduler) wantedBy(e *entry, task int) *Node {
-	host := s.state.Host(e.job.Service.Replicas[task].Wanted)
-	if host == nil {
+	n := s.node(e.job.Service.Replicas[task].Wanted)
+	if n == nil || !s.offered(e, n) {
 		return nil
 	}
-	at := slices.IndexFunc(s.nodes, func(n *Node) bool { return n.Host == host })
-	if at < 0 || !s.offered(e, s.nodes[at]) {
-		return nil
-	}
-	n := s.nodes[at]
 	if s.visit(n); e.slots(n.room(n.from, n.from.Add(serviceSpan)), n) == 0 {
 		return nil
 	}

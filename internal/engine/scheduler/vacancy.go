@@ -6,10 +6,11 @@ import (
 	"github.com/heporcloud/hepor/internal/engine/state"
 )
 
-// Vacancy returns how many more of a job's tasks a host could be given, if need be once it is awake.
-func (s *Scheduler) Vacancy(job *state.Job, n *Node) int {
+// Vacancy returns how many more of a service's replicas a host could be given, if need be once it is awake.
+func (s *Scheduler) Vacancy(job *state.Job, n *Node, now state.Time) int {
 	e := s.entries[job.ID]
-	if e == nil || n.offer.Shunned || !e.suits(n) {
+	closing := n.offer.Closes != 0 && now.Add(n.ReadyIn(now)+LeaveAhead(job)) > n.offer.Closes
+	if e == nil || n.offer.Shunned || closing || !e.suits(n) {
 		return 0
 	}
 	if slots := e.slots(s.freeOn(n), n); !job.Spec.Exclusive || slots == 0 {

@@ -92,6 +92,9 @@ func (s *Service) forget() {
 func (s *State) adopt(job *Job, next Revision, cause string) {
 	service := job.Service
 	service.Others = append(service.Others, Revision{Number: service.Revision, Submission: job.Submission})
+	if job.Demand != nil && next.Spec.Cores != job.Spec.Cores { // what was learnt is of replicas of another size
+		job.Demand.Capacity = nil
+	}
 	job.Submission, service.Revision = next.Submission, next.Number
 	for _, i := range job.Replicas() {
 		if service.Replicas[i].Replaces != nil && !job.Serving(i) {
@@ -191,4 +194,18 @@ func (c *FinishUpdate) apply(s *State) *protocol.Error {
 		s.tellService(job, "", "all replicas serve revision %d", c.Revision)
 	}
 	return nil
+}
+
+// asked returns what a job's running tasks have asked for. In a service that differs by revision.
+func (j *Job) asked() protocol.Resources {
+	sum := j.Spec.Each().Times(j.Live)
+	if j.Service == nil || len(j.Service.Others) == 0 {
+		return sum
+	}
+	for i := range j.Tasks {
+		if j.Outdated(i) {
+			sum = sum.Plus(j.Tasks[i].Attempt.Submission().Spec.Each()).Minus(j.Spec.Each())
+		}
+	}
+	return sum
 }

@@ -92,7 +92,7 @@ func (s *State) wholeHosts(job *Job) (cores protocol.CPU) {
 
 // countHeld brings the owner's account in line with a job's running tasks.
 func (s *State) countHeld(job *Job) {
-	account, held := job.account, job.Spec.Each().Times(job.Live)
+	account, held := job.account, job.asked()
 	if job.takesWholeHosts() && job.Live > job.Counted {
 		held.CPU = max(held.CPU, s.wholeHosts(job))
 	} else if job.takesWholeHosts() && job.Live > 0 {
