@@ -18,7 +18,7 @@ type loadReport struct {
 
 func newPredictLoadCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
-		Use:   "load CSV --step DURATION",
+		Use:   "load CSV",
 		Short: "Forecast each step of a load series, and score the forecasts",
 		Long: "Average a series into steps, and forecast each from the earlier ones.\n\n" +
 			"The score is the mean absolute error after the first 14 days, beside that of two naive forecasts: the " +
@@ -32,7 +32,7 @@ func newPredictLoadCommand() *cobra.Command {
 		step, inputStep protocol.Duration
 	)
 	flags := cmd.Flags()
-	flags.Var(textFlag(&step, "duration"), "step", "the length of a step, such as 30m (required)")
+	flags.Var(textFlag(&step, "duration"), "step", "the length of a step, such as 30m (default: the rows' own)")
 	flags.Var(textFlag(&inputStep, "duration"), "input-step", "the spacing of the rows in a file without times")
 	flags.StringVar(&options.Column, "column", "",
 		"the `name` of the column of values (default: one such as value or load, else the first besides the times)")
@@ -47,7 +47,7 @@ func newPredictLoadCommand() *cobra.Command {
 			return fmt.Errorf("read the series: %w", err)
 		}
 		defer file.Close()
-		options.Step, options.InputStep = step.Std(), inputStep.Std()
+		options.Step, options.InputStep, options.OwnStep = step.Std(), inputStep.Std(), !flags.Changed("step")
 		series, err := backtest.ReadLoad(file, options)
 		if err != nil {
 			return fmt.Errorf("read the series %s: %w", args[0], err)
@@ -61,7 +61,7 @@ func newPredictLoadCommand() *cobra.Command {
 				return fmt.Errorf("write the forecasts: %w", err)
 			}
 		}
-		result := loadReport{Column: series.Column, Step: step, LoadScore: score}
+		result := loadReport{Column: series.Column, Step: protocol.Duration(series.Step), LoadScore: score}
 		return report(cmd, result, result.show)
 	}
 	return cmd

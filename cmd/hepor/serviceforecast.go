@@ -35,9 +35,12 @@ func newForecastCommand() *cobra.Command {
 
 func showServiceLoad(out *sheet, load *protocol.ServiceLoad) {
 	out.row("unit:", load.Unit)
-	if load.Load == nil || load.Capacity == 0 {
-		out.row("load:", "unknown, since no healthy replica has reported any")
-	} else {
+	switch {
+	case load.Load == nil:
+		out.row("load:", "unknown, until a healthy replica has reported it")
+	case load.Capacity == 0:
+		out.row("load:", fmt.Sprintf("%v, of a capacity that is not known yet", allocation.Load(*load.Load)))
+	default:
 		out.row("load:", fmt.Sprintf("%v of a capacity of %v: %.0f%%, with a target of %.0f%%", allocation.Load(*load.Load),
 			allocation.Load(load.Capacity), 100**load.Load/load.Capacity, 100*load.Target))
 	}

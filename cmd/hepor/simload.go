@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,25 @@ type loadFlags struct {
 	step, inputStep, scoreFrom protocol.Duration
 }
 
+// loadShare is a flag written as 0.8 or 80%. A peak may be over 1, so the replay checks the range.
+type loadShare float64
+
+func (s *loadShare) Type() string   { return "share" }
+func (s *loadShare) String() string { return fmt.Sprint(float64(*s)) }
+
+func (s *loadShare) Set(text string) error {
+	number, percent := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		return errors.New("write a share such as 0.8 or 80%")
+	}
+	if percent {
+		value /= 100
+	}
+	*s = loadShare(value)
+	return nil
+}
+
 func newLoadFlags(cmd *cobra.Command, request *study.LoadRequest) *loadFlags {
 	f, flags := &loadFlags{request: request}, cmd.Flags()
 	cmd.Example += "\n  hepor sim --fleet microservers.yaml --load requests.csv --compare"
@@ -25,8 +46,9 @@ func newLoadFlags(cmd *cobra.Command, request *study.LoadRequest) *loadFlags {
 	flags.Var(textFlag(&f.step, "duration"), "step", "with --load, average it into such steps (default: its own)")
 	flags.Var(textFlag(&f.inputStep, "duration"), "input-step", "with --load, the spacing of rows without times")
 	flags.StringVar((*string)(&request.DateOrder), "date-order", "", "with --load, the `order` in dates: dmy or mdy")
-	flags.Float64Var(&request.Peak, "peak", 0.8, "with --load, the `share` of the fleet's capacity that its peak takes")
-	flags.Float64Var(&request.Target, "target", 0.8, "with --load, the service's target utilisation, as a `share`")
+	request.Peak, request.Target = 0.8, 0.8
+	flags.Var((*loadShare)(&request.Peak), "peak", "with --load, the share of the fleet's capacity that its peak takes")
+	flags.Var((*loadShare)(&request.Target), "target", "with --load, the service's target utilisation")
 	flags.Var(textFlag(&f.scoreFrom, "duration"), "score-from",
 		"with --load, count nothing before this time (default: 14d, or half of a load under 15d)")
 	return f
