@@ -75,7 +75,7 @@ func parse(page io.Reader, source protocol.LoadSource) (Sample, error) {
 		return sample, fmt.Errorf("a line of its metrics is over the limit of %v", longestLine)
 	case lines.Err() != nil:
 		return sample, errors.New("its metrics broke off")
-	case sample.Value < 0 || sample.Value > 1e18:
+	case sample.Value < 0 || sample.Value > 1e18 || math.IsNaN(sample.Value):
 		return sample, errors.New("its metric is negative or infinite")
 	}
 	return sample, nil

@@ -131,7 +131,7 @@ func TestBadOrEndlessMetricsAreRefused(t *testing.T) {
 	source := protocol.LoadSource{Metric: "m", Path: "/"}
 	for page, words := range map[string]string{
 		"m": "text format", `m{a="b} 1`: "text format", "m{a=b} 1": "text format", "m one": "text format",
-		"m -1": "negative", "m +Inf": "infinite", strings.Repeat("x", 1<<17): "a line",
+		"m -1": "negative", "m +Inf": "infinite", "m +Inf\nm -Inf": "infinite", strings.Repeat("x", 1<<17): "a line",
 	} {
 		_, err := parse(strings.NewReader(page), source)
 		wantFailure(t, page[:min(len(page), 20)], err, words)
