@@ -34,6 +34,7 @@ type pass struct {
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
 	var p pass
+	defer s.restAfter(&p)
 	s.caution, s.roomless = 0, s.roomless[:0]
 	for at, e := range s.line[:min(len(s.line), mostSeen)] {
 		if p.at = at; !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
@@ -51,7 +52,7 @@ func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
 		return true
 	}
 	for left := s.unserved(e); left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
-		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
+		if s.weighedEnough(p) || len(s.plan.Places) >= mostStarted {
 			s.stale = len(s.plan.Places) > 0
 			return false
 		}

@@ -44,11 +44,13 @@ type search struct {
 	runnerUp      *Node
 	runnerUpScore float64
 
-	twin   *Node
-	bids   []bid
-	roomy  []roomy
-	times  []state.Time
-	places []string
+	// awaited is the host that is not ready on which the round last claimed room.
+	awaited *Node
+	twin    *Node
+	bids    []bid
+	roomy   []roomy
+	times   []state.Time
+	places  []string
 }
 
 // offered reports whether a host may be weighed for a job in this round.

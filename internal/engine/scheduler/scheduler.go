@@ -58,14 +58,14 @@ type Scheduler struct {
 	stale, anyGPUs bool
 	reshapes       uint64
 
-	now         state.Time
-	round       uint64
-	lastAttempt protocol.AttemptID
-	plan        Plan
-	claimed     []*Node
-	racks       []*rack
-	moved       []*Node
-	earlier     []stay
+	now, restUntil state.Time
+	round          uint64
+	lastAttempt    protocol.AttemptID
+	plan           Plan
+	claimed        []*Node
+	racks          []*rack
+	moved          []*Node
+	earlier        []stay
 	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
 	// same within a round, and rules out most of a long queue at a glance.
 	capacity, unheld, open protocol.CPU
@@ -111,7 +111,11 @@ func (s *Scheduler) NextAttempts(count int) protocol.AttemptID {
 func (s *Scheduler) Plan(now state.Time) *Plan {
 	p := &s.plan
 	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
-	s.now = now
+	if now < s.restUntil {
+		p.Again = s.restUntil
+		return p
+	}
+	s.now, s.search.awaited = now, nil
 	s.admitDue()
 	s.stale = false
 	s.round++
@@ -196,6 +200,9 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
 		if n.offer.Standing != Ready && (e.wait.cause != forHost || n.from > e.wait.node.from) {
 			e.wait.cause, e.wait.node = forHost, n
+		}
+		if n.offer.Standing != Ready {
+			s.search.awaited = n
 		}
 		if n.offer.Standing == Asleep {
 			s.wakeFor(e, n, choice.start)

@@ -30,9 +30,12 @@ func (s *Scheduler) shortlist(e *entry, need int) int {
 		s.searchReady(e, &models[stageReady], &ready)
 		s.searchReady(e, &models[stageStaysOn], &ready)
 	}
-	for _, models := range s.racks {
-		s.searchUnready(e, &models[stageComing], &later, &ready)
-		s.searchUnready(e, &models[stageAsleep], &asleep, &ready)
+	// A host for which the job before has just chosen to wait is as good for this one, while it has room.
+	if n := s.search.awaited; n == nil || !s.offered(e, n) || !s.enterUnready(e, n, &later, &ready) {
+		for _, models := range s.racks {
+			s.searchUnready(e, &models[stageComing], &later, &ready)
+			s.searchUnready(e, &models[stageAsleep], &asleep, &ready)
+		}
 	}
 	for _, f := range [...]finalist{ready[0], ready[1], later[0], asleep[0]} {
 		if f.node != nil {
@@ -40,6 +43,29 @@ func (s *Scheduler) shortlist(e *entry, need int) int {
 		}
 	}
 	return len(s.search.nodes)
+}
+
+// On a large fleet a round may leave mostAwaiting jobs waiting for boots, and stops once it has asked for as many as may
+// begin. If it left more than fewAwaiting, the next round waits a little for each, since it would plan them all again.
+const (
+	mostAwaiting = 1000
+	fewAwaiting  = 16
+	restForEach  = 20 * time.Millisecond
+	longestRest  = 3 * time.Second
+)
+
+// weighedEnough reports whether a round has weighed as many jobs without starting them as it may.
+func (s *Scheduler) weighedEnough(p *pass) bool {
+	if len(s.nodes) <= smallFleet || s.search.awaited == nil {
+		return p.deferred >= mostDeferred
+	}
+	return p.deferred >= mostAwaiting || p.deferred >= mostDeferred && len(s.plan.Wakes) >= s.state.Settings.BootsAtOnce
+}
+
+func (s *Scheduler) restAfter(p *pass) {
+	if len(s.nodes) > smallFleet && p.deferred > fewAwaiting {
+		s.restUntil = s.now.Add(min(time.Duration(p.deferred)*restForEach, longestRest))
+	}
 }
 
 // finalists are the best host so far and the next best.
@@ -133,10 +159,19 @@ func (s *Scheduler) searchUnready(e *entry, in *bay, best, ready *finalists) {
 	}
 	n := q.nodes[listed]
 	q.nodes = q.nodes[:listed]
+	s.enterUnready(e, n, best, ready)
+}
+
+// enterUnready reports whether the host has room.
+func (s *Scheduler) enterUnready(e *entry, n *Node, best, ready *finalists) bool {
 	b := e.bidFor(n, n.from, n.from.Add(e.span))
+	if b.slots == 0 {
+		return false
+	}
 	if score := s.estimate(e, &b, n.from.Sub(s.now)); score < ready.bar() {
 		best.enter(n, score)
 	}
+	return true
 }
 
 // listWidely takes the fullest hosts with room from every bay, and as many as a gang needs. It serves the jobs whose
