@@ -39,7 +39,7 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 	} {
 		for deleted := expireAtOnce; deleted == expireAtOnce; {
 			s.file.RLock()
-			err := s.db.Update(func(tx *bbolt.Tx) error {
+			err := transact(s.db, true, func(tx *bbolt.Tx) error {
 				w := newWriter(tx)
 				deleted = w.expire(kind.name, kind.limit, now)
 				return w.finish()

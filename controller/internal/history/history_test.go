@@ -2,8 +2,10 @@ package history
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -90,10 +92,25 @@ func TestReplayAfterACrashAddsEachRecordOnce(t *testing.T) {
 	check(t, s.db.Close())
 
 	s = open(t, dir)
-	expect(t, jobs(t, s, core.JobQuery{}), 3, 2, 1)
+	expect(t, jobs(t, s, core.JobQuery{}))
+	add(t, s, 1, 4)
 	add(t, s, 1, 6)
 	expect(t, events(t, s, core.EventQuery{}), 6, 5, 4, 3, 2, 1)
 	expect(t, sums(t, s, core.Period{}), 6)
+}
+
+func TestDamageUnderAnOpenStoreIsAnError(t *testing.T) {
+	s := open(t, t.TempDir())
+	add(t, s, 1, 100)
+	check(t, s.Flush())
+	check(t, os.Truncate(s.path, 2*int64(os.Getpagesize())))
+	add(t, s, 101, 101)
+	_, err := s.Job(1)
+	for _, err := range []error{err, s.Flush()} {
+		if err == nil || !strings.Contains(err.Error(), "a restart") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestQueries(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 func (s *Store) view(read func(*bbolt.Tx) error) error {
 	s.file.RLock()
 	defer s.file.RUnlock()
-	return s.db.View(read)
+	return transact(s.db, false, read)
 }
 
 // viewAll is view with nothing left waiting in memory.

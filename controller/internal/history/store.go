@@ -1,7 +1,8 @@
 // Package history keeps what has left the state: ended jobs, events and sums of energy.
 //
-// Records wait in memory and reach the disk in groups, together with the Raft index that they go up to. A crash loses
-// nothing, because the Raft log is compacted only after an Image, and replaying it adds just what is past that index.
+// Records wait in memory and reach the file in groups, together with the Raft index that they go up to. The file is a
+// working copy: each start makes it anew from the last Image and the Raft log behind that, which have checksums. So it
+// never waits for the disk, and neither a crash nor damage to it loses anything.
 // Nothing here feeds back into the state or the engine.
 package history
 
@@ -10,10 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
+	"io/fs"
+	"os"
+	"runtime/debug"
 	"sync"
 
-	"github.com/google/renameio/v2"
 	"go.etcd.io/bbolt"
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
@@ -41,21 +43,30 @@ type Store struct {
 	recent map[protocol.JobID]*state.Job
 }
 
-// Open opens or creates the database.
+// incomingSuffix marks a history that has not yet been read to its checksum.
+const incomingSuffix = ".new"
+
+// Open creates an empty database, in place of any that is there.
 func Open(path string) (*Store, error) {
+	for _, old := range []string{path, path + incomingSuffix} {
+		if err := os.Remove(old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("make the history anew: %w", err)
+		}
+	}
 	s := &Store{path: path}
 	return s, s.open()
 }
 
 func (s *Store) open() error {
 	// A mapping that never has to grow lets writes go on while a backup streams.
-	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{InitialMmapSize: 8 << 30, FreelistType: bbolt.FreelistMapType})
+	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{
+		InitialMmapSize: 8 << 30, FreelistType: bbolt.FreelistMapType, NoSync: true, NoGrowSync: true,
+	})
 	if err != nil {
 		return fmt.Errorf("open the history %s: %w", s.path, err)
 	}
-	db.AllocSize = 1 << 20
 	var index uint64
-	err = db.Update(func(tx *bbolt.Tx) error {
+	err = transact(db, true, func(tx *bbolt.Tx) error {
 		for _, name := range buckets {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
@@ -73,8 +84,28 @@ func (s *Store) open() error {
 	return nil
 }
 
-// Close flushes and closes the database.
-func (s *Store) Close() error { return errors.Join(s.Flush(), s.db.Close()) }
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+// transact runs a transaction, and turns the panic by which BoltDB meets a damaged page into an error.
+func transact(db *bbolt.DB, writes bool, work func(*bbolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the history is damaged (%.100s); a restart of the controller makes it anew", fmt.Sprint(cause))
+		}
+	}()
+	tx, err := db.Begin(writes)
+	if err != nil {
+		return err
+	}
+	// Update would read pages again on its way out of a panic, and then keep its lock for ever.
+	defer func() { _ = tx.Rollback() }() // fails only after a commit
+	if err = work(tx); err != nil || !writes {
+		return err
+	}
+	return tx.Commit()
+}
 
 // Add takes the records of the batch at index, unless it has had them. They can be queried at once.
 func (s *Store) Add(index uint64, records state.Records) error {
@@ -115,7 +146,7 @@ func (s *Store) flush(always bool) error {
 	if size(group) == 0 && !always {
 		return nil
 	}
-	if err := s.db.Update(func(tx *bbolt.Tx) error { return write(tx, index, group) }); err != nil {
+	if err := transact(s.db, true, func(tx *bbolt.Tx) error { return write(tx, index, group) }); err != nil {
 		return fmt.Errorf("write the history %s: %w", s.path, err)
 	}
 	s.mu.Lock()
@@ -150,27 +181,27 @@ func (i image) Close() error { return i.Rollback() }
 // Load reads an archive and returns its state and index. It adopts the archive's history if that is ahead of its own
 // and the archive is whole. No Add may run meanwhile.
 func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
-	var incoming *renameio.PendingFile
+	var incoming *os.File
 	loaded, index, err := archive.Read(from, func(index uint64) (_ io.Writer, err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if index <= s.index {
 			return io.Discard, nil
 		}
-		incoming, err = renameio.TempFile(filepath.Dir(s.path), s.path)
+		incoming, err = os.OpenFile(s.path+incomingSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 		return incoming, err
 	})
 	if incoming == nil {
 		return loaded, index, err
 	}
-	defer func() { _ = incoming.Cleanup() }() // fails only if the file is gone
-	if err != nil {
+	defer func() { _ = os.Remove(incoming.Name()) }() // fails only if the file is gone
+	if err = errors.Join(err, incoming.Close()); err != nil {
 		return nil, 0, err
 	}
 	s.file.Lock()
 	defer s.file.Unlock()
 	old := s.db
-	if err = incoming.CloseAtomicallyReplace(); err == nil {
+	if err = os.Rename(incoming.Name(), s.path); err == nil {
 		err = s.open()
 	}
 	if err != nil {

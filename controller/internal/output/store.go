@@ -147,6 +147,9 @@ func (s *Store) Append(id core.OutputID, offset protocol.Bytes, data []byte) (pr
 	if err := s.makeRoom(protocol.Bytes(len(data))); err != nil {
 		return size, err
 	}
+	if err := s.Shortage(); err != nil {
+		return size, err
+	}
 	s.folders.RLock()
 	defer s.folders.RUnlock()
 	path, err := s.path(id)
@@ -234,7 +237,7 @@ func (s *Store) remove(job protocol.JobID, mark bool) error {
 	return errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, evictedMark), nil, 0o600))
 }
 
-// Expire removes all trace of the jobs that are gone.
+// Expire removes all trace of the jobs that are gone, and applies a limit that has been lowered.
 func (s *Store) Expire(gone func(protocol.JobID) bool) error {
 	s.mu.Lock()
 	jobs := slices.AppendSeq(slices.Collect(maps.Keys(s.used)), maps.Keys(s.evicted))
@@ -246,5 +249,6 @@ func (s *Store) Expire(gone func(protocol.JobID) bool) error {
 			}
 		}
 	}
+	_ = s.makeRoom(0) // running jobs may fill it, and the next Append says so
 	return nil
 }
