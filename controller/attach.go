@@ -108,10 +108,15 @@ func (n *node) reportClone(ctx context.Context, host protocol.HostName, machine 
 	note := state.Note{Kind: protocol.EventAlert, Host: host, Message: fmt.Sprintf(
 		"refused the machine %.64q, which has the key of %s: if its disk is a clone, empty the agent's state folder "+
 			"and join it under its own name", machine, host)}
+	if n.tellLeader(ctx, note) != nil {
+		n.config.Log.Warn(note.Message)
+	}
+}
+
+func (n *node) tellLeader(ctx context.Context, note state.Note) error {
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()
 	leader, _ := n.Leader()
-	if _, err := call[state.Note, struct{}](ctx, n.peers.members, leader.API, notePath, note); err != nil {
-		n.config.Log.Warn(note.Message)
-	}
+	_, err := call[state.Note, struct{}](ctx, n.peers.members, leader.API, notePath, note)
+	return err
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/controller/internal/journal"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
@@ -45,8 +47,10 @@ type identity struct {
 	Seeds []string `json:"seeds,omitempty"`
 	// Founding is set by an init or a restore, until the administrator's client file has been written. Only until then
 	// may a missing log be taken for a new cluster.
-	Founding bool  `json:"founding,omitempty"`
-	Ports    ports `json:"ports"`
+	Founding bool `json:"founding,omitempty"`
+	// Begun is set once there is a log. From then on a missing one is damage.
+	Begun bool  `json:"begun,omitempty"`
+	Ports ports `json:"ports"`
 }
 
 // folder is a locked data folder.
@@ -96,8 +100,10 @@ func (f *folder) load() error {
 	case id.Version > folderVersion:
 		return protocol.UnknownVersion.Errorf("the data folder %s has version %d, and this Hepor reads up to %d; "+
 			"upgrade Hepor", f.config.DataDir, id.Version, folderVersion)
+	case errors.Is(err, fs.ErrPermission):
+		return err
 	case err != nil:
-		return fmt.Errorf("read %s: %w", f.path(identityFile), err)
+		return fmt.Errorf("read %s: %w; %s", f.path(identityFile), err, afterDamage)
 	case cmp.Or(f.config.Name, id.Name) != id.Name:
 		return fmt.Errorf("%s belongs to the controller %s, not %s; a controller keeps its name",
 			f.config.DataDir, id.Name, f.config.Name)
@@ -170,6 +176,18 @@ func readKey(config *Config, charter state.Charter) (*seal.Key, error) {
 		return nil, fmt.Errorf("open the CA with %s: %w", config.KeyFile, err)
 	}
 	return key, nil
+}
+
+const afterDamage = `if other controllers are running, run "hepor controller remove" for this one and join it again ` +
+	`with an empty data folder; otherwise restore a backup`
+
+// checkLog fails unless the snapshot and the log are whole.
+func (f *folder) checkLog() error {
+	err := raftstore.Check(f.raftOptions(), f.identity.Begun)
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, journal.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; %s", err, afterDamage)
+	}
+	return err
 }
 
 func (f *folder) raftOptions() raftstore.Options {

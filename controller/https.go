@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -57,11 +58,15 @@ func (n *node) serveHTTPS(ctx context.Context) error {
 			}
 		}),
 		TLSConfig: forClients, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog:    slog.NewLogLogger(n.config.Log.Handler(), slog.LevelDebug),
+		ErrorLog:    n.httpLog(),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // nothing is left to tell
 	return fmt.Errorf("serve the API: %w", server.Serve(dashboard.Listen(n.listeners.all[apiPort], forClients)))
+}
+
+func (n *node) httpLog() *log.Logger {
+	return slog.NewLogLogger(n.config.Log.Handler(), slog.LevelDebug)
 }
 
 // peers holds the clients by which a controller calls others: as a member, and as a holder of the seal key.

@@ -124,7 +124,7 @@ func Recover(given Config) error {
 	if _, err := readKey(&config, f.identity.Charter); err != nil {
 		return err
 	}
-	if err := raftstore.Check(f.raftOptions()); err != nil {
+	if err := f.checkLog(); err != nil {
 		return err
 	}
 	past, err := history.Open(f.path(historyFile))

@@ -64,8 +64,20 @@ type node struct {
 	closers []func() error
 }
 
-// Run runs a controller until ctx ends, which is no error, or until it cannot go on.
+// Run runs a controller until ctx ends, which is no error, or until it cannot go on. A full disk only pauses it.
 func Run(ctx context.Context, config Config) error {
+	for {
+		err := runOnce(ctx, config)
+		if !forWantOfRoom(err) {
+			return err
+		}
+		if err := awaitRoom(ctx, config, err); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func runOnce(ctx context.Context, config Config) error {
 	n, err := start(ctx, config)
 	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
@@ -94,6 +106,9 @@ func start(ctx context.Context, given Config) (_ *node, err error) {
 	if err := n.identify(ctx); err != nil {
 		return nil, err
 	}
+	if err := n.folder.save(); err != nil {
+		return nil, err
+	}
 	return n, n.openStores()
 }
 
@@ -120,7 +135,7 @@ func (n *node) identify(ctx context.Context) (err error) {
 	switch {
 	case f.identity != nil:
 		if n.key, err = readKey(n.config, f.identity.Charter); err == nil {
-			err = raftstore.Check(f.raftOptions())
+			err = f.checkLog()
 		}
 	case n.config.Init:
 		n.key, err = f.found()
@@ -152,7 +167,7 @@ func (n *node) identify(ctx context.Context) (err error) {
 	n.closers = append(n.closers, func() error { n.listeners.close(); return nil })
 	n.self = n.listeners.member(f.identity.Name, n.identity.Key(), n.config.Machine)
 	f.identity.Ports = n.listeners.ports
-	return f.save()
+	return nil
 }
 
 func newSwitchboard(config *Config, key *seal.Key) (*power.Switchboard, error) {
@@ -192,15 +207,20 @@ func (n *node) serve(outer context.Context) (err error) {
 	n.owner = owner.Start(n.past, n.observe, fail)
 	n.closers = append(n.closers, func() error { n.owner.Close(); n.peers.close(); return nil })
 	n.streams = raftstore.NewStreams(n.listeners.all[raftPort], n.self.Raft, n.identity.ForPeers())
-	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.owner, n.streams, n.folder.identity.Founding)
+	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.owner, n.streams, n.folder.identity.Founding, fail)
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
 	n.closers = append(n.closers, n.raft.Close)
+	if !n.folder.identity.Begun {
+		if err := n.folder.amend(func(id *identity) { id.Begun = true }); err != nil {
+			return err
+		}
+	}
 	n.api = api.New(api.Options{Core: n, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
 	for _, task := range []func(context.Context) error{
 		n.serveHTTPS, n.campaign, n.keepBus, n.keepMembership, n.signalReady, n.keepHistory, n.keepOutput,
-		n.api.Sample,
+		n.keepRoom, n.api.Sample,
 	} {
 		n.tasks.Go(func() {
 			if err := task(ctx); err != nil && ctx.Err() == nil {

@@ -73,7 +73,7 @@ func Read(from io.Reader, place func(index uint64) (io.Writer, error)) (*state.S
 	var head header
 	switch err := binary.Read(summed, binary.BigEndian, &head); {
 	case head.Magic != magic:
-		return nil, 0, errors.Join(errors.New("it is not a backup or snapshot of Hepor"), unlessShort(err))
+		return nil, 0, errors.Join(fmt.Errorf("it is not a backup or snapshot of Hepor, or %w", ErrDamaged), unlessShort(err))
 	case head.Version != Version:
 		return nil, 0, protocol.UnknownVersion.Errorf("it has version %d, and this Hepor reads up to %d; upgrade Hepor",
 			head.Version, Version)

@@ -11,13 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/controller/internal/journal"
 	"github.com/heporcloud/hepor/internal/engine/state"
 )
 
@@ -57,42 +57,25 @@ func (o Options) snapshots() (*raft.FileSnapshotStore, error) {
 	return raft.NewFileSnapshotStoreWithLogger(o.Dir, keptSnapshots, newLogger(o.Log))
 }
 
-func (o Options) log(readOnly bool) (*raftboltdb.BoltStore, error) {
-	path := filepath.Join(o.Dir, logFile)
-	log, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
-		ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
-	}})
-	if err != nil {
-		return nil, fmt.Errorf("open the log %s: %w", path, err)
-	}
-	return log, nil
-}
+func (o Options) log() (*journal.Log, error) { return journal.Open(filepath.Join(o.Dir, logFile)) }
 
-// Check reads the snapshot and the log behind it, and changes nothing. It fails if either could not be applied.
-func Check(o Options) error {
+// Check reads the snapshot and the log, and changes nothing. It fails if either could not be applied. A member that has
+// begun must have a log.
+func Check(o Options, begun bool) error {
 	covered, err := checkSnapshot(o)
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(o.Dir, logFile)); errors.Is(err, fs.ErrNotExist) {
+	path := filepath.Join(o.Dir, logFile)
+	if file, err := os.Stat(path); !begun && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Size() == 0) {
 		return nil
 	}
-	log, err := o.log(true)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	last, err := log.LastIndex()
-	for index := covered + 1; err == nil && index <= last; index++ {
-		var entry raft.Log
-		if err = log.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
+	return journal.Check(path, covered, func(entry *raft.Log) (err error) {
+		if entry.Type == raft.LogCommand && entry.Index > covered {
 			_, err = state.DecodeBatch(entry.Data)
 		}
-		if err != nil {
-			return fmt.Errorf("read entry %d of the log in %s: %w", index, o.Dir, err)
-		}
-	}
-	return err
+		return err
+	})
 }
 
 func checkSnapshot(o Options) (index uint64, err error) {
@@ -104,19 +87,21 @@ func checkSnapshot(o Options) (index uint64, err error) {
 	if err != nil || len(all) == 0 {
 		return 0, err
 	}
-	path := filepath.Join(o.Dir, "snapshots", all[0].ID, "state.bin")
+	meta := all[0]
+	path := filepath.Join(o.Dir, "snapshots", meta.ID, "state.bin")
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
 		_, _, err = archive.Read(file, nil)
 	}
-	if errors.Is(err, archive.ErrDamaged) {
-		err = fmt.Errorf("%w; remove this controller and join it again with an empty data folder, or restore a backup", err)
+	// Raft's own description has no checksum, but it repeats the term and index in the name of the folder.
+	if err == nil && !strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) {
+		err = archive.ErrDamaged
 	}
 	if err != nil {
 		return 0, fmt.Errorf("read the snapshot %s: %w", path, err)
 	}
-	return all[0].Index, nil
+	return meta.Index, nil
 }
 
 // Node is a running member.
@@ -124,17 +109,18 @@ type Node struct {
 	*raft.Raft
 	id        raft.ServerID
 	transport raft.Transport
-	log       *raftboltdb.BoltStore
+	log       *journal.Log
 	streams   *Streams
 }
 
-// Start starts a member. A founder whose folder holds nothing yet becomes a cluster of one.
-func Start(o Options, fsm raft.FSM, streams *Streams, founder bool) (*Node, error) {
+// Start starts a member. A founder whose folder holds nothing yet becomes a cluster of one. A member calls fail
+// when it cannot use its log, and must then be closed.
+func Start(o Options, fsm raft.FSM, streams *Streams, founder bool, fail func(error)) (*Node, error) {
 	snapshots, err := o.snapshots()
 	if err != nil {
 		return nil, err
 	}
-	log, err := o.log(false)
+	log, err := o.log()
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +133,7 @@ func Start(o Options, fsm raft.FSM, streams *Streams, founder bool) (*Node, erro
 	}
 	node := &Node{id: config.LocalID, transport: transport, log: log, streams: streams}
 	if err == nil || errors.Is(err, raft.ErrCantBootstrap) {
+		log.Serve(fail)
 		cache, _ := raft.NewLogCache(cachedEntries, log) // fails only for a size of zero
 		node.Raft, err = raft.NewRaft(config, fsm, cache, log, snapshots, transport)
 	}
@@ -198,7 +185,7 @@ func Secede(o Options, fsm raft.FSM) error {
 	if err != nil {
 		return err
 	}
-	log, err := o.log(false)
+	log, err := o.log()
 	if err != nil {
 		return err
 	}
