@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,7 +56,10 @@ func (a *agent) conditions() protocol.Conditions {
 		conditions.Blockers = append(conditions.Blockers, protocol.Blocker{Cause: w.haltFailure})
 	}
 	if a.unsaved != nil {
-		conditions.Unready = append(conditions.Unready, "the agent cannot write to its state folder "+a.config.StateDir)
+		// Without the name of its temporary file, the error is the same each time.
+		cause := cmp.Or(errors.Unwrap(a.unsaved), a.unsaved)
+		conditions.Unready = append(conditions.Unready,
+			"the agent cannot write to its state folder "+a.config.StateDir+": "+cause.Error())
 		conditions.Blockers = append(conditions.Blockers, protocol.Blocker{Cause: "a state folder that cannot be written"})
 	}
 	return conditions

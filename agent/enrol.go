@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -59,7 +60,7 @@ func Join(ctx context.Context, config Config, addresses []string, token protocol
 		return fmt.Errorf("join as %s: %w", name, err)
 	}
 	if !known {
-		if err := os.RemoveAll(state.Path(memoryFile)); err != nil {
+		if err := statedir.Write(state, memoryFile, agentcore.Memory{}); err != nil {
 			return err
 		}
 	}

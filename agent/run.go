@@ -70,10 +70,12 @@ func KillTasks(stateDir string) error {
 func (a *agent) open() (err error) {
 	config := a.config
 	id, err := statedir.Read[uplink.Identity](a.state, identityFile)
-	if err != nil {
+	if errors.Is(err, statedir.ErrDamaged) {
+		return fmt.Errorf(`%w; remove that file, and run "hepor-agent join" with a new token`, err)
+	} else if err != nil {
 		return err
 	}
-	memory, err := statedir.Read[agentcore.Memory](a.state, memoryFile)
+	memory, err := a.recall()
 	if err != nil {
 		return err
 	}

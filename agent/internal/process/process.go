@@ -83,7 +83,7 @@ func Open(state *statedir.Dir, options Options) (*Platform, error) {
 		p.limits = "cgroup-v2"
 	}
 	trees, err := statedir.Read[[]cgroup.Group](state, treesFile)
-	if err != nil || slices.Contains(trees, tree) {
+	if err != nil && !errors.Is(err, statedir.ErrDamaged) || slices.Contains(trees, tree) {
 		return p, err
 	}
 	return p, statedir.Write(state, treesFile, append(trees, tree))
@@ -257,6 +257,11 @@ func (p *Platform) List() []protocol.AttemptID {
 		}
 	}
 	return ids
+}
+
+// List returns the attempts of all platforms in a state folder, in order.
+func List(state *statedir.Dir) []protocol.AttemptID {
+	return slices.Sorted(slices.Values((&Platform{dir: state.Path(attemptsDir)}).List()))
 }
 
 // Remove ends what is left of an attempt and deletes its files.

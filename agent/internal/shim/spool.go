@@ -1,10 +1,13 @@
 package shim
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/protocol"
@@ -36,8 +39,9 @@ func openSpools(owner account.Account) (*spools, error) {
 			return nil, err
 		}
 		s.copying.Go(func() {
-			s.files[i].copy(&spool{file: file, room: int(protocol.MaxOutput) - len(cutNotice)}, s.readers[i])
-			_ = file.Close()
+			to := &spool{file: file, room: int(protocol.MaxOutput) - len(cutNotice)}
+			s.files[i].copy(to, s.readers[i])
+			to.close()
 		})
 	}
 	return s, nil
@@ -52,37 +56,75 @@ func (s *spools) drain() {
 	s.copying.Wait()
 }
 
+// A spool leaves diskReserve free, so that the agent can still record the task's end. Meanwhile up to maxHeld waits in
+// memory.
+const diskReserve, maxHeld = 4 * protocol.MiB, int(256 * protocol.KiB)
+
 // spool never fails a write, so that neither the cap nor a full disk blocks or kills the task.
 type spool struct {
 	file *os.File
 	// room is negative once the stream has been cut.
 	room int
-	// lost counts the bytes that the disk has refused since it last took any.
+	// held is what the disk has yet to take, and lost counts the bytes after it that found no place.
+	held []byte
 	lost int
 }
 
 func (s *spool) Write(data []byte) (int, error) {
-	if s.room < 0 {
+	if s.room < 0 && len(s.held) == 0 {
 		return len(data), nil
 	}
-	if s.lost > 0 && s.put(fmt.Appendf(nil, "\n[hepor: the host's disk refused %d bytes here]\n", s.lost)) == 0 {
-		s.lost = 0
+	s.flush(diskReserve)
+	if s.lost > 0 || len(s.held)+len(data) > maxHeld {
+		s.lost += len(data)
+	} else {
+		s.hold(data)
+		s.flush(diskReserve)
 	}
-	s.lost += s.put(data)
-	announce(NewOutput)
 	return len(data), nil
 }
 
-// put writes what there is room for, and returns how much of that the disk refused.
-func (s *spool) put(data []byte) (refused int) {
-	if s.room < 0 {
-		return 0
+// hold takes what is under the cap.
+func (s *spool) hold(data []byte) {
+	if len(data) <= s.room {
+		s.held, s.room = append(s.held, data...), s.room-len(data)
+	} else if s.room >= 0 {
+		s.held, s.room = append(append(s.held, data[:s.room]...), cutNotice...), -1
 	}
-	fits := data[:min(len(data), s.room)]
-	written, _ := s.file.Write(fits)
-	if s.room -= written; s.room == 0 && written < len(data) {
-		_, _ = s.file.WriteString(cutNotice)
-		s.room = -1
+}
+
+// flush writes what is held, and then says what was lost, unless the disk has less than reserve.
+func (s *spool) flush(reserve protocol.Bytes) (err error) {
+	for len(s.held) > 0 && err == nil && s.diskHas(reserve) {
+		var written int
+		written, err = s.file.Write(s.held)
+		if s.held = s.held[:copy(s.held, s.held[written:])]; err == nil && s.lost > 0 {
+			s.hold(fmt.Appendf(nil, "\n[hepor: the host's disk was full; %d bytes are missing here]\n", s.lost))
+			s.lost = 0
+		}
+		announce(NewOutput)
 	}
-	return len(fits) - written
+	return err
+}
+
+func (s *spool) diskHas(room protocol.Bytes) bool {
+	var disk unix.Statfs_t
+	if unix.Fstatfs(int(s.file.Fd()), &disk) != nil || disk.Blocks == 0 {
+		return true
+	}
+	if os.Geteuid() == 0 {
+		disk.Bavail = disk.Bfree
+	}
+	return protocol.Bytes(disk.Bavail)*protocol.Bytes(disk.Bsize) >= room
+}
+
+// close waits for room, as the task's result would have to, for as long as anybody could read the spool.
+func (s *spool) close() {
+	for err := s.flush(0); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT); err = s.flush(0) {
+		if _, gone := os.Stat(s.file.Name()); gone != nil {
+			break
+		}
+		time.Sleep(time.Second)
+	}
+	_ = s.file.Close()
 }

@@ -35,7 +35,9 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the state folder: %w", err)
 	}
-	if text := strings.TrimSpace(string(found)); text != version {
+	if text := strings.TrimSpace(string(found)); text == "" || strings.Trim(text, "0123456789") != "" {
+		return nil, fmt.Errorf("read %s: %w; remove that file, unless a later agent has run here", versionFile, ErrDamaged)
+	} else if text != version {
 		return nil, protocol.UnknownVersion.Errorf(
 			"the state folder %s has version %.20q, and this agent knows only version %s; upgrade hepor-agent",
 			path, text, version)
@@ -75,11 +77,11 @@ func Read[T any](d *Dir, name string) (T, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &value)
+	if err == nil && (!intact(text) || json.Unmarshal(text, &value) != nil) {
+		err = ErrDamaged
 	}
 	if err != nil {
-		return value, fmt.Errorf("read %s: %w", d.Path(name), err)
+		return *new(T), fmt.Errorf("read %s: %w", d.Path(name), err)
 	}
 	return value, nil
 }
@@ -90,7 +92,7 @@ func Write[T any](d *Dir, name string, value T) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(d.Path(name), text, 0o600, renameio.WithTempDir(d.path)); err != nil {
+	if err := renameio.WriteFile(d.Path(name), summed(text), 0o600, renameio.WithTempDir(d.path)); err != nil {
 		return err
 	}
 	dir, err := os.Open(d.path)
