@@ -71,7 +71,7 @@ func (a *agent) open() (err error) {
 	config := a.config
 	id, err := statedir.Read[uplink.Identity](a.state, identityFile)
 	if errors.Is(err, statedir.ErrDamaged) {
-		return fmt.Errorf(`%w; remove that file, and run "hepor-agent join" with a new token`, err)
+		return fmt.Errorf(`%w; remove that file, free the name with "hepor host remove", and join again`, err)
 	} else if err != nil {
 		return err
 	}
