@@ -1,11 +1,15 @@
 package history
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -44,4 +48,47 @@ func BenchmarkAccounts(b *testing.B) {
 	}
 	b.ReportMetric(settling.Seconds(), "s/settlement")
 	b.ReportMetric(float64(sums)/b.Elapsed().Seconds(), "sums/s")
+}
+
+// BenchmarkMakingAnew compares a start, which copies 500,000 jobs out of the snapshot, with only checking that.
+func BenchmarkMakingAnew(b *testing.B) {
+	must := func(errs ...error) {
+		if err := errors.Join(errs...); err != nil {
+			b.Fatal(err)
+		}
+	}
+	const jobs = 500_000
+	path := filepath.Join(b.TempDir(), "history.db")
+	s, err := Open(path)
+	must(err)
+	for id := range protocol.JobID(jobs) {
+		job := &state.Job{ID: id + 1, Submission: state.Submission{SealedEnv: make([]byte, 600)}}
+		must(s.Add(uint64(job.ID), state.Records{Jobs: []*state.Job{job}}))
+		if id%10_000 == 0 {
+			must(s.Flush())
+		}
+	}
+	image := archive.Image{Index: jobs}
+	image.History, err = s.Image()
+	must(err)
+	image.State, err = state.New().Snapshot()
+	snapshot, err2 := os.Create(path + ".snapshot")
+	must(err, err2)
+	defer snapshot.Close()
+	size := image.History.Size()
+	must(image.Write(snapshot), image.Close(), s.Close())
+	var checking, making time.Duration
+	for b.Loop() {
+		began := time.Now()
+		_, _, err = archive.Read(io.NewSectionReader(snapshot, 0, 2*size), nil)
+		checking = time.Since(began)
+		s, err2 = Open(path)
+		must(err, err2)
+		_, _, err = s.Load(io.NewSectionReader(snapshot, 0, 2*size))
+		making = time.Since(began) - checking
+		must(err, s.Close())
+	}
+	b.ReportMetric(float64(size)/float64(protocol.MiB), "MiB")
+	b.ReportMetric(checking.Seconds(), "s/check")
+	b.ReportMetric(making.Seconds(), "s/copy")
 }
