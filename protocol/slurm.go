@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"io/fs"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -30,11 +29,11 @@ type SlurmJob struct {
 
 	// Input, Output and Error are Slurm's patterns of file names. Output defaults to slurm-%j.out, or in an array to
 	// slurm-%A_%a.out, and Error to Output. Append keeps what those files hold.
-	Input  string      `json:"input,omitempty"`
-	Output string      `json:"output,omitempty"`
-	Error  string      `json:"error,omitempty"`
-	Append bool        `json:"append,omitempty"`
-	Umask  fs.FileMode `json:"umask"`
+	Input  string `json:"input,omitempty"`
+	Output string `json:"output,omitempty"`
+	Error  string `json:"error,omitempty"`
+	Append bool   `json:"append,omitempty"`
+	Umask  uint32 `json:"umask"`
 	// Attended has the first task wait for steps too, and last as long as the client that starts them. The job's
 	// command is then only for show.
 	Attended bool `json:"attended,omitempty"`

@@ -33,7 +33,7 @@ func addQueueingFlags(j jobFlags) {
 	j.key("notify", "bool", "have the cluster tell you when the job has ended")
 }
 
-// setAfter refuses the empty text that a failed "hepor submit" leaves in a shell's variable, lest the job start at once.
+// setAfter refuses the empty text that a failed submit leaves in a shell's variable, lest the job start at once.
 func setAfter(file *protocol.JobFile, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("give a job's ID; if it comes from an earlier submit, that has failed")

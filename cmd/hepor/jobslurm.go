@@ -58,7 +58,7 @@ func newSlurmSource(asked *slurm.Request, name string) (*slurmSource, error) {
 	}
 	mask := syscall.Umask(0o077)
 	syscall.Umask(mask)
-	file.Name, job.Umask = cmp.Or(file.Name, name), os.FileMode(mask)
+	file.Name, job.Umask = cmp.Or(file.Name, name), uint32(mask)
 	return &slurmSource{asked: asked, job: job, sized: file}, nil
 }
 

@@ -34,7 +34,8 @@ func sbatch(cmd *cobra.Command, args []string) error {
 	if err != nil || informed(cmd, given) {
 		return err
 	}
-	place, name, script := "stdin", "sbatch", ""
+	var script string
+	place, name := "stdin", "sbatch"
 	switch line, wraps := given["wrap"]; {
 	case wraps && len(words) > 0:
 		return errors.New("give either --wrap or a script, not both")

@@ -14,9 +14,10 @@ func ExpandHosts(list string) ([]string, error) {
 	var hosts []string
 	depth := 0
 	for item := range strings.FieldsFuncSeq(list, func(r rune) bool {
-		if r == '[' {
+		switch r {
+		case '[':
 			depth++
-		} else if r == ']' {
+		case ']':
 			depth--
 		}
 		return depth == 0 && strings.ContainsRune(", \t\r\n", r)

@@ -71,6 +71,9 @@ func Variables(job Job, here int, spec *protocol.JobSpec, restarts int) map[stri
 	if len(spec.Partition) > 0 {
 		env["SLURM_JOB_PARTITION"] = spec.Partition[0]
 	}
+	if spec.Memory > 0 && spec.Slurm.CoreMemory == 0 { // It may be the partition's default, or a flag's.
+		env["SLURM_MEM_PER_NODE"] = strconv.Itoa(int(spec.Memory / protocol.MiB))
+	}
 	if restarts > 0 {
 		env["SLURM_RESTART_COUNT"] = strconv.Itoa(restarts)
 	}

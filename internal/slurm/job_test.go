@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/heporcloud/hepor/protocol"
 )
 
 func TestHostLists(t *testing.T) {
@@ -45,6 +47,13 @@ func TestFileNames(t *testing.T) {
 		if got := job.FileName(pattern, Rank{Step: 3, Number: 5, Host: 1}); got != want {
 			t.Errorf("%s gives %s, want %s", pattern, got, want)
 		}
+	}
+}
+
+func TestAJobIsToldOfMemoryThatItDidNotAskFor(t *testing.T) {
+	spec := protocol.JobSpec{Memory: 2 * protocol.GiB, Slurm: &protocol.SlurmJob{}}
+	if got := Variables(Job{Hosts: []Host{{Name: "a"}}}, 0, &spec, 0)["SLURM_MEM_PER_NODE"]; got != "2048" {
+		t.Errorf("SLURM_MEM_PER_NODE is %q", got)
 	}
 }
 

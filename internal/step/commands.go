@@ -41,12 +41,11 @@ func Scontrol(args []string, stdout io.Writer) (done bool, err error) {
 	if len(args) < 2 || args[0] != "show" || len(args[1]) < len("host")+1 {
 		return false, nil
 	}
+	asks := func(word string) bool { return strings.HasPrefix(word, args[1]) }
 	list := strings.Join(args[2:], ",")
-	switch {
-	case strings.HasPrefix("hostnames", args[1]):
+	if asks("hostnames") {
 		list = cmp.Or(list, os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST"))
-	case strings.HasPrefix("hostlist", args[1]):
-	default:
+	} else if !asks("hostlist") {
 		return false, nil
 	}
 	hosts, err := slurm.ExpandHosts(list)
@@ -56,7 +55,7 @@ func Scontrol(args []string, stdout io.Writer) (done bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	if strings.HasPrefix("hostlist", args[1]) {
+	if asks("hostlist") {
 		hosts = []string{slurm.CompressHosts(hosts)}
 	}
 	_, err = fmt.Fprintln(stdout, strings.Join(hosts, "\n"))

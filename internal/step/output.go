@@ -77,7 +77,8 @@ func (o *outlets) close() (err error) {
 // write takes nil at the end of the stream.
 func (o *outlet) write(data []byte) error {
 	const longestLine = 64 << 10
-	text := append(o.rest, data...)
+	o.rest = append(o.rest, data...)
+	text := o.rest
 	whole := bytes.LastIndexByte(text, '\n') + 1
 	if o.direct || data == nil || len(text)-whole > longestLine {
 		whole = len(text)

@@ -129,12 +129,13 @@ func (p *process) obey(w *wire) {
 	defer close(inputs)
 	go func() {
 		for data := range inputs {
-			if len(data) > 0 {
+			switch {
+			case len(data) > 0:
 				_, _ = p.in.Write(data) // A rank need not read.
-			} else if p.terminal {
+			case p.terminal:
 				const endOfFile = 4
 				_, _ = p.in.Write([]byte{endOfFile})
-			} else {
+			default:
 				closeAll(p.in)
 			}
 			_ = w.send(taken, nil)

@@ -105,6 +105,8 @@ func (s *State) unmet(spec *protocol.JobSpec) string {
 		return fmt.Sprintf("no host has GPUs of the type %s", spec.GPUType)
 	case none(func(h *Host) bool { return h.meets(spec) }):
 		return "no one host has its labels, partition and type of GPU together"
+	case none(func(h *Host) bool { return h.meets(spec) && h.Facts.Capacity.GPUs >= spec.GPUs }):
+		return "the hosts with enough GPUs lack its labels or are in another partition"
 	}
 	return ""
 }

@@ -151,6 +151,9 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 	default:
 		cause = fmt.Sprintf("no one host has both %v", spec.Footprint())
 	}
+	if len(spec.Partition) > 0 {
+		cause += " (its partition is " + either(spec.Partition) + ")"
+	}
 	return protocol.Invalid.Errorf("no host could ever fit the job: %s", cause)
 }
 
