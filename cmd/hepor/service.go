@@ -111,6 +111,7 @@ func showService(out *sheet, s protocol.Service) {
 	}
 	out.line("")
 	out.row("REPLICA", "STATE", "HOST", "ADDRESS", "REVISION", "TIME", "LOAD", "NOTE")
+	out.spares("TIME", "REVISION")
 	for _, r := range s.Replicas {
 		age := blank
 		if !r.Started.IsZero() {

@@ -33,6 +33,7 @@ func newServicesCommand() *cobra.Command {
 			}
 			return report(cmd, services, func(out *sheet) {
 				out.row("ID", "NAME", "USER", "HEALTHY", "REPLICAS", "LOAD", "REVISION", "ENERGY", "HOSTS", "NOTE")
+				out.spares("ENERGY", "REVISION", "USER")
 				for _, s := range services {
 					out.row(s.ID, s.Name, s.Owner, s.Healthy, boundsWords(s.Min, s.Max), loadWords(s.Load), s.Revision,
 						orBlank(s.Energy), abridged(replicaHosts(s)), cmp.Or(updateWords(s), s.Waiting))
