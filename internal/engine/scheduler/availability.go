@@ -59,7 +59,7 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 		for _, claim := range n.claims {
 			h.Spans = append(h.Spans, contracts.Span{Start: claim.start, End: claim.end, Held: claim.held})
 		}
-		h.Spans = s.closures(h.Spans, n, max(scale(reach, h.Pace)-scale(d.takes, h.Pace), 0))
+		h.Spans = s.closures(n.replicaSpans(h.Spans), n, max(scale(reach, h.Pace)-scale(d.takes, h.Pace), 0))
 	}
 	if usual.Peak() > 0 {
 		b.Forecast(min(horizon, s.now.Add(forecastReach)), func(at state.Time) protocol.CPU {
@@ -130,6 +130,20 @@ func (s *Scheduler) dropShunned(r *contracts.Request) {
 	if slots >= r.Tasks {
 		s.desk.nodes = slices.DeleteFunc(s.desk.nodes, func(n *Node) bool { return n.offer.Shunned })
 	}
+}
+
+// replicaSpans appends the room of a host's replicas, which their stays leave out since they never give it up.
+func (n *Node) replicaSpans(into []contracts.Span) []contracts.Span {
+	for _, attempt := range n.Host.Attempts() {
+		if attempt.Replica() == nil || attempt.Stop != "" {
+			continue
+		}
+		if n.Host.Exclusive() {
+			return append(into, contracts.Span{End: state.Never, Held: n.Host.Facts.Capacity})
+		}
+		into = append(into, contracts.Span{End: state.Never, Held: attempt.Reserved})
+	}
+	return into
 }
 
 // closures appends a host's maintenance, each begun some time early.

@@ -202,7 +202,7 @@ func (s *Scheduler) taken(e *entry, seat state.Seat, slot *state.Booking) string
 	// Predicted ends drift a little while the owner thinks, and that alone must not void the offer.
 	drift := min(state.QuoteLife, slot.Start.Sub(s.now)/10)
 	room := n.Host.Facts.Capacity.Minus(n.offer.Foreign)
-	host := contracts.Host{Booked: n.calendar()}
+	host := contracts.Host{Booked: n.calendar(), Spans: n.replicaSpans(nil)}
 	for _, stay := range n.stays {
 		host.Spans = append(host.Spans, contracts.Span{End: stay.end.Add(-drift), Held: stay.held})
 	}
