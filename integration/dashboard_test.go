@@ -197,6 +197,7 @@ func (v visit) readThePast() {
 	v.Click("nav a", "Energy")
 	v.See("figcaption", "Forecast")
 	v.See("td", "admin")
+	v.See(".note", "that had no price") // the hosts ran before the tariff was set
 	v.tabTo(".plot", "")
 	v.Type(kb.Home)
 	v.See("figcaption b", "W")

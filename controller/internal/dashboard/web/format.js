@@ -21,7 +21,11 @@ function scaled(...units) {
 export const watts = scaled([1, 'W'], [1e3, 'kW'], [1e6, 'MW']);
 export const energy = scaled([1, 'J'], [1e3, 'kJ'], [3.6e6, 'kWh'], [3.6e9, 'MWh']);
 export const bytes = scaled([1, 'B'], [2 ** 10, 'KiB'], [2 ** 20, 'MiB'], [2 ** 30, 'GiB'], [2 ** 40, 'TiB']);
-export const grams = scaled([1, 'g'], [1e3, 'kg'], [1e6, 't']);
+const mass = scaled([1e-3, 'mg'], [1, 'g'], [1e3, 'kg'], [1e6, 't']);
+export const grams = (value) => value === 0 ? '0\u00a0g' : mass(value);
+
+// energySoFar is for work that may still run, whose energy is settled only every five minutes.
+export const energySoFar = (joules, running) => joules ? `${running ? '≥\u00a0' : ''}${energy(joules)}` : blank;
 
 // duration gives the two largest units.
 export function duration(seconds) {

@@ -31,6 +31,8 @@ function reportOf({rows, total, saved, currency, baseline}, by) {
   ];
   return [
     table(columns, [...rows, {...total, kind: 'total'}]),
+    total.without_cost_joules > 0 && note(`The cost leaves out ${energy(total.without_cost_joules)} that had no price.`),
+    total.without_co2_joules > 0 && note(`The CO₂ leaves out ${energy(total.without_co2_joules)} that had no intensity.`),
     note(`${energy(saved.energy_joules)} was saved in this time. ${sentence(baseline)}`),
   ];
 }

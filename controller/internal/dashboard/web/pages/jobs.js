@@ -1,7 +1,7 @@
 // Everybody's jobs, newest first.
 
 import {h} from '../dom.js';
-import {clock, elapsed, energy, number} from '../format.js';
+import {clock, elapsed, energySoFar, number} from '../format.js';
 import {adviceList} from '../parts/advice.js';
 import {badge, choice, command, empty, heading, hostLinks, jobLink, table} from '../parts/layout.js';
 import {pagedList} from '../parts/paged.js';
@@ -17,7 +17,7 @@ const columns = [
   ['Cores', (job) => [job.tasks > 1 && `${number(job.tasks)} × `, number(job.cores)], 'figure wide'],
   ['Submitted', (job) => clock(job.submitted), 'figure wide'],
   ['Ran', (job) => elapsed(job.started, job.ended), 'figure wide'],
-  ['Energy', (job) => energy(job.energy_joules || null), 'figure'],
+  ['Energy', (job) => energySoFar(job.energy_joules, job.state === 'running'), 'figure'],
 ];
 
 const states = [['', 'All'], ['running', 'Running'], ['pending', 'Pending'], ['failed', 'Failed']];

@@ -1,7 +1,7 @@
 // Services: the list of all, and one's replicas with its load and forecast.
 
 import {h, show} from '../dom.js';
-import {blank, clock, energy, number, sentence} from '../format.js';
+import {blank, clock, energySoFar, number, sentence} from '../format.js';
 import {chart} from './chart.js';
 import {badge, card, hostLinks, jobLink, note, table} from './layout.js';
 import {forecastLine, pointsOf} from './usage.js';
@@ -19,7 +19,7 @@ const serviceColumns = [
   ['Bounds', (s) => `${s.min_replicas} to ${s.max_replicas}`, 'wide'],
   ['Owner', (s) => s.owner, 'wide'],
   ['Load', loadOf, 'figure wide'],
-  ['Energy', (s) => energy(s.energy_joules || null), 'figure'],
+  ['Energy', (s) => energySoFar(s.energy_joules, true), 'figure'],
 ];
 
 // serviceList stays empty while there are no services.
@@ -45,7 +45,8 @@ function loadSeries({history, forecast, capacity, load, step_s: step}) {
   const now = Date.now();
   const past = [...pointsOf(history, 'peak').filter(([x]) => x < now), ...load === null ? [] : [[now, load]]];
   const from = Math.min(past[0]?.[0] ?? now, now - 60e3);
-  const until = now + (now - from) / 4;
+  const horizon = pointsOf(forecast, 'peak').at(-1)?.[0] ?? now;
+  const until = Math.max(now, Math.min(now + (now - from) / 4, horizon));
   const coming = (key) => past.length > 0 ? forecastLine(past.at(-1), pointsOf(forecast, key), until) : [];
   return {from, now, until, series: [
     {name: 'Peak load', style: 'area second', points: past, gap: step * 2500},
