@@ -11,8 +11,8 @@ func TestEnergyIsRatedAtTheTimeWhenItWasDrawn(t *testing.T) {
 	const kWh = 3_600_000_000
 	s := oneHost(t)
 	began := s.Clock.Add(time.Minute)
-	at := func(hours time.Duration, commands ...Command) {
-		s.Clock = began.Add(hours*time.Hour - time.Second)
+	at := func(hours int, commands ...Command) {
+		s.Clock = began.Add(time.Duration(hours)*time.Hour - time.Second)
 		batch := Batch{At: s.Clock.Add(time.Second)}
 		for _, command := range commands {
 			batch.Entries = append(batch.Entries, Entry{Command: command})

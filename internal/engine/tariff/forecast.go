@@ -42,7 +42,7 @@ func (s *Signal) forecast() {
 	if last == s.end { // the last point says more than the mean of its slot
 		past[count-1] = latest - usual[(phase+count-1)%slotsInWeek]
 	} else {
-		past, last = append(past, latest-usual[(phase+count)%slotsInWeek]), last+slot
+		past, last = slices.Insert(past, len(past), latest-usual[(phase+count)%slotsInWeek]), last+slot
 		if s.end < last {
 			s.line.add(s.end, Rate(latest))
 		}

@@ -81,7 +81,7 @@ func (s *Signal) Extended(quantity protocol.Quantity, points []protocol.RatePoin
 func (s *Signal) deriveSeries() {
 	s.line, s.gaps = newSteps(len(s.Series)+slotsAhead+1), nil
 	// The last point holds as long as the shorter of the two before it did, so that a gap does not stretch it.
-	step, earlier := hour, int64(longestSpan)
+	step, earlier := hour, longestSpan
 	for i, point := range s.Series {
 		s.line.add(point.From, point.Rate)
 		if i == 0 {
