@@ -247,6 +247,7 @@ func (o *Orchestrator) wakeForMove(h *Host, attempt *state.Attempt) {
 
 func (o *Orchestrator) migrate(move *consolidation.Move) *state.Migrate {
 	attempt := o.moves.attempts[move.Task.ID]
+	o.scheduler.Expect(o.moves.hosts[move.To].node, attempt.Reserved.CPU)
 	return &state.Migrate{
 		Job: attempt.Job().ID, Task: attempt.Task, Host: move.To.Name, Platform: move.Platform,
 		Attempt: o.scheduler.NextAttempts(1),

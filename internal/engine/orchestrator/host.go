@@ -51,6 +51,8 @@ type Host struct {
 	switchFailure string
 	// inherited is a sleep that an earlier leader began.
 	inherited protocol.IntentID
+	// unheeded is set if an earlier leader was still waiting out Host.Unheeded. Engine time may leap at an election.
+	unheeded bool
 	// agentHalts and agentCaps are set once the BMC has turned out not to offer these.
 	agentHalts, agentCaps bool
 	limit                 protocol.Watts
@@ -145,7 +147,7 @@ func (o *Orchestrator) Heard(h *Host) {
 		o.challenge(h)
 		o.trust.recount = o.trust.recount || h.silence.suspect
 	}
-	h.agent, h.agentSince, h.silence = Live, o.now, silence{}
+	h.agent, h.agentSince, h.silence = Live, o.now, silence{unseen: h.silence.unseen}
 	o.touch(h)
 }
 
@@ -177,7 +179,7 @@ func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool)
 	h.conditions = report.Conditions
 	// A delayed report may withdraw a confirmation, but only an answer may give one.
 	if h.answered {
-		h.confirmed = report.Confirmed
+		h.confirmed, h.silence.unseen = report.Confirmed, protocol.Resources{}
 	} else if report.Confirmed != h.confirmed {
 		h.confirmed = 0
 	}

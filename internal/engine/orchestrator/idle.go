@@ -102,7 +102,7 @@ func (o *Orchestrator) needed(h *Host) bool {
 	if from == state.Never {
 		return false
 	}
-	if h.inherited != 0 && !o.reached(h, o.began.Add(inheritedQuiet)) {
+	if !o.reached(h, o.quietUntil(h)) {
 		return true // only that keeps the job off it, and asleep it would be woken again at once
 	}
 	model := h.Model()

@@ -11,17 +11,17 @@ import (
 // offer tells the scheduler whether a host can be had, and when.
 func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 	offer := o.standing(h)
-	if h.inherited != 0 && offer.Standing != scheduler.Unavailable && !o.reached(h, o.began.Add(inheritedQuiet)) {
-		offer.From = max(offer.From, o.began.Add(inheritedQuiet))
+	if until := o.quietUntil(h); offer.Standing != scheduler.Unavailable && !o.reached(h, until) {
+		offer.From = max(offer.From, until)
 		if offer.Standing == scheduler.Ready {
 			offer.Standing = scheduler.Coming
 		}
 	}
-	if offer.Standing == scheduler.Unavailable {
-		offer.Foreign = h.conditions.Foreign.Plus(h.silence.unseen) // it still counts against the watt budgets
+	// Even on a host that cannot be had, this counts against the watt budgets.
+	if offer.Foreign = h.conditions.Foreign.Plus(h.silence.unseen); offer.Standing == scheduler.Unavailable {
 		return offer
 	}
-	offer.Foreign, offer.Heat, offer.Shunned = h.conditions.Foreign, h.heat(), o.shunned(h)
+	offer.Heat, offer.Shunned = h.heat(), o.shunned(h)
 	offer.Barred, offer.Slack = o.barred(h), o.weighLoad(h)
 	_, offer.Closes = o.nextWindow(h)
 	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||

@@ -91,6 +91,7 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 		// An earlier leader may have set a cap.
 		capInDoubt: len(o.state.Settings.Budgets) > 0 && o.state.Settings.Mode == protocol.Act && host.Boot != "",
 	}
+	h.unheeded = host.Unheeded != 0 && o.state.Clock.Time < host.Unheeded.Add(inheritedQuiet)
 	freeze := o.state.Freeze
 	if host.Power == protocol.PowerUnknown && freeze != nil && host.Since.Time >= freeze.Since.Time {
 		h.known = protocol.PowerOn // it is among those whose silence began the freeze
@@ -181,6 +182,7 @@ func (o *Orchestrator) Committed(global bool) {
 		o.touch(h)
 	}
 	o.awaited = o.awaited[:0]
+	o.scheduler.ForgetExpected()
 	if global {
 		o.scheduler.Reconsider()
 		o.trust.recount, o.spares.at = true, o.now

@@ -20,7 +20,7 @@ type silence struct {
 	// suspect marks a host that fell silent with many others, and dismissed one that an administrator has cleared.
 	suspect, dismissed bool
 	told               bool
-	// unseen is what the duplicates that were given up may still use.
+	// unseen is what the duplicates that were given up may still use, until the agent has answered again.
 	unseen protocol.Resources
 }
 
@@ -44,7 +44,7 @@ func (t *trust) next(o *Orchestrator) state.Time {
 func (o *Orchestrator) BusLost() {
 	o.trust.since, o.trust.fresh = o.now, false
 	for _, h := range o.hosts {
-		h.agent, h.agentSince, h.silence = Unheard, o.now, silence{}
+		h.agent, h.agentSince, h.silence = Unheard, o.now, silence{unseen: h.silence.unseen}
 		o.challenge(h)
 		o.count(h, h.booting, h.known == protocol.PowerOn)
 		o.touch(h)

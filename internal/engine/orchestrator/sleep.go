@@ -18,6 +18,17 @@ const (
 	withdrawn = "its agent withdrew its word that the host is empty"
 )
 
+// quietUntil returns until when a request to switch a host off may still be on its way, so that it must get no work.
+func (o *Orchestrator) quietUntil(h *Host) (until state.Time) {
+	if h.Unheeded != 0 {
+		until = h.Unheeded.Add(inheritedQuiet)
+	}
+	if h.inherited != 0 || h.unheeded {
+		until = max(until, o.began.Add(inheritedQuiet))
+	}
+	return until
+}
+
 // pursueSleep sees a sleep through its phases (rule 2).
 func (o *Orchestrator) pursueSleep(h *Host) {
 	if h.Intent.Phase == state.Asking {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -13,6 +14,13 @@ type ledger struct {
 	left, trial []protocol.Watts
 	// refused is set when a budget has cut an option short.
 	refused bool
+	// moves have been proposed, and are not in the state yet.
+	moves []move
+}
+
+type move struct {
+	to  *Node
+	cpu protocol.CPU
 }
 
 // draw is a host's line in the ledger.
@@ -30,7 +38,7 @@ func planned(n *Node, cpu protocol.CPU) protocol.Watts {
 	}
 	loaded := model.Watts.At(float64(cpu) / float64(host.Facts.Capacity.CPU))
 	switch {
-	case host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown:
+	case host.Power == protocol.PowerOn: // one whose power is unknown may still be booting
 		return max(loaded, model.Shutdown.Watts)
 	case host.Power == protocol.PowerOff && cpu == 0 && !n.admitted:
 		return model.OffWatts
@@ -60,6 +68,9 @@ func (l *ledger) reset(s *Scheduler) {
 				n.draw.budgets, l.left[i] = append(n.draw.budgets, i), l.left[i]-n.draw.watts
 			}
 		}
+	}
+	for _, m := range l.moves {
+		l.spend(m.to, m.cpu)
 	}
 }
 
@@ -146,15 +157,31 @@ func (s *Scheduler) AdmitBoot(n *Node) bool {
 		return true
 	}
 	s.ledger.reset(s)
-	for _, place := range s.plan.Places {
-		if job := s.state.Jobs[place.Job]; job != nil && place.First > s.state.LastAttempt {
-			return false // its watts are not in the state yet
-		}
+	if s.placing() {
+		return false
+	}
+	if slices.ContainsFunc(n.draw.budgets, func(i int) bool { return s.ledger.left[i] < 0 }) {
+		return false // even if its boot is counted already, as it is while its power is unknown
 	}
 	n.admitted = true
 	n.admitted = charge(s.ledger.left, n, planned(n, 0)-n.draw.watts)
 	return n.admitted
 }
+
+// placing reports whether the latest round's placements, and so their watts, are not in the state yet.
+func (s *Scheduler) placing() bool {
+	return slices.ContainsFunc(s.plan.Places, func(place *state.Place) bool {
+		return s.state.Jobs[place.Job] != nil && place.First > s.state.LastAttempt
+	})
+}
+
+// Expect counts the target of a migration against the budgets until ForgetExpected.
+func (s *Scheduler) Expect(n *Node, cpu protocol.CPU) {
+	s.ledger.moves = append(s.ledger.moves, move{n, cpu})
+}
+
+// ForgetExpected says that the migrations that were proposed have been applied or refused.
+func (s *Scheduler) ForgetExpected() { s.ledger.moves = s.ledger.moves[:0] }
 
 // AdmitLoad reports whether the budgets allow more work on a host, on top of what the state holds and of all that it
 // has admitted since the last call with fresh set.
@@ -163,7 +190,7 @@ func (s *Scheduler) AdmitLoad(n *Node, cpu protocol.CPU, fresh bool) bool {
 		s.ledger.reset(s)
 	}
 	s.ledger.beginTrial()
-	if s.ledger.afford(n, cpu, 1) == 0 {
+	if len(s.ledger.budgets) > 0 && s.placing() || s.ledger.afford(n, cpu, 1) == 0 {
 		return false
 	}
 	s.ledger.spend(n, cpu)

@@ -36,6 +36,8 @@ type Host struct {
 
 	Intent *Intent `json:"intent,omitempty"`
 	Hold   *Hold   `json:"hold,omitempty"`
+	// Unheeded is when the last request to switch it off was decided, if that sleep ended without the host being off.
+	Unheeded Time `json:"unheeded,omitempty"`
 	// Drain, if set, says why the host gets no new work.
 	Drain string `json:"drain,omitempty"`
 	// Fault, if set, says why Hepor no longer switches the host.

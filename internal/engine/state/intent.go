@@ -231,12 +231,20 @@ func (c *CallOff) apply(s *State) *protocol.Error {
 	return nil
 }
 
+// dropIntent ends an intent of a host that is not off. A request that has gone out may still take effect.
+func (h *Host) dropIntent() {
+	if i := h.Intent; i != nil && (i.Phase == ShuttingDown || i.Phase == Forcing) && h.Config.Control.Driver.Senses() {
+		h.Unheeded = i.Since
+	}
+	h.Intent = nil
+}
+
 func (c *GiveUp) apply(s *State) *protocol.Error {
 	host, err := s.pursuing(c.Host, c.Intent)
 	if err != nil {
 		return err
 	}
-	host.Intent = nil
+	host.dropIntent()
 	s.setPower(host, c.Power)
 	s.markFaulty(host, c.Cause)
 	return nil

@@ -59,7 +59,8 @@ func (c *Boot) apply(s *State) *protocol.Error {
 	}
 	s.setPower(host, protocol.PowerOn)
 	s.loseAll(host, "the host restarted")
-	host.Boot, host.BootSerial, host.Intent, host.IdleSince = c.Boot, c.Serial, nil, s.Clock.Time
+	host.dropIntent()
+	host.Boot, host.BootSerial, host.IdleSince = c.Boot, c.Serial, s.Clock.Time
 	host.Energy.IdleCounter = protocol.Energy{}
 	s.tell(protocol.EventPower, host.Name, "%s is on", host.Name)
 	return nil
