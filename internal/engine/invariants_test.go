@@ -62,7 +62,7 @@ func (w *world) checkStep(l *leader, now state.Time, out *engine.Output) {
 		w.fail("the engine asks to be woken %v ago", now.Sub(out.Wake))
 	}
 	if l.steps++; l.steps > 100+20*len(w.machines) {
-		w.fail("the engine has stepped %d times in a second", l.steps)
+		w.fail("the engine has stepped %d times in a second, last for %v and %v", l.steps, w.applied, l.inbox)
 	}
 }
 
@@ -222,15 +222,23 @@ func (w *world) checkBudgets(raised *machine) {
 			}
 		}
 		if counts(raised) && drawn > budget.Watts && !w.books.meddled {
+			for _, m := range w.machines {
+				host := w.state.Host(m.name)
+				w.say("? %s is %s at %v, and recorded as %s with %v", m.name, m.power, m.admitted(), host.Power, host.Reserved())
+			}
 			w.fail("%s brings the draw to %v, over the budget of %v", raised.name, drawn, budget.Watts)
 		}
 	}
 }
 
-// admitted is the part of a machine's draw that admission answers for. The rest is left to caps: a boot by hand, a
-// shrunk task's use beyond its size, and a duplicate that an earlier leader gave up.
+// admitted is the part of a machine's draw that admission answers for. It cannot for a boot by hand, a host without a BMC
+// that confirmed a shutdown and fell silent but stayed on, a shrunk task's use beyond its size, or a duplicate that an
+// earlier leader gave up.
 func (m *machine) admitted() protocol.Watts {
-	if m.byHand {
+	if host := m.w.state.Host(m.name); host.Inferred && m.power != protocol.PowerOff {
+		m.unbidden = true
+	}
+	if m.unbidden {
 		return m.model.OffWatts
 	} else if m.power != protocol.PowerOn {
 		return m.watts()

@@ -57,8 +57,8 @@ type machine struct {
 	bmcCap         protocol.Watts
 	// bmcFree is when the BMC will have served its queue, and bmcHung until when it takes no request.
 	bmcFree, bmcHung time.Duration
-	// byHand is set from when a person switches it on until it is off.
-	byHand bool
+	// unbidden is set from when it is on without Hepor having admitted that, until it is off.
+	unbidden bool
 
 	// core is nil while the machine is not on. While the agent has crashed, nothing comes of what it is told.
 	core       *agentcore.Core
@@ -129,7 +129,7 @@ func (m *machine) meter() {
 func (m *machine) setPower(power protocol.Power) {
 	m.meter()
 	m.power, m.core, m.crashed, m.tasks = power, nil, false, nil
-	m.byHand = m.byHand && power != protocol.PowerOff
+	m.unbidden = m.unbidden && power != protocol.PowerOff
 	m.conditions = protocol.Conditions{Unready: m.conditions.Unready}
 	m.changes++
 }

@@ -41,7 +41,7 @@ func (w *world) linked(m *machine) bool {
 // hear notes a sign of life, with the report that it was, if any.
 func (w *world) hear(m *machine, report *protocol.Report) {
 	for _, l := range [...]*leader{w.leader, w.stale} {
-		if l == nil {
+		if l == nil || l.deaf {
 			continue
 		}
 		v := w.viewOf(l, m)
@@ -70,7 +70,9 @@ func (w *world) tick() {
 	if w.leader == nil {
 		return
 	}
-	w.leader.steps = 0
+	if w.leader.steps = 0; w.stale != nil {
+		w.stale.steps = 0
+	}
 	beat := w.now%w.state.Settings.Heartbeat.Std() == 0
 	for _, m := range w.machines {
 		v, host := w.view(m), w.state.Host(m.name)

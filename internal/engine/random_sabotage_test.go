@@ -33,6 +33,7 @@ var sabotages = []struct {
 		{"orchestrator/sleep.go", "pursueSleep(h *Host) {", `@ if BROKEN && h.inherited == h.Intent.ID {
 			o.callOff(h, "another leader began it"); return };`},
 		{"state/intent.go", "if host.Intent.Phase != Asking {", "if BROKEN { s.setPower(host, protocol.PowerOn) } else @"},
+		{"orchestrator/sleep.go", "if h.inherited != 0", "@ && !BROKEN"},
 	}},
 	{"a BMC that was caught lying is believed", []edit{
 		{"orchestrator/observe.go", `(h.Fault == "" || len(h.Attempts()) == 0)`, "(BROKEN || @)"},
@@ -50,7 +51,7 @@ var sabotages = []struct {
 		{"state/progress.go", "case result.Succeeded() &&", `case BROKEN && hostFailed, result.Succeeded() &&`},
 	}},
 	{"a new leader forgets the queue", []edit{
-		{"engine.go", "range s.JobsInOrder() {", "@ if BROKEN && job.Service == nil { continue };"},
+		{"engine.go", "range s.JobsInOrder() {", "@ if BROKEN && job.Service == nil && job.Started.IsZero() { continue };"},
 	}},
 	{"a host promises a core too many", []edit{
 		{"state/host.go", "return h.Facts.Capacity.Minus(h.reserved)",

@@ -76,6 +76,8 @@ type storm struct {
 	// submits are the verbs so far that a client could repeat, and load is what the metered service is asked for.
 	submits []string
 	load    float64
+	// chosenDelay is the longest that a user has chosen to wait, by a contract that was not marked as late.
+	chosenDelay time.Duration
 	// ahead is the furthest that the wall clock has been set forward.
 	ahead time.Duration
 }
@@ -189,7 +191,7 @@ func (s *storm) heal() {
 func (s *storm) requireProgress() {
 	await := func(what string, done func() bool) {
 		for end := s.now + 12*time.Hour; !done(); s.run(time.Minute) {
-			if s.now > end {
+			if s.now > end+s.chosenDelay {
 				s.do("show jobs a b c d e f")
 				s.fail("%s", what)
 			}

@@ -48,17 +48,27 @@ func (s *storm) partition(m *machine) {
 		s.play("bus down; wait %s; bus up", s.pick("10s", "3m"))
 	case 1:
 		s.suffer(bmcDown, s.machines...)
-	case 2, 3:
+	case 2:
+		s.strand(kind)
+	case 3, 4:
 		s.suffer(kind, slices.DeleteFunc(slices.Clone(s.machines), func(*machine) bool { return s.oneIn(3) })...)
 	default:
 		s.suffer(kind, m)
 	}
 }
 
+// strand starts a task with a lease, and cuts off its host.
+func (s *storm) strand(kind fault) {
+	s.play("submit 10m lease=%s priority=9; wait 45s", s.pick("30s", "5m"))
+	if attempt := s.state.Running(s.state.LastJob, 0); attempt != nil {
+		s.suffer(kind, s.machine(string(attempt.Host)))
+	}
+}
+
 func (s *storm) pressButton(m *machine) {
 	s.say("> %s is started by hand", m.name)
 	m.boot()
-	m.byHand = true
+	m.unbidden = true
 }
 
 // crashHost cuts the power of a machine or of all, or resets one.
@@ -93,21 +103,27 @@ func (s *storm) elect(*machine) {
 		return
 	}
 	delay := time.Duration(s.random.Int64N(int64(staleFor)))
-	s.say("> another leader; the old one goes on (its batch is committed: %t, which it hears in %v)", commit, delay)
+	s.leader.deaf = !s.oneIn(3)
+	s.say("> another leader; the old one goes on (deaf: %t; committed: %t, in %v)", s.leader.deaf, commit, delay)
 	s.usurp(commit, delay)
 }
 
 // troubleSwitch waits for a sleep or a wake to be proposed, and then upsets it.
 func (s *storm) troubleSwitch(m *machine) {
-	s.play("hold %s %s", m.name, s.pick("goal=off +once", "goal=off +once", "goal=on for=2m"))
-	switches := func(entry state.Entry) bool {
-		return slices.Contains([]string{"sleep", "advance", "wake"}, state.Name(entry.Command)) && s.oneIn(2)
+	for tries := 0; tries < 5 && (len(m.tasks) > 0 || !m.config.Sleep); tries++ {
+		m = s.host()
 	}
-	var seen *state.Batch
-	s.runUntil(time.Minute, func() bool {
-		fresh := s.leader.inFlight != nil && s.leader.inFlight != seen
-		seen = s.leader.inFlight
-		return fresh && slices.ContainsFunc(seen.Entries, switches)
+	if m.power == protocol.PowerOff {
+		s.play("hold %s goal=on for=2m; wait %s", m.name, s.pick("0s", "45s", "45s"))
+	}
+	step := "wake"
+	if m.power == protocol.PowerOn {
+		step = s.pick("sleep", "advance", "advance")
+		s.play("hold %s goal=off +once", m.name)
+	}
+	switches := func(entry state.Entry) bool { return state.Name(entry.Command) == step }
+	proposed := s.runUntil(20*time.Second, func() bool {
+		return s.leader.inFlight != nil && slices.ContainsFunc(s.leader.inFlight.Entries, switches)
 	})
 	switch s.random.IntN(5) {
 	case 0:
@@ -117,10 +133,10 @@ func (s *storm) troubleSwitch(m *machine) {
 	case 2:
 		s.crashAgent(m)
 	}
-	if !s.oneIn(3) {
+	if proposed && !s.oneIn(4) {
 		s.elect(m)
 	}
-	s.play("resume %s; submit 1m on=%[1]s", m.name)
+	s.play("resume %s; submit 1m priority=9 on=%[1]s", m.name)
 }
 
 // jump sets the controllers' wall clock, which the next leader also takes for the time that has passed.

@@ -91,7 +91,13 @@ func (s *storm) contract() {
 	name := fmt.Sprint("q", int64(s.now))
 	s.play("quote %s %s; wait %s", name, job, s.pick("1s", "1s", "1m"))
 	for range 1 + s.random.IntN(2) {
-		s.play("accept %s %s", name, s.pick("1", "1", "2", "3"))
+		offer := s.number(s.pick("1", "1", "2", "3"))
+		if q := s.state.Contracts.Quote(protocol.QuoteID(name)); q != nil && offer <= len(q.Offers) {
+			if terms := q.Offers[offer-1]; !terms.Promise.Late {
+				s.chosenDelay = max(s.chosenDelay, terms.Slot.Start.Sub(q.Made.Time))
+			}
+		}
+		s.play("accept %s %d", name, offer)
 	}
 }
 

@@ -25,7 +25,7 @@ type world struct {
 	// chaos, while set, drops, delays and repeats messages and slows commits.
 	chaos *rand.Rand
 
-	// state is read back from its snapshot at every election, and gets each batch as the log stores it. replica never is,
+	// state is read back from its snapshot at every election, and gets batches as the log stores them. replica never is,
 	// and gets the engine's own commands, as in a replay.
 	state, replica *state.State
 	// stale has been deposed, and does not know it.
@@ -38,7 +38,8 @@ type world struct {
 	needs         map[string]need
 	backup        []byte
 
-	books books
+	books   books
+	commits int
 	// applied is the names of the commands in the last batch.
 	applied    []string
 	transcript []string
@@ -61,6 +62,8 @@ type leader struct {
 	inFlight *state.Batch
 	wake     state.Time
 	views    map[*machine]*view
+	// deaf is set in a stale one that no agent reaches.
+	deaf bool
 	// steps counts those of the present second.
 	steps int
 }
@@ -151,8 +154,8 @@ func (w *world) depose(commit bool) (result *state.Result) {
 // staleFor is how long a deposed leader may go on acting: the bound of power safety rule 2.
 const staleFor = 10 * time.Second
 
-// usurp elects another leader behind the back of the present one, which goes on hearing agents and giving orders, and
-// can commit nothing more. If its batch in flight is committed, it learns of that after a delay.
+// usurp elects another leader behind the back of the present one, which goes on giving orders and can commit nothing
+// more. If its batch in flight is committed, it learns of that after a delay.
 func (w *world) usurp(commit bool, delay time.Duration) {
 	l := w.leader
 	if result := w.depose(commit); result != nil {
@@ -270,10 +273,14 @@ func (w *world) apply(encoded []byte) {
 }
 
 func (w *world) commit(proposed *state.Batch) *state.Result {
-	encoded, err := proposed.Encode()
-	w.must(err)
-	batch, err := state.DecodeBatch(encoded)
-	w.must(err)
+	batch := *proposed
+	if w.tail == 0 || w.commits%4 == 0 { // encoding would be a fifth of a random run's time
+		encoded, err := proposed.Encode()
+		w.must(err)
+		batch, err = state.DecodeBatch(encoded)
+		w.must(err)
+	}
+	w.commits++
 	result := w.state.Apply(batch)
 	w.checkResults(result, w.replica.Apply(*proposed))
 	w.applied = w.applied[:0]
