@@ -39,30 +39,33 @@ var questions = []question{
 	{"jobs/3/explanation", submitted + " state started ended exit_code energy_joules attempts"},
 	{"jobs/2/receipt", ""}, {"jobs/3/tasks/0/output", "stdout stderr"},
 	{"jobs/4/explanation", submitted}, {"jobs/5/explanation", submitted}, {"jobs/6/explanation", submitted + " service"},
-	{"jobs/7/explanation", submitted + " contract promised"}, {"jobs/8/explanation", submitted + " state held"},
+	{"jobs/7/explanation", submitted + " contract.promised"}, {"jobs/8/explanation", submitted + " state held"},
 	{"jobs/9/explanation", submitted + " state array"},
-	{"events?job=3", ""}, {"services", "id name min_replicas max_replicas"}, {"hosts/h1", "name config facts"},
-	{"users", "name role"}, {"settings", ""}, {"tariff", "currency price carbon plan"}, {"maintenance", ""},
+	{"events?kind=audit&before=12", ""}, {"services", "id name min_replicas max_replicas"},
+	{"hosts/h1", "name config arch model cores memory_bytes"},
+	{"users", "name role"}, {"settings", ""}, {"maintenance", ""},
+	{"tariff", "currency price.constant price.timetable price.time_zone"},
 }
 
-// pick keeps the question's fields of an answer. Of an object that has none of them it keeps all.
-func (q question) pick(answer any) any {
+// pick keeps some fields of an answer, or of each of its items. A dot leads into a field.
+func pick(answer any, fields ...string) any {
 	switch answer := answer.(type) {
 	case []any:
 		for i := range answer {
-			answer[i] = q.pick(answer[i])
+			answer[i] = pick(answer[i], fields...)
 		}
 	case map[string]any:
-		picked := map[string]any{}
-		for _, field := range strings.Fields(q.Fields) {
-			if value, has := answer[field]; has && field == "spec" {
-				picked[field] = value
-			} else if has {
-				picked[field] = q.pick(value)
-			}
+		inner := map[string][]string{}
+		for _, field := range fields {
+			name, rest, _ := strings.Cut(field, ".")
+			inner[name] = append(inner[name], strings.Fields(rest)...)
 		}
-		if len(picked) > 0 {
-			return picked
+		for name, value := range answer {
+			if rest, kept := inner[name]; kept || len(fields) == 0 {
+				answer[name] = pick(value, rest...)
+			} else {
+				delete(answer, name)
+			}
 		}
 	}
 	return answer
@@ -157,6 +160,14 @@ func unpack(t *testing.T, file string) *site {
 	must(t, os.Chmod(s.path("seal.key"), 0o600))
 	must(t, os.Chmod(s.clientFile, 0o600))
 	return s
+}
+
+func TestTheCheckOfAReleaseCanFail(t *testing.T) {
+	value := func(text string) any { return decoded[any](t, []byte(text), nil) }
+	missing := lacks("", value(`{"a": [1, 2], "b": {"c": "x"}, "d": 1}`), value(`{"a": [1], "b": {}, "d": 1, "e": 2}`))
+	if slices.Sort(missing); !slices.Equal(missing, []string{".a.1 was 2, and is <nil>", ".b.c was x, and is <nil>"}) {
+		t.Errorf("got %q", missing)
+	}
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {

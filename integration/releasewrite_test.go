@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -32,7 +33,11 @@ func TestWriteRelease(t *testing.T) {
 	gate := s.furnish()
 	recorded := record{}
 	for _, question := range questions {
-		recorded = append(recorded, answered{question.Path, question.pick(s.get(question.Path))})
+		answer := pick(s.get(question.Path), strings.Fields(question.Fields)...)
+		if len(lacks("", answer, nil)) == 0 {
+			t.Fatalf("%s says nothing", question.Path)
+		}
+		recorded = append(recorded, answered{question.Path, answer})
 	}
 	s.hepor("backup", s.path("backup"))
 	ctl.stop(syscall.SIGTERM)
@@ -65,7 +70,13 @@ func (s *site) furnish() (gate int) {
 	s.hepor("host", "set", "h1", "--watts", "50,150")
 	s.hepor("user", "add", "builder", "--account", "builder")
 	s.hepor("tariff", "set", "price", "0.22", "mon-fri 07:00-20:00=0.34", "--currency", "EUR")
-	s.hepor("tariff", "set", "carbon", "380")
+	// The grid is about to be cleaner, so that a flexible job is booked for later.
+	var carbon protocol.SeriesRequest
+	for hour, grams := range []float64{500, 500, 500, 100, 100, 100, 100, 100} {
+		at := time.Now().Truncate(time.Hour).Add(time.Duration(hour) * time.Hour)
+		carbon.Points = append(carbon.Points, protocol.RatePoint{Time: at, Value: grams})
+	}
+	must(s, api.ExtendTariff(ctx, protocol.Carbon, carbon))
 	s.hepor("maintenance", "add", "--from", "2099-01-01T08:00", "--for", "4h", "--reason", "new switch")
 	for _, end := range []string{"0", "0", "3"} {
 		_, err := api.Wait(ctx, submit("ended", "echo $WORD; echo oops >&2; sleep 0.4; exit "+end, nil), nil)
@@ -77,10 +88,13 @@ func (s *site) furnish() (gate int) {
 	submit("service", "exec sleep 600", func(j *protocol.JobSpec) {
 		j.Service = &protocol.ServiceSpec{Min: 1, Max: 2, Health: protocol.HealthCheck{Kind: protocol.HealthNone}}
 	})
-	submit("booked", "true", func(j *protocol.JobSpec) {
-		j.Flexibility = &protocol.Flexibility{Window: protocol.DefaultWindow, Contract: protocol.ContractDelayed}
+	booked := submit("booked", "true", func(j *protocol.JobSpec) {
+		j.Flexibility = &protocol.Flexibility{Window: protocol.DefaultWindow, Minimise: protocol.LeastCarbon}
 		j.Estimate = protocol.Duration(time.Minute)
 	})
+	if job, err := api.Job(ctx, booked); err != nil || job.Contract.Promised.Kind != protocol.ContractDelayed {
+		s.Fatalf("the job is not booked for later: %+v, %v", job.Contract, err)
+	}
 	submit("waiting", "echo $WORD", func(j *protocol.JobSpec) { j.Hold = true })
 	submit("array", "true", func(j *protocol.JobSpec) {
 		must(s, errors.Join(j.Array.UnmarshalText([]byte("1-3%2")), j.After.UnmarshalText([]byte("8"))))
