@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -78,17 +79,18 @@ func BenchmarkMakingAnew(b *testing.B) {
 	size := image.History.Size()
 	must(image.Write(snapshot), image.Close(), s.Close())
 	var checking, making time.Duration
+	testenv.OwnThread(b)
 	for b.Loop() {
-		began := time.Now()
+		began := testenv.ThreadCPU()
 		_, _, err = archive.Read(io.NewSectionReader(snapshot, 0, 2*size), nil)
-		checking = time.Since(began)
+		checking = testenv.ThreadCPU() - began
 		s, err2 = Open(path)
 		must(err, err2)
 		_, _, err = s.Load(io.NewSectionReader(snapshot, 0, 2*size))
-		making = time.Since(began) - checking
+		making = testenv.ThreadCPU() - began - checking
 		must(err, s.Close())
 	}
 	b.ReportMetric(float64(size)/float64(protocol.MiB), "MiB")
-	b.ReportMetric(checking.Seconds(), "s/check")
-	b.ReportMetric(making.Seconds(), "s/copy")
+	b.ReportMetric(checking.Seconds(), "CPU-s/check")
+	b.ReportMetric(making.Seconds(), "CPU-s/copy")
 }

@@ -188,7 +188,7 @@ func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
 		if index <= s.index {
 			return io.Discard, nil
 		}
-		incoming, err = os.OpenFile(s.path+incomingSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		incoming, err = os.OpenFile(s.path+incomingSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		return incoming, err
 	})
 	if incoming == nil {
@@ -201,6 +201,7 @@ func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
 	s.file.Lock()
 	defer s.file.Unlock()
 	old := s.db
+	_ = os.Remove(s.path) // ext4 starts writing a file out when it is renamed over another
 	if err = os.Rename(incoming.Name(), s.path); err == nil {
 		err = s.open()
 	}
