@@ -142,7 +142,7 @@ func (s *storm) setUp() {
 	s.play("set move_cooldown=%s; set move_deadline=1m; set oversubscribe=%s; set right_sizing=act; set scale_window=5m",
 		s.pick("0", "30m"), s.pick("1", "1", "2"))
 	s.play("quota user=bo %s; rates price 30 10 40 5 20 step=30m", s.pick("tasks=3", "cores=4", "cores=6 tasks=4"))
-	s.play("needs sized cores=0.5,1 memory=512MiB; service v replicas=1-3; metered replicas=1-3")
+	s.play("needs sized cores=0.5,1 memory=512MiB; service v replicas=1-3; service m metric=requests replicas=1-3")
 	s.play("%s wait 1s", strings.Repeat("submit 20s name=sized cores=2 memory=3GiB tasks=2; wait 30s;", 3))
 	s.chaos = s.random
 	s.offerLoad()
