@@ -51,7 +51,7 @@ func showSizeAdvice(out *sheet, all []protocol.SizeAdvice, user string) {
 		if user != "" {
 			none += " of " + strconv.Quote(user)
 		}
-		out.line(none + " has been seen to ask for too much or too little. That takes two runs of one name, or a kill.")
+		out.line("%s has been seen to ask for too much or too little. That takes two runs of one name, or a kill.", none)
 		return
 	}
 	out.row("USER", "JOB", "RUNS", "ASKS", "ASKED", "USED", "SUGGESTED", "AT STAKE", "NOTE")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -67,8 +68,8 @@ func usage(b *testing.B) (used syscall.Rusage) {
 	return used
 }
 
-// BenchmarkScaleRound places 100,000 synthetic VMs on 12,583 hosts, replays their first half hour, and reports the
-// longest round of consolidation.
+// BenchmarkScaleRound places 100,000 synthetic VMs on 12,583 hosts, and replays their first half hour. It reports
+// the longest round of consolidation, and the longest that one sector kept the engine from placing.
 func BenchmarkScaleRound(b *testing.B) {
 	testenv.OwnThread(b)
 	hosts := largeFleet(b, 12_583)
@@ -88,21 +89,27 @@ func BenchmarkScaleRound(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	var longest time.Duration
-	rounds := 0
+	var round, longestRound, longestSector, lastSector time.Duration
 	for w.now < 30*time.Minute && err == nil {
-		// Only a round that begins moves shows, by the new attempts. Its time includes applying and sending them.
+		// A sector shows by the attempts that it makes. Its time includes applying and sending its moves.
 		began, attempts, placed := testenv.ThreadCPU(), w.state.LastAttempt, w.running == len(vms.Jobs)
 		if err = w.settle(); placed && w.state.LastAttempt > attempts {
-			rounds, longest = rounds+1, max(longest, testenv.ThreadCPU()-began)
+			if w.now-lastSector > 3*time.Second {
+				round = 0
+			}
+			took := testenv.ThreadCPU() - began
+			round, lastSector = round+took, w.now
+			longestRound, longestSector = max(longestRound, round), max(longestSector, took)
 		}
 		err = cmp.Or(err, w.advance())
 	}
-	if err != nil || rounds == 0 || w.running < len(vms.Jobs) {
-		b.Fatalf("%d rounds with %d VMs running: %v", rounds, w.running, err)
+	if err != nil || longestRound == 0 {
+		b.Fatalf("no round moved any of %d VMs: %v", w.running, err)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(longest.Seconds(), "CPU-s/longest-round")
-	b.ReportMetric(float64(rounds), "rounds")
+	b.ReportMetric(longestRound.Seconds(), "CPU-s/longest-round")
+	b.ReportMetric(longestSector.Seconds(), "CPU-s/longest-sector")
 	b.ReportMetric(float64(w.tally.migrations), "moves")
+	inUse := slices.DeleteFunc(w.hosts, func(h *host) bool { return len(h.seats) == 0 })
+	b.ReportMetric(float64(len(inUse)), "hosts-in-use")
 }

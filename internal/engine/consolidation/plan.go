@@ -29,6 +29,8 @@ func Plan(r *Round) []Move {
 	return p.moves
 }
 
+func (r *Round) spent() bool { return r.MostSearches > 0 && r.searches >= r.MostSearches }
+
 type planner struct {
 	*Round
 	moves []Move
@@ -51,23 +53,23 @@ func (r *Round) fits(task *Task, to *Host, margin float64) bool {
 // are alike in that, the fullest.
 func (r *Round) Target(task *Task, purpose Purpose) (best Move, found bool) {
 	var least float64
+	r.searches++
 	margin := packMargin
 	if purpose == ToSave {
 		margin += marginPerTask * float64(len(task.host.Tasks))
 	}
-	r.candidates(task, func(to *Host) bool {
+	for _, to := range r.Hosts {
 		if to.giving || !r.fits(task, to, margin) {
-			return false
+			continue
 		}
 		move, ok := r.Propose(task, to, purpose)
 		if !ok {
-			return false
+			continue
 		}
 		if cost := move.rank(); !found || cost < least {
 			best, least, found = move, cost, true
 		}
-		return true
-	})
+	}
 	return best, found
 }
 
@@ -109,10 +111,7 @@ func largestFirst(h *Host) []*Task {
 
 func (p *planner) drain(h *Host) {
 	h.giving = true
-	for _, task := range largestFirst(h) {
-		if task.Fixed {
-			continue
-		}
+	for _, task := range slices.DeleteFunc(largestFirst(h), func(t *Task) bool { return t.Fixed }) {
 		if move, found := p.Target(task, ToDrain); found && len(p.moves) < p.Budget {
 			p.book(move)
 		}

@@ -122,8 +122,9 @@ type Round struct {
 	Oversubscribed bool
 	// DrainOnly leaves overloaded and underused hosts alone.
 	DrainOnly bool
+	// MostSearches, if set, is after how many searches for a target the round takes up no further host.
+	MostSearches int
 
-	targets  [][]target
 	searches int
 }
 
@@ -162,7 +163,6 @@ func (r *Round) Begin() {
 			task.host, h.demand, h.busyUntil = h, h.demand.Plus(task.Demand), max(h.busyUntil, task.Remaining)
 		}
 	}
-	r.listTargets()
 }
 
 // demandOn returns what a task would ask of a host. A busy one takes its cores at any clock.

@@ -14,6 +14,12 @@ const (
 	roundPeriod = 5 * time.Minute
 	// roundGap is the least time between rounds, however many thresholds are crossed.
 	roundGap = 5 * time.Second
+	// A fleet of more than wholeFleet hosts has its round in sectors, with placements between them. Tasks move within
+	// their sector, and those for which it has no search left wait for the next round.
+	wholeFleet     = 1000
+	sectorSize     = 400
+	sectorSearches = 200
+	sectorGap      = 100 * time.Millisecond
 	// emptyTargets is how many hosts without tasks a round may open, the most frugal first.
 	emptyTargets = 16
 	// failurePause is the least rest of a task whose move failed. It doubles with each failure.
@@ -27,6 +33,9 @@ type moves struct {
 	// draining counts the drained hosts with tasks that wait to move.
 	draining int
 	at, last state.Time
+	// sector is the next of the round under way, and rounds counts those before it. asked is set by a call for another.
+	sector, rounds int
+	asked          bool
 
 	round consolidation.Round
 	// hosts and attempts tie the round's values back to what they stand for.
@@ -43,7 +52,38 @@ func (m *moves) next() state.Time {
 	return m.at
 }
 
-func (m *moves) soon(o *Orchestrator) { m.at = min(m.at, max(o.now, m.last.Add(roundGap))) }
+func (m *moves) soon(o *Orchestrator) {
+	m.at, m.asked = min(m.at, max(o.now, m.last.Add(roundGap))), m.sector > 0
+}
+
+// deal returns a number that looks random, but is the same in every replay.
+func deal(place, round int) int {
+	const odd = 0x9e3779b97f4a7c15
+	mixed := (uint64(place)<<32 + uint64(round) + 1) * odd
+	return int((mixed ^ mixed>>29) * odd >> 40)
+}
+
+// nextSector returns the hosts of the next part of a round, and sets when the one after is due. Sectors are dealt
+// differently in each round, so that any two hosts meet.
+func (o *Orchestrator) nextSector() []*Host {
+	m, hosts, sectors := &o.moves, o.hosts, 1
+	if len(o.hosts) > wholeFleet {
+		sectors = (len(o.hosts) + sectorSize - 1) / sectorSize
+		hosts = make([]*Host, 0, sectorSize)
+		for i, h := range o.hosts {
+			if deal(i, m.rounds)%sectors == m.sector {
+				hosts = append(hosts, h)
+			}
+		}
+	}
+	m.last, m.at = o.now, o.now.Add(sectorGap)
+	if m.sector++; m.sector >= sectors {
+		if m.sector, m.rounds, m.at = 0, m.rounds+1, o.now.Add(o.roundPeriod()); m.asked {
+			m.soon(o)
+		}
+	}
+	return hosts
+}
 
 // countMobile keeps the number of attempts that could move, and asks for a round when a host has news for one.
 func (o *Orchestrator) countMobile(h *Host) {
@@ -95,8 +135,7 @@ func (o *Orchestrator) consolidate() {
 		m.at = o.now.Add(time.Second)
 		return
 	}
-	m.last, m.at = o.now, o.now.Add(o.roundPeriod())
-	round := o.survey()
+	round := o.survey(o.nextSector())
 	round.DrainOnly = settings.Migration == protocol.MigrateNever || settings.Mode != protocol.Act || o.state.Freeze != nil
 	plan := consolidation.Plan
 	if o.policy.Migrate != nil && !round.DrainOnly {
@@ -106,11 +145,11 @@ func (o *Orchestrator) consolidate() {
 }
 
 // survey describes the hosts that have tasks, and the best of those that could be given some.
-func (o *Orchestrator) survey() *consolidation.Round {
+func (o *Orchestrator) survey(hosts []*Host) *consolidation.Round {
 	m := &o.moves
 	var busy, empty []*Host
 	awake, moving, tasks := 0, 0, 0
-	for _, h := range o.hosts {
+	for _, h := range hosts {
 		if h.Power == protocol.PowerOn {
 			awake++
 		}
@@ -135,6 +174,9 @@ func (o *Orchestrator) survey() *consolidation.Round {
 	m.hosts = make(map[*consolidation.Host]*Host, len(busy)+len(empty))
 	m.attempts = make(map[protocol.AttemptID]*state.Attempt, tasks)
 	m.round = consolidation.Round{Hosts: m.round.Hosts[:0], Route: o.route, Oversubscribed: o.oversubscribed()}
+	if len(hosts) < len(o.hosts) {
+		m.round.MostSearches = sectorSearches
+	}
 	for _, h := range append(busy, empty...) {
 		moving += o.describe(h)
 	}

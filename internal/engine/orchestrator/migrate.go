@@ -27,7 +27,7 @@ func (o *Orchestrator) Route(request *state.Migrate) *protocol.Error {
 	case !source.live():
 		return refuse("the agent of " + string(source.Name) + " does not answer")
 	}
-	round := o.survey()
+	round := o.survey(o.hosts)
 	round.Begin()
 	at := slices.IndexFunc(round.Hosts, func(h *consolidation.Host) bool { return h.Name == source.Name })
 	view := round.Hosts[at]
