@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,19 +69,37 @@ func BenchmarkReturn(b *testing.B) {
 	b.ReportMetric(median(returns), "ms-to-return")
 }
 
-// BenchmarkMemory reads the memory of a real host's agent after 100 heartbeats, and of a shim.
-func BenchmarkMemory(b *testing.B) {
-	m := running(b, builtAgent, func(m *machine) {
-		m.config.Emulated, m.desired.Config.Heartbeat = nil, protocol.Duration(100*time.Millisecond)
-	})
-	mebibytes := func(pid int, field string) float64 {
-		_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
-		return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+func mebibytes(pid int, field string) float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+}
+
+// cpuTime reads the scheduler's own counts, for the ticks in /proc/PID/stat are too coarse.
+func cpuTime(pid int) (sum time.Duration) {
+	for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
+		sum += time.Duration(must(strconv.ParseInt(strings.Fields(string(must(os.ReadFile(thread))))[0], 10, 64)))
 	}
-	for b.Loop() {
-		m.beats(100)
+	return sum
+}
+
+// BenchmarkScaleIdleAgent reads a real host's agent's CPU time over four heartbeats at the default settings. It then
+// quickens the heartbeat, to read the most memory that the agent holds in 360 more, an hour's worth. Last comes a shim.
+func BenchmarkScaleIdleAgent(b *testing.B) {
+	m := running(b, builtAgent, func(m *machine) { m.config.Emulated = nil })
+	pid := m.process.Process.Pid
+	time.Sleep(5 * time.Second) // The window lies between heartbeats, and after the start.
+	used, window := cpuTime(pid), 4*protocol.DefaultSettings().Heartbeat.Std()
+	time.Sleep(window)
+	b.ReportMetric(100*(cpuTime(pid)-used).Seconds()/window.Seconds(), "%-of-a-core")
+	m.change(func(d *protocol.Desired) { d.Config.Heartbeat = protocol.Duration(30 * time.Millisecond) })
+	var most, private float64
+	for range 36 {
+		m.beats(10)
+		most, private = max(most, mebibytes(pid, "VmRSS")), max(private, mebibytes(pid, "RssAnon"))
 	}
-	b.ReportMetric(mebibytes(m.process.Process.Pid, "VmRSS"), "MiB-agent")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(most, "MiB-agent")
+	b.ReportMetric(private, "MiB-of-it-private")
 	account := strings.TrimSpace(string(must(exec.Command("id", "-un").Output())))
 	id := m.placeAs(protocol.SpecReply{Account: account, Root: true, Spec: shell("sleep 600")})
 	b.ReportMetric(mebibytes(parent(m.pid(id)), "RssAnon"), "MiB-private-per-shim")

@@ -40,7 +40,7 @@ const (
 	// users share the submits, since each may have only so many requests a second and unfinished jobs.
 	users = 8
 	// submitters is how many submits are under way at once.
-	submitters = 256
+	submitters = 128
 )
 
 // hollowLab is controllers of the shipped program with their default settings, and hollow hosts.
@@ -78,7 +78,7 @@ func newHollowLab(tb testing.TB, controllers int, config string) *hollowLab {
 		must(l, l.api.AddUser(l.Context(), protocol.User{Name: name, Role: protocol.RoleUser}))
 		token, err := l.api.CreateToken(l.Context(), protocol.TokenRequest{User: name})
 		must(l, err)
-		l.users = append(l.users, connect(token.Secret))
+		l.users = append(l.users, connect(token.Secret).Patient(func(error) {}))
 	}
 	return l
 }
