@@ -82,21 +82,24 @@ func cpuTime(pid int) (sum time.Duration) {
 	return sum
 }
 
-// BenchmarkScaleIdleAgent reads a real host's agent's CPU time over four heartbeats at the default settings. It then
-// quickens the heartbeat, to read the most memory that the agent holds in 360 more, an hour's worth. Last comes a shim.
+// BenchmarkScaleIdleAgent reads the most memory that a real host's agent holds in 360 quickened heartbeats, an hour's
+// worth. It then reads its CPU time over four heartbeats at the default settings, and the memory of a shim.
 func BenchmarkScaleIdleAgent(b *testing.B) {
 	m := running(b, builtAgent, func(m *machine) { m.config.Emulated = nil })
-	pid := m.process.Process.Pid
-	time.Sleep(5 * time.Second) // The window lies between heartbeats, and after the start.
-	used, window := cpuTime(pid), 4*protocol.DefaultSettings().Heartbeat.Std()
-	time.Sleep(window)
-	b.ReportMetric(100*(cpuTime(pid)-used).Seconds()/window.Seconds(), "%-of-a-core")
+	pid, began, usual := m.process.Process.Pid, time.Now(), protocol.DefaultSettings().Heartbeat
 	m.change(func(d *protocol.Desired) { d.Config.Heartbeat = protocol.Duration(30 * time.Millisecond) })
 	var most, private float64
 	for range 36 {
 		m.beats(10)
 		most, private = max(most, mebibytes(pid, "VmRSS")), max(private, mebibytes(pid, "RssAnon"))
 	}
+	m.change(func(d *protocol.Desired) { d.Config.Heartbeat = usual })
+	m.obeyed()
+	// In its first half minute an agent looks for Docker and QEMU more often than later.
+	time.Sleep(max(time.Until(began.Add(32*time.Second)), time.Second))
+	used, window := cpuTime(pid), 4*usual.Std()
+	time.Sleep(window)
+	b.ReportMetric(100*(cpuTime(pid)-used).Seconds()/window.Seconds(), "%-of-a-core")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(most, "MiB-agent")
 	b.ReportMetric(private, "MiB-of-it-private")

@@ -11,6 +11,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -165,7 +167,20 @@ func dispatch(args, reexec []string) error {
 	if command == "build-guest" {
 		return buildGuest(ctx, config)
 	}
+	stayLight()
 	return Run(ctx, config)
+}
+
+// stayLight tunes the runtime for a small heap, unless the environment does. By default it would gather 4 MiB of
+// garbage, and keep caches and collectors for each of a large host's cores.
+func stayLight() {
+	const gcPercent, mostCores = 40, 4
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > mostCores {
+		runtime.GOMAXPROCS(mostCores)
+	}
 }
 
 func buildGuest(ctx context.Context, config Config) error {

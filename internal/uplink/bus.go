@@ -15,6 +15,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// pingEvery is also how long an answer may take. Pings are most of what an idle host and its controller do.
+const pingEvery = 2 * time.Second
+
 var dialer = net.Dialer{Timeout: 2 * time.Second}
 
 // Rest returns how long to wait before the next Connect.
@@ -67,7 +70,7 @@ func (id *Identity) open(ctx context.Context, log *slog.Logger, address string) 
 		nats.Name(string(id.Host)), nats.UserInfo(string(id.Machine), ""),
 		nats.CustomInboxPrefix(protocol.TopicInbox.To(id.Host)),
 		nats.Timeout(2*time.Second), nats.FlusherTimeout(3*time.Second),
-		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
+		nats.PingInterval(pingEvery), nats.MaxPingsOutstanding(1),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("on the bus", "error", err) }))
 	if err != nil {
 		_ = socket.Close()

@@ -59,7 +59,7 @@ func (p stranger) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.
 
 // Survey looks at the host afresh. It leaves Conditions.Unready empty.
 func (s *Surveyor) Survey(q Question) protocol.Conditions {
-	table := s.proc.Scan()
+	table := s.proc.ScanUsers()
 	ours := table.Families(q.Ours...)
 	var strangers []stranger
 	for _, process := range table {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/heporcloud/hepor/agent/internal/sysfs"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -44,11 +45,13 @@ func Uptime() time.Duration {
 }
 
 // Scan lists the processes. One that ends meanwhile is left out.
-func (fs FS) Scan() Table {
+func (fs FS) Scan() Table { return fs.scan(nil) }
+
+func (fs FS) scan(skip map[int]bool) Table {
 	entries, _ := os.ReadDir(string(fs))
 	var table Table
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && !skip[pid] {
 			if process, alive := parseStat(pid, fs.read(pid, "stat")); alive {
 				table = append(table, process)
 			}
@@ -80,8 +83,7 @@ func parseStat(pid int, stat string) (p Process, alive bool) {
 }
 
 func (fs FS) read(pid int, file string) string {
-	text, _ := os.ReadFile(filepath.Join(string(fs), strconv.Itoa(pid), file))
-	return string(text)
+	return sysfs.Read(string(fs) + "/" + strconv.Itoa(pid) + "/" + file)
 }
 
 // CommandLine returns a process's arguments, separated by spaces.
