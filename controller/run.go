@@ -229,6 +229,7 @@ func (n *node) serve(outer context.Context) (err error) {
 		})
 	}
 	n.tasks.Go(func() { n.raft.Hasten(ctx) })
+	n.tasks.Go(func() { n.raft.Compact(ctx, n.owner.Logged) })
 	select {
 	case <-ctx.Done():
 		err = context.Cause(ctx)

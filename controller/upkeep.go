@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	flushEvery  = 2 * time.Second
+	flushEvery = 2 * time.Second
+	// trimEvery is short, so that no burst of jobs takes history far past its limits.
+	trimEvery   = 10 * time.Second
 	expireEvery = 10 * time.Minute
 	mendEvery   = time.Hour
 )
@@ -46,12 +48,18 @@ func (n *node) signalReady(ctx context.Context) error {
 }
 
 func (n *node) keepHistory(ctx context.Context) error {
-	for expired := (time.Time{}); pause(ctx, flushEvery); {
+	for trimmed, expired := (time.Time{}), (time.Time{}); pause(ctx, flushEvery); {
 		if err := n.past.Flush(); err != nil {
 			return err
 		}
+		if time.Since(trimmed) >= trimEvery {
+			if err := n.trimHistory(); err != nil {
+				return err
+			}
+			trimmed = time.Now()
+		}
 		if time.Since(expired) >= expireEvery {
-			if err := n.expire(); err != nil {
+			if err := errors.Join(n.files.Expire(n.gone), n.pruneServices()); err != nil {
 				return err
 			}
 			expired = time.Now()
@@ -60,19 +68,15 @@ func (n *node) keepHistory(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) expire() error {
+func (n *node) trimHistory() error {
 	r := n.config.Retention
 	limit := func(age protocol.Duration, count int) history.Limit {
 		return history.Limit{Age: age.Std(), Count: count}
 	}
-	err := n.past.Expire(history.Retention{
+	return n.past.Expire(history.Retention{
 		Jobs: limit(r.Jobs, r.MaxJobs), Events: limit(r.Events, r.MaxEvents), Audit: limit(r.Audit, r.MaxEvents),
 		Rollups: limit(r.Rollups, r.MaxSums), Totals: limit(r.Totals, r.MaxSums),
 	}, time.Now())
-	if err != nil {
-		return err
-	}
-	return errors.Join(n.files.Expire(n.gone), n.pruneServices())
 }
 
 // mayBeLive reports whether a job has not ended, or is newer than this controller's state.

@@ -32,6 +32,9 @@ type Owner struct {
 
 	state   *state.State
 	applied uint64
+	// entries and logged are the number and the size of the entries applied since the last snapshot.
+	entries uint64
+	logged  protocol.Bytes
 	// broken is set once a log entry could not be applied. Nothing is applied or snapshotted after it.
 	broken error
 	office *Office
@@ -149,7 +152,7 @@ func (o *Owner) apply(entry *raft.Log, batch state.Batch) error {
 		o.vacate()
 	}
 	result := o.state.Apply(batch)
-	o.applied = entry.Index
+	o.applied, o.entries, o.logged = entry.Index, o.entries+1, o.logged+protocol.Bytes(len(entry.Data))
 	if err := o.history.Add(entry.Index, result.Records); err != nil {
 		return err
 	}
@@ -180,7 +183,16 @@ func (f *Office) Image(ctx context.Context) (*archive.Image, error) {
 // Snapshot implements raft.FSM.
 func (o *Owner) Snapshot() (raft.FSMSnapshot, error) {
 	image := new(archive.Image)
-	return snapshot{image}, o.try(context.Background(), func() error { return o.capture(image) })
+	return snapshot{image}, o.try(context.Background(), func() error {
+		o.entries, o.logged = 0, 0
+		return o.capture(image)
+	})
+}
+
+// Logged returns how much has been applied since the last snapshot, or nothing if the owner has stopped.
+func (o *Owner) Logged() (entries uint64, size protocol.Bytes) {
+	_ = o.call(context.Background(), func() { entries, size = o.entries, o.logged })
+	return entries, size
 }
 
 type snapshot struct{ image *archive.Image }
@@ -201,7 +213,7 @@ func (o *Owner) Restore(from io.ReadCloser) error {
 			o.breakDown(fmt.Errorf("load a snapshot: %w", unreadable))
 		}
 		if o.broken == nil {
-			o.state, o.applied = loaded, index
+			o.state, o.applied, o.entries, o.logged = loaded, index, 0, 0
 			o.observe(o.state, nil)
 		}
 		return o.broken

@@ -98,17 +98,20 @@ func (s *State) Hash() (string, error) {
 	return hex.EncodeToString(sum[:]), err
 }
 
+// decode leaves into in no defined state after an error.
 func decode[T any](what string, data []byte, into *T) error {
-	var stored versioned[json.RawMessage]
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return fmt.Errorf("read a %s: %w", what, err)
+	stored := versioned[*T]{Content: into}
+	err := json.Unmarshal(data, &stored)
+	if err != nil { // a later version may have another shape, and is then the better explanation
+		var later versioned[json.RawMessage]
+		if json.Unmarshal(data, &later) != nil || later.Version == Version {
+			return fmt.Errorf("read a %s: %w", what, err)
+		}
+		stored.Version = later.Version
 	}
 	if stored.Version < 1 || stored.Version > Version {
 		return protocol.UnknownVersion.Errorf("a %s has version %d, and this Hepor reads up to %d; upgrade it",
 			what, stored.Version, Version)
 	}
-	if err := json.Unmarshal(stored.Content, into); err != nil {
-		return fmt.Errorf("read a %s: %w", what, err)
-	}
-	return nil
+	return err
 }
