@@ -96,7 +96,8 @@ func TestADamagedMemberOfThreeRecoversFromTheOthers(t *testing.T) {
 	s.startController("c3", join)
 	testenv.Eventually(t, "it has fetched the output", func() bool { return len(sizes(s.path("c3"), "stdout")) == 1 })
 	s.hepor("controller", "transfer", "c3")
-	if jobs, output := s.hepor("jobs", "--all"), s.hepor("logs", "1"); !strings.Contains(jobs, "marker") || output != "kept" {
+	jobs, output := s.hepor("jobs", "--all"), s.hepor("logs", "1")
+	if !strings.Contains(jobs, "marker") || output != "kept" {
 		t.Errorf("it has the output %q, and the jobs\n%s", output, jobs)
 	}
 }

@@ -86,7 +86,8 @@ func (s *site) get(path string) (answer any) {
 	roots.AppendCertsFromPEM([]byte(config.CA))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: protocol.ServerName}}
 	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, "https://"+config.Addresses[0]+"/v1/"+path, nil)
+	url := "https://" + config.Addresses[0] + "/v1/" + path
+	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, url, nil)
 	must(s, err)
 	request.Header.Set("Authorization", "Bearer "+config.Token)
 	response, err := transport.RoundTrip(request)

@@ -58,7 +58,8 @@ func TestWriteRelease(t *testing.T) {
 func (s *site) furnish() (gate int) {
 	api, ctx := s.api(), s.Context()
 	submit := func(name, script string, edit func(*protocol.JobSpec)) protocol.JobID {
-		spec := protocol.JobSpec{Name: name, Command: []string{"/bin/sh", "-c", script}, Arch: []protocol.Arch{protocol.AMD64}}
+		spec := protocol.JobSpec{Name: name, Command: []string{"/bin/sh", "-c", script}}
+		spec.Arch = []protocol.Arch{protocol.AMD64}
 		if spec.Env = map[string]string{"WORD": "sealed"}; edit != nil {
 			edit(&spec)
 		}

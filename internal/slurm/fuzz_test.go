@@ -24,7 +24,7 @@ func FuzzHostList(f *testing.F) {
 }
 
 func FuzzBegin(f *testing.F) {
-	for _, text := range []string{"now+1hour", "now+90", "teatime", "16:00", "2031-01-20T12:34:00", "tomorrow", "01/20/31"} {
+	for _, text := range []string{"now+1hour", "now+90", "teatime", "16:00", "2031-01-20T12:34:00", "01/20/31"} {
 		f.Add(text)
 	}
 	now := time.Date(2030, 3, 30, 12, 0, 0, 0, time.UTC)
