@@ -60,6 +60,13 @@ func TestTablesFitByCuttingWrappingAndFolding(t *testing.T) {
 	}
 }
 
+func TestAShortRowsLastCellFoldsWhenItsColumnIsTooNarrow(t *testing.T) {
+	got := laidOut(19, []any{"sixteen-letters!", "a", "b"}, []any{"x", "long"})
+	if want := "sixteen-letters!  a\n  b\nx\n  long\n"; got != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestProseIsWrappedAndATokenIsNot(t *testing.T) {
 	token := strings.Repeat("x", 40)
 	got := laidOut(30, []any{"  placed by first fit, for want of history, on the first host"}, []any{token})

@@ -120,6 +120,9 @@ func (s *sheet) layOut() {
 			if i < len(widths) {
 				need = widths[i]
 			}
+			if i == len(cells)-1 { // a short row's last cell is not counted in its column
+				need = max(need, min(textWidth(cell), narrowText))
+			}
 			if s.limit > 0 && at > gutter && at+need > s.limit { // the row goes on below
 				fmt.Fprintln(s.to, strings.TrimRight(line.String(), " "))
 				line.Reset()
