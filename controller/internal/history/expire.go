@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,6 +24,9 @@ type Retention struct {
 // expireAtOnce bounds a transaction, behind which snapshots and queries wait.
 const expireAtOnce = 5000
 
+// errNothingExpired spares the disk an empty transaction.
+var errNothingExpired = errors.New("nothing has expired")
+
 // Expire deletes the oldest records until all limits hold.
 func (s *Store) Expire(limits Retention, now time.Time) error {
 	if err := s.Flush(); err != nil {
@@ -41,11 +45,13 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 			s.file.RLock()
 			err := transact(s.db, true, func(tx *bbolt.Tx) error {
 				w := newWriter(tx)
-				deleted = w.expire(kind.name, kind.limit, now)
+				if deleted = w.expire(kind.name, kind.limit, now); deleted == 0 && w.err == nil {
+					return errNothingExpired
+				}
 				return w.finish()
 			})
 			s.file.RUnlock()
-			if err != nil {
+			if err != nil && !errors.Is(err, errNothingExpired) {
 				return fmt.Errorf("expire the history's %s: %w", kind.name, err)
 			}
 		}
