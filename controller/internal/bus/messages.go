@@ -36,15 +36,11 @@ func publish[T any](b *Bus, subject string, message T) error {
 	return err
 }
 
-func subscribe[T any](
-	ctx context.Context, b *Bus, topic protocol.Topic, handle func(protocol.HostName, *nats.Msg, *T),
-) error {
+func (b *Bus) subscribe(ctx context.Context, topic protocol.Topic, handle func(protocol.HostName, *nats.Msg)) error {
 	subscription, err := b.conn.Subscribe(topic.From("*"), func(raw *nats.Msg) {
 		host := protocol.Sender(raw.Subject)
 		if _, enrolled := b.gate.options.Enrolled(host); enrolled && ctx.Err() == nil {
-			if message := new(T); b.decode(topic, raw, message) {
-				handle(host, raw, message)
-			}
+			handle(host, raw)
 		}
 	})
 	if err != nil {
@@ -79,22 +75,17 @@ func (b *Bus) decode(topic protocol.Topic, raw *nats.Msg, message any) bool {
 	return false
 }
 
-// Listen hands each agent's messages on a topic to handle, in order, with their size, until ctx ends.
-func Listen[T any](
-	ctx context.Context, b *Bus, topic protocol.Topic, handle func(protocol.HostName, *T, protocol.Bytes),
-) error {
-	return subscribe(ctx, b, topic, func(host protocol.HostName, raw *nats.Msg, message *T) {
-		handle(host, message, protocol.Bytes(len(raw.Data)))
-	})
-}
-
 // Answer serves agents' requests on a topic until ctx ends. It ignores one whose reply would go anywhere but to the
 // sender's own inbox, since the server lets a client name any subject for that.
 func Answer[Q, A any](
 	ctx context.Context, b *Bus, topic protocol.Topic, answer func(context.Context, protocol.HostName, Q) A,
 ) error {
 	slots := make(chan struct{}, maxAnswering)
-	return subscribe(ctx, b, topic, func(host protocol.HostName, raw *nats.Msg, request *Q) {
+	return b.subscribe(ctx, topic, func(host protocol.HostName, raw *nats.Msg) {
+		request := new(Q)
+		if !b.decode(topic, raw, request) {
+			return
+		}
 		if !strings.HasPrefix(raw.Reply, protocol.TopicInbox.To(host)+".") {
 			b.log.Warnf("ignored %s, whose reply would go to %q and not its own inbox", raw.Subject, raw.Reply)
 			return

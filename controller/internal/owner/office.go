@@ -51,7 +51,7 @@ type Office struct {
 	wake   state.Time
 
 	inFlight bool
-	queue    []queued
+	queue    []*queued
 	size     protocol.Bytes
 	events   []engine.Event
 	ticket   engine.Ticket
@@ -175,8 +175,10 @@ func (f *Office) Post(ctx context.Context, event engine.Event) {
 	})
 }
 
-func (f *Office) enqueue(event engine.Event, size protocol.Bytes) {
-	f.queue, f.size = append(f.queue, queued{event, size}), f.size+size
+func (f *Office) enqueue(event engine.Event, size protocol.Bytes) *queued {
+	last := &queued{event, size}
+	f.queue, f.size = append(f.queue, last), f.size+size
+	return last
 }
 
 func (f *Office) now() state.Time { return f.origin.Add(time.Since(f.began)) }
@@ -220,9 +222,9 @@ func (f *Office) step(first ...engine.Event) {
 	f.events = append(f.events[:0], first...)
 	for size := protocol.Bytes(0); len(f.queue) > 0 && len(f.events) < maxStepEvents && size < maxStepBytes; {
 		next := f.queue[0]
-		f.queue[0], f.queue = queued{}, f.queue[1:]
+		f.queue[0], f.queue = nil, f.queue[1:]
 		f.events, size, f.size = append(f.events, next.event), size+next.size, f.size-next.size
-		f.watch.dequeued(next.event)
+		f.watch.dequeued(next)
 	}
 	out := f.engine.Step(f.now(), f.wall(), f.events)
 	f.wake = out.Wake

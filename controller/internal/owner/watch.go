@@ -15,9 +15,7 @@ const (
 	lookEvery = 200 * time.Millisecond
 	// shortestStall is the least gap between looks that counts as not having run.
 	shortestStall = 2 * time.Second
-	// maxReports bounds one host's reports in the queue. An agent sends again what has not been seen.
-	maxReports = 8
-	heatStep   = 0.05
+	heatStep      = 0.05
 )
 
 // watch turns heartbeats into the few events that the engine needs.
@@ -34,12 +32,13 @@ type agent struct {
 	last time.Duration
 	// silent and heard are set while the engine has been told so.
 	silent, heard bool
-	reports       int
-	stats         *protocol.Stats
-	sampled       time.Time
-	heat          protocol.Heat
-	load          load
-	served        served
+	// report is the one that waits in the queue, if any.
+	report  *queued
+	stats   *protocol.Stats
+	sampled time.Time
+	heat    protocol.Heat
+	load    load
+	served  served
 }
 
 func (f *Office) follow(hosts []*state.Host) {
@@ -92,19 +91,26 @@ func (f *Office) hear(ctx context.Context, host protocol.HostName, take func(*ag
 	})
 }
 
-// Report takes a report that was size bytes on the wire.
+// Report takes a report that was size bytes on the wire. It replaces one that still waits, since each tells all, and
+// an agent sends again what has not been seen.
 func (f *Office) Report(ctx context.Context, host protocol.HostName, report *protocol.Report, size protocol.Bytes) {
 	f.hear(ctx, host, func(a *agent) {
-		if a.reports < maxReports && f.size < maxQueued {
-			a.reports++
-			f.enqueue(engine.Reported{Host: host, Report: report}, size)
+		switch event := (engine.Reported{Host: host, Report: report}); {
+		case f.size >= maxQueued:
+		case a.report == nil:
+			a.report = f.enqueue(event, size)
+		default:
+			f.size += size - a.report.size
+			*a.report = queued{event, size}
 		}
 	})
 }
 
-func (w *watch) dequeued(event engine.Event) {
-	if report, ok := event.(engine.Reported); ok && w.hosts[report.Host] != nil {
-		w.hosts[report.Host].reports--
+func (w *watch) dequeued(next *queued) {
+	if report, ok := next.event.(engine.Reported); ok {
+		if a := w.hosts[report.Host]; a != nil && a.report == next {
+			a.report = nil
+		}
 	}
 }
 
