@@ -27,6 +27,8 @@ type bus struct {
 	conn      atomic.Pointer[nats.Conn]
 	// local is the host's own address on the last connection. It is set before any request can be answered.
 	local atomic.Pointer[netip.Addr]
+	// strain belongs to keepConnected.
+	strain uplink.Strain
 }
 
 // askAfter is how long the bus may be unreachable before the agent asks the API whether it has moved.
@@ -48,7 +50,7 @@ func (b *bus) keepConnected(ctx context.Context) {
 		} else if time.Since(reached) > askAfter {
 			b.credentials.refused()
 		}
-		pause(ctx, uplink.Rest())
+		pause(ctx, b.strain.Rest())
 	}
 }
 
@@ -69,7 +71,7 @@ func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}
 }
 
 func (b *bus) connect(ctx context.Context, closed chan struct{}) (*nats.Conn, error) {
-	conn, err := b.credentials.current().Connect(ctx, b.log, closed)
+	conn, err := b.credentials.current().Connect(ctx, b.log, &b.strain, closed)
 	if err != nil {
 		return nil, err
 	}

@@ -69,17 +69,23 @@ func newHost(f *fleet, number int, cores protocol.CPU) *host {
 
 func (h *host) join(ctx context.Context, addresses []string, token protocol.JoinToken) (err error) {
 	h.id.Pin = token.CA
-	if h.id.Key, err = uplink.NewKey(); err == nil {
-		h.id.Credentials, err = h.id.Ask(ctx, addresses, protocol.JoinPath, token.Secret)
+	if h.id.Key, err = uplink.NewKey(); err != nil {
+		return err
+	}
+	for range joinTries {
+		if h.id.Credentials, err = h.id.Ask(ctx, addresses, protocol.JoinPath, token.Secret); err == nil {
+			break
+		}
 	}
 	return err
 }
 
 func (h *host) keepConnected(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(uplink.Rest()) {
+	for strain := new(uplink.Strain); ctx.Err() == nil; time.Sleep(strain.Rest()) {
 		closed := make(chan struct{})
-		conn, err := h.id.Connect(ctx, slog.Default(), closed)
-		if err != nil {
+		h.fleet.connecting <- struct{}{}
+		conn, err := h.id.Connect(ctx, slog.Default(), strain, closed)
+		if <-h.fleet.connecting; err != nil {
 			continue
 		}
 		if h.subscribe(conn) == nil {
