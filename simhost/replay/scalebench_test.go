@@ -92,8 +92,8 @@ func BenchmarkScaleRound(b *testing.B) {
 	var round, longestRound, longestSector, lastSector time.Duration
 	for w.now < 30*time.Minute && err == nil {
 		// A sector shows by the attempts that it makes. Its time includes applying and sending its moves.
-		began, attempts, placed := testenv.ThreadCPU(), w.state.LastAttempt, w.running == len(vms.Jobs)
-		if err = w.settle(); placed && w.state.LastAttempt > attempts {
+		began, attempts := testenv.ThreadCPU(), w.state.LastAttempt
+		if err = w.settle(); int(attempts) >= len(vms.Jobs) && w.state.LastAttempt > attempts {
 			if w.now-lastSector > 3*time.Second {
 				round = 0
 			}
