@@ -91,7 +91,7 @@ func (s *jobSource) written(cmd *cobra.Command, args []string) (protocol.JobSpec
 	file, arguments, place := protocol.JobFile{Command: args}, []string(nil), "the job"
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		var err error
-		if file, err = s.readJobFile(cmd, args[0]); err != nil {
+		if file, err = s.readJobFile(cmd, args); err != nil {
 			return protocol.JobSpec{}, err
 		}
 		arguments, place = args[1:], args[0]
@@ -182,8 +182,9 @@ func inheritedEnv() map[string]string {
 	return env
 }
 
-func (s *jobSource) readJobFile(cmd *cobra.Command, path string) (file protocol.JobFile, err error) {
-	text, err := readJobText(cmd, path, fmt.Sprintf(`to run it as a command, write "%s -- %s"`, cmd.CommandPath(), path))
+func (s *jobSource) readJobFile(cmd *cobra.Command, args []string) (file protocol.JobFile, err error) {
+	path, asCommand := args[0], cmd.CommandPath()+" -- "+shellWords(args)
+	text, err := readJobText(cmd, path, `to run it as a command, write "`+asCommand+`"`)
 	if err != nil {
 		return file, err
 	}

@@ -29,7 +29,8 @@ type entry struct {
 	filing
 	classed
 	runs []*run
-	wait wait
+	// wait is that of the last tasks for which a round claimed room. If there were others, firstWait is theirs.
+	wait, firstWait wait
 	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.
 	planned  option
 	byChoice bool

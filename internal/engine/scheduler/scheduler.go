@@ -179,6 +179,9 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 
 // reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
 func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
+	if e.wait.round == s.round && e.firstWait.round != s.round {
+		e.firstWait = e.wait
+	}
 	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
 	s.spendQuota(e, choice)
 	free := !slices.ContainsFunc(choice.shares, func(share share) bool {

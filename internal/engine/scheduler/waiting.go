@@ -55,16 +55,20 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 		ahead := english.Plural(at, "job", "")
 		return fmt.Sprintf("waiting for %v to come free, with %s ahead of it%s", e.wanted(), ahead, s.withheld(e))
 	}
-	about := "about " + protocol.Duration(e.wait.until.Sub(now)).About()
-	if e.wait.until <= now.Add(overdue) {
+	next := e.wait
+	if e.firstWait.round == s.round {
+		next = e.firstWait
+	}
+	about := "about " + protocol.Duration(next.until.Sub(now)).About()
+	if next.until <= now.Add(overdue) {
 		about = "a moment"
 	}
-	switch n := e.wait.node; {
-	case e.wait.cause == forBudget:
+	switch n := next.node; {
+	case next.cause == forBudget:
 		return "waiting for room in the watt budget"
-	case e.wait.cause == forFrugal:
+	case next.cause == forFrugal:
 		return fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
-	case e.wait.cause == forRoom:
+	case next.cause == forRoom:
 		return fmt.Sprintf("waiting for %v to come free, in %s%s", e.wanted(), about, s.withheld(e))
 	case n.Host.Power == protocol.PowerStopping:
 		return fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about)
