@@ -52,8 +52,8 @@ func BenchmarkScaleReplay(b *testing.B) {
 				b.Fatal(summary, err)
 			}
 			after := usage(b)
-			b.ReportMetric(time.Duration(after.Utime.Nano()+after.Stime.Nano()-before.Utime.Nano()-before.Stime.Nano()).Seconds(),
-				"CPU-s")
+			spent := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
+			b.ReportMetric(time.Duration(spent).Seconds(), "CPU-s")
 			b.ReportMetric(float64(after.Maxrss>>10), "peak-MiB")
 			b.ReportMetric(summary.MeanWait.Std().Seconds(), "mean-wait-s")
 			b.ReportMetric(summary.EnergyKWh, "kWh")

@@ -52,7 +52,7 @@ func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 		peak := idle + protocol.Watts(cores*(6+y.random.IntN(10)))
 		facts := protocol.HostFacts{
 			Arch: protocol.AMD64, Model: fmt.Sprint(m), MHz: protocol.MHz(1800 + 100*y.random.IntN(13)), Emulated: true,
-			Capacity: protocol.Resources{CPU: protocol.CPU(cores) * protocol.Core, Memory: protocol.Bytes(cores*(2+m%3)) * protocol.GiB},
+			Capacity: protocol.Resources{CPU: protocol.Core, Memory: protocol.Bytes(2+m%3) * protocol.GiB}.Times(cores),
 		}
 		config := protocol.HostConfig{Model: protocol.PowerModel{Watts: protocol.Curve{idle, peak}, OffWatts: 8}}
 		for i := m; i < hosts; i += 12 {
@@ -182,8 +182,8 @@ func TestGradesRiseWithFreeCPU(t *testing.T) {
 	}
 }
 
-// BenchmarkPlacement counts all that the scheduler does for a job: predicting its runtime, queueing it, choosing its host,
-// and following the changes that its start and end bring. Apply is left out.
+// BenchmarkPlacement counts all that the scheduler does for a job: predicting its runtime, queueing it, choosing its
+// host, and following the changes that its start and end bring. Apply is left out.
 func BenchmarkPlacement(b *testing.B) {
 	for _, hosts := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(hosts, "-hosts"), func(b *testing.B) {

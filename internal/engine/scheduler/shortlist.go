@@ -45,7 +45,7 @@ func (s *Scheduler) shortlist(e *entry, need int) int {
 	return len(s.search.nodes)
 }
 
-// On a large fleet a round may leave mostAwaiting jobs waiting for boots, and stops once it has asked for as many as may
+// On a large fleet a round may leave mostAwaiting jobs waiting for boots, and stops once it has asked for all that may
 // begin. If it left more than fewAwaiting, the next round waits a little for each, since it would plan them all again.
 const (
 	mostAwaiting = 1000
@@ -151,7 +151,7 @@ func (s *Scheduler) topOf(e *entry, from *shelf) bid {
 	return bid{}
 }
 
-// searchUnready weighs one host of a bay whose hosts must be waited for, and enters it if it beats those that are ready.
+// searchUnready weighs one host of a bay whose hosts must be waited for, and enters it if it beats the ready ones.
 func (s *Scheduler) searchUnready(e *entry, in *bay, best, ready *finalists) {
 	q, listed := &s.search, len(s.search.nodes)
 	if s.pick(e, in, &lack{hosts: 1}); len(q.nodes) == listed {
