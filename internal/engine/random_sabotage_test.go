@@ -76,13 +76,14 @@ func TestSabotage(t *testing.T) {
 	if !*sabotaging {
 		t.Skip("takes a minute or two; -sabotage runs it")
 	}
+	runs := max(*seeds, 100) // the rarest is caught by about one seed in 25
 	binary := filepath.Join(t.TempDir(), "sabotaged.test")
 	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlay(t), "-o", binary, ".")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	run := func(sabotage string) (caught []int, causes map[int]string, err error) {
-		cmd := exec.CommandContext(t.Context(), binary, "-test.run=RandomFaults", fmt.Sprint("-seeds=", *seeds))
+		cmd := exec.CommandContext(t.Context(), binary, "-test.run=RandomFaults", fmt.Sprint("-seeds=", runs))
 		cmd.Env = append(os.Environ(), "HEPOR_SABOTAGE="+sabotage)
 		output, err := cmd.CombinedOutput()
 		causes = map[int]string{}
@@ -100,9 +101,9 @@ func TestSabotage(t *testing.T) {
 		t.Run(sabotage.name, func(t *testing.T) {
 			caught, causes, _ := run(sabotage.name)
 			if len(caught) == 0 {
-				t.Fatalf("none of %d seeds notices", *seeds)
+				t.Fatalf("none of %d seeds notices", runs)
 			}
-			t.Logf("caught by %d of %d seeds, %v; the first: %s", len(caught), *seeds, caught, causes[caught[0]])
+			t.Logf("caught by %d of %d seeds, %v; the first: %s", len(caught), runs, caught, causes[caught[0]])
 		})
 	}
 }

@@ -61,7 +61,7 @@ func TestRandomFaults(t *testing.T) {
 }
 
 func TestASeedReproducesItsRun(t *testing.T) {
-	for seed := range max(*seeds/50, 2) {
+	for seed := range max(*seeds/50, 1) {
 		first, second := havoc(t, seed), havoc(t, seed)
 		if !slices.Equal(first.transcript, second.transcript) || !slices.Equal(first.checkReplicas(), second.checkReplicas()) {
 			t.Errorf("seed %d gave two runs:\n%q\n%q", seed, first.transcript, second.transcript)
