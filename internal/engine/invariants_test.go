@@ -231,9 +231,9 @@ func (w *world) checkBudgets(raised *machine) {
 	}
 }
 
-// admitted is the part of a machine's draw that admission answers for. It cannot for a boot by hand, a host without a BMC
-// that confirmed a shutdown and fell silent but stayed on, a shrunk task's use beyond its size, or a duplicate that an
-// earlier leader gave up.
+// admitted is the part of a machine's draw that admission answers for. It cannot for a boot by hand, a host without
+// a BMC that confirmed a shutdown and fell silent but stayed on, a shrunk task's use beyond its size, or a duplicate
+// that an earlier leader gave up.
 func (m *machine) admitted() protocol.Watts {
 	if host := m.w.state.Host(m.name); host.Inferred && m.power != protocol.PowerOff {
 		m.unbidden = true

@@ -63,7 +63,8 @@ func TestRandomFaults(t *testing.T) {
 func TestASeedReproducesItsRun(t *testing.T) {
 	for seed := range max(*seeds/50, 1) {
 		first, second := havoc(t, seed), havoc(t, seed)
-		if !slices.Equal(first.transcript, second.transcript) || !slices.Equal(first.checkReplicas(), second.checkReplicas()) {
+		sameState := slices.Equal(first.checkReplicas(), second.checkReplicas())
+		if !sameState || !slices.Equal(first.transcript, second.transcript) {
 			t.Errorf("seed %d gave two runs:\n%q\n%q", seed, first.transcript, second.transcript)
 		}
 	}

@@ -151,7 +151,7 @@ func (s *storm) move() {
 	s.play(s.pick("migrate %d", "migrate %d to="+string(s.host().name), "use 0.1 %d", "use 1 %d"), s.mover())
 }
 
-// beginMove tries to bring a task into some phase of a migration. It returns one of its two machines, or else the other.
+// beginMove tries to bring a task into some phase of a migration. It returns one of its two machines, or other.
 func (s *storm) beginMove(other *machine) *machine {
 	if s.do("wait 1s"); s.mover() == noJob {
 		s.play("submit 30m platforms=vm; submit 30m +restartable; wait 1m")
