@@ -128,7 +128,7 @@ func havoc(t *testing.T, seed int) *world {
 	}
 	s.heal()
 	s.requireProgress()
-	s.books.seen["move done"] = int(s.state.Moves.Done)
+	s.books.seen["move done"] = s.state.Moves.Done
 	if s.checkReplicas(); s.books.rejected > 20 {
 		s.fail("%d commands of the engine were rejected", s.books.rejected)
 	}
