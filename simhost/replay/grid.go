@@ -18,6 +18,9 @@ type Footprint struct {
 	Jobs  float64 `json:"jobs"`
 	// Work is for the part of Jobs above the idle watts.
 	Work float64 `json:"work"`
+	// MeanRate is the intensity in g/kWh, or the price, at which the average second of CPU time ran. Only a shift in
+	// time moves it.
+	MeanRate float64 `json:"mean_rate"`
 }
 
 // series is a price or a carbon intensity. The world knows all of it, and tells the engine what has passed.
@@ -31,6 +34,8 @@ type series struct {
 	told      int
 	toldAt    time.Duration
 	footprint Footprint
+	// coreSeconds is the CPU time so far, and rated its integral by the rate.
+	coreSeconds, rated float64
 }
 
 // tellEvery is how old the engine's part of a series may be when a job arrives.
@@ -96,7 +101,8 @@ func (w *world) tellGrid() {
 // billGrid rates what a host has drawn since it was last metered.
 func (w *world) billGrid(h *host) {
 	for _, s := range w.grid {
-		perWatt := (s.upTo(w.now) - s.upTo(h.metered)) / 3.6e6
+		integral := s.upTo(w.now) - s.upTo(h.metered)
+		perWatt := integral / 3.6e6
 		if s.quantity == protocol.Carbon {
 			perWatt /= 1000
 		}
@@ -104,6 +110,9 @@ func (w *world) billGrid(h *host) {
 		if h.power == protocol.PowerOn && h.load() > 0 {
 			s.footprint.Jobs += float64(h.watts) * perWatt
 			s.footprint.Work += float64(h.watts-h.Power.Watts.Idle()) * perWatt
+			cores := h.load() * h.Facts.Capacity.CPU.Cores()
+			s.coreSeconds += cores * (w.now - h.metered).Seconds()
+			s.rated += cores * integral
 		}
 	}
 }
@@ -112,6 +121,9 @@ func (w *world) billGrid(h *host) {
 func (w *world) footprint(quantity protocol.Quantity) *Footprint {
 	for _, s := range w.grid {
 		if s.quantity == quantity {
+			if s.coreSeconds > 0 {
+				s.footprint.MeanRate = s.rated / s.coreSeconds
+			}
 			return &s.footprint
 		}
 	}
