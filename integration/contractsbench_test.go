@@ -54,7 +54,7 @@ func paperLog(tb testing.TB) string {
 }
 
 // BenchmarkContracts replays the paper's setting. Each saving is against Hepor with no flexibility and the same
-// knowledge of durations. Where all jobs are flexible and declare theirs, it fails if a contract starts late.
+// knowledge of durations. Where jobs declare theirs, it fails if a contract starts late.
 func BenchmarkContracts(b *testing.B) {
 	for _, study := range []struct {
 		name, base string
@@ -99,8 +99,7 @@ func below(value, base float64) float64 { return 100 * (1 - value/base) }
 
 func checkWindows(tb testing.TB, r *replay.Summary) {
 	tb.Helper()
-	if c := r.Contracts; c.Declared && *c.Share == 1 &&
-		(c.Late > 0 || c.Refused == 0 && r.MaxWait > c.Window) {
+	if c := r.Contracts; c.Declared && (c.Late > 0 || *c.Share == 1 && c.Refused == 0 && r.MaxWait > c.Window) {
 		tb.Errorf("%d jobs started after their window, and the longest wait was %v", c.Late, r.MaxWait)
 	}
 }

@@ -114,7 +114,8 @@ func (s *Scheduler) pickHosts(d *draft, also func(*Node) bool, other protocol.CP
 		slices.SortStableFunc(busy, func(a, b *Node) int { return int(b.free.CPU - a.free.CPU) })
 		busy = busy[:most]
 	}
-	s.desk.nodes = append(empty, busy...)
+	empty = append(empty, busy...)
+	s.desk.nodes = empty
 	slices.SortFunc(s.desk.nodes, Frugal)
 	s.dropShunned(r)
 }

@@ -9,11 +9,11 @@ func (s *Scheduler) bootQueue() (wait time.Duration) {
 	if len(s.desk.hosts) < atOnce {
 		return 0
 	}
-	ahead, soon := 0, time.Duration(len(s.desk.hosts)/atOnce+2)
+	ahead, soon := 0, len(s.desk.hosts)/atOnce+2
 	for _, n := range s.desk.hosts {
 		boot, calendar := n.Host.Model().Boot.Time.Std(), n.calendar()
 		down := n.offer.Standing != Ready && n.offer.Standing != Unavailable
-		if down && len(calendar) > 0 && calendar[0].At <= s.now.Add(soon*boot) {
+		if down && len(calendar) > 0 && calendar[0].At <= s.now.Add(time.Duration(soon)*boot) {
 			ahead, wait = ahead+1, max(wait, boot)
 		}
 	}

@@ -220,11 +220,15 @@ func (s *Scheduler) needFrom(n *Node, at state.Time) {
 
 // keepBookedHosts has each host with bookings kept on or woken for the first, and moves those of hosts in trouble.
 func (s *Scheduler) keepBookedHosts() {
-	inspect, turn := false, s.bootQueue()
 	s.desk.hosts = slices.DeleteFunc(s.desk.hosts, func(n *Node) bool {
+		n.hasBooked = len(n.Host.Booked())+len(n.calendar()) > 0
+		return !n.hasBooked
+	})
+	inspect, turn := false, s.bootQueue()
+	for _, n := range s.desk.hosts { // a booking that is moved here adds its host, for the next round
 		calendar := n.calendar()
-		if n.hasBooked = len(n.Host.Booked())+len(calendar) > 0; len(calendar) == 0 {
-			return !n.hasBooked
+		if len(calendar) == 0 {
+			continue
 		}
 		first := calendar[0]
 		if s.needFrom(n, first.At); n.offer.Standing == Asleep && n.offer.Barred == "" {
@@ -233,14 +237,13 @@ func (s *Scheduler) keepBookedHosts() {
 		closing := n.offer.Closes != 0 && n.offer.Closes < calendar[len(calendar)-1].At
 		if n.offer.Barred == "" && !closing {
 			n.inspectAt = 0
-			return !n.hasBooked
+			continue
 		}
 		if s.now >= n.inspectAt {
 			n.inspectAt, inspect = s.now.Add(inspectEvery), true
 		}
 		s.plan.Again = min(s.plan.Again, n.inspectAt)
-		return !n.hasBooked
-	})
+	}
 	if inspect {
 		s.moveBroken()
 	}
@@ -251,8 +254,8 @@ func (s *Scheduler) keepBookedHosts() {
 func (s *Scheduler) wakeForBooking(n *Node, first state.Step, turn time.Duration) {
 	if at := wakeTime(n, first.At.Add(-turn)); at > s.now {
 		// The queue shows only as its bookings come near, so look again by the time that all could be in it.
-		waves := time.Duration(len(s.desk.hosts) / s.state.Settings.BootsAtOnce)
-		if look := wakeTime(n, first.At.Add(-waves*n.Host.Model().Boot.Time.Std())); look > s.now {
+		waves := len(s.desk.hosts) / s.state.Settings.BootsAtOnce
+		if look := wakeTime(n, first.At.Add(-time.Duration(waves)*n.Host.Model().Boot.Time.Std())); look > s.now {
 			at = min(at, look)
 		}
 		s.plan.Again = min(s.plan.Again, at)
