@@ -172,3 +172,22 @@ func room(r *Request, h *Host, start state.Time) int {
 	}
 	return max(int((h.Capacity.CPU-most)/r.Each.CPU), 0)
 }
+
+// A review that saw a gain in the slot that a job has would move it for ever.
+func TestAGangOnMixedHostsGainsNothingByStaying(t *testing.T) {
+	var b Board
+	for i, pace := range []float64{1, 1.1, 1.2, 1.3, 1.4, 2} {
+		h := r430(protocol.HostName(rune('a' + i)))
+		h.Pace, h.Asleep, h.Switching = pace, true, 500_000
+		b.Hosts = append(b.Hosts, h)
+	}
+	r := Request{Each: cores(1), Tasks: 64, Duration: 10 * time.Minute, Latest: minute(60), EndBy: state.Never}
+	r.Window = time.Hour
+	p := b.Cheapest(&r)
+	if exact, _ := b.rescore(&r, &p); p.score > exact*0.97 {
+		t.Fatalf("the search's estimate, %g, is too near to %g for this test", p.score, exact)
+	}
+	if gain := b.Gain(&r, &p, &p); gain != 0 {
+		t.Errorf("it gains %g", gain)
+	}
+}

@@ -38,11 +38,13 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 	b.Now, b.Hosts, b.Arrivals = s.now, b.Hosts[:0], s.state.Rhythm.Arrivals(d.now.Wall())
 	turn := s.bootQueue()
 	reach := max(d.e.job.Spec.TimeLimit.Std(), d.e.longSpan)
+	// A predicted job is booked for its median but costs by its mean, beside which a boot counts for less.
+	booked := protocol.Joules(min(float64(d.takes)/float64(max(d.e.mean, 1)), 1))
 	for _, n := range s.desk.nodes {
 		model := n.Host.Model()
 		h := b.AddHost(contracts.Host{
 			Name: n.Host.Name, Capacity: n.Host.Facts.Capacity, Foreign: n.offer.Foreign, Model: model,
-			Switching: switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
+			Switching: booked * switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
 			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
 		})
 		if h.Asleep && len(h.Booked) == 0 {

@@ -121,6 +121,9 @@ func (s *Scheduler) addRequest(d *draft, spec *protocol.JobSpec, takes time.Dura
 	// The booking leaves time to find that its room is not free after all, and to boot another host.
 	margin := bookingGrace + 2*boot + s.state.Settings.MinOff.Std()
 	r.Latest = d.startBy.Add(-min(margin, max(d.startBy.Sub(s.now), 0)/4))
+	if d.e.declared == 0 {
+		r.Latest = min(r.Latest, d.startBy.Add(-scale(d.startBy.Sub(d.opened), overrunShare)))
+	}
 	if d.endBy != state.Never {
 		doubt := scale(max(d.e.longSpan-d.takes, 0), float64(r.Duration)/float64(d.takes))
 		r.EndBy = d.endBy.Add(-min(margin+doubt, max(d.endBy.Sub(s.now)-r.Duration, 0)/2))
@@ -129,6 +132,10 @@ func (s *Scheduler) addRequest(d *draft, spec *protocol.JobSpec, takes time.Dura
 	r.Window = r.Latest.Sub(d.opened)
 	d.requests, d.specs = append(d.requests, r), append(d.specs, *spec)
 }
+
+// overrunShare is the end of its window that a job with a predicted duration keeps in hand. The jobs before it are
+// likely to be predicted too, and may overrun.
+const overrunShare = 0.1
 
 const year = 365 * 24 * time.Hour
 
