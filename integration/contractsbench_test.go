@@ -109,7 +109,7 @@ func BenchmarkCarbon(b *testing.B) {
 	tabulate(b, "LPC-EGEE", func(b *testing.B, rows io.Writer) {
 		log := testenv.Shared(b, "data/swf/LPC-EGEE-2004-1.2-cln.swf.gz")
 		fmt.Fprint(rows, "\tkWh\tkg of running jobs\tsaved %\tkg of the fleet\tsaved %\tkg above idle\tsaved %\t"+
-			"mean wait s\tno contract\tlate\tCPU s\t\n")
+			"g/kWh of work\tsaved %\tmean wait s\tno contract\tlate\tCPU s\t\n")
 		var base *replay.Footprint
 		for _, variant := range []string{"", "--flexible 24h --minimise energy", "--flexible 24h --minimise carbon"} {
 			out := b.TempDir()
@@ -123,9 +123,11 @@ func BenchmarkCarbon(b *testing.B) {
 			} else {
 				checkWindows(b, &r)
 			}
-			fmt.Fprintf(rows, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.0f\t%d\t%d\t%.1f\t\n", variant, figures.EnergyKWh,
+			fmt.Fprintf(rows, "%s\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t%.0f\t%d\t%d\t%.1f\t\n",
+				variant, figures.EnergyKWh,
 				r.CO2.Jobs, below(r.CO2.Jobs, base.Jobs), r.CO2.Fleet, below(r.CO2.Fleet, base.Fleet),
-				r.CO2.Work, below(r.CO2.Work, base.Work), r.MeanWait.Std().Seconds(), r.Contracts.Refused, r.Contracts.Late,
+				r.CO2.Work, below(r.CO2.Work, base.Work), r.CO2.MeanRate, below(r.CO2.MeanRate, base.MeanRate),
+				r.MeanWait.Std().Seconds(), r.Contracts.Refused, r.Contracts.Late,
 				cpuSeconds(process))
 		}
 	})

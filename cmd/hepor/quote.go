@@ -196,6 +196,14 @@ func skip(cmd *cobra.Command, cluster, cause string) skippedCluster {
 
 func showOffers(out *sheet, all *offers) {
 	out.row("CONTRACT", "KIND", "START", "END", "SIZE", "HOSTS", "ENERGY", "COST", "CO2", "SAVING")
+	spare := []string{"HOSTS", "END"}
+	if all.Minimise != protocol.LeastCarbon {
+		spare = append(spare, "CO2")
+	}
+	if all.Minimise != protocol.LeastCost {
+		spare = append(spare, "COST")
+	}
+	out.spares(append(spare, "ENERGY")...)
 	for i := range all.Contracts {
 		o := &all.Contracts[i]
 		kind, cost, co2, saving := string(o.Kind), blank, blank, blank

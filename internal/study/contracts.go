@@ -105,6 +105,7 @@ func contractRows(results []*Result) (rows []Row) {
 	if first.CO2 != nil {
 		add("CO2", func(r *Result) string { return amount(r.CO2.Fleet*r.PUE) + " kg" })
 		add("CO2 of running jobs", func(r *Result) string { return amount(r.CO2.Jobs*r.PUE) + " kg" })
+		add("Mean intensity of work", func(r *Result) string { return amount(r.CO2.MeanRate) + " g/kWh" })
 	}
 	if first.Contracts != nil && first.Contracts.Window > 0 {
 		count("Contracts: now", func(c *replay.Contracts) int { return c.Now })
