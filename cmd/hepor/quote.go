@@ -204,9 +204,15 @@ func showOffers(out *sheet, all *offers) {
 		spare = append(spare, "COST")
 	}
 	out.spares(append(spare, "ENERGY")...)
+	// Offers are there to be compared, so if one is in kWh, all are.
+	inKWh := slices.ContainsFunc(all.Contracts, func(o offer) bool { return strings.HasSuffix(o.Energy.String(), "kWh") })
 	for i := range all.Contracts {
 		o := &all.Contracts[i]
 		kind, cost, co2, saving := string(o.Kind), blank, blank, blank
+		energy := o.Energy.String()
+		if inKWh {
+			energy = fmt.Sprintf("%.3f kWh", o.Energy.KWh())
+		}
 		if o.Best {
 			kind += " (best)"
 		}
@@ -219,7 +225,7 @@ func showOffers(out *sheet, all *offers) {
 		if o.Kind != protocol.ContractNow {
 			saving = savingWords(&o.Contract)
 		}
-		out.row(o.ID, kind, clock(o.Start), clock(o.End), contractSize(&o.Contract), abridged(o.Hosts), o.Energy, cost, co2,
+		out.row(o.ID, kind, clock(o.Start), clock(o.End), contractSize(&o.Contract), abridged(o.Hosts), energy, cost, co2,
 			saving)
 	}
 	for _, note := range all.Notes {
