@@ -47,32 +47,13 @@ func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
 		choice = s.desk.board.Choose(d.requests[first:], d.goal, s.desk.board.Energy(&now.Placement, nil))
 		choice.Request += first
 	}
-	if !choice.Exists() || choice.Request == 0 && choice.Start == now.Start {
+	if !choice.Exists() || choice.Request == 0 && choice.Start == now.Start || s.slight(d, &choice, &now) {
 		choice = now
 	}
 	if cause := cmp.Or(d.missed(&choice), s.doubtful(d, &choice)); cause != "" {
 		return terms, cause
 	}
 	return s.terms(d, &choice, &now), ""
-}
-
-// crowdedBacklog is the backlog above which a queue is likely to form before a booking starts. The booking would then
-// keep a frugal host from wider jobs.
-const crowdedBacklog = time.Minute
-
-// doubtful says why a choice is unlikely to save the energy that it seems to, or returns "". The queue, which decides
-// only when room is free, then does better. A smaller size or a better tariff saves whatever the duration.
-func (s *Scheduler) doubtful(d *draft, c *contracts.Choice) string {
-	switch {
-	case d.e.declared > 0, c.Request > 0, d.goal == protocol.LeastCost, d.goal == protocol.LeastCarbon,
-		d.e.job.Spec.Flexibility.Contract == protocol.ContractNow:
-		return ""
-	case s.backlog.blocked || s.backlog.mean > crowdedBacklog:
-		return "without a declared duration, a delay is unlikely to save energy where jobs wait for room"
-	case len(c.Seats) > 1 && d.e.job.Spec.Gang:
-		return "without a declared duration, a delay is unlikely to save energy for a gang on several hosts"
-	}
-	return ""
 }
 
 // soonest returns the paper's first contract, against which the others are measured. It ignores the window.
