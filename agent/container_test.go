@@ -218,7 +218,10 @@ func TestAContainerDiesThoughDockerIsOutOfReach(t *testing.T) {
 	}
 	defer serve().Close()
 	m.drop(id)
-	testenv.Eventually(t, "the container is removed", func() bool { return m.containers() == 0 })
+	// A record that was left would send the clearing up after the test to the proxy, which is closed by then.
+	testenv.Eventually(t, "the container and its record are removed", func() bool {
+		return m.containers() == 0 && len(must(os.ReadDir(m.path("state/attempts")))) == 0
+	})
 	m.powerOff()
 }
 

@@ -27,6 +27,14 @@ func summed(text []byte) []byte {
 	return append(sumOf(text[1:]), text[1:]...)
 }
 
+// unsummed takes the checksum out of an intact text, for a map would take it for an entry.
+func unsummed(text []byte) []byte {
+	if !bytes.HasPrefix(text, []byte(sumKey)) {
+		return text
+	}
+	return append([]byte("{"), text[sumSize:]...)
+}
+
 // intact is true also of a text that has no checksum.
 func intact(text []byte) bool {
 	return !bytes.HasPrefix(text, []byte(sumKey)) || len(text) > sumSize && bytes.HasPrefix(text, sumOf(text[sumSize:]))

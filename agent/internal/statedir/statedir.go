@@ -77,7 +77,7 @@ func Read[T any](d *Dir, name string) (T, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, nil
 	}
-	if err == nil && (!intact(text) || json.Unmarshal(text, &value) != nil) {
+	if err == nil && (!intact(text) || json.Unmarshal(unsummed(text), &value) != nil) {
 		err = ErrDamaged
 	}
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// mostLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold a thousand tasks.
+	// mostLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold 1,000 tasks.
 	mostLogged   = 32 * protocol.MiB
 	compactEvery = 250 * time.Millisecond
 	// restFactor keeps snapshots, which copy all of history, from taking over a tenth of the time.
