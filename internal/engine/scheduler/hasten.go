@@ -3,7 +3,7 @@ package scheduler
 import "github.com/heporcloud/hepor/internal/engine/state"
 
 // hastenLate brings bookings forward that begin after their window, whenever a review is due. Such a start was nobody's
-// wish but the soonest there was, and what stood in its way, may have ended sooner than predicted.
+// wish but the soonest there was, and what stood in its way may have ended sooner than predicted.
 func (s *Scheduler) hastenLate() {
 	if s.now < s.desk.reviewAt {
 		return
