@@ -37,6 +37,11 @@ func (s *Scheduler) shortlist(e *entry, need int) int {
 			s.searchUnready(e, &models[stageAsleep], &asleep, &ready)
 		}
 	}
+	// A sleeping host must lose to its empty twin that is awake, or it would be woken again and again and never used.
+	for i := 0; i < len(s.racks) && (later[0].node != nil || asleep[0].node != nil); i++ {
+		s.enterEmptiest(e, &s.racks[i][stageReady], &ready)
+		s.enterEmptiest(e, &s.racks[i][stageStaysOn], &ready)
+	}
 	for _, f := range [...]finalist{ready[0], ready[1], later[0], asleep[0]} {
 		if f.node != nil {
 			s.search.nodes = append(s.search.nodes, f.node)
@@ -129,6 +134,16 @@ func (s *Scheduler) searchReady(e *entry, in *bay, best *finalists) {
 			best.enter(b.node, s.estimate(e, &b, 0))
 			offers++
 		}
+	}
+}
+
+func (s *Scheduler) enterEmptiest(e *entry, in *bay, best *finalists) {
+	if in.stocked == 0 {
+		return
+	}
+	b := s.topOf(e, &in.shelves[bits.Len64(in.stocked)-1])
+	if b.slots > 0 && b.node != best[0].node && b.node != best[1].node {
+		best.enter(b.node, s.estimate(e, &b, 0))
 	}
 }
 
