@@ -128,6 +128,9 @@ func (s *Scheduler) HostChanged(n *Node) {
 // Offer replaces what the orchestrator says of a host.
 func (s *Scheduler) Offer(n *Node, offer Offer) {
 	if n.admitted = false; offer != n.offer {
+		if n.listed && offer.Standing == Ready && n.offer.Standing != Ready { // or it might sleep again before it is used
+			s.restUntil = 0
+		}
 		n.offer, s.stale = offer, true
 		s.recount(n)
 	}

@@ -68,8 +68,8 @@ func (s *Scheduler) weighedEnough(p *pass) bool {
 }
 
 func (s *Scheduler) restAfter(p *pass) {
-	if len(s.nodes) > smallFleet && p.deferred > fewAwaiting {
-		s.restUntil = s.now.Add(min(time.Duration(p.deferred)*restForEach, longestRest))
+	if n := s.search.awaited; n != nil && len(s.nodes) > smallFleet && p.deferred > fewAwaiting {
+		s.restUntil = s.now.Add(min(time.Duration(p.deferred)*restForEach, longestRest, n.Host.Model().Boot.Time.Std()/10))
 	}
 }
 
