@@ -80,8 +80,9 @@ func (a *agent) open() (err error) {
 		return err
 	}
 	if memory.Life == 0 {
-		// A host that is reinstalled under its old name must outrank the reports of its earlier lives.
-		memory.Life = uint64(max(time.Now().Unix(), 0))
+		// A host that is reinstalled under its old name must outrank the reports of its earlier lives. Seconds would not do
+		// for one that loses its memory just after a start.
+		memory.Life = uint64(max(time.Now().UnixMilli(), 0))
 	}
 	if a.host, err = config.host(); err != nil {
 		return err
