@@ -1,9 +1,12 @@
 package presence
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -19,6 +22,8 @@ const (
 type foreignLoad struct {
 	cores protocol.CPU
 	last  time.Duration
+	// table holds the strangers at that time, and used the CPU time of each.
+	table procfs.Table
 	used  map[int]time.Duration
 	// average is in millicores.
 	average float64
@@ -32,19 +37,25 @@ func (f *foreignLoad) update(now time.Duration, strangers []stranger) {
 	if f.used != nil && elapsed < time.Second {
 		return // CPU time comes in ticks, too coarse for less.
 	}
-	used := make(map[int]time.Duration, len(strangers))
-	var total, most time.Duration
-	var heaviest stranger
+	table, used := make(procfs.Table, len(strangers)), make(map[int]time.Duration, len(strangers))
 	var memory protocol.Bytes
-	for _, p := range strangers {
-		used[p.PID] = p.CPU
+	for i, p := range strangers {
+		table[i], used[p.PID] = p.Process, p.CPU
 		// Short processes, as of a build, show only in their parents. Those of root are left out: init waits for shims.
 		if p.ofPerson() {
 			used[p.PID] += p.ChildCPU
 			memory += p.Resident
 		}
-		gain := max(used[p.PID]-f.used[p.PID], 0)
-		if total += gain; gain > most {
+	}
+	var total, most time.Duration
+	var heaviest stranger
+	counted := f.bequests(used)
+	for _, p := range strangers {
+		gain := used[p.PID] - f.used[p.PID]
+		if p.ofPerson() {
+			gain -= counted[p.PID]
+		}
+		if total += max(gain, 0); gain > most {
 			most, heaviest = gain, p
 		}
 	}
@@ -55,9 +66,24 @@ func (f *foreignLoad) update(now time.Duration, strangers []stranger) {
 			f.heaviest = heaviest
 		}
 	}
-	f.last, f.used = now, used
+	f.last, f.table, f.used = now, table, used
 	f.rounded.CPU = settle(f.rounded.CPU, protocol.CPU(f.average), cpuStep)
 	f.rounded.Memory = settle(f.rounded.Memory, memory, memoryStep)
+}
+
+// bequests returns, for each stranger that is alive, what has been counted for those of its descendants that have just
+// ended. The kernel adds a child's whole life to its parent's counter at once.
+func (f *foreignLoad) bequests(alive map[int]time.Duration) map[int]time.Duration {
+	if !slices.ContainsFunc(f.table, func(p procfs.Process) bool { _, lives := alive[p.PID]; return !lives }) {
+		return nil
+	}
+	bequests := map[int]time.Duration{}
+	for pid, heir := range f.table.Families(slices.Collect(maps.Keys(alive))...) {
+		if pid != heir {
+			bequests[heir] += f.used[pid]
+		}
+	}
+	return bequests
 }
 
 // settle rounds value to a step, but stays at old until value is well on its way to another.

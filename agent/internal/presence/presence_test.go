@@ -31,6 +31,8 @@ type fake struct {
 	pid, parent, uid  int
 	name, line, opens string
 	ticks, pages      int
+	// waited is the ticks of the children that it has waited for.
+	waited int
 }
 
 func newSystem(t *testing.T) *system {
@@ -69,8 +71,8 @@ func (s *system) write(name, text string) {
 func (s *system) run(processes ...fake) {
 	for _, p := range processes {
 		dir := fmt.Sprintf("proc/%d/", p.pid)
-		s.write(dir+"stat", fmt.Sprintf("%d (%s) S %d 0 0 0 -1 0 0 0 0 0 %d 0 0 0 20 0 1 0 0 0 %d 0\n",
-			p.pid, p.name, p.parent, p.ticks, p.pages))
+		s.write(dir+"stat", fmt.Sprintf("%d (%s) S %d 0 0 0 -1 0 0 0 0 0 %d 0 %d 0 20 0 1 0 0 0 %d 0\n",
+			p.pid, p.name, p.parent, p.ticks, p.waited, p.pages))
 		s.write(dir+"status", fmt.Sprintf("Name:\tx\nUid:\t%d\t0\t0\t0\n", p.uid))
 		s.write(dir+"cmdline", p.line+"\x00\x00")
 		if p.opens != "" {
@@ -147,6 +149,29 @@ func TestForeignLoadIsSmoothedRoundedAndNeverHepors(t *testing.T) {
 	}
 	if last, _ := work(15, 0); last.Foreign.CPU != 0 || len(last.Blockers) > 0 {
 		t.Errorf("after the load: %+v", last)
+	}
+}
+
+func TestAProgramThatEndsIsNotCountedAgainInItsParent(t *testing.T) {
+	const hour = 360_000
+	s := newSystem(t)
+	shell := fake{pid: 90, parent: 1, uid: ada, name: "bash"}
+	s.run(shell, fake{pid: 91, parent: 90, name: "sudo"}, fake{pid: 92, parent: 91, name: "vim", ticks: hour})
+	s.after(0)
+	for _, ended := range []string{"proc/91", "proc/92"} {
+		if err := os.RemoveAll(filepath.Join(s.root, ended)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	shell.waited = hour
+	s.run(shell)
+	if got := s.after(10 * time.Second); got.Foreign.CPU != 0 || len(got.Blockers) > 0 {
+		t.Errorf("its end gave %+v", got)
+	}
+	shell.waited += 8000
+	s.run(shell)
+	if got := s.after(10 * time.Second); got.Foreign.CPU == 0 {
+		t.Error("children too short to be seen gave no load")
 	}
 }
 
