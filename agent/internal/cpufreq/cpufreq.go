@@ -4,6 +4,7 @@ package cpufreq
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -28,9 +29,12 @@ type Limiter struct {
 	speed float64
 }
 
-// Open resumes from what the state folder says.
+// Open resumes from what the state folder says. If that is damaged, it takes the hardware's limits for those found.
 func Open(sys string, state *statedir.Dir) (*Limiter, error) {
 	found, err := statedir.Read[map[string]kHz](state, stateFile)
+	if errors.Is(err, statedir.ErrDamaged) {
+		found, err = frequencies(sys, "cpuinfo_max_freq"), nil
+	}
 	return &Limiter{sys: sys, state: state, found: found, speed: 1}, err
 }
 
@@ -72,13 +76,19 @@ func nextSpeed(speed float64, limit protocol.Watts, draw Draw) float64 {
 	}
 }
 
-func (l *Limiter) remember() error {
+// frequencies reads one file of each policy.
+func frequencies(sys, file string) map[string]kHz {
 	found := map[string]kHz{}
-	for _, policy := range sysfs.Find(l.sys, "devices/system/cpu/cpufreq/policy*") {
-		if limit, ok := sysfs.Number(policy, "scaling_max_freq"); ok {
-			found[policy] = kHz(limit)
+	for _, policy := range sysfs.Find(sys, "devices/system/cpu/cpufreq/policy*") {
+		if frequency, ok := sysfs.Number(policy, file); ok {
+			found[policy] = kHz(frequency)
 		}
 	}
+	return found
+}
+
+func (l *Limiter) remember() error {
+	found := frequencies(l.sys, "scaling_max_freq")
 	if len(found) == 0 {
 		return errors.New("this host has no cpufreq")
 	}
@@ -94,7 +104,10 @@ func (l *Limiter) apply() error {
 	for policy, highest := range l.found {
 		lowest, _ := sysfs.Number(policy, "cpuinfo_min_freq")
 		limit := lowest + int64(l.speed*float64(int64(highest)-lowest))
-		errs = append(errs, os.WriteFile(filepath.Join(policy, "scaling_max_freq"), strconv.AppendInt(nil, limit, 10), 0o600))
+		err := os.WriteFile(filepath.Join(policy, "scaling_max_freq"), strconv.AppendInt(nil, limit, 10), 0o600)
+		if !errors.Is(err, fs.ErrNotExist) { // The host may have booted with fewer processors.
+			errs = append(errs, err)
+		}
 	}
 	return errors.Join(errs...)
 }
