@@ -85,7 +85,7 @@ var spellings = map[string][]string{
 	"warn=TERM@5m0sfirst":          {"--signal=B:TERM@300"},
 	"begin=2030-03-10 16:00:00": {
 		"-b 16:00", "-b teatime", "-b 4pm", "-b 4:00PM", "--begin=now+2hours", "-b now+7200", "-b now+120minutes",
-		"-b 2030-03-10T16:00", "-b 03/10/30-16:00:00", "-b today16:00",
+		"-b 2030-03-10T16:00", "-b 03/10/30-16:00:00", "-b today16:00", "-b today-teatime",
 	},
 	"begin=2030-03-11 00:00:00": {"-b midnight", "-b tomorrow", "-b 031130", "-b 03/11", "-b 2030-03-11"},
 	"begin=2030-03-11 12:00:00": {"-b noon", "-b tomorrowT12:00"},

@@ -95,12 +95,12 @@ func ParseBegin(text string, now time.Time) (time.Time, error) {
 		return now.Add(delay), nil
 	}
 	date, rest, dated := cutDate(text, now)
-	if rest != "teatime" {
-		rest = strings.TrimLeft(rest, "t-, ")
-	}
+	rest = strings.NewReplacer("midnight", "0:00", "elevenses", "11:00", "noon", "12:00", "fika", "15:00",
+		"teatime", "16:00").Replace(rest)
 	if clock, tomorrow := strings.CutSuffix(rest, "tomorrow"); tomorrow && !dated {
 		date, rest, dated = now.AddDate(0, 0, 1), clock, true
 	}
+	rest = strings.TrimLeft(rest, "t-, ")
 	clock, ok := parseClock(strings.ReplaceAll(rest, " ", ""))
 	if !ok || rest == "" && !dated {
 		return now, bad
@@ -149,8 +149,6 @@ func cutDate(text string, now time.Time) (date time.Time, rest string, found boo
 }
 
 func parseClock(text string) (time.Time, bool) {
-	text = strings.NewReplacer("midnight", "0:00", "elevenses", "11:00", "noon", "12:00", "fika", "15:00",
-		"teatime", "16:00").Replace(text)
 	for _, layout := range []string{"", "15:04", "15:04:05", "3pm", "3:04pm", "3:04:05pm"} {
 		if clock, err := time.Parse(layout, text); err == nil {
 			return clock, true
