@@ -34,7 +34,7 @@ type Config struct {
 	NoCgroups bool `yaml:"no_cgroups,omitempty"`
 	// StopGrace is the time between SIGTERM and SIGKILL. The default is 10 s.
 	StopGrace protocol.Duration `yaml:"stop_grace,omitempty"`
-	// Platforms, if set, are the only ones that the host offers besides processes.
+	// Platforms, if set, are the only ones that the host offers besides processes. An empty list offers none.
 	Platforms []protocol.Platform `yaml:"platforms,omitempty"`
 	// GuestDir holds what "hepor-agent build-guest" makes. The default is $HEPOR_GUEST_DIR, or else /var/lib/hepor-guest.
 	GuestDir string `yaml:"guest_dir,omitempty"`

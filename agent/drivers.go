@@ -99,7 +99,7 @@ type offer struct {
 // detect looks for what the allowed platforms need.
 func (d drivers) detect(config Config) (found offer) {
 	for name, driver := range d {
-		if len(config.Platforms) > 0 && !slices.Contains(config.Platforms, name) {
+		if config.Platforms != nil && !slices.Contains(config.Platforms, name) {
 			continue
 		}
 		if hypervisor, err := driver.Detect(); err != nil {
