@@ -1,10 +1,12 @@
 package agent
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/container"
@@ -27,7 +29,10 @@ var monitors = map[string]func() int{
 }
 
 // drivers are the ways in which this agent can run a task, whether or not its host has what they need.
-type drivers map[protocol.Platform]platform.Platform
+type drivers struct {
+	platforms map[protocol.Platform]platform.Platform
+	shims     *process.Platform
+}
 
 // newDrivers registers the platforms. Making one does no I/O.
 func newDrivers(config Config, state *statedir.Dir, shims *process.Platform) drivers {
@@ -35,17 +40,17 @@ func newDrivers(config Config, state *statedir.Dir, shims *process.Platform) dri
 		MonitorArgs: config.monitorArgs("vm-monitor"), PortAddress: config.portAddress(),
 		MoveTimeout: config.MoveTimeout.Std(),
 	})
-	return drivers{
+	engine := docker.Engine{Socket: config.DockerSocket}
+	return drivers{shims: shims, platforms: map[protocol.Platform]platform.Platform{
 		protocol.Process: shims,
 		protocol.Container: container.New(shims, container.Options{
-			Engine: docker.Engine{Socket: config.DockerSocket}, StateDir: config.StateDir, Allowed: config.ContainerMounts,
+			Engine: engine, StateDir: config.StateDir, Allowed: config.ContainerMounts,
 			PortAddress: config.portAddress(), CheckpointLimit: config.CheckpointLimit,
 			MonitorArgs: config.monitorArgs("container-monitor"), Log: config.Log,
 		}),
-		protocol.VM: vms,
-		protocol.VMContainer: vmcontainer.New(vms, docker.Engine{Socket: config.DockerSocket}, config.GuestDir,
-			state.Path("disks")),
-	}
+		protocol.VM:          vms,
+		protocol.VMContainer: vmcontainer.New(vms, engine, config.GuestDir, state.Path("disks")),
+	}}
 }
 
 // monitorArgs are the shim.Monitor.Args of one of the monitors.
@@ -62,33 +67,15 @@ func (c Config) portAddress() netip.Addr {
 }
 
 func (d drivers) find(name protocol.Platform) (platform.Platform, error) {
-	if name == "" {
-		name = protocol.Process
-	}
-	if driver := d[name]; driver != nil {
+	if driver := d.platforms[cmp.Or(name, protocol.Process)]; driver != nil {
 		return driver, nil
 	}
 	return nil, fmt.Errorf("this agent has no platform %q; upgrade hepor-agent", name)
 }
 
-func (d drivers) list() (ids []protocol.AttemptID) {
-	for _, driver := range d {
-		ids = append(ids, driver.List()...)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
+func (d drivers) list() []protocol.AttemptID { return d.shims.List() }
 
-// remove asks the process platform last, since the others keep their records in its folders.
-func (d drivers) remove(id protocol.AttemptID) error {
-	var errs []error
-	for name, driver := range d {
-		if name != protocol.Process {
-			errs = append(errs, driver.Remove(id))
-		}
-	}
-	return errors.Join(append(errs, d[protocol.Process].Remove(id))...)
-}
+func (d drivers) remove(id protocol.AttemptID) error { return d.shims.Remove(id) }
 
 // offer is what a host can run.
 type offer struct {
@@ -98,7 +85,7 @@ type offer struct {
 
 // detect looks for what the allowed platforms need.
 func (d drivers) detect(config Config) (found offer) {
-	for name, driver := range d {
+	for name, driver := range d.platforms {
 		if config.Platforms != nil && !slices.Contains(config.Platforms, name) {
 			continue
 		}
@@ -109,4 +96,18 @@ func (d drivers) detect(config Config) (found offer) {
 		}
 	}
 	return found
+}
+
+// keepDetecting notices what is installed, or comes up, after the agent. Docker often does so just after a boot.
+func (a *agent) keepDetecting(ctx context.Context) {
+	for rest := 2 * time.Second; ; rest = min(2*rest, time.Minute) {
+		if pause(ctx, rest); ctx.Err() != nil {
+			return
+		}
+		found := a.drivers.detect(a.config)
+		a.post(ctx, func() {
+			a.offer, a.facts.Platforms, a.facts.Hypervisor = found, found.platforms, found.hypervisor
+			a.core.Describe(a.facts)
+		})
+	}
 }

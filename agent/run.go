@@ -128,20 +128,6 @@ func (a *agent) describe(local netip.Addr) {
 	a.facts.Platforms, a.facts.Hypervisor = a.offer.platforms, a.offer.hypervisor
 }
 
-// keepDetecting notices what is installed, or comes up, after the agent. Docker often does so just after a boot.
-func (a *agent) keepDetecting(ctx context.Context) {
-	for rest := 2 * time.Second; ; rest = min(2*rest, time.Minute) {
-		if pause(ctx, rest); ctx.Err() != nil {
-			return
-		}
-		found := a.drivers.detect(a.config)
-		a.post(ctx, func() {
-			a.offer, a.facts.Platforms, a.facts.Hypervisor = found, found.platforms, found.hypervisor
-			a.core.Describe(a.facts)
-		})
-	}
-}
-
 func (c Config) host() (host.Host, error) {
 	e := c.Emulated
 	if e == nil {

@@ -109,6 +109,3 @@ func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Atte
 		Args: p.options.MonitorArgs, Limits: protocol.Resources{CPU: protocol.Core}, Container: &container, Input: text,
 	})
 }
-
-// Remove leaves everything to the process platform.
-func (p *Platform) Remove(protocol.AttemptID) error { return nil }

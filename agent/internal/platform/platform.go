@@ -51,7 +51,8 @@ type Reception struct {
 	Key     []byte     `json:"key"`
 }
 
-// Platform runs attempts so that they outlive the agent. Its methods may be called at once.
+// Platform runs attempts so that they outlive the agent. Its methods may be called at once. Each has the process
+// platform keep its attempts, which lists and removes those of all.
 type Platform interface {
 	// Detect returns why the host cannot run this platform, or else for one of VMs protocol.HostFacts.Hypervisor. It is
 	// called every minute, and so only looks at files or tries a socket.
@@ -60,10 +61,6 @@ type Platform interface {
 	Start(ctx context.Context, task Task) (Attempt, error)
 	// Attach finds an attempt that an earlier life of the agent started.
 	Attach(protocol.AttemptID) (Attempt, error)
-	// List returns the attempts that have not been removed. It may include those of other platforms.
-	List() []protocol.AttemptID
-	// Remove ends what is left of an attempt and deletes its files. Every platform is asked to remove every attempt.
-	Remove(protocol.AttemptID) error
 }
 
 // Attempt is a handle on one that was started.

@@ -55,12 +55,6 @@ func (p *Platform) Detect() (string, error) {
 // Attach finds an attempt of an earlier life of the agent.
 func (p *Platform) Attach(id protocol.AttemptID) (platform.Attempt, error) { return p.shims.Attach(id) }
 
-// List adds nothing to the process platform's.
-func (p *Platform) List() []protocol.AttemptID { return nil }
-
-// Remove leaves all to the process platform.
-func (p *Platform) Remove(protocol.AttemptID) error { return nil }
-
 // Start boots the job's own guest.
 func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attempt, error) {
 	guest := task.Spec.Guest
