@@ -26,7 +26,8 @@ type Config struct {
 	Name protocol.HostName `yaml:"name,omitempty"`
 	// StateDir holds the host's key, the agent's memory and the tasks' output. The default is /var/lib/hepor-agent.
 	StateDir string `yaml:"state_dir,omitempty"`
-	// ScratchDir is where tasks get their scripts and empty folders. Every account must be able to enter it.
+	// ScratchDir is where tasks get their scripts and empty folders. Every account must be able to enter it. The
+	// default is os.TempDir.
 	ScratchDir string `yaml:"scratch_dir,omitempty"`
 	// CgroupParent is a delegated cgroup, named as in /proc/self/cgroup, to use in place of the agent's own.
 	CgroupParent string `yaml:"cgroup_parent,omitempty"`
@@ -63,38 +64,13 @@ type Config struct {
 	GPUs  []Device `yaml:"gpus,omitempty"`
 	FPGAs []Device `yaml:"fpgas,omitempty"`
 
+	// Emulated is nil on a real host.
 	Emulated *Emulated `yaml:"emulated,omitempty"`
 
 	// Reexec are the arguments that lead the running program into Main. The agent needs them to start its shims.
 	Reexec []string `yaml:"-"`
 	// Log defaults to slog.Default.
 	Log *slog.Logger `yaml:"-"`
-}
-
-// Emulated describes a host that shares its kernel with others. It runs real tasks, sees only them as its load, and
-// touches none of the machine's meters, frequencies or power.
-type Emulated struct {
-	Machine protocol.MachineID `yaml:"machine"`
-	// Boot must be new after each power-on, and the same when only the agent restarts.
-	Boot   protocol.BootID `yaml:"boot"`
-	Arch   protocol.Arch   `yaml:"arch"`
-	Model  string          `yaml:"model"`
-	MHz    protocol.MHz    `yaml:"mhz"`
-	Cores  protocol.CPU    `yaml:"cores"`
-	Memory protocol.Bytes  `yaml:"memory"`
-	MAC    string          `yaml:"mac,omitempty"`
-	Subnet netip.Prefix    `yaml:"subnet"`
-	// FaultsFile, if it exists, holds Faults as JSON.
-	FaultsFile string `yaml:"faults_file,omitempty"`
-	// LoadFile is replaced at each heartbeat by the host's load, a decimal number from 0 to 1.
-	LoadFile string `yaml:"load_file,omitempty"`
-}
-
-// Faults is what an emulated host is made to suffer.
-type Faults struct {
-	protocol.Conditions
-	// StartFailure, if set, is the message with which every start fails as the host's fault.
-	StartFailure string `json:"start_failure,omitempty"`
 }
 
 // ReadConfig reads a YAML file, and refuses keys that it does not know.

@@ -10,6 +10,7 @@ import (
 
 // Device declares a GPU or an FPGA.
 type Device struct {
+	// Model is the name in which a job's gpu_type is looked for.
 	Model string `yaml:"model,omitempty"`
 	// Nodes are its files in /dev, which tasks that have not been given it cannot open.
 	Nodes []string `yaml:"nodes,omitempty"`

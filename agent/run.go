@@ -2,11 +2,9 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -24,14 +22,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// What Run returns when an emulated host has been told to end itself.
-var (
-	ErrShutdown = errors.New("the emulated host shuts down")
-	ErrSuspend  = errors.New("the emulated host suspends")
-)
-
 // Run is the agent of a host that has joined. It returns nil once ctx ends, and leaves the host's tasks running for the
-// next agent to find.
+// next agent to find. The running program must lead Config.Reexec into Main, for its tasks start through that.
 func Run(ctx context.Context, config Config) error {
 	config, err := config.complete()
 	if err != nil {
@@ -50,20 +42,6 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	return a.run(ctx)
-}
-
-// KillTasks does to the tasks of a state folder what a power cut would, and removes its cgroups. The folder's agent
-// must have ended. The next one reports the tasks as lost.
-func KillTasks(stateDir string) error {
-	if !Joined(stateDir) {
-		return nil
-	}
-	state, err := statedir.Open(stateDir)
-	if err != nil {
-		return err
-	}
-	defer state.Close()
-	return process.KillAll(state)
 }
 
 // open reads the state folder and looks at the host. It starts nothing.
@@ -129,25 +107,8 @@ func (a *agent) describe(local netip.Addr) {
 }
 
 func (c Config) host() (host.Host, error) {
-	e := c.Emulated
-	if e == nil {
-		return host.NewReal(c.SystemRoot, c.StateDir)
+	if c.Emulated != nil {
+		return c.Emulated.host(c.StateDir), nil
 	}
-	return &host.Emulated{
-		ID: e.Machine, BootID: e.Boot, Disk: c.StateDir, LoadFile: e.LoadFile, Faults: e.faults,
-		Given: protocol.HostFacts{
-			Arch: e.Arch, Model: e.Model, MHz: e.MHz, Capacity: protocol.Resources{CPU: e.Cores, Memory: e.Memory},
-			MAC: e.MAC, Subnet: e.Subnet, Emulated: true,
-		},
-	}, nil
-}
-
-func (e *Emulated) faults() (conditions protocol.Conditions, startFailure string) {
-	var faults Faults
-	if text, err := os.ReadFile(e.FaultsFile); err == nil {
-		if err := json.Unmarshal(text, &faults); err != nil {
-			faults.Unready = []string{fmt.Sprintf("%s cannot be read: %v", e.FaultsFile, err)}
-		}
-	}
-	return faults.Conditions, faults.StartFailure
+	return host.NewReal(c.SystemRoot, c.StateDir)
 }

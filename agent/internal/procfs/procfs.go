@@ -47,6 +47,22 @@ func Uptime() time.Duration {
 // Scan lists the processes. One that ends meanwhile is left out.
 func (fs FS) Scan() Table { return fs.scan(nil) }
 
+// threadMaker is the ID of kthreadd, outside a container.
+const threadMaker = 2
+
+// ScanUsers is Scan without the kernel's threads, which on a large idle host are nearly all of the table and its cost.
+// Where the kernel does not list them, or in a container, some are left in.
+func (fs FS) ScanUsers() Table {
+	threads := map[int]bool{}
+	if maker, _ := parseStat(threadMaker, fs.read(threadMaker, "stat")); maker.Kernel {
+		for child := range strings.FieldsSeq(fs.read(threadMaker, "task/2/children")) {
+			pid, _ := strconv.Atoi(child) // no process has the ID 0
+			threads[pid] = true
+		}
+	}
+	return fs.scan(threads)
+}
+
 func (fs FS) scan(skip map[int]bool) Table {
 	entries, _ := os.ReadDir(string(fs))
 	var table Table
@@ -136,30 +152,4 @@ func (t Table) Families(ancestors ...int) map[int]int {
 		}
 	}
 	return family
-}
-
-// Mount is a mounted file system.
-type Mount struct {
-	// Root is the folder of the file system that appears at Point.
-	Root, Point, Type string
-	Options           []string
-}
-
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
-// Mounts lists what is mounted, without touching any of it.
-func (fs FS) Mounts() []Mount {
-	text, _ := os.ReadFile(filepath.Join(string(fs), "self", "mountinfo"))
-	var mounts []Mount
-	for line := range strings.Lines(string(text)) {
-		before, after, _ := strings.Cut(line, " - ")
-		place, kind := strings.Fields(before), strings.Fields(after)
-		if len(place) >= 5 && len(kind) >= 2 {
-			mounts = append(mounts, Mount{
-				Root: mountEscapes.Replace(place[3]), Point: mountEscapes.Replace(place[4]),
-				Type: kind[0], Options: strings.Split(kind[len(kind)-1], ","),
-			})
-		}
-	}
-	return mounts
 }
