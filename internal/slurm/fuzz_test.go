@@ -29,7 +29,7 @@ func FuzzBegin(f *testing.F) {
 	}
 	now := time.Date(2030, 3, 30, 12, 0, 0, 0, time.UTC)
 	f.Fuzz(func(t *testing.T, text string) {
-		at, err := ParseBegin(text, now)
+		at, err := parseBegin(text, now)
 		if err != nil {
 			return
 		}

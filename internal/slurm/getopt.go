@@ -47,10 +47,10 @@ func (o Option) String() string {
 	return text
 }
 
-// UnknownOption is the error about an option that a Syntax lacks.
-type UnknownOption string
+// unknownOption is the error about an option that a Syntax lacks.
+type unknownOption string
 
-func (o UnknownOption) Error() string { return fmt.Sprintf("there is no option %.60s", string(o)) }
+func (o unknownOption) Error() string { return fmt.Sprintf("there is no option %.60s", string(o)) }
 
 type rule struct {
 	name, other, letter string
@@ -130,7 +130,7 @@ func (p Parser) next(words []string) (options []Option, rest []string, err error
 	for letters := word[1:]; letters != ""; letters = letters[1:] {
 		r, known := p.lettered(letters[:1])
 		if !known {
-			return nil, rest, UnknownOption(word)
+			return nil, rest, unknownOption(word)
 		}
 		if r.needs || r.takes {
 			err = add(r, letters[1:], len(letters) > 1)
@@ -161,7 +161,7 @@ func (p Parser) named(name string) (found rule, err error) {
 	}
 	switch len(matches) {
 	case 0:
-		return found, UnknownOption("--" + name)
+		return found, unknownOption("--" + name)
 	case 1:
 		return found, nil
 	default:

@@ -206,7 +206,7 @@ func (r *Request) setQueueing(name, value string) (err error) {
 	case "dependency":
 		err = file.After.UnmarshalText([]byte(withKinds(value)))
 	case "begin":
-		file.Begin, err = ParseBegin(value, r.now)
+		file.Begin, err = parseBegin(value, r.now)
 	case "hold":
 		file.Hold = true
 	case "constraint":

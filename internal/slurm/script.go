@@ -69,7 +69,7 @@ func (p Parser) directive(text string, warn func(string, ...any)) (options []Opt
 		}
 		var found []Option
 		found, words, err = p.next(words)
-		if unknown, is := errors.AsType[UnknownOption](err); is {
+		if unknown, is := errors.AsType[unknownOption](err); is {
 			warn("%.60s is ignored: sbatch has no such option", string(unknown))
 			for err = nil; len(words) > 0 && !isOption(words[0]); {
 				words = words[1:]

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -81,89 +78,4 @@ func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 		return file, nil, errors.New("--exclude leaves no host of --nodelist")
 	}
 	return file, &job, nil
-}
-
-// Variables returns the job's environment, given the submitter's. It leaves out what describes the job that the
-// submitter may be running in.
-func (r *Request) Variables(submitter map[string]string) map[string]string {
-	env := Export(r.Given["export"], submitter)
-	maps.DeleteFunc(env, func(name, _ string) bool { return describesJob(name) })
-	if list := r.Given["export"]; list != "" {
-		env["SLURM_EXPORT_ENV"] = list
-	}
-	set := func(number int, names ...string) {
-		for _, name := range names {
-			if number > 0 {
-				env["SLURM_"+name] = strconv.Itoa(number)
-			}
-		}
-	}
-	if ranks, _, _, _ := r.resolve(); r.Ranks+r.HostRanks+r.gpuRanks > 0 || r.RankGPUs > 0 && r.TotalGPUs > 0 {
-		set(ranks, "NTASKS", "NPROCS")
-	}
-	set(r.RankCores, "CPUS_PER_TASK")
-	set(r.HostRanks, "NTASKS_PER_NODE")
-	set(r.gpuCores, "CPUS_PER_GPU")
-	set(r.gpuRanks, "NTASKS_PER_GPU")
-	set(int(r.memory/protocol.MiB), "MEM_PER_NODE")
-	set(int(r.Slurm.CoreMemory/protocol.MiB), "MEM_PER_CPU")
-	set(int(r.gpuMemory/protocol.MiB), "MEM_PER_GPU")
-	if len(r.File.Partition) > 0 { // A cluster without partitions drops them from the job.
-		env["SLURM_JOB_PARTITION"] = r.File.Partition[0]
-	}
-	if r.Overcommit {
-		set(1, "OVERCOMMIT")
-	}
-	for option, name := range map[string]string{
-		"gpus": "GPUS", "gpus-per-node": "GPUS_PER_NODE", "gpus-per-task": "GPUS_PER_TASK", "account": "JOB_ACCOUNT",
-		"qos": "JOB_QOS", "dependency": "JOB_DEPENDENCY", "distribution": "DISTRIBUTION",
-	} {
-		if value := r.Given[option]; value != "" {
-			env["SLURM_"+name] = value
-		}
-	}
-	return env
-}
-
-func describesJob(variable string) bool {
-	name, isSlurms := strings.CutPrefix(variable, "SLURM_")
-	for prefix := range strings.FieldsSeq(`ARRAY_ CPUS_ DISTRIBUTION GPUS GTIDS JOB LOCALID MEM_PER_ NNODES NODE NPROCS
-		NTASKS OVERCOMMIT PROCID RESTART_COUNT STEP TASKS_PER_NODE`) {
-		if isSlurms && strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return false
-}
-
-func exportsAll(list string) bool {
-	return list == "" || slices.Contains(strings.Split(strings.ToUpper(list), ","), "ALL")
-}
-
-// Export returns the variables that a value of --export passes on. Slurm's and Hepor's own always are.
-func Export(list string, from map[string]string) map[string]string {
-	env, all := map[string]string{}, exportsAll(list)
-	for name, value := range from {
-		if all || strings.HasPrefix(name, "SLURM_") || name == "HEPOR_CONFIG" {
-			env[name] = value
-		}
-	}
-	var quote rune
-	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool {
-		if r == quote {
-			quote = 0
-		} else if quote == 0 && (r == '"' || r == '\'') {
-			quote = r
-		}
-		return r == ',' && quote == 0
-	}) {
-		name, value, given := strings.Cut(entry, "=")
-		if !given {
-			value, given = from[name]
-		}
-		if given && name != "" {
-			env[name] = value
-		}
-	}
-	return env
 }
