@@ -7,17 +7,38 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/slurm"
 )
 
+// stepOptions are those of srun's that a Step acts on, beyond those that a slurm.Request knows.
+var stepOptions = []string{
+	"label", "unbuffered", "pty", "kill-on-bad-exit", "overlap", "relative", "distribution", "quiet", "exact", "whole",
+	"preserve-env", "cpu-bind", "mpi", "jobid", "no-kill", "wait",
+}
+
+// check refuses what a step cannot do, before anything is allocated for it.
+func check(asked *slurm.Request) error {
+	if mpi := asked.Given["mpi"]; mpi != "" && mpi != "none" {
+		return fmt.Errorf("--mpi=%.20s: srun offers no PMI; start MPI programs with mpirun, which finds the job's hosts", mpi)
+	}
+	if _, err := strconv.ParseUint(cmp.Or(asked.Given["wait"], "0"), 10, 31); err != nil {
+		return errors.New("--wait: write a number of seconds")
+	}
+	if asked.Has("multi-prog") {
+		return errors.New("--multi-prog is not supported; start a script that looks at $SLURM_PROCID")
+	}
+	return nil
+}
+
 // Srun reads srun's command line, and tells stderr of the options that have no effect.
 func Srun(args []string, stderr io.Writer) (asked *slurm.Request, command []string, err error) {
 	options, command, err := slurm.Srun.Parser().Parse(args)
 	if err == nil {
-		asked, err = slurm.NewRequest(options, time.Now(), slices.Concat(slurm.Informative, Options)...)
+		asked, err = slurm.NewRequest(options, time.Now(), slices.Concat(slurm.Informative, stepOptions)...)
 	}
 	if err != nil || asked.Informs() {
 		return asked, nil, err
@@ -25,7 +46,7 @@ func Srun(args []string, stderr io.Writer) (asked *slurm.Request, command []stri
 	if len(command) == 0 {
 		return nil, nil, errors.New("give a command to run")
 	}
-	if err := Check(asked); err != nil {
+	if err := check(asked); err != nil {
 		return nil, nil, err
 	}
 	for _, warning := range asked.Warnings {

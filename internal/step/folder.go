@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/heporcloud/hepor/internal/slurm"
 )
@@ -79,15 +78,4 @@ func readJob(dir string) (job slurm.Job, err error) {
 		return job, fmt.Errorf("find the job that $%s names, which may have ended: %w", FolderVariable, err)
 	}
 	return job, nil
-}
-
-// Environment returns this process's, without what cannot be sent as text.
-func Environment() map[string]string {
-	env := map[string]string{}
-	for _, setting := range os.Environ() {
-		if name, value, _ := strings.Cut(setting, "="); name != "" && utf8.ValidString(setting) {
-			env[name] = value
-		}
-	}
-	return env
 }

@@ -136,6 +136,20 @@ type seat struct {
 	gpus        []int
 }
 
+func (d *demand) gpusFor(ranks int) int { return max(ranks*d.rankGPUs, min(ranks, 1)*d.hostGPUs) }
+
+// alone seats a step as if there were no other.
+func (d *demand) alone(job *slurm.Job, cyclic bool) []seat {
+	counts := d.deal(whole(job))
+	gpus := make([][]int, len(counts))
+	for i, count := range counts {
+		for place := range d.gpusFor(count) {
+			gpus[i] = append(gpus[i], place)
+		}
+	}
+	return d.seats(counts, gpus, cyclic)
+}
+
 // seats numbers the ranks host by host, or if cyclic, one on each host in turn. It shares out each host's gpus.
 func (d *demand) seats(counts []int, gpus [][]int, cyclic bool) (seats []seat) {
 	for host, count := range counts {

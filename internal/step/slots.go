@@ -83,17 +83,3 @@ func (s slots) share(job *slurm.Job, d *demand, cyclic bool) (seats []seat, err 
 	}
 	return d.seats(counts, gpus, cyclic), err
 }
-
-func (d *demand) gpusFor(ranks int) int { return max(ranks*d.rankGPUs, min(ranks, 1)*d.hostGPUs) }
-
-// alone seats a step as if there were no other.
-func (d *demand) alone(job *slurm.Job, cyclic bool) []seat {
-	counts := d.deal(whole(job))
-	gpus := make([][]int, len(counts))
-	for i, count := range counts {
-		for place := range d.gpusFor(count) {
-			gpus[i] = append(gpus[i], place)
-		}
-	}
-	return d.seats(counts, gpus, cyclic)
-}

@@ -1,3 +1,6 @@
+// Package step starts programs inside a running job: it is srun, and what srun talks to on each host. A Server runs as
+// the job's account and in its cgroup, so that what it starts is limited, accounted and ended as the job is. Each rank
+// has a connection of its own, and dies with it. The package asks no controller for anything.
 package step
 
 import (
@@ -6,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"os"
 	"os/signal"
@@ -39,26 +41,6 @@ type Step struct {
 	outside bool
 	number  int
 	outlets outlets
-}
-
-// Options are those of srun's that a Step acts on, beyond those that a slurm.Request knows.
-var Options = []string{
-	"label", "unbuffered", "pty", "kill-on-bad-exit", "overlap", "relative", "distribution", "quiet", "exact", "whole",
-	"preserve-env", "cpu-bind", "mpi", "jobid", "no-kill", "wait",
-}
-
-// Check refuses what a step cannot do, before anything is allocated for it.
-func Check(asked *slurm.Request) error {
-	if mpi := asked.Given["mpi"]; mpi != "" && mpi != "none" {
-		return fmt.Errorf("--mpi=%.20s: srun offers no PMI; start MPI programs with mpirun, which finds the job's hosts", mpi)
-	}
-	if _, err := strconv.ParseUint(cmp.Or(asked.Given["wait"], "0"), 10, 31); err != nil {
-		return errors.New("--wait: write a number of seconds")
-	}
-	if asked.Has("multi-prog") {
-		return errors.New("--multi-prog is not supported; start a script that looks at $SLURM_PROCID")
-	}
-	return nil
 }
 
 // Inside runs the step in the job of which this process is a part, and returns its exit code.
@@ -158,52 +140,6 @@ func (s *Step) dial(host int) (*wire, error) {
 		server.Serve(theirs)
 	}()
 	return &wire{Conn: ours}, nil
-}
-
-// variables returns the step's, and a function that returns one rank's as well.
-func (s *Step) variables(seats []seat) func(rank int) map[string]string {
-	shared := slurm.Export(s.asked.Given["export"], s.Env)
-	if s.Shell {
-		return func(int) map[string]string { return shared }
-	}
-	numbers := map[int][]string{}
-	for rank, seat := range seats {
-		numbers[seat.host] = append(numbers[seat.host], strconv.Itoa(rank))
-	}
-	hosts := slices.Sorted(maps.Keys(numbers))
-	var names []string
-	var counts []int
-	for _, host := range hosts {
-		names, counts = append(names, s.job.Hosts[host].Name), append(counts, len(numbers[host]))
-	}
-	set := func(env map[string]string, value string, names ...string) {
-		for _, name := range names {
-			env["SLURM_"+name] = value
-		}
-	}
-	set(shared, strconv.Itoa(s.number), "STEP_ID", "STEPID")
-	set(shared, slurm.CompressHosts(names), "STEP_NODELIST")
-	set(shared, strconv.Itoa(len(hosts)), "STEP_NUM_NODES")
-	set(shared, strconv.Itoa(len(seats)), "STEP_NUM_TASKS")
-	set(shared, slurm.Repeats(counts), "STEP_TASKS_PER_NODE")
-	if !s.asked.Has("preserve-env") {
-		set(shared, strconv.Itoa(len(hosts)), "NNODES")
-		set(shared, strconv.Itoa(len(seats)), "NTASKS", "NPROCS")
-		set(shared, slurm.Repeats(counts), "TASKS_PER_NODE")
-	}
-	if s.asked.RankCores > 0 {
-		set(shared, strconv.Itoa(s.asked.RankCores), "CPUS_PER_TASK")
-	}
-	return func(rank int) map[string]string {
-		env, seat := maps.Clone(shared), seats[rank]
-		set(env, strconv.Itoa(rank), "PROCID")
-		set(env, strconv.Itoa(seat.local), "LOCALID")
-		set(env, strconv.Itoa(slices.Index(hosts, seat.host)), "NODEID")
-		set(env, strings.Join(numbers[seat.host], ","), "GTIDS")
-		set(env, strconv.Itoa(s.job.Hosts[seat.host].Cores), "CPUS_ON_NODE")
-		env["SLURMD_NODENAME"] = s.job.Hosts[seat.host].Name
-		return env
-	}
 }
 
 func (s *Step) run(seats []seat) (code int, err error) {

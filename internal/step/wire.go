@@ -1,6 +1,3 @@
-// Package step starts programs inside a running job: it is srun, and what srun talks to on each host. A Server runs as
-// the job's account and in its cgroup, so that what it starts is limited, accounted and ended as the job is. Each rank
-// has a connection of its own, and dies with it. The package asks no controller for anything.
 package step
 
 import (
