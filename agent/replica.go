@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/probe"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
@@ -91,19 +92,13 @@ func (a *agent) watchReplica(ctx context.Context, r *runner) (stop func()) {
 
 func (a *agent) target(r *runner, job *job) probe.Target {
 	attempt, _ := r.current()
-	target := probe.Target{
+	env := map[string]string{"PATH": platform.DefaultPath, "HOME": job.account.Home, "USER": job.account.Name}
+	maps.Copy(env, withPort(job.spec.Env, r.replica.address.Port()))
+	env["HEPOR_JOB_ID"], env["HEPOR_TASK"], env["HEPOR_HOST"] = r.Job.String(), strconv.Itoa(r.Task), string(a.bus.host)
+	return probe.Target{
 		Address: r.replica.address, Account: job.account, Group: attempt.Group(), Dir: cmp.Or(job.spec.Workdir, "/"),
-		Env: []string{
-			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + job.account.Home,
-			"USER=" + job.account.Name,
-		},
+		Env: platform.Environ(env),
 	}
-	for name, value := range withPort(job.spec.Env, target.Address.Port()) {
-		target.Env = append(target.Env, name+"="+value)
-	}
-	target.Env = append(target.Env, "HEPOR_JOB_ID="+r.Job.String(), "HEPOR_TASK="+strconv.Itoa(r.Task),
-		"HEPOR_HOST="+string(a.bus.host))
-	return target
 }
 
 func (a *agent) keepProbing(ctx context.Context, r *runner, target probe.Target, check protocol.HealthCheck) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ type Account struct {
 	UID    uint32   `json:"uid"`
 	GID    uint32   `json:"gid"`
 	Groups []uint32 `json:"groups,omitempty"`
+	shell  string
 }
 
 // Own returns the account of this process without asking any program, for a container may hold none.
@@ -53,6 +55,16 @@ func ByID(ctx context.Context, uid uint32) (Account, error) {
 	return lookUp(ctx, strconv.FormatUint(uint64(uid), 10))
 }
 
+// Shell returns an account's login shell, or /bin/sh if it has none that works here.
+func Shell(ctx context.Context, uid uint32) string {
+	account, _ := ByID(ctx, uid)
+	name := filepath.Base(account.shell)
+	if _, err := os.Stat(account.shell); err != nil || name == "nologin" || name == "false" {
+		return "/bin/sh"
+	}
+	return account.shell
+}
+
 var namedID = regexp.MustCompile(`(?:groups=|,)\d+\(([^)]*)\)`)
 
 // GroupNames returns the names of an account's groups, which may hold spaces.
@@ -80,7 +92,8 @@ func lookUp(ctx context.Context, key string) (Account, error) {
 	}
 	uid, badUID := strconv.ParseUint(field[2], 10, 32)
 	gid, badGID := strconv.ParseUint(field[3], 10, 32)
-	return Account{Name: field[0], Home: field[5], UID: uint32(uid), GID: uint32(gid)}, errors.Join(badUID, badGID)
+	return Account{Name: field[0], Home: field[5], UID: uint32(uid), GID: uint32(gid), shell: field[6]},
+		errors.Join(badUID, badGID)
 }
 
 func ask(ctx context.Context, program string, args ...string) (string, error) {

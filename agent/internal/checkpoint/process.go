@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -27,7 +28,7 @@ func RunProcess() int {
 	link, limit, err := shim.Connect[int64]()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		return cannotRun
+		return platform.CannotRun
 	}
 	if link.Env[Variable], err = filepath.Abs("checkpoint"); err != nil {
 		return Fail(link, err)

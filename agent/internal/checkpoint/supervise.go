@@ -21,8 +21,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const cannotRun = 126
-
 var (
 	stopped           = protocol.Result{Outcome: protocol.Stopped}
 	errNotRestartable = errors.New("its job is not restartable")
@@ -55,13 +53,15 @@ func Fail(link *shim.Link, err error) int {
 		state.Outcome = protocol.NotStarted
 	}
 	link.Tell(state)
-	return cannotRun
+	return platform.CannotRun
 }
 
 func (s *supervisor) run(start shim.Starter) protocol.Result {
 	if s.link.Task.Receive != nil {
 		if err := s.receive(); err != nil {
-			return protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun, Message: "receive the task: " + err.Error()}
+			return protocol.Result{
+				Outcome: protocol.HostFault, ExitCode: platform.CannotRun, Message: "receive the task: " + err.Error(),
+			}
 		}
 	}
 	for len(s.link.Stop) == 0 {

@@ -3,13 +3,13 @@ package container
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/docker"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -31,14 +31,11 @@ func (m *monitor) config() docker.Config {
 			stateLabel: m.Options.StateDir, hostLabel: string(task.Host), jobLabel: task.Job.String(),
 			attemptLabel: strconv.FormatUint(uint64(task.Attempt), 10),
 		},
-		ExposedPorts: map[string]struct{}{}, HostConfig: m.confinement(),
+		Env: platform.Environ(m.link.Env), ExposedPorts: map[string]struct{}{}, HostConfig: m.confinement(),
 	}
 	config.Healthcheck.Test = []string{"NONE"}
 	if spec.Script != "" {
 		config.Entrypoint = slices.Concat(shim.Interpreter(spec.Script), []string{scriptPath}, spec.Command)
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.link.Env)) {
-		config.Env = append(config.Env, name+"="+m.link.Env[name])
 	}
 	// Where NVIDIA's runtime is Docker's default, it would give a container whatever this says, and CUDA images say all.
 	if task.Devices.GPUHost {

@@ -16,15 +16,13 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/docker"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	cannotRun = 126
-	// patience bounds a call that a sound engine answers at once.
-	patience = 2 * time.Minute
-)
+// patience bounds a call that a sound engine answers at once.
+const patience = 2 * time.Minute
 
 type monitor struct {
 	input
@@ -39,7 +37,7 @@ func RunMonitor() int {
 	link, given, err := shim.Connect[input]()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		return cannotRun
+		return platform.CannotRun
 	}
 	m := &monitor{input: *given, link: link}
 	if m.sources, err = openSources(link.Task.Spec.Mounts, m.Options.Allowed, m.Owner); err != nil {
@@ -76,7 +74,7 @@ func (m *monitor) makeFolder() (saved *checkpoint.Folder, err error) {
 func (m *monitor) start() (*shim.Running, *protocol.Result) {
 	output, err := m.launch()
 	if err != nil {
-		failure := &protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun}
+		failure := &protocol.Result{Outcome: protocol.HostFault, ExitCode: platform.CannotRun}
 		failure.Message = "start the container: " + err.Error()
 		if jobIsToBlame(err) {
 			failure.Outcome = protocol.NotStarted
@@ -142,7 +140,7 @@ func (m *monitor) signal(signal syscall.Signal) bool {
 func (m *monitor) await(first *watcher, output <-chan struct{}) protocol.Result {
 	code, err := m.Container.Wait(context.Background())
 	if err != nil {
-		return protocol.Result{Outcome: protocol.Lost, ExitCode: cannotRun, Message: "Docker went away under it"}
+		return protocol.Result{Outcome: protocol.Lost, ExitCode: platform.CannotRun, Message: "Docker went away under it"}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

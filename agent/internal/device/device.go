@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heporcloud/hepor/agent/internal/sysfs"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -34,9 +35,9 @@ type Inventory struct {
 // Find looks at a system whose proc, sys and dev lie in root. Devices are in the order of their PCI addresses.
 func Find(root string) Inventory {
 	var found Inventory
-	for _, path := range glob(root, "proc/driver/nvidia/gpus/*/information") {
+	for _, path := range sysfs.Find(root, "proc/driver/nvidia/gpus/*/information") {
 		fields := map[string]string{}
-		for line := range strings.Lines(read(path)) {
+		for line := range strings.Lines(sysfs.Read(path)) {
 			name, value, _ := strings.Cut(line, ":")
 			fields[name] = strings.TrimSpace(value)
 		}
@@ -48,11 +49,11 @@ func Find(root string) Inventory {
 		}
 	}
 	// Without /dev/kfd an AMD GPU only draws screens.
-	if len(found.GPUs) == 0 && len(glob(root, "dev/kfd")) > 0 {
+	if len(found.GPUs) == 0 && len(sysfs.Find(root, "dev/kfd")) > 0 {
 		found.GPUs = boundTo(root, "amdgpu")
 	}
 	found.FPGAs = boundTo(root, "xocl")
-	for _, port := range glob(root, "dev/dfl-port.*") {
+	for _, port := range sysfs.Find(root, "dev/dfl-port.*") {
 		found.FPGAs = append(found.FPGAs, Device{Nodes: []string{port}})
 	}
 	for _, name := range []string{"nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "kfd"} {
@@ -63,30 +64,20 @@ func Find(root string) Inventory {
 
 // boundTo returns the PCI devices of a driver that offers render nodes.
 func boundTo(root, driver string) (devices []Device) {
-	for _, render := range glob(root, "sys/bus/pci/drivers/"+driver+"/*/drm/renderD*") {
+	for _, render := range sysfs.Find(root, "sys/bus/pci/drivers/"+driver+"/*/drm/renderD*") {
 		dir := filepath.Dir(filepath.Dir(render))
 		device := Device{
-			Model: read(filepath.Join(dir, "product_name")),
+			Model: sysfs.Text(dir, "product_name"),
 			Nodes: []string{filepath.Join(root, "dev/dri", filepath.Base(render))},
 		}
 		for _, name := range []string{"power1_input", "power1_average"} {
-			for _, sensor := range glob(dir, "hwmon/hwmon*/"+name) {
+			for _, sensor := range sysfs.Find(dir, "hwmon/hwmon*/"+name) {
 				device.Sensor = sensor
 			}
 		}
 		devices = append(devices, device)
 	}
 	return devices
-}
-
-func glob(root, pattern string) []string {
-	paths, _ := filepath.Glob(filepath.Join(root, pattern)) // The patterns are well formed.
-	return paths
-}
-
-func read(path string) string {
-	text, _ := os.ReadFile(path) // What is missing is not there to be found.
-	return strings.TrimSpace(string(text))
 }
 
 // Describe adds the devices to a host's facts.

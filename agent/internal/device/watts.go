@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/internal/sysfs"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -18,7 +19,7 @@ type Draw map[int]protocol.Watts
 func (v *Inventory) Read(ctx context.Context) Draw {
 	draw := Draw{}
 	for i, gpu := range v.GPUs {
-		if microwatts, err := strconv.ParseUint(read(gpu.Sensor), 10, 64); err == nil {
+		if microwatts, ok := sysfs.Number(gpu.Sensor); ok && microwatts >= 0 {
 			draw[i] = protocol.Watts(microwatts) / 1e6
 		}
 	}

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/internal/initramfs"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -58,7 +59,7 @@ type Job struct {
 }
 
 // ScriptPath is where a container finds Job.Script.
-const ScriptPath = "/hepor/script"
+const ScriptPath = protocol.TaskFolder + "/script"
 
 const programPath = "/init"
 
@@ -108,7 +109,7 @@ func supervise(job Job, control, stdout, stderr io.Writer) string {
 	for _, port := range []io.Writer{stdout, stderr} {
 		reader, writer, err := os.Pipe()
 		if err != nil {
-			return fmt.Sprintln(Failed, cannotRun, err)
+			return fmt.Sprintln(Failed, platform.CannotRun, err)
 		}
 		pipes = append(pipes, writer)
 		copying.Go(func() { _, _ = io.Copy(port, reader) })
@@ -119,9 +120,9 @@ func supervise(job Job, control, stdout, stderr io.Writer) string {
 	}
 	defer copying.Wait()
 	if err != nil {
-		code := cannotRun
+		code := platform.CannotRun
 		if strings.Contains(err.Error(), "not found") || strings.Contains(err.Error(), "no such file") {
-			code = notFound
+			code = platform.NotFound
 		}
 		return fmt.Sprint(Failed, " ", code, " ", strings.Join(strings.Fields(err.Error()), " "))
 	}

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strconv"
+
+	"github.com/heporcloud/hepor/agent/internal/platform"
 )
 
 const (
@@ -20,9 +20,6 @@ const (
 	rootPath   = bundlePath + "/root"
 	// name is that of the container and of its cgroup.
 	name = "task"
-	// The exit codes by which a shell reports a failure to start.
-	cannotRun = 126
-	notFound  = 127
 )
 
 // object is a part of the OCI runtime specification.
@@ -38,10 +35,6 @@ var capabilities = []string{
 }
 
 func specification(job Job, files map[string]string) object {
-	var env []string
-	for _, variable := range slices.Sorted(maps.Keys(job.Env)) {
-		env = append(env, variable+"="+job.Env[variable])
-	}
 	mounts := []object{
 		mount("proc", "proc", "/proc"),
 		mount("tmpfs", "tmpfs", "/dev", "nosuid", "mode=755"),
@@ -54,8 +47,8 @@ func specification(job Job, files map[string]string) object {
 		mounts = append(mounts, mount("bind", source, target, "bind", "ro"))
 	}
 	process := object{
-		"args": job.Args, "env": env, "cwd": job.Workdir, "user": object{"uid": job.UID, "gid": job.GID},
-		"noNewPrivileges": true, "capabilities": object{},
+		"args": job.Args, "env": platform.Environ(job.Env), "cwd": job.Workdir,
+		"user": object{"uid": job.UID, "gid": job.GID}, "noNewPrivileges": true, "capabilities": object{},
 	}
 	if job.UID == 0 {
 		process["capabilities"] = object{"bounding": capabilities, "effective": capabilities, "permitted": capabilities}

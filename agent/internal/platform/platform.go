@@ -1,9 +1,10 @@
-// Package platform is what the agent asks of each way to run a task. It holds no implementation.
+// Package platform is what the agent asks of each way to run a task. It implements none of them.
 package platform
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -42,6 +43,9 @@ type Task struct {
 	// Receive is set if the task is to arrive from another host.
 	Receive *Reception `json:"receive,omitempty"`
 }
+
+// GuestName is the host name of the task's VM.
+func (t *Task) GuestName() string { return fmt.Sprintf("hepor-%s-%d", t.Job, t.Index) }
 
 // Reception is how an attempt waits for its task.
 type Reception struct {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 )
 
 // commands returns the group in which commands run: under the replica's limits, yet apart from its processes.
@@ -59,15 +60,11 @@ func (t Target) run(ctx context.Context, arguments []string) error {
 // script is one compound command, so that a part of it does nothing. With "command", a variable that the shell cannot
 // hold is left out instead of ending it.
 func (t Target) script(arguments []string) string {
-	quote := func(word string) string { return " '" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 	var script strings.Builder
 	script.WriteString("{\n")
 	for _, variable := range t.Env {
-		script.WriteString("command export" + quote(variable) + "\n")
+		script.WriteString("command export " + platform.Quote(variable) + "\n")
 	}
-	script.WriteString("cd" + quote(t.Dir) + " && exec")
-	for _, argument := range arguments {
-		script.WriteString(quote(argument))
-	}
-	return script.String() + "\n} </dev/null\n"
+	fmt.Fprintf(&script, "cd %s && exec %s\n} </dev/null\n", platform.Quote(t.Dir), platform.Quote(arguments...))
+	return script.String()
 }

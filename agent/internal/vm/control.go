@@ -19,9 +19,8 @@ const (
 	bootTime = 5 * time.Minute
 	// probation is for how long after a move a crash is blamed on the move, and how long Hepor's guest has to answer.
 	probation = 30 * time.Second
-	// The exit codes of a guest that crashed and of one that could not start.
-	crashed   = 255
-	cannotRun = 126
+	// crashed is the exit code of a guest that did.
+	crashed = 255
 )
 
 // readLines cuts lines that are too long, for a guest can send anything.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -42,7 +43,7 @@ func Monitor() int {
 	link, described, err := shim.Connect[machine]()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "hepor-agent:", err)
-		return cannotRun
+		return platform.CannotRun
 	}
 	m := &monitor{machine: described, link: link}
 	defer m.tell()
@@ -56,7 +57,7 @@ func Monitor() int {
 	}
 	if err := begin(); err != nil {
 		m.state.Outcome, m.state.Message = cmp.Or(m.state.Outcome, blame), err.Error()
-		return cannotRun // The shim ends QEMU.
+		return platform.CannotRun // The shim ends QEMU.
 	}
 	return m.watch()
 }

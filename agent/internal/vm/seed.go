@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,9 +20,8 @@ const seedFolder = "seed"
 
 // seed returns the files of that volume. A guest may be reading them as it moves, so they move with it.
 func seed(task platform.Task, env map[string]string) map[string]string {
-	name := fmt.Sprintf("hepor-%s-%d", task.Job, task.Index)
 	return map[string]string{
-		"meta-data":   fmt.Sprintf("instance-id: %s\nlocal-hostname: %[1]s\n", name),
+		"meta-data":   fmt.Sprintf("instance-id: %s\nlocal-hostname: %[1]s\n", task.GuestName()),
 		"user-data":   cmp.Or(task.Spec.Guest.CloudInit, "#cloud-config\n{}\n"),
 		"vendor-data": commandScript(task.Spec, env),
 	}
@@ -50,24 +48,16 @@ func commandScript(spec protocol.JobSpec, env map[string]string) string {
 	command := spec.Command
 	if spec.Script != "" {
 		const path = "/tmp/hepor-script"
-		fmt.Fprintf(&script, "printf %%s %s >%s\n", quote(spec.Script), path)
+		fmt.Fprintf(&script, "printf %%s %s >%s\n", platform.Quote(spec.Script), path)
 		command = slices.Concat(shim.Interpreter(spec.Script), []string{path}, command)
 	}
 	if spec.Workdir != "" {
-		fmt.Fprintf(&script, "cd %s && ", quote(spec.Workdir))
-	}
-	script.WriteString("env --")
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		script.WriteString(" " + quote(name+"="+env[name]))
+		fmt.Fprintf(&script, "cd %s && ", platform.Quote(spec.Workdir))
 	}
 	// env would take a program whose name holds = for a variable.
-	script.WriteString(` /bin/sh -c 'exec "$@"' sh`)
-	for _, word := range command {
-		script.WriteString(" " + quote(word))
-	}
+	fmt.Fprintf(&script, `env -- %s /bin/sh -c 'exec "$@"' sh %s`,
+		platform.Quote(platform.Environ(env)...), platform.Quote(command...))
 	// stty waits until the console has sent all.
 	fmt.Fprintf(&script, "\necho \"exit $?\" >%s\nstty onlcr </dev/console\n/sbin/poweroff\n", thisBoard.serialPath)
 	return script.String()
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -78,12 +78,12 @@ func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Atte
 
 func describe(job *guestinit.Job, task platform.Task, image docker.Image) {
 	spec := task.Spec
-	job.UID, job.GID, job.Hostname = task.Account.UID, task.Account.GID, fmt.Sprintf("hepor-%s-%d", task.Job, task.Index)
+	job.UID, job.GID, job.Hostname = task.Account.UID, task.Account.GID, task.GuestName()
 	job.Workdir = cmp.Or(spec.Workdir, image.Config.WorkingDir, "/")
 	if job.Script, job.Args = spec.Script, image.Command(spec.Command); spec.Script != "" {
 		job.Args = slices.Concat(shim.Interpreter(spec.Script), []string{guestinit.ScriptPath}, spec.Command)
 	}
-	job.Env["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	job.Env["PATH"] = platform.DefaultPath
 	for _, variable := range image.Config.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		job.Env[name] = value
