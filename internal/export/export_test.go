@@ -124,6 +124,20 @@ func TestRuntimesAreThoseAtTheReferenceClock(t *testing.T) {
 	}
 }
 
+func TestATaskThatMovedKeepsTheWorkOfEachStay(t *testing.T) {
+	lost, first, calledOff, second := ran(0, "slow", 7), ran(0, "slow", 100), ran(0, "fast", 3), ran(0, "fast", 10)
+	calledOff.Move, second.Move = &protocol.TaskMove{State: protocol.MoveFailed}, &protocol.TaskMove{State: protocol.Moved}
+	clocks := map[protocol.HostName]protocol.MHz{"slow": 1200, "fast": 4800}
+	for want, attempts := range map[time.Duration][]protocol.Attempt{
+		70 * time.Second: {lost, first, calledOff, second},
+		50 * time.Second: {first, calledOff},
+	} {
+		if tasks, runtime := work(attempts, false, clocks); tasks != 1 || runtime != want {
+			t.Errorf("got %d x %v, want 1 x %v", tasks, runtime, want)
+		}
+	}
+}
+
 func TestAFailedExportKeepsTheLastOne(t *testing.T) {
 	cluster := &answers{hosts: []protocol.Host{host("a", 2400)}}
 	cluster.addJob(protocol.Succeeded, nil, ran(0, "a", 1))

@@ -113,25 +113,28 @@ func convert(e *protocol.Explanation, clocks map[protocol.HostName]protocol.MHz,
 
 // work returns how many tasks ran, and for how long each would at the reference clock. It inverts the replay's model:
 // a gang keeps the pace of its slowest host. Other tasks get their mean, which keeps the sum of their work. Only a
-// task's last run counts, and a host that has since been removed is taken to have had the reference clock.
+// task's last run counts, with its stay on each host to which it moved. A host that has since been removed is taken
+// to have had the reference clock.
 func work(attempts []protocol.Attempt, gang bool, clocks map[protocol.HostName]protocol.MHz) (int, time.Duration) {
 	var scaled, longest, slowest float64
-	seen := map[int]bool{}
+	ran, complete := map[int]float64{}, map[int]bool{}
 	for _, attempt := range slices.Backward(attempts) {
-		if attempt.Result == nil || attempt.Result.Runtime <= 0 || seen[attempt.Task] {
+		neverArrived := attempt.Move != nil && attempt.Move.State == protocol.MoveFailed
+		if attempt.Result == nil || attempt.Result.Runtime <= 0 || neverArrived || complete[attempt.Task] {
 			continue
 		}
-		seen[attempt.Task] = true
+		complete[attempt.Task] = attempt.Move == nil
 		speed := float64(cmp.Or(clocks[attempt.Host], state.ReferenceMHz)) / float64(state.ReferenceMHz)
-		ran := float64(attempt.Result.Runtime)
-		scaled, longest, slowest = scaled+ran*speed, max(longest, ran), min(cmp.Or(slowest, speed), speed)
+		stay := float64(attempt.Result.Runtime)
+		ran[attempt.Task] += stay
+		scaled, longest, slowest = scaled+stay*speed, max(longest, ran[attempt.Task]), min(cmp.Or(slowest, speed), speed)
 	}
-	if len(seen) == 0 {
+	if len(ran) == 0 {
 		return 0, 0
 	}
-	runtime := scaled / float64(len(seen))
+	runtime := scaled / float64(len(ran))
 	if gang {
 		runtime = longest * slowest
 	}
-	return len(seen), max(time.Duration(runtime), time.Millisecond)
+	return len(ran), max(time.Duration(runtime), time.Millisecond)
 }
