@@ -4,16 +4,15 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"runtime"
 
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // Quote returns the contracts that the cluster offers for a job. They hold no capacity until one is accepted.
 func (c *Client) Quote(ctx context.Context, spec protocol.JobSpec) (protocol.Quote, error) {
-	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
-	if err := spec.Validate(); err != nil {
-		return protocol.Quote{}, err // JSON would quietly replace text that is not UTF-8
+	spec, err := completed(spec)
+	if err != nil {
+		return protocol.Quote{}, err
 	}
 	return send[protocol.Quote](ctx, c, http.MethodPost, "/v1/quotes", spec)
 }

@@ -32,9 +32,9 @@ func (c *Client) Submit(ctx context.Context, spec protocol.JobSpec) (protocol.Jo
 
 // SubmitOnce is Submit with the caller's idempotency key: a repeat with the same key returns the first job.
 func (c *Client) SubmitOnce(ctx context.Context, spec protocol.JobSpec, key string) (protocol.JobID, error) {
-	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
-	if err := spec.Validate(); err != nil {
-		return 0, err // JSON would quietly replace text that is not UTF-8
+	spec, err := completed(spec)
+	if err != nil {
+		return 0, err
 	}
 	body, err := json.Marshal(spec)
 	if err != nil {
@@ -43,6 +43,13 @@ func (c *Client) SubmitOnce(ctx context.Context, spec protocol.JobSpec, key stri
 	submitted, err := fetch[protocol.Submitted](ctx, c,
 		request{method: http.MethodPost, path: "/v1/jobs", body: body, key: key})
 	return submitted.ID, err
+}
+
+// completed fills in a job's defaults for this program's architecture. It checks the job before the controller does,
+// since JSON would quietly replace text that is not UTF-8.
+func completed(spec protocol.JobSpec) (protocol.JobSpec, error) {
+	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
+	return spec, spec.Validate()
 }
 
 // JobQuery selects jobs. Zero fields do not restrict it.
@@ -58,10 +65,14 @@ type JobQuery struct {
 // Jobs returns jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, query JobQuery) ([]protocol.Job, error) {
 	return pages(query.Limit, func(last *protocol.Job, size int) ([]protocol.Job, error) {
-		return get[[]protocol.Job](ctx, c, "/v1/jobs", parameters(map[string]string{
+		values := parameters(map[string]string{
 			"all": strconv.FormatBool(query.All), "user": string(query.User), "state": string(query.State),
-			"name": query.Name, "before": last.ID.String(), "limit": strconv.Itoa(size),
-		}))
+			"before": last.ID.String(), "limit": strconv.Itoa(size),
+		})
+		if query.Name != "" { // "false" and "0" are names too
+			values.Set("name", query.Name)
+		}
+		return get[[]protocol.Job](ctx, c, "/v1/jobs", values)
 	})
 }
 

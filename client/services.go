@@ -21,9 +21,13 @@ func (c *Client) Service(ctx context.Context, id protocol.JobID) (protocol.Servi
 	return get[protocol.Service](ctx, c, servicePath(id), nil)
 }
 
-// UpdateService begins a rolling update. The service keeps its name.
+// UpdateService begins a rolling update, to a job with the defaults of Submit. The service keeps its name.
 func (c *Client) UpdateService(ctx context.Context, id protocol.JobID, spec protocol.JobSpec,
 ) (protocol.Service, error) {
+	spec, err := completed(spec)
+	if err != nil {
+		return protocol.Service{}, err
+	}
 	return send[protocol.Service](ctx, c, http.MethodPut, servicePath(id), spec)
 }
 
