@@ -59,3 +59,8 @@ func (c *Client) CreateToken(ctx context.Context, wanted protocol.TokenRequest) 
 func (c *Client) RevokeToken(ctx context.Context, id protocol.TokenID) error {
 	return change(ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(string(id)), nothing{})
 }
+
+// SignInLink makes a link that signs one browser in to the dashboard as the client's user.
+func (c *Client) SignInLink(ctx context.Context) (protocol.SignInLink, error) {
+	return send[protocol.SignInLink](ctx, c, http.MethodPost, "/v1/dashboard/links", nothing{})
+}

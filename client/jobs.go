@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"runtime"
 	"strconv"
@@ -126,69 +124,23 @@ func (c *Client) Receipt(ctx context.Context, id protocol.JobID) (protocol.Recei
 	return get[protocol.Receipt](ctx, c, jobPath(id)+"/receipt", nil)
 }
 
-// OutputOptions say where a task's output goes.
-type OutputOptions struct {
-	Stdout, Stderr io.Writer
-	// Follow goes on until the task has ended.
-	Follow bool
-	// Waiting, if set, is told now and then why the task has not started.
-	Waiting func(reason string)
-	// Restarted, if set, is told when the output starts afresh because the task is being run again.
-	Restarted func(host protocol.HostName)
-	// Cut, if set, is told of a stream that has reached protocol.MaxOutput, and lost the rest.
-	Cut func(stream protocol.Stream)
-}
-
-// Output copies what a task has printed, each byte once, whichever controllers fail meanwhile. Tasks count from 0.
-func (c *Client) Output(ctx context.Context, id protocol.JobID, task int, to OutputOptions) error {
-	var at protocol.OutputPosition
-	r := request{method: http.MethodGet, path: fmt.Sprintf("%s/tasks/%d/output", jobPath(id), task)}
+// Allocation returns the hosts of the caller's own attended job once all of them take steps. Meanwhile it tells
+// waiting, now and then, why the job has not started. If the job ends first, the error has the code Conflict.
+func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func(reason string),
+) (protocol.Allocation, error) {
 	for wait := firstPoll; ; wait = nextPoll(wait) {
-		r.query = parameters(map[string]string{
-			"attempt": strconv.FormatUint(uint64(at.Attempt), 10),
-			"stdout":  strconv.FormatInt(int64(at.Stdout), 10), "stderr": strconv.FormatInt(int64(at.Stderr), 10),
-		})
-		if to.Follow {
-			r.wait = wait
+		allocation, err := fetch[protocol.Allocation](ctx, c,
+			request{method: http.MethodGet, path: jobPath(id) + "/allocation", wait: wait})
+		if err != nil || allocation.Ready(0) {
+			return allocation, err
 		}
-		part, err := fetch[protocol.Output](ctx, c, r)
-		if err == nil {
-			err = to.deliver(&part, at)
+		if allocation.Waiting != "" && waiting != nil {
+			waiting(allocation.Waiting)
 		}
-		if err != nil || !part.More && (part.State.Ended() || !to.Follow) {
-			return err
-		}
-		at = part.Next
 	}
 }
 
-func (to *OutputOptions) deliver(part *protocol.Output, after protocol.OutputPosition) error {
-	if after.Attempt != 0 && part.Next.Attempt != after.Attempt && !part.Moved && to.Restarted != nil {
-		to.Restarted(part.Host)
-	}
-	if part.Waiting != "" && to.Waiting != nil {
-		to.Waiting(part.Waiting)
-	}
-	if err := write(to.Stdout, part.Stdout); err != nil {
-		return err
-	}
-	if err := write(to.Stderr, part.Stderr); err != nil {
-		return err
-	}
-	to.tellCut(protocol.Stdout, after.Stdout, part.Next.Stdout)
-	to.tellCut(protocol.Stderr, after.Stderr, part.Next.Stderr)
-	return nil
-}
-
-func (to *OutputOptions) tellCut(stream protocol.Stream, from, until protocol.Bytes) {
-	if from < protocol.MaxOutput && until >= protocol.MaxOutput && to.Cut != nil {
-		to.Cut(stream)
-	}
-}
-
-func write(to io.Writer, data []byte) (err error) {
-	if to != nil && len(data) > 0 {
-		_, err = to.Write(data)
-	}
-	return err
+// LiveTasks returns which of a job's tasks wait, and where the others run.
+func (c *Client) LiveTasks(ctx context.Context, id protocol.JobID) (protocol.LiveTasks, error) {
+	return get[protocol.LiveTasks](ctx, c, jobPath(id)+"/live-tasks", nil)
 }
