@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -89,9 +88,7 @@ func (w *Window) UnmarshalText(text []byte) error {
 }
 
 func timeOfDay(hours, minutes string) time.Duration {
-	h, _ := strconv.Atoi(hours) // timeRange admits only digits
-	m, _ := strconv.Atoi("0" + minutes)
-	return time.Duration(h)*time.Hour + time.Duration(m)*time.Minute
+	return time.Duration(numberOr(hours, 0))*time.Hour + time.Duration(numberOr(minutes, 0))*time.Minute
 }
 
 func weekday(name string) int {

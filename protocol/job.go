@@ -15,14 +15,15 @@ const (
 	MaxNameBytes = 200
 	// MaxJobBytes bounds all the texts of a job together.
 	MaxJobBytes = 512 * KiB
-	MaxRetries  = 100
 	MaxPriority = 1000
-	// MinLease leaves room for an election, during which no lease is renewed.
-	MinLease = Duration(10 * time.Second)
 )
 
-// DefaultRetries is JobSpec.Retries where a job does not set it.
-const DefaultRetries = 3
+const (
+	defaultRetries = 3
+	maxRetries     = 100
+	// minLease leaves room for an election, during which no lease is renewed.
+	minLease = Duration(10 * time.Second)
+)
 
 // JobSpec is what a user submits. Sizes are for each task.
 type JobSpec struct {
@@ -79,9 +80,10 @@ type JobSpec struct {
 	Maintenance bool `json:"maintenance,omitempty"`
 
 	// Retries is how often a task is run again after its host failed under it. A task that fails by itself is not.
+	// It defaults to 3.
 	Retries *int `json:"retries,omitempty"`
 	// Lease makes a task stop itself once its host has had no word from the leader for this long, so that it can be
-	// run again without proof that the host is dead.
+	// run again without proof that the host is dead. It is zero, or at least 10 s.
 	Lease Duration `json:"lease_s,omitempty"`
 	// Duplicates lets a task be run again as soon as its host falls silent, though the first attempt may live on.
 	Duplicates bool `json:"duplicates,omitempty"`
@@ -117,7 +119,7 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 		s.Duplicates = true // one replica too many does no harm
 	}
 	if s.Retries == nil {
-		s.Retries = new(DefaultRetries)
+		s.Retries = new(defaultRetries)
 	}
 	return s
 }
@@ -166,10 +168,10 @@ func (s *JobSpec) Validate() error {
 		return Invalid.Errorf("platforms: list at least one")
 	case len(s.Arch) == 0 || slices.Contains(s.Arch, ""):
 		return Invalid.Errorf("arch: list amd64, arm64 or both")
-	case s.Retries == nil || *s.Retries < 0 || *s.Retries > MaxRetries:
-		return Invalid.Errorf("retries: must be between 0 and %d", MaxRetries)
-	case s.Lease != 0 && s.Lease < MinLease:
-		return Invalid.Errorf("lease: %v is under the minimum of %v", s.Lease, MinLease)
+	case s.Retries == nil || *s.Retries < 0 || *s.Retries > maxRetries:
+		return Invalid.Errorf("retries: must be between 0 and %d", maxRetries)
+	case s.Lease != 0 && s.Lease < minLease:
+		return Invalid.Errorf("lease: %v is under the minimum of %v", s.Lease, minLease)
 	case s.Workdir != "" && !strings.HasPrefix(s.Workdir, "/"):
 		return Invalid.Errorf("workdir: %q must start with /", s.Workdir)
 	case s.Maintenance && len(s.Hosts) == 0:

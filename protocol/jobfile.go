@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -116,14 +115,4 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 // ScriptFile returns the job that runs a script. It drops the carriage returns that would break the script on Linux.
 func ScriptFile(script string) JobFile {
 	return JobFile{Script: strings.ReplaceAll(strings.TrimPrefix(script, "\ufeff"), "\r\n", "\n")}
-}
-
-var slurmDirective = regexp.MustCompile(`(?m)^#SBATCH\b`)
-
-// Warnings returns what the submitter should know about a job that is valid.
-func (f JobFile) Warnings() []string {
-	if slurmDirective.MatchString(f.Script) {
-		return []string{"#SBATCH lines are ignored; give sizes as flags, such as --cores 4 --memory 8GiB"}
-	}
-	return nil
 }

@@ -35,8 +35,8 @@ func TestArgumentsReachEachKindOfJob(t *testing.T) {
 
 func TestAScriptFromWindowsRuns(t *testing.T) {
 	file := ScriptFile("\ufeff#!/bin/sh\r\n#SBATCH -n 4\r\necho hi\r\n")
-	if file.Script != "#!/bin/sh\n#SBATCH -n 4\necho hi\n" || len(file.Warnings()) != 1 {
-		t.Errorf("got %q, with the warnings %q", file.Script, file.Warnings())
+	if file.Script != "#!/bin/sh\n#SBATCH -n 4\necho hi\n" {
+		t.Errorf("got %q", file.Script)
 	}
 }
 
@@ -51,7 +51,7 @@ func TestInvalidJobsNameTheKey(t *testing.T) {
 		"name:":          func(f *JobFile) { f.Name = "\x1b[2J" },
 		"priority:":      func(f *JobFile) { f.Priority = MaxPriority + 1 },
 		"retries:":       func(f *JobFile) { f.Retries = new(-1) },
-		"lease:":         func(f *JobFile) { f.Lease = MinLease - 1 },
+		"lease:":         func(f *JobFile) { f.Lease = minLease - 1 },
 		"hosts:":         func(f *JobFile) { f.Hosts = []HostName{"a.b"} },
 		"workdir:":       func(f *JobFile) { f.Workdir = "relative" },
 		"env:":           func(f *JobFile) { f.Env = map[string]string{"A=B": ""} },

@@ -150,8 +150,6 @@ func (s *JobSpec) validateService() error {
 		return Invalid.Errorf("ports: each replica gets a port of its own; write the one inside as, say, port: 80")
 	case s.Restartable != nil:
 		return Invalid.Errorf("restartable: a replica moves by being replaced, and takes no checkpoint")
-	case s.Flexibility != nil:
-		return Invalid.Errorf("flexible, deadline and durations are for batch jobs; a service has no end to plan for")
 	case s.Maintenance:
 		return Invalid.Errorf("maintenance: a service cannot run on drained hosts")
 	case service.Port != 0 && slices.Equal(s.Platforms, []Platform{Process}):

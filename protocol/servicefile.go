@@ -45,12 +45,8 @@ type Utilisation float64
 
 // UnmarshalText reads 0.8 or 80%.
 func (u *Utilisation) UnmarshalText(text []byte) error {
-	number, percent := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
-	share, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(number), ",", "."), 64)
-	if percent {
-		share /= 100
-	}
-	if err != nil || !(share > 0 && share <= 1) {
+	var share Fraction
+	if share.UnmarshalText(text) != nil || share == 0 {
 		return Invalid.Errorf("%.40q is not a utilisation; write one such as 80%% or 0.8", text)
 	}
 	*u = Utilisation(share)

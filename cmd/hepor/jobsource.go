@@ -109,13 +109,13 @@ func (s *jobSource) specOf(cmd *cobra.Command, file protocol.JobFile, arguments 
 	}
 	spec, err := file.Spec(protocol.Arch(runtime.GOARCH), arguments...)
 	if err == nil && s.slurm != nil {
-		err, file.Script = s.slurm.addTo(&spec), "" // Its #SBATCH lines have had their warnings.
+		err = s.slurm.addTo(&spec)
 	}
 	if err != nil {
 		return spec, fmt.Errorf("%s: %w", place, err)
 	}
-	for _, warning := range file.Warnings() {
-		progress(cmd, "warning: %s: %s", place, warning)
+	if s.slurm == nil && strings.Contains("\n"+file.Script, "\n#SBATCH") {
+		progress(cmd, "warning: %s: #SBATCH lines are ignored; give sizes as flags, such as --cores 4 --memory 8GiB", place)
 	}
 	return spec, nil
 }
