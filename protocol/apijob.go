@@ -146,3 +146,32 @@ type Output struct {
 	// Tasks is the number of tasks in the job.
 	Tasks int `json:"tasks"`
 }
+
+// LiveTasks are those of a job that have not ended, by their indexes in its array.
+type LiveTasks struct {
+	Pending Array         `json:"pending"`
+	Running []RunningTask `json:"running"`
+}
+
+// RunningTask is one that has been given a host.
+type RunningTask struct {
+	Task   int       `json:"task"`
+	Index  int       `json:"index"`
+	Host   HostName  `json:"host"`
+	Placed time.Time `json:"placed"`
+}
+
+// Cancellation is the body of a request to cancel a job.
+type Cancellation struct {
+	// Tasks, if set, are the indexes of the only tasks to cancel.
+	Tasks Array `json:"tasks,omitzero"`
+}
+
+// JobUpdate changes a job that has not ended. What is nil stays as it is.
+type JobUpdate struct {
+	// TimeLimit also applies to the tasks that are running. Zero is no limit.
+	TimeLimit *Duration `json:"time_limit_s,omitempty"`
+	Priority  *int      `json:"priority,omitempty"`
+	// Hold keeps waiting tasks from starting. Only an administrator can end an administrator's hold.
+	Hold *bool `json:"hold,omitempty"`
+}

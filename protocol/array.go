@@ -116,3 +116,23 @@ func numberOr(digits string, otherwise int) int {
 	}
 	return otherwise
 }
+
+// Only returns the indexes of those among a job's first count tasks that keep accepts, with the same limit.
+func (a Array) Only(count int, keep func(task int) bool) Array {
+	var some Array
+	for task := range count {
+		if keep(task) {
+			some.indexes, some.limit = append(some.indexes, a.Index(task)), a.limit
+		}
+	}
+	return some
+}
+
+// Has reports whether a lists an index.
+func (a Array) Has(index int) bool {
+	_, found := slices.BinarySearch(a.indexes, index)
+	return found
+}
+
+// SingleIndex returns the array of one index.
+func SingleIndex(index int) Array { return Array{indexes: []int{index}} }

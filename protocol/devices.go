@@ -44,3 +44,6 @@ func (f *HostFacts) HasGPUType(kind string) bool {
 	}
 	return false
 }
+
+// MaxDevices is the most GPUs, and the most FPGAs, on one host.
+const MaxDevices = 64

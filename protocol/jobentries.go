@@ -138,3 +138,15 @@ func (f JobFile) addPlatforms(spec *JobSpec, arguments []string) error {
 	}
 	return nil
 }
+
+// WarningEntry is a Warning in a job file.
+type WarningEntry Warning
+
+// UnmarshalText reads SIGNAL[@BEFORE].
+func (w *WarningEntry) UnmarshalText(text []byte) error {
+	signal, before, timed := strings.Cut(strings.TrimSpace(string(text)), "@")
+	if *w = (WarningEntry{Signal: signal}); timed {
+		return w.Before.UnmarshalText([]byte(before))
+	}
+	return nil
+}

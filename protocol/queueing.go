@@ -2,12 +2,8 @@ package protocol
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
-
-// MaxDevices is the most GPUs, and the most FPGAs, on one host.
-const MaxDevices = 64
 
 // Queueing is the part of a JobSpec that says when and where its tasks may start.
 type Queueing struct {
@@ -45,24 +41,6 @@ type Warning struct {
 	Before Duration `json:"before_s" yaml:"before"`
 	// FirstOnly narrows it from all of a task's processes to the first.
 	FirstOnly bool `json:"first_only,omitempty" yaml:"first_only"`
-}
-
-// WarningEntry is a Warning in a job file.
-type WarningEntry Warning
-
-// UnmarshalText reads SIGNAL[@BEFORE].
-func (w *WarningEntry) UnmarshalText(text []byte) error {
-	signal, before, timed := strings.Cut(strings.TrimSpace(string(text)), "@")
-	if *w = (WarningEntry{Signal: signal}); timed {
-		return w.Before.UnmarshalText([]byte(before))
-	}
-	return nil
-}
-
-// Cancellation is the body of a request to cancel a job.
-type Cancellation struct {
-	// Tasks, if set, are the indexes of the only tasks to cancel.
-	Tasks Array `json:"tasks,omitzero"`
 }
 
 // OnePerHost reports whether no two tasks of the job may share a host.
@@ -104,13 +82,4 @@ func (s *JobSpec) validateQueueing() error {
 		return Invalid.Errorf("begin: the year %d is out of range", s.Begin.Year())
 	}
 	return s.Constraint.validate()
-}
-
-// JobUpdate changes a job that has not ended. What is nil stays as it is.
-type JobUpdate struct {
-	// TimeLimit also applies to the tasks that are running. Zero is no limit.
-	TimeLimit *Duration `json:"time_limit_s,omitempty"`
-	Priority  *int      `json:"priority,omitempty"`
-	// Hold keeps waiting tasks from starting. Only an administrator can end an administrator's hold.
-	Hold *bool `json:"hold,omitempty"`
 }
