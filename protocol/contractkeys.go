@@ -13,7 +13,7 @@ import (
 // ContractKeys are the keys of a job file that make up its Flexibility.
 type ContractKeys struct {
 	Flexible Duration `yaml:"flexible"`
-	// DeadlineAt must be turned into Deadline by whoever reads the job file, who knows the clock and the zone.
+	// DeadlineAt must be turned into Deadline, and cleared, by whoever reads the job file and knows the clock.
 	DeadlineAt string    `yaml:"deadline"`
 	Deadline   time.Time `yaml:"-"`
 	// Minimise and Minimize are two spellings of one key.

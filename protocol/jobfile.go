@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -24,7 +25,7 @@ type JobFile struct {
 	Estimate  Duration `yaml:"estimate"`
 	Priority  int      `yaml:"priority"`
 	Queueing  `yaml:",inline"`
-	// BeginAt must be turned into Begin by whoever reads the job file, who knows the clock and the zone.
+	// BeginAt must be turned into Begin, and cleared, by whoever reads the job file and knows the clock and the zone.
 	BeginAt string `yaml:"begin"`
 	// Warn, if set, replaces Warning.
 	Warn *WarningEntry `yaml:"warning"`
@@ -84,6 +85,8 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		return JobSpec{}, Invalid.Errorf("cores: must be more than 0")
 	case f.Tasks != nil && *f.Tasks == 0:
 		return JobSpec{}, Invalid.Errorf("tasks: must be at least 1")
+	case f.BeginAt != "" || f.DeadlineAt != "":
+		return JobSpec{}, Invalid.Errorf("begin and deadline: no clock can be read here; set Begin and Deadline")
 	}
 	spec := JobSpec{
 		Name: f.Name, Script: f.Script, Env: f.Env, Workdir: f.Workdir, Memory: f.Memory, Gang: f.Gang,
@@ -109,7 +112,7 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	}
 	spec = spec.WithDefaults(submitter)
 	spec.Flexibility = f.flexibility(&spec)
-	return spec, spec.Validate()
+	return spec, cmp.Or(spec.Validate(), spec.validateGuestPorts())
 }
 
 // ScriptFile returns the job that runs a script. It drops the carriage returns that would break the script on Linux.

@@ -52,6 +52,8 @@ func TestInvalidJobsNameTheKey(t *testing.T) {
 		"priority:":      func(f *JobFile) { f.Priority = MaxPriority + 1 },
 		"retries:":       func(f *JobFile) { f.Retries = new(-1) },
 		"lease:":         func(f *JobFile) { f.Lease = minLease - 1 },
+		"Begin":          func(f *JobFile) { f.BeginAt = "18:00" },
+		"Deadline":       func(f *JobFile) { f.DeadlineAt = "18:00" },
 		"hosts:":         func(f *JobFile) { f.Hosts = []HostName{"a.b"} },
 		"workdir:":       func(f *JobFile) { f.Workdir = "relative" },
 		"env:":           func(f *JobFile) { f.Env = map[string]string{"A=B": ""} },

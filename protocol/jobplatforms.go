@@ -204,6 +204,17 @@ func (s *JobSpec) validatePorts() error {
 	return nil
 }
 
+// validateGuestPorts refuses the ports that QEMU cannot open, since it never runs as root.
+func (s *JobSpec) validateGuestPorts() error {
+	const lowest = 1024
+	at := slices.IndexFunc(s.Ports, func(port Port) bool { return port.Host < lowest })
+	if at >= 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive) {
+		return Invalid.Errorf("ports: a VM gets no port of its host below %d; write one such as %d:%d",
+			lowest, 8000+s.Ports[at].Host, s.Ports[at].Task)
+	}
+	return nil
+}
+
 func (r *Restart) validate() error {
 	switch {
 	case r == nil:

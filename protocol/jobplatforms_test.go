@@ -99,6 +99,8 @@ func TestInvalidPlatformJobsNameTheKey(t *testing.T) {
 		"command: a; ports: 80":                                          "only a container or VM",
 		"image: a; ports: [80:1, 80:2]":                                  "twice",
 		"image: a; ports: 0":                                             "from 1 to 65535",
+		"vm: /d; ports: [8022:22, 80]":                                   "such as 8080:80",
+		"image: a; platform: [container, vm-container]; ports: 1023":     "below 1024",
 		"image: a; ports: 65536":                                         "not a TCP port",
 		"image: a; ports: 53/udp":                                        "not a TCP port",
 		"command: a; restartable: KILL":                                  "restartable.signal",
