@@ -44,7 +44,7 @@ func showHostState(out *sheet, host *protocol.Host) {
 	}
 	out.row("agent:", fmt.Sprintf("%s, version %s, limits %s", host.Agent, host.Version, host.Limits))
 	out.row("hardware:", fmt.Sprintf("%s (%s), %v at %d MHz", host.Model, kindWords(host),
-		protocol.Resources{CPU: host.Cores, Memory: host.Memory}, host.MHz))
+		protocol.Resources{CPU: host.Cores, Memory: host.Memory, GPUs: host.GPUs, FPGAs: host.FPGAs}, host.MHz))
 	out.row("tasks:", fmt.Sprintf("%d, holding %v", host.Tasks, host.Reserved))
 	if stats := host.Stats; stats != nil {
 		out.row("load:", fmt.Sprintf("%.0f%%, %v of memory in use, %v of disk free, heat %.2f",
@@ -69,7 +69,7 @@ func showHostConfig(out *sheet, host *protocol.Host) {
 	out.row("wake test:", testWords(host))
 	for _, seldom := range [][2]string{
 		{"fingerprint:", orBlank(control.Fingerprint)}, {"keep awake:", joined(config.KeepAwake)},
-		{"groups:", joined(config.Groups)}, {"mounts:", joined(config.Readiness.Mounts)},
+		{"labels:", joined(config.Labels)}, {"groups:", joined(config.Groups)}, {"mounts:", joined(config.Readiness.Mounts)},
 		{"health script:", orBlank(config.Readiness.Script)}, {"login host:", orBlank(config.Login)},
 	} {
 		if seldom[1] != blank {

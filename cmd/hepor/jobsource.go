@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/slurm"
@@ -77,6 +78,7 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 	flags.StringArrayVar(&source.env, "env", nil, "set a variable as `NAME=VALUE`, or pass one on by its NAME")
 	flags.BoolVar(&source.cleanEnv, "clean-env", false, "do not pass on your environment")
 	cmd.MarkFlagsMutuallyExclusive("workdir", "scratch")
+	cmd.SetFlagErrorFunc(suggestDashes)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 && !slices.ContainsFunc([]string{"image", "disk", "kernel"}, flags.Changed) {
 			return errors.New("give a job file, a script, or a command after --")
@@ -84,6 +86,14 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 		return nil
 	}
 	return source
+}
+
+// suggestDashes explains an unknown flag that follows a program or a script, as in "hepor run ls -l".
+func suggestDashes(cmd *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && cmd.Flags().NArg() > 0 {
+		err = fmt.Errorf("%w; if it is the job's own, put -- before the command, or before a script's arguments", err)
+	}
+	return usageError(cmd, err)
 }
 
 // written returns the job as the file and the flags give it.

@@ -47,7 +47,7 @@ func newLoginCommand() *cobra.Command {
 				path, client.ConfigVariable)
 		}
 		if old, err := client.Load(path); err == nil {
-			config.Name, config.Clusters = old.Name, old.Clusters
+			config.Name, config.Scratch, config.Clusters = old.Name, old.Scratch, old.Clusters
 		}
 		if err := config.Save(path); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -58,4 +59,14 @@ func TestLoginWritesTheClientFile(t *testing.T) {
 	reply.CA = "# of another cluster\n" + reply.CA
 	expect(logIn(t, reply), "--force", "first")
 	expect(logIn(t, reply, "--force"), "", "second")
+
+	config, _ := client.Find()
+	config.Name, config.Scratch, reply.Token = "lab", true, "third"
+	if err := config.Save(os.Getenv(client.ConfigVariable)); err != nil {
+		t.Fatal(err)
+	}
+	expect(logIn(t, reply, "--force"), "", "third")
+	if config, _ = client.Find(); config.Name != "lab" || !config.Scratch {
+		t.Errorf("the name became %q, and scratch %v", config.Name, config.Scratch)
+	}
 }

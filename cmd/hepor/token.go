@@ -55,13 +55,16 @@ func newTokenFlags(cmd *cobra.Command) *tokenFlags {
 	cmd.Flags().StringVar(&f.wanted.Label, "label", "", "what the token is for")
 	cmd.Flags().Var(textFlag(&f.wanted.Lifetime, "duration"), "for", "how long the token lasts (default: until revoked)")
 	cmd.Flags().StringVar(&f.clientFile, "client-file", "", "put the token into a new client `file` and do not print it")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if _, err := os.Lstat(f.clientFile); err == nil {
+			return fmt.Errorf("%s exists, and its token would be lost; name a new file", f.clientFile)
+		}
+		return nil
+	}
 	return f
 }
 
 func (f *tokenFlags) create(cmd *cobra.Command, c *client.Client) error {
-	if _, err := os.Lstat(f.clientFile); err == nil {
-		return fmt.Errorf("%s exists, and its token would be lost; name a new file", f.clientFile)
-	}
 	token, err := c.CreateToken(cmd.Context(), f.wanted)
 	if err != nil {
 		return err
