@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -59,7 +60,7 @@ func showSizeAdvice(out *sheet, all []protocol.SizeAdvice, user string) {
 		var used, note string
 		switch {
 		case a.Killed > 0:
-			note = counted(a.Killed, "task") + " killed for memory"
+			note = english.Plural(a.Killed, "task", "") + " killed for memory"
 		case a.Barred != "":
 			note = "no longer shrunk: " + a.Barred
 		case a.Freed > 0:
@@ -93,7 +94,7 @@ func showSizing(out *sheet, sizing *protocol.Sizing) {
 		tasks []int
 		what  string
 	}{
-		{"may straggle:", sizing.Expected, "by " + counted(sizing.Runs, "earlier run")},
+		{"may straggle:", sizing.Expected, "by " + english.Plural(sizing.Runs, "earlier run", "")},
 		{"energy stragglers:", sizing.Stragglers, fmt.Sprintf("over the usual %v cores", sizing.UsualCores)},
 		{"long tails:", sizing.LongTails, "over 1.5 times the usual " + sizing.UsualRuntime.About()},
 	} {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -53,5 +52,5 @@ func saveBackup(cmd *cobra.Command, c *client.Client, path string) (info control
 
 func describeBackup(info controller.BackupInfo) string {
 	return fmt.Sprintf("the cluster as of %s (hosts: %d, unfinished jobs: %d)",
-		info.Time.Local().Format(time.DateTime), info.Hosts, info.Jobs)
+		clock(info.Time), info.Hosts, info.Jobs)
 }

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/bmc"
@@ -75,7 +76,8 @@ func showProbe(out *sheet, found *bmc.Report) {
 		if system.Watts != nil {
 			watts = system.Watts.String()
 		}
-		sensors := fmt.Sprintf("%s, %s", counted(len(system.Temperatures), "temperature"), counted(len(system.Fans), "fan"))
+		sensors := english.Plural(len(system.Temperatures), "temperature", "") + ", " +
+			english.Plural(len(system.Fans), "fan", "")
 		out.row(system.ID, orBlank(system.Model), system.Power, watts, sensors, yesNo(system.CanCap),
 			yesNo(system.Graceful), joined(system.ResetTypes))
 	}
@@ -86,8 +88,5 @@ func bmcURL(address, scheme string) string {
 	if address = strings.TrimSpace(address); address == "" || strings.Contains(address, "://") {
 		return address
 	}
-	if scheme == "" {
-		scheme = "https"
-	}
-	return scheme + "://" + address
+	return cmp.Or(scheme, "https") + "://" + address
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +38,7 @@ func showSpec(out *sheet, spec *protocol.JobSpec) {
 	if spec.Script == "" {
 		out.row("command:", cmp.Or(shellWords(spec.Command), blank))
 	} else {
-		out.row("script:", counted(strings.Count(strings.TrimSpace(spec.Script), "\n")+1, "line"))
+		out.row("script:", lineCount(spec.Script))
 		out.row("arguments:", cmp.Or(shellWords(spec.Command), blank))
 	}
 	out.row("cores:", spec.Cores)
@@ -48,20 +47,14 @@ func showSpec(out *sheet, spec *protocol.JobSpec) {
 	out.row("time_limit:", orBlank(spec.TimeLimit))
 	out.row("arch:", joined(spec.Arch))
 	out.row("retries:", *spec.Retries)
-	for _, seldom := range [][2]string{
+	out.rowsIfSet([][2]string{
 		{"workdir:", orBlank(spec.Workdir)}, {"env:", joined(slices.Sorted(maps.Keys(spec.Env)))},
 		{"gang:", orBlank(spec.Gang)}, {"exclusive:", orBlank(spec.Exclusive)}, {"estimate:", orBlank(spec.Estimate)},
 		{"priority:", orBlank(spec.Priority)}, {"hosts:", joined(spec.Hosts)}, {"lease:", orBlank(spec.Lease)},
 		{"duplicates:", orBlank(spec.Duplicates)},
-	} {
-		if seldom[1] != blank {
-			out.row(seldom[0], seldom[1])
-		}
-	}
+	})
 	showPlatforms(out, spec)
 	for _, feature := range jobFeatures {
-		if feature.show != nil {
-			feature.show(out, spec)
-		}
+		feature.show(out, spec)
 	}
 }

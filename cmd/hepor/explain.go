@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -58,7 +59,7 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 	}
 	if rest := len(job.Attempts) - mostShown; rest > 0 {
 		out.line("")
-		out.line("and %s, which --json lists", counted(rest, "further attempt"))
+		out.line("and %s, which --json lists", english.Plural(rest, "further attempt", ""))
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -41,8 +42,8 @@ func newExportCommand() *cobra.Command {
 }
 
 func showExport(out *sheet, o *export.Outcome) {
-	out.row(o.FleetFile, counted(o.Hosts, "host"))
-	out.row(o.JobsFile, counted(o.Jobs, "job"))
+	out.row(o.FleetFile, english.Plural(o.Hosts, "host", ""))
+	out.row(o.JobsFile, english.Plural(o.Jobs, "job", ""))
 	if len(o.Skipped) > 0 {
 		out.line("Jobs left out: %s.", trace.Describe(o.Skipped))
 	}

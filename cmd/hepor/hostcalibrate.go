@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -56,7 +57,7 @@ func newHostCalibrateCommand() *cobra.Command {
 			for i, watts := range fit.Watts {
 				out.row(fmt.Sprintf("%d%%", 100*i/(len(fit.Watts)-1)), watts)
 			}
-			out.line("from %s", counted(fit.Readings, "reading"))
+			out.line("from %s", english.Plural(fit.Readings, "reading", ""))
 		})
 	})
 	return cmd

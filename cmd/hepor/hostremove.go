@@ -1,6 +1,7 @@
 package main
 
 import (
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -34,7 +35,7 @@ func newHostConfirmDeadCommand() *cobra.Command {
 		RunE: forHosts(func(cmd *cobra.Command, c *client.Client, host *protocol.Host) error {
 			err := c.ConfirmDead(cmd.Context(), host.Name)
 			if err == nil {
-				progress(cmd, "gave up %s on %s", counted(host.Tasks, "attempt"), host.Name)
+				progress(cmd, "gave up %s on %s", english.Plural(host.Tasks, "attempt", ""), host.Name)
 			}
 			return err
 		}),

@@ -67,15 +67,11 @@ func showHostConfig(out *sheet, host *protocol.Host) {
 	}
 	out.row("may sleep:", yesNo(config.Sleep))
 	out.row("wake test:", testWords(host))
-	for _, seldom := range [][2]string{
+	out.rowsIfSet([][2]string{
 		{"fingerprint:", orBlank(control.Fingerprint)}, {"keep awake:", joined(config.KeepAwake)},
 		{"labels:", joined(config.Labels)}, {"groups:", joined(config.Groups)}, {"mounts:", joined(config.Readiness.Mounts)},
 		{"health script:", orBlank(config.Readiness.Script)}, {"login host:", orBlank(config.Login)},
-	} {
-		if seldom[1] != blank {
-			out.row(seldom[0], seldom[1])
-		}
-	}
+	})
 	if desktop := config.Desktop; desktop != nil {
 		out.row("desktop:", fmt.Sprintf("idle after %v, hours %s", desktop.IdleAfter, joined(desktop.Hours)))
 	}

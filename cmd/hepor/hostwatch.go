@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -87,7 +88,7 @@ func hostIsUp(host *protocol.Host) (string, error) {
 
 func hostIsEmpty(host *protocol.Host) (string, error) {
 	if host.Tasks > 0 {
-		return "waiting for " + counted(host.Tasks, "task") + " to end", nil
+		return "waiting for " + english.Plural(host.Tasks, "task", "") + " to end", nil
 	}
 	return "", nil
 }

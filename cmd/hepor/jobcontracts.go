@@ -37,17 +37,6 @@ func addContractFlags(j jobFlags) {
 	j.key("serial", "share", "the work that more cores do not speed up, such as 5%; lets a contract halve or double them")
 }
 
-// resolveDeadline reads a job's deadline by this machine's clock and zone.
-func resolveDeadline(file *protocol.JobFile) (err error) {
-	if file.DeadlineAt != "" {
-		if file.Deadline, err = when.Next(file.DeadlineAt, time.Now()); err != nil {
-			return fmt.Errorf("deadline: %w", err)
-		}
-		file.DeadlineAt = ""
-	}
-	return nil
-}
-
 func showFlexibility(out *sheet, spec *protocol.JobSpec) {
 	wish := spec.Flexibility
 	if wish == nil {
@@ -61,14 +50,10 @@ func showFlexibility(out *sheet, spec *protocol.JobSpec) {
 	if wish.Serial != nil {
 		serial = fmt.Sprintf("%.4g%%", 100**wish.Serial)
 	}
-	for _, row := range [][2]string{
+	out.rowsIfSet([][2]string{
 		{"flexible:", orBlank(wish.Window)}, {"deadline:", clock(wish.Deadline)}, {"minimise:", orBlank(wish.Minimise)},
 		{"contract:", orBlank(wish.Contract)}, {"durations:", joined(durations)}, {"serial:", serial},
-	} {
-		if row[1] != blank {
-			out.row(row[0], row[1])
-		}
-	}
+	})
 }
 
 // tellContract says on stderr what contract a job that has just been submitted has got. It gives up quietly, for the

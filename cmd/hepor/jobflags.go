@@ -12,8 +12,7 @@ import (
 // jobFeature is a group of the job file's keys that a file of its own adds to every command that takes a job.
 type jobFeature struct {
 	flags func(jobFlags)
-	// show adds rows to "hepor check" and wherever else a job is shown, but none for a job without the feature. It may
-	// be nil.
+	// show adds rows to "hepor check" and wherever else a job is shown, but none for a job without the feature.
 	show func(*sheet, *protocol.JobSpec)
 }
 

@@ -22,15 +22,19 @@ func addQueueingFlags(j jobFlags) {
 		setAfter)
 	j.key("begin", "time", "start no earlier than this, such as "+when.Examples)
 	j.key("hold", "bool", `wait until "hepor update ID --hold=false"`)
-	j.add("constraint", "labels", `the labels that a host must have, as in "ib&!old"`,
-		func(f *protocol.JobFile, text string) error { f.Constraint = protocol.Constraint(text); return nil })
-	j.key("partition", "list", "the partitions to run in")
+	addHostChoiceFlags(j)
 	j.key("spread", "bool", "put each task of a gang on a host of its own")
 	j.key("gpus", "count", "GPUs for each task")
 	j.key("gpu-type", "word", "a word of the GPUs' name, such as a100")
 	j.key("fpgas", "count", "FPGAs for each task")
 	j.key("warning", "signal", "send a signal before the time limit, as in USR1@5m (default: a minute before)")
 	j.key("notify", "bool", "have the cluster tell you when the job has ended")
+}
+
+func addHostChoiceFlags(j jobFlags) {
+	j.add("constraint", "labels", `the labels that a host must have, as in "ib&!old"`,
+		func(f *protocol.JobFile, text string) error { f.Constraint = protocol.Constraint(text); return nil })
+	j.key("partition", "list", "the partitions to run in")
 }
 
 // setAfter refuses the empty text that a failed submit leaves in a shell's variable, lest the job start at once.
@@ -54,33 +58,16 @@ func warnOfPartition(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpe
 	}
 }
 
-// resolveBegin reads a job's earliest start by this machine's clock and zone.
-func resolveBegin(file *protocol.JobFile) (err error) {
-	if file.BeginAt != "" {
-		if file.Begin, err = when.Next(file.BeginAt, time.Now()); err != nil {
-			return fmt.Errorf("begin: %w", err)
-		}
-		file.BeginAt = ""
-	}
-	return nil
-}
-
 func showQueueing(out *sheet, spec *protocol.JobSpec) {
-	begin, warning := "", ""
-	if !spec.Begin.IsZero() {
-		begin = clock(spec.Begin)
-	}
+	var warning string
 	if spec.Warning.Signal != "" {
 		warning = fmt.Sprintf("%s, %v before the time limit", spec.Warning.Signal, spec.Warning.Before)
 	}
-	for _, row := range [][2]string{
-		{"array:", spec.Array.String()}, {"after:", spec.After.String()}, {"begin:", begin}, {"hold:", orBlank(spec.Hold)},
-		{"constraint:", string(spec.Constraint)}, {"partition:", strings.Join(spec.Partition, ",")},
-		{"spread:", orBlank(spec.Spread)}, {"gpus:", orBlank(spec.GPUs)}, {"gpu_type:", spec.GPUType},
-		{"fpgas:", orBlank(spec.FPGAs)}, {"warning:", warning}, {"notify:", orBlank(spec.Notify)},
-	} {
-		if row[1] != "" && row[1] != blank {
-			out.row(row[0], row[1])
-		}
-	}
+	out.rowsIfSet([][2]string{
+		{"array:", spec.Array.String()}, {"after:", spec.After.String()}, {"begin:", clock(spec.Begin)},
+		{"hold:", orBlank(spec.Hold)}, {"constraint:", string(spec.Constraint)},
+		{"partition:", strings.Join(spec.Partition, ",")}, {"spread:", orBlank(spec.Spread)},
+		{"gpus:", orBlank(spec.GPUs)}, {"gpu_type:", spec.GPUType}, {"fpgas:", orBlank(spec.FPGAs)},
+		{"warning:", warning}, {"notify:", orBlank(spec.Notify)},
+	})
 }

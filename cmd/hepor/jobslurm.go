@@ -7,10 +7,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/internal/slurm"
@@ -97,12 +97,12 @@ func showSlurm(out *sheet, spec *protocol.JobSpec) {
 	}
 	hosts := "1 host"
 	if spec.Gang {
-		hosts = counted(spec.Tasks, "host")
+		hosts = english.Plural(spec.Tasks, "host", "")
 	}
 	if job.MostHosts > spec.Tasks {
 		hosts += ", or on up to " + strconv.Itoa(job.MostHosts) + " if need be"
 	}
-	out.row("ranks:", fmt.Sprintf("%d of %s, on %s", job.Ranks, counted(job.RankCores, "core"), hosts))
+	out.row("ranks:", fmt.Sprintf("%d of %s, on %s", job.Ranks, english.Plural(job.RankCores, "core", ""), hosts))
 	if len(job.Exclude) > 0 {
 		out.row("exclude:", abridged(job.Exclude))
 	}
@@ -110,9 +110,5 @@ func showSlurm(out *sheet, spec *protocol.JobSpec) {
 		return
 	}
 	out.row("output:", slurm.OutputPattern(job, !spec.Array.IsZero()))
-	for _, row := range [][2]string{{"error:", job.Error}, {"input:", job.Input}} {
-		if strings.TrimSpace(row[1]) != "" {
-			out.row(row[0], row[1])
-		}
-	}
+	out.rowsIfSet([][2]string{{"error:", job.Error}, {"input:", job.Input}})
 }

@@ -62,8 +62,7 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 	source, flags := &jobSource{}, cmd.Flags()
 	flags.SortFlags = false
 	job := jobFlags{cmd, source}
-	add := job.add
-	add("name", "text", "the job's name (default: that of its file or program)",
+	job.add("name", "text", "the job's name (default: that of its file or program)",
 		func(f *protocol.JobFile, text string) error { f.Name = text; return nil })
 	for _, key := range keyFlags {
 		job.key(key.name, key.unit, key.help)
@@ -71,8 +70,8 @@ func newJobSource(cmd *cobra.Command) *jobSource {
 	for _, feature := range jobFeatures {
 		feature.flags(job)
 	}
-	addPlatformFlags(add)
-	add("workdir", "folder", "where the tasks start (default: the current folder)",
+	addPlatformFlags(job)
+	job.add("workdir", "folder", "where the tasks start (default: the current folder)",
 		func(f *protocol.JobFile, text string) error { f.Workdir = text; return nil })
 	flags.BoolVar(&source.scratch, "scratch", false, "start each task in an empty folder, removed when it ends")
 	flags.StringArrayVar(&source.env, "env", nil, "set a variable as `NAME=VALUE`, or pass one on by its NAME")
@@ -114,7 +113,7 @@ func (s *jobSource) specOf(cmd *cobra.Command, file protocol.JobFile, arguments 
 	if err := s.override(&file); err != nil {
 		return protocol.JobSpec{}, err
 	}
-	if err := resolveFiles(cmd, &file); err != nil {
+	if err := resolve(cmd, &file); err != nil {
 		return protocol.JobSpec{}, fmt.Errorf("%s: %w", place, err)
 	}
 	spec, err := file.Spec(protocol.Arch(runtime.GOARCH), arguments...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -66,11 +67,8 @@ func tellDrain(cmd *cobra.Command, c *client.Client, name protocol.HostName) err
 	for _, fate := range fates {
 		count := len(byFate[fate])
 		jobs := slices.Compact(slices.Sorted(slices.Values(byFate[fate])))
-		noun := "job"
-		if len(jobs) > 1 {
-			noun = "jobs"
-		}
-		progress(cmd, "%s: %s of %s %s %s", name, counted(count, "task"), noun, abridged(jobs), fate)
+		noun := english.PluralWord(len(jobs), "job", "")
+		progress(cmd, "%s: %s of %s %s %s", name, english.Plural(count, "task", ""), noun, abridged(jobs), fate)
 	}
 	return err
 }

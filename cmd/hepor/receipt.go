@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -56,7 +57,8 @@ func showReceipt(out *sheet, receipt *protocol.Receipt) {
 		out.row("moves:", receipt.Moves)
 	}
 	for _, share := range receipt.Hosts {
-		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, counted(share.Attempts, "attempt")))
+		attempts := english.Plural(share.Attempts, "attempt", "")
+		out.row(fmt.Sprintf("on %s:", share.Host), fmt.Sprintf("%v in %s", share.Energy, attempts))
 	}
 	showPromise(out, receipt)
 }

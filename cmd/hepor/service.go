@@ -101,11 +101,7 @@ func showService(out *sheet, s protocol.Service) {
 	out.row("revision:", s.Revision)
 	out.row("restarts:", s.Restarts)
 	out.row("energy:", orBlank(s.Energy))
-	for _, seldom := range [][2]string{{"update:", updateWords(s)}, {"waiting:", s.Waiting}} {
-		if seldom[1] != "" {
-			out.row(seldom[0], seldom[1])
-		}
-	}
+	out.rowsIfSet([][2]string{{"update:", updateWords(s)}, {"waiting:", s.Waiting}})
 	if len(s.Replicas) == 0 {
 		return
 	}

@@ -54,9 +54,9 @@ func showServiceLoad(out *sheet, load *protocol.ServiceLoad) {
 	out.row()
 	out.row("FROM", "PEAK", "FORECAST", "UPPER BOUND")
 	for _, step := range load.History {
-		out.row(step.Time.Local().Format(time.DateTime), allocation.Load(step.Peak), "-", "-")
+		out.row(clock(step.Time), allocation.Load(step.Peak), blank, blank)
 	}
 	for _, step := range load.Forecast {
-		out.row(step.Time.Local().Format(time.DateTime), "-", allocation.Load(step.Peak), allocation.Load(step.Upper))
+		out.row(clock(step.Time), blank, allocation.Load(step.Peak), allocation.Load(step.Upper))
 	}
 }

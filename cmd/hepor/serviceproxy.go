@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -111,7 +112,7 @@ func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
 			trouble.tell(failure.Error())
 		} else if changed {
 			trouble.last, told = "", found.Version
-			progress(f.cmd, "%s lists %s", f.path, counted(len(found.Backends), "replica"))
+			progress(f.cmd, "%s lists %s", f.path, english.Plural(len(found.Backends), "replica", ""))
 		}
 		doubted := failure != nil || changed && time.Since(last) < busyTime
 		last = time.Now()

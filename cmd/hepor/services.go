@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -81,7 +82,8 @@ func updateWords(service protocol.Service) string {
 			left++
 		}
 	}
-	return fmt.Sprintf("updating to revision %d, with %s to replace", service.Revision, counted(left, "replica"))
+	return fmt.Sprintf("updating to revision %d, with %s to replace", service.Revision,
+		english.Plural(left, "replica", ""))
 }
 
 func addServiceFlags(j jobFlags) {
@@ -107,7 +109,7 @@ func showServiceSpec(out *sheet, spec *protocol.JobSpec) {
 	check := strings.TrimSpace(fmt.Sprint(health.Kind, " ", health.Path, shellWords(health.Command)))
 	if health.Kind != protocol.HealthNone {
 		check += fmt.Sprintf(", every %v with a timeout of %v; restarted after %s, or if not healthy within %v",
-			health.Interval, health.Timeout, counted(health.Failures, "failure"), health.StartWithin)
+			health.Interval, health.Timeout, english.Plural(health.Failures, "failure", ""), health.StartWithin)
 	}
 	out.row("health:", check)
 	load := "cpu"

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,5 +46,5 @@ func quotaWords(quota protocol.Quota) string {
 			parts = append(parts, part[0]+part[1])
 		}
 	}
-	return cmp.Or(strings.Join(parts, ", "), blank)
+	return joined(parts)
 }

@@ -71,6 +71,15 @@ func (s *sheet) row(cells ...any) {
 	s.rows, s.last = append(s.rows, texts), max(s.last, textWidth(texts[len(texts)-1]))
 }
 
+// rowsIfSet writes the labels whose values are neither empty nor blank.
+func (s *sheet) rowsIfSet(rows [][2]string) {
+	for _, row := range rows {
+		if row[1] != "" && row[1] != blank {
+			s.row(row[0], row[1])
+		}
+	}
+}
+
 // spares names columns of the table that is being written, the least needed first. As many are left out as it takes
 // for a row to fit on one line of a terminal.
 func (s *sheet) spares(headings ...string) { s.spare = headings }

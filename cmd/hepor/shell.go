@@ -9,7 +9,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/protocol"
 )
 
 func init() { register(groupJobs, newShellCommand) }
@@ -34,9 +33,7 @@ func newShellCommand() *cobra.Command {
 	job.key("fpgas", "count", "FPGAs on each host")
 	job.key("time-limit", "duration", "end the shell after this long, such as 4h")
 	job.key("exclusive", "bool", "have the hosts to yourself, with all their cores")
-	job.key("partition", "list", "the partitions to run in")
-	job.add("constraint", "labels", `the labels that a host must have, as in "ib&!old"`,
-		func(f *protocol.JobFile, text string) error { f.Constraint = protocol.Constraint(text); return nil })
+	addHostChoiceFlags(job)
 	job.key("hosts", "list", "the only hosts to run on")
 	job.key("arch", "list", "architectures to run on: amd64, arm64 or both (default: this machine's)")
 	name := flags.String("name", "shell", "the job's name")

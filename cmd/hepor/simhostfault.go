@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
@@ -93,7 +92,7 @@ func reportEmulated(cmd *cobra.Command, hosts []simhost.HostStatus) error {
 	return report(cmd, hosts, func(out *sheet) {
 		out.row("HOST", "POWER", "WATTS", "BMC", "FAULTS")
 		for _, host := range hosts {
-			out.row(host.Name, host.Power, host.Watts, cmp.Or(host.BMC, "-"), strings.Join(host.Faults, ", "))
+			out.row(host.Name, host.Power, host.Watts, orBlank(host.BMC), strings.Join(host.Faults, ", "))
 		}
 	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -61,7 +62,8 @@ func showStatus(out *sheet, status *protocol.Status) {
 	case status.Watts == 0:
 		out.row("drawing:", "unknown")
 	default:
-		out.row("drawing:", fmt.Sprintf("%v, and unknown for %s", status.Watts, counted(status.UnknownWatts, "host")))
+		out.row("drawing:", fmt.Sprintf("%v, and unknown for %s", status.Watts,
+			english.Plural(status.UnknownWatts, "host", "")))
 	}
 	for _, budget := range status.Budgets {
 		switch {

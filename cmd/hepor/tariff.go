@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -126,7 +127,7 @@ func showRates(out *sheet, label, unit string, rates *protocol.Rates) {
 	switch {
 	case rates.Points > 0:
 		out.row(label, fmt.Sprintf("%s now; a series of %s from %s to %s, then a forecast", now,
-			counted(rates.Points, "point"), clock(rates.From), clock(rates.Until)))
+			english.Plural(rates.Points, "point", ""), clock(rates.From), clock(rates.Until)))
 	case len(rates.Timetable) > 0:
 		out.row(label, fmt.Sprintf("%s now; a timetable in %s", now, rates.TimeZone))
 		for _, line := range rates.Timetable {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -117,15 +116,11 @@ func changeTariff(cmd *cobra.Command, quantity protocol.Quantity, change func(*c
 func readRates[T any](cmd *cobra.Command, path string, options ratefile.Options,
 	read func(io.Reader, ratefile.Options) ([]T, error),
 ) ([]T, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+	source, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
 	}
+	defer source.Close()
 	rates, err := read(source, options)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -45,11 +47,8 @@ func abridged[T any](items []T) string {
 	return fmt.Sprintf("%s and %d more", joined(items[:shown]), len(items)-shown)
 }
 
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
+func lineCount(text string) string {
+	return english.Plural(strings.Count(strings.TrimSpace(text), "\n")+1, "line", "")
 }
 
 func yesNo(yes bool) string {
