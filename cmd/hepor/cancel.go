@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -46,10 +45,4 @@ func cancelJobs(cmd *cobra.Command, args []string) error {
 		}
 		return job, err
 	})
-}
-
-// isGeneral reports whether an error about one job or host would only be repeated for the next.
-func isGeneral(err error) bool {
-	refusal, refused := errors.AsType[*protocol.Error](err)
-	return !refused || refusal.Code == protocol.Unavailable || refusal.Code == protocol.Unauthenticated
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // connect returns a client for the user's cluster.
@@ -64,4 +66,10 @@ func connected(run func(*cobra.Command, *client.Client, []string) error) func(*c
 // patient returns a client for a wait that has begun, and should outlast a controller's restart.
 func patient(cmd *cobra.Command, c *client.Client) *client.Client {
 	return c.Patient(func(cause error) { progress(cmd, "%v; still trying", cause) })
+}
+
+// isGeneral reports whether an error about one job or host would only be repeated for the next.
+func isGeneral(err error) bool {
+	refusal, refused := errors.AsType[*protocol.Error](err)
+	return !refused || refusal.Code == protocol.Unavailable || refusal.Code == protocol.Unauthenticated
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -68,4 +71,27 @@ func newHostResumeCommand() *cobra.Command {
 			return c.Resume(cmd.Context(), host.Name)
 		}),
 	})
+}
+
+// tellDrain says which of a drained host's tasks will move, and why the others will not.
+func tellDrain(cmd *cobra.Command, c *client.Client, name protocol.HostName) error {
+	tasks, err := c.HostTasks(cmd.Context(), name)
+	byFate := map[string][]protocol.JobID{}
+	var fates []string
+	for _, task := range tasks {
+		fate := "will move " + mannerWords(task.Platform.MigratesLive()) + ", once another host has room"
+		if task.Stays != "" {
+			fate = "cannot move: " + task.Stays
+		}
+		if byFate[fate] = append(byFate[fate], task.Job); len(byFate[fate]) == 1 {
+			fates = append(fates, fate)
+		}
+	}
+	for _, fate := range fates {
+		count := len(byFate[fate])
+		jobs := slices.Compact(slices.Sorted(slices.Values(byFate[fate])))
+		noun := english.PluralWord(len(jobs), "job", "")
+		progress(cmd, "%s: %s of %s %s %s", name, english.Plural(count, "task", ""), noun, abridged(jobs), fate)
+	}
+	return err
 }

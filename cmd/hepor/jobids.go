@@ -1,8 +1,7 @@
 package main
 
 import (
-	"fmt"
-	"strings"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -48,47 +47,17 @@ func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion,
 	return choices, cobra.ShellCompDirectiveNoFileComp
 }
 
-// teller says why something waits, once for each reason.
-type teller struct {
-	cmd     *cobra.Command
-	subject string
-	last    string
-}
-
-func (t *teller) tell(reason string) {
-	// A forecast that counts down is no new reason.
-	if gist, _, _ := strings.Cut(reason, "about "); reason != "" && gist != t.last {
-		t.last = gist
-		progress(t.cmd, "%s: %s", t.subject, reason)
-	}
-}
-
-func jobTeller(cmd *cobra.Command, id protocol.JobID) *teller {
-	return &teller{cmd: cmd, subject: fmt.Sprintf("job %d waits", id)}
-}
-
-// ending says how a job ended.
-func ending(job protocol.Job) string {
-	switch job.State {
-	case protocol.Failed:
-		return fmt.Sprintf("job %d failed: %s", job.ID, outcomeWords(job.Outcome, *job.ExitCode, job.Message))
-	case protocol.Cancelled:
-		if job.Message != "" {
-			return fmt.Sprintf("job %d was cancelled: %s", job.ID, job.Message)
+// changeJobs goes on after an error that is about one job, and reports the jobs as they then are.
+func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, error)) error {
+	jobs := []protocol.Job{}
+	var failures []error
+	for i := range count {
+		job, err := change(i)
+		if err == nil {
+			jobs = append(jobs, job)
+		} else if failures = append(failures, err); isGeneral(err) {
+			break
 		}
-		return fmt.Sprintf("job %d was cancelled", job.ID)
-	default:
-		return fmt.Sprintf("job %d %s", job.ID, job.State)
 	}
-}
-
-func outcomeWords(outcome protocol.Outcome, code int, message string) string {
-	words := strings.ReplaceAll(string(outcome), "-", " ")
-	if outcome == protocol.Exited {
-		words = fmt.Sprintf("exit code %d", code)
-	}
-	if message != "" {
-		words += " (" + message + ")"
-	}
-	return words
+	return errors.Join(append(failures, report(cmd, jobs, func(*sheet) {}))...)
 }

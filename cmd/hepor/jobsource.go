@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -22,7 +21,6 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/slurm"
 	"github.com/heporcloud/hepor/internal/step"
-	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -231,28 +229,6 @@ func readJobText(cmd *cobra.Command, path, advice string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
 	return text, nil
-}
-
-// openInput opens a file, or stdin for "-".
-func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(cmd.InOrStdin()), nil
-	}
-	return os.Open(path)
-}
-
-// readText returns a file's text. Past the limit it returns what it has read, with an error.
-func readText(cmd *cobra.Command, path string, limit protocol.Bytes) ([]byte, error) {
-	source, err := openInput(cmd, path)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	text, err := io.ReadAll(io.LimitReader(table.Text(source), int64(limit)+1))
-	if len(text) > int(limit) {
-		err = fmt.Errorf("%s is over the limit of %v", path, limit)
-	}
-	return text, err
 }
 
 // yamlStart matches a text whose first line that is not a comment opens a YAML mapping.

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -48,42 +46,4 @@ func mannerWords(live bool) string {
 		return "live"
 	}
 	return "by a restart"
-}
-
-// tellDrain says which of a drained host's tasks will move, and why the others will not.
-func tellDrain(cmd *cobra.Command, c *client.Client, name protocol.HostName) error {
-	tasks, err := c.HostTasks(cmd.Context(), name)
-	byFate := map[string][]protocol.JobID{}
-	var fates []string
-	for _, task := range tasks {
-		fate := "will move " + mannerWords(task.Platform.MigratesLive()) + ", once another host has room"
-		if task.Stays != "" {
-			fate = "cannot move: " + task.Stays
-		}
-		if byFate[fate] = append(byFate[fate], task.Job); len(byFate[fate]) == 1 {
-			fates = append(fates, fate)
-		}
-	}
-	for _, fate := range fates {
-		count := len(byFate[fate])
-		jobs := slices.Compact(slices.Sorted(slices.Values(byFate[fate])))
-		noun := english.PluralWord(len(jobs), "job", "")
-		progress(cmd, "%s: %s of %s %s %s", name, english.Plural(count, "task", ""), noun, abridged(jobs), fate)
-	}
-	return err
-}
-
-func showMoveTotals(out *sheet, moves *protocol.MoveTotals) {
-	if moves.Done+moves.Failed == 0 {
-		return
-	}
-	text := fmt.Sprintf("%d done, %d failed", moves.Done, moves.Failed)
-	if moves.Judged > 0 {
-		net := fmt.Sprint("saving of ", moves.Saved)
-		if moves.Saved < 0 {
-			net = fmt.Sprint("loss of ", -moves.Saved)
-		}
-		text += fmt.Sprintf("; %d of %d for energy paid, for an estimated %s", moves.Paid, moves.Judged, net)
-	}
-	out.row("moves:", text)
 }

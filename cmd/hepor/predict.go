@@ -83,9 +83,3 @@ func (r runtimeReport) show(out *sheet) {
 	out.row("Last-two baseline", fmt.Sprintf("%.3f", r.Baseline))
 	out.row("Within the predicted p90", fmt.Sprintf("%.0f%%", 100*r.WithinP90))
 }
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -137,61 +134,6 @@ func offersOf(quote *protocol.Quote, cluster string, prefixed bool) offers {
 		all.Contracts = append(all.Contracts, offer{Contract: contract, Cluster: cluster, Currency: quote.Currency})
 	}
 	return all
-}
-
-// clusterPatience is how long one cluster of several may keep the others' answers waiting.
-const clusterPatience = 10 * time.Second
-
-// askClusters asks every cluster of the client file at once. One that fails is reported and skipped, unless all do.
-func askClusters(cmd *cobra.Command, ask func(context.Context, *client.Client, client.Config) ([]protocol.Quote, error),
-) (quotes []offers, skipped []skippedCluster, err error) {
-	names, err := client.Names()
-	if err != nil {
-		return nil, nil, err
-	}
-	ctx, answers, failures := cmd.Context(), make([][]protocol.Quote, len(names)), make([]error, len(names))
-	if len(names) > 1 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, clusterPatience)
-		defer cancel()
-	}
-	var asking sync.WaitGroup
-	for i, name := range names {
-		var c *client.Client
-		config, err := client.FindNamed(name)
-		if err == nil {
-			c, err = connectTo(config)
-		}
-		if failures[i] = err; err == nil {
-			asking.Go(func() { answers[i], failures[i] = ask(ctx, c, config) })
-		}
-	}
-	asking.Wait()
-	if len(names) == 1 && failures[0] != nil || cmd.Context().Err() != nil {
-		return nil, nil, cmp.Or(cmd.Context().Err(), failures[0])
-	}
-	quotes = []offers{}
-	for i, name := range names {
-		if errors.Is(failures[i], context.DeadlineExceeded) {
-			failures[i] = fmt.Errorf("it did not answer within %s", about(clusterPatience))
-		}
-		if failures[i] != nil {
-			skipped = append(skipped, skip(cmd, name, failures[i].Error()))
-			continue
-		}
-		for _, quote := range answers[i] {
-			quotes = append(quotes, offersOf(&quote, name, len(names) > 1 || os.Getenv(client.ClusterVariable) != ""))
-		}
-	}
-	if len(skipped) == len(names) {
-		return nil, nil, errors.New("every cluster was skipped")
-	}
-	return quotes, skipped, nil
-}
-
-func skip(cmd *cobra.Command, cluster, cause string) skippedCluster {
-	progress(cmd, "skipping the cluster %s: %s", cluster, cause)
-	return skippedCluster{Cluster: cluster, Cause: cause}
 }
 
 func showOffers(out *sheet, all *offers) {

@@ -86,3 +86,18 @@ func showEnergy(out *sheet, energy *protocol.EnergyUse, advising bool) {
 		out.row("would have saved:", fmt.Sprintf("%v more if all hosts could sleep, estimated", energy.Advised))
 	}
 }
+
+func showMoveTotals(out *sheet, moves *protocol.MoveTotals) {
+	if moves.Done+moves.Failed == 0 {
+		return
+	}
+	text := fmt.Sprintf("%d done, %d failed", moves.Done, moves.Failed)
+	if moves.Judged > 0 {
+		net := fmt.Sprint("saving of ", moves.Saved)
+		if moves.Saved < 0 {
+			net = fmt.Sprint("loss of ", -moves.Saved)
+		}
+		text += fmt.Sprintf("; %d of %d for energy paid, for an estimated %s", moves.Paid, moves.Judged, net)
+	}
+	out.row("moves:", text)
+}

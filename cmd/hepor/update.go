@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -38,19 +36,4 @@ func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
 		return value
 	}
 	return nil
-}
-
-// changeJobs goes on after an error that is about one job, and reports the jobs as they then are.
-func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, error)) error {
-	jobs := []protocol.Job{}
-	var failures []error
-	for i := range count {
-		job, err := change(i)
-		if err == nil {
-			jobs = append(jobs, job)
-		} else if failures = append(failures, err); isGeneral(err) {
-			break
-		}
-	}
-	return errors.Join(append(failures, report(cmd, jobs, func(*sheet) {}))...)
 }

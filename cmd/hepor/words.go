@@ -68,3 +68,29 @@ func shellWords(command []string) string {
 	}
 	return strings.Join(words, " ")
 }
+
+// ending says how a job ended.
+func ending(job protocol.Job) string {
+	switch job.State {
+	case protocol.Failed:
+		return fmt.Sprintf("job %d failed: %s", job.ID, outcomeWords(job.Outcome, *job.ExitCode, job.Message))
+	case protocol.Cancelled:
+		if job.Message != "" {
+			return fmt.Sprintf("job %d was cancelled: %s", job.ID, job.Message)
+		}
+		return fmt.Sprintf("job %d was cancelled", job.ID)
+	default:
+		return fmt.Sprintf("job %d %s", job.ID, job.State)
+	}
+}
+
+func outcomeWords(outcome protocol.Outcome, code int, message string) string {
+	words := strings.ReplaceAll(string(outcome), "-", " ")
+	if outcome == protocol.Exited {
+		words = fmt.Sprintf("exit code %d", code)
+	}
+	if message != "" {
+		words += " (" + message + ")"
+	}
+	return words
+}
