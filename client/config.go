@@ -23,18 +23,18 @@ const fileName = "client.yaml"
 // Config is the content of a client file.
 type Config struct {
 	// Name tells the cluster from the file's others.
-	Name string `yaml:"name,omitempty" json:"name,omitempty"`
+	Name string `yaml:"name,omitempty"`
 	// Addresses are the controllers' APIs, each as host:port.
-	Addresses []string `yaml:"addresses" json:"addresses"`
+	Addresses []string `yaml:"addresses"`
 	// CA is the cluster's certificate authority, in PEM form.
-	CA    string `yaml:"ca" json:"ca"`
-	Token string `yaml:"token" json:"token"`
+	CA    string `yaml:"ca"`
+	Token string `yaml:"token"`
 	// Scratch says that the hosts share no folders with this machine, so that jobs start in an empty one by default.
-	Scratch bool `yaml:"scratch,omitempty" json:"scratch,omitempty"`
+	Scratch bool `yaml:"scratch,omitempty"`
 	// File names another client file, which stands in for Addresses, CA and Token. Find follows it, and Load does not.
-	File string `yaml:"file,omitempty" json:"file,omitempty"`
+	File string `yaml:"file,omitempty"`
 	// Clusters are further ones, which a quote asks too.
-	Clusters []Config `yaml:"clusters,omitempty" json:"clusters,omitempty"`
+	Clusters []Config `yaml:"clusters,omitempty"`
 }
 
 func inConfigFolder(name string) (string, error) {
