@@ -7,7 +7,6 @@ import (
 
 	"github.com/heporcloud/hepor/internal/engine/contracts"
 	"github.com/heporcloud/hepor/internal/engine/state"
-	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -19,12 +18,6 @@ const (
 	// forecastReach is how far ahead other load is forecast.
 	forecastReach = 72 * time.Hour
 )
-
-func exactly(takes time.Duration) runtime.Prediction {
-	p := runtime.Exactly(takes)
-	p.Runs = 1
-	return p
-}
 
 // setBoard describes to package contracts the hosts that a job may use, or those of them that also pass a filter.
 func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {

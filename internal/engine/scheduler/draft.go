@@ -28,21 +28,6 @@ type draft struct {
 
 func (s *Scheduler) clock() state.Moment { return s.state.Clock.Add(s.now.Sub(s.state.Clock.Time)) }
 
-// believe replaces the prediction of a job that declares its duration.
-func (e *entry) believe() bool {
-	if e.declared = contracts.Declared(&e.job.Spec); e.declared == 0 {
-		return false
-	}
-	e.prediction = exactly(e.declared)
-	e.mean, e.span, e.longSpan = e.declared, e.declared, e.declared
-	return true
-}
-
-// opened returns when a job's window began: when it became free to start.
-func (s *Scheduler) opened(e *entry) state.Time {
-	return max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
-}
-
 // draft begins the search for a job whose window opened at a time.
 func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
 	spec, wish := &e.job.Spec, e.job.Spec.Flexibility

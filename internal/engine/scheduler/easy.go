@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -109,12 +110,7 @@ func (s *Scheduler) promise(e *entry, need int) shadow {
 		}
 		return slots
 	}
-	at, _ := slices.BinarySearchFunc(moments, need, func(at state.Time, need int) int {
-		if slotsAt(at) >= need {
-			return 1
-		}
-		return -1
-	})
+	at := sort.Search(len(moments), func(i int) bool { return slotsAt(moments[i]) >= need })
 	if at == len(moments) {
 		return shadow{}
 	}

@@ -18,6 +18,11 @@ func (s *Scheduler) beginsAt(e *entry) state.Time {
 	return s.state.TimeOf(e.job.NotBefore)
 }
 
+// opened returns when a job became free to start, which is when the window of a flexible one began.
+func (s *Scheduler) opened(e *entry) state.Time {
+	return max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
+}
+
 // early reports whether a job's earliest start is still to come, and if so has it looked at again then.
 func (s *Scheduler) early(e *entry) bool {
 	if s.beginsAt(e) <= max(s.now, s.state.Clock.Time) {

@@ -10,12 +10,8 @@ import (
 	"github.com/heporcloud/hepor/internal/engine/state"
 )
 
-const (
-	// bookingGrace is how long a job whose slot has come waits for it, before it is placed again.
-	bookingGrace = 15 * time.Second
-	// inspectEvery is how often other hosts are sought for the bookings of one that is in trouble.
-	inspectEvery = time.Minute
-)
+// bookingGrace is how long a job whose slot has come waits for it, before it is placed again.
+const bookingGrace = 15 * time.Second
 
 // mostBookings returns how many contracts one round draws up or changes. Each looks at every host.
 func (s *Scheduler) mostBookings() int { return min(max(200_000/max(len(s.nodes), 1), 8), 200) }
@@ -210,82 +206,7 @@ func (s *Scheduler) keepFor(slot *state.Booking) {
 
 // needFrom tells the orchestrator when a host is needed, by a claim that holds nothing: the calendar does that.
 func (s *Scheduler) needFrom(n *Node, at state.Time) {
-	if len(n.claims) > 0 && n.claims[0].start <= at {
-		return
-	}
-	if n.claims = append(n.claims, claim{start: at, end: at}); !n.listed {
-		n.listed, s.claimed = true, append(s.claimed, n)
-	}
-}
-
-// keepBookedHosts has each host with bookings kept on or woken for the first, and moves those of hosts in trouble.
-func (s *Scheduler) keepBookedHosts() {
-	s.desk.hosts = slices.DeleteFunc(s.desk.hosts, func(n *Node) bool {
-		n.hasBooked = len(n.Host.Booked())+len(n.calendar()) > 0
-		return !n.hasBooked
-	})
-	inspect, turn := false, s.bootQueue()
-	for _, n := range s.desk.hosts { // a booking that is moved here adds its host, for the next round
-		calendar := n.calendar()
-		if len(calendar) == 0 {
-			continue
-		}
-		first := calendar[0]
-		if s.needFrom(n, first.At); n.offer.Standing == Asleep && n.offer.Barred == "" {
-			s.wakeForBooking(n, first, turn)
-		}
-		closing := n.offer.Closes != 0 && n.offer.Closes < calendar[len(calendar)-1].At
-		if n.offer.Barred == "" && !closing {
-			n.inspectAt = 0
-			continue
-		}
-		if s.now >= n.inspectAt {
-			n.inspectAt, inspect = s.now.Add(inspectEvery), true
-		}
-		s.plan.Again = min(s.plan.Again, n.inspectAt)
-	}
-	if inspect {
-		s.moveBroken()
-	}
-	s.review()
-}
-
-// wakeForBooking asks for a host in time for its first booking, although it may have to wait its turn to boot.
-func (s *Scheduler) wakeForBooking(n *Node, first state.Step, turn time.Duration) {
-	if at := wakeTime(n, first.At.Add(-turn)); at > s.now {
-		// The queue shows only as its bookings come near, so look again by the time that all could be in it.
-		waves := len(s.desk.hosts) / s.state.Settings.BootsAtOnce
-		if look := wakeTime(n, first.At.Add(-time.Duration(waves)*n.Host.Model().Boot.Time.Std())); look > s.now {
-			at = min(at, look)
-		}
-		s.plan.Again = min(s.plan.Again, at)
-		return
-	}
-	if s.spareBoot(n, first.At) {
-		return
-	}
-	at := slices.IndexFunc(s.desk.booked, func(e *entry) bool { return e.changed != s.round && e.seatedOn(n) })
-	if s.ledger.beginTrial(); at >= 0 && s.ledger.afford(n, first.Held.CPU, 1) > 0 {
-		s.ledger.spend(n, first.Held.CPU)
-		s.wakeFor(s.desk.booked[at], n, first.At.Add(-turn))
-	}
-}
-
-// moveBroken finds other slots for the bookings to come whose hosts cannot take them. One for which there is none
-// stays, since its host may yet recover.
-func (s *Scheduler) moveBroken() {
-	tried := 0
-	for _, e := range s.desk.booked {
-		if e.due() <= s.now || e.changed == s.round {
-			continue
-		}
-		if cause := s.broken(e); cause != "" {
-			if slot := s.replacement(e); slot != nil {
-				s.rebook(e, slot, cause)
-			}
-			if tried++; tried == s.mostBookings() {
-				return
-			}
-		}
+	if len(n.claims) == 0 || n.claims[0].start > at {
+		s.claim(n, claim{start: at, end: at})
 	}
 }

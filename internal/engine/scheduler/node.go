@@ -154,6 +154,21 @@ func (n *Node) Free() protocol.Resources { return n.free }
 // Wakeable reports whether the host is asleep and would take work if woken.
 func (n *Node) Wakeable() bool { return n.offer.Standing == Asleep && n.offer.Barred == "" }
 
+// ReadyIn returns how long it would take until the host could start a task.
+func (n *Node) ReadyIn(now state.Time) time.Duration {
+	wait, boot := max(n.offer.From.Sub(now), overdue), n.Host.Model().Boot.Time.Std()
+	switch n.offer.Standing {
+	case Coming:
+		return wait
+	case Stopping:
+		return wait + boot
+	case Asleep:
+		return boot
+	default:
+		return 0
+	}
+}
+
 // Frugal orders hosts by the energy of a unit of work at full load, least first, then as they were added.
 func Frugal(a, b *Node) int {
 	cost := func(n *Node) float64 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/engine/contracts"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
@@ -62,6 +63,17 @@ func (s *Scheduler) predict(e *entry) {
 	e.prediction = s.state.Runtimes.Predict(features)
 	e.mean = max(e.prediction.Mean(), shortest)
 	e.span, e.longSpan = max(e.prediction.Quantile(spanQuantile), shortest), max(e.prediction.Quantile(0.99), shortest)
+}
+
+// believe replaces the prediction of a job that declares its duration.
+func (e *entry) believe() bool {
+	if e.declared = contracts.Declared(&e.job.Spec); e.declared == 0 {
+		return false
+	}
+	e.prediction = runtime.Exactly(e.declared)
+	e.prediction.Runs = 1
+	e.mean, e.span, e.longSpan = e.declared, e.declared, e.declared
+	return true
 }
 
 // refresh predicts again for a job that has waited long enough for others of its kind to have ended.

@@ -74,7 +74,7 @@ func (s *Scheduler) setQueued(e *entry, queued bool) {
 		return
 	}
 	if queued {
-		e.since = max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
+		e.since = s.opened(e)
 		e.turn, e.judged = s.turn(e), 0
 	}
 	at, _ := slices.BinarySearchFunc(s.queue, e, s.servedFirst)
@@ -130,4 +130,10 @@ func (e *entry) holds(share share) protocol.Resources {
 		return share.node.Host.Facts.Capacity
 	}
 	return e.each.Times(share.tasks)
+}
+
+// resize follows what a right-sized job's waiting tasks take, which changes as they start or must run again.
+func (e *entry) resize() {
+	e.each = e.job.Each()
+	e.least = e.each.CPU * protocol.CPU(e.need(e.job.Spec.Tasks))
 }

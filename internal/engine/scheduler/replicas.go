@@ -23,8 +23,8 @@ type replica struct {
 	only *Node
 }
 
-// RestartAt returns when a pending replica has sat out its back-off.
-func RestartAt(job *state.Job, task int) state.Time {
+// restartAt returns when a pending replica has sat out its back-off.
+func restartAt(job *state.Job, task int) state.Time {
 	failures := job.Service.Replicas[task].Failures
 	if failures == 0 {
 		return 0
@@ -60,7 +60,7 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 		if e.job.Tasks[i].State != protocol.Pending {
 			continue
 		}
-		if at := RestartAt(e.job, i); at > s.now {
+		if at := restartAt(e.job, i); at > s.now {
 			s.plan.Again = min(s.plan.Again, at)
 			continue
 		}
@@ -109,8 +109,8 @@ func backingOff(job *state.Job, now state.Time) string {
 	}
 	next, first := -1, state.Never
 	for i := range job.Tasks {
-		if job.Tasks[i].State == protocol.Pending && RestartAt(job, i) < first {
-			next, first = i, RestartAt(job, i)
+		if job.Tasks[i].State == protocol.Pending && restartAt(job, i) < first {
+			next, first = i, restartAt(job, i)
 		}
 	}
 	if next < 0 || first <= now {
@@ -118,4 +118,17 @@ func backingOff(job *state.Job, now state.Time) string {
 	}
 	return fmt.Sprintf("replica %d %s; it starts again in about %s", next, job.Service.Replicas[next].LastFailure,
 		protocol.Duration(first.Sub(now)).About())
+}
+
+// Vacancy returns how many more of a service's replicas a host could be given, if need be once it is awake.
+func (s *Scheduler) Vacancy(job *state.Job, n *Node, now state.Time) int {
+	e := s.entries[job.ID]
+	closing := n.offer.Closes != 0 && now.Add(n.ReadyIn(now)+LeaveAhead(job)) > n.offer.Closes
+	if e == nil || n.offer.Shunned || closing || !e.suits(n) {
+		return 0
+	}
+	if slots := e.slots(s.freeOn(n), n); !job.Spec.Exclusive || slots == 0 {
+		return slots
+	}
+	return 1 // the rest of the host is the task's too
 }

@@ -193,10 +193,7 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 		if e.crowds {
 			held.GPUs = n.Host.Facts.Capacity.GPUs
 		}
-		n.claims = append(n.claims, claim{start: from, end: choice.start.Add(choice.span), held: held})
-		if !n.listed {
-			n.listed, s.claimed = true, append(s.claimed, n)
-		}
+		s.claim(n, claim{start: from, end: choice.start.Add(choice.span), held: held})
 		if !free {
 			continue
 		}
@@ -210,6 +207,12 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 		if n.offer.Standing == Asleep {
 			s.wakeFor(e, n, choice.start)
 		}
+	}
+}
+
+func (s *Scheduler) claim(n *Node, c claim) {
+	if n.claims = append(n.claims, c); !n.listed {
+		n.listed, s.claimed = true, append(s.claimed, n)
 	}
 }
 

@@ -50,29 +50,6 @@ func (s *Scheduler) shortlist(e *entry, need int) int {
 	return len(s.search.nodes)
 }
 
-// On a large fleet a round may leave mostAwaiting jobs waiting for boots, and stops once it has asked for all that may
-// begin. If it left more than fewAwaiting, the next round waits a little for each, since it would plan them all again.
-const (
-	mostAwaiting = 1000
-	fewAwaiting  = 16
-	restForEach  = 20 * time.Millisecond
-	longestRest  = 3 * time.Second
-)
-
-// weighedEnough reports whether a round has weighed as many jobs without starting them as it may.
-func (s *Scheduler) weighedEnough(p *pass) bool {
-	if len(s.nodes) <= smallFleet || s.search.awaited == nil {
-		return p.deferred >= mostDeferred
-	}
-	return p.deferred >= mostAwaiting || p.deferred >= mostDeferred && len(s.plan.Wakes) >= s.state.Settings.BootsAtOnce
-}
-
-func (s *Scheduler) restAfter(p *pass) {
-	if n := s.search.awaited; n != nil && len(s.nodes) > smallFleet && p.deferred > fewAwaiting {
-		s.restUntil = s.now.Add(min(time.Duration(p.deferred)*restForEach, longestRest, n.Host.Model().Boot.Time.Std()/10))
-	}
-}
-
 // finalists are the best host so far and the next best.
 type finalists [2]finalist
 
