@@ -22,7 +22,7 @@ func (s *Scheduler) Honour(c *state.Accept, now state.Time) *protocol.Error {
 	e, slot := s.applicant(&c.Submit.Submission, now), *c.Terms.Slot
 	var slip time.Duration
 	for _, seat := range slot.Seats {
-		n := s.node(seat.Host)
+		n := s.byName[seat.Host]
 		if n == nil {
 			return protocol.Conflict.Errorf("%s has been removed", seat.Host)
 		}
@@ -48,7 +48,7 @@ func (s *Scheduler) Honour(c *state.Accept, now state.Time) *protocol.Error {
 
 // taken says why a seat that was offered can no longer be had, or returns "".
 func (s *Scheduler) taken(e *entry, seat state.Seat, slot *state.Booking) string {
-	n := s.node(seat.Host)
+	n := s.byName[seat.Host]
 	if cause := s.unfit(e, n, slot); cause != "" {
 		return cause
 	}

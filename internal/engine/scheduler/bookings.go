@@ -19,7 +19,6 @@ type desk struct {
 	asking, booked []*entry
 	// hosts are those with bookings, and pencilled those with changes that have not been committed.
 	hosts, pencilled []*Node
-	byName           map[protocol.HostName]*Node
 	board            contracts.Board
 	// nodes are the hosts of the board.
 	nodes []*Node
@@ -129,27 +128,13 @@ func (n *Node) calendar() state.Calendar {
 // pencil enters a slot that is about to be proposed, or takes out one that is about to go.
 func (s *Scheduler) pencil(slot *state.Booking, change state.CalendarChange) {
 	for _, seat := range slot.Seats {
-		n := s.node(seat.Host)
+		n := s.byName[seat.Host]
 		if !n.pencilled {
 			n.pencil, n.pencilled = append(n.pencil[:0], n.Host.Booked()...), true
 			s.desk.pencilled = append(s.desk.pencilled, n)
 		}
 		n.pencil = change(n.pencil, slot.Start, slot.End, seat.Held)
 	}
-}
-
-// node returns the host of that name, or nil.
-func (s *Scheduler) node(name protocol.HostName) *Node {
-	host := s.state.Host(name)
-	if n := s.desk.byName[name]; host != nil && (n == nil || n.Host != host) {
-		s.desk.byName = make(map[protocol.HostName]*Node, len(s.nodes))
-		for _, n := range s.nodes {
-			s.desk.byName[n.Host.Name] = n
-		}
-	} else if host == nil {
-		return nil
-	}
-	return s.desk.byName[name]
 }
 
 // besideBookings returns what is left of some room at a start once the bookings until an end have theirs. A booking may

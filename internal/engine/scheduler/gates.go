@@ -98,15 +98,19 @@ func (s *Scheduler) barredByRule(e *entry, now state.Time) string {
 		}
 		return fmt.Sprintf("waiting at the quota of %s, who holds %v", e.job.Owner, e.job.OwnersAccount().Held)
 	}
-	slots, closes := 0, state.Never
+	need, closes := e.need(e.job.Waiting), state.Never
 	for _, n := range s.nodes {
-		if e.suits(n) && s.clear(e, n) {
-			slots += n.Host.Facts.Capacity.Holds(e.each)
-		} else if e.suits(n) {
+		switch {
+		case !e.suits(n):
+		case !s.clear(e, n):
 			closes = min(closes, n.offer.Closes)
+		default:
+			if need -= n.Host.Facts.Capacity.Holds(e.each); need <= 0 {
+				return ""
+			}
 		}
 	}
-	if slots < e.need(e.job.Waiting) && closes != state.Never {
+	if closes != state.Never {
 		return fmt.Sprintf("waiting until after the maintenance that begins in about %s; with a shorter time limit it "+
 			"could start before", protocol.Duration(closes.Sub(now)).About())
 	}

@@ -58,7 +58,7 @@ func (s *Scheduler) startSlot(e *entry) (cause string, lasting bool) {
 	s.search.nodes, s.search.short = s.search.nodes[:0], true
 	s.ledger.beginTrial()
 	for _, seat := range slot.Seats {
-		n, tasks := s.node(seat.Host), min(seat.Tasks, left)
+		n, tasks := s.byName[seat.Host], min(seat.Tasks, left)
 		switch s.visit(n); {
 		case tasks == 0:
 			continue
@@ -84,7 +84,7 @@ func (s *Scheduler) broken(e *entry) string {
 		return e.job.Contract.Change
 	}
 	for _, seat := range e.slot.Seats {
-		if cause := s.unfit(e, s.node(seat.Host), e.slot); cause != "" {
+		if cause := s.unfit(e, s.byName[seat.Host], e.slot); cause != "" {
 			return cause
 		}
 	}
@@ -180,7 +180,7 @@ func (s *Scheduler) distrust() {
 func (s *Scheduler) affordable(e *entry, p *contracts.Placement) bool {
 	s.ledger.beginTrial()
 	return !slices.ContainsFunc(p.Seats, func(seat contracts.Seat) bool {
-		n := s.node(seat.Host.Name)
+		n := s.byName[seat.Host.Name]
 		return p.Start <= n.from && (!s.offered(e, n) || s.ledger.afford(n, e.each.CPU, seat.Tasks) < seat.Tasks ||
 			e.slots(n.free, n) < seat.Tasks)
 	})
@@ -198,7 +198,7 @@ func (s *Scheduler) rebook(e *entry, slot *state.Booking, cause string) {
 func (s *Scheduler) keepFor(slot *state.Booking) {
 	s.pencil(slot, state.Calendar.Plus)
 	for _, seat := range slot.Seats {
-		n := s.node(seat.Host)
+		n := s.byName[seat.Host]
 		s.noteBookings(n)
 		s.needFrom(n, slot.Start)
 	}

@@ -96,7 +96,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 	if len(s.nodes) > 0 {
 		n.order = s.nodes[len(s.nodes)-1].order + 1
 	}
-	s.nodes = append(s.nodes, n)
+	s.nodes, s.byName[host.Name] = append(s.nodes, n), n
 	return n
 }
 
@@ -104,6 +104,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 func (s *Scheduler) Remove(n *Node) {
 	n.offer = Offer{} // plans may still name it
 	s.recount(n)
+	delete(s.byName, n.Host.Name)
 	is := func(other *Node) bool { return other == n }
 	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true
 }

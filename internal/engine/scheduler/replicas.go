@@ -92,7 +92,7 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 
 // wantedBy returns the host on which a replica is wanted, if that can be had and has room.
 func (s *Scheduler) wantedBy(e *entry, task int) *Node {
-	n := s.node(e.job.Service.Replicas[task].Wanted)
+	n := s.byName[e.job.Service.Replicas[task].Wanted]
 	if n == nil || !s.offered(e, n) {
 		return nil
 	}

@@ -45,7 +45,8 @@ type Scheduler struct {
 	state  *state.State
 	policy Policy
 
-	nodes []*Node
+	nodes  []*Node
+	byName map[protocol.HostName]*Node
 	// models numbers the kinds of hardware.
 	models  []model
 	entries map[protocol.JobID]*entry
@@ -84,7 +85,7 @@ type Scheduler struct {
 // New returns a scheduler without hosts or jobs.
 func New(s *state.State, policy Policy) *Scheduler {
 	return &Scheduler{
-		state: s, policy: policy, entries: map[protocol.JobID]*entry{},
+		state: s, policy: policy, byName: map[protocol.HostName]*Node{}, entries: map[protocol.JobID]*entry{},
 		turns: turns{starting: map[*state.Account]state.Holding{}},
 	}
 }

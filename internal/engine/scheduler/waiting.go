@@ -97,22 +97,22 @@ func (s *Scheduler) withheld(e *entry) string {
 
 // impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
 func (s *Scheduler) impossible(e *entry) string {
-	slots := 0
+	need := e.need(e.job.Waiting)
 	var barred []*Node
 	for _, n := range s.nodes {
 		switch fit := n.Host.Facts.Capacity.Holds(e.each); {
 		case e.suits(n):
-			slots += fit
+			if need -= fit; need <= 0 {
+				return ""
+			}
 		case fit > 0 && n.Host.Suits(&e.job.Spec):
 			barred = append(barred, n)
 		}
 	}
-	switch {
-	case slots >= e.need(e.job.Waiting):
-		return ""
-	case len(barred) == 0:
+	switch len(barred) {
+	case 0:
 		return "the hosts that could fit it have been removed"
-	case len(barred) == 1:
+	case 1:
 		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, barred[0].offer.Barred)
 	default:
 		return fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
