@@ -152,7 +152,7 @@ type Move struct {
 	received  bool
 }
 
-// Begin readies a round for Fits, Book and Judge.
+// Begin readies a round for Target, Propose, Book and Judge.
 func (r *Round) Begin() {
 	for _, h := range r.Hosts {
 		h.demand, h.tasks, h.busyUntil, h.received, h.giving = Demand{Mean: h.Foreign}, len(h.Tasks), 0, false, false

@@ -1,8 +1,6 @@
 package consolidation
 
-import (
-	"time"
-)
+import "time"
 
 // Usage is what has been measured of one task's CPU use.
 type Usage struct {
@@ -53,7 +51,7 @@ func weight(over, memory time.Duration) float64 { return float64(over) / float64
 // Demand returns what the task should be counted as. That is all of size until it has been measured, and for good if
 // its use follows the day, as interactive work does: people are waiting for that, and its peak is far from any mean.
 func (u *Usage) Demand(size Work) Demand {
-	if u == nil || u.watched == 0 || u.interactive {
+	if u.watched == 0 || u.interactive {
 		return Demand{Mean: size}
 	}
 	return Demand{Mean: min(u.level, size), Variance: u.variance + square(leastShare*float64(size))}

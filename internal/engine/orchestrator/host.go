@@ -90,14 +90,6 @@ type Host struct {
 	slot                                                            int
 }
 
-// step is one phase of one intent.
-type step struct {
-	intent protocol.IntentID
-	phase  state.Phase
-	tries  int
-	at     state.Time
-}
-
 // Agent returns what the leader hears of the host's agent.
 func (h *Host) Agent() Voice { return h.agent }
 

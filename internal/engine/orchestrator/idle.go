@@ -47,11 +47,9 @@ func (o *Orchestrator) considerSleep(h *Host) {
 // weighSleep returns why an empty host stays on, or why it sleeps. Advice leaves aside whether sleep has been enabled
 // and tested, since it is there to show whether that is worth doing.
 func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays bool) {
-	switch {
-	case o.state.Cluster.RunsController(h.Host):
-		return "it runs a controller", true
-	case !advising && o.state.MustStayOn(h.Host, h.Test.Stage == state.TestSleep) != "":
-		return o.state.MustStayOn(h.Host, h.Test.Stage == state.TestSleep), true
+	switch must := o.state.MustStayOn(h.Host, h.Test.Stage == state.TestSleep); {
+	case must != "" && (!advising || o.state.Cluster.RunsController(h.Host)):
+		return must, true
 	case o.state.Freeze != nil:
 		return "power is frozen", true
 	case !o.trust.fresh:
@@ -133,4 +131,14 @@ func (o *Orchestrator) weighIdleTime(h *Host) (cause string, stays bool) {
 		return "it is a spare", true
 	}
 	return "it has been idle for " + protocol.Duration(o.now.Sub(idleSince)).About(), false
+}
+
+// breakEven returns how long a host must idle before it sleeps. A plan that has just taken its last replica found it
+// to be unneeded for a whole window, so that much of the wait has been answered already.
+func (o *Orchestrator) breakEven(h *Host) time.Duration {
+	wait := scheduler.BreakEven(h.Model())
+	if h.releasedUntil > h.IdleSince && wait < scheduler.NeverPays {
+		return max(wait-o.state.Settings.ScaleWindow.Std(), 0)
+	}
+	return wait
 }

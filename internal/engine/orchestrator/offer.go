@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/heporcloud/hepor/internal/engine/scheduler"
@@ -21,22 +22,23 @@ func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 	if offer.Foreign = h.conditions.Foreign.Plus(h.silence.unseen); offer.Standing == scheduler.Unavailable {
 		return offer
 	}
-	offer.Heat, offer.Shunned = h.heat(), o.shunned(h)
-	offer.Barred, offer.Slack = o.barred(h), o.weighLoad(h)
-	_, offer.Closes = o.nextWindow(h)
+	window, closes := o.maintenance(h)
+	offer.Heat, offer.Shunned, offer.Closes = h.heat(), o.shunned(h), closes
+	offer.Barred, offer.Slack = o.barred(h, window), o.weighLoad(h)
 	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||
 		o.state.Settings.Mode == protocol.Act && o.state.MustStayOn(h.Host, false) != ""
 	return offer
 }
 
-// barred says why a host takes only maintenance jobs, or returns "".
-func (o *Orchestrator) barred(h *Host) string {
+// barred says why a host takes only maintenance jobs, or returns "". window is the one under way, if any.
+func (o *Orchestrator) barred(h *Host, window *protocol.MaintenanceWindow) string {
 	desktop, on := h.Config.Desktop, h.Power == protocol.PowerOn
 	switch {
 	case h.Drain != "":
 		return "it is drained: " + h.Drain
-	case o.maintained(h) != "":
-		return o.maintained(h)
+	case window != nil:
+		until := window.Until.In(o.wall.Location()).Format("2006-01-02 15:04 MST")
+		return "it is under maintenance until " + until + ": " + cmp.Or(window.Reason, "no reason was given")
 	case desktop != nil && len(desktop.Hours) > 0 && !o.within(h, desktop.Hours):
 		return "it is a desktop, outside its hours"
 	case on && h.answered && len(h.conditions.Unready) > 0 && o.reached(h, o.readyDeadline(h)):

@@ -342,8 +342,3 @@ func recount(total *int, counted *bool, is bool) {
 	}
 	*counted = is
 }
-
-func (o *Orchestrator) nextIntent() protocol.IntentID {
-	o.lastIntent = max(o.lastIntent, o.state.LastIntent) + 1
-	return o.lastIntent
-}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/allocation"
-	"github.com/heporcloud/hepor/internal/engine/scheduler"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -111,21 +110,6 @@ func milliLoad(load allocation.Load) state.MilliLoad {
 	return state.MilliLoad(math.Round(1000 * float64(min(max(load, 0), mostLoad))))
 }
 
-// HearLoads learns from what a host's replicas have served.
-func (o *Orchestrator) HearLoads(h *Host, loads []ReplicaLoad) {
-	for _, load := range loads {
-		attempt := h.Attempt(load.Attempt)
-		if attempt == nil || attempt.Replica() == nil || attempt.Job().Cancelled {
-			continue
-		}
-		s := o.scalerOf(attempt.Job())
-		if !s.heard {
-			s.heard, o.scaling.heard = true, append(o.scaling.heard, s)
-		}
-		s.learn(h, attempt, load)
-	}
-}
-
 // Studied takes in the finding of a Study.
 func (o *Orchestrator) Studied(job protocol.JobID, finding *allocation.Finding) {
 	if s := o.scaling.byJob[job]; s != nil {
@@ -203,24 +187,6 @@ func (o *Orchestrator) measure(s *scaler) {
 	s.gauge.Set(total)
 }
 
-// servedBy returns the load of a replica that serves, if that is known.
-// One of another revision may count something else.
-func (o *Orchestrator) servedBy(job *state.Job, task int) (allocation.Load, bool) {
-	attempt := job.Tasks[task].Attempt
-	if !job.Serving(task) || attempt.Submission().Spec.Service.Load.Metric != job.Spec.Service.Load.Metric {
-		return 0, false
-	}
-	h := o.byName[attempt.Host]
-	load, heard := o.LoadOf(attempt.ID)
-	if !heard || h.agent == Silent || !(load.Load >= 0 && load.Load <= mostLoad) {
-		return 0, false
-	}
-	if job.LoadUnit() == state.ReferenceCores {
-		return allocation.Load(load.Load * pace(h)), true
-	}
-	return allocation.Load(load.Load), true
-}
-
 func pace(h *Host) float64 { return float64(h.Facts.MHz) / float64(state.ReferenceMHz) }
 
 // allocate plans a service's replicas, and proposes what cannot wait.
@@ -270,14 +236,4 @@ func (o *Orchestrator) planWithinQuota(job *state.Job, round *allocation.Round) 
 		decision.Unmet += fmt.Sprintf("; the quota of %s sets its maximum", job.Owner)
 	}
 	return decision
-}
-
-// breakEven returns how long a host must idle before it sleeps. A plan that has just taken its last replica found it
-// to be unneeded for a whole window, so that much of the wait has been answered already.
-func (o *Orchestrator) breakEven(h *Host) time.Duration {
-	wait := scheduler.BreakEven(h.Model())
-	if h.releasedUntil > h.IdleSince && wait < scheduler.NeverPays {
-		return max(wait-o.state.Settings.ScaleWindow.Std(), 0)
-	}
-	return wait
 }

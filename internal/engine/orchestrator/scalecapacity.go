@@ -23,8 +23,7 @@ func (s *scaler) cores(h *Host) float64 {
 func (s *scaler) learn(h *Host, attempt *state.Attempt, load ReplicaLoad) {
 	spec, model, runs := s.job.Spec.Service, h.Facts.Model, &attempt.Submission().Spec
 	if spec.Load.Metric == "" || spec.Capacity[model] > 0 || !s.job.Serving(attempt.Task) ||
-		runs.Service.Load.Metric != spec.Load.Metric || runs.Cores != s.size ||
-		!(load.Load >= 0 && load.Load <= mostLoad) {
+		runs.Service.Load.Metric != spec.Load.Metric || runs.Cores != s.size || !load.sane() {
 		return
 	}
 	if s.yields[model] == nil {

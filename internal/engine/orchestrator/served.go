@@ -1,6 +1,10 @@
 package orchestrator
 
-import "github.com/heporcloud/hepor/protocol"
+import (
+	"github.com/heporcloud/hepor/internal/engine/allocation"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // ReplicaLoad is what one replica of a service has done lately.
 type ReplicaLoad struct {
@@ -9,6 +13,9 @@ type ReplicaLoad struct {
 	Load float64
 	CPU  protocol.CPU
 }
+
+// sane reports whether the load is a number that the state can hold.
+func (l ReplicaLoad) sane() bool { return l.Load >= 0 && l.Load <= mostLoad }
 
 // Served takes in the load of a host's replicas.
 func (o *Orchestrator) Served(h *Host, loads []ReplicaLoad) {
@@ -19,8 +26,35 @@ func (o *Orchestrator) Served(h *Host, loads []ReplicaLoad) {
 	}
 }
 
-// LoadOf returns the last word on a running replica's load, if there has been one.
-func (o *Orchestrator) LoadOf(id protocol.AttemptID) (ReplicaLoad, bool) {
-	load, known := o.services.loads[id]
-	return load, known
+// HearLoads learns from what a host's replicas have served.
+func (o *Orchestrator) HearLoads(h *Host, loads []ReplicaLoad) {
+	for _, load := range loads {
+		attempt := h.Attempt(load.Attempt)
+		if attempt == nil || attempt.Replica() == nil || attempt.Job().Cancelled {
+			continue
+		}
+		s := o.scalerOf(attempt.Job())
+		if !s.heard {
+			s.heard, o.scaling.heard = true, append(o.scaling.heard, s)
+		}
+		s.learn(h, attempt, load)
+	}
+}
+
+// servedBy returns the load of a replica that serves, if that is known. One of another revision may count something
+// else.
+func (o *Orchestrator) servedBy(job *state.Job, task int) (allocation.Load, bool) {
+	attempt := job.Tasks[task].Attempt
+	if !job.Serving(task) || attempt.Submission().Spec.Service.Load.Metric != job.Spec.Service.Load.Metric {
+		return 0, false
+	}
+	h := o.byName[attempt.Host]
+	load, heard := o.services.loads[attempt.ID]
+	if !heard || h.agent == Silent || !load.sane() {
+		return 0, false
+	}
+	if job.LoadUnit() == state.ReferenceCores {
+		return allocation.Load(load.Load * pace(h)), true
+	}
+	return allocation.Load(load.Load), true
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// mostTries is how often one request goes to a BMC before the host counts as faulty.
-const mostTries = 3
-
 // cannotWake says why a host that is not on cannot be woken even at a person's request, or returns "".
 func (o *Orchestrator) cannotWake(h *Host) string {
 	switch driver := h.Config.Control.Driver; {
@@ -105,30 +102,6 @@ func (o *Orchestrator) overridden() bool {
 	return o.policy.SleepAfter != nil || o.state.Settings.SleepAfter > 0
 }
 
-// committed reports, once, that the step that this leader proposed is now in the state.
-func (h *Host) committed() (at state.Time, ok bool) {
-	proposed := h.proposed
-	h.proposed = step{}
-	ok = proposed.intent == h.Intent.ID && proposed.phase == h.Intent.Phase && proposed.tries == h.Intent.Tries
-	if ok {
-		h.switchFailure = ""
-	}
-	return proposed.at, ok
-}
-
-// advance proposes the next phase of a host's intent, or another try of the present one.
-func (o *Orchestrator) advance(h *Host, phase state.Phase) {
-	h.proposed = step{intent: h.Intent.ID, phase: phase, tries: 1, at: o.now}
-	if phase == h.Intent.Phase {
-		h.proposed.tries = h.Intent.Tries + 1
-	}
-	o.propose(h, &state.Advance{Host: h.Name, Intent: h.Intent.ID, Phase: phase, Boot: h.Boot})
-}
-
-func (o *Orchestrator) giveUp(h *Host, power protocol.Power, cause string) {
-	o.propose(h, &state.GiveUp{Host: h.Name, Intent: h.Intent.ID, Power: power, Cause: cause})
-}
-
 // pursueWake sees a wake through. It ends when the agent reports a new boot.
 func (o *Orchestrator) pursueWake(h *Host) {
 	senses := h.Config.Control.Driver.Senses()
@@ -155,4 +128,8 @@ func (o *Orchestrator) pursueWake(h *Host) {
 		o.giveUp(h, h.sensed, fmt.Sprintf("%d requests to switch it on had no effect: %s",
 			h.Intent.Tries, cmp.Or(h.switchFailure, "its BMC accepted them and still reads off")))
 	}
+}
+
+func (o *Orchestrator) bootDeadline(h *Host) state.Time {
+	return o.watchedSince(h).Add(2*h.Model().Boot.Time.Std() + o.state.Settings.BootGrace.Std())
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// MaxPoints bounds a series. It is enough for quarter hours, over the past that is kept and a year ahead.
-	MaxPoints = 42_000
+	// maxPoints bounds a series. It is enough for quarter hours, over the past that is kept and a year ahead.
+	maxPoints = 42_000
 	// kept is how much of the past a series keeps, for its forecast.
 	kept = 8 * week
 )
@@ -65,14 +65,14 @@ func (s *Signal) Extended(quantity protocol.Quantity, points []protocol.RatePoin
 	after, _ := slices.BinarySearchFunc(s.Series, points[len(points)-1].Time.Unix()+1, byTime)
 	series := append(make([]Point, 0, before+len(points)+len(s.Series)-after), s.Series[:before]...)
 	for _, point := range points {
-		series = append(series, Point{From: point.Time.Unix(), Rate: RateOf(point.Value)})
+		series = append(series, Point{From: point.Time.Unix(), Rate: rateOf(point.Value)})
 	}
 	series = append(series, s.Series[after:]...)
 	old, _ := slices.BinarySearchFunc(series, min(now.Unix(), series[len(series)-1].From)-kept+1, byTime)
 	extended := Signal{Series: series[max(old-1, 0):]}
-	if len(extended.Series) > MaxPoints {
+	if len(extended.Series) > maxPoints {
 		return Signal{}, protocol.TooLarge.Errorf("the series would have %d points from eight weeks ago on, and may "+
-			"have %d; upload less of the future, or longer steps", len(extended.Series), MaxPoints)
+			"have %d; upload less of the future, or longer steps", len(extended.Series), maxPoints)
 	}
 	extended.derive()
 	return extended, nil

@@ -42,8 +42,8 @@ func (t *Tariff) Expect(energy protocol.Joules, from, until time.Time) (protocol
 // Rate is millionths of the currency, or of a gram, per kWh.
 type Rate int64
 
-// RateOf rounds a value per kWh.
-func RateOf(value float64) Rate { return Rate(math.Round(value * 1e6)) }
+// rateOf rounds a value per kWh.
+func rateOf(value float64) Rate { return Rate(math.Round(value * 1e6)) }
 
 // Float returns r per kWh.
 func (r Rate) Float() float64 { return float64(r) / 1e6 }

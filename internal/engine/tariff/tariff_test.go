@@ -92,7 +92,7 @@ func TestBadRatesAreRefused(t *testing.T) {
 		"at least one point":        extend(nil),
 		"NaN":                       extend(hourly(monday, 1, flat(math.NaN()))),
 		"not later than":            extend(append(hourly(monday, 2, flat(1)), hourly(monday, 1, flat(1))...)),
-		"upload less":               extend(hourly(monday, MaxPoints+1, flat(1))),
+		"upload less":               extend(hourly(monday, maxPoints+1, flat(1))),
 	} {
 		if err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want the words %q", err, words)

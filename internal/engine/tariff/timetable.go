@@ -79,7 +79,7 @@ func weekOf(plan protocol.RatePlan) (steps, error) {
 			return steps{}, protocol.Invalid.Errorf("the timetable has no value for %s; add a line, or a value for all "+
 				"other hours", local.Format("Monday 15:04"))
 		}
-		weekly.add(second, RateOf(*value))
+		weekly.add(second, rateOf(*value))
 	}
 	return weekly, nil
 }
