@@ -1,8 +1,6 @@
 package orchestrator
 
 import (
-	"net/netip"
-
 	"github.com/heporcloud/hepor/internal/engine/scheduler"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -23,6 +21,8 @@ const (
 type Host struct {
 	*state.Host
 	node *scheduler.Node
+	// order rises as hosts are added.
+	order int
 
 	agent      Voice
 	agentSince state.Time
@@ -78,16 +78,16 @@ type Host struct {
 
 	silence silence
 	streak  streak
+	membership
 
 	// The state as last seen, by which changes are noticed.
 	power   protocol.Power
 	boot    protocol.BootID
 	control protocol.PowerControl
-	subnet  netip.Prefix
 
-	changed, awaited, undecided, leaving, booting, unsure, relaying bool
-	due                                                             state.Time
-	slot                                                            int
+	changed, awaited, undecided, leaving, booting, unsure bool
+	due                                                   state.Time
+	slot                                                  int
 }
 
 // Agent returns what the leader hears of the host's agent.

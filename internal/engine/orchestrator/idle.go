@@ -57,7 +57,7 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 	case !h.live():
 		return "its agent has not answered", true
 	}
-	if cause := o.blocked(h); cause != "" && (!advising || len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive) {
+	if cause := h.blocked(); cause != "" && (!advising || len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive) {
 		return cause, true
 	}
 	switch {
@@ -78,7 +78,7 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 }
 
 // blocked says what makes it unsafe to switch a host off just now, or returns "".
-func (o *Orchestrator) blocked(h *Host) string {
+func (h *Host) blocked() string {
 	switch {
 	case len(h.conditions.Blockers) > 0:
 		return "it is in use: " + h.conditions.Blockers[0].String()
@@ -88,7 +88,7 @@ func (o *Orchestrator) blocked(h *Host) string {
 		return "its BMC cannot be read: " + h.senseFailure
 	case h.Config.Control.Driver.Senses() && h.sensed != protocol.PowerOn:
 		return "its BMC does not read as on"
-	case o.lastRelay(h):
+	case h.lastRelay():
 		return "Wake-on-LAN needs one awake host on its subnet"
 	}
 	return ""

@@ -6,6 +6,7 @@
 package orchestrator
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -63,7 +64,7 @@ type Orchestrator struct {
 	outage     outage
 	spares     spares
 	caps       caps
-	relays     relays
+	subnets    map[netip.Prefix]*subnet
 	moves      moves
 	services   services
 	scaling    scaling
@@ -77,6 +78,7 @@ func New(s *state.State, placer *scheduler.Scheduler, policy Policy, now state.T
 	o := &Orchestrator{
 		state: s, scheduler: placer, policy: policy, now: now, began: now, planAt: state.Never,
 		byNode: map[*scheduler.Node]*Host{}, byName: map[protocol.HostName]*Host{}, usages: map[taskKey]*usage{},
+		subnets: map[netip.Prefix]*subnet{},
 	}
 	o.trust.since = now
 	return o
@@ -90,6 +92,9 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 		control: host.Config.Control, challengedAt: o.now,
 		// An earlier leader may have set a cap.
 		capInDoubt: len(o.state.Settings.Budgets) > 0 && o.state.Settings.Mode == protocol.Act && host.Boot != "",
+	}
+	if len(o.hosts) > 0 {
+		h.order = o.hosts[len(o.hosts)-1].order + 1
 	}
 	h.unheeded = host.Unheeded != 0 && o.state.Clock.Time < host.Unheeded.Add(inheritedQuiet)
 	freeze := o.state.Freeze
@@ -112,11 +117,7 @@ func (o *Orchestrator) Remove(h *Host) {
 		*list = slices.DeleteFunc(*list, func(other *Host) bool { return other == h })
 	}
 	o.outage.recent = slices.DeleteFunc(o.outage.recent, func(s surprise) bool { return s.host == h })
-	for _, other := range o.neighbours(h) {
-		if other != h && o.byNode[other.node] != nil {
-			o.touch(other)
-		}
-	}
+	o.leaveSubnet(h)
 	o.count(h, false, false)
 	o.timers.set(h, state.Never)
 	o.scheduler.Remove(h.node)
@@ -124,7 +125,7 @@ func (o *Orchestrator) Remove(h *Host) {
 	delete(o.byName, h.Name)
 	o.moves.mobile -= h.mobile
 	recount(&o.moves.draining, &h.draining, false)
-	o.relays.stale, o.trust.recount = true, true
+	o.trust.recount = true
 }
 
 // Begin starts a step.
@@ -149,9 +150,7 @@ func (o *Orchestrator) Changed(h *Host) {
 	if h.control != h.Config.Control {
 		o.rewire(h)
 	}
-	if h.subnet != h.Facts.Subnet {
-		h.subnet, o.relays.stale = h.Facts.Subnet, true
-	}
+	o.joinSubnet(h)
 	o.scheduler.HostChanged(h.node)
 	o.watchReplicas(h)
 	o.caps.stale = true
@@ -160,7 +159,7 @@ func (o *Orchestrator) Changed(h *Host) {
 
 // rewire forgets what was learnt from a host's former power switch.
 func (o *Orchestrator) rewire(h *Host) {
-	h.control, o.relays.stale = h.Config.Control, true
+	h.control = h.Config.Control
 	h.agentHalts, h.agentCaps, h.capInDoubt = false, false, h.limit != 0
 	h.sensed, h.senseFailure, h.bmcHeat, h.silence.unread = protocol.PowerUnknown, "", 0, false
 	if h.control.Driver.Senses() {
@@ -211,7 +210,7 @@ func (o *Orchestrator) followChanged() {
 			o.follow(h)
 		}
 		o.count(h, h.Power == protocol.PowerBooting, h.known == protocol.PowerOn && !h.answered)
-		o.tellNeighbours(h)
+		o.countRelay(h)
 		o.scheduler.Offer(h.node, o.offer(h))
 		o.countMobile(h)
 		o.reconsider(h)

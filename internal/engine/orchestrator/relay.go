@@ -1,37 +1,65 @@
 package orchestrator
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// relays groups the hosts of each subnet on which some host is woken by Wake-on-LAN.
-type relays struct {
-	bySubnet map[netip.Prefix][]*Host
-	stale    bool
+// subnet is the hosts that can send each other a Wake-on-LAN packet.
+type subnet struct {
+	prefix netip.Prefix
+	// hosts are in the order in which they were added.
+	hosts []*Host
+	// dependent counts those that are woken by Wake-on-LAN, and relays those that could wake another.
+	dependent, relays int
 }
 
-func (o *Orchestrator) neighbours(h *Host) []*Host {
-	r := &o.relays
-	if r.stale || r.bySubnet == nil {
-		r.bySubnet, r.stale = map[netip.Prefix][]*Host{}, false
-		for _, other := range o.hosts {
-			if other.byWakeOnLAN() && other.Facts.Subnet.IsValid() {
-				r.bySubnet[other.Facts.Subnet.Masked()] = nil
-			}
-		}
-		for _, other := range o.hosts {
-			if group, listed := r.bySubnet[other.Facts.Subnet.Masked()]; listed {
-				r.bySubnet[other.Facts.Subnet.Masked()] = append(group, other)
-			}
-		}
+// membership is a host's subnet, or nil, and how it is counted there.
+type membership struct {
+	subnet              *subnet
+	dependent, relaying bool
+}
+
+// joinSubnet follows a change of a host's address or driver.
+func (o *Orchestrator) joinSubnet(h *Host) {
+	prefix := h.Facts.Subnet.Masked()
+	if h.subnet != nil && h.subnet.prefix != prefix {
+		o.leaveSubnet(h)
 	}
-	if len(r.bySubnet) == 0 {
+	if !prefix.IsValid() {
+		return
+	}
+	if h.subnet == nil {
+		s := cmp.Or(o.subnets[prefix], &subnet{prefix: prefix})
+		at, _ := slices.BinarySearchFunc(s.hosts, h, func(a, b *Host) int { return a.order - b.order })
+		s.hosts, o.subnets[prefix], h.subnet = slices.Insert(s.hosts, at, h), s, s
+	}
+	recount(&h.subnet.dependent, &h.dependent, h.byWakeOnLAN())
+}
+
+func (o *Orchestrator) leaveSubnet(h *Host) {
+	s := h.subnet
+	if s == nil {
+		return
+	}
+	o.tellNeighbours(h)
+	recount(&s.relays, &h.relaying, false)
+	recount(&s.dependent, &h.dependent, false)
+	s.hosts, h.subnet = slices.DeleteFunc(s.hosts, func(other *Host) bool { return other == h }), nil
+	if len(s.hosts) == 0 {
+		delete(o.subnets, s.prefix)
+	}
+}
+
+// neighbours returns the hosts of h's subnet, h among them, if any there is woken by Wake-on-LAN.
+func (h *Host) neighbours() []*Host {
+	if h.subnet == nil || h.subnet.dependent == 0 {
 		return nil
 	}
-	return r.bySubnet[h.Facts.Subnet.Masked()]
+	return h.subnet.hosts
 }
 
 func (h *Host) byWakeOnLAN() bool { return h.Config.Control.Driver == protocol.WakeOnLAN }
@@ -41,11 +69,11 @@ func (h *Host) canRelay() bool {
 }
 
 // relay returns an awake host that can send h its Wake-on-LAN packet, or nil. Each try takes the next.
-func (o *Orchestrator) relay(h *Host) *Host {
+func (h *Host) relay() *Host {
 	if !h.byWakeOnLAN() {
 		return nil
 	}
-	group, first := o.neighbours(h), 0
+	group, first := h.neighbours(), 0
 	if h.Intent != nil {
 		first = h.Intent.Tries - 1
 	}
@@ -58,8 +86,8 @@ func (o *Orchestrator) relay(h *Host) *Host {
 }
 
 // lastRelay reports whether a sleep of h would leave some host, perhaps h itself, with nobody to wake it.
-func (o *Orchestrator) lastRelay(h *Host) bool {
-	group := o.neighbours(h)
+func (h *Host) lastRelay() bool {
+	group := h.neighbours()
 	if slices.ContainsFunc(group, func(other *Host) bool { return other != h && other.canRelay() }) {
 		return false
 	}
@@ -68,13 +96,25 @@ func (o *Orchestrator) lastRelay(h *Host) bool {
 	})
 }
 
-// tellNeighbours has the hosts that count on h, or on which it could count, looked at again when that changes.
+// countRelay follows whether a host could wake another.
+func (o *Orchestrator) countRelay(h *Host) {
+	if h.subnet != nil && h.relaying != h.canRelay() {
+		o.tellNeighbours(h)
+		recount(&h.subnet.relays, &h.relaying, !h.relaying)
+	}
+}
+
+// tellNeighbours has the hosts that count on h, or on which it could count, looked at again. With two relays besides
+// h, each of them has one whatever becomes of h.
 func (o *Orchestrator) tellNeighbours(h *Host) {
-	if h.relaying == h.canRelay() {
+	others := h.subnet.relays
+	if h.relaying {
+		others--
+	}
+	if others >= 2 {
 		return
 	}
-	h.relaying = !h.relaying
-	for _, other := range o.neighbours(h) {
+	for _, other := range h.neighbours() {
 		if other != h {
 			o.touch(other)
 		}

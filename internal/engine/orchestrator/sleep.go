@@ -107,7 +107,7 @@ func (o *Orchestrator) abandonSleep(h *Host, cause string) {
 
 func (o *Orchestrator) pursueConfirmation(h *Host) {
 	patience := h.Intent.Since.Add(o.state.Settings.SilentAfter.Std())
-	cause := cmp.Or(o.state.SleepBarred(h.Host), o.blocked(h))
+	cause := cmp.Or(o.state.SleepBarred(h.Host), h.blocked())
 	switch {
 	case cause == "" && h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
 		// Work that has just arrived gets its say in Decide first.
@@ -125,7 +125,7 @@ func (o *Orchestrator) proceed(h *Host) {
 	case h.Intent.Phase != state.Asking:
 	case o.needed(h) && h.inherited != h.Intent.ID && !h.ordered():
 		o.callOff(h, "work has arrived")
-	case o.state.SleepBarred(h.Host) != "" || o.blocked(h) != "":
+	case o.state.SleepBarred(h.Host) != "" || h.blocked() != "":
 	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
 		o.advance(h, state.ShuttingDown)
 	}

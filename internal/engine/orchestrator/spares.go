@@ -32,11 +32,10 @@ func (o *Orchestrator) isSpare(h *Host) bool {
 	better := 0
 	for _, other := range o.hosts {
 		if other != h && other.empty() && scheduler.Frugal(other.node, h.node) < 0 {
-			better++
+			if better++; better == o.spares.wanted {
+				return false
+			}
 		}
-	}
-	if better >= o.spares.wanted {
-		return false
 	}
 	o.timers.lower(h, o.spares.at)
 	return true
@@ -59,12 +58,14 @@ func (o *Orchestrator) keepSpares() {
 	var best *Host
 	for _, h := range o.hosts {
 		if h.empty() {
-			missing--
+			if missing--; missing == 0 {
+				return
+			}
 		} else if !h.awaited && h.node.Wakeable() && (best == nil || scheduler.Frugal(h.node, best.node) < 0) {
 			best = h
 		}
 	}
-	if missing > 0 && best != nil {
+	if best != nil {
 		o.wake(best, "a spare is wanted")
 	}
 }

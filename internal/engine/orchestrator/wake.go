@@ -20,7 +20,7 @@ func (o *Orchestrator) cannotWake(h *Host) string {
 		return "its BMC cannot be read: " + h.senseFailure
 	case driver.Senses() && h.Power == protocol.PowerUnknown:
 		return "its power is unknown"
-	case driver == protocol.WakeOnLAN && o.relay(h) == nil:
+	case driver == protocol.WakeOnLAN && h.relay() == nil:
 		return "no awake host on its subnet can send it a Wake-on-LAN packet"
 	}
 	return ""
@@ -107,7 +107,7 @@ func (o *Orchestrator) pursueWake(h *Host) {
 	senses := h.Config.Control.Driver.Senses()
 	if _, ok := h.committed(); ok {
 		order := Switch{Host: h.Name, Action: On}
-		if relay := o.relay(h); relay != nil {
+		if relay := h.relay(); relay != nil {
 			order.Relay, order.MAC = relay.Name, cmp.Or(h.Config.Control.MAC, h.Facts.MAC)
 		}
 		if senses || order.Relay != "" {
