@@ -40,6 +40,8 @@ func (o *Orchestrator) pursueSleep(h *Host) {
 	case !ok || !driver.Senses():
 	case !stands:
 		h.switchFailure = withdrawn
+	case !o.trust.fresh: // a withdrawal may have been missed (rule 4)
+		h.switchFailure = "the leader lost the bus before it could ask"
 	case h.Intent.Phase == state.Forcing:
 		o.send(Switch{Host: h.Name, Action: ForceOff, Deadline: at.Add(requestWindow)})
 	default:
@@ -55,7 +57,7 @@ func (o *Orchestrator) pursueSleep(h *Host) {
 		o.propose(h, &state.Observe{
 			Host: h.Name, Power: protocol.PowerOff, Inferred: true, Cause: "it confirmed the shutdown and fell silent",
 		})
-	case o.trust.fresh:
+	case o.trust.fresh && h.agent != Unheard: // a fresh view has not waited for the hosts that are stopping
 		o.press(h)
 	}
 }
