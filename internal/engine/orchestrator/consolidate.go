@@ -257,12 +257,13 @@ func (o *Orchestrator) route(task *consolidation.Task, to *consolidation.Host) (
 // carryOut proposes a plan's moves. A host is emptied wholly or not at all, so if one of its moves must wait for a boot
 // or for the watt budget, all do: the next round plans again.
 func (o *Orchestrator) carryOut(plan []consolidation.Move) {
-	held := map[*consolidation.Host]bool{}
+	held, first := map[*consolidation.Host]bool{}, true
 	for i := range plan {
 		move := &plan[i]
-		if move.To.Asleep || !o.scheduler.AdmitLoad(o.moves.hosts[move.To].node, move.Task.Size.CPU, i == 0) {
+		if move.To.Asleep || !o.scheduler.AdmitLoad(o.moves.hosts[move.To].node, move.Task.Size.CPU, first) {
 			held[move.From] = true
 		}
+		first = first && move.To.Asleep
 	}
 	ports := map[*consolidation.Host]bool{}
 	for i := range plan {
