@@ -32,9 +32,10 @@ func (s *Signal) forecast() {
 		return
 	}
 	usual := usualWeek(past, phase)
+	lowest := min(slices.MinFunc(s.Series, func(a, b Point) int { return cmp.Compare(a.Rate, b.Rate) }).Rate, 0)
 	s.weekly = newSteps(slotsInWeek)
 	for i, rate := range usual {
-		s.weekly.add(int64(i)*slot, Rate(rate))
+		s.weekly.add(int64(i)*slot, max(Rate(rate), lowest))
 	}
 	for i := range past {
 		past[i] -= usual[(phase+i)%slotsInWeek]
@@ -47,7 +48,6 @@ func (s *Signal) forecast() {
 			s.line.add(s.end, Rate(latest))
 		}
 	}
-	lowest := min(slices.MinFunc(s.Series, func(a, b Point) int { return cmp.Compare(a.Rate, b.Rate) }).Rate, 0)
 	for i, deviation := range continued(past) {
 		at := last + int64(i)*slot
 		s.line.add(at, max(Rate(usual[modulo(at, week)/slot]+deviation), lowest))

@@ -151,6 +151,21 @@ func TestForecastRepeatsTheWeekAndLetsADeviationFade(t *testing.T) {
 	}
 }
 
+func TestTheUsualWeekOfAPositiveSeriesIsNotNegative(t *testing.T) {
+	spike := func(at time.Time) float64 {
+		if at.Sub(monday) < 5*time.Hour {
+			return 8
+		}
+		return 0
+	}
+	signal := must(new(Signal).Extended(protocol.Carbon, hourly(monday, 45, spike), monday))
+	for _, point := range hourly(monday, 14*24, spike) {
+		if mean := signal.Mean(point.Time, point.Time); mean < 0 {
+			t.Fatalf("at %v the forecast is %v", point.Time, mean.Float())
+		}
+	}
+}
+
 func TestAnySeriesIsSaneAndSurvivesASnapshot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.Float64Range(0, 100_000), 1, 200).Draw(t, "values")
