@@ -57,9 +57,6 @@ type Curve struct {
 	Highest float64 `json:"highest_load"`
 }
 
-// Trusted reports whether the readings covered enough of the range of loads to decide the curve's shape.
-func (c Curve) Trusted() bool { return c.Form != Scaled }
-
 // ErrNoReadings is Fit's only error.
 var ErrNoReadings = errors.New("there is no usable reading of load and watts")
 

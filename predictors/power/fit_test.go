@@ -102,7 +102,7 @@ func TestEachFormIsRecognised(t *testing.T) {
 	bowed := tabulate(func(load float64) float64 { return 60 + 140*(2*load-math.Pow(load, 1.4)) })
 	for form, truth := range map[Form]vector{Linear: straight, Bowed: bowed, Piecewise: stepped} {
 		curve := mustFit(t, measure(rand.New(rand.NewPCG(1, 1)), truth, 200, 1, 0), nil)
-		if curve.Form != form || !curve.Trusted() || meanError(curve.Watts, truth) > 0.001 || curve.Outliers > 0 {
+		if curve.Form != form || meanError(curve.Watts, truth) > 0.001 || curve.Outliers > 0 {
 			t.Errorf("a %s curve gave %+v", form, curve)
 		}
 	}
@@ -116,7 +116,7 @@ func TestOneSweepOfElevenLoadsIsEnough(t *testing.T) {
 		}
 	}
 	for _, sweep := range [][]Reading{readings[:Points], readings} {
-		if curve := mustFit(t, sweep, nil); !curve.Trusted() || meanError(curve.Watts, stepped) > 0.02 {
+		if curve := mustFit(t, sweep, nil); curve.Form == Scaled || meanError(curve.Watts, stepped) > 0.02 {
 			t.Errorf("%d readings gave %+v", len(sweep), curve)
 		}
 	}
@@ -149,7 +149,7 @@ func TestNarrowReadingsKeepThePriorsShape(t *testing.T) {
 	}
 	for _, highestLoad := range []float64{0, 0.02, 0.5} {
 		curve := mustFit(t, measure(rand.New(rand.NewPCG(1, 1)), larger, 100, highestLoad, 0.03), stepped[:])
-		if curve.Trusted() || curve.Highest > highestLoad || meanError(curve.Watts, larger) > 0.03 {
+		if curve.Form != Scaled || curve.Highest > highestLoad || meanError(curve.Watts, larger) > 0.03 {
 			t.Errorf("loads up to %g gave %+v", highestLoad, curve)
 		}
 	}
@@ -157,7 +157,8 @@ func TestNarrowReadingsKeepThePriorsShape(t *testing.T) {
 
 func TestIdleAndFullLoadAloneSetBothEnds(t *testing.T) {
 	readings := slices.Repeat([]Reading{{0, 60}, {1, 200}}, 20)
-	if curve := mustFit(t, readings, []float64{100, 150}); curve.Trusted() || meanError(curve.Watts, straight) > 0.02 {
+	curve := mustFit(t, readings, []float64{100, 150})
+	if curve.Form != Scaled || meanError(curve.Watts, straight) > 0.02 {
 		t.Errorf("got %+v", curve)
 	}
 }

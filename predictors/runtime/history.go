@@ -47,7 +47,7 @@ const (
 )
 
 // History is a bounded memory of finished jobs. The zero value is empty and ready for use. A copy shares its memory
-// with the original, unless it is made by Clone.
+// with the original.
 type History struct {
 	// users holds each user's latest runs.
 	users shelf[sample]
@@ -161,9 +161,6 @@ func (h *History) LastTwo(job Job) time.Duration {
 	}
 	return mean
 }
-
-// Clone returns a copy that shares no memory with h.
-func (h *History) Clone() History { return History{users: h.users.clone(), classes: h.classes.clone()} }
 
 type storedHistory struct {
 	Users   shelf[sample] `json:"users,omitzero"`

@@ -129,8 +129,8 @@ func TestRemainingOfAJobThatOutlivesEverything(t *testing.T) {
 	near(t, "past the request", l.predict(job).Remaining(7*time.Hour), time.Hour, 0)
 }
 
-func TestExactlyAndScaled(t *testing.T) {
-	p := Exactly(time.Hour).Scaled(1.5)
+func TestExactly(t *testing.T) {
+	p := Exactly(90 * time.Minute)
 	for _, got := range []time.Duration{p.Point, p.Mean(), p.Quantile(0), p.Quantile(1), p.Remaining(0)} {
 		near(t, "runtime", got, 90*time.Minute, 0)
 	}
@@ -160,11 +160,11 @@ func TestPredictNeitherAllocatesNorWrites(t *testing.T) {
 	for _, run := range runs {
 		h.Add(run)
 	}
-	before := h.Clone()
+	before := encode(t, h)
 	if count := testing.AllocsPerRun(10, func() { h.Predict(runs[0].Job) }); count != 0 {
 		t.Errorf("%v allocations", count)
 	}
-	if !reflect.DeepEqual(h, before) {
+	if !bytes.Equal(encode(t, h), before) {
 		t.Error("the history changed")
 	}
 }
@@ -194,16 +194,6 @@ func TestRestoredRecordsStayInStepAndBounded(t *testing.T) {
 	const want = "a251e267e2d68601"
 	if got := fmt.Sprintf("%.8x", sha256.Sum256(append(encode(t, history), encode(t, speeds)...))); got != want {
 		t.Errorf("the records' digest is %s, want %s", got, want)
-	}
-}
-
-func TestCloneSharesNothing(t *testing.T) {
-	var l lab
-	l.run(Job{}, make([]time.Duration, runsPerShape)...)
-	clone, before := l.Clone(), encode(t, l.History)
-	l.run(Job{}, time.Hour)
-	if !bytes.Equal(encode(t, clone), before) {
-		t.Error("the clone changed with its original")
 	}
 }
 

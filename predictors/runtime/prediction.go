@@ -80,16 +80,6 @@ func fromMillis(count float64) time.Duration {
 	return time.Duration(math.Round(min(count, float64(toMillis(longest))))) * time.Millisecond
 }
 
-// Scaled returns the prediction for a host on which everything takes factor times as long.
-func (p Prediction) Scaled(factor float64) Prediction {
-	p.Point = fromMillis(float64(toMillis(p.Point)) * factor)
-	p.limit = fromMillis(float64(toMillis(p.limit)) * factor)
-	for i := range p.likely {
-		p.likely[i] *= float32(factor)
-	}
-	return p
-}
-
 // Mean returns the expected runtime, which is the one to add up for energy. A small chance of a long run can put it
 // far above Point.
 func (p Prediction) Mean() time.Duration {

@@ -54,14 +54,6 @@ func (s *shelf[T]) forgetOldest() {
 	s.Lists = slices.Delete(s.Lists, oldest, oldest+1)
 }
 
-func (s *shelf[T]) clone() shelf[T] {
-	lists := slices.Clone(s.Lists)
-	for i := range lists {
-		lists[i].Items = slices.Clone(lists[i].Items)
-	}
-	return shelf[T]{Writes: s.Writes, Lists: lists}
-}
-
 // valid reports whether a shelf that came from outside keeps the promises that readers rely on.
 func (s *shelf[T]) valid(maxItems int, sound func(T) bool) bool {
 	for i, list := range s.Lists {

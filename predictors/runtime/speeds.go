@@ -18,7 +18,7 @@ const (
 
 // Speeds is a bounded record of how long each kind of job runs in each place. A kind is a user, a name and a size; a
 // place is any text that stands for a host model and a platform. The zero value is empty and ready for use. A copy
-// shares its memory with the original, unless it is made by Clone.
+// shares its memory with the original.
 type Speeds struct {
 	kinds shelf[pairing]
 }
@@ -122,9 +122,6 @@ func correction(source, target pairing, runtime millis, logPrior float64) float6
 
 // density is the normal density, up to a constant factor.
 func density(x, variance float64) float64 { return math.Exp(-x*x/(2*variance)) / math.Sqrt(variance) }
-
-// Clone returns a copy that shares no memory with s.
-func (s *Speeds) Clone() Speeds { return Speeds{kinds: s.kinds.clone()} }
 
 // MarshalJSON writes all of s. Equal records give equal bytes.
 func (s Speeds) MarshalJSON() ([]byte, error) { return json.Marshal(s.kinds) }

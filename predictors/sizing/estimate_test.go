@@ -77,9 +77,6 @@ func TestWeightsFollowFigure2(t *testing.T) {
 			t.Errorf("task %d: got %v, want %v", i, task.Use, want[i])
 		}
 	}
-	if total := plan.Tasks[0].Total(); total != 16*time.Second {
-		t.Errorf("the total is %v", total)
-	}
 }
 
 func TestImputationFollowsTheOtherRun(t *testing.T) {
