@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/bmc/internal/driver"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -172,7 +173,7 @@ func TestP1_AnAmbiguousNameSendsNoReset(t *testing.T) {
 	capture := loadCapture(t, "dmtf-bladed")
 	for name, matches := range map[string]int{"": 4, "Bladed System": 4, "529QB945": 0} {
 		err := open(t, serve(t, capture, name)).ForceOff(t.Context())
-		failure, ok := errors.AsType[*bmc.SystemError](err)
+		failure, ok := errors.AsType[*driver.SystemError](err)
 		if !ok || failure.Matches != matches ||
 			!strings.Contains(err.Error(), "529QB9450R6, 529QB9451R6, 529QB9452R6, 529QB9453R6") {
 			t.Errorf("%q: %v", name, err)

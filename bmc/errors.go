@@ -16,6 +16,3 @@ var (
 	// ErrUnsupported means that the BMC lacks the operation.
 	ErrUnsupported = driver.ErrUnsupported
 )
-
-// SystemError says that a target's system Name has no or several Matches among the IDs in Systems. No reset was sent.
-type SystemError = driver.SystemError

@@ -43,7 +43,7 @@ func Send(ctx context.Context, mac net.HardwareAddr, to netip.AddrPort) error {
 // Broadcast returns the discard port at an IPv4 subnet's broadcast address, or nothing.
 func Broadcast(subnet netip.Prefix) netip.AddrPort {
 	const discard = 9
-	if !subnet.Addr().Is4() {
+	if !subnet.IsValid() || !subnet.Addr().Is4() {
 		return netip.AddrPort{}
 	}
 	address := subnet.Addr().As4()

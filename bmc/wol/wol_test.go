@@ -37,4 +37,7 @@ func TestBroadcast(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", subnet, got, want)
 		}
 	}
+	if got := wol.Broadcast(netip.PrefixFrom(netip.MustParseAddr("192.0.2.0"), 33)); got.IsValid() {
+		t.Errorf("a prefix of 33 bits gives %s", got)
+	}
 }
