@@ -3,7 +3,6 @@ package backtest
 import (
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -70,21 +69,12 @@ func ReadLoad(source io.Reader, options LoadOptions) (*Series, error) {
 	if !slices.Contains([]table.Order{"", table.DayFirst, table.MonthFirst}, options.DateOrder) {
 		return nil, errors.New("--date-order must be dmy or mdy")
 	}
-	raw := bufio.NewReader(source)
-	source = raw
-	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" { // an error returns with the next read
-		var err error
-		if source, err = gzip.NewReader(raw); err != nil {
-			return nil, fmt.Errorf("unpack it: %w", err)
-		}
-	}
-	limited := &io.LimitedReader{R: source, N: maxLoadBytes + 1}
-	file := loadFile{LoadOptions: options, calendar: table.Calendar{Order: options.DateOrder}}
-	err := file.read(limited)
-	if limited.N == 0 {
-		return nil, fmt.Errorf("it holds over %d MiB of text; pass a part of it", maxLoadBytes>>20)
-	}
+	text, err := table.Unpacked(source, maxLoadBytes)
 	if err != nil {
+		return nil, err
+	}
+	file := loadFile{LoadOptions: options, calendar: table.Calendar{Order: options.DateOrder}}
+	if err := file.read(text); err != nil {
 		return nil, err
 	}
 	return file.average()

@@ -2,13 +2,11 @@ package backtest
 
 import (
 	"cmp"
-	"encoding/csv"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/predictors/sizing"
 	"github.com/heporcloud/hepor/protocol"
@@ -63,22 +61,6 @@ func memoryOf(job *trace.Job) (asked, used protocol.Bytes) {
 func requestOf(job *trace.Job) sizing.Request {
 	asked, _ := memoryOf(job)
 	return sizing.Request{User: job.User, Name: job.Name, Tasks: job.Tasks, Memory: asked}
-}
-
-// unfold calls submit for each job in order, and before that end for the jobs that had ended by then.
-func unfold(log *trace.Trace, submit func(i int), end func(i int, at time.Duration)) {
-	endOf := func(i int) time.Duration { return log.Jobs[i].Submit + log.Jobs[i].Wait + log.Jobs[i].Runtime }
-	byEnd := make([]int, len(log.Jobs))
-	for i := range byEnd {
-		byEnd[i] = i
-	}
-	slices.SortFunc(byEnd, func(a, b int) int { return cmp.Or(cmp.Compare(endOf(a), endOf(b)), a-b) })
-	for i := range log.Jobs {
-		for ; endOf(byEnd[0]) <= log.Jobs[i].Submit; byEnd = byEnd[1:] { // never empty, for this job has yet to end
-			end(byEnd[0], endOf(byEnd[0]))
-		}
-		submit(i)
-	}
 }
 
 // Memory sizes each job of a log at its submission, as a cluster does, and returns the sizes in the order of the jobs.
@@ -140,16 +122,7 @@ func (r recents) peakRule(k kind, asked float64) float64 {
 
 // WriteMemory writes the CSV job,memory_kb.
 func WriteMemory(out io.Writer, log *trace.Trace, sizes []protocol.Bytes) error {
-	rows := csv.NewWriter(out)
-	if err := rows.Write([]string{"job", "memory_kb"}); err != nil {
-		return err
-	}
-	for i, job := range log.Jobs {
-		size := strconv.FormatInt(int64((sizes[i]+protocol.KiB-1)/protocol.KiB), 10)
-		if err := rows.Write([]string{table.Inert(job.ID), size}); err != nil {
-			return err
-		}
-	}
-	rows.Flush()
-	return rows.Error()
+	return writeColumn(out, log, "memory_kb", func(i int) string {
+		return strconv.FormatInt(int64((sizes[i]+protocol.KiB-1)/protocol.KiB), 10)
+	})
 }

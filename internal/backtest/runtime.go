@@ -1,15 +1,10 @@
-// Package backtest scores predictors on logs, giving them only what a live controller would have known at the time.
-//
-// It owns the order in which a log is revealed, and the scores. It opens no files and makes no predictions of its own.
 package backtest
 
 import (
-	"encoding/csv"
 	"io"
 	"strconv"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -65,16 +60,7 @@ func accuracy(predicted, truth time.Duration) float64 {
 
 // WriteRuntimes writes the CSV job,predicted_s.
 func WriteRuntimes(out io.Writer, log *trace.Trace, points []time.Duration) error {
-	rows := csv.NewWriter(out)
-	if err := rows.Write([]string{"job", "predicted_s"}); err != nil {
-		return err
-	}
-	for i, job := range log.Jobs {
-		seconds := strconv.FormatFloat(points[i].Seconds(), 'f', 3, 64)
-		if err := rows.Write([]string{table.Inert(job.ID), seconds}); err != nil {
-			return err
-		}
-	}
-	rows.Flush()
-	return rows.Error()
+	return writeColumn(out, log, "predicted_s", func(i int) string {
+		return strconv.FormatFloat(points[i].Seconds(), 'f', 3, 64)
+	})
 }
