@@ -73,11 +73,9 @@ func (a *azure) read(text io.Reader) error {
 	if err != nil {
 		return err
 	}
-	columns := make([]table.Column, len(layout.Columns))
-	for i, name := range layout.Columns {
-		if columns[i] = rows.Column(name); columns[i] == table.Absent {
-			return fmt.Errorf("its header lacks the column %q; add it, or remove the header", name)
-		}
+	columns, err := required(rows, layout.Columns)
+	if err != nil {
+		return fmt.Errorf("%w; add it, or remove the header", err)
 	}
 	return eachRow(rows, func(c *cells) { visit(c, columns) })
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-var bitbrainsColumns = [...]string{
+var bitbrainsColumns = []string{
 	"Timestamp [ms]", "CPU cores", "CPU capacity provisioned [MHZ]", "CPU usage [MHZ]",
 	"Memory capacity provisioned [KB]",
 }
 
-var bitbrainsLayout = table.Layout{Known: bitbrainsColumns[:]}
+var bitbrainsLayout = table.Layout{Known: bitbrainsColumns}
 
 // bitbrains reads the VMs of Bitbrains (GWA-T-12). Each file is a VM, of the largest size that it ever had.
 type bitbrains struct {
@@ -59,11 +59,9 @@ func (b *bitbrains) read(text io.Reader) error {
 	if err != nil {
 		return err
 	}
-	var columns [len(bitbrainsColumns)]table.Column
-	for i, column := range bitbrainsColumns {
-		if columns[i] = rows.Column(column); columns[i] == table.Absent {
-			return fmt.Errorf("its header lacks the column %q", column)
-		}
+	columns, err := required(rows, bitbrainsColumns)
+	if err != nil {
+		return err
 	}
 	var vm bitbrainsVM
 	if err := eachRow(rows, func(c *cells) { b.readRow(c, columns, &vm) }); err != nil {
@@ -72,9 +70,9 @@ func (b *bitbrains) read(text io.Reader) error {
 	return b.addVM(name, &vm)
 }
 
-func (b *bitbrains) readRow(c *cells, columns [len(bitbrainsColumns)]table.Column, vm *bitbrainsVM) {
+func (b *bitbrains) readRow(c *cells, columns []table.Column, vm *bitbrainsVM) {
 	const mostMHz, mostReadings, perSecond = 1e9, 10_000_000, 1000
-	c.need(columns[:]...)
+	c.need(columns...)
 	at := c.measured(columns[0], maxSeconds*perSecond)
 	if at > maxSeconds { // the published files hold seconds, whatever their header says
 		at /= perSecond

@@ -53,10 +53,8 @@ func (b *borg) read(text io.Reader) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range borgColumns[:borgNeeded] {
-		if rows.Column(name) == table.Absent {
-			return fmt.Errorf("its header lacks the column %q", name)
-		}
+	if _, err := required(rows, borgColumns[:borgNeeded]); err != nil {
+		return err
 	}
 	at := func(i int) table.Column { return rows.Column(borgColumns[i]) }
 	h := borgHeader{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7), at(8), at(9), at(10), at(11), at(12)}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/table"
-	"github.com/heporcloud/hepor/protocol"
 )
 
 // cells reads the values of one row and keeps the first error, so that a reader can take them all and check once.
@@ -88,12 +87,15 @@ func (c *cells) share(column table.Column, whole float64) float64 {
 	return max(c.number(column, mostMachines), 0) * whole
 }
 
-// millicores rounds an amount of CPU, but never down to nothing.
-func millicores(amount float64) protocol.CPU {
-	if amount <= 0 {
-		return 0
+// required returns the columns of these names, all of which the table must have.
+func required(rows *table.Reader, names []string) ([]table.Column, error) {
+	columns := make([]table.Column, len(names))
+	for i, name := range names {
+		if columns[i] = rows.Column(name); columns[i] == table.Absent {
+			return nil, fmt.Errorf("its header lacks the column %q", name)
+		}
 	}
-	return max(protocol.CPU(math.Round(amount)), protocol.Millicore)
+	return columns, nil
 }
 
 // eachRow visits the rows of a table, and stops at the first error of either the table or the visit.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -30,11 +29,7 @@ const (
 	googleLast     = 8
 )
 
-// The reasons that only logs of events have.
-const (
-	neverStarted Reason = "never started"
-	missingEvent Reason = "an event is missing"
-)
+const missingEvent Reason = "an event is missing"
 
 // google reads the task_events of Google's 2011 trace. Each run of a task, from its scheduling to whatever ended it,
 // becomes a job of one task, since the tasks of one job start and end on their own.
@@ -73,8 +68,8 @@ func (g *google) read(text io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(googleColumns, func(name string) bool { return rows.Column(name) < 0 }); at >= 0 {
-		return fmt.Errorf("its header lacks the column %q", googleColumns[at])
+	if _, err := required(rows, googleColumns); err != nil {
+		return err
 	}
 	h := googleHeader{
 		time: rows.Column("time"), job: rows.Column("job ID"), index: rows.Column("task index"),

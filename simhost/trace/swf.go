@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a log's zone must be known on a machine without a zone database
@@ -41,8 +39,6 @@ var swfNumbers = []struct {
 
 const (
 	maxLine = 1 << 20
-	// maxSeconds admits Unix times and the largest 32-bit integer, and fits a Duration.
-	maxSeconds = 5e9
 	// earliestUnix is in 1989. No log that counts from its own start begins so late.
 	earliestUnix = 600_000_000 * time.Second
 )
@@ -204,26 +200,4 @@ func (s *swf) zone() *time.Location {
 		return time.FixedZone("", int(offset))
 	}
 	return time.UTC
-}
-
-// parseNumber reads a number whose size is at most limit.
-func parseNumber(text string, limit float64) (float64, error) {
-	whole, err := strconv.Atoi(text) // several times faster than ParseFloat, and nearly always enough
-	value := float64(whole)
-	if err != nil {
-		value, err = strconv.ParseFloat(text, 64)
-	}
-	switch {
-	case math.Abs(value) > limit:
-		return 0, fmt.Errorf("%.40q is too large", text)
-	case err != nil || math.IsNaN(value):
-		return 0, fmt.Errorf("%.40q is not a number", text)
-	}
-	return value, nil
-}
-
-// seconds is exact for whole seconds, which a product in floating point is not for Unix times.
-func seconds(count float64) time.Duration {
-	whole, part := math.Modf(min(max(count, -maxSeconds), maxSeconds))
-	return time.Duration(whole)*time.Second + time.Duration(math.Round(part*1e6))*time.Microsecond
 }
