@@ -79,6 +79,7 @@ func (b *BMC) UnmarshalText(text []byte) error {
 }
 
 // Hosts lists the hosts in the fleet's order, with every count multiplied by scale. They are named NAME-1, NAME-2, ...
+// It refuses a model that a fleet file could not hold.
 func (f *Fleet) Hosts(scale int) ([]Host, error) {
 	if scale < 1 || scale > MaxHosts {
 		return nil, fmt.Errorf("the scale %d is not between 1 and %d", scale, MaxHosts)
@@ -87,6 +88,9 @@ func (f *Fleet) Hosts(scale int) ([]Host, error) {
 	for _, model := range f.Models {
 		if model.Count < 0 || model.Count > (MaxHosts-total)/scale {
 			return nil, fmt.Errorf("at scale %d the fleet has more than the limit of %d hosts", scale, MaxHosts)
+		}
+		if err := model.validate(); err != nil {
+			return nil, fmt.Errorf("the fleet's model %q: %w", model.Name, err)
 		}
 		total += model.Count * scale
 	}

@@ -65,6 +65,14 @@ func TestHostsKeepTheFleetsOrder(t *testing.T) {
 	}
 }
 
+func TestAFleetThatWasBuiltInGoIsCheckedToo(t *testing.T) {
+	f := fleet.Lab()
+	f.Models[1].MHz = 0
+	if _, err := f.Hosts(1); err == nil || !strings.Contains(err.Error(), "mhz: rack needs a clock") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 func TestSavedVariantsReadTheSame(t *testing.T) {
 	want := parse(t, sample)
 	for name, text := range map[string]string{
