@@ -23,8 +23,8 @@ import (
 	"github.com/heporcloud/hepor/simhost/internal/machine"
 )
 
-// MaxHosts bounds a Site, in which each host that is on is a process.
-const MaxHosts = 256
+// maxHosts bounds a Site, in which each host that is on is a process.
+const maxHosts = 256
 
 // readyFile exists in a site's folder from the end of Enrol until Close, for scripts and health checks.
 const readyFile = "simhost.ready"
@@ -32,7 +32,8 @@ const readyFile = "simhost.ready"
 // Config describes a Site.
 type Config struct {
 	// Dir holds the site's keys and addresses, and hosts/NAME for each host, with its agent's pid and log.
-	Dir   string
+	Dir string
+	// Hosts are at most 256.
 	Hosts []fleet.Host
 	// Agent is the command line that leads into agent.Main, such as {"/usr/bin/hepor", "agent"}.
 	Agent []string
@@ -65,12 +66,11 @@ type host struct {
 	control protocol.PowerControl
 }
 
-// Validate reports why c cannot be started.
-func (c *Config) Validate() error {
+func (c *Config) validate() error {
 	switch {
-	case len(c.Hosts) > MaxHosts:
+	case len(c.Hosts) > maxHosts:
 		return fmt.Errorf(`emulate %d hosts: each is a process, and one folder takes at most %d; `+
-			`"hepor sim" replays larger fleets`, len(c.Hosts), MaxHosts)
+			`"hepor sim" replays larger fleets`, len(c.Hosts), maxHosts)
 	case c.Listen.IsUnspecified() && c.Advertise == "":
 		return fmt.Errorf("BMCs that listen on %v need an address to advertise to the controllers", c.Listen)
 	case c.Dir == "" || len(c.Agent) == 0:
@@ -82,7 +82,7 @@ func (c *Config) Validate() error {
 // Start starts the BMCs, and brings back the hosts that were on when the folder was last used. New hosts stay off until
 // Enrol. After a run that was killed, the tasks that it left are adopted.
 func Start(config Config) (*Site, error) {
-	if err := config.Validate(); err != nil {
+	if err := config.validate(); err != nil {
 		return nil, err
 	}
 	config.Listen = cmp.Or(config.Listen, loopback)
