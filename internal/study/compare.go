@@ -6,7 +6,6 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -15,41 +14,14 @@ import (
 	"github.com/heporcloud/hepor/simhost/replay"
 )
 
-const (
-	// subject is the policy whose savings are told.
-	subject = "hepor"
-	// mostAtOnce bounds the memory of a comparison.
-	mostAtOnce = 4
-)
-
-// rivals are in every comparison, since a careful administrator would get them without Hepor.
-var rivals = map[work]string{batchJobs: "idle-timeout-efficient", measuredVMs: "threshold", mixedJobs: "ciao"}
+// mostAtOnce bounds the memory of a comparison.
+const mostAtOnce = 4
 
 // Comparison is what comparison.json holds.
 type Comparison struct {
 	Synthetic bool      `json:"synthetic"`
 	Results   []*Result `json:"results"`
 	Savings   []Saving  `json:"savings"`
-}
-
-// Lineup returns the built-in policies of these names, with Hepor's own and its rival. No names mean all that make a
-// difference to the work.
-func (s *Study) Lineup(names []string) ([]replay.Policy, error) {
-	if s.inputs.work == serviceLoad {
-		return s.serviceLineup(names)
-	}
-	if len(names) == 0 {
-		return replay.Comparison(s.options.Trace), nil
-	}
-	wanted := map[string]bool{subject: true, rivals[s.inputs.work]: true}
-	for _, name := range names {
-		policy, err := s.Named(name)
-		if err != nil {
-			return nil, err
-		}
-		wanted[policy.Name] = true
-	}
-	return slices.DeleteFunc(replay.Policies(), func(p replay.Policy) bool { return !wanted[p.Name] }), nil
 }
 
 // Compare replays each policy and writes the HTML report to the file named report. If folder is set, it gets

@@ -90,10 +90,12 @@ func (r *Result) Setup() []Row {
 
 // The kinds of work of which a figure tells something.
 var (
-	anyWork  = []work{batchJobs, measuredVMs, mixedJobs}
+	anyWork  = []work{batchJobs, measuredVMs, mixedJobs, serviceLoad}
+	anyLog   = []work{batchJobs, measuredVMs, mixedJobs}
 	jobsOnly = []work{batchJobs, mixedJobs}
 	movable  = []work{measuredVMs, mixedJobs}
 	vmsOnly  = []work{measuredVMs}
+	loadOnly = []work{serviceLoad}
 )
 
 var figures = []struct {
@@ -106,9 +108,14 @@ var figures = []struct {
 	{"Cost", anyWork, func(r *Result) string { return money(r.Cost) }},
 	{"Peak power", anyWork, func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
 	{"Mean turnaround", jobsOnly, func(r *Result) string { return seconds(r.MeanTurnaround) }},
-	{"Mean wait", anyWork, func(r *Result) string { return seconds(r.MeanWait) }},
+	{"Mean wait", anyLog, func(r *Result) string { return seconds(r.MeanWait) }},
 	{"99th-percentile wait", jobsOnly, func(r *Result) string { return seconds(r.P99Wait) }},
-	{"Longest wait", anyWork, func(r *Result) string { return seconds(r.MaxWait) }},
+	{"Longest wait", anyLog, func(r *Result) string { return seconds(r.MaxWait) }},
+	{"Demand unserved", loadOnly, func(r *Result) string { return fmt.Sprintf("%.4f%%", r.UnservedPercent) }},
+	{"Time overloaded", loadOnly, func(r *Result) string { return fmt.Sprintf("%.4f%%", r.OverloadPercent) }},
+	{"Time over the target", loadOnly, overTarget},
+	{"Mean replicas", loadOnly, func(r *Result) string { return amount(r.Service.MeanReplicas) }},
+	{"Replicas started", loadOnly, func(r *Result) string { return grouped.Sprintf("%d", r.Service.Starts) }},
 	{"Boots", anyWork, func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
 	{"Migrations", movable, func(r *Result) string { return grouped.Sprintf("%d", r.Migrations) }},
 	{"Migrations a VM", vmsOnly, func(r *Result) string { return amount(float64(r.Migrations) / float64(r.Jobs)) }},
@@ -119,6 +126,8 @@ var figures = []struct {
 	{"Last job ends after", jobsOnly, func(r *Result) string { return r.Duration.About() }},
 	{"Last VM ends after", vmsOnly, func(r *Result) string { return r.Duration.About() }},
 }
+
+func overTarget(r *Result) string { return fmt.Sprintf("%.2f%%", r.Service.OverTargetPercent) }
 
 func paid(r *Result) string {
 	if r.MovesJudged == 0 {

@@ -41,21 +41,11 @@ func (c *Comparison) writeReport(out io.Writer) error {
 	return reportTemplate.Execute(out, p)
 }
 
-// loadStep returns the time that each value of a result's Load covers: a power of two seconds, of which Load holds as
-// many as fit into the replay.
-func loadStep(r *Result) time.Duration {
-	step := time.Second
-	for int(r.Duration.Std()/step) > len(r.Load) {
-		step *= 2
-	}
-	return step
-}
-
 func powerPlots(results []*Result) (plots []plot, step string) {
 	var longest, coarsest time.Duration
 	var highest float64
 	for _, r := range results {
-		longest, coarsest = max(longest, r.Duration.Std()), max(coarsest, loadStep(r))
+		longest, coarsest = max(longest, r.Duration.Std()), max(coarsest, r.LoadStep)
 		for _, watts := range r.Load {
 			highest = max(highest, float64(watts))
 		}
@@ -67,7 +57,7 @@ func powerPlots(results []*Result) (plots []plot, step string) {
 	}
 	x, y := linear(float64(longest)/float64(unit), 8, unitName), linear(highest*perWatt, 4, powerName).rounded()
 	for i, r := range results {
-		p, width := newPlot(120, x, y), float64(loadStep(r))/float64(unit)
+		p, width := newPlot(120, x, y), float64(r.LoadStep)/float64(unit)
 		points := []point{p.at(0, 0)}
 		for at, watts := range r.Load {
 			level := float64(watts) * perWatt

@@ -8,13 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/backtest"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/replay"
-	"github.com/heporcloud/hepor/simhost/trace"
 )
 
 // LoadRequest asks for a series to be replayed as a service, in place of a log.
@@ -27,45 +25,18 @@ type LoadRequest struct {
 	ScoreFrom *protocol.Duration
 }
 
-// serviceLoad lies apart from the kinds of job.
-const serviceLoad work = -1
-
-func init() {
-	rivals[serviceLoad] = "reactive"
-	percent := func(value float64) string { return fmt.Sprintf("%.4f%%", value) }
-	for _, figure := range []struct {
-		label string
-		show  func(*Result) string
-	}{
-		{"Policy", func(r *Result) string { return r.Policy }},
-		{"Energy", func(r *Result) string { return amount(r.EnergyKWh) + " kWh" }},
-		{"Cost", func(r *Result) string { return money(r.Cost) }},
-		{"Peak power", func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
-		{"Demand unserved", func(r *Result) string { return percent(r.UnservedPercent) }},
-		{"Time overloaded", func(r *Result) string { return percent(r.OverloadPercent) }},
-		{"Time over the target", func(r *Result) string { return fmt.Sprintf("%.2f%%", r.Service.OverTargetPercent) }},
-		{"Mean replicas", func(r *Result) string { return amount(r.Service.MeanReplicas) }},
-		{"Replicas started", func(r *Result) string { return grouped.Sprintf("%d", r.Service.Starts) }},
-		{"Boots", func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
-	} {
-		row := figures[0]
-		row.label, row.of, row.show = figure.label, []work{serviceLoad}, figure.show
-		figures = append(figures, row)
-	}
-}
-
-// openLoad is the rest of Open for a service.
-func (s *Study) openLoad(request *Request) (*Study, error) {
+// readService stands in place of readWork for a service.
+func (s *Study) readService(request *Request) error {
 	load := &request.Load
 	switch {
 	case request.Trace != "" || request.MixPlatforms:
-		return nil, errors.New("--load replays one service, so it goes with neither --trace nor --mix-platforms")
+		return errors.New("--load replays one service, so it goes with neither --trace nor --mix-platforms")
 	case load.Peak <= 0 || load.Target <= 0:
-		return nil, errors.New("--peak and --target must be shares over 0, such as 0.8")
+		return errors.New("--peak and --target must be shares over 0, such as 0.8")
 	}
 	series, err := readLoad(load)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	in := &s.inputs
 	in.work, in.Trace, in.TraceFormat, in.Notes = serviceLoad, filepath.Base(load.File), "load series", []string{}
@@ -83,7 +54,7 @@ func (s *Study) openLoad(request *Request) (*Study, error) {
 		until = min(int((request.Until.Std()-1)/series.Step)+1, until)
 	}
 	if from >= until {
-		return nil, fmt.Errorf("--from %v is after the end of the load, which lasts %s", request.From,
+		return fmt.Errorf("--from %v is after the end of the load, which lasts %s", request.From,
 			about(series.Step*time.Duration(len(series.Values))))
 	} else if until-from < len(series.Values) {
 		in.Notes = append(in.Notes, fmt.Sprintf("only the load from %v until %v is replayed",
@@ -96,11 +67,7 @@ func (s *Study) openLoad(request *Request) (*Study, error) {
 	warmUp := protocol.Duration(series.Step * time.Duration(backtest.FirstScored(series.Step, until-from)))
 	service.ScoreFrom = cmp.Or(load.ScoreFrom, &warmUp).Std()
 	s.options.Service, s.options.From, s.options.Until = service, 0, 0
-	defaults := replay.DefaultSettings(s.options.Fleet, &trace.Trace{})
-	if s.options.Settings, err = settings(defaults, request.Set, s.options.Fleet); err != nil {
-		return nil, fmt.Errorf("--set: %w", err)
-	}
-	return s, nil
+	return nil
 }
 
 func readLoad(load *LoadRequest) (*backtest.Series, error) {
@@ -116,36 +83,6 @@ func readLoad(load *LoadRequest) (*backtest.Series, error) {
 		return nil, fmt.Errorf("read the load %s: %w", load.File, err)
 	}
 	return series, nil
-}
-
-// Named returns the built-in policy of that name, among those for this kind of work.
-func (s *Study) Named(name string) (replay.Policy, error) {
-	policies := replay.ServicePolicies()
-	at := slices.IndexFunc(policies, func(p replay.Policy) bool { return strings.EqualFold(p.Name, name) })
-	switch {
-	case s.inputs.work == serviceLoad && at < 0:
-		return replay.Policy{}, fmt.Errorf("there is no policy %q for a load; choose from static, reactive, oracle, hepor",
-			name)
-	case s.inputs.work == serviceLoad:
-		return policies[at], nil
-	case at >= 0 && policies[at].Name != subject:
-		return replay.Policy{}, fmt.Errorf("the policy %s scales a service; give its load with --load", policies[at].Name)
-	}
-	return replay.Named(name)
-}
-
-// serviceLineup is Lineup for a service.
-func (s *Study) serviceLineup(names []string) ([]replay.Policy, error) {
-	wanted := map[string]bool{subject: true, rivals[serviceLoad]: true}
-	for _, name := range names {
-		policy, err := s.Named(name)
-		if err != nil {
-			return nil, err
-		}
-		wanted[policy.Name] = true
-	}
-	unwanted := func(p replay.Policy) bool { return len(names) > 0 && !wanted[p.Name] }
-	return slices.DeleteFunc(replay.ServicePolicies(), unwanted), nil
 }
 
 // serviceSetup stands in Setup in place of the number of jobs.

@@ -75,6 +75,7 @@ const (
 	batchJobs work = iota
 	measuredVMs
 	mixedJobs
+	serviceLoad
 )
 
 // Caution returns what must go with every result of these inputs, or "".
@@ -120,19 +121,19 @@ func Open(request *Request) (*Study, error) {
 		return nil, err
 	}
 	if request.Load.File != "" {
-		return s.openLoad(request)
+		err = s.readService(request)
+	} else if err = s.readWork(request, hosts); err == nil {
+		err = s.readContracts(request)
 	}
-	if err := s.readWork(request, hosts); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	if err := s.readContracts(request); err != nil {
-		return nil, err
-	}
-	defaults := replay.DefaultSettings(s.options.Fleet, s.options.Trace)
+	log := cmp.Or(s.options.Trace, &trace.Trace{})
+	defaults := replay.DefaultSettings(s.options.Fleet, log)
 	if s.options.Settings, err = settings(defaults, request.Set, s.options.Fleet); err != nil {
 		return nil, fmt.Errorf("--set: %w", err)
 	}
-	if jobs := s.options.Trace.Jobs; len(jobs) > 0 && request.From.Std() > jobs[len(jobs)-1].Submit {
+	if jobs := log.Jobs; len(jobs) > 0 && request.From.Std() > jobs[len(jobs)-1].Submit {
 		return nil, fmt.Errorf("--from %v is after the last submission, which is %s into the log",
 			request.From, about(jobs[len(jobs)-1].Submit))
 	}

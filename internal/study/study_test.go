@@ -53,7 +53,6 @@ func TestBudgetsInShortForm(t *testing.T) {
 	}
 }
 
-// The plot of power knows the step of Summary.Load only by inference, so its area must be the energy.
 func TestThePlottedPowerAddsUpToTheEnergy(t *testing.T) {
 	for _, until := range []time.Duration{9 * time.Hour, 13 * time.Hour, 40 * time.Hour} {
 		s, err := Open(&Request{Scale: 1, Seed: 1, Until: protocol.Duration(until), Tariff: Tariff{PUE: 1}})
@@ -66,7 +65,7 @@ func TestThePlottedPowerAddsUpToTheEnergy(t *testing.T) {
 		}
 		var area float64
 		for _, watts := range r.Load {
-			area += watts.Over(loadStep(r)).KWh()
+			area += watts.Over(r.LoadStep).KWh()
 		}
 		if math.Abs(area/r.EnergyKWh-1) > 0.01 {
 			t.Errorf("until %v the plot shows %.2f kWh of %.2f", until, area, r.EnergyKWh)

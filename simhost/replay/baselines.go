@@ -3,13 +3,11 @@ package replay
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
-	"github.com/heporcloud/hepor/simhost/fleet"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
@@ -57,14 +55,20 @@ var ciao = mover{under: lowLoad, over: 1, firstFit: true}
 
 // splitByPlatform deals the hosts out among the platforms in use, and runs CIAO on each share, as separate schedulers
 // would. A job that its share could never hold may use any host.
-func splitByPlatform(w *world) Policy {
+func splitByPlatform(w *world, p *Policy) {
 	owner := map[protocol.HostName]protocol.Platform{}
 	for i, h := range w.hosts {
 		owner[h.Name] = w.platforms[i%len(w.platforms)]
 	}
 	separate := ciao
 	separate.allowed = func(platform protocol.Platform, h *Host) bool { return owner[h.Name] == platform }
-	return Policy{Name: perPlatform, Migrate: separate.migrate, Place: func(job Job, hosts []*Host) []*Host {
+	if p.Migrate == nil {
+		p.Migrate = separate.migrate
+	}
+	if p.Place != nil {
+		return
+	}
+	p.Place = func(job Job, hosts []*Host) []*Host {
 		slots := 0
 		for _, h := range w.hosts {
 			if owner[h.Name] == job.Platform {
@@ -75,7 +79,7 @@ func splitByPlatform(w *world) Policy {
 			hosts = slices.DeleteFunc(hosts, func(h *Host) bool { return !separate.allowed(job.Platform, h) })
 		}
 		return awakeFirst(job, hosts)
-	}}
+	}
 }
 
 // Named returns the built-in policy of that name.
@@ -113,34 +117,4 @@ func byReadiness(a, b *Host) int {
 // wattsPerWork is a host's draw at full load for each core and MHz.
 func wattsPerWork(facts *protocol.HostFacts, model *protocol.PowerModel) float64 {
 	return float64(model.Watts.Peak()) / (facts.Capacity.CPU.Cores() * float64(facts.MHz))
-}
-
-// HostOrder is the order in which hosts join the cluster, which is the order of first fit.
-type HostOrder string
-
-// The orders.
-const (
-	FleetOrder HostOrder = "fleet"
-	// EfficientOrder and WastefulOrder go by the energy of a unit of work at full load.
-	EfficientOrder HostOrder = "efficient"
-	WastefulOrder  HostOrder = "wasteful"
-	RandomOrder    HostOrder = "random"
-)
-
-func (order HostOrder) sort(hosts []fleet.Host, seed uint64) error {
-	efficient := func(a, b fleet.Host) int {
-		return cmp.Compare(wattsPerWork(&a.Facts, &a.Power), wattsPerWork(&b.Facts, &b.Power))
-	}
-	switch order {
-	case "", FleetOrder:
-	case EfficientOrder:
-		slices.SortStableFunc(hosts, efficient)
-	case WastefulOrder:
-		slices.SortStableFunc(hosts, func(a, b fleet.Host) int { return efficient(b, a) })
-	case RandomOrder:
-		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
-	default:
-		return fmt.Errorf("there is no host order %q; choose from fleet, efficient, wasteful and random", order)
-	}
-	return nil
 }

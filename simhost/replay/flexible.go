@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine"
 	"github.com/heporcloud/hepor/internal/engine/contracts"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -128,10 +127,3 @@ func (c *Contracts) count(contract *state.Contract, j *job) {
 		c.Late++
 	}
 }
-
-// own hands the engine a command of the replay's own.
-func (w *world) own(command state.Command) {
-	w.events = append(w.events, engine.Request{Ticket: ownTicket, Command: command})
-}
-
-const ownTicket engine.Ticket = math.MaxUint64

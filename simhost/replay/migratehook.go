@@ -26,6 +26,13 @@ type Round struct {
 
 	round *consolidation.Round
 	moves []consolidation.Move
+	// shifts holds each of moves as the hook made it.
+	shifts []shift
+}
+
+type shift struct {
+	task *Task
+	to   *Host
 }
 
 // Fits reports whether a task could move to a host: the host takes work, suits it and has the room.
@@ -52,18 +59,18 @@ func (r *Round) Move(task *Task, to *Host, toSave bool) bool {
 	if ok {
 		move.Judge()
 		move.Book()
-		r.moves = append(r.moves, move)
+		r.moves, r.shifts = append(r.moves, move), append(r.shifts, shift{task, to})
 		task.shift(to, -1)
 	}
 	return ok
 }
 
-// Undo takes back the latest Move, which was of this task to this host.
-func (r *Round) Undo(task *Task, to *Host) {
-	if last := len(r.moves) - 1; last >= 0 && r.moves[last].Task == task.task && r.moves[last].To == to.inRound {
+// Undo takes back the latest Move that still stands, if there is one.
+func (r *Round) Undo() {
+	if last := len(r.moves) - 1; last >= 0 {
 		r.moves[last].Unbook()
-		r.moves = r.moves[:last]
-		task.shift(to, 1)
+		r.shifts[last].task.shift(r.shifts[last].to, 1)
+		r.moves, r.shifts = r.moves[:last], r.shifts[:last]
 	}
 }
 

@@ -62,8 +62,8 @@ func (m mover) empty(r *Round, h *Host, giving, taking map[*Host]bool) {
 	for _, task := range tasks {
 		to := m.target(r, task, giving, false)
 		if to == nil || !r.Move(task, to, true) {
-			for i, to := range slices.Backward(targets) {
-				r.Undo(tasks[i], to)
+			for range targets {
+				r.Undo()
 			}
 			giving[h] = false
 			return

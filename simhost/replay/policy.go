@@ -29,9 +29,9 @@ type Policy struct {
 	// a threshold, as long as any task could move.
 	Migrate func(round *Round)
 
-	// adjust and bind let a built-in policy change a setting, and fit itself to a replay.
+	// adjust and bind let a built-in policy change a setting, and fill in hooks that depend on the replay.
 	adjust func(*protocol.Settings)
-	bind   func(*world) Policy
+	bind   func(*world, *Policy)
 	size   sizer
 }
 
@@ -69,7 +69,7 @@ type Host struct {
 
 func (p Policy) hooks(w *world) (placement scheduler.Policy, power orchestrator.Policy) {
 	if p.bind != nil {
-		p = p.bind(w)
+		p.bind(w, &p)
 	}
 	views := make(map[*state.Host]*Host, len(w.hosts))
 	for _, host := range w.state.Hosts {

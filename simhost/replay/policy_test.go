@@ -103,6 +103,19 @@ func TestSleepAndWakeHooksSwitchHosts(t *testing.T) {
 	}
 }
 
+func TestAHookOverridesThatOfABuiltInPolicy(t *testing.T) {
+	forEachPolicy(t, func(t *testing.T, policy Policy) {
+		options := scenario(policy.Name, fleetOf("name: a", "name: b"), gang("1", 0, 100, 1))
+		options.Policy.Sleep = func(*Host, time.Time) time.Duration { return 42 * time.Second }
+		options.Policy.Place = func(_ Job, hosts []*Host) []*Host {
+			return slices.DeleteFunc(hosts, func(h *Host) bool { return h.Name != "b-1" })
+		}
+		if r := play(t, options); r.run("1").host != "b-1" || len(r.changes) == 0 || r.changes[0].at != 42 {
+			t.Errorf("want the job on b-1, and a sleep at 42 s; got\n%s%s", r.powerText, r.runsText)
+		}
+	})
+}
+
 func TestNamedListsTheChoices(t *testing.T) {
 	if policy, err := Named("Always-On"); err != nil || policy.Name != "always-on" {
 		t.Errorf("got %q, %v", policy.Name, err)

@@ -6,7 +6,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 	"github.com/heporcloud/hepor/simhost/trace"
@@ -103,170 +100,4 @@ func DefaultSettings(hosts *fleet.Fleet, jobs *trace.Trace) protocol.Settings {
 // measured reports whether a trace has VMs with a measured use.
 func measured(jobs *trace.Trace) bool {
 	return slices.ContainsFunc(jobs.Jobs, func(j trace.Job) bool { return j.Profile != nil && len(j.Profile.Use) > 0 })
-}
-
-// world is the driver of the engine, and all that lies around it.
-type world struct {
-	state  *state.State
-	engine *engine.Engine
-	now    time.Duration
-	// origin is the wall time of 0.
-	origin time.Time
-	// wake is when the engine wants its next step.
-	wake state.Time
-
-	hosts      []*host
-	byName     map[protocol.HostName]*host
-	reference  protocol.MHz
-	contention float64
-	// fastest is the highest clock in the fleet.
-	fastest protocol.MHz
-	archs   []protocol.Arch
-	// platforms are those that the jobs name first.
-	platforms []protocol.Platform
-
-	arrivals []*trace.Job
-	// first is the trace's time of the first job that is kept.
-	first            time.Duration
-	submitted, ended int
-	jobs             map[protocol.JobID]*job
-	// lastProgress is when a job last arrived, or a task started or ended.
-	lastProgress time.Duration
-	running      int
-	service      *service
-
-	agenda        agenda
-	events, spare []engine.Event
-	reporting     []*host
-	moments       int
-
-	// contracts is nil unless jobs are flexible or declare their durations.
-	contracts *Contracts
-	grid      []*series
-
-	log   *logs
-	tally tally
-}
-
-// undated is the wall time of 0 for a trace without dates: a Monday at midnight.
-var undated = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
-
-func newWorld(options *Options) (*world, error) {
-	hosts, err := options.Fleet.Hosts(cmp.Or(options.Scale, 1))
-	if err != nil {
-		return nil, err
-	}
-	if err := options.HostOrder.sort(hosts, options.Seed); err != nil {
-		return nil, err
-	}
-	w := &world{
-		state: state.New(), byName: map[protocol.HostName]*host{}, jobs: map[protocol.JobID]*job{},
-		reference: cmp.Or(options.Fleet.ReferenceMHz, state.ReferenceMHz), log: newLogs(options.Runs, options.Power),
-	}
-	if w.contention = *cmp.Or(options.Contention, new(1.0)); !(w.contention >= 0 && w.contention <= 100) {
-		return nil, fmt.Errorf("contention: %g is not between 0 and 100", w.contention)
-	}
-	if err := w.admit(options, hosts); err != nil {
-		return nil, err
-	}
-	w.origin = cmp.Or(options.Trace.Start, undated).Add(w.first)
-	w.origin = cmp.Or(options.Start, w.origin)
-	if err := cmp.Or(w.allowFlexibility(options), w.connectGrid(options)); err != nil {
-		return nil, err
-	}
-
-	settings := DefaultSettings(options.Fleet, options.Trace)
-	if options.Settings != nil {
-		settings = *options.Settings
-	}
-	if options.Policy.adjust != nil {
-		options.Policy.adjust(&settings)
-	}
-	settings.Mode, settings.MoveDeadline = protocol.Act, protocol.Duration(longestStall) // replayed moves never abort
-	if settings.TimeZone != "UTC" {
-		zone, err := time.LoadLocation(settings.TimeZone)
-		if err != nil {
-			return nil, fmt.Errorf("time_zone: %w", err)
-		}
-		w.origin = w.origin.In(zone)
-	}
-	setup := state.Batch{At: state.At(0, w.origin)}
-	setup.Entries = append(setup.Entries, state.Entry{Command: &state.SetSettings{Settings: settings}})
-	for i := range hosts {
-		for _, command := range w.addHost(&hosts[i]) {
-			setup.Entries = append(setup.Entries, state.Entry{Command: command})
-		}
-	}
-	for _, outcome := range w.state.Apply(setup).Outcomes {
-		if outcome.Err != nil {
-			return nil, outcome.Err
-		}
-	}
-	if measured(options.Trace) {
-		w.stepDemand()
-	}
-	placement, power := options.Policy.hooks(w)
-	w.engine = engine.New(w.state, engine.Options{Term: 1, Reliable: true, Placement: placement, Power: power}, 0)
-	return w, nil
-}
-
-// settle steps the engine until nothing more happens at the present time. Messages and commits take no time.
-func (w *world) settle() error {
-	wall := w.origin.Add(w.now)
-	for {
-		w.collectReports()
-		events := w.events
-		w.events = w.spare[:0]
-		out := w.engine.Step(state.Time(w.now), wall, events)
-		w.spare, w.wake = events, out.Wake
-		if len(out.Batch.Entries) > 0 {
-			result := w.state.Apply(out.Batch)
-			w.events = append(w.events, engine.Committed{Result: result})
-			w.note(result)
-		}
-		for _, reply := range out.Replies {
-			if reply.Err != nil && reply.Ticket == ownTicket {
-				return reply.Err
-			} else if reply.Err != nil {
-				return fmt.Errorf("job %s: %w", w.arrivals[reply.Ticket].ID, reply.Err)
-			}
-		}
-		for i := range out.Desired {
-			w.tell(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
-		}
-		w.study(out.Studies)
-		for _, order := range out.Switches {
-			w.flip(w.byName[order.Host], order)
-		}
-		if len(w.events)+len(w.reporting) == 0 {
-			return nil
-		}
-	}
-}
-
-// longestStall is how long jobs may wait with nothing running before the replay gives up on the policy.
-const longestStall = 30 * 24 * time.Hour
-
-// advance moves the clock to the next millisecond in which something happens, and lets that happen.
-func (w *world) advance() error {
-	next := min(w.agenda.next(), time.Duration(w.wake))
-	if w.submitted < len(w.arrivals) {
-		next = min(next, w.arrival(w.submitted))
-	} else if w.running == 0 && next-w.lastProgress > longestStall {
-		stuck := w.state.JobsInOrder()[0]
-		return fmt.Errorf("job %s never starts under this policy and these settings: %s",
-			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck))
-	}
-	w.now = max(roundUp(next), w.now)
-	for w.agenda.next() <= w.now {
-		w.agenda.pop().do()
-	}
-	for w.submitted < len(w.arrivals) && w.arrival(w.submitted) <= w.now {
-		w.submit()
-	}
-	return nil
-}
-
-func roundUp(d time.Duration) time.Duration {
-	return (d + time.Millisecond - 1).Truncate(time.Millisecond)
 }

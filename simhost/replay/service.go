@@ -225,10 +225,3 @@ func (w *world) takeReplicas(h *host, effects *agentcore.Effects) {
 	effects.Start, effects.Stop = effects.Start[:0], effects.Stop[:0]
 	w.spreadLoad()
 }
-
-// study runs the engine's slow fits. They take no time in a replay.
-func (w *world) study(studies []engine.Study) {
-	for _, study := range studies {
-		w.events = append(w.events, engine.Studied{Job: study.Job, Finding: study.Run()})
-	}
-}

@@ -61,8 +61,9 @@ type Summary struct {
 	Contention float64           `json:"contention"`
 	Settings   protocol.Settings `json:"settings"`
 
-	// Load is the fleet's mean power in equal steps from the start to the end, for plots.
-	Load []protocol.Watts `json:"-"`
+	// Load is the fleet's mean power in each whole LoadStep from the start, for plots.
+	Load     []protocol.Watts `json:"-"`
+	LoadStep time.Duration    `json:"-"`
 	// Waits are the jobs' waits at each percentile from 0 to 100.
 	Waits []time.Duration `json:"-"`
 }
@@ -149,7 +150,7 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings, Contention: w.contention,
+		Settings: w.state.Settings, Contention: w.contention, LoadStep: t.step,
 		Migrations: t.migrations, OutOfMemory: t.outOfMemory, Failed: t.failed,
 		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
