@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,12 @@ var newYear = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
 // flexibleDays is nearly two days of the synthetic workload, whose jobs declare their durations.
 func flexibleDays(t *testing.T, f replay.Flexibility, carbon []protocol.RatePoint) (*replay.Summary, string) {
 	t.Helper()
+	return flexibleUntil(t, 42*time.Hour, f, carbon)
+}
+
+func flexibleUntil(t *testing.T, until time.Duration, f replay.Flexibility, carbon []protocol.RatePoint,
+) (*replay.Summary, string) {
+	t.Helper()
 	hosts, err := fleet.Lab().Hosts(1)
 	if err != nil {
 		t.Fatal(err)
@@ -24,7 +31,7 @@ func flexibleDays(t *testing.T, f replay.Flexibility, carbon []protocol.RatePoin
 	var runs strings.Builder
 	f.Declared = true
 	summary, err := replay.Run(t.Context(), replay.Options{
-		Fleet: fleet.Lab(), Scale: 2, Trace: synthetic.Workload(1, hosts), Until: 42 * time.Hour, Flexibility: f,
+		Fleet: fleet.Lab(), Scale: 2, Trace: synthetic.Workload(1, hosts), Until: until, Flexibility: f,
 		Carbon: carbon, Start: newYear, Runs: &runs,
 	})
 	if err != nil {
@@ -63,28 +70,33 @@ func TestFlexibleJobsSaveAndStartWithinTheirWindow(t *testing.T) {
 	}
 }
 
+// The other grid is suddenly clean from 13:00, so an engine that knew would keep the morning's jobs from noon.
 func TestTheEngineSeesOnlyThePastOfASeries(t *testing.T) {
-	const change = 18 * time.Hour
+	const change = 12*time.Hour + 59*time.Minute
 	other := sunny()
 	for i := range other {
 		if other[i].Time.After(newYear.Add(change)) {
-			other[i].Value = 600 - other[i].Value
+			other[i].Value = 1
 		}
 	}
-	f := replay.Flexibility{Window: protocol.Duration(24 * time.Hour), Minimise: protocol.LeastCarbon}
-	_, runs := flexibleDays(t, f, sunny())
-	_, otherRuns := flexibleDays(t, f, other)
-	// Rows are written as stays end, so the first that differs must have ended after the series parted.
-	rows, otherRows := strings.Split(runs, "\n"), strings.Split(otherRuns, "\n")
-	for i, row := range rows {
-		if row != otherRows[i] {
-			if end, _ := time.ParseDuration(row[strings.LastIndexByte(row, ',')+1:] + "s"); end <= change {
-				t.Errorf("the future changed %q to %q", row, otherRows[i])
+	f := replay.Flexibility{Window: protocol.Duration(6 * time.Hour), Minimise: protocol.LeastCarbon}
+	_, runs := flexibleUntil(t, change+time.Hour, f, sunny())
+	_, otherRuns := flexibleUntil(t, change+time.Hour, f, other)
+	if runs == otherRuns {
+		t.Fatal("the series made no difference at all")
+	}
+	begun := func(runs string) (rows []string) {
+		for row := range strings.Lines(runs) {
+			if start, err := time.ParseDuration(strings.Split(row, ",")[3] + "s"); err == nil && start <= change {
+				rows = append(rows, row)
 			}
-			return
 		}
+		slices.Sort(rows)
+		return rows
 	}
-	t.Error("the series made no difference at all")
+	if rows, otherRows := begun(runs), begun(otherRuns); len(rows) < 100 || !slices.Equal(rows, otherRows) {
+		t.Errorf("the future changed the %d stays that began before it from\n%s\nto\n%s", len(rows), rows, otherRows)
+	}
 }
 
 func TestAConstantIntensityGivesTheEnergyTimesIt(t *testing.T) {
