@@ -47,11 +47,12 @@ func (s *Server) health(call, *struct{}) (*healthOutput, error) {
 }
 
 func (s *Server) status(c call, _ *struct{}) (*body[protocol.Status], error) {
-	status := protocol.Status{
-		Leader: s.core.Self().Name, Version: version.String(), Hosts: map[protocol.Power]int{},
-		Faulty: []protocol.HostName{},
+	status, err := s.hosts.take(c, s.core)
+	if err != nil {
+		return nil, err
 	}
-	err := s.core.Read(c, func(view core.View) {
+	status.Leader, status.Version = s.core.Self().Name, version.String()
+	err = s.core.Read(c, func(view core.View) {
 		st := view.State()
 		status.Members, status.Mode, status.Moves = st.Cluster.Endpoints(), st.Settings.Mode, moveTotals(&st.Moves)
 		status.Budgets = st.Settings.Budgets
@@ -64,30 +65,8 @@ func (s *Server) status(c call, _ *struct{}) (*body[protocol.Status], error) {
 			}
 		}
 		status.PendingJobs = len(st.Jobs) - status.RunningJobs
-		countHosts(&status, view)
 	})
 	return answer(status, err)
-}
-
-func countHosts(status *protocol.Status, view core.View) {
-	accounts := make([]state.HostEnergy, len(view.State().Hosts))
-	for i, host := range view.State().Hosts {
-		power := view.Engine().Outlook(host.Name).Power
-		status.Hosts[power]++
-		if host.Facts.Emulated {
-			status.Emulated++
-		}
-		if host.Fault != "" {
-			status.Faulty = append(status.Faulty, host.Name)
-		}
-		if drawn, _, _ := watts(host, power, view); drawn != nil {
-			status.Watts += *drawn
-		} else {
-			status.UnknownWatts++
-		}
-		accounts[i] = accountOf(host, view.Now())
-	}
-	status.Energy = energyUse(accounts...)
 }
 
 type eventsInput struct {

@@ -63,7 +63,9 @@ func BenchmarkDashboard(b *testing.B) {
 	l := newLargeLab(b, 10_000)
 	b.Run("LookAtTheFleet", func(b *testing.B) {
 		for b.Loop() {
-			survey(l.memory)
+			if _, _, err := survey(b.Context(), l.core); err != nil {
+				b.Fatal(err)
+			}
 		}
 	})
 	b.Run("AllTiles", func(b *testing.B) {

@@ -44,13 +44,8 @@ func (s *Server) peekHost(c call, name protocol.HostName, peek func(*state.Host)
 }
 
 func (s *Server) listHosts(c call, _ *struct{}) (*body[[]protocol.Host], error) {
-	var hosts []protocol.Host
-	err := s.core.Read(c, func(view core.View) {
-		hosts = make([]protocol.Host, len(view.State().Hosts))
-		for i, host := range view.State().Hosts {
-			hosts[i] = showHost(c, host, view)
-		}
-	})
+	hosts := []protocol.Host{}
+	err := eachHost(c, s.core, func(host *state.Host, view core.View) { hosts = append(hosts, showHost(c, host, view)) })
 	return answer(hosts, err)
 }
 

@@ -109,16 +109,14 @@ func accountOf(host *state.Host, now state.Moment) state.HostEnergy {
 	return account
 }
 
-// energyUse sums accounts.
-func energyUse(accounts ...state.HostEnergy) protocol.EnergyUse {
-	var sum state.HostEnergy
-	for _, account := range accounts {
-		sum = state.HostEnergy{
-			Tasks: sum.Tasks.Plus(account.Tasks), Idle: sum.Idle.Plus(account.Idle), Off: sum.Off.Plus(account.Off),
-			Switching: sum.Switching.Plus(account.Switching),
-			Saved:     sum.Saved + account.Saved, Advised: sum.Advised + account.Advised,
-		}
+func addAccounts(a, b state.HostEnergy) state.HostEnergy {
+	return state.HostEnergy{
+		Tasks: a.Tasks.Plus(b.Tasks), Idle: a.Idle.Plus(b.Idle), Off: a.Off.Plus(b.Off),
+		Switching: a.Switching.Plus(b.Switching), Saved: a.Saved + b.Saved, Advised: a.Advised + b.Advised,
 	}
+}
+
+func energyUse(sum state.HostEnergy) protocol.EnergyUse {
 	return protocol.EnergyUse{
 		Total: sum.Total().Total.Joules(), Estimated: sum.Total().Estimated.Joules(),
 		Tasks: sum.Tasks.Total.Joules(), Idle: sum.Idle.Total.Joules(), Off: sum.Off.Total.Joules(),

@@ -135,11 +135,11 @@ func (s *samples) jobs(view core.View) {
 func (s *samples) accounts(view core.View) {
 	st, savings := view.State(), savingsOf(view)
 	// Counters hold only what is settled, which a new leader cannot see differently.
-	settled := make([]state.HostEnergy, len(st.Hosts))
-	for i, host := range st.Hosts {
-		settled[i] = host.Energy
+	var settled state.HostEnergy
+	for _, host := range st.Hosts {
+		settled = addAccounts(settled, host.Energy)
 	}
-	use := energyUse(settled...)
+	use := energyUse(settled)
 	s.add(clusterEnergy, float64(use.Tasks), string(state.UseTasks))
 	s.add(clusterEnergy, float64(use.Idle), string(state.UseIdle))
 	s.add(clusterEnergy, float64(use.Off), string(state.UseOff))

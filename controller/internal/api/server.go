@@ -52,6 +52,7 @@ type Server struct {
 
 	rates rates
 	queue queueCensus
+	hosts hostCensus
 	// lastEnded spares decoding a large job from history once for each of its tasks.
 	lastEnded atomic.Pointer[state.Job]
 	dashboard dashboard

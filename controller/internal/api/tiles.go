@@ -89,11 +89,9 @@ func tileOf(host *state.Host, view core.View) hostTile {
 	return tile
 }
 
-func survey(view core.View) ([]hostTile, fleetSample) {
-	hosts := view.State().Hosts
-	tiles, sum := make([]hostTile, len(hosts)), fleetSample{Time: time.Now()}
+func survey(ctx context.Context, from core.Core) (tiles []hostTile, sum fleetSample, err error) {
 	var cores, reserved protocol.CPU
-	for i, host := range hosts {
+	err = eachHost(ctx, from, func(host *state.Host, view core.View) {
 		tile := tileOf(host, view)
 		cores, reserved = cores+tile.Cores, reserved+tile.Reserved
 		if tile.Power == protocol.PowerOn {
@@ -108,10 +106,10 @@ func survey(view core.View) ([]hostTile, fleetSample) {
 			}
 			tile.Watts = roughly(tile.Watts)
 		}
-		tiles[i] = tile
-	}
-	sum.Load = float64(reserved) / float64(max(cores, 1))
-	return tiles, sum
+		tiles = append(tiles, tile)
+	})
+	sum.Time, sum.Load = time.Now(), float64(reserved)/float64(max(cores, 1))
+	return tiles, sum, err
 }
 
 func roughly(w protocol.Watts) protocol.Watts {
@@ -126,10 +124,11 @@ func (b *board) refresh(ctx context.Context, from core.Core) error {
 	if time.Since(b.now.Time) < boardLife {
 		return nil
 	}
-	var tiles []hostTile
-	if err := from.Read(ctx, func(view core.View) { tiles, b.now = survey(view) }); err != nil {
+	tiles, now, err := survey(ctx, from)
+	if err != nil {
 		return err
 	}
+	b.now = now
 	b.looks++
 	if b.epoch == "" || !slices.EqualFunc(tiles, b.tiles, func(x, y hostTile) bool { return x.Name == y.Name }) {
 		b.epoch, b.tiles, b.changed = rand.Text(), tiles, make([]uint64, len(tiles))
