@@ -27,8 +27,7 @@ type bus struct {
 	conn      atomic.Pointer[nats.Conn]
 	// local is the host's own address on the last connection. It is set before any request can be answered.
 	local atomic.Pointer[netip.Addr]
-	// strain belongs to keepConnected.
-	strain uplink.Strain
+	pace  uplink.Pace
 }
 
 // askAfter is how long the bus may be unreachable before the agent asks the API whether it has moved.
@@ -38,10 +37,9 @@ const askAfter = 30 * time.Second
 func (b *bus) keepConnected(ctx context.Context) {
 	trouble := complaint{log: b.log, message: "cannot reach the bus; trying on"}
 	for reached := time.Now(); ctx.Err() == nil; {
-		closed := make(chan struct{})
-		conn, err := b.connect(ctx, closed)
+		conn, err := b.connect(ctx)
 		if trouble.update(err); err == nil {
-			b.serve(ctx, conn, closed)
+			b.serve(ctx, conn)
 			reached = time.Now()
 		} else if !uplink.Unreachable(err) {
 			if b.credentials.refused(); b.credentials.unwelcome.Load() {
@@ -50,28 +48,26 @@ func (b *bus) keepConnected(ctx context.Context) {
 		} else if time.Since(reached) > askAfter {
 			b.credentials.refused()
 		}
-		pause(ctx, b.strain.Rest())
+		pause(ctx, b.pace.Rest())
 	}
 }
 
-func (b *bus) serve(ctx context.Context, conn *nats.Conn, closed <-chan struct{}) {
+func (b *bus) serve(ctx context.Context, conn *uplink.Conn) {
 	defer conn.Close()
 	b.log.Info("connected", "controller", conn.ConnectedAddr())
 	local, _ := netip.ParseAddrPort(conn.LocalAddr())
 	b.credentials.unwelcome.Store(false)
 	b.local.Store(new(local.Addr().Unmap()))
-	b.conn.Store(conn)
+	b.conn.Store(conn.Conn)
 	b.connected(local.Addr().Unmap())
-	select {
-	case <-closed:
-		b.log.Warn("lost the bus", "error", conn.LastError())
-	case <-ctx.Done():
+	if err := conn.Hold(ctx); ctx.Err() == nil {
+		b.log.Warn("lost the bus", "error", err)
 	}
 	b.conn.Store(nil)
 }
 
-func (b *bus) connect(ctx context.Context, closed chan struct{}) (*nats.Conn, error) {
-	conn, err := b.credentials.current().Connect(ctx, b.log, &b.strain, closed)
+func (b *bus) connect(ctx context.Context) (*uplink.Conn, error) {
+	conn, err := b.credentials.current().Connect(ctx, b.log, &b.pace)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +78,7 @@ func (b *bus) connect(ctx context.Context, closed chan struct{}) (*nats.Conn, er
 	return conn, nil
 }
 
-func (b *bus) subscribe(conn *nats.Conn) error {
+func (b *bus) subscribe(conn *uplink.Conn) error {
 	for topic, handle := range b.handlers {
 		if _, err := conn.Subscribe(topic.To(b.host), func(m *nats.Msg) { handle(m.Data) }); err != nil {
 			return err

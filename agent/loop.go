@@ -138,6 +138,7 @@ func (a *agent) receive(ctx context.Context, desired *protocol.Desired) {
 // configure brings everything in line with the newest AgentConfig.
 func (a *agent) configure(ctx context.Context) {
 	config := &a.core.Memory().Config
+	a.bus.pace.SetPatience(config.Patience)
 	a.checkReadiness(ctx, config.Readiness, false)
 	a.serveLogin(ctx, config.Login)
 }

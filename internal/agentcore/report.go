@@ -10,7 +10,6 @@ import (
 const (
 	// CounterPeriod is how often a Report is sent for its energy counters alone.
 	CounterPeriod = 5 * time.Minute
-	firstResend   = 250 * time.Millisecond
 	slowestResend = 4 * time.Second
 	// mostUnseen bounds the sending times that are kept. Losing one can only shorten a lease.
 	mostUnseen = 64
@@ -33,6 +32,11 @@ type sending struct {
 
 // Connected tells the Core that the bus is there, for the first time or again.
 func (c *Core) Connected() { c.reporter.changed = true }
+
+// Patience returns how long a controller may take to answer.
+func (c *Core) Patience() time.Duration {
+	return max(c.memory.Config.Patience, protocol.LeastPatience).Std()
+}
 
 func (c *Core) seen(serial protocol.Serial) {
 	r := &c.reporter
@@ -60,7 +64,8 @@ func (c *Core) stepReport(now, shortestLease time.Duration) {
 		c.build(now)
 		// Whatever is reported is stored first, so that no restart takes back a counter, a result or a confirmation.
 		c.effects.Save, c.effects.Report = true, &r.report
-		r.pause, r.resendAt = firstResend, now+firstResend
+		r.pause = c.Patience() / 8
+		r.resendAt = now + r.pause
 	case r.again || !c.options.Reliable && len(r.sent) > 0 && now >= r.resendAt:
 		c.effects.Report = &r.report
 		r.pause = min(2*r.pause, slowestResend)

@@ -9,10 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	firstResend   = 500 * time.Millisecond
-	slowestResend = 8 * time.Second
-)
+const slowestResend = 8 * time.Second
 
 // agent is the engine's side of the conversation with one host.
 type agent struct {
@@ -30,9 +27,9 @@ type agent struct {
 	challenge  uint64
 	challenged protocol.Stamp
 
-	marked, unacknowledged bool
-	resendAt               state.Time
-	pause                  time.Duration
+	marked, inLine, unacknowledged bool
+	resendAt                       state.Time
+	pause                          time.Duration
 }
 
 // agents tracks whose desired state must be looked at, and who has not acknowledged theirs.
@@ -43,6 +40,7 @@ type agents struct {
 	resendAt       state.Time
 	revision       uint64
 	assignments    []protocol.Assignment
+	pace
 }
 
 func (all *agents) mark(a *agent) {
@@ -54,13 +52,15 @@ func (all *agents) mark(a *agent) {
 func (all *agents) remove(a *agent) {
 	is := func(other *agent) bool { return other == a }
 	all.marked, all.unacknowledged = slices.DeleteFunc(all.marked, is), slices.DeleteFunc(all.unacknowledged, is)
+	all.line = slices.DeleteFunc(all.line, is)
 	delete(all.byName, a.host.Name)
 }
 
-// sendDesired tells each marked agent what has changed for it, at most once a step, and returns the time of the next
-// resend. An agent whose report is still to be committed stays marked, for the message would acknowledge that report.
+// sendDesired tells each marked agent what has changed for it, at most once a step, and returns when it has more to
+// send. An agent whose report is still to be committed stays marked, for the message would acknowledge that report.
 func (e *Engine) sendDesired() state.Time {
 	all := &e.agents
+	nextTurn := all.advance(e.now)
 	all.marked = slices.DeleteFunc(all.marked, func(a *agent) bool {
 		if a.host.Awaited() {
 			return false
@@ -72,12 +72,12 @@ func (e *Engine) sendDesired() state.Time {
 		return true
 	})
 	if len(all.unacknowledged) == 0 {
-		return state.Never
+		return nextTurn
 	}
 	if e.now >= all.resendAt {
 		e.resend()
 	}
-	return all.resendAt
+	return min(all.resendAt, nextTurn)
 }
 
 // revise brings a.sent up to date, under a new stamp if it has changed.
@@ -108,7 +108,8 @@ func (e *Engine) revise(a *agent) (changed bool) {
 	if a.challenge != host.Challenge() {
 		a.challenge, a.challenged = host.Challenge(), next.Stamp
 	}
-	a.sent, a.pause, a.resendAt = next, firstResend, e.now.Add(firstResend)
+	a.sent, a.pause = next, firstResend(next.Config.Patience)
+	a.resendAt = e.now.Add(a.pause)
 	if !e.options.Reliable {
 		all.expect(a)
 	}
@@ -126,8 +127,9 @@ func (all *agents) expect(a *agent) {
 
 func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
 	config := protocol.AgentConfig{
-		Heartbeat: e.state.Settings.Heartbeat, Curve: host.Model().Watts, Readiness: host.Config.Readiness,
-		Cap: host.AgentCap(), Login: host.Config.Login, Controllers: e.state.Cluster.Endpoints(),
+		Heartbeat: e.state.Settings.Heartbeat, Patience: e.agents.patienceOf(host), Curve: host.Model().Watts,
+		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login,
+		Controllers: e.state.Cluster.Endpoints(),
 	}
 	if desktop := host.Config.Desktop; desktop != nil {
 		config.IdleAfter = max(desktop.IdleAfter, protocol.Duration(time.Second))
@@ -138,8 +140,9 @@ func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
 func sameOrders(a, b *protocol.Desired) bool {
 	x, y := &a.Config, &b.Config
 	return a.Boot == b.Boot && a.Sleep == b.Sleep && a.Halt == b.Halt && slices.Equal(a.Attempts, b.Attempts) &&
-		x.Heartbeat == y.Heartbeat && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap && x.Login == y.Login &&
-		x.Readiness.Script == y.Readiness.Script && slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) &&
+		x.Heartbeat == y.Heartbeat && x.Patience == y.Patience && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap &&
+		x.Login == y.Login && x.Readiness.Script == y.Readiness.Script &&
+		slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) &&
 		slices.Equal(x.Curve, y.Curve) && slices.Equal(x.Controllers, y.Controllers)
 }
 
@@ -168,5 +171,5 @@ func (e *Engine) resend() {
 		return false
 	})
 	// Scanning for each agent's own deadline would cost the square of their number.
-	all.resendAt = max(all.resendAt, e.now.Add(firstResend/4))
+	all.resendAt = max(all.resendAt, e.now.Add(firstResend(all.patience)/4))
 }

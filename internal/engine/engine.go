@@ -70,9 +70,8 @@ func New(s *state.State, options Options, now state.Time) *Engine {
 		e.scheduler.JobChanged(job)
 		e.orchestrator.JobChanged(job)
 	}
-	for _, host := range s.Hosts {
-		e.hostChanged(host)
-	}
+	e.agents.pace = pace{unpaced: options.Reliable, lastTurn: now.Add(-turnsAtOnce * turn)}
+	e.allChanged()
 	return e
 }
 
@@ -122,7 +121,7 @@ func (e *Engine) collect() {
 	e.out.Switches = append(e.out.Switches, orders.Switches...)
 	e.out.Studies = append(e.out.Studies, orders.Studies...)
 	for _, host := range orders.Retell {
-		e.agents.mark(e.agents.byName[host.Name])
+		e.agents.markInTurn(e.agents.byName[host.Name], e.now)
 	}
 }
 
@@ -190,17 +189,25 @@ func (e *Engine) committed(result *state.Result) {
 		e.orchestrator.JobChanged(job)
 	}
 	for _, host := range result.Hosts {
-		e.hostChanged(host)
-	}
-	if result.Global {
-		for _, host := range e.state.Hosts {
-			e.hostChanged(host)
+		if a := e.hostChanged(host); a != nil {
+			e.agents.mark(a)
 		}
+	}
+	if result.Global || e.agents.patience != e.agents.patienceIn(e.state) {
+		e.allChanged()
 	}
 	e.orchestrator.Committed(result.Global)
 }
 
-func (e *Engine) hostChanged(host *state.Host) {
+func (e *Engine) allChanged() {
+	e.agents.patience = e.agents.patienceIn(e.state)
+	for _, host := range e.state.Hosts {
+		e.agents.markInTurn(e.hostChanged(host), e.now)
+	}
+}
+
+// hostChanged returns the host's agent, or nil if the host has been removed.
+func (e *Engine) hostChanged(host *state.Host) *agent {
 	current, a := e.state.Host(host.Name), e.agents.byName[host.Name]
 	if a != nil && a.host.Host != current {
 		e.orchestrator.Remove(a.host)
@@ -208,14 +215,14 @@ func (e *Engine) hostChanged(host *state.Host) {
 		a = nil
 	}
 	if current == nil {
-		return
+		return nil
 	}
 	if a == nil {
 		a = &agent{host: e.orchestrator.Add(current)}
 		e.agents.byName[host.Name] = a
 	}
 	e.orchestrator.Changed(a.host)
-	e.agents.mark(a)
+	return a
 }
 
 func (e *Engine) request(request Request) {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// Real hosts each have a processor for their half of a handshake. These keep a process from starving on its own.
-	joiningAtOnce, connectingAtOnce = 32, 128
+	// Real hosts each have a processor for their half of a handshake. This keeps a process from starving on its own.
+	joiningAtOnce = 32
 	// joinTries rides out an election.
 	joinTries = 5
 )
@@ -61,8 +61,6 @@ func (t *Tally) Add(other Tally) {
 
 // fleet is the hosts of one process. They keep one tally, so that reading it costs the same at any size.
 type fleet struct {
-	connecting chan struct{}
-
 	mu    sync.Mutex
 	tally Tally
 }
@@ -84,7 +82,7 @@ func start(ctx context.Context, config Config) (*fleet, error) {
 			return nil, fmt.Errorf("%q is not on loopback; hollow hosts would swallow a real cluster's jobs", address)
 		}
 	}
-	f := &fleet{connecting: make(chan struct{}, connectingAtOnce), tally: Tally{Settled: map[protocol.Term]int{}}}
+	f := &fleet{tally: Tally{Settled: map[protocol.Term]int{}}}
 	joining, patience := errgroup.WithContext(ctx)
 	joining.SetLimit(joiningAtOnce)
 	for number := config.First; number < config.First+config.Count; number++ {

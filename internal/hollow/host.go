@@ -27,6 +27,7 @@ type host struct {
 	id     uplink.Identity
 	cores  protocol.CPU
 	booted time.Time
+	pace   uplink.Pace
 
 	mu    sync.Mutex
 	conn  *nats.Conn
@@ -81,20 +82,15 @@ func (h *host) join(ctx context.Context, addresses []string, token protocol.Join
 }
 
 func (h *host) keepConnected(ctx context.Context) {
-	for strain := new(uplink.Strain); ctx.Err() == nil; time.Sleep(strain.Rest()) {
-		closed := make(chan struct{})
-		h.fleet.connecting <- struct{}{}
-		conn, err := h.id.Connect(ctx, slog.Default(), strain, closed)
-		if <-h.fleet.connecting; err != nil {
+	for ; ctx.Err() == nil; time.Sleep(h.pace.Rest()) {
+		conn, err := h.id.Connect(ctx, slog.Default(), &h.pace)
+		if err != nil {
 			continue
 		}
-		if h.subscribe(conn) == nil {
+		if h.subscribe(conn.Conn) == nil {
 			h.fleet.count(func(t *Tally) { t.Connected, t.Connections = t.Connected+1, t.Connections+1 })
-			h.happen(func() { h.conn, h.beatAt = conn, 0; h.core.Connected() })
-			select {
-			case <-closed:
-			case <-ctx.Done():
-			}
+			h.happen(func() { h.conn, h.beatAt = conn.Conn, 0; h.core.Connected() })
+			_ = conn.Hold(ctx) // the tally shows that it ended
 			h.happen(func() { h.conn = nil })
 			h.fleet.count(func(t *Tally) { t.Connected-- })
 		}
@@ -128,6 +124,7 @@ func (h *host) happen(event func()) {
 
 func (h *host) receive(desired *protocol.Desired) {
 	h.core.Receive(desired)
+	h.pace.SetPatience(h.core.Memory().Config.Patience)
 	before := h.acknowledged
 	for len(h.unseen) > 0 && desired.Seen.Life == h.core.Memory().Life && h.unseen[0].count <= desired.Seen.Count {
 		h.acknowledged, h.unseen = h.unseen[0].started, h.unseen[1:]

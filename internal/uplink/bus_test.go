@@ -29,12 +29,12 @@ func TestOnlyASlowControllerRaisesTheStrain(t *testing.T) {
 		Certificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own})),
 		Controllers: []protocol.Endpoints{{Bus: mute.Addr().String()}},
 	}}
-	var strain Strain
-	if _, err := id.Connect(t.Context(), slog.Default(), &strain, nil); err == nil || strain != 1 {
-		t.Errorf("a controller that never answers gave %v and the strain %d", err, strain)
+	var pace Pace
+	if _, err := id.Connect(t.Context(), slog.Default(), &pace); err == nil || pace.strain != 1 {
+		t.Errorf("a controller that never answers gave %v and the strain %d", err, pace.strain)
 	}
 	mute.Close()
-	if _, err := id.Connect(t.Context(), slog.Default(), &strain, nil); !Unreachable(err) || strain != 0 {
-		t.Errorf("a closed port gave %v and the strain %d", err, strain)
+	if _, err := id.Connect(t.Context(), slog.Default(), &pace); !Unreachable(err) || pace.strain != 0 {
+		t.Errorf("a closed port gave %v and the strain %d", err, pace.strain)
 	}
 }

@@ -1,28 +1,40 @@
 package bus
 
 import (
+	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/time/rate"
 
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// replicationLag is how long an unknown host waits for its enrolment to reach this controller.
-const replicationLag = 500 * time.Millisecond
+const (
+	// replicationLag is how long an unknown host waits for its enrolment to reach this controller.
+	replicationLag = 500 * time.Millisecond
+	// A handshake, with the first messages after it, costs about 2 ms of CPU. A fleet that connects at once waits in line,
+	// or it would keep Raft from running.
+	handshakesPerCore rate.Limit = 100
+	handshakesAtOnce             = 64
+	longestLine                  = 5 * time.Second
+)
 
 // gate admits agents, each with one connection.
 type gate struct {
 	options Options
 	bus     *Bus
 	// password is that of the controller's own connection, which stays within the process.
-	password string
+	password   string
+	handshakes *rate.Limiter
 
 	mu     sync.Mutex
 	open   bool
@@ -34,8 +46,20 @@ type admitted struct {
 	connection uint64
 }
 
-// greet fails the handshake while the gate is shut, which an agent takes as a reason to try another controller.
-func (g *gate) greet(*tls.ClientHelloInfo) (*tls.Config, error) {
+func newGate(options Options, bus *Bus) *gate {
+	return &gate{
+		options: options, bus: bus, password: rand.Text(), agents: map[protocol.HostName]admitted{},
+		handshakes: rate.NewLimiter(handshakesPerCore*rate.Limit(runtime.GOMAXPROCS(0)), handshakesAtOnce),
+	}
+}
+
+// greet fails the handshake while the line is too long or the gate is shut. An agent then tries another controller.
+func (g *gate) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	ctx, cancel := context.WithTimeout(hello.Context(), longestLine)
+	defer cancel()
+	if g.handshakes.Wait(ctx) != nil {
+		return nil, errors.New("too many agents are connecting at once")
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.open {

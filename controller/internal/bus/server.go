@@ -3,7 +3,6 @@
 package bus
 
 import (
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -54,7 +53,7 @@ type Bus struct {
 // Start starts a server that admits no agent yet.
 func Start(o Options) (*Bus, error) {
 	b := &Bus{log: &thinLog{log: o.Log, fatal: make(chan string, 1)}}
-	b.gate = &gate{options: o, bus: b, password: rand.Text(), agents: map[protocol.HostName]admitted{}}
+	b.gate = newGate(o, b)
 	var err error
 	if b.server, err = server.NewServer(b.serverOptions(o)); err != nil {
 		return nil, fmt.Errorf("start the bus: %w", err)
