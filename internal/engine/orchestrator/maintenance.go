@@ -32,7 +32,7 @@ func (o *Orchestrator) clearForMaintenance(h *Host) bool {
 	if present, _ := o.maintenance(h); present == nil || !slices.ContainsFunc(h.Attempts(), inTheWay) {
 		return false
 	}
-	o.propose(h, &state.Evict{Host: h.Name, Cause: "its host's maintenance has begun"})
+	o.propose(h, &state.Evict{Host: h.Name, Cause: "its host's maintenance has begun", ForMaintenance: true})
 	return true
 }
 

@@ -25,10 +25,12 @@ type Lose struct {
 	Cause    string               `json:"cause"`
 }
 
-// Evict stops all attempts on a host and queues their tasks again.
+// Evict stops the attempts on a host and queues their tasks again.
 type Evict struct {
 	Host  protocol.HostName `json:"host"`
 	Cause string            `json:"cause"`
+	// ForMaintenance leaves maintenance jobs running.
+	ForMaintenance bool `json:"for_maintenance,omitempty"`
 }
 
 func init() {
@@ -95,6 +97,9 @@ func (c *Evict) apply(s *State) *protocol.Error {
 		return err
 	}
 	for _, attempt := range host.attempts {
+		if c.ForMaintenance && attempt.job.Spec.Maintenance {
+			continue
+		}
 		if attempt.Migration() != nil {
 			s.endMove(attempt.job, attempt.Task, c.Cause)
 		}
