@@ -67,7 +67,7 @@ func (l line) flexible(goal protocol.Goal) state.Submission {
 }
 
 func (w *world) quote(id protocol.QuoteID, job state.Submission) state.Quote {
-	quote, refusal := w.leader.engine.Quote(&job, w.leader.offset.Add(w.now))
+	quote, refusal := w.leader.engine.Quote(&job, state.At(w.leader.offset.Add(w.now), w.wall()))
 	if refusal != nil {
 		w.say("refused: %v", refusal)
 		return state.Quote{}

@@ -6,8 +6,8 @@ import (
 )
 
 // Quote returns the contracts that a flexible job could have, without an ID. It decides nothing.
-func (e *Engine) Quote(job *state.Submission, now state.Time) (state.Quote, *protocol.Error) {
-	return e.scheduler.Quote(job, max(now, e.now))
+func (e *Engine) Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error) {
+	return e.scheduler.Quote(job, now.Add(max(e.now.Sub(now.Time), 0)))
 }
 
 func (e *Engine) prepareAccept(command *state.Accept) *protocol.Error {

@@ -59,7 +59,7 @@ func (s *Server) quote(c call, in *body[protocol.JobSpec]) (*body[protocol.Quote
 func (s *Server) offer(c call, job *state.Submission) (shown protocol.Quote, err error) {
 	var quote state.Quote
 	var refused *protocol.Error
-	err = s.core.Read(c, func(view core.View) { quote, refused = view.Engine().Quote(job, view.Now().Time) })
+	err = s.core.Read(c, func(view core.View) { quote, refused = view.Engine().Quote(job, view.Now()) })
 	if err != nil {
 		return shown, err
 	} else if refused != nil {

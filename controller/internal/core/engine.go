@@ -13,7 +13,7 @@ type Engine interface {
 	// Waiting says why a job's tasks wait.
 	Waiting(job *state.Job) string
 	// Quote returns the contracts that a flexible job could have.
-	Quote(job *state.Submission, now state.Time) (state.Quote, *protocol.Error)
+	Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error)
 	// Outlook describes a host as of the last step.
 	Outlook(name protocol.HostName) engine.Outlook
 	// ServiceLoad describes a service's load, with the history of the time since before now.

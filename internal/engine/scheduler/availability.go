@@ -147,8 +147,8 @@ func (s *Scheduler) closures(into []contracts.Span, n *Node, early time.Duration
 	for i := range s.state.Windows {
 		if w := &s.state.Windows[i]; len(w.Hosts) == 0 || slices.Contains(w.Hosts, n.Host.Name) {
 			into = append(into, contracts.Span{
-				Start: s.state.TimeOf(w.From.UnixMilli()).Add(-min(early, longestReach)),
-				End:   s.state.TimeOf(w.Until.UnixMilli()), Held: n.Host.Facts.Capacity,
+				Start: s.timeOf(w.From).Add(-min(early, longestReach)),
+				End:   s.timeOf(w.Until), Held: n.Host.Facts.Capacity,
 			})
 		}
 	}

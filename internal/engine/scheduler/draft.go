@@ -26,7 +26,13 @@ type draft struct {
 	opened, startBy, endBy state.Time
 }
 
-func (s *Scheduler) clock() state.Moment { return s.state.Clock.Add(s.now.Sub(s.state.Clock.Time)) }
+func (s *Scheduler) clock() state.Moment {
+	return state.At(s.now, s.state.Clock.WallAt(s.now).Add(s.skew))
+}
+
+func (s *Scheduler) timeOf(wall time.Time) state.Time {
+	return s.state.TimeOf(wall.Add(-s.skew).UnixMilli())
+}
 
 // draft begins the search for a job whose window opened at a time.
 func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
@@ -36,7 +42,7 @@ func (s *Scheduler) draft(e *entry, opened state.Time) *draft {
 		opened: opened, startBy: opened.Add(cmp.Or(wish.Window, protocol.MaxWindow).Std()), takes: e.bookedSpan(),
 	}
 	if e.crowds = s.crowds(e); !wish.Deadline.IsZero() {
-		d.endBy = s.state.TimeOf(wish.Deadline.UnixMilli())
+		d.endBy = s.timeOf(wish.Deadline)
 	}
 	for _, d.platform = range spec.Platforms {
 		if slices.ContainsFunc(s.nodes, func(n *Node) bool { return d.suits(n) }) {

@@ -63,12 +63,14 @@ func (s *Scheduler) soonest(d *draft) contracts.Choice {
 
 // Quote returns the contracts that a job could have, with notes for its owner. It books nothing. The job must be
 // flexible and name its goal.
-func (s *Scheduler) Quote(job *state.Submission, now state.Time) (state.Quote, *protocol.Error) {
+func (s *Scheduler) Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error) {
 	quote, board := state.Quote{Submission: *job}, &s.desk.board
 	if err := s.state.Admits(job.Owner, &job.Spec); err != nil {
 		return quote, err
 	}
-	d := s.draft(s.applicant(job, now), now)
+	s.skew = now.Wall().Sub(s.state.Clock.WallAt(now.Time))
+	defer func() { s.skew = 0 }()
+	d := s.draft(s.applicant(job, now.Time), now.Time)
 	source := s.addSizes(d)
 	s.setBoard(d, nil)
 	first := s.soonest(d)

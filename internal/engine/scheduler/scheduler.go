@@ -70,6 +70,8 @@ type Scheduler struct {
 	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
 	// same within a round, and rules out most of a long queue at a glance.
 	capacity, unheld, open protocol.CPU
+	// skew is how far the wall clock has been set since the last batch. It is known only during a quote.
+	skew time.Duration
 	// scarcity is from 0 on an empty cluster to 1 on a full one.
 	scarcity float64
 	// caution is how long the job at the head of the queue has waited.
