@@ -10,6 +10,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -27,23 +28,16 @@ type Emulated struct {
 	Memory protocol.Bytes  `yaml:"memory"`
 	MAC    string          `yaml:"mac,omitempty"`
 	Subnet netip.Prefix    `yaml:"subnet"`
-	// FaultsFile, if it exists, holds Faults as JSON.
+	// FaultsFile, if it exists, holds as JSON the faults that the emulator injects.
 	FaultsFile string `yaml:"faults_file,omitempty"`
 	// LoadFile is replaced at each heartbeat by the host's load, a decimal number from 0 to 1.
 	LoadFile string `yaml:"load_file,omitempty"`
 }
 
-// Faults is what an emulated host is made to suffer.
-type Faults struct {
-	protocol.Conditions
-	// StartFailure, if set, is the message with which every start fails as the host's fault.
-	StartFailure string `json:"start_failure,omitempty"`
-}
-
-// What Run returns when an emulated host has been told to end itself.
+// The errors that end Run when an emulated host has been told to end itself.
 var (
-	ErrShutdown = errors.New("the emulated host shuts down")
-	ErrSuspend  = errors.New("the emulated host suspends")
+	errShutdown = errors.New("the emulated host shuts down")
+	errSuspend  = errors.New("the emulated host suspends")
 )
 
 func (e *Emulated) host(disk string) *host.Emulated {
@@ -57,7 +51,7 @@ func (e *Emulated) host(disk string) *host.Emulated {
 }
 
 func (e *Emulated) faults() (conditions protocol.Conditions, startFailure string) {
-	var faults Faults
+	var faults agentcore.Faults
 	if text, err := os.ReadFile(e.FaultsFile); err == nil {
 		if err := json.Unmarshal(text, &faults); err != nil {
 			faults.Unready = []string{fmt.Sprintf("%s cannot be read: %v", e.FaultsFile, err)}

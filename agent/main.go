@@ -18,14 +18,9 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
 	"github.com/heporcloud/hepor/agent/internal/shim"
+	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
-)
-
-// The exit codes by which an emulated host's agent tells its supervisor that the host has ended itself.
-const (
-	ExitShutdown = 64
-	ExitSuspend  = 65
 )
 
 const (
@@ -81,10 +76,10 @@ func Main(args []string, reexec ...string) int {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Print(usage)
 		return 0
-	case errors.Is(err, ErrShutdown):
-		return ExitShutdown
-	case errors.Is(err, ErrSuspend):
-		return ExitSuspend
+	case errors.Is(err, errShutdown):
+		return agentcore.ExitShutdown
+	case errors.Is(err, errSuspend):
+		return agentcore.ExitSuspend
 	case misused:
 		fmt.Fprintf(os.Stderr, "hepor-agent: %v; see \"hepor-agent --help\"\n", err)
 		return 2

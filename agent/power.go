@@ -22,11 +22,11 @@ func (a *agent) halt(ctx context.Context, how protocol.Halt) {
 		a.config.Log.Error("could not halt the host", "how", how, "error", err)
 		a.watch.failedSleep, a.watch.haltFailure = intent, fmt.Sprintf("a failed %s (%.120q)", how, err)
 	}
-	command, emulated := a.config.ShutdownCommand, ErrShutdown
+	command, emulated := a.config.ShutdownCommand, errShutdown
 	switch how {
 	case protocol.HaltShutdown:
 	case protocol.HaltSuspend:
-		command, emulated = a.config.SuspendCommand, ErrSuspend
+		command, emulated = a.config.SuspendCommand, errSuspend
 	default:
 		failed(errors.New("this agent does not know how"))
 		return

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/agent"
+	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -33,13 +33,15 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 	m.confirmed(7)
 	m.with(func() { m.deaf = false })
 
-	m.inject(agent.Faults{Conditions: protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux", Owner: "ada"}}}})
+	m.inject(agentcore.Faults{
+		Conditions: protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux", Owner: "ada"}}},
+	})
 	m.confirmed(0)
 	m.change(func(d *protocol.Desired) { d.Halt = protocol.HaltShutdown })
 	m.obeyed()
 	m.beats(3)
-	m.inject(agent.Faults{})
-	if code := m.end(0); code != agent.ExitShutdown {
+	m.inject(agentcore.Faults{})
+	if code := m.end(0); code != agentcore.ExitShutdown {
 		t.Errorf("the agent exited with %d", code)
 	}
 	m.confirmed(7)
@@ -48,12 +50,12 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 func TestTheAgentLooksAfreshBeforeItConfirms(t *testing.T) {
 	t.Parallel()
 	m := running(t, func(m *machine) { m.desired.Config.Heartbeat = protocol.Duration(time.Hour) })
-	m.inject(agent.Faults{Conditions: protocol.Conditions{Foreign: protocol.Resources{CPU: protocol.Core}}})
+	m.inject(agentcore.Faults{Conditions: protocol.Conditions{Foreign: protocol.Resources{CPU: protocol.Core}}})
 	m.change(func(d *protocol.Desired) { d.Sleep, d.Halt = 7, protocol.HaltSuspend })
 	m.until("the load is named", func() bool { return len(m.report.Conditions.Blockers) == 1 })
 	m.confirmed(0)
-	m.inject(agent.Faults{})
-	if code := m.end(0); code != agent.ExitSuspend {
+	m.inject(agentcore.Faults{})
+	if code := m.end(0); code != agentcore.ExitSuspend {
 		t.Errorf("the agent exited with %d", code)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/agent"
+	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -209,9 +209,9 @@ func TestTheResultWaitsForItsOutput(t *testing.T) {
 func TestS6_AFailedStartIsTheHostsFault(t *testing.T) {
 	t.Parallel()
 	m := running(t)
-	m.inject(agent.Faults{StartFailure: "the disk is full"})
+	m.inject(agentcore.Faults{StartFailure: "the disk is full"})
 	wantEnd(t, m.finished(m.place(shell("true"))), protocol.HostFault, 126, "the disk is full")
-	m.inject(agent.Faults{})
+	m.inject(agentcore.Faults{})
 	m.check(os.Remove(m.config.ScratchDir))
 	wantEnd(t, m.finished(m.place(shell("true"))), protocol.HostFault, 126, "make the task's folder")
 }
