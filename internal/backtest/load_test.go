@@ -132,3 +132,13 @@ func TestReadLoadNamesTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestDayNumbersAreNotTakenForSeconds(t *testing.T) {
+	const text = "time,y\n45000,1\n45000.5,2\n45001,3\n45001.5,4\n45002,5\n"
+	for _, options := range []LoadOptions{{OwnStep: true}, {Step: time.Hour}} {
+		_, err := ReadLoad(strings.NewReader(text), options)
+		if err == nil || !strings.Contains(err.Error(), "day numbers") || strings.Contains(err.Error(), "--step") {
+			t.Errorf("with %+v: %v", options, err)
+		}
+	}
+}

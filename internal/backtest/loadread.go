@@ -219,13 +219,16 @@ func (f *loadFile) average() (*Series, error) {
 	slices.SortFunc(f.readings, func(a, b reading) int {
 		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.value, b.value))
 	})
+	if f.inDayNumbers() {
+		return nil, fmt.Errorf("its times, such as %g, look like a spreadsheet's day numbers; save them as dates, or give "+
+			"the spacing of the rows with --input-step", f.readings[0].since.Seconds())
+	}
 	if f.OwnStep {
 		f.Step = f.spacing()
 	}
 	first, last := f.readings[0].since.Truncate(f.Step), f.readings[len(f.readings)-1].since
 	if span := last - f.readings[0].since; span < f.Step {
-		return nil, fmt.Errorf("its times span %s, which is under one step; give a shorter --step, or if they are a "+
-			"spreadsheet's day numbers, save them as dates", span)
+		return nil, fmt.Errorf("its times span %s, which is under one step; give a shorter --step", span)
 	}
 	steps := (last-first)/f.Step + 1
 	if steps > maxSteps {
@@ -245,6 +248,16 @@ func (f *loadFile) average() (*Series, error) {
 		}
 	}
 	return series, nil
+}
+
+// inDayNumbers reports whether the sorted times, read as seconds, are what a spreadsheet makes of dates from 1982 on:
+// too few for a step, or closer together than a second.
+func (f *loadFile) inDayNumbers() bool {
+	first, last := f.readings[0].since, f.readings[len(f.readings)-1].since
+	if f.InputStep != 0 || first < 30_000*time.Second || last > 100_000*time.Second {
+		return false
+	}
+	return last-first < max(f.Step, time.Duration(len(f.readings)-1)*time.Second)
 }
 
 // spacing returns the median time between the sorted readings, in whole seconds.
