@@ -85,7 +85,7 @@ linters:
         protocol:
           files: ["**/protocol/**", "!$test"]
           list-mode: lax
-          allow: [github.com/heporcloud/hepor/internal/yamlfile$]
+          allow: [github.com/heporcloud/hepor/internal/yamlfile$, github.com/heporcloud/hepor/internal/lazy$]
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "everything imports protocol, so it imports only pure decoding"}
         predictors:

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // ClusterVariable is the environment variable that picks one of the client file's clusters by its name.
@@ -19,7 +20,7 @@ const unnamed = "default"
 
 const mostClusters = 32
 
-var clusterName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,62}$`)
+var clusterName = lazy.Regexp(`^[\pL\pN][\pL\pN._-]{0,62}$`)
 
 // Find returns the cluster that $HEPOR_CLUSTER names, or else the first, from the client file at DefaultPath. If there
 // is none and $HEPOR_CONFIG is unset, it reads the one in DevDir.
@@ -92,7 +93,7 @@ func (c Config) validate() error {
 	for i, cluster := range clusters {
 		var err error
 		switch {
-		case !clusterName.MatchString(cluster.Name):
+		case !clusterName().MatchString(cluster.Name):
 			return fmt.Errorf("name: each cluster needs one of letters, digits, ., - and _, and %.70q is none", cluster.Name)
 		case slices.Contains(names[:i], cluster.Name):
 			return fmt.Errorf("clusters: two are named %s", cluster.Name)

@@ -1,9 +1,10 @@
 package protocol
 
 import (
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // Role is what a user may do. Each role may do all that the one before it may.
@@ -46,16 +47,16 @@ type User struct {
 }
 
 // unixName admits directory accounts such as first.last@example.org, and nothing that reads as an option or a number.
-var unixName = regexp.MustCompile(`^[0-9]*[\pL_][\pL0-9_.@$-]*$`)
+var unixName = lazy.Regexp(`^[0-9]*[\pL_][\pL0-9_.@$-]*$`)
 
 // Validate reports why u cannot be a user.
 func (u User) Validate() error {
 	const rule = "use up to 64 bytes of letters, digits and _.@-, with a letter first"
 	const longest = 64 // not in unixName, where a count would cost every program milliseconds at its start
 	switch {
-	case len(u.Name) > longest || !unixName.MatchString(string(u.Name)):
+	case len(u.Name) > longest || !unixName().MatchString(string(u.Name)):
 		return Invalid.Errorf("%.64q cannot name a user: %s", u.Name, rule)
-	case u.Account != "" && (len(u.Account) > longest || !unixName.MatchString(u.Account)):
+	case u.Account != "" && (len(u.Account) > longest || !unixName().MatchString(u.Account)):
 		return Invalid.Errorf("%.64q cannot name a Unix account: %s", u.Account, rule)
 	case u.Account == "root" && !u.Root:
 		return Invalid.Errorf("%s's tasks may run as root only if that is granted, with --root", u.Name)

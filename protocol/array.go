@@ -1,10 +1,11 @@
 package protocol
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 const maxArrayIndex = 1_000_000_000
@@ -69,7 +70,7 @@ func (a Array) String() string {
 // MarshalText writes what String does.
 func (a Array) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
-var indexRange = regexp.MustCompile(`^(\d{1,10})(?:-(\d{1,10})(?::(\d{1,10}))?)?$`)
+var indexRange = lazy.Regexp(`^(\d{1,10})(?:-(\d{1,10})(?::(\d{1,10}))?)?$`)
 
 // UnmarshalText reads ranges and a limit. An index that is given twice counts once.
 func (a *Array) UnmarshalText(text []byte) error {
@@ -87,7 +88,7 @@ func (a *Array) UnmarshalText(text []byte) error {
 		}
 	}
 	for part := range strings.SplitSeq(strings.Trim(ranges, "[]"), ",") {
-		match := indexRange.FindStringSubmatch(part)
+		match := indexRange().FindStringSubmatch(part)
 		if match == nil {
 			return bad
 		}

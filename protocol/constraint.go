@@ -1,9 +1,10 @@
 package protocol
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 const (
@@ -11,9 +12,9 @@ const (
 	maxLabels          = 100
 )
 
-var label = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.=:+-]{0,62}$`)
+var label = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.=:+-]{0,62}$`)
 
-func notALabel(text string) bool { return !label.MatchString(text) }
+func notALabel(text string) bool { return !label().MatchString(text) }
 
 // Constraint picks hosts by their labels, in any letter case: & or a comma for and, | for or, ! for not, and
 // parentheses. As in Slurm, & and | bind alike, from left to right. The empty Constraint admits all hosts.

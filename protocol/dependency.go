@@ -2,10 +2,11 @@ package protocol
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 const maxDependencies = 1000
@@ -75,7 +76,7 @@ func (d Dependencies) String() string {
 // MarshalText writes what String does.
 func (d Dependencies) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-var dependencyTarget = regexp.MustCompile(`^(\d{1,18})(?:_(\d{1,9}|\*))?(?:\+(\d{1,6}))?$`)
+var dependencyTarget = lazy.Regexp(`^(\d{1,18})(?:_(\d{1,9}|\*))?(?:\+(\d{1,6}))?$`)
 
 // UnmarshalText reads a list, in any letter case.
 func (d *Dependencies) UnmarshalText(text []byte) error {
@@ -107,7 +108,7 @@ func (d *Dependencies) add(part string) bool {
 		kind, targets = AfterOK, part
 	}
 	for target := range strings.SplitSeq(targets, ":") {
-		match := dependencyTarget.FindStringSubmatch(target)
+		match := dependencyTarget().FindStringSubmatch(target)
 		if match == nil || match[3] != "" && kind != AfterStart {
 			return false
 		}

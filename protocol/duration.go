@@ -3,10 +3,11 @@ package protocol
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // Duration is a time.Duration that is a number of seconds in JSON, and text with a unit in YAML and flags.
@@ -77,8 +78,8 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 }
 
 var (
-	clockTime    = regexp.MustCompile(`^(?:(\d+)-)?(\d+):(\d\d):(\d\d)$`)
-	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-zµ]+) *`)
+	clockTime    = lazy.Regexp(`^(?:(\d+)-)?(\d+):(\d\d):(\d\d)$`)
+	durationPart = lazy.Regexp(`^(\d+(?:\.\d+)?) *([a-zµ]+) *`)
 	timeUnits    = map[string]time.Duration{
 		"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "ms": time.Millisecond,
 		"s": time.Second, "sec": time.Second, "second": time.Second,
@@ -96,7 +97,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	if part := clockTime.FindStringSubmatch(rest); part != nil {
+	if part := clockTime().FindStringSubmatch(rest); part != nil {
 		rest = fmt.Sprintf("0%sd%sh%sm%ss", part[1], part[2], part[3], part[4])
 	}
 	if rest == "0" {
@@ -104,7 +105,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	var total float64
 	for first := true; first || rest != ""; first = false {
-		part := durationPart.FindStringSubmatch(rest)
+		part := durationPart().FindStringSubmatch(rest)
 		if part == nil {
 			return fmt.Errorf("%q is not a duration with a unit; write one such as 90s, 1h30m, 2d or 01:30:00", text)
 		}

@@ -2,9 +2,10 @@ package protocol
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // HostFacts is what an agent finds out about its host.
@@ -61,7 +62,7 @@ type PowerControl struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-var macAddress = regexp.MustCompile(`^[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5}$`)
+var macAddress = lazy.Regexp(`^[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5}$`)
 
 // Validate reports why c cannot work.
 func (c PowerControl) Validate() error {
@@ -80,7 +81,7 @@ func (c PowerControl) Validate() error {
 	if c.Suspend && c.Driver != WakeOnLAN {
 		return Invalid.Errorf("only a host woken by Wake-on-LAN can be suspended")
 	}
-	if c.MAC != "" && !macAddress.MatchString(c.MAC) {
+	if c.MAC != "" && !macAddress().MatchString(c.MAC) {
 		return Invalid.Errorf("%q is not a MAC address", c.MAC)
 	}
 	return nil

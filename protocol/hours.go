@@ -2,10 +2,11 @@ package protocol
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // Window is a weekly stretch of local time, written as "mon-fri 08:00-18:00", "sat,sun" or "22:00-06:00". One that
@@ -22,7 +23,7 @@ const day = 24 * time.Hour
 
 var (
 	dayNames  = []string{"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"}
-	timeRange = regexp.MustCompile(`(\d\d?)(?:[:.]([0-5]\d))? *- *(\d\d?)(?:[:.]([0-5]\d))?$`)
+	timeRange = lazy.Regexp(`(\d\d?)(?:[:.]([0-5]\d))? *- *(\d\d?)(?:[:.]([0-5]\d))?$`)
 )
 
 // Contains reports whether the local time t lies in one of the windows.
@@ -60,7 +61,7 @@ func (w *Window) UnmarshalText(text []byte) error {
 	refusal := Invalid.Errorf(`%q is not a weekly window; write one such as "mon-fri 08:00-18:00"`, text)
 	days := strings.ToLower(strings.TrimSpace(strings.ReplaceAll(string(text), "–", "-")))
 	read := Window{to: day}
-	if part := timeRange.FindStringSubmatch(days); part != nil {
+	if part := timeRange().FindStringSubmatch(days); part != nil {
 		days = strings.TrimSpace(strings.TrimSuffix(days, part[0]))
 		if days == "" {
 			days = "mon-sun"

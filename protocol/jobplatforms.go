@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // DefaultVMMemory is JobSpec.Memory where a job that may run in a VM does not set it.
@@ -36,7 +37,7 @@ func signalName(typed string) string { return strings.TrimPrefix(strings.ToUpper
 const imagePart = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
 
 // imageName matches [registry[:port]/]name[:tag][@digest].
-var imageName = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?/)?` + imagePart + `(/` + imagePart + `)*` +
+var imageName = lazy.Regexp(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?/)?` + imagePart + `(/` + imagePart + `)*` +
 	`(:\w[\w.-]*)?(@[a-z0-9]+:[0-9a-f]+)?$`)
 
 // defaultPlatform is the most isolated one for which the job names something.
@@ -140,7 +141,7 @@ func (s *JobSpec) validateUse() error {
 }
 
 func (v Variant) validate(prefix string) error {
-	if v.Image != "" && (len(v.Image) > longestImage || !imageName.MatchString(v.Image)) {
+	if v.Image != "" && (len(v.Image) > longestImage || !imageName().MatchString(v.Image)) {
 		return Invalid.Errorf("%simage: %.80q is not a name such as debian:12 or registry.example.org/team/tool:1.0",
 			prefix, v.Image)
 	}

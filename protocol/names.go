@@ -1,9 +1,10 @@
 package protocol
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // JobID identifies a job. It is a decimal number, written as a string in JSON.
@@ -45,11 +46,11 @@ type UserName string
 // HostName is a host's name. It is one token of a NATS subject and a safe file name.
 type HostName string
 
-var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+var hostName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
 // Validate reports why n cannot name a host.
 func (n HostName) Validate() error {
-	if hostName.MatchString(string(n)) {
+	if hostName().MatchString(string(n)) {
 		return nil
 	}
 	return Invalid.Errorf("%q cannot name a host: use up to 63 lower-case letters, digits, - and _, without a domain", n)

@@ -70,7 +70,7 @@ func (s *JobSpec) validateQueueing() error {
 		return Invalid.Errorf("gpus and fpgas: each must be between 0 and %d", MaxDevices)
 	case s.GPUs+s.FPGAs > 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive):
 		return Invalid.Errorf("gpus and fpgas: only a process or a container can be given devices")
-	case s.GPUType != "" && !label.MatchString(s.GPUType):
+	case s.GPUType != "" && !label().MatchString(s.GPUType):
 		return Invalid.Errorf("gpu_type: %.40q is not a word of a GPU's name, such as a100", s.GPUType)
 	case len(s.Partition) > maxPartitions || slices.ContainsFunc(s.Partition, notALabel):
 		return Invalid.Errorf("partition: list up to %d names of letters, digits, - and _", maxPartitions)

@@ -3,12 +3,13 @@ package protocol
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // CPU is processor capacity in thousandths of a core. In JSON, YAML and flags it is a number of cores, such as 0.5.
@@ -114,12 +115,12 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	return nil
 }
 
-var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}(\D|$)`)
+var groupedDigits = lazy.Regexp(`^[1-9]\d{0,2},\d{3}(\D|$)`)
 
 // decimal returns a typed quantity with a decimal comma turned into a point.
 func decimal(text string) (string, error) {
 	text = strings.TrimSpace(text)
-	if groupedDigits.MatchString(text) {
+	if groupedDigits().MatchString(text) {
 		return "", fmt.Errorf("the comma in %q could mark thousands or decimals; leave it out or write a point", text)
 	}
 	return strings.ReplaceAll(text, ",", "."), nil

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/slurm"
 	"github.com/heporcloud/hepor/internal/step"
 	"github.com/heporcloud/hepor/internal/yamlfile"
@@ -232,11 +232,11 @@ func readJobText(cmd *cobra.Command, path, advice string) ([]byte, error) {
 }
 
 // yamlStart matches a text whose first line that is not a comment opens a YAML mapping.
-var yamlStart = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|\{\s*"?\w+"?\s*:|[\w-]+ *:\s)`)
+var yamlStart = lazy.Regexp(`\A(\s*#.*\n)*\s*(---|\{\s*"?\w+"?\s*:|[\w-]+ *:\s)`)
 
 func isYAML(path string, text []byte) bool {
 	if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
 		return true
 	}
-	return !bytes.HasPrefix(text, []byte("#!")) && yamlStart.Match(text)
+	return !bytes.HasPrefix(text, []byte("#!")) && yamlStart().Match(text)
 }

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/slurm"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -42,7 +42,7 @@ func squeue(cmd *cobra.Command, args []string) error {
 		format = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
 	}
 	format = cmp.Or(given["format"], format)
-	for _, field := range formatField.FindAllStringSubmatch(format, -1) {
+	for _, field := range formatField().FindAllStringSubmatch(format, -1) {
 		if queueTitles[field[3]] == "" {
 			return fmt.Errorf(`--format: there is no field %s; "squeue --help" lists them`, field[0])
 		}
@@ -90,11 +90,11 @@ func oneForEachTask(entries []queueEntry) []queueEntry {
 }
 
 // formatField matches such as %.18i: a dot aligns to the right, and the width also cuts.
-var formatField = regexp.MustCompile(`%(\.?)(\d{0,3})([A-Za-z])`)
+var formatField = lazy.Regexp(`%(\.?)(\d{0,3})([A-Za-z])`)
 
 func formatted(format string, value func(letter string) string) string {
-	return formatField.ReplaceAllStringFunc(format, func(field string) string {
-		parts := formatField.FindStringSubmatch(field)
+	return formatField().ReplaceAllStringFunc(format, func(field string) string {
+		parts := formatField().FindStringSubmatch(field)
 		text := harmless(value(parts[3]))
 		switch width, _ := strconv.Atoi(parts[2]); {
 		case width == 0:

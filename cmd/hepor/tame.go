@@ -3,17 +3,18 @@ package main
 import (
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 var (
 	// styling sets colours or clears the rest of the line, and begun is what may yet become that.
-	styling = regexp.MustCompile(`\x1b\[([0-9;:]{0,64})([mK])`)
-	begun   = regexp.MustCompile(`\x1b(\[[0-9;:]{0,64})?$`)
+	styling = lazy.Regexp(`\x1b\[([0-9;:]{0,64})([mK])`)
+	begun   = lazy.Regexp(`\x1b(\[[0-9;:]{0,64})?$`)
 )
 
 // tamed returns a writer for tasks' output. A file or a pipe gets every byte, and a terminal only text and its colours.
@@ -46,13 +47,13 @@ func (t *tamer) Write(data []byte) (int, error) {
 			break
 		}
 	}
-	if at := strings.LastIndexByte(text, '\x1b'); at >= 0 && begun.MatchString(text[at:]) {
+	if at := strings.LastIndexByte(text, '\x1b'); at >= 0 && begun().MatchString(text[at:]) {
 		whole = at
 	}
 	text, t.held = text[:whole], text[whole:]
 	var shown strings.Builder
 	done := 0
-	for _, at := range styling.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range styling().FindAllStringSubmatchIndex(text, -1) {
 		shown.WriteString(t.pen.draw(spelledOut(text[done:at[0]], "\t\n\r")))
 		if done = at[1]; text[at[4]] == 'm' && !t.colourless {
 			t.pen.change(text[at[2]:at[3]])

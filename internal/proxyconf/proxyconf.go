@@ -5,10 +5,10 @@ package proxyconf
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -53,7 +53,7 @@ type Options struct {
 	Listen Listen
 }
 
-var odd = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+var odd = lazy.Regexp(`[^A-Za-z0-9_.-]+`)
 
 // Render returns the configuration. Both proxies give a request that one replica refuses to another.
 func Render(found protocol.Discovery, options Options) []byte {
@@ -61,7 +61,7 @@ func Render(found protocol.Discovery, options Options) []byte {
 	if name == "" {
 		name = "hepor-" + found.Name
 	}
-	name = odd.ReplaceAllString(name, "-")
+	name = odd().ReplaceAllString(name, "-")
 	text := fmt.Appendf(nil, "# The healthy replicas of service %d, written by \"hepor service proxy\".\n", found.ID)
 	if options.Format == HAProxy {
 		return haproxy(text, name, found.Backends, options.Listen)

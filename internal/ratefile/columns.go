@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -17,8 +17,8 @@ const maxBytes = 64 << 20
 
 var (
 	// unit is what follows a name, as in "Price (EUR/MWh)".
-	unit  = regexp.MustCompile(`\s*[(\[].*`)
-	cells = regexp.MustCompile(`[^,;\t|"\r\n]+`)
+	unit  = lazy.Regexp(`\s*[(\[].*`)
+	cells = lazy.Regexp(`[^,;\t|"\r\n]+`)
 
 	valueWords = map[protocol.Quantity][]string{
 		protocol.Price:  {"price", "cost", "tariff"},
@@ -27,13 +27,13 @@ var (
 	endNames = []string{"end", "endtime", "enddate", "to", "until", "validto"}
 
 	// currencySign is what a cell that is formatted as money gains.
-	currencySign = regexp.MustCompile(`[ \x{a0}]*[$€£¥₹₩][ \x{a0}]*`)
+	currencySign = lazy.Regexp(`[ \x{a0}]*[$€£¥₹₩][ \x{a0}]*`)
 
 	// cents and kilograms find the units that are not the tariff's own.
-	cents     = regexp.MustCompile(`(?i)(^|[^\pL])(ct|c|p|cents?|pence|¢)\s*(/|per|_)[ _]*[km]wh`)
-	kilograms = regexp.MustCompile(`(?i)(^|[^\pL])kg`)
-	tonnes    = regexp.MustCompile(`(?i)(^|[^\pL])(t|tonnes?)\s*(co2\w*)?\s*/`)
-	pounds    = regexp.MustCompile(`(?i)(^|[^\pL])lbs?\b`)
+	cents     = lazy.Regexp(`(?i)(^|[^\pL])(ct|c|p|cents?|pence|¢)\s*(/|per|_)[ _]*[km]wh`)
+	kilograms = lazy.Regexp(`(?i)(^|[^\pL])kg`)
+	tonnes    = lazy.Regexp(`(?i)(^|[^\pL])(t|tonnes?)\s*(co2\w*)?\s*/`)
+	pounds    = lazy.Regexp(`(?i)(^|[^\pL])lbs?\b`)
 )
 
 // open finds the table whose header has one of these names, with or without a unit. The values may have any name.
@@ -46,7 +46,7 @@ func open(source io.Reader, names []string) (*table.Reader, error) {
 	head, _ := text.Peek(text.Size()) // an error returns with the next read
 	known := []string{names[0], "value"}
 	for line := range strings.Lines(string(head)) {
-		words := cells.FindAllString(line, -1)
+		words := cells().FindAllString(line, -1)
 		if len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return named(word, names...) }) {
 			known = append(known, words...)
 			break
@@ -56,7 +56,7 @@ func open(source io.Reader, names []string) (*table.Reader, error) {
 }
 
 func named(cell string, names ...string) bool {
-	key := table.Key(unit.ReplaceAllString(cell, ""))
+	key := table.Key(unit().ReplaceAllString(cell, ""))
 	return slices.ContainsFunc(names, func(name string) bool { return table.Key(name) == key })
 }
 
@@ -121,21 +121,21 @@ func inUnits(column table.Column, name string, quantity protocol.Quantity) value
 		values.over = 1000
 	}
 	switch {
-	case cents.MatchString(name):
+	case cents().MatchString(name):
 		values.over *= 100
-	case kilograms.MatchString(name):
+	case kilograms().MatchString(name):
 		values.times = 1000
-	case tonnes.MatchString(name):
+	case tonnes().MatchString(name):
 		values.times = 1e6
-	case pounds.MatchString(name):
+	case pounds().MatchString(name):
 		values.times = 453.59237
 	}
 	return values
 }
 
 func (v valueColumn) read(row table.Row) (float64, error) {
-	if text := row.Text(v.column); currencySign.MatchString(text) {
-		row.Cells[v.column] = currencySign.ReplaceAllString(text, "")
+	if text := row.Text(v.column); currencySign().MatchString(text) {
+		row.Cells[v.column] = currencySign().ReplaceAllString(text, "")
 	}
 	value, err := row.Number(v.column)
 	if err != nil {

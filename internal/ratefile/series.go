@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -24,7 +24,7 @@ var timeNames = []string{
 }
 
 // localTimes finds a header that says that its times are not in UTC.
-var localTimes = regexp.MustCompile(`(?i)\(.*\b(local|[cew]es?t|bst|[ecmp][sd]t)\b`)
+var localTimes = lazy.Regexp(`(?i)\(.*\b(local|[cew]es?t|bst|[ecmp][sd]t)\b`)
 
 // Options say how to read a file. The zero value suits most.
 type Options struct {
@@ -71,7 +71,7 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 	if times == table.Absent {
 		return nil, fmt.Errorf(`no column of %.200q holds the times; name it "time"`, rows.Header())
 	}
-	if name := rows.Header()[times]; localTimes.MatchString(name) && cmp.Or(options.Zone, time.UTC) == time.UTC {
+	if name := rows.Header()[times]; localTimes().MatchString(name) && cmp.Or(options.Zone, time.UTC) == time.UTC {
 		return nil, fmt.Errorf("the times in the column %.40q are local; name their zone with --zone", name)
 	}
 	// A date and a time of day may have a column each.

@@ -12,8 +12,6 @@ import (
 //go:embed report.html
 var reportText string
 
-var reportTemplate = template.Must(template.New("report").Parse(reportText))
-
 // page is what report.html shows.
 type page struct {
 	*Comparison
@@ -38,7 +36,7 @@ func (c *Comparison) writeReport(out io.Writer) error {
 		EnergyParts: []string{"working", "idle", "booting or stopping", "off"},
 	}
 	p.Power, p.PowerStep = powerPlots(c.Results)
-	return reportTemplate.Execute(out, p)
+	return template.Must(template.New("report").Parse(reportText)).Execute(out, p)
 }
 
 func powerPlots(results []*Result) (plots []plot, step string) {

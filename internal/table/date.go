@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // Order says how to read a date such as 01/02/2024.
@@ -46,8 +47,8 @@ func (d Date) IsZero() bool { return d.time.IsZero() }
 const sortable = "2006-01-02T15:04:05"
 
 var (
-	dateAndClock = regexp.MustCompile(`^(.*?)(?:(?:T|,? +)(\d{1,2}:\d\d.*))?$`)
-	yearLast     = regexp.MustCompile(`^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)$`)
+	dateAndClock = lazy.Regexp(`^(.*?)(?:(?:T|,? +)(\d{1,2}:\d\d.*))?$`)
+	yearLast     = lazy.Regexp(`^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)$`)
 	dateLayouts  = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06",
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006",
@@ -86,7 +87,7 @@ func (c *Calendar) parseOther(text string) (Date, error) {
 	if unix, err := strconv.ParseUint(text, 10, 33); err == nil {
 		return Date{time: time.Unix(int64(unix), 0).UTC(), zoned: true}, nil
 	}
-	part := dateAndClock.FindStringSubmatch(strings.ToUpper(text))
+	part := dateAndClock().FindStringSubmatch(strings.ToUpper(text))
 	if part == nil {
 		return Date{}, notADate(text)
 	}
@@ -105,7 +106,7 @@ func (c *Calendar) parseOther(text string) (Date, error) {
 
 // yearFirst rewrites a date of three numbers that ends in its year, and learns the file's order from it.
 func (c *Calendar) yearFirst(text string) (_ string, ambiguous bool, _ error) {
-	part := yearLast.FindStringSubmatch(text)
+	part := yearLast().FindStringSubmatch(text)
 	if part == nil {
 		return text, false, nil
 	}

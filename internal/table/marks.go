@@ -1,12 +1,13 @@
 package table
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // lastMark finds the mark in a number that only decimals can follow.
-var lastMark = regexp.MustCompile(`^[-+]?(?:\d*([.,])\d+|\d{1,3}(?:,\d{3})+(\.)\d+|\d{1,3}(?:\.\d{3})+(,)\d+)$`)
+var lastMark = lazy.Regexp(`^[-+]?(?:\d*([.,])\d+|\d{1,3}(?:,\d{3})+(\.)\d+|\d{1,3}(?:\.\d{3})+(,)\d+)$`)
 
 // decimalMark returns the mark that a column's first cells put before decimals, or "" if none shows or they disagree.
 func (r *Reader) decimalMark(column Column) string {
@@ -16,7 +17,7 @@ func (r *Reader) decimalMark(column Column) string {
 	var seen string
 	for line := range strings.Lines(r.sample) {
 		cell := Row{Cells: split(line, r.start.separator)}.Text(column)
-		if part := lastMark.FindStringSubmatch(cell); part != nil && !oneGroup.MatchString(cell) {
+		if part := lastMark().FindStringSubmatch(cell); part != nil && !oneGroup().MatchString(cell) {
 			if mark := part[1] + part[2] + part[3]; !strings.Contains(seen, mark) {
 				seen += mark
 			}

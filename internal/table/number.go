@@ -4,19 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 var (
 	// oneGroup is a number whose only mark could stand before decimals or before thousands.
-	oneGroup = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	oneGroup = lazy.Regexp(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 	// grouped has thousands marked in one way, and perhaps decimals in another.
-	grouped = regexp.MustCompile(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
+	grouped = lazy.Regexp(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
 		`(?:([.,])(\d+))?$`)
 	// otherMinus is a negative number as typographers and accountants write it.
-	otherMinus = regexp.MustCompile(`^(?:[−–](\d.*)|\((\d[^()]*)\)|(\d[^-]*)-)$`)
+	otherMinus = lazy.Regexp(`^(?:[−–](\d.*)|\((\d[^()]*)\)|(\d[^-]*)-)$`)
 	marks      = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 
 	errEmpty = errors.New("the cell is empty; it needs a number")
@@ -27,7 +28,7 @@ var (
 func (r Row) Number(column Column) (float64, error) {
 	text, pointMayGroup := r.Text(column), r.table.start.separator == ';'
 	value, err := parseNumber(text, pointMayGroup)
-	if err != nil && oneGroup.MatchString(text) {
+	if err != nil && oneGroup().MatchString(text) {
 		value, err = parseNumber(r.table.settled(text, column), pointMayGroup)
 	}
 	return value, r.Wrap(column, err)
@@ -42,7 +43,7 @@ func (r Row) Whole(column Column) (int64, error) {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return whole, nil
 	}
-	if oneGroup.MatchString(text) && !strings.HasSuffix(text, "000") {
+	if oneGroup().MatchString(text) && !strings.HasSuffix(text, "000") {
 		text = marks.Replace(text)
 	}
 	value, err := parseNumber(text, true)
@@ -56,17 +57,17 @@ func parseNumber(text string, pointMayGroup bool) (float64, error) {
 	if text == "" {
 		return 0, errEmpty
 	}
-	if (pointMayGroup || strings.Contains(text, ",")) && oneGroup.MatchString(text) {
+	if (pointMayGroup || strings.Contains(text, ",")) && oneGroup().MatchString(text) {
 		return 0, fmt.Errorf("the mark in %q could stand before thousands or decimals; leave it out, or add a 0 "+
 			"after the decimals", text)
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		if signed := otherMinus.ReplaceAllString(text, "-$1$2$3"); signed != text {
+		if signed := otherMinus().ReplaceAllString(text, "-$1$2$3"); signed != text {
 			return parseNumber(signed, pointMayGroup)
 		}
 		plain := strings.Replace(text, ",", ".", 1)
-		part := grouped.FindStringSubmatch(text)
+		part := grouped().FindStringSubmatch(text)
 		if part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {
 			plain = marks.Replace(part[1]) + "." + part[3]
 		}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -65,12 +65,12 @@ func newSacct(b *builder, options Options) reader {
 func isSacct(head []byte) bool {
 	rows, _ := firstRow(head, table.Layout{Known: sacctKnown, BarePipes: true})
 	if rows == nil {
-		return sacctDate.Match(head) // so that output without a header gets the advice that it needs
+		return sacctDate().Match(head) // so that output without a header gets the advice that it needs
 	}
 	return rows.Column("Submit", "State", "Elapsed", "ElapsedRaw", "CPUTimeRAW", "Start") != table.Absent
 }
 
-var sacctDate = regexp.MustCompile(`\A[^\n;]*\|\d{4}-\d\d-\d\dT`)
+var sacctDate = lazy.Regexp(`\A[^\n;]*\|\d{4}-\d\d-\d\dT`)
 
 func readSacctHeader(rows *table.Reader) (sacctHeader, error) {
 	h := sacctHeader{

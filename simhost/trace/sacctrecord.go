@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/table"
 )
 
@@ -18,26 +19,26 @@ var (
 		"jobname", "constraints", "workdir", "container", "wckey", "stdin", "stdout", "stderr",
 	}, multilineColumns...)
 
-	looksLikeDate   = regexp.MustCompile(`^(\d.*\d:\d\d.*|\d{9,}|Unknown|None)$`)
-	looksLikeClock  = regexp.MustCompile(`^([\d-]+:[\d:.]+|INVALID)$`)
-	looksLikeNumber = regexp.MustCompile(`^\d[\d.]*K?$`)
-	looksLikeID     = regexp.MustCompile(`^\d+([_.+]\S+)?$`)
-	columnLooks     = map[string]*regexp.Regexp{
+	looksLikeDate   = lazy.Regexp(`^(\d.*\d:\d\d.*|\d{9,}|Unknown|None)$`)
+	looksLikeClock  = lazy.Regexp(`^([\d-]+:[\d:.]+|INVALID)$`)
+	looksLikeNumber = lazy.Regexp(`^\d[\d.]*K?$`)
+	looksLikeID     = lazy.Regexp(`^\d+([_.+]\S+)?$`)
+	columnLooks     = map[string]func() *regexp.Regexp{
 		"jobid": looksLikeID, "jobidraw": looksLikeID,
 		"submit": looksLikeDate, "eligible": looksLikeDate, "start": looksLikeDate, "end": looksLikeDate,
 		"elapsed": looksLikeClock, "cputime": looksLikeClock, "suspended": looksLikeClock, "totalcpu": looksLikeClock,
 		"elapsedraw": looksLikeNumber, "cputimeraw": looksLikeNumber, "ncpus": looksLikeNumber,
 		"alloccpus": looksLikeNumber, "reqcpus": looksLikeNumber, "nnodes": looksLikeNumber,
-		"state":     regexp.MustCompile(`^[A-Z_]{6,}\+?( by \d+)?$`),
-		"timelimit": regexp.MustCompile(`^([\d-]+:[\d:]+|UNLIMITED|Partition_Limit|INVALID|)$`),
-		"alloctres": regexp.MustCompile(`^(\S+=\S+|)$`),
+		"state":     lazy.Regexp(`^[A-Z_]{6,}\+?( by \d+)?$`),
+		"timelimit": lazy.Regexp(`^([\d-]+:[\d:]+|UNLIMITED|Partition_Limit|INVALID|)$`),
+		"alloctres": lazy.Regexp(`^(\S+=\S+|)$`),
 	}
 )
 
 // recordShape says for each column whether it holds users' text, or else what it looks like, if that is known.
 type recordShape struct {
 	free, multiline []bool
-	looks           []*regexp.Regexp
+	looks           []func() *regexp.Regexp
 }
 
 func shapeOf(header []string) recordShape {
@@ -103,7 +104,7 @@ func (s recordShape) begins(line []string) bool {
 // fits reports whether the columns from one up to another look right when their cells lie shift places further on.
 func (s recordShape) fits(cells []string, from, to, shift int) bool {
 	for column := from; column < to; column++ {
-		if look := s.looks[column]; look != nil && !look.MatchString(cells[column+shift]) {
+		if look := s.looks[column]; look != nil && !look().MatchString(cells[column+shift]) {
 			return false
 		}
 	}

@@ -2,11 +2,11 @@ package trace
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -24,8 +24,8 @@ func noValue(text string) bool {
 }
 
 var (
-	slurmClock = regexp.MustCompile(`^(?:(?:(\d{1,9})-)?(\d{1,9}):)?(\d{1,2}):(\d\d(?:\.\d+)?)$`)
-	slurmSize  = regexp.MustCompile(`^(\d{1,15}(?:\.\d+)?)([kmgtp]?)([nc?]?)$`)
+	slurmClock = lazy.Regexp(`^(?:(?:(\d{1,9})-)?(\d{1,9}):)?(\d{1,2}):(\d\d(?:\.\d+)?)$`)
+	slurmSize  = lazy.Regexp(`^(\d{1,15}(?:\.\d+)?)([kmgtp]?)([nc?]?)$`)
 )
 
 // slurmSeconds reads [[D-]HH:]MM:SS, or a number of seconds.
@@ -37,7 +37,7 @@ func (c *cells) slurmSeconds(column table.Column) float64 {
 	if !strings.Contains(text, ":") {
 		return float64(c.whole(column, math.MaxInt64))
 	}
-	part := slurmClock.FindStringSubmatch(text)
+	part := slurmClock().FindStringSubmatch(text)
 	if part == nil {
 		c.fail(column, "is not a time such as 1-02:30:00")
 		return 0
@@ -77,7 +77,7 @@ func (c *cells) size(column table.Column, text string, bare float64) float64 {
 	if noValue(text) {
 		return 0
 	}
-	part := slurmSize.FindStringSubmatch(strings.ToLower(text))
+	part := slurmSize().FindStringSubmatch(strings.ToLower(text))
 	if part == nil {
 		c.fail(column, "holds no amount such as 4000M")
 		return 0

@@ -9,10 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // ErrUnknown means that the host has no such account.
@@ -65,13 +66,13 @@ func Shell(ctx context.Context, uid uint32) string {
 	return account.shell
 }
 
-var namedID = regexp.MustCompile(`(?:groups=|,)\d+\(([^)]*)\)`)
+var namedID = lazy.Regexp(`(?:groups=|,)\d+\(([^)]*)\)`)
 
 // GroupNames returns the names of an account's groups, which may hold spaces.
 func GroupNames(ctx context.Context, name string) ([]string, error) {
 	text, err := ask(ctx, "id", "--", name)
 	var names []string
-	for _, match := range namedID.FindAllStringSubmatch(text, -1) {
+	for _, match := range namedID().FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
 	}
 	return names, err

@@ -1,18 +1,18 @@
 package presence
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/heporcloud/hepor/agent/internal/sysfs"
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 var (
 	// sshSession matches the title that sshd gives a session's process, with or without a terminal.
-	sshSession      = regexp.MustCompile(`^sshd(?:-session)?: ([^\s\[]+?)(?:@(?:notty|pts/|internal-sftp).*)?$`)
-	gpuDevice       = regexp.MustCompile(`^/dev/(nvidia\d+|kfd|dri/renderD\d+|accel/accel\d+)$`)
+	sshSession      = lazy.Regexp(`^sshd(?:-session)?: ([^\s\[]+?)(?:@(?:notty|pts/|internal-sftp).*)?$`)
+	gpuDevice       = lazy.Regexp(`^/dev/(nvidia\d+|kfd|dri/renderD\d+|accel/accel\d+)$`)
 	packageManagers = []string{"apt", "apt-get", "aptitude", "dpkg", "dnf", "dnf5", "yum", "rpm", "zypper", "pacman"}
 	// gpuDaemons hold a GPU open as root for as long as the host is up. The kernel cuts names at 15 bytes.
 	gpuDaemons = []string{"Xorg", "X", "nvidia-persiste", "nv-hostengine", "nv-fabricmanage", "nvidia-powerd",
@@ -28,7 +28,7 @@ func (s *Surveyor) programs(strangers []stranger) []protocol.Blocker {
 		var cause string
 		switch {
 		case strings.HasPrefix(p.Name, "sshd"):
-			if match := sshSession.FindStringSubmatch(s.proc.CommandLine(p.PID)); match != nil {
+			if match := sshSession().FindStringSubmatch(s.proc.CommandLine(p.PID)); match != nil {
 				blockers = append(blockers, protocol.Blocker{Cause: "an ssh session", Owner: match[1]})
 			}
 		case strings.HasPrefix(p.Name, "tmux") && p.Name != "tmux: client":
@@ -57,5 +57,5 @@ func (s *Surveyor) upgrades(p stranger) bool {
 // usesGPU leaves out service accounts, such as that of the login screen.
 func (s *Surveyor) usesGPU(p stranger) bool {
 	return (p.ofPerson() || p.uid == 0 && !slices.Contains(gpuDaemons, p.Name)) &&
-		slices.ContainsFunc(s.proc.OpenFiles(p.PID), gpuDevice.MatchString)
+		slices.ContainsFunc(s.proc.OpenFiles(p.PID), gpuDevice().MatchString)
 }

@@ -3,13 +3,13 @@ package ipmi
 import (
 	"context"
 	"math"
-	"regexp"
 	"time"
 
 	"github.com/bougou/go-ipmi/pkg/client"
 	"github.com/bougou/go-ipmi/pkg/types"
 
 	"github.com/heporcloud/hepor/bmc/internal/driver"
+	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -22,9 +22,9 @@ const (
 )
 
 var (
-	partPower   = regexp.MustCompile(`(?i)cpu|gpu|mem|dimm|fan|vr|out|proc|soc|pkg`)
-	supplyPower = regexp.MustCompile(`(?i)^ps|psu|supply`)
-	totalPower  = regexp.MustCompile(`(?i)total|sys|consum|node|platform|^(input )?(power|pwr|watts)( meter| draw)?$`)
+	partPower   = lazy.Regexp(`(?i)cpu|gpu|mem|dimm|fan|vr|out|proc|soc|pkg`)
+	supplyPower = lazy.Regexp(`(?i)^ps|psu|supply`)
+	totalPower  = lazy.Regexp(`(?i)total|sys|consum|node|platform|^(input )?(power|pwr|watts)( meter| draw)?$`)
 )
 
 // listSensors reads the SDR repository for the BMC's own analogue sensors of power, temperature and fan speed.
@@ -73,7 +73,7 @@ func (d *Driver) readSensors(ctx context.Context, c *client.Client, reading *dri
 	var supplies float64
 	for _, s := range d.sensors {
 		name, isWatts := driver.Printable(string(s.IDStringBytes)), s.SensorUnit.BaseUnit == types.SensorUnitType_Watts
-		if isWatts && (reading.Watts != nil || partPower.MatchString(name)) {
+		if isWatts && (reading.Watts != nil || partPower().MatchString(name)) {
 			continue
 		}
 		answer, err := c.GetSensorReading(ctx, uint8(s.SensorNumber))
@@ -91,9 +91,9 @@ func (d *Driver) readSensors(ctx context.Context, c *client.Client, reading *dri
 			reading.Fans = append(reading.Fans, fan(s, name, value))
 		case !isWatts:
 			reading.Temperatures = append(reading.Temperatures, temperature(s, name, value))
-		case supplyPower.MatchString(name):
+		case supplyPower().MatchString(name):
 			supplies += value
-		case totalPower.MatchString(name):
+		case totalPower().MatchString(name):
 			reading.Watts = driver.Plausible(value)
 		}
 	}

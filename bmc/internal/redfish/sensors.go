@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"time"
 
 	"github.com/heporcloud/hepor/bmc/internal/driver"
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // Each sensor costs a request, and a GPU server has hundreds.
@@ -19,11 +19,11 @@ const (
 
 var (
 	// wantedSensor overrules unwantedSensor, which spares the search the members that are plainly something else.
-	wantedSensor   = regexp.MustCompile(`(?i)temp|fan|total`)
-	unwantedSensor = regexp.MustCompile(`(?i)volt|current|energy|freq|util`)
-	totalPower     = regexp.MustCompile(`(?i)total|(system|board|platform|node)[ _]?(input)?[ _]?(power|pwr)[ _]?(cons|$)`)
-	partPower      = regexp.MustCompile(`(?i)cpu|gpu|mem|dimm|fan|psu|output`)
-	fanName        = regexp.MustCompile(`(?i)fan`)
+	wantedSensor   = lazy.Regexp(`(?i)temp|fan|total`)
+	unwantedSensor = lazy.Regexp(`(?i)volt|current|energy|freq|util`)
+	totalPower     = lazy.Regexp(`(?i)total|(system|board|platform|node)[ _]?(input)?[ _]?(power|pwr)[ _]?(cons|$)`)
+	partPower      = lazy.Regexp(`(?i)cpu|gpu|mem|dimm|fan|psu|output`)
+	fanName        = lazy.Regexp(`(?i)fan`)
 )
 
 // sensorLinks are the sensors of one chassis that are worth polling.
@@ -62,7 +62,7 @@ func (p *poll) sensorsOf(ctx context.Context, c chassis) sensorLinks {
 	}
 	uris := filter(p.members(ctx, c.Sensors), func(uri link) bool {
 		name := path.Base(string(uri))
-		return room > 0 && (wantedSensor.MatchString(name) || !unwantedSensor.MatchString(name))
+		return room > 0 && (wantedSensor().MatchString(name) || !unwantedSensor().MatchString(name))
 	})
 	for _, uri := range uris[:min(len(uris), maxSearchedSensors)] {
 		switch s := optional[sensor](ctx, p, uri); {
@@ -79,14 +79,14 @@ func (p *poll) sensorsOf(ctx context.Context, c chassis) sensorLinks {
 }
 
 func (s sensor) isTotalPower() bool {
-	if s.ReadingType != "Power" || partPower.MatchString(string(s.ID)) {
+	if s.ReadingType != "Power" || partPower().MatchString(string(s.ID)) {
 		return false
 	}
 	switch s.PhysicalContext {
 	case "Chassis", "ComputerSystem":
 		return true
 	case "", "SystemBoard":
-		return totalPower.MatchString(string(s.ID))
+		return totalPower().MatchString(string(s.ID))
 	default:
 		return false
 	}
@@ -94,7 +94,7 @@ func (s sensor) isTotalPower() bool {
 
 func (s sensor) isFan() bool {
 	return s.ReadingType == "Rotational" || s.ReadingType == "Percent" &&
-		(s.PhysicalContext == "Fan" || s.SpeedRPM.present || fanName.MatchString(string(s.ID)))
+		(s.PhysicalContext == "Fan" || s.SpeedRPM.present || fanName().MatchString(string(s.ID)))
 }
 
 func (p *poll) readSensors(ctx context.Context, uris []link) (temperatures []driver.Temperature, fans []driver.Fan) {
