@@ -153,6 +153,26 @@ func TestHungBMCDelaysNoOther(t *testing.T) {
 	}
 }
 
+func TestAReplacedBMCIsNotHeard(t *testing.T) {
+	var asked atomic.Bool
+	replaced, replace := context.WithCancel(t.Context())
+	defer replace()
+	old := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked.Store(true)
+		<-replaced.Done()
+		w.WriteHeader(http.StatusNotFound)
+	}))
+	t.Cleanup(old.Close)
+	b := newBench(t)
+	b.add("plug", protocol.PowerControl{Driver: protocol.Redfish, URL: old.URL})
+	testenv.Eventually(t, "the old BMC is being read", asked.Load)
+	b.add("plug", plug)
+	replace()
+	if sensed := next[engine.Sensed](b); sensed.Power != protocol.PowerOn {
+		t.Errorf("the engine heard %+v", sensed)
+	}
+}
+
 func TestWakeOnLANGoesThroughTheRelay(t *testing.T) {
 	b := newBench(t)
 	b.add("desk", protocol.PowerControl{Driver: protocol.WakeOnLAN})

@@ -154,7 +154,8 @@ func (w *worker) asLeader(ctx context.Context, deadline time.Time, send func(con
 func (w *worker) poll(ctx context.Context, s *subject, tell bool) {
 	w.polled = time.Now()
 	reading, err := w.read(ctx, s)
-	if ctx.Err() != nil {
+	// The engine would take the word of a switch that has been replaced meanwhile for that of the present one.
+	if ctx.Err() != nil || !s.sameSwitch(w.subject.Load()) {
 		return
 	}
 	if err != nil {
