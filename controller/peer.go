@@ -47,7 +47,7 @@ func (n *node) peerRoutes() http.Handler {
 	})
 	route(mux, appendPath, func(_ context.Context, piece output.Piece) (protocol.Bytes, error) {
 		defer n.changes.fire()
-		return n.files.Append(piece.OutputID, piece.Offset, piece.Data)
+		return n.files.Mirror(piece)
 	})
 	route(mux, readPath, func(_ context.Context, from output.Copy) (readReply, error) {
 		data, size, err := n.files.Read(from.OutputID, from.Size, protocol.MaxChunk)

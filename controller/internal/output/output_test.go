@@ -42,7 +42,7 @@ func (l *link) Append(_ context.Context, p Piece) (protocol.Bytes, error) {
 	if l.down.Load() {
 		return 0, errDown
 	}
-	return l.store.Append(p.OutputID, p.Offset, p.Data)
+	return l.store.Mirror(p)
 }
 
 func (l *link) Read(_ context.Context, from Copy) (Piece, protocol.Bytes, error) {
@@ -91,6 +91,24 @@ func TestMajority(t *testing.T) {
 	}
 	if _, err := on(0).Read(t.Context(), stdout(4), 0, 100); err == nil {
 		t.Error("a minority vouched that there is no output")
+	}
+}
+
+func TestReadersAreToldWhereRunningJobsFilledTheLimit(t *testing.T) {
+	leader, follower := &link{store: open(t, t.TempDir(), 10)}, &link{store: open(t, t.TempDir(), 4)}
+	leading := Replicate(leader.store, func() []Peer { return []Peer{follower} })
+	if _, err := leading.Write(t.Context(), Piece{OutputID: stdout(3), Data: []byte("kept up")}); err != nil {
+		t.Fatal(err)
+	}
+	_, err := leading.Write(t.Context(), Piece{OutputID: stdout(3), Offset: 7, Data: []byte(" to here")})
+	if code(err) != protocol.TooLarge {
+		t.Errorf("beyond the limit: %v", err)
+	}
+	for _, at := range []*link{leader, follower} {
+		data, _, _ := at.store.Read(stdout(3), 0, protocol.KiB)
+		if !strings.HasPrefix(string(data), "kept up\n[hepor: output is dropped here") {
+			t.Errorf("a copy holds %q", data)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 // Peer is another controller's store.
 type Peer interface {
+	// Append calls Store.Mirror.
 	Append(ctx context.Context, piece Piece) (protocol.Bytes, error)
 	// Read returns up to protocol.MaxChunk bytes from an offset on, and the size of the copy.
 	Read(ctx context.Context, from Copy) (Piece, protocol.Bytes, error)
@@ -70,16 +71,34 @@ func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, erro
 			protocol.MaxChunk, protocol.MaxOutput)
 	}
 	held, err := r.local.Append(piece.OutputID, piece.Offset, piece.Data)
-	if err == nil && held < piece.Offset {
+	if err == nil && held < piece.Offset || errors.Is(err, errFull) {
 		if err = r.catchUp(ctx, piece.OutputID); err == nil {
 			held, err = r.local.Append(piece.OutputID, piece.Offset, piece.Data)
 		}
+	}
+	if errors.Is(err, errFull) {
+		r.markCut(ctx, piece.OutputID, held)
 	}
 	if err != nil {
 		return 0, err
 	}
 	held = min(held, piece.Offset+size)
-	return held, r.majority(ctx, func(ctx context.Context, peer Peer) error { return r.push(ctx, peer, piece, held) })
+	return held, r.spread(ctx, piece, held)
+}
+
+// markCut ends a stream with a line that tells its readers of the loss. The agent gives up either way, or each of its
+// tries would add a line. Should a restarted agent go on, the line stands in the place of as many bytes of its own.
+func (r *Replicas) markCut(ctx context.Context, id core.OutputID, end protocol.Bytes) {
+	notice := Piece{OutputID: id, Offset: end, Data: fmt.Appendf(nil,
+		"\n[hepor: output is dropped here, for running jobs fill the controllers' limit of %v]\n", r.local.limit)}
+	if end, err := r.local.Mirror(notice); err == nil {
+		_ = r.spread(ctx, notice, end) // a peer that misses it fetches it later
+	}
+}
+
+// spread brings a majority of copies up to end.
+func (r *Replicas) spread(ctx context.Context, piece Piece, end protocol.Bytes) error {
+	return r.majority(ctx, func(ctx context.Context, peer Peer) error { return r.push(ctx, peer, piece, end) })
 }
 
 // majority runs work for all peers, and returns once enough have succeeded to make a majority with this controller.
@@ -133,7 +152,7 @@ func (r *Replicas) pull(ctx context.Context, peer Peer, id core.OutputID) error 
 		if piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size}); err != nil || theirs <= size {
 			break
 		}
-		if size, err = r.local.Append(id, size, piece.Data); size >= theirs {
+		if size, err = r.local.Mirror(Piece{OutputID: id, Offset: size, Data: piece.Data}); size >= theirs {
 			break
 		}
 	}

@@ -24,6 +24,8 @@ import (
 // evictedMark is left in the folder of a job whose output had to go, so that it is not taken for silence.
 const evictedMark = "evicted"
 
+var errFull = protocol.TooLarge.Errorf("running jobs fill the controllers' retention.output")
+
 // Store is one controller's copies, as JOB/ATTEMPT.STREAM. It is safe for concurrent use.
 type Store struct {
 	dir   string
@@ -134,8 +136,17 @@ func (s *Store) Read(id core.OutputID, offset, limit protocol.Bytes) ([]byte, pr
 }
 
 // Append adds what is new in data, which belongs at offset, and returns the size of the copy on disk. Data that would
-// leave a gap is ignored.
+// leave a gap is ignored. It fails with the code TooLarge if running jobs leave no room within the limit.
 func (s *Store) Append(id core.OutputID, offset protocol.Bytes, data []byte) (protocol.Bytes, error) {
+	return s.add(Piece{OutputID: id, Offset: offset, Data: data}, true)
+}
+
+// Mirror is Append for a piece that a leader has accepted. It evicts like Append, but lets running jobs pass the limit,
+// so that the leader alone decides where a stream is cut, and can say so in it.
+func (s *Store) Mirror(piece Piece) (protocol.Bytes, error) { return s.add(piece, false) }
+
+func (s *Store) add(piece Piece, withinLimit bool) (protocol.Bytes, error) {
+	id, offset, data := piece.OutputID, piece.Offset, piece.Data
 	lock := &s.streams[int(id.Attempt%protocol.AttemptID(len(s.streams)))]
 	lock.Lock()
 	defer lock.Unlock()
@@ -146,6 +157,9 @@ func (s *Store) Append(id core.OutputID, offset protocol.Bytes, data []byte) (pr
 	data = data[size-offset:]
 	if err := s.makeRoom(protocol.Bytes(len(data))); err != nil {
 		return size, err
+	}
+	if withinLimit && s.free() < protocol.Bytes(len(data)) {
+		return size, errFull
 	}
 	if err := s.Shortage(); err != nil {
 		return size, err
@@ -195,7 +209,8 @@ func (s *Store) free() protocol.Bytes {
 	return s.limit - s.total
 }
 
-// makeRoom evicts the oldest ended jobs. It frees a twentieth more than it must, so that it runs seldom.
+// makeRoom evicts the oldest ended jobs, as far as there are any. It frees a twentieth more than it must, so that it
+// runs seldom.
 func (s *Store) makeRoom(need protocol.Bytes) error {
 	if s.free() >= need {
 		return nil
@@ -212,9 +227,6 @@ func (s *Store) makeRoom(need protocol.Bytes) error {
 				return err
 			}
 		}
-	}
-	if s.free() < need {
-		return protocol.TooLarge.Errorf("running jobs fill the controllers' limit of %v for output", s.limit)
 	}
 	return nil
 }
@@ -249,6 +261,5 @@ func (s *Store) Expire(gone func(protocol.JobID) bool) error {
 			}
 		}
 	}
-	_ = s.makeRoom(0) // running jobs may fill it, and the next Append says so
-	return nil
+	return s.makeRoom(0)
 }
