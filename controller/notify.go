@@ -18,7 +18,7 @@ const (
 	notifyTimeout = 30 * time.Second
 )
 
-// notice is what the notification command is told of a job's end.
+// notice is what the notification command is told of a job.
 type notice struct {
 	job  protocol.JobID
 	text string
@@ -27,6 +27,13 @@ type notice struct {
 
 // Concluded implements owner.Effects.
 func (t *term) Concluded(job *state.Job) { t.tell(job, func() notice { return noticeOf(job) }) }
+
+// Rebooked implements owner.Effects.
+func (t *term) Rebooked(job *state.Job, event protocol.Event) {
+	t.tell(job, func() notice {
+		return noticeOn(job, fmt.Sprintf("Hepor job %d has a change of contract", job.ID), "Your "+event.Message+".\n")
+	})
+}
 
 func (t *term) tell(job *state.Job, write func() notice) {
 	if !job.Spec.Notify || len(t.node.config.NotifyCommand) == 0 {

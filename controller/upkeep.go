@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/heporcloud/hepor/client"
@@ -77,6 +78,29 @@ func (n *node) trimHistory() error {
 		Jobs: limit(r.Jobs, r.MaxJobs), Events: limit(r.Events, r.MaxEvents), Audit: limit(r.Audit, r.MaxEvents),
 		Rollups: limit(r.Rollups, r.MaxSums), Totals: limit(r.Totals, r.MaxSums),
 	}, time.Now())
+}
+
+// pruneServices removes the output of the attempts that services no longer list, which nobody can ask for.
+func (n *node) pruneServices() error {
+	var last protocol.AttemptID
+	listed := map[protocol.JobID]map[protocol.AttemptID]bool{}
+	_ = n.Peek(context.Background(), func(s *state.State) { // if it fails, the controller is ending
+		last = s.LastAttempt
+		for _, job := range s.Jobs {
+			if job.Service != nil && len(job.Service.Forgotten) > 0 {
+				listed[job.ID] = map[protocol.AttemptID]bool{}
+				for _, attempt := range job.Attempts() {
+					listed[job.ID][attempt.ID] = true
+				}
+			}
+		}
+	})
+	for job, kept := range listed {
+		if err := n.files.Prune(job, func(id protocol.AttemptID) bool { return id <= last && !kept[id] }); err != nil {
+			return fmt.Errorf("remove old output of service %d: %w", job, err)
+		}
+	}
+	return nil
 }
 
 // mayBeLive reports whether a job has not ended, or is newer than this controller's state.

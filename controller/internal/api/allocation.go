@@ -10,7 +10,6 @@ import (
 
 func (s *Server) routeAllocations() {
 	route(s, "GET /v1/jobs/{id}/allocation", protocol.RoleUser, "awaiting a job's allocation", s.awaitAllocation)
-	route(s, "GET /v1/jobs/{id}/live-tasks", protocol.RoleViewer, "listing a job's live tasks", s.liveTasks)
 }
 
 func (s *Server) awaitAllocation(c call, in *awaitJobInput) (*body[protocol.Allocation], error) {

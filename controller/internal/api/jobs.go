@@ -19,6 +19,7 @@ func (s *Server) routeJobs() {
 	route(s, "POST /v1/jobs/{id}/cancel", protocol.RoleUser, "cancelling a job", s.cancel)
 	route(s, "GET /v1/jobs/{id}/explanation", protocol.RoleViewer, "explaining a job", s.explain)
 	route(s, "GET /v1/jobs/{id}/receipt", protocol.RoleViewer, "reading a receipt", s.receipt)
+	route(s, "GET /v1/jobs/{id}/live-tasks", protocol.RoleViewer, "listing a job's live tasks", s.liveTasks)
 }
 
 // JobPath is the parameter that names a job. Huma cannot check a protocol.JobID there, which is text in JSON.
@@ -185,6 +186,22 @@ func (s *Server) explain(c call, in *JobPath) (*body[protocol.Explanation], erro
 	var explanation protocol.Explanation
 	err := s.readJob(c, in.id(), func(job *state.Job, view core.View) { explanation = explainJob(c, job, view) })
 	return answer(explanation, err)
+}
+
+func (s *Server) liveTasks(c call, in *JobPath) (*body[protocol.LiveTasks], error) {
+	live := protocol.LiveTasks{Running: []protocol.RunningTask{}}
+	err := s.peekJob(c, in.id(), func(job *state.Job) {
+		array := job.Spec.Array
+		live.Pending = array.Only(len(job.Tasks), func(task int) bool { return job.Tasks[task].State == protocol.Pending })
+		for i, task := range job.Tasks {
+			if task.State == protocol.Running {
+				live.Running = append(live.Running, protocol.RunningTask{
+					Task: i, Index: array.Index(i), Host: task.Attempt.Host, Placed: wall(task.Attempt.Placed),
+				})
+			}
+		}
+	})
+	return answer(live, err)
 }
 
 func (s *Server) receipt(c call, in *JobPath) (*body[protocol.Receipt], error) {

@@ -1,7 +1,15 @@
 package output
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -21,4 +29,92 @@ func (s *Store) Shortage() error {
 		return fmt.Errorf("the disk of %s is nearly full, with %v left", s.dir, free)
 	}
 	return nil
+}
+
+func (s *Store) free() protocol.Bytes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limit - s.total
+}
+
+// makeRoom evicts the oldest ended jobs, as far as there are any. It frees a twentieth more than it must, so that it
+// runs seldom.
+func (s *Store) makeRoom(need protocol.Bytes) error {
+	if s.free() >= need {
+		return nil
+	}
+	s.mu.Lock()
+	jobs := slices.Sorted(maps.Keys(s.used))
+	s.mu.Unlock()
+	for _, job := range jobs {
+		if s.free() >= need+s.limit/20 {
+			break
+		}
+		if !s.live(job) {
+			if err := s.remove(job, true); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Store) remove(job protocol.JobID, mark bool) error {
+	s.folders.Lock()
+	defer s.folders.Unlock()
+	s.mu.Lock()
+	s.total -= s.used[job]
+	delete(s.used, job)
+	delete(s.evicted, job)
+	if mark {
+		s.evicted[job] = true
+	}
+	s.mu.Unlock()
+	folder := s.folder(job)
+	if err := os.RemoveAll(folder); err != nil || !mark {
+		return err
+	}
+	return errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, evictedMark), nil, 0o600))
+}
+
+// Expire removes all trace of the jobs that are gone, and applies a limit that has been lowered.
+func (s *Store) Expire(gone func(protocol.JobID) bool) error {
+	s.mu.Lock()
+	jobs := slices.AppendSeq(slices.Collect(maps.Keys(s.used)), maps.Keys(s.evicted))
+	s.mu.Unlock()
+	for _, job := range jobs {
+		if gone(job) {
+			if err := s.remove(job, false); err != nil {
+				return fmt.Errorf("remove the output of job %d: %w", job, err)
+			}
+		}
+	}
+	_ = s.makeRoom(0) // the next Append tries again, and reports a failure
+	return nil
+}
+
+// Prune removes the output of those attempts of a job that are gone. A service would otherwise pile it up for ever.
+func (s *Store) Prune(job protocol.JobID, gone func(protocol.AttemptID) bool) error {
+	s.folders.Lock()
+	defer s.folders.Unlock()
+	files, err := os.ReadDir(s.folder(job))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		number, _, _ := strings.Cut(file.Name(), ".")
+		id, notAnID := strconv.ParseUint(number, 10, 64)
+		if notAnID != nil || !gone(protocol.AttemptID(id)) {
+			continue
+		}
+		info, err := file.Info()
+		if err == nil {
+			err = os.Remove(filepath.Join(s.folder(job), file.Name()))
+		}
+		if err != nil {
+			return err
+		}
+		s.charge(job, -protocol.Bytes(info.Size()))
+	}
+	return err
 }

@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -201,65 +199,4 @@ func syncFolder(path string) error {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
-}
-
-func (s *Store) free() protocol.Bytes {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.limit - s.total
-}
-
-// makeRoom evicts the oldest ended jobs, as far as there are any. It frees a twentieth more than it must, so that it
-// runs seldom.
-func (s *Store) makeRoom(need protocol.Bytes) error {
-	if s.free() >= need {
-		return nil
-	}
-	s.mu.Lock()
-	jobs := slices.Sorted(maps.Keys(s.used))
-	s.mu.Unlock()
-	for _, job := range jobs {
-		if s.free() >= need+s.limit/20 {
-			break
-		}
-		if !s.live(job) {
-			if err := s.remove(job, true); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *Store) remove(job protocol.JobID, mark bool) error {
-	s.folders.Lock()
-	defer s.folders.Unlock()
-	s.mu.Lock()
-	s.total -= s.used[job]
-	delete(s.used, job)
-	delete(s.evicted, job)
-	if mark {
-		s.evicted[job] = true
-	}
-	s.mu.Unlock()
-	folder := s.folder(job)
-	if err := os.RemoveAll(folder); err != nil || !mark {
-		return err
-	}
-	return errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, evictedMark), nil, 0o600))
-}
-
-// Expire removes all trace of the jobs that are gone, and applies a limit that has been lowered.
-func (s *Store) Expire(gone func(protocol.JobID) bool) error {
-	s.mu.Lock()
-	jobs := slices.AppendSeq(slices.Collect(maps.Keys(s.used)), maps.Keys(s.evicted))
-	s.mu.Unlock()
-	for _, job := range jobs {
-		if gone(job) {
-			if err := s.remove(job, false); err != nil {
-				return fmt.Errorf("remove the output of job %d: %w", job, err)
-			}
-		}
-	}
-	return s.makeRoom(0)
 }

@@ -154,5 +154,10 @@ func (k *Key) MoveKey(target protocol.AttemptID) []byte {
 	return k.derive("move", binary.BigEndian.AppendUint64(nil, uint64(target)))
 }
 
+// StepKey returns protocol.Allocation.Key for the run that begins with an attempt.
+func (k *Key) StepKey(first protocol.AttemptID) []byte {
+	return k.derive("steps", binary.BigEndian.AppendUint64(nil, uint64(first)))
+}
+
 // Signer returns the TLS key by which two holders of k recognise each other.
 func (k *Key) Signer() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(k.derive("signer", nil)) }
