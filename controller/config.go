@@ -22,15 +22,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Files in a controller's data folder that other programs may read.
-const (
-	// ReadyFile holds the controller's protocol.Endpoints as JSON. It is removed at each start and stop, and written once
-	// the controller is a voting member that knows the leader, and any client file is there.
-	ReadyFile = "ready.json"
-	// DefaultClientFile and DefaultKeyFile are where Config.ClientFile and Config.KeyFile lie unless they are set.
-	DefaultClientFile = "client.yaml"
-	DefaultKeyFile    = "seal.key"
-)
+// ReadyFile in the data folder holds the controller's protocol.Endpoints as JSON. It is removed at each start and
+// stop, and written once the controller is a voting member that knows the leader, and any client file is there.
+const ReadyFile = "ready.json"
 
 // Config is one controller's own configuration. What the controllers share is in protocol.Settings.
 type Config struct {
@@ -38,7 +32,8 @@ type Config struct {
 	Name string `yaml:"name,omitempty"`
 	// DataDir defaults to /var/lib/hepor.
 	DataDir string `yaml:"data_dir,omitempty"`
-	// KeyFile holds the seal key, which is the same on all controllers. Init creates it if it is missing.
+	// KeyFile holds the seal key, which is the same on all controllers. Init creates it if it is missing. The
+	// default is seal.key in DataDir.
 	KeyFile string `yaml:"key_file,omitempty"`
 
 	// Listen is the API's host:port, by default 127.0.0.1:7420. The bus, Raft and the bus's routes take the next three
@@ -55,7 +50,7 @@ type Config struct {
 	Join []string `yaml:"join,omitempty"`
 	// Settings are those that Init starts with. In a file, what is left out keeps its default.
 	Settings *protocol.Settings `yaml:"settings,omitempty"`
-	// ClientFile is where Init writes the first administrator's client file.
+	// ClientFile is where Init writes the first administrator's client file, by default client.yaml in DataDir.
 	ClientFile string `yaml:"client_file,omitempty"`
 
 	Retention Retention `yaml:"retention,omitempty"`
@@ -129,8 +124,8 @@ const day = protocol.Duration(24 * time.Hour)
 // complete returns c with its defaults filled in, but for the name, which a data folder may hold already.
 func (c Config) complete() (Config, error) {
 	c.DataDir = cmp.Or(c.DataDir, "/var/lib/hepor")
-	c.KeyFile = cmp.Or(c.KeyFile, filepath.Join(c.DataDir, DefaultKeyFile))
-	c.ClientFile = cmp.Or(c.ClientFile, filepath.Join(c.DataDir, DefaultClientFile))
+	c.KeyFile = cmp.Or(c.KeyFile, filepath.Join(c.DataDir, "seal.key"))
+	c.ClientFile = cmp.Or(c.ClientFile, filepath.Join(c.DataDir, "client.yaml"))
 	c.Listen = withPort(cmp.Or(c.Listen, "127.0.0.1"))
 	c.Settings = cmp.Or(c.Settings, new(protocol.DefaultSettings()))
 	c.AgentCertificate = cmp.Or(c.AgentCertificate, 90*day)

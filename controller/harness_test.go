@@ -235,8 +235,8 @@ func (c *cluster) endedJob(key string) protocol.JobID {
 func (c *cluster) awaitAgreement(size int) {
 	c.t.Helper()
 	testenv.Eventually(c.t, "all replicas have one hash", func() bool {
-		members := must(c.leader().Members(c.t.Context()))
-		return len(members) == size && !slices.ContainsFunc(members, func(m core.Member) bool {
+		members := c.leader().Members(c.t.Context())
+		return len(members) == size && !slices.ContainsFunc(members, func(m protocol.Member) bool {
 			return !m.Voter || m.Hash == "" || m.Hash != members[0].Hash
 		})
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/owner"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -43,18 +42,18 @@ func (n *node) Leader() (protocol.Endpoints, bool) {
 }
 
 // Members implements core.Membership.
-func (n *node) Members(ctx context.Context) ([]core.Member, error) {
-	return n.survey(ctx, n.roster.current().Members, statusRequest{Digest: true}), nil
+func (n *node) Members(ctx context.Context) []protocol.Member {
+	return n.survey(ctx, n.roster.current().Members, statusRequest{Digest: true})
 }
 
-func (n *node) survey(ctx context.Context, members []state.Member, request statusRequest) []core.Member {
+func (n *node) survey(ctx context.Context, members []state.Member, request statusRequest) []protocol.Member {
 	leader, _ := n.Leader()
-	found := make([]core.Member, len(members))
+	found := make([]protocol.Member, len(members))
 	var all sync.WaitGroup
 	for i, member := range members {
 		all.Go(func() {
 			status, err := n.statusOf(ctx, member, request)
-			found[i] = core.Member{
+			found[i] = protocol.Member{
 				Endpoints: member.Endpoints, Leader: member.Name == leader.Name, Voter: n.votes(member.Name),
 				Applied: status.Applied, Hash: status.Hash,
 			}
@@ -82,7 +81,7 @@ func (n *node) RemoveMember(ctx context.Context, by protocol.UserName, name stri
 	staying := slices.DeleteFunc(slices.Clone(members), func(m state.Member) bool {
 		return m.Name == name || !n.votes(m.Name)
 	})
-	answering := slices.DeleteFunc(n.survey(ctx, staying, statusRequest{}), func(m core.Member) bool {
+	answering := slices.DeleteFunc(n.survey(ctx, staying, statusRequest{}), func(m protocol.Member) bool {
 		return m.Failure != ""
 	})
 	switch {
@@ -115,7 +114,7 @@ func (n *node) Transfer(ctx context.Context, by protocol.UserName, name string) 
 		return noMember(name)
 	}
 	others := n.otherVoters()
-	at := slices.IndexFunc(n.survey(ctx, others, statusRequest{}), func(m core.Member) bool {
+	at := slices.IndexFunc(n.survey(ctx, others, statusRequest{}), func(m protocol.Member) bool {
 		return m.Failure == "" && (name == "" || m.Name == name)
 	})
 	if at < 0 {

@@ -95,11 +95,27 @@ func (s *Server) listTokens(c call, _ *struct{}) (*body[[]protocol.Token], error
 	return answer(tokens, err)
 }
 
+// storeToken commits a command that makes the token of a new secret, and returns that token.
+func (s *Server) storeToken(c call, command func(hash string) state.Command) (protocol.Token, error) {
+	secret := auth.NewSecret()
+	if _, err := s.do(c, command(secret.Hash())); err != nil {
+		return protocol.Token{}, err
+	}
+	stored, found := state.Token{}, false
+	if err := s.core.Peek(c, func(st *state.State) { stored, found = st.Access.Token(secret.Hash()) }); err != nil {
+		return protocol.Token{}, err
+	} else if !found {
+		return protocol.Token{}, protocol.Conflict.Errorf("the token ended as soon as it was made")
+	}
+	token := showToken(&stored)
+	token.Secret = string(secret)
+	return token, nil
+}
+
 func (s *Server) createToken(c call, in *body[protocol.TokenRequest]) (*body[protocol.Token], error) {
-	secret, wanted := auth.NewSecret(), in.Body
+	wanted := in.Body
 	add := state.AddToken{
-		Hash: secret.Hash(), User: cmp.Or(wanted.User, c.Name), Label: wanted.Label, Join: wanted.Join,
-		Lifetime: wanted.Lifetime,
+		User: cmp.Or(wanted.User, c.Name), Label: wanted.Label, Join: wanted.Join, Lifetime: wanted.Lifetime,
 	}
 	if c.Token.Parent != "" { // what it made would outlast signing out
 		return nil, protocol.Forbidden.Errorf(`a browser's session cannot make a token; run "hepor token create"`)
@@ -113,20 +129,14 @@ func (s *Server) createToken(c call, in *body[protocol.TokenRequest]) (*body[pro
 			add.Lifetime = left
 		}
 	}
-	if _, err := s.do(c, new(add)); err != nil {
-		return nil, err
+	token, err := s.storeToken(c, func(hash string) state.Command {
+		add.Hash = hash
+		return new(add)
+	})
+	if add.Join {
+		token.Secret = protocol.JoinToken{CA: s.core.Fingerprint(), Secret: token.Secret}.String()
 	}
-	stored, found := state.Token{}, false
-	if err := s.core.Peek(c, func(st *state.State) { stored, found = st.Access.Token(add.Hash) }); err != nil {
-		return nil, err
-	} else if !found {
-		return nil, protocol.Conflict.Errorf("the token ended as soon as it was made")
-	}
-	token := showToken(&stored)
-	if token.Secret = string(secret); add.Join {
-		token.Secret = protocol.JoinToken{CA: s.core.Fingerprint(), Secret: string(secret)}.String()
-	}
-	return answer(token, nil)
+	return answer(token, err)
 }
 
 type tokenInput struct {

@@ -87,7 +87,7 @@ func (s *Server) renew(c call, in *body[protocol.JoinRequest]) (*body[protocol.C
 	return answer(credentials, s.rates.take("the host "+string(name), &s.limits))
 }
 
-// Login is a core.Login.
+// Login answers protocol.TopicLogin on the leader. The bus has established which host is asking, and nothing else.
 func (s *Server) Login(ctx context.Context, host protocol.HostName, who protocol.LoginRequest) protocol.LoginReply {
 	reply, err := s.logIn(ctx, host, who)
 	if err != nil {

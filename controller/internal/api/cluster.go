@@ -114,15 +114,7 @@ func (s *Server) setSettings(c call, in *body[protocol.Settings]) (*struct{}, er
 }
 
 func (s *Server) members(c call, _ *struct{}) (*body[[]protocol.Member], error) {
-	found, err := s.core.Members(c)
-	members := make([]protocol.Member, len(found))
-	for i, member := range found {
-		members[i] = protocol.Member{
-			Endpoints: member.Endpoints, Leader: member.Leader, Voter: member.Voter, Failure: member.Failure,
-			Applied: member.Applied, Hash: member.Hash,
-		}
-	}
-	return answer(members, err)
+	return answer(s.core.Members(c), nil)
 }
 
 func (s *Server) backup(c call, _ *struct{}) (*huma.StreamResponse, error) {

@@ -154,6 +154,19 @@ func notTheirs(id protocol.JobID, owner protocol.UserName, action string) error 
 	return protocol.Forbidden.Errorf("job %d is %s's; only they or an administrator may %s", id, owner, action)
 }
 
+// steer commits a command about a job that the caller controls.
+func (s *Server) steer(c call, id protocol.JobID, action string, command state.Command) error {
+	var owner protocol.UserName
+	if err := s.peekJob(c, id, func(job *state.Job) { owner = job.Owner }); err != nil {
+		return err
+	}
+	if !c.Controls(owner) {
+		return notTheirs(id, owner, action)
+	}
+	_, err := s.do(c, command)
+	return err
+}
+
 type cancelInput struct {
 	JobPath
 	Body *protocol.Cancellation

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
@@ -26,8 +27,5 @@ func (s *Server) serviceLoad(c call, in *loadInput) (*body[protocol.ServiceLoad]
 			missing = protocol.NotFound.Errorf(`job %d is not a running service; "hepor services" lists them`, in.id())
 		}
 	})
-	if err == nil {
-		err = missing
-	}
-	return answer(load, err)
+	return answer(load, cmp.Or(err, missing))
 }

@@ -187,8 +187,8 @@ func (m *member) Leader() (protocol.Endpoints, bool) {
 	return m.leader, m.leader.Name != ""
 }
 
-func (m *member) Members(context.Context) ([]core.Member, error) {
-	return []core.Member{{Endpoints: m.self}}, nil
+func (m *member) Members(context.Context) []protocol.Member {
+	return []protocol.Member{{Endpoints: m.self}}
 }
 
 func (m *member) lead() error {

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -34,10 +36,8 @@ func (s *Server) migrate(c call, in *migrateInput) (*body[protocol.TaskMove], er
 	if err == nil && refused == nil && in.Body.To != "" {
 		err = s.peekHost(c, in.Body.To, func(*state.Host) {})
 	}
-	if err != nil {
+	if err = cmp.Or(err, refused); err != nil {
 		return nil, err
-	} else if refused != nil {
-		return nil, refused
 	}
 	outcome, err := s.core.Do(c, c.Name, &state.Migrate{Job: in.id(), Task: in.Task, Host: in.Body.To})
 	if err != nil {
@@ -121,8 +121,5 @@ func (s *Server) hostTasks(c call, in *hostInput) (*body[[]protocol.HostTask], e
 			}
 		}
 	})
-	if err == nil {
-		err = missing
-	}
-	return answer(tasks, err)
+	return answer(tasks, cmp.Or(err, missing))
 }

@@ -63,14 +63,8 @@ type updateJobInput struct {
 }
 
 func (s *Server) updateJob(c call, in *updateJobInput) (*body[protocol.Job], error) {
-	var owner protocol.UserName
-	if err := s.peekJob(c, in.id(), func(job *state.Job) { owner = job.Owner }); err != nil {
-		return nil, err
-	}
-	if !c.Controls(owner) {
-		return nil, notTheirs(in.id(), owner, "update it")
-	}
-	if _, err := s.core.Do(c, c.Name, &state.Update{Job: in.id(), JobUpdate: in.Body, Admin: c.IsAdmin()}); err != nil {
+	update := &state.Update{Job: in.id(), JobUpdate: in.Body, Admin: c.IsAdmin()}
+	if err := s.steer(c, in.id(), "update it", update); err != nil {
 		return nil, err
 	}
 	return s.job(c, in.id())

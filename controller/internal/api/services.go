@@ -70,17 +70,9 @@ func (s *Server) awaitService(c call, in *awaitJobInput) (*body[protocol.Service
 	return s.service(c, in.id())
 }
 
-// steer commits a command about a service that the caller controls.
-func (s *Server) steer(c call, id protocol.JobID, action string, command state.Command,
+func (s *Server) steerService(c call, id protocol.JobID, action string, command state.Command,
 ) (*body[protocol.Service], error) {
-	var owner protocol.UserName
-	if err := s.peekJob(c, id, func(job *state.Job) { owner = job.Owner }); err != nil {
-		return nil, err
-	}
-	if !c.Controls(owner) {
-		return nil, notTheirs(id, owner, action)
-	}
-	if _, err := s.do(c, command); err != nil {
+	if err := s.steer(c, id, action, command); err != nil {
 		return nil, err
 	}
 	return s.service(c, id)
@@ -93,11 +85,11 @@ type scaleInput struct {
 
 func (s *Server) scaleService(c call, in *scaleInput) (*body[protocol.Service], error) {
 	scale := &state.ScaleService{Job: in.id(), Min: in.Body.Min, Max: in.Body.Max, Target: in.Body.Target}
-	return s.steer(c, in.id(), "scale it", scale)
+	return s.steerService(c, in.id(), "scale it", scale)
 }
 
 func (s *Server) rollBack(c call, in *JobPath) (*body[protocol.Service], error) {
-	return s.steer(c, in.id(), "roll it back", &state.RollBack{Job: in.id()})
+	return s.steerService(c, in.id(), "roll it back", &state.RollBack{Job: in.id()})
 }
 
 type updateInput struct {
@@ -129,5 +121,5 @@ func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service]
 	if err := cmp.Or(err, refused); err != nil {
 		return nil, err
 	}
-	return s.steer(c, in.id(), "update it", &state.UpdateService{Job: in.id(), Submission: next})
+	return s.steerService(c, in.id(), "update it", &state.UpdateService{Job: in.id(), Submission: next})
 }

@@ -27,23 +27,6 @@ func (s *Server) routeDashboard(url string) {
 	route(s, "GET /v1/forecast", protocol.RoleViewer, "forecasting power and load", s.forecast)
 }
 
-// storeToken commits a command that makes the token of a new secret, and returns that token.
-func (s *Server) storeToken(c call, command func(hash string) state.Command) (protocol.Token, error) {
-	secret := auth.NewSecret()
-	if _, err := s.do(c, command(secret.Hash())); err != nil {
-		return protocol.Token{}, err
-	}
-	stored, found := state.Token{}, false
-	if err := s.core.Peek(c, func(st *state.State) { stored, found = st.Access.Token(secret.Hash()) }); err != nil {
-		return protocol.Token{}, err
-	} else if !found {
-		return protocol.Token{}, protocol.Conflict.Errorf("the token ended as soon as it was made")
-	}
-	token := showToken(&stored)
-	token.Secret = string(secret)
-	return token, nil
-}
-
 func (s *Server) makeLink(c call, _ *struct{}) (*body[protocol.SignInLink], error) {
 	link, err := s.storeToken(c, func(hash string) state.Command {
 		return &state.AddLink{Hash: hash, Parent: c.Token.Hash}

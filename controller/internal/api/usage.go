@@ -80,7 +80,7 @@ func (s *Server) usage(ctx context.Context, host protocol.HostName, from, until 
 		}
 	})
 	if err == nil && !known {
-		err = protocol.NotFound.Errorf(`there is no host %.64q; "hepor hosts" lists them`, host)
+		err = noSuchHost(host)
 	}
 	usage.Points = line.points(step)
 	return usage, err

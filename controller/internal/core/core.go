@@ -149,25 +149,10 @@ type Membership interface {
 	// under protocol.ServerName.
 	Leader() (protocol.Endpoints, bool)
 	// Members asks each controller how it is.
-	Members(ctx context.Context) ([]Member, error)
+	Members(ctx context.Context) []protocol.Member
 	// RemoveMember takes a controller out for good. It needs the leader. If that is the one to go, it hands over and
 	// fails with Unavailable, for the caller to try again.
 	RemoveMember(ctx context.Context, by protocol.UserName, name string) error
 	// Transfer hands leadership to the named controller, or with no name to any other. It needs the leader.
 	Transfer(ctx context.Context, by protocol.UserName, name string) error
 }
-
-// Member is the condition of one controller.
-type Member struct {
-	protocol.Endpoints
-	Leader bool `json:"leader"`
-	Voter  bool `json:"voter"`
-	// Failure says why the controller did not answer. The fields below are then zero.
-	Failure string `json:"failure,omitempty"`
-	// Applied is the index of the last batch in its state, and Hash the digest of that state.
-	Applied uint64 `json:"applied_index"`
-	Hash    string `json:"state_hash"`
-}
-
-// Login answers protocol.TopicLogin on the leader. The bus has established which host is asking, and nothing else.
-type Login func(ctx context.Context, host protocol.HostName, request protocol.LoginRequest) protocol.LoginReply
