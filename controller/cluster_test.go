@@ -307,6 +307,7 @@ func TestConfigFile(t *testing.T) {
 		"advertise: a:1":                   "without a port",
 		"webhook: ftp://a":                 "webhook",
 		"settings: {time_zone: Mars/Base}": "time_zone",
+		"settings: {time_zone: Local}":     "time_zone",
 		"power_commands: {pdu: {on: [a]}}": "pdu",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), cause) {

@@ -184,8 +184,9 @@ func (c *Config) validate() error {
 			return fmt.Errorf("power_commands: %s: %w", name, err)
 		}
 	}
-	if _, err := time.LoadLocation(c.Settings.TimeZone); err != nil {
-		return fmt.Errorf("settings: time_zone: %w", err)
+	// "Local" would mean another zone on each controller.
+	if _, err := time.LoadLocation(c.Settings.TimeZone); err != nil || c.Settings.TimeZone == "Local" {
+		return fmt.Errorf("settings: time_zone: %q is unknown; write one such as Europe/Berlin", c.Settings.TimeZone)
 	}
 	if err := c.Settings.Validate(); err != nil {
 		return fmt.Errorf("settings: %w", err)
