@@ -110,7 +110,9 @@ func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service]
 	})
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
 	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
-	if err := cmp.Or(err, refused, spec.Validate(), mayAskFor(c, &spec, "")); err != nil {
+	// The hash must cover the partition's defaults, as that of the submission does.
+	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
+	if err := cmp.Or(err, refused, unread, spec.Validate(), mayAskFor(c, &spec, "")); err != nil {
 		return nil, err
 	}
 	next, err := s.submission(c, spec)

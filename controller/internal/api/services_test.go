@@ -47,6 +47,27 @@ func TestOnlyItsOwnerUpdatesAServiceAndNobodySeesItsContent(t *testing.T) {
 	}
 }
 
+func TestAnUpdateComparesContentWithThePartitionsDefaults(t *testing.T) {
+	l, ctx := newLab(t), t.Context()
+	setDefault := func(memory protocol.Bytes) {
+		settings := must(l.admin.Settings(ctx))
+		settings.Partitions = []protocol.Partition{{Name: "all", Default: true, DefaultMemory: memory}}
+		l.ok(l.admin.SetSettings(ctx, settings))
+	}
+	config := must(l.admin.Host(ctx, "h1")).Config
+	config.Groups = []string{"all"}
+	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: config}))
+	setDefault(protocol.MiB)
+	id := must(l.admin.Submit(ctx, webService("same")))
+	if updated := must(l.admin.UpdateService(ctx, id, webService("same"))); updated.Revision != 1 {
+		t.Errorf("the same content has the revision %d", updated.Revision)
+	}
+	setDefault(2 * protocol.MiB)
+	if updated := must(l.admin.UpdateService(ctx, id, webService("same"))); updated.Revision != 2 {
+		t.Errorf("another default has the revision %d", updated.Revision)
+	}
+}
+
 func TestReplicasAreWeighedByCapacityOrElseByClock(t *testing.T) {
 	hosts := []*state.Host{
 		{Facts: protocol.HostFacts{Model: "big", MHz: 3000}}, {Facts: protocol.HostFacts{Model: "small", MHz: 1500}},
