@@ -116,16 +116,37 @@ type listJobsInput struct {
 
 func (in *listJobsInput) admits(job *state.Job) bool {
 	return (in.User == "" || job.Owner == in.User) && (in.State == "" || job.State == in.State) &&
-		(in.Name == "" || job.Spec.Name == in.Name) && (in.Before == 0 || uint64(job.ID) < in.Before)
+		(in.Name == "" || job.Spec.Name == in.Name)
+}
+
+// newest returns the page that is asked for, highest ID first. It holds up the engine, so it sorts no more than two
+// pages at a time, and does not look into a job whose ID rules it out.
+func (in *listJobsInput) newest(jobs map[protocol.JobID]*state.Job) []*state.Job {
+	var ids []protocol.JobID
+	var floor protocol.JobID
+	for id, job := range jobs {
+		if id < floor || in.Before != 0 && uint64(id) >= in.Before || !in.admits(job) {
+			continue
+		}
+		if ids = append(ids, id); len(ids) == 2*in.Limit {
+			slices.Sort(ids)
+			ids = slices.Delete(ids, 0, in.Limit)
+			floor = ids[0]
+		}
+	}
+	slices.Sort(ids)
+	var page []*state.Job
+	for _, id := range slices.Backward(ids[max(len(ids)-in.Limit, 0):]) {
+		page = append(page, jobs[id])
+	}
+	return page
 }
 
 func (s *Server) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], error) {
 	var live []protocol.Job
 	err := s.core.Read(c, func(view core.View) {
-		for _, job := range slices.Backward(view.State().JobsInOrder()) {
-			if len(live) < in.Limit && in.admits(job) {
-				live = append(live, showJob(c, job, view))
-			}
+		for _, job := range in.newest(view.State().Jobs) {
+			live = append(live, showJob(c, job, view))
 		}
 	})
 	if err != nil {

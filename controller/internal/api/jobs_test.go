@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -198,6 +199,17 @@ func TestJobsAreListedAcrossPagesAndHistory(t *testing.T) {
 	cancelled := must(l.admin.Jobs(ctx, client.JobQuery{State: protocol.Cancelled, Limit: 3}))
 	if len(all) != count || len(live) != count-5 || len(cancelled) != 3 || cancelled[2].ID != 11 {
 		t.Errorf("listed %d in all, %d live, and as cancelled %+v", len(all), len(live), cancelled)
+	}
+}
+
+func TestAPageHoldsTheNewestJobsThatMatch(t *testing.T) {
+	jobs := map[protocol.JobID]*state.Job{}
+	for id := protocol.JobID(1); id <= 1000; id++ {
+		jobs[id] = &state.Job{ID: id, State: []protocol.JobState{protocol.Pending, protocol.Running}[id%2]}
+	}
+	page := (&listJobsInput{State: protocol.Running, Before: 901, Limit: 3}).newest(jobs)
+	if len(page) != 3 || page[0].ID != 899 || page[1].ID != 897 || page[2].ID != 895 {
+		t.Errorf("the page is %+v", page)
 	}
 }
 
