@@ -56,27 +56,3 @@ func (r *roster) enrolled(host protocol.HostName) (state.Identity, bool) {
 	identity, enrolled := r.identities[host]
 	return identity, enrolled
 }
-
-// beacon wakes all who wait for a change. The zero value is ready.
-type beacon struct {
-	mu      sync.Mutex
-	changed chan struct{}
-}
-
-func (b *beacon) next() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.changed == nil {
-		b.changed = make(chan struct{})
-	}
-	return b.changed
-}
-
-func (b *beacon) fire() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.changed != nil {
-		close(b.changed)
-		b.changed = nil
-	}
-}

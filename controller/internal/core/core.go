@@ -51,7 +51,8 @@ type Replica interface {
 	Read(ctx context.Context, read func(View)) error
 	// Peek is like Read on this controller's own copy, which may be behind. It needs no leader and no network.
 	Peek(ctx context.Context, read func(*state.State)) error
-	// Changed returns a channel that closes at the next commit, output or change of leader. Take it before reading.
+	// Changed returns a channel that closes after the next commit, output or change of leader: at once if few wait, and
+	// within a second if thousands do. Take it before reading.
 	Changed() <-chan struct{}
 }
 
