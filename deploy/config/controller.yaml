@@ -28,6 +28,16 @@
 # Each alert, such as a failed wake, is posted here as JSON. Example:
 #webhook: https://alerts.example.org/hepor
 
+# Run at the end of each job that asks for it. To use the local mail system, see "Configuration" in operations.md.
+# Example:
+#notify_command: mail -s "$HEPOR_SUBJECT" "$HEPOR_USER@example.org"
+
+# A certificate that browsers trust, and the address that sign-in links lead to. Example:
+#dashboard:
+#  url: https://hepor.example.org:7420
+#  certificate: /etc/hepor/site.pem
+#  key: /etc/hepor/site.key
+
 # Commands for hosts behind a PDU or a smart plug. They get HEPOR_HOST and HEPOR_OUTLET, and status prints on or off.
 # They run without a shell, as the user hepor, and must be the same on every controller. Example:
 #power_commands:
