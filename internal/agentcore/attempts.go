@@ -153,6 +153,13 @@ func (c *Core) finish(a *Attempt, result protocol.Result) {
 	c.reporter.changed = true
 }
 
+// TakesSteps tells the Core the address at which an attempt takes steps. It must come before Started.
+func (c *Core) TakesSteps(id protocol.AttemptID, address string) {
+	if i, known := c.search(id); known {
+		c.memory.Attempts[i].Steps = address
+	}
+}
+
 // Started tells the Core that an attempt's program runs, which for one that receives its task is after Effects.GoOn.
 func (c *Core) Started(id protocol.AttemptID, pid int) {
 	i, known := c.search(id)

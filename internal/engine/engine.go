@@ -51,12 +51,6 @@ type Engine struct {
 	settleAt    state.Time
 }
 
-// ticketed ties an entry of the batch in flight to the request that it came from.
-type ticketed struct {
-	entry  int
-	ticket Ticket
-}
-
 // New returns an engine for a state to which every committed batch has been applied. Call Step at once.
 func New(s *state.State, options Options, now state.Time) *Engine {
 	e := &Engine{state: s, options: options, now: now, settleAt: now.Add(settlePeriod)}
@@ -154,10 +148,7 @@ func (e *Engine) handle(event Event) {
 	case Loaded:
 		e.about(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
 	case Served:
-		e.about(event.Host, func(a *agent) {
-			e.orchestrator.Served(a.host, event.Loads)
-			e.orchestrator.HearLoads(a.host, event.Loads)
-		})
+		e.about(event.Host, func(a *agent) { e.orchestrator.Served(a.host, event.Loads) })
 	case Studied:
 		e.orchestrator.Studied(event.Job, event.Finding)
 	case Fitted:
@@ -223,34 +214,4 @@ func (e *Engine) hostChanged(host *state.Host) *agent {
 	}
 	e.orchestrator.Changed(a.host)
 	return a
-}
-
-func (e *Engine) request(request Request) {
-	if refusal := e.prepare(request.Command); refusal != nil {
-		e.out.Replies = append(e.out.Replies, Reply{Ticket: request.Ticket, Outcome: state.Outcome{Err: refusal}})
-		return
-	}
-	e.tickets = append(e.tickets, ticketed{entry: len(e.out.Batch.Entries), ticket: request.Ticket})
-	e.out.Batch.Entries = append(e.out.Batch.Entries, state.Entry{Command: request.Command, By: request.By})
-}
-
-// prepare completes or refuses the commands that need what only the leader knows.
-func (e *Engine) prepare(command state.Command) *protocol.Error {
-	switch command := command.(type) {
-	case *state.Submit:
-		command.ID = max(e.lastJob, e.state.LastJob) + 1
-		e.lastJob = command.LastID()
-		command.Size = e.size(&command.Submission)
-	case *state.Accept:
-		return e.prepareAccept(command)
-	case *state.Migrate:
-		return e.orchestrator.Route(command)
-	case *state.Lose:
-		if a := e.agents.byName[command.Host]; a != nil && a.host.Agent() != orchestrator.Silent {
-			return protocol.Conflict.Errorf("%s has not fallen silent, so it may still run its tasks", command.Host)
-		}
-	case *state.Thaw:
-		e.orchestrator.Dismiss()
-	}
-	return nil
 }

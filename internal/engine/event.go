@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/heporcloud/hepor/internal/engine/allocation"
 	"github.com/heporcloud/hepor/internal/engine/orchestrator"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -76,6 +77,13 @@ type Loaded struct {
 // Use is the mean CPU that one attempt has used.
 type Use = orchestrator.Use
 
+// Served is the load of the replicas on a host. The driver sends it when one has changed by a twentieth, and every
+// half minute otherwise. The engine does not keep Loads.
+type Served struct {
+	Host  protocol.HostName
+	Loads []orchestrator.ReplicaLoad
+}
+
 // Switched is the answer to a Switch other than Read. Success proves nothing until the state reads back.
 type Switched struct {
 	Host   protocol.HostName
@@ -94,6 +102,12 @@ type Fitted struct {
 	BootWatts protocol.Watts
 }
 
+// Studied is the outcome of a Study.
+type Studied struct {
+	Job     protocol.JobID
+	Finding *allocation.Finding
+}
+
 func (Committed) event() {}
 func (Request) event()   {}
 func (Reported) event()  {}
@@ -104,4 +118,6 @@ func (Sensed) event()    {}
 func (Warmed) event()    {}
 func (Switched) event()  {}
 func (Loaded) event()    {}
+func (Served) event()    {}
 func (Fitted) event()    {}
+func (Studied) event()   {}

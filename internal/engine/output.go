@@ -38,3 +38,6 @@ type Switch = orchestrator.Switch
 
 // Action is what a Switch does.
 type Action = orchestrator.Action
+
+// Study is a slow fit. The driver runs it outside the step, on any goroutine, and answers with Studied.
+type Study = orchestrator.Study

@@ -17,20 +17,14 @@ type ReplicaLoad struct {
 // sane reports whether the load is a number that the state can hold.
 func (l ReplicaLoad) sane() bool { return l.Load >= 0 && l.Load <= mostLoad }
 
-// Served takes in the load of a host's replicas.
+// Served takes in the load of a host's replicas, and learns from it.
 func (o *Orchestrator) Served(h *Host, loads []ReplicaLoad) {
 	for _, load := range loads {
-		if attempt := h.Attempt(load.Attempt); attempt != nil && attempt.Replica() != nil {
-			o.services.loads[load.Attempt] = load
-		}
-	}
-}
-
-// HearLoads learns from what a host's replicas have served.
-func (o *Orchestrator) HearLoads(h *Host, loads []ReplicaLoad) {
-	for _, load := range loads {
 		attempt := h.Attempt(load.Attempt)
-		if attempt == nil || attempt.Replica() == nil || attempt.Job().Cancelled {
+		if attempt == nil || attempt.Replica() == nil {
+			continue
+		}
+		if o.services.loads[load.Attempt] = load; attempt.Job().Cancelled {
 			continue
 		}
 		s := o.scalerOf(attempt.Job())

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/heporcloud/hepor/internal/engine/orchestrator"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -20,3 +22,13 @@ func (e *Engine) Outlook(name protocol.HostName) Outlook {
 
 // Waiting says why a job's pending tasks have not started, as of the last step. It is empty if there are none.
 func (e *Engine) Waiting(job *state.Job) string { return e.scheduler.Waiting(job, e.now) }
+
+// Quote returns the contracts that a flexible job could have, without an ID. It decides nothing.
+func (e *Engine) Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error) {
+	return e.scheduler.Quote(job, now.Add(max(e.now.Sub(now.Time), 0)))
+}
+
+// ServiceLoad describes a service's load as of the last step, with the history of the time since before now.
+func (e *Engine) ServiceLoad(job *state.Job, now state.Moment, since time.Duration) protocol.ServiceLoad {
+	return e.orchestrator.ServiceLoad(job, now, since)
+}
