@@ -82,6 +82,8 @@ func (s *State) Apply(batch Batch) *Result {
 	return r
 }
 
+func refusal(err error) *protocol.Error { return protocol.Invalid.Errorf("%v", err) }
+
 func (s *State) touch(host *Host) {
 	if host.touched != s.result.batch {
 		host.touched = s.result.batch

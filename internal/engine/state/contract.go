@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -208,14 +207,6 @@ func (s *State) indexBookings() {
 			}
 		}
 	}
-}
-
-// Admits says why a job would be refused whatever else runs, or returns nil.
-func (s *State) Admits(owner protocol.UserName, spec *protocol.JobSpec) *protocol.Error {
-	if err := spec.Validate(); err != nil {
-		return refusal(err)
-	}
-	return cmp.Or(s.withinLimits(owner, spec), s.couldFit(spec))
 }
 
 // unbook frees the slot of a job that has started or been given up.

@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -284,10 +283,4 @@ func (s *State) pass(job *Job, verdicts []Verdict) {
 	}
 	job.news = news{complete: job.Waiting == waiting}
 	s.conclude(job)
-}
-
-// TimeOf returns the engine time of a wall time in Unix milliseconds, going by the last batch.
-func (s *State) TimeOf(unixMilli int64) Time {
-	const farthest = 100 * 365 * 24 * 3600 * 1000
-	return s.Clock.Time.Add(time.Duration(min(max(unixMilli-s.Clock.UnixMilli, -farthest), farthest)) * time.Millisecond)
 }

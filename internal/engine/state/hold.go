@@ -46,6 +46,11 @@ type EndHold struct {
 	Adopted bool              `json:"adopted,omitempty"`
 }
 
+// Release ends a host's hold before its time. Unlike Resume it leaves the drain and the fault.
+type Release struct {
+	Host protocol.HostName `json:"host"`
+}
+
 // Drain keeps new work off a host.
 type Drain struct {
 	Host  protocol.HostName `json:"host"`
@@ -61,6 +66,7 @@ func init() {
 	register[SetHold]("set-hold")
 	register[WakeAll]("wake-all")
 	register[EndHold]("end-hold")
+	register[Release]("release")
 	register[Drain]("drain")
 	register[Resume]("resume")
 }
@@ -150,6 +156,15 @@ func (c *EndHold) apply(s *State) *protocol.Error {
 		}
 	}
 	return nil
+}
+
+func (c *Release) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err == nil && host.Hold != nil {
+		host.Hold = nil
+		s.audit(host.Name, 0, "ended the hold of %s", host.Name)
+	}
+	return err
 }
 
 func (c *Drain) apply(s *State) *protocol.Error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -87,26 +86,4 @@ func (h *Host) inPartition(spec *protocol.JobSpec) bool {
 func (h *Host) hasGPUType(spec *protocol.JobSpec) bool {
 	return spec.GPUType == "" || h.Facts.HasGPUType(spec.GPUType) ||
 		protocol.Constraint(spec.GPUType).Admits(h.Config.Labels)
-}
-
-// unmet names a demand of a job, other than on cores and memory, that no host meets, or returns "".
-func (s *State) unmet(spec *protocol.JobSpec) string {
-	none := func(meets func(*Host) bool) bool { return len(s.Hosts) > 0 && !slices.ContainsFunc(s.Hosts, meets) }
-	switch {
-	case none(func(h *Host) bool { return spec.Constraint.Admits(h.Config.Labels) }):
-		return fmt.Sprintf("no host has the labels %s", spec.Constraint)
-	case none(func(h *Host) bool { return h.inPartition(spec) }):
-		return "no host is in the partition " + strings.Join(spec.Partition, " or ")
-	case none(func(h *Host) bool { return h.Facts.Capacity.GPUs >= spec.GPUs }):
-		return fmt.Sprintf("it asks for %d GPUs, and no host has as many", spec.GPUs)
-	case none(func(h *Host) bool { return h.Facts.Capacity.FPGAs >= spec.FPGAs }):
-		return fmt.Sprintf("it asks for %d FPGAs, and no host has as many", spec.FPGAs)
-	case none(func(h *Host) bool { return h.hasGPUType(spec) }):
-		return fmt.Sprintf("no host has GPUs of the type %s", spec.GPUType)
-	case none(func(h *Host) bool { return h.meets(spec) }):
-		return "no one host has its labels, partition and type of GPU together"
-	case none(func(h *Host) bool { return h.meets(spec) && h.Facts.Capacity.GPUs >= spec.GPUs }):
-		return "the hosts with enough GPUs lack its labels or are in another partition"
-	}
-	return ""
 }

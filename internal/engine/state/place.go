@@ -75,6 +75,20 @@ func (c *Place) apply(s *State) *protocol.Error {
 	return nil
 }
 
+// task returns the pending task that is to be placed next.
+func (c *Place) task(job *Job) int {
+	if job.Service != nil {
+		return c.Replica
+	}
+	return job.NextWaiting(0)
+}
+
+// fits reports whether c starts exactly one pending replica, if the job is a service.
+func (c *Place) fits(job *Job) bool {
+	return job.Service == nil || job.Active(c.Replica) && job.Tasks[c.Replica].State == protocol.Pending &&
+		len(c.Shares) == 1 && c.Shares[0].Tasks == 1
+}
+
 // check is why a placement and a power-off can never both win a host.
 func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err *protocol.Error) {
 	seen := make(map[*Host]bool, 8)

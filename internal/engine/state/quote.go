@@ -122,6 +122,3 @@ func (c *Accept) apply(s *State) *protocol.Error {
 	s.enterBooking(c.Terms.Slot, Calendar.Plus)
 	return nil
 }
-
-// WallAt returns the wall time that goes with another engine time, if the clock is not set in between.
-func (m Moment) WallAt(at Time) time.Time { return m.Add(at.Sub(m.Time)).Wall() }

@@ -145,17 +145,3 @@ func (c *ScaleService) apply(s *State) *protocol.Error {
 	s.audit("", job.ID, "scaled service %d to between %d and %d replicas", job.ID, service.Min, service.Max)
 	return nil
 }
-
-// task returns the pending task that is to be placed next.
-func (c *Place) task(job *Job) int {
-	if job.Service != nil {
-		return c.Replica
-	}
-	return job.NextWaiting(0)
-}
-
-// fits reports whether c starts exactly one pending replica, if the job is a service.
-func (c *Place) fits(job *Job) bool {
-	return job.Service == nil || job.Active(c.Replica) && job.Tasks[c.Replica].State == protocol.Pending &&
-		len(c.Shares) == 1 && c.Shares[0].Tasks == 1
-}

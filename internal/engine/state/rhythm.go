@@ -57,3 +57,12 @@ func (r *Rhythm) Expected(at time.Time) int {
 	slices.Sort(days[:])
 	return min(days[3], weekAgo)
 }
+
+// Arrivals returns in how many minutes of an hour work has arrived, on average over the last week.
+func (r *Rhythm) Arrivals(now time.Time) float64 {
+	last, minutes := slotOf(r.Last), 0
+	for slot := max(slotOf(now.Unix()/60), last, rhythmSlots) - rhythmSlots + 1; slot <= last; slot++ {
+		minutes += int(r.Minutes[slot%rhythmSlots])
+	}
+	return float64(minutes) / (time.Duration(rhythmSlots) * RhythmSlot).Hours()
+}

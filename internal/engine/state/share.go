@@ -142,16 +142,3 @@ func allowance(quota protocol.Quota, has Holding, each protocol.Resources) int {
 	}
 	return int(count)
 }
-
-// withinLimits refuses a job that its partitions or its owner's quota would never let start.
-func (s *State) withinLimits(owner protocol.UserName, spec *protocol.JobSpec) *protocol.Error {
-	need := 1
-	if spec.Gang {
-		need = spec.Tasks
-	}
-	if len(s.Settings.Quotas) > 0 && !spec.Maintenance && allowance(s.Quota(owner), Holding{}, spec.Each()) < need {
-		return protocol.Invalid.Errorf(`the job needs %v at once, which is over the quota of %s; "hepor shares" shows it`,
-			spec.Each().Times(need), owner)
-	}
-	return s.withinPartitions(spec)
-}

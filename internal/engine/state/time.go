@@ -37,6 +37,15 @@ func (m Moment) Add(d time.Duration) Moment {
 	return Moment{Time: m.Time.Add(d), UnixMilli: m.UnixMilli + d.Milliseconds()}
 }
 
+// WallAt returns the wall time that goes with another engine time, if the clock is not set in between.
+func (m Moment) WallAt(at Time) time.Time { return m.Add(at.Sub(m.Time)).Wall() }
+
+// TimeOf returns the engine time of a wall time in Unix milliseconds, going by the last batch.
+func (s *State) TimeOf(unixMilli int64) Time {
+	const farthest = 100 * 365 * 24 * 3600 * 1000
+	return s.Clock.Time.Add(time.Duration(min(max(unixMilli-s.Clock.UnixMilli, -farthest), farthest)) * time.Millisecond)
+}
+
 // Resume returns the engine time at which a new leader starts, and from which it goes on by its monotonic clock.
 func (s *State) Resume(wall time.Time) Time {
 	if s.Clock.IsZero() {

@@ -91,32 +91,3 @@ func (s *State) beforeWindows(job *Job, limit protocol.Duration) *protocol.Error
 	}
 	return nil
 }
-
-func (s *State) cancelTasks(job *Job, tasks []int) *protocol.Error {
-	for _, task := range tasks {
-		if task < 0 || task >= len(job.Tasks) {
-			return protocol.NotFound.Errorf("job %d has no task %d", job.ID, task)
-		}
-	}
-	s.audit("", job.ID, "cancelled %d of the tasks of job %d", len(tasks), job.ID)
-	for _, task := range tasks {
-		s.cancelTask(job, task)
-	}
-	s.conclude(job)
-	return nil
-}
-
-// cancelTask leaves the job's other tasks alone, but the job can then no longer succeed.
-func (s *State) cancelTask(job *Job, index int) {
-	switch task := &job.Tasks[index]; task.State {
-	case protocol.Pending:
-		if task.State, job.Waiting = protocol.Cancelled, job.Waiting-1; task.Awaits > 0 {
-			job.Gated--
-		}
-	case protocol.Running:
-		s.stop(job, index, StopForGood)
-	default:
-		return
-	}
-	job.Cancelled = true
-}

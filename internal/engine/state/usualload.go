@@ -59,12 +59,3 @@ func (u *UsualLoad) Expected(now, at Time) protocol.CPU {
 func (u *UsualLoad) Peak() protocol.CPU {
 	return protocol.CPU(slices.Max(u.Held[:]) / int64(time.Hour/time.Second))
 }
-
-// Arrivals returns in how many minutes of an hour work has arrived, on average over the last week.
-func (r *Rhythm) Arrivals(now time.Time) float64 {
-	last, minutes := slotOf(r.Last), 0
-	for slot := max(slotOf(now.Unix()/60), last, rhythmSlots) - rhythmSlots + 1; slot <= last; slot++ {
-		minutes += int(r.Minutes[slot%rhythmSlots])
-	}
-	return float64(minutes) / (time.Duration(rhythmSlots) * RhythmSlot).Hours()
-}
