@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -92,17 +91,9 @@ func (s *State) addBrowserToken(hash, label string, kind Browser, lifetime time.
 	if _, exists := a.Token(hash); exists {
 		return nil, protocol.Conflict.Errorf("that token exists")
 	}
-	count, oldest := 0, -1
-	for i, token := range a.Tokens {
-		if token.User == parent.User && token.Parent != "" && token.Link == kind.Link {
-			if count++; oldest < 0 || token.Created.Time < a.Tokens[oldest].Created.Time {
-				oldest = i
-			}
-		}
-	}
-	if count >= maxBrowsersEach {
-		a.Tokens = slices.Delete(a.Tokens, oldest, oldest+1)
-	}
+	a.makeRoom(maxBrowsersEach, func(t *Token) bool {
+		return t.User == parent.User && t.Parent != "" && t.Link == kind.Link
+	})
 	s.addToken(add, false)
 	at, _ := a.findToken(hash)
 	token := &a.Tokens[at]

@@ -49,7 +49,7 @@ func (c *LogIn) apply(s *State) *protocol.Error {
 	if user.Role == protocol.RoleNone {
 		return nil // not a refusal, which could not keep the new role; the caller finds no token
 	}
-	s.Access.makeRoomForLogin(user.Name)
+	s.Access.makeRoom(maxLoginsEach, func(t *Token) bool { return t.User == user.Name && t.Login })
 	s.tell(protocol.EventAudit, c.Host, "%s logged in on %s as %s, with the token %s",
 		user.Name, c.Host, user.Role, s.addToken(token, true).ID())
 	return nil
@@ -92,18 +92,4 @@ func (a *Access) roleOf(groups []string) protocol.Role {
 		return fallback
 	}
 	return best
-}
-
-func (a *Access) makeRoomForLogin(user protocol.UserName) {
-	count, oldest := 0, -1
-	for i, token := range a.Tokens {
-		if token.User == user && token.Login {
-			if count++; oldest < 0 || token.Created.Time < a.Tokens[oldest].Created.Time {
-				oldest = i
-			}
-		}
-	}
-	if count >= maxLoginsEach {
-		a.Tokens = slices.Delete(a.Tokens, oldest, oldest+1)
-	}
 }

@@ -54,6 +54,21 @@ func (a *Access) dropTokens(going func(*Token) bool) {
 	a.Tokens = slices.DeleteFunc(a.Tokens, func(t Token) bool { return going(&t) })
 }
 
+// makeRoom drops the oldest of some tokens if there are as many as the limit.
+func (a *Access) makeRoom(limit int, counts func(*Token) bool) {
+	count, oldest := 0, -1
+	for i := range a.Tokens {
+		if token := &a.Tokens[i]; counts(token) {
+			if count++; oldest < 0 || token.Created.Time < a.Tokens[oldest].Created.Time {
+				oldest = i
+			}
+		}
+	}
+	if count >= limit {
+		a.Tokens = slices.Delete(a.Tokens, oldest, oldest+1)
+	}
+}
+
 // AddToken stores a token's hash. Adding the same again changes nothing.
 type AddToken struct {
 	Hash  string            `json:"hash"`

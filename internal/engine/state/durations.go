@@ -31,7 +31,7 @@ type SizedRuns struct {
 
 // Of returns the sizes at which a kind of job has succeeded, the smallest first. The result must not be changed.
 func (d *Durations) Of(job *Submission) []protocol.SizedDuration {
-	if kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]; kind != nil {
+	if kind := d.Kinds[job.kindKey()]; kind != nil {
 		return kind.Sizes
 	}
 	return nil
@@ -45,16 +45,16 @@ func (d *Durations) add(job *Job) {
 	if attempt == nil || attempt.Result == nil {
 		return
 	}
-	kind := d.Kinds[string(job.Owner)+" "+job.Spec.Name]
+	kind := d.Kinds[job.kindKey()]
 	if kind == nil {
 		kind = &SizedRuns{}
 		d.makeRoom()
-		d.Kinds[string(job.Owner)+" "+job.Spec.Name] = kind
+		d.Kinds[job.kindKey()] = kind
 	}
 	d.Added++
 	kind.Last = d.Added
 	size := job.Spec.Width()
-	took := protocol.Duration(max(attempt.Before+attempt.atReference(attempt.Result.Runtime.Std()), time.Millisecond))
+	took := protocol.Duration(max(attempt.work(), time.Millisecond))
 	at, known := slices.BinarySearchFunc(kind.Sizes, size, func(run protocol.SizedDuration, size protocol.CPU) int {
 		return cmp.Compare(run.Cores, size)
 	})

@@ -69,6 +69,9 @@ type Submission struct {
 	Hash      protocol.SpecHash `json:"hash"`
 }
 
+// kindKey tells apart the kinds of job: those of one owner under one name.
+func (s *Submission) kindKey() string { return string(s.Owner) + " " + s.Spec.Name }
+
 // Task is one unit of a job.
 type Task struct {
 	State protocol.JobState `json:"state"`
@@ -138,12 +141,20 @@ const (
 // Job returns the job of a live attempt.
 func (a *Attempt) Job() *Job { return a.job }
 
+// atReference converts time run by the attempt into time at ReferenceMHz.
+func (a *Attempt) atReference(d time.Duration) time.Duration {
+	return time.Duration(d.Microseconds()*int64(a.MHz)/int64(ReferenceMHz)) * time.Microsecond
+}
+
+// work returns how long the task of an attempt that has ended ran in all its stays, at ReferenceMHz.
+func (a *Attempt) work() time.Duration { return a.Before + a.atReference(a.Result.Runtime.Std()) }
+
 // Placeable reports whether j has tasks that could be placed now. A gang waits until all its tasks have stopped.
 func (j *Job) Placeable() bool { return j.Startable() > 0 && (!j.Spec.Gang || j.Live == 0) }
 
-// NextWaiting returns the index of the first pending task from this one on that awaits no other. There must be one.
-func (j *Job) NextWaiting(from int) int {
-	index := max(from, j.firstWaiting)
+// nextWaiting returns the index of the first pending task that awaits no other. There must be one.
+func (j *Job) nextWaiting() int {
+	index := j.firstWaiting
 	for j.Tasks[index].State != protocol.Pending || j.Tasks[index].Awaits > 0 {
 		index++
 	}

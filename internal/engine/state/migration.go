@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -327,9 +326,4 @@ func arrivalFailure(result *protocol.Result) string {
 	default:
 		return "the new attempt ended first"
 	}
-}
-
-// atReference converts time run by the attempt into time at ReferenceMHz.
-func (a *Attempt) atReference(d time.Duration) time.Duration {
-	return time.Duration(d.Microseconds()*int64(a.MHz)/int64(ReferenceMHz)) * time.Microsecond
 }

@@ -80,7 +80,7 @@ func (c *Place) task(job *Job) int {
 	if job.Service != nil {
 		return c.Replica
 	}
-	return job.NextWaiting(0)
+	return job.nextWaiting()
 }
 
 // fits reports whether c starts exactly one pending replica, if the job is a service.

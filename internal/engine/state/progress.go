@@ -262,11 +262,8 @@ func (s *State) learn(host *Host, attempt *Attempt) {
 	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 && !attempt.leads() {
 		return
 	}
-	ran := attempt.Result.Runtime.Std()
 	if (!job.Spec.Gang || job.Spec.Tasks == 1) && attempt.Arrival == nil { // others' pace says nothing of any one host
-		s.Speeds.Add(job.Features(), PlaceOf(host.Facts.Model, attempt.Platform), ran)
+		s.Speeds.Add(job.Features(), PlaceOf(host.Facts.Model, attempt.Platform), attempt.Result.Runtime.Std())
 	}
-	s.Runtimes.Add(runtime.Run{
-		Job: job.Features(), Runtime: attempt.Before + attempt.atReference(ran), Ended: time.Duration(s.Clock.Time),
-	})
+	s.Runtimes.Add(runtime.Run{Job: job.Features(), Runtime: attempt.work(), Ended: time.Duration(s.Clock.Time)})
 }

@@ -60,7 +60,7 @@ func (c *AddReplica) apply(s *State) *protocol.Error {
 	replica := Replica{Wanted: c.Host, Cause: c.Cause}
 	switch old := c.Replaces; {
 	case c.Host != "" && s.Host(c.Host) == nil:
-		return protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, c.Host)
+		return noSuchHost(c.Host)
 	case old == nil && job.Strength() >= job.Spec.Service.Max:
 		return protocol.Conflict.Errorf("service %d has its maximum of replicas", job.ID)
 	case old == nil:

@@ -77,7 +77,7 @@ func (j *Job) Each() protocol.Resources {
 	if !j.shrinks() || j.Startable() <= 0 {
 		return j.Spec.Footprint()
 	}
-	return j.Estimate(j.NextWaiting(0))
+	return j.Estimate(j.nextWaiting())
 }
 
 // shrink gives a new attempt, which no host holds yet, its own task's estimate.

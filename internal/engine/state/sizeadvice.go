@@ -19,7 +19,7 @@ func (k *Kind) Advice() protocol.SizeAdvice {
 	for _, job := range tally.Used {
 		used.CPU, used.Memory = max(used.CPU, job.CPU), max(used.Memory, job.Memory)
 	}
-	need := WithMargin(*used)
+	need := withMargin(*used)
 	need.CPU, need.Memory = (need.CPU/coreStep+1)*coreStep, (need.Memory/memoryStep+1)*memoryStep
 
 	// Use can pass a request on a host without cgroups, and memory that is not asked for is not limited.

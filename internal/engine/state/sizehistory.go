@@ -53,10 +53,8 @@ type Tally struct {
 	Wasted protocol.Millijoules `json:"wasted_mj,omitempty"`
 }
 
-func kindKey(job *Job) string { return string(job.Owner) + " " + job.Spec.Name }
-
 // Kind returns what is known of a job's kind, or nil.
-func (z *Sizes) Kind(job *Job) *Kind { return z.Kinds[kindKey(job)] }
+func (z *Sizes) Kind(job *Job) *Kind { return z.Kinds[job.kindKey()] }
 
 // touch returns a job's kind for writing. Call trim after.
 func (z *Sizes) touch(job *Job) *Kind {
@@ -65,7 +63,7 @@ func (z *Sizes) touch(job *Job) *Kind {
 		if kind = (&Kind{Owner: job.Owner, Name: job.Spec.Name}); z.Kinds == nil {
 			z.Kinds = map[string]*Kind{}
 		}
-		z.Kinds[kindKey(job)] = kind
+		z.Kinds[job.kindKey()] = kind
 	}
 	z.Writes++
 	kind.Written = z.Writes
@@ -143,7 +141,7 @@ func (s *State) learnSizes(job *Job) {
 		if task.State != protocol.Succeeded || !task.measured() {
 			continue
 		}
-		used, ran := attempt.Used(), max(attempt.Before+attempt.atReference(attempt.Result.Runtime.Std()), time.Millisecond)
+		used, ran := attempt.Used(), max(attempt.work(), time.Millisecond)
 		if slot := &run.Used[Slot(i, len(job.Tasks))]; used.CPU >= slot.Rate {
 			*slot = sizing.Use{Rate: used.CPU, Duration: ran}
 		}
@@ -188,8 +186,8 @@ func (j *Job) ending() sizing.Ending {
 	}
 }
 
-// WithMargin returns a use with the paper's least margin.
-func WithMargin(used protocol.Resources) protocol.Resources {
+// withMargin returns a use with the paper's least margin.
+func withMargin(used protocol.Resources) protocol.Resources {
 	return protocol.Resources{CPU: used.CPU * 13 / 10, Memory: used.Memory * 13 / 10}
 }
 
@@ -206,7 +204,7 @@ func (s *State) tallyIdle(tally *Tally, job *Job, attempt *Attempt) {
 		ofMemory := whole * int64(size.Memory/protocol.KiB) / int64(max(capacity.Memory/protocol.KiB, 1))
 		return protocol.Millijoules(min(max(ofCPU, ofMemory), whole))
 	}
-	asked, needed := job.Spec.Footprint(), WithMargin(attempt.Used())
+	asked, needed := job.Spec.Footprint(), withMargin(attempt.Used())
 	if _, sized := job.MemoryRequest(); !sized {
 		needed.Memory = asked.Memory
 	}

@@ -115,8 +115,12 @@ func (s *State) JobsInOrder() []*Job {
 func (s *State) change(name protocol.HostName) (*Host, *protocol.Error) {
 	host := s.hostByName[name]
 	if host == nil {
-		return nil, protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, name)
+		return nil, noSuchHost(name)
 	}
 	s.touch(host)
 	return host, nil
+}
+
+func noSuchHost(name protocol.HostName) *protocol.Error {
+	return protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, name)
 }

@@ -44,10 +44,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	if c.ID <= s.LastJob {
 		return protocol.Unavailable.Errorf("the job ID %d is taken; try again", c.ID)
 	}
-	if err := c.Spec.Validate(); err != nil {
-		return refusal(err)
-	}
-	if err := cmp.Or(s.withinLimits(c.Owner, &c.Spec), s.couldFit(&c.Spec), c.checkDependencies(s)); err != nil {
+	if err := cmp.Or(s.Admits(c.Owner, &c.Spec), c.checkDependencies(s)); err != nil {
 		return err
 	}
 	job := &Job{

@@ -36,7 +36,7 @@ func (c *AddWindow) apply(s *State) *protocol.Error {
 	}
 	for _, name := range window.Hosts {
 		if s.Host(name) == nil {
-			return protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, name)
+			return noSuchHost(name)
 		}
 	}
 	s.LastWindow++
