@@ -50,8 +50,6 @@ type Contract struct {
 	Terms
 	// Change says why the job does not have the slot that it was promised.
 	Change string `json:"change,omitempty"`
-	// Improved counts the moves to a cheaper slot.
-	Improved int `json:"improved,omitempty"`
 }
 
 // Booked reports whether room is kept for j.
@@ -132,7 +130,6 @@ func (c *Rebook) apply(s *State) *protocol.Error {
 	}
 	job.Contract.Slot = c.Slot
 	if s.enterBooking(c.Slot, Calendar.Plus); c.Cause == "" {
-		job.Contract.Improved++
 		return nil
 	}
 	job.Contract.Change = c.Cause

@@ -21,17 +21,16 @@ const (
 
 // EnergyEntry is energy that was drawn since the host's last entries.
 type EnergyEntry struct {
-	At   Moment            `json:"at"`
-	Host protocol.HostName `json:"host"`
-	Use  Use               `json:"use"`
-	// Job, Task and Owner go with UseTasks.
-	Job    protocol.JobID    `json:"job,omitempty"`
-	Task   int               `json:"task,omitempty"`
-	Owner  protocol.UserName `json:"owner,omitempty"`
-	Energy protocol.Energy   `json:"energy"`
+	At   Moment
+	Host protocol.HostName
+	Use  Use
+	// Job and Owner go with UseTasks.
+	Job    protocol.JobID
+	Owner  protocol.UserName
+	Energy protocol.Energy
 	// Span is the time before At over which it was drawn.
-	Span time.Duration `json:"span_ns,omitempty"`
-	Bill tariff.Bill   `json:"bill,omitzero"`
+	Span time.Duration
+	Bill tariff.Bill
 }
 
 // HostEnergy is a host's account since it was added.
@@ -150,6 +149,6 @@ func (s *State) charge(host *Host, attempt *Attempt, amount protocol.Energy) {
 	attempt.Energy, job.Energy = attempt.Energy.Plus(amount), job.Energy.Plus(amount)
 	host.Energy.Tasks = host.Energy.Tasks.Plus(amount)
 	job.Bill = job.Bill.Plus(s.book(host, attempt.Placed.Time, EnergyEntry{
-		Use: UseTasks, Job: job.ID, Task: attempt.Task, Owner: job.Owner, Energy: amount,
+		Use: UseTasks, Job: job.ID, Owner: job.Owner, Energy: amount,
 	}))
 }
