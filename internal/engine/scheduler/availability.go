@@ -37,7 +37,8 @@ func (s *Scheduler) setBoard(d *draft, also func(*Node) bool) {
 		model := n.Host.Model()
 		h := b.AddHost(contracts.Host{
 			Name: n.Host.Name, Capacity: n.Host.Facts.Capacity, Foreign: n.offer.Foreign, Model: model,
-			Switching: booked * switching(model), Pace: slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
+			Switching: booked * state.SwitchingCost(model).Joules(),
+			Pace:      slowdown(n.Host.Facts.MHz) * overhead(d.platform), From: n.from,
 			Asleep: stageOf(n.offer.Standing) == stageAsleep, StaysOn: n.offer.StaysOn, Booked: n.calendar(),
 		})
 		if h.Asleep && len(h.Booked) == 0 {

@@ -11,19 +11,13 @@ import (
 // NeverPays is the break-even time of a host that draws no less when off.
 const NeverPays = 100 * 365 * 24 * time.Hour
 
-// switching returns what a shutdown and a boot draw beyond being off for as long.
-func switching(model *protocol.PowerModel) protocol.Joules {
-	off := model.OffWatts.Over(model.Boot.Time.Std() + model.Shutdown.Time.Std())
-	return max(model.Boot.Energy()+model.Shutdown.Energy()-off, 0)
-}
-
 // BreakEven returns the time for which a host must be unneeded before a sleep saves energy.
 func BreakEven(model *protocol.PowerModel) time.Duration {
 	gain := model.Watts.Idle() - model.OffWatts
 	if gain <= 0 {
 		return NeverPays
 	}
-	seconds := min(float64(switching(model))/float64(gain), NeverPays.Seconds())
+	seconds := min(float64(state.SwitchingCost(model).Joules())/float64(gain), NeverPays.Seconds())
 	return time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
 }
 
@@ -78,7 +72,7 @@ func (s *Scheduler) cost(b *bid, cpu protocol.CPU, runtime time.Duration) protoc
 	}
 	energy := watts.Over(runtime)
 	if n.offer.Standing == Asleep || n.offer.Standing == Stopping {
-		energy += switching(model)
+		energy += state.SwitchingCost(model).Joules()
 	}
 	return max(energy, 1e-6) * protocol.Joules(heatFactor(n.offer.Heat))
 }

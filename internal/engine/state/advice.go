@@ -23,7 +23,7 @@ func (c *Advise) apply(s *State) *protocol.Error {
 	case host.Power == protocol.PowerOn && len(host.attempts) == 0 && !host.AdvisedOff:
 		s.estimateGap(host)
 		host.AdvisedOff = true
-		host.Energy.Advised -= switchingCost(&host.model)
+		host.Energy.Advised -= SwitchingCost(&host.model)
 		s.tell(protocol.EventAdvice, host.Name, "would put %s to sleep: %s", host.Name, c.Cause)
 	}
 	return nil
@@ -35,11 +35,4 @@ func (s *State) endAdvisedSleep(host *Host, cause string) {
 		host.AdvisedOff = false
 		s.tell(protocol.EventAdvice, host.Name, "would wake %s: %s", host.Name, cause)
 	}
-}
-
-// switchingCost is what a shutdown and a boot draw beyond being off for as long.
-func switchingCost(model *protocol.PowerModel) protocol.Millijoules {
-	off := model.OffWatts.Milli()
-	return (model.Shutdown.Watts.Milli() - off).Over(model.Shutdown.Time.Std()) +
-		(model.Boot.Watts.Milli() - off).Over(model.Boot.Time.Std())
 }

@@ -59,3 +59,10 @@ func TestEnergyIsRatedAtTheTimeWhenItWasDrawn(t *testing.T) {
 		t.Errorf("the job's bill is %+v", bill)
 	}
 }
+
+func TestSwitchingNeverCountsAsASaving(t *testing.T) {
+	model := protocol.PowerModel{OffWatts: 5, Boot: protocol.Transition{Time: protocol.Duration(time.Minute)}}
+	if cost := SwitchingCost(&model); cost != 0 {
+		t.Errorf("a boot that draws less than being off costs %v, want nothing", cost.Joules())
+	}
+}

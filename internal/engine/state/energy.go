@@ -152,3 +152,10 @@ func (s *State) charge(host *Host, attempt *Attempt, amount protocol.Energy) {
 		Use: UseTasks, Job: job.ID, Owner: job.Owner, Energy: amount,
 	}))
 }
+
+// SwitchingCost returns what a shutdown and a boot draw beyond being off for as long.
+func SwitchingCost(model *protocol.PowerModel) protocol.Millijoules {
+	off := model.OffWatts.Milli()
+	return max((model.Shutdown.Watts.Milli()-off).Over(model.Shutdown.Time.Std())+
+		(model.Boot.Watts.Milli()-off).Over(model.Boot.Time.Std()), 0)
+}
