@@ -59,6 +59,15 @@ func (o *Orchestrator) forgetUsage(attempt *state.Attempt) {
 	}
 }
 
+// forgetUsages drops what is left of a job that has ended. No agent reports the end of a task that was lost.
+func (o *Orchestrator) forgetUsages(job *state.Job) {
+	if len(o.usages) > 0 && job.State.Ended() {
+		for task := range job.Tasks {
+			delete(o.usages, taskKey{job.ID, task})
+		}
+	}
+}
+
 // demand returns what an attempt counts as on its host, and its last use.
 func (o *Orchestrator) demand(attempt *state.Attempt, clock protocol.MHz) (consolidation.Demand, consolidation.Work) {
 	size := consolidation.WorkOf(attempt.Reserved.CPU, clock)

@@ -37,6 +37,7 @@ func (s *services) tendBy(job *state.Job, at state.Time) {
 
 // JobChanged says that a command has touched a job.
 func (o *Orchestrator) JobChanged(job *state.Job) {
+	o.forgetUsages(job)
 	if job.Service == nil {
 		return
 	}
