@@ -165,7 +165,8 @@ func (s *State) tellOwner(job *Job, what string) {
 // Rebooked returns the job whose change of contract an event of the last batch tells of, or nil.
 func (s *State) Rebooked(event protocol.Event) *Job {
 	job := s.Jobs[event.Job]
-	if job == nil || job.Contract == nil || !strings.HasSuffix(event.Message, ": "+job.Contract.Change) {
+	if job == nil || job.Contract == nil || job.Contract.Change == "" ||
+		!strings.HasSuffix(event.Message, ": "+job.Contract.Change) {
 		return nil
 	}
 	return job

@@ -118,7 +118,9 @@ func (c *Accept) apply(s *State) *protocol.Error {
 		return err
 	}
 	q.Job, q.Taken, q.SealedEnv = c.Submit.ID, c.Offer, nil
-	s.Jobs[q.Job].Contract = &Contract{Terms: c.Terms}
-	s.enterBooking(c.Terms.Slot, Calendar.Plus)
+	if job := s.Jobs[q.Job]; job != nil { // a dependency that can never be met ends it at once
+		job.Contract = &Contract{Terms: c.Terms}
+		s.enterBooking(c.Terms.Slot, Calendar.Plus)
+	}
 	return nil
 }
