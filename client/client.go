@@ -228,13 +228,28 @@ func refusalIn(response *http.Response) *protocol.Error {
 	return protocol.Internal.Errorf("the controller answered %s", response.Status)
 }
 
-// parameters returns a query of the pairs whose value is set.
+// parameters returns a query of the pairs whose value is not empty.
 func parameters(pairs map[string]string) url.Values {
 	query := url.Values{}
 	for name, value := range pairs {
-		if value != "" && value != "0" && value != "false" {
+		if value != "" {
 			query.Set(name, value)
 		}
 	}
 	return query
+}
+
+// number writes a parameter for which zero means that it is left out.
+func number[T ~int | ~int64 | ~uint64](n T) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d", n)
+}
+
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
 }

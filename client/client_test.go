@@ -275,3 +275,14 @@ func TestFindingTheClientFile(t *testing.T) {
 		t.Errorf("a bare host name became %v", got)
 	}
 }
+
+func TestAQueryLeavesOutZerosButNotAHostNamedZero(t *testing.T) {
+	c := newCluster(t)
+	client := c.client(c.serve(func(w http.ResponseWriter, r *http.Request) {
+		reply(http.StatusOK, []protocol.Event{{Message: r.URL.RawQuery}})(w, r)
+	}))
+	events := must(client.Events(t.Context(), EventQuery{Host: "0", User: "false"}))
+	if asked, want := events[0].Message, "host=0&limit=1000&user=false"; asked != want {
+		t.Errorf("asked for %q, want %q", asked, want)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -43,8 +42,8 @@ func (c *Client) Events(ctx context.Context, query EventQuery) ([]protocol.Logge
 	return pages(query.Limit, func(last *protocol.LoggedEvent, size int) ([]protocol.LoggedEvent, error) {
 		return get[[]protocol.LoggedEvent](ctx, c, "/v1/events", parameters(map[string]string{
 			"kind": string(query.Kind), "user": string(query.User), "host": string(query.Host),
-			"since": instant(query.Since), "after": strconv.FormatUint(query.After, 10),
-			"job": query.Job.String(), "before": strconv.FormatUint(last.Serial, 10), "limit": strconv.Itoa(size),
+			"since": instant(query.Since), "after": number(query.After),
+			"job": number(query.Job), "before": number(last.Serial), "limit": number(size),
 		}))
 	})
 }

@@ -63,14 +63,10 @@ type JobQuery struct {
 // Jobs returns jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, query JobQuery) ([]protocol.Job, error) {
 	return pages(query.Limit, func(last *protocol.Job, size int) ([]protocol.Job, error) {
-		values := parameters(map[string]string{
+		return get[[]protocol.Job](ctx, c, "/v1/jobs", parameters(map[string]string{
 			"all": strconv.FormatBool(query.All), "user": string(query.User), "state": string(query.State),
-			"before": last.ID.String(), "limit": strconv.Itoa(size),
-		})
-		if query.Name != "" { // "false" and "0" are names too
-			values.Set("name", query.Name)
-		}
-		return get[[]protocol.Job](ctx, c, "/v1/jobs", values)
+			"name": query.Name, "before": number(last.ID), "limit": number(size),
+		}))
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -29,8 +28,7 @@ func (c *Client) Output(ctx context.Context, id protocol.JobID, task int, to Out
 	r := request{method: http.MethodGet, path: fmt.Sprintf("%s/tasks/%d/output", jobPath(id), task)}
 	for wait := firstPoll; ; wait = nextPoll(wait) {
 		r.query = parameters(map[string]string{
-			"attempt": strconv.FormatUint(uint64(at.Attempt), 10),
-			"stdout":  strconv.FormatInt(int64(at.Stdout), 10), "stderr": strconv.FormatInt(int64(at.Stderr), 10),
+			"attempt": number(at.Attempt), "stdout": number(at.Stdout), "stderr": number(at.Stderr),
 		})
 		if to.Follow {
 			r.wait = wait

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -24,7 +23,7 @@ type ReportQuery struct {
 func (c *Client) Report(ctx context.Context, query ReportQuery) (protocol.EnergyReport, error) {
 	return get[protocol.EnergyReport](ctx, c, "/v1/report", parameters(map[string]string{
 		"by": string(query.By), "from": instant(query.From), "until": instant(query.Until),
-		"user": string(query.User), "limit": strconv.Itoa(query.Limit),
+		"user": string(query.User), "limit": number(query.Limit),
 	}))
 }
 
@@ -43,7 +42,7 @@ func (c *Client) Usage(ctx context.Context, host protocol.HostName, from, until 
 // Tariff returns the prices and carbon intensity, with their means for some hours. Zeros give the next 24.
 func (c *Client) Tariff(ctx context.Context, from time.Time, hours int) (protocol.Tariff, error) {
 	return get[protocol.Tariff](ctx, c, "/v1/tariff", parameters(map[string]string{
-		"from": instant(from), "hours": strconv.Itoa(hours),
+		"from": instant(from), "hours": number(hours),
 	}))
 }
 
@@ -64,13 +63,6 @@ func (c *Client) RemoveTariff(ctx context.Context, quantity protocol.Quantity) e
 
 func tariffPath(quantity protocol.Quantity) string {
 	return "/v1/tariff/" + url.PathEscape(string(quantity))
-}
-
-func instant(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339Nano)
 }
 
 // SizeAdvice returns the jobs that ask for too much or too little, those with most energy at stake first.
