@@ -1,5 +1,5 @@
 // Package protocol holds what Hepor's programs say to each other and to users: units, the job file, the messages on
 // the bus and the bodies of the HTTP API.
 //
-// It is pure: it does no I/O, reads no clock and imports no other package of Hepor. Fields are only ever added.
+// It is pure: it does no I/O and reads no clock. Fields are only ever added.
 package protocol

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -112,7 +111,7 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	}
 	spec = spec.WithDefaults(submitter)
 	spec.Flexibility = f.flexibility(&spec)
-	return spec, cmp.Or(spec.Validate(), spec.validateGuestPorts())
+	return spec, spec.Validate()
 }
 
 // ScriptFile returns the job that runs a script. It drops the carriage returns that would break the script on Linux.

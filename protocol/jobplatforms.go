@@ -109,7 +109,7 @@ func (s *JobSpec) validatePlatforms() error {
 	}
 	return cmp.Or(Variant{Image: s.Image, Guest: s.Guest}.validate(""), s.Variants[AMD64].validate("variants.amd64."),
 		s.Variants[ARM64].validate("variants.arm64."), s.validateUse(), s.validateMounts(), s.validatePorts(),
-		s.Restartable.validate())
+		s.validateGuestPorts(), s.Restartable.validate())
 }
 
 // validateUse refuses what would be ignored, since whoever names an image or a guest expects its isolation.

@@ -119,3 +119,11 @@ func TestValidatingAPlainJobAllocatesNothing(t *testing.T) {
 		t.Errorf("it allocates %v times", count)
 	}
 }
+
+func TestAVMGetsNoLowPortWithoutAJobFileEither(t *testing.T) {
+	spec := protocol.JobSpec{Guest: &protocol.Guest{Disk: "/disk"}, Ports: []protocol.Port{{Host: 80, Task: 80}}}
+	spec = spec.WithDefaults(protocol.AMD64)
+	if err := spec.Validate(); err == nil || !strings.Contains(err.Error(), "8080:80") {
+		t.Errorf("got %v, want a refusal that suggests 8080:80", err)
+	}
+}

@@ -55,7 +55,7 @@ func (s *storm) submitGated() {
 
 func (s *storm) submitMobile() {
 	s.submit(s.pick("2m", "20m", "40m"), "estimate=1h", "cores="+s.pick("1", "2"), "memory="+s.pick("1GiB", "3GiB"),
-		s.pick("platforms=vm", "platforms=vm port=80", "platforms=process,container +restartable"),
+		s.pick("platforms=vm", "platforms=vm port=8080", "platforms=process,container +restartable"),
 		s.pick("", "", "tasks=2", "+duplicates", s.lease()))
 }
 
