@@ -13,10 +13,10 @@ type Host struct {
 	Revision string `json:"revision"`
 	// Why says why the host is in its state, such as what keeps it awake.
 	Why string `json:"why,omitempty"`
-	// Agent is "live", "silent", "unheard" or "not joined".
-	Agent      string `json:"agent"`
-	Boot       BootID `json:"boot,omitempty"`
-	BMCFailure string `json:"bmc_failure,omitempty"`
+
+	Agent      AgentState `json:"agent"`
+	Boot       BootID     `json:"boot,omitempty"`
+	BMCFailure string     `json:"bmc_failure,omitempty"`
 
 	// Watts is nil if unknown. WattsAge is nil unless they were sampled.
 	Watts       *Watts      `json:"watts"`
@@ -56,11 +56,35 @@ type Host struct {
 	// Config tells only administrators more of the power control than its driver.
 	Config      HostConfig `json:"config"`
 	HasPassword bool       `json:"has_password"`
-	// PowerModel holds the figures in use. CurveOrigin is "typed", "learnt" or "guessed".
-	PowerModel  PowerModel `json:"power_model"`
-	CurveOrigin string     `json:"curve_origin"`
-	Energy      EnergyUse  `json:"energy"`
+	// PowerModel holds the figures in use.
+	PowerModel  PowerModel  `json:"power_model"`
+	CurveOrigin CurveOrigin `json:"curve_origin"`
+	Energy      EnergyUse   `json:"energy"`
 }
+
+// AgentState is what the leader hears of a host's agent.
+type AgentState = string
+
+// The states of an agent.
+const (
+	// AgentNotJoined goes with a host under whose name no agent has enrolled.
+	AgentNotJoined AgentState = "not joined"
+	// AgentUnheard has not spoken to this leader, and has not had the time to count as silent.
+	AgentUnheard AgentState = "unheard"
+	AgentLive    AgentState = "live"
+	AgentSilent  AgentState = "silent"
+)
+
+// CurveOrigin says where a host's power curve comes from.
+type CurveOrigin string
+
+// The origins, each of which overrides those after it.
+const (
+	CurveTyped  CurveOrigin = "typed"
+	CurveLearnt CurveOrigin = "learnt"
+	// CurveGuessed goes by the host's size and architecture.
+	CurveGuessed CurveOrigin = "guessed"
+)
 
 // HostHold is a person's decision about a host's power.
 type HostHold struct {
@@ -75,12 +99,21 @@ type HostHold struct {
 
 // HostTest is the state of a host's sleep-and-wake test.
 type HostTest struct {
-	// Stage is "sleep" or "wake" while a test runs.
-	Stage   string    `json:"stage,omitempty"`
+	// Stage is empty when no test is running.
+	Stage   TestStage `json:"stage,omitempty"`
 	Passed  bool      `json:"passed"`
 	Failure string    `json:"failure,omitempty"`
 	Ended   time.Time `json:"ended,omitzero"`
 }
+
+// TestStage is what a running wake test waits for.
+type TestStage string
+
+// The stages.
+const (
+	TestSleep TestStage = "sleep"
+	TestWake  TestStage = "wake"
+)
 
 // EnergyUse is the account of a host, or of all, since it was added.
 type EnergyUse struct {

@@ -49,7 +49,8 @@ func (s *Site) Enrol(ctx context.Context, cluster *client.Client) error {
 }
 
 func settled(h protocol.Host) bool {
-	return h.Watts != nil && h.Power != protocol.PowerUnknown && (h.Power != protocol.PowerOn || h.Agent == "live")
+	return h.Watts != nil && h.Power != protocol.PowerUnknown &&
+		(h.Power != protocol.PowerOn || h.Agent == protocol.AgentLive)
 }
 
 func find(listed []protocol.Host, name protocol.HostName) (protocol.Host, bool) {

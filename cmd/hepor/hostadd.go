@@ -47,7 +47,7 @@ func newHostAddCommand() *cobra.Command {
 		if err := c.ConfigureHosts(cmd.Context(), setup); err != nil {
 			return err
 		}
-		if host.Agent == "" || host.Agent == "not joined" {
+		if host.Agent == "" || host.Agent == protocol.AgentNotJoined {
 			progress(cmd, `added %s; join its agent with a token from "hepor join-token"`, name)
 		} else {
 			progress(cmd, `added %s; "hepor host test %s" proves that it wakes`, name, name)

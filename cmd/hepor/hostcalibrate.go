@@ -49,7 +49,7 @@ func newHostCalibrateCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("calibrate %s: %w", host.Name, err)
 		}
-		if host.CurveOrigin == "typed" {
+		if host.CurveOrigin == protocol.CurveTyped {
 			progress(cmd, `the curve that was typed in still counts; "hepor host set %s --watts ''" clears it`, host.Name)
 		}
 		return report(cmd, fit, func(out *sheet) {

@@ -178,7 +178,7 @@ func (m *maintenance) await(id protocol.JobID, host *protocol.Host) error {
 	ctx, cancel := context.WithTimeout(ctx, m.rebootWait.Std())
 	defer cancel()
 	_, err = awaitHost(ctx, m.cmd, m.client, host.Name, func(now *protocol.Host) (string, error) {
-		if now.Boot == host.Boot || now.Agent != "live" {
+		if now.Boot == host.Boot || now.Agent != protocol.AgentLive {
 			return "waiting for it to reboot", nil
 		}
 		return "", nil

@@ -92,7 +92,7 @@ func hostNotes(host *protocol.Host) []string {
 	note("BMC: ", host.BMCFailure)
 	note("drained: ", host.Drain)
 	note("", holdWords(host.Hold))
-	if host.Agent == "not joined" {
+	if host.Agent == protocol.AgentNotJoined {
 		return append(notes, "no agent has joined")
 	}
 	// The engine's reason often repeats one of the above.

@@ -84,7 +84,7 @@ func showHostConfig(out *sheet, host *protocol.Host) {
 func testWords(host *protocol.Host) string {
 	switch test := &host.Test; {
 	case test.Stage != "":
-		return "running; waiting for the host to " + test.Stage
+		return "running; waiting for the host to " + string(test.Stage)
 	case test.Passed:
 		return "passed " + clock(test.Ended)
 	case test.Failure != "":

@@ -30,7 +30,7 @@ func newHostTestCommand() *cobra.Command {
 		return c.StartTest(cmd.Context(), host.Name)
 	}, func() bool { return !*noWait }, func(host *protocol.Host) (string, error) {
 		if host.Test.Stage != "" {
-			return "waiting for it to " + host.Test.Stage, nil
+			return "waiting for it to " + string(host.Test.Stage), nil
 		}
 		if results = append(results, testResult{Name: host.Name, HostTest: host.Test}); !host.Test.Passed {
 			return "", protocol.Conflict.Errorf("%s failed its wake test: %s", host.Name, host.Test.Failure)

@@ -67,7 +67,7 @@ func startThenAwait(start func(*cobra.Command, *client.Client, *protocol.Host) e
 
 func hostIsUp(host *protocol.Host) (string, error) {
 	switch {
-	case host.Agent == "live" && (host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown):
+	case host.Agent == protocol.AgentLive && (host.Power == protocol.PowerOn || host.Power == protocol.PowerUnknown):
 		return "", nil
 	case host.Fault != "":
 		return "", protocol.Conflict.Errorf("%s did not wake: %s", host.Name, host.Fault)
@@ -77,10 +77,10 @@ func hostIsUp(host *protocol.Host) (string, error) {
 		return "", protocol.Conflict.Errorf("%s is %s, and no longer held on", host.Name, host.Power)
 	case host.BMCFailure != "":
 		return "its BMC fails: " + host.BMCFailure, nil
-	case host.Agent == "not joined" && host.Power != protocol.PowerOff:
+	case host.Agent == protocol.AgentNotJoined && host.Power != protocol.PowerOff:
 		return "", protocol.Conflict.Errorf("%s is held on, but has no agent to say when it is up", host.Name)
 	case host.Power == protocol.PowerOn:
-		return "on, but its agent is " + host.Agent, nil
+		return fmt.Sprintf("on, but its agent is %s", host.Agent), nil
 	default:
 		return "still " + string(host.Power), nil
 	}

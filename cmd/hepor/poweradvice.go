@@ -26,8 +26,8 @@ type hostAdvice struct {
 	Used       protocol.Joules   `json:"used_joules"`
 	Advised    protocol.Joules   `json:"advised_joules"`
 	// CurveOrigin says how far the figure can be trusted.
-	CurveOrigin string `json:"curve_origin"`
-	Why         string `json:"why,omitempty"`
+	CurveOrigin protocol.CurveOrigin `json:"curve_origin"`
+	Why         string               `json:"why,omitempty"`
 }
 
 func newAdviceCommand() *cobra.Command {

@@ -16,14 +16,14 @@ type hostCheck struct {
 	found func(*protocol.Host, *Cluster) (bool, string)
 }
 
-func joined(h *protocol.Host) bool { return h.Agent != "not joined" }
+func joined(h *protocol.Host) bool { return h.Agent != protocol.AgentNotJoined }
 
 var hostChecks = []hostCheck{
 	{Problem, "faulty", "marked faulty", `mend the cause, then "hepor host resume HOST"`,
 		func(h *protocol.Host, _ *Cluster) (bool, string) { return h.Fault != "", h.Fault }},
 	{Problem, "silent", "the agent is not heard", `see "journalctl -u hepor-agent" there, and that it can reach the bus`,
 		func(h *protocol.Host, _ *Cluster) (bool, string) {
-			return h.Agent == "silent" && (h.Power == protocol.PowerOn || h.Power == protocol.PowerUnknown), ""
+			return h.Agent == protocol.AgentSilent && (h.Power == protocol.PowerOn || h.Power == protocol.PowerUnknown), ""
 		}},
 	{Problem, "bmc", "the BMC cannot be read", `try "hepor bmc probe URL" on a controller, then "hepor host set-bmc"`,
 		func(h *protocol.Host, _ *Cluster) (bool, string) { return h.BMCFailure != "", h.BMCFailure }},
@@ -66,7 +66,9 @@ var hostChecks = []hostCheck{
 			return !h.Config.Sleep && h.Config.Control.Driver != protocol.NoDriver, ""
 		}},
 	{Note, "guessed-curve", "the power curve is a guess", `"hepor host calibrate HOST", or "hepor host set HOST --watts"`,
-		func(h *protocol.Host, _ *Cluster) (bool, string) { return joined(h) && h.CurveOrigin == "guessed", "" }},
+		func(h *protocol.Host, _ *Cluster) (bool, string) {
+			return joined(h) && h.CurveOrigin == protocol.CurveGuessed, ""
+		}},
 	{Note, "agent-version", "the agent's version is not the leader's", "upgrade the controllers, then the agents",
 		func(h *protocol.Host, c *Cluster) (bool, string) {
 			return h.Version != "" && h.Version != c.Status.Version, h.Version

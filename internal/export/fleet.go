@@ -44,7 +44,7 @@ func (o *Outcome) fleet(hosts []protocol.Host) *fleet.Fleet {
 
 func (o *Outcome) count(host *protocol.Host) {
 	o.Hosts++
-	if host.CurveOrigin == "guessed" {
+	if host.CurveOrigin == protocol.CurveGuessed {
 		o.Guessed++
 	}
 	if host.Emulated {

@@ -14,7 +14,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 	outlook, live, facts := view.Engine().Outlook(host.Name), view.Live(host.Name), &host.Facts
 	shown := protocol.Host{
 		Name: host.Name, Power: outlook.Power, Inferred: host.Inferred, Since: wall(host.Since), Revision: revision(host),
-		Why: outlook.Why, Agent: string(outlook.Agent), Boot: host.Boot, BMCFailure: outlook.BMCFailure,
+		Why: outlook.Why, Agent: outlook.Agent, Boot: host.Boot, BMCFailure: outlook.BMCFailure,
 		Cap: outlook.Cap, Heat: outlook.Heat, Conditions: outlook.Conditions,
 		Emulated: facts.Emulated, Arch: facts.Arch, Model: facts.Model, MHz: facts.MHz, Limits: facts.Limits,
 		Version: facts.Version, Cores: facts.Capacity.CPU, Memory: facts.Capacity.Memory,
@@ -23,7 +23,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		Reserved: host.Reserved(), Tasks: len(host.Attempts()),
 		Drain: host.Drain, Fault: host.Fault, AdvisedOff: host.AdvisedOff,
 		Test: protocol.HostTest{
-			Stage: string(host.Test.Stage), Passed: host.Test.Passed, Failure: host.Test.Failure, Ended: wall(host.Test.Ended),
+			Stage: host.Test.Stage, Passed: host.Test.Passed, Failure: host.Test.Failure, Ended: wall(host.Test.Ended),
 		},
 		Config: host.Config, HasPassword: len(host.SealedPassword) > 0,
 		PowerModel: *host.Model(), CurveOrigin: curveOrigin(host), Energy: energyUse(accountOf(host, view.Now())),
@@ -33,7 +33,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		shown.Platforms = facts.Platforms.List()
 	}
 	if host.Identity == nil {
-		shown.Agent = "not joined"
+		shown.Agent = protocol.AgentNotJoined
 	}
 	if hold := host.Hold; hold != nil {
 		shown.Hold = &protocol.HostHold{
@@ -56,14 +56,14 @@ func revision(host *state.Host) string {
 	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
-func curveOrigin(host *state.Host) string {
+func curveOrigin(host *state.Host) protocol.CurveOrigin {
 	switch {
 	case host.Config.Model.Watts != nil:
-		return "typed"
+		return protocol.CurveTyped
 	case host.Learnt.Watts != nil:
-		return "learnt"
+		return protocol.CurveLearnt
 	default:
-		return "guessed"
+		return protocol.CurveGuessed
 	}
 }
 

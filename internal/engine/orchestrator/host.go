@@ -6,15 +6,11 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Voice is what the leader hears of an agent.
-type Voice string
-
-// The voices.
+// What the leader hears of an agent.
 const (
-	// Unheard has not spoken to this leader, and has not had the time to count as Silent.
-	Unheard Voice = "unheard"
-	Live    Voice = "live"
-	Silent  Voice = "silent"
+	Unheard = protocol.AgentUnheard
+	Live    = protocol.AgentLive
+	Silent  = protocol.AgentSilent
 )
 
 // Host is a host's replicated state together with what this leader has seen of it.
@@ -24,7 +20,7 @@ type Host struct {
 	// order rises as hosts are added.
 	order int
 
-	agent      Voice
+	agent      protocol.AgentState
 	agentSince state.Time
 	reportedAt state.Time
 	// challenge rises whenever earlier reports stop counting, and answered is set by a report that replies to the latest.
@@ -91,7 +87,7 @@ type Host struct {
 }
 
 // Agent returns what the leader hears of the host's agent.
-func (h *Host) Agent() Voice { return h.agent }
+func (h *Host) Agent() protocol.AgentState { return h.agent }
 
 // Awaited reports whether a command about the host is on its way.
 func (h *Host) Awaited() bool { return h.awaited }

@@ -10,7 +10,7 @@ import (
 
 // ordered reports whether a person has asked for the host to go off.
 func (h *Host) ordered() bool {
-	return h.Test.Stage == state.TestSleep || h.Hold != nil && h.Hold.Goal == protocol.PowerOff
+	return h.Test.Stage == protocol.TestSleep || h.Hold != nil && h.Hold.Goal == protocol.PowerOff
 }
 
 // examined reports whether the agent and the BMC have both had their say. After a boot the BMC's may lag behind.
@@ -32,7 +32,7 @@ func (o *Orchestrator) considerSleep(h *Host) {
 		h.staysOn = cause
 	}
 	switch {
-	case stays && h.Test.Stage == state.TestSleep && o.trust.fresh && o.examined(h):
+	case stays && h.Test.Stage == protocol.TestSleep && o.trust.fresh && o.examined(h):
 		o.propose(h, &state.FailTest{Host: h.Name, Cause: cause})
 	case h.AdvisedOff && !advising:
 		o.propose(h, &state.Advise{Host: h.Name, Cause: "advise mode has ended for it"})
@@ -47,7 +47,7 @@ func (o *Orchestrator) considerSleep(h *Host) {
 // weighSleep returns why an empty host stays on, or why it sleeps. Advice leaves aside whether sleep has been enabled
 // and tested, since it is there to show whether that is worth doing.
 func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays bool) {
-	switch must := o.state.MustStayOn(h.Host, h.Test.Stage == state.TestSleep); {
+	switch must := o.state.MustStayOn(h.Host, h.Test.Stage == protocol.TestSleep); {
 	case must != "" && (!advising || o.state.Cluster.RunsController(h.Host)):
 		return must, true
 	case o.state.Freeze != nil:
@@ -61,7 +61,7 @@ func (o *Orchestrator) weighSleep(h *Host, advising bool) (cause string, stays b
 		return cause, true
 	}
 	switch {
-	case h.Test.Stage == state.TestSleep:
+	case h.Test.Stage == protocol.TestSleep:
 		return "a wake test", false
 	case h.Hold != nil:
 		return "it is held: " + h.Hold.Cause, h.Hold.Goal != protocol.PowerOff

@@ -9,7 +9,7 @@ import (
 type Outlook struct {
 	// Power is the power to show: unknown while the BMC cannot be read, though a live host stays schedulable.
 	Power      protocol.Power
-	Agent      Voice
+	Agent      protocol.AgentState
 	BMCFailure string
 	Conditions protocol.Conditions
 	Heat       protocol.Heat

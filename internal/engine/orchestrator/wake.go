@@ -56,11 +56,11 @@ func (o *Orchestrator) considerWake(h *Host) {
 	var cause string
 	switch {
 	case h.Power != protocol.PowerOff && h.Power != protocol.PowerUnknown:
-	case h.Test.Stage == state.TestWake && o.cannotWake(h) != "":
+	case h.Test.Stage == protocol.TestWake && o.cannotWake(h) != "":
 		if o.trust.fresh {
 			o.propose(h, &state.FailTest{Host: h.Name, Cause: o.cannotWake(h)})
 		}
-	case h.Test.Stage == state.TestWake:
+	case h.Test.Stage == protocol.TestWake:
 		cause = "a wake test"
 	case h.Hold != nil && h.Hold.Goal == protocol.PowerOn && o.cannotWake(h) == "":
 		cause = "it is held on: " + h.Hold.Cause

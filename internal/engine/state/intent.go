@@ -160,7 +160,7 @@ func (c *Sleep) apply(s *State) *protocol.Error {
 // SleepBarred says why a host may not sleep now, or returns "". Both the decision to sleep and the request to the BMC
 // must pass it.
 func (s *State) SleepBarred(host *Host) string {
-	testing := host.Test.Stage == TestSleep
+	testing := host.Test.Stage == protocol.TestSleep
 	switch cause := s.MustStayOn(host, testing); {
 	case cause != "":
 		return cause

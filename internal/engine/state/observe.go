@@ -46,7 +46,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf("the boot of %s is not new", host.Name)
 	}
 	woken := host.Intent != nil && host.Intent.Phase == Waking
-	if woken && host.Test.Stage == TestWake {
+	if woken && host.Test.Stage == protocol.TestWake {
 		s.passTest(host)
 	} else {
 		s.failTest(host, "it restarted without having been off")
@@ -84,14 +84,14 @@ func (c *Observe) apply(s *State) *protocol.Error {
 		host.Intent, host.IdleSince = nil, s.Clock.Time
 		s.failTest(host, "it was never off")
 	}
-	if host.Intent == nil && host.Test.Stage == TestSleep {
+	if host.Intent == nil && host.Test.Stage == protocol.TestSleep {
 		s.failTest(host, c.Cause)
 	}
 	if c.Power != protocol.PowerOff {
 		return nil
 	}
-	if host.Intent != nil && host.Intent.Phase != Asking && host.Test.Stage == TestSleep {
-		host.Test.Stage = TestWake
+	if host.Intent != nil && host.Intent.Phase != Asking && host.Test.Stage == protocol.TestSleep {
+		host.Test.Stage = protocol.TestWake
 	}
 	if host.Hold != nil && host.Hold.Once {
 		host.Hold = nil

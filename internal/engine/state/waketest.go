@@ -7,21 +7,12 @@ import (
 // WakeTest is the proof that a host can be switched off and on again.
 type WakeTest struct {
 	// Stage is empty when no test is running.
-	Stage  TestStage `json:"stage,omitempty"`
-	Passed bool      `json:"passed,omitempty"`
+	Stage  protocol.TestStage `json:"stage,omitempty"`
+	Passed bool               `json:"passed,omitempty"`
 	// Failure says why the last test failed.
 	Failure string `json:"failure,omitempty"`
 	Ended   Moment `json:"ended,omitzero"`
 }
-
-// TestStage is what a running test waits for.
-type TestStage string
-
-// The stages.
-const (
-	TestSleep TestStage = "sleep"
-	TestWake  TestStage = "wake"
-)
 
 // StartTest has an empty host put to sleep and woken again, in advise mode too.
 type StartTest struct {
@@ -56,7 +47,7 @@ func (c *StartTest) apply(s *State) *protocol.Error {
 	case len(host.attempts) > 0:
 		cause = `it runs tasks; "hepor host drain" empties it`
 	default:
-		host.Test, host.Fault = WakeTest{Stage: TestSleep, Passed: host.Test.Passed}, ""
+		host.Test, host.Fault = WakeTest{Stage: protocol.TestSleep, Passed: host.Test.Passed}, ""
 		s.audit(host.Name, 0, "started a wake test of %s", host.Name)
 		return nil
 	}
