@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/heporcloud/hepor/internal/lazy"
+	"unicode"
+	"unicode/utf8"
 )
 
 // ClusterVariable is the environment variable that picks one of the client file's clusters by its name.
@@ -18,9 +18,15 @@ const ClusterVariable = "HEPOR_CLUSTER"
 // unnamed is the name of the cluster at the top of a client file that gives none.
 const unnamed = "default"
 
-const mostClusters = 32
+const mostClusters, longestName = 32, 63
 
-var clusterName = lazy.Regexp(`^[\pL\pN][\pL\pN._-]{0,62}$`)
+func isClusterName(name string) bool {
+	other := func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Number) && !strings.ContainsRune("._-", r)
+	}
+	return name != "" && strings.IndexAny(name, "._-") != 0 && !strings.ContainsFunc(name, other) &&
+		utf8.RuneCountInString(name) <= longestName
+}
 
 // Find returns the cluster that $HEPOR_CLUSTER names, or else the first, from the client file at DefaultPath. If there
 // is none and $HEPOR_CONFIG is unset, it reads the one in DevDir.
@@ -93,7 +99,7 @@ func (c Config) validate() error {
 	for i, cluster := range clusters {
 		var err error
 		switch {
-		case !clusterName().MatchString(cluster.Name):
+		case !isClusterName(cluster.Name):
 			return fmt.Errorf("name: each cluster needs one of letters, digits, ., - and _, and %.70q is none", cluster.Name)
 		case slices.Contains(names[:i], cluster.Name):
 			return fmt.Errorf("clusters: two are named %s", cluster.Name)
