@@ -1,11 +1,10 @@
 package uplink
 
 import (
-	"crypto"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
+	"context"
+	"crypto/tls"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"testing"
@@ -13,28 +12,32 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func TestOnlyASlowControllerRaisesTheStrain(t *testing.T) {
-	stored, keyErr := NewKey()
-	key, parseErr := x509.ParsePKCS8PrivateKey(stored)
-	mute, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(keyErr, parseErr, listenErr); err != nil {
-		t.Fatal(err)
-	}
-	signer, _ := key.(crypto.Signer)
-	own, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), signer.Public(), key)
+func TestOnlyASlowOrBusyControllerRaisesTheStrain(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	id := Identity{Host: "a", Key: stored, Credentials: protocol.Credentials{
-		Certificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own})),
-		Controllers: []protocol.Endpoints{{Bus: mute.Addr().String()}},
+	id := Identity{Host: "a", Credentials: protocol.Credentials{
+		Controllers: []protocol.Endpoints{{Bus: listener.Addr().String()}},
 	}}
 	var pace Pace
-	if _, err := id.Connect(t.Context(), slog.Default(), &pace); err == nil || pace.strain != 1 {
-		t.Errorf("a controller that never answers gave %v and the strain %d", err, pace.strain)
+	expect := func(controller string, strain int, serve func(net.Conn)) {
+		go func() {
+			if conn, err := listener.Accept(); err == nil {
+				defer conn.Close()
+				serve(conn)
+			}
+		}()
+		if _, err := id.Connect(t.Context(), slog.Default(), &pace); !Unreachable(err) || pace.strain != strain {
+			t.Errorf("%s gave %v and the strain %d", controller, err, pace.strain)
+		}
 	}
-	mute.Close()
-	if _, err := id.Connect(t.Context(), slog.Default(), &pace); !Unreachable(err) || pace.strain != 0 {
-		t.Errorf("a closed port gave %v and the strain %d", err, pace.strain)
-	}
+	expect("a controller that never answers", 1, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
+	expect("one that takes nobody", 2, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "INFO {\"tls_required\":true}\r\n")
+		busy := func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, errors.New("busy") }
+		_ = tls.Server(conn, &tls.Config{GetConfigForClient: busy}).HandshakeContext(context.Background())
+	})
+	listener.Close()
+	expect("a closed port", 0, nil)
 }

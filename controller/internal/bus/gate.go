@@ -55,17 +55,21 @@ func newGate(options Options, bus *Bus) *gate {
 
 // greet fails the handshake while the line is too long or the gate is shut. An agent then tries another controller.
 func (g *gate) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	ctx, cancel := context.WithTimeout(hello.Context(), longestLine)
+	return g.options.ForAgents, g.await(hello.Context())
+}
+
+func (g *gate) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, longestLine)
 	defer cancel()
 	if g.handshakes.Wait(ctx) != nil {
-		return nil, errors.New("too many agents are connecting at once")
+		return errors.New("too many agents are connecting at once")
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.open {
-		return nil, errors.New("this controller is cut off from the leader")
+		return errors.New("this controller is cut off from the leader")
 	}
-	return g.options.ForAgents, nil
+	return nil
 }
 
 // Check implements server.Authentication.

@@ -1,0 +1,53 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// interrupted runs between before each read but the first.
+type interrupted struct {
+	*member
+	reads   int
+	between func()
+}
+
+func (i *interrupted) Read(ctx context.Context, read func(core.View)) error {
+	if i.reads++; i.reads > 1 {
+		i.between()
+	}
+	return i.member.Read(ctx, read)
+}
+
+func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &member{memory: newMemory()}
+		var hosts state.Import
+		for i := range hostsPerRead + 2 {
+			hosts.Hosts = append(hosts.Hosts, state.Configure{Host: protocol.HostName(fmt.Sprint("h", i))})
+		}
+		must(m.Do(t.Context(), "", &hosts))
+		remove := func(host protocol.HostName) { must(m.Do(t.Context(), "", &state.Remove{Host: host})) }
+		var census hostCensus
+		expect := func(from core.Core, want int) {
+			t.Helper()
+			if got := must(census.take(t.Context(), from)).Hosts[protocol.PowerUnknown]; got != want {
+				t.Errorf("counted %d hosts, want %d", got, want)
+			}
+		}
+		// The first has been counted when it goes, and moves the others up. The last has not.
+		expect(&interrupted{member: m, between: func() { remove("h0"); remove("h1001") }}, hostsPerRead+1)
+		expect(m, hostsPerRead+1)
+		time.Sleep(time.Second)
+		expect(m, hostsPerRead)
+		remove("h1")
+		expect(m, hostsPerRead-1)
+	})
+}
