@@ -74,10 +74,10 @@ func (q queued) plus(job *state.Submission) queued {
 	return queued{jobs: q.jobs + 1, tasks: q.tasks + job.Spec.Tasks, size: q.size + protocol.Bytes(size)}
 }
 
-// censusLife keeps a submit from having to visit every job.
-const censusLife = time.Second
+// A census of the queue visits every job. Until the next it errs on the high side, so only a refusal needs a fresh one.
+const censusLife, freshCensus = time.Minute, time.Second
 
-// queueCensus is what each user had unfinished a moment ago, plus what they have submitted since.
+// queueCensus is what each user had unfinished when it was taken, plus what they have submitted since.
 type queueCensus struct {
 	mutex  sync.Mutex
 	taken  time.Time
@@ -87,15 +87,22 @@ type queueCensus struct {
 func (c *queueCensus) admit(st *state.State, job *state.Submission, limit queued) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if time.Since(c.taken) > censusLife {
+	if age := time.Since(c.taken); age > censusLife || age > freshCensus && c.refusal(job, limit) != nil {
 		c.taken, c.byUser = time.Now(), map[protocol.UserName]queued{}
 		for _, other := range st.Jobs {
 			c.byUser[other.Owner] = c.byUser[other.Owner].plus(&other.Submission)
 		}
 	}
+	err := c.refusal(job, limit)
+	if err == nil {
+		c.byUser[job.Owner] = c.byUser[job.Owner].plus(job)
+	}
+	return err
+}
+
+func (c *queueCensus) refusal(job *state.Submission, limit queued) error {
 	const refusal = "%s would be over the limit of %v %s; wait for some jobs to end, or cancel them"
-	after := c.byUser[job.Owner].plus(job)
-	switch {
+	switch after := c.byUser[job.Owner].plus(job); {
 	case after.jobs > limit.jobs:
 		return protocol.TooMany.Errorf(refusal, job.Owner, limit.jobs, "unfinished jobs")
 	case after.tasks > limit.tasks:
@@ -103,6 +110,5 @@ func (c *queueCensus) admit(st *state.State, job *state.Submission, limit queued
 	case after.size > limit.size:
 		return protocol.TooMany.Errorf(refusal, job.Owner, limit.size, "of commands and environments in unfinished jobs")
 	}
-	c.byUser[job.Owner] = after
 	return nil
 }
