@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"go.etcd.io/bbolt"
@@ -151,14 +152,14 @@ func (s *Store) flush(always bool) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending = state.Records{
-		Jobs:      append([]*state.Job(nil), s.pending.Jobs[len(group.Jobs):]...),
-		Events:    append([]protocol.Event(nil), s.pending.Events[len(group.Events):]...),
-		Energy:    append([]state.EnergyEntry(nil), s.pending.Energy[len(group.Energy):]...),
-		Stretches: append([]state.Stretch(nil), s.pending.Stretches[len(group.Stretches):]...),
-	}
 	for _, job := range group.Jobs {
 		delete(s.recent, job.ID)
+	}
+	s.pending = state.Records{
+		Jobs:      slices.Delete(s.pending.Jobs, 0, len(group.Jobs)),
+		Events:    slices.Delete(s.pending.Events, 0, len(group.Events)),
+		Energy:    slices.Delete(s.pending.Energy, 0, len(group.Energy)),
+		Stretches: slices.Delete(s.pending.Stretches, 0, len(group.Stretches)),
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -32,9 +33,7 @@ type Owner struct {
 
 	state   *state.State
 	applied uint64
-	// entries and logged are the number and the size of the entries applied since the last snapshot.
-	entries uint64
-	logged  protocol.Bytes
+	backlog raftstore.Backlog
 	// broken is set once a log entry could not be applied. Nothing is applied or snapshotted after it.
 	broken error
 	office *Office
@@ -152,7 +151,9 @@ func (o *Owner) apply(entry *raft.Log, batch state.Batch) error {
 		o.vacate()
 	}
 	result := o.state.Apply(batch)
-	o.applied, o.entries, o.logged = entry.Index, o.entries+1, o.logged+protocol.Bytes(len(entry.Data))
+	o.applied = entry.Index
+	o.backlog.Entries++
+	o.backlog.Size += protocol.Bytes(len(entry.Data))
 	if err := o.history.Add(entry.Index, result.Records); err != nil {
 		return err
 	}
@@ -184,15 +185,16 @@ func (f *Office) Image(ctx context.Context) (*archive.Image, error) {
 func (o *Owner) Snapshot() (raft.FSMSnapshot, error) {
 	image := new(archive.Image)
 	return snapshot{image}, o.try(context.Background(), func() error {
-		o.entries, o.logged = 0, 0
-		return o.capture(image)
+		err := o.capture(image)
+		o.backlog = raftstore.Backlog{State: protocol.Bytes(len(image.State))}
+		return err
 	})
 }
 
-// Logged returns how much has been applied since the last snapshot, or nothing if the owner has stopped.
-func (o *Owner) Logged() (entries uint64, size protocol.Bytes) {
-	_ = o.call(context.Background(), func() { entries, size = o.entries, o.logged })
-	return entries, size
+// Logged returns what has been applied since the last snapshot, or nothing if the owner has stopped.
+func (o *Owner) Logged() (backlog raftstore.Backlog) {
+	_ = o.call(context.Background(), func() { backlog = o.backlog })
+	return backlog
 }
 
 type snapshot struct{ image *archive.Image }
@@ -213,7 +215,7 @@ func (o *Owner) Restore(from io.ReadCloser) error {
 			o.breakDown(fmt.Errorf("load a snapshot: %w", unreadable))
 		}
 		if o.broken == nil {
-			o.state, o.applied, o.entries, o.logged = loaded, index, 0, 0
+			o.state, o.applied, o.backlog = loaded, index, raftstore.Backlog{}
 			o.observe(o.state, nil)
 		}
 		return o.broken

@@ -11,13 +11,23 @@ const (
 	// mostLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold 1,000 tasks.
 	mostLogged   = 32 * protocol.MiB
 	compactEvery = 250 * time.Millisecond
-	// restFactor keeps snapshots, which copy all of history, from taking over a tenth of the time.
-	restFactor = 9
+	// restFactor keeps snapshots, which copy all of history, from taking over a fifth of the time.
+	restFactor = 4
 )
 
-// Compact takes a snapshot whenever the entries that were applied since the last are too large together, which
-// logged tells. It returns when ctx ends.
-func (n *Node) Compact(ctx context.Context, logged func() (entries uint64, size protocol.Bytes)) {
+// Backlog is the entries that have been applied since the last snapshot.
+type Backlog struct {
+	Entries uint64
+	Size    protocol.Bytes
+	// State is the size of the state in that snapshot, if it is known.
+	State protocol.Bytes
+}
+
+// due waits for a log as large as the state, so that snapshots cost the same for each entry however large that grows.
+func (b Backlog) due() bool { return b.Size > max(mostLogged, b.State) }
+
+// Compact takes a snapshot whenever the backlog is too large. It returns when ctx ends.
+func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
 	for rest := compactEvery; ; {
 		select {
 		case <-ctx.Done():
@@ -25,8 +35,8 @@ func (n *Node) Compact(ctx context.Context, logged func() (entries uint64, size 
 		case <-time.After(rest):
 		}
 		began := time.Now()
-		if entries, size := logged(); size > mostLogged {
-			n.snapshot(entries / 2)
+		if now := backlog(); now.due() {
+			n.snapshot(now.Entries / 2)
 		}
 		rest = max(restFactor*time.Since(began), compactEvery)
 	}

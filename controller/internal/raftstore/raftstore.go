@@ -25,7 +25,8 @@ const (
 	logFile = "raft.db"
 	// keptSnapshots is 1 because an older one is of no use once the log behind the newer has been compacted.
 	keptSnapshots = 1
-	cachedEntries = 256
+	// cachedEntries is few, because one batch is in flight and each may hold megabytes.
+	cachedEntries = 16
 	// wireTimeout bounds one exchange with a peer, and so how long a healed partition goes unnoticed.
 	wireTimeout = 5 * time.Second
 )
@@ -72,7 +73,7 @@ func Check(o Options, begun bool) error {
 	}
 	return journal.Check(path, covered, func(entry *raft.Log) (err error) {
 		if entry.Type == raft.LogCommand && entry.Index > covered {
-			_, err = state.DecodeBatch(entry.Data)
+			err = state.CheckBatch(entry.Data)
 		}
 		return err
 	})

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -74,6 +75,16 @@ func DecodeBatch(data []byte) (Batch, error) {
 		}
 	}
 	return batch, nil
+}
+
+// CheckBatch returns the error that DecodeBatch would give for what some version's Encode has written. It is quick for
+// this version's.
+func CheckBatch(data []byte) error {
+	if bytes.HasPrefix(data, fmt.Appendf(nil, `{"version":%d,`, Version)) {
+		return nil
+	}
+	_, err := DecodeBatch(data)
+	return err
 }
 
 // Snapshot returns all of s. Equal states give equal bytes.
