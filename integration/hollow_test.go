@@ -108,16 +108,20 @@ func (l *hollowLab) leader() int {
 	return index
 }
 
-// grow adds hosts until there are so many, and returns when the leader has seen their reports.
-func (l *hollowLab) grow(hosts int, cores protocol.CPU) {
+func (l *hollowLab) joinToken() string {
 	token, err := l.api.CreateToken(l.Context(), protocol.TokenRequest{Join: true, Lifetime: protocol.Duration(time.Hour)})
 	must(l, err)
-	for l.hosts < hosts {
+	return token.Secret
+}
+
+// grow adds hosts until there are so many, and returns when the leader has seen their reports.
+func (l *hollowLab) grow(hosts int, cores protocol.CPU) {
+	for token := l.joinToken(); l.hosts < hosts; {
 		command, count := exec.Command(os.Args[0]), min(hosts-l.hosts, hostsPerProcess)
 		// The hosts share the machine with what is measured, so they trade memory for fewer collections.
 		command.Env, command.Stderr = append(os.Environ(), hollowVariable+"=1", "GOGC=200"), quietly(l.TB).Output()
 		process, err := hollow.Start(command, hollow.Config{
-			Controllers: l.addresses, Token: token.Secret, First: l.hosts, Count: count, Cores: cores,
+			Controllers: l.addresses, Token: token, First: l.hosts, Count: count, Cores: cores,
 		})
 		must(l, err)
 		l.Cleanup(process.Stop)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/hollow"
+	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -175,4 +176,8 @@ func BenchmarkScaleMillion(b *testing.B) {
 		b.Fatalf("the last job is %+v, %v", job, err)
 	}
 	report(b, "killed", map[string]float64{"s-to-restart": time.Since(killed).Seconds()})
+	testenv.Eventually(b, "history holds only the jobs that retention allows", func() bool {
+		jobs, err := l.api.Jobs(b.Context(), client.JobQuery{All: true, Limit: kept + 1})
+		return err == nil && len(jobs) == kept
+	})
 }

@@ -33,6 +33,8 @@ type host struct {
 	conn  *nats.Conn
 	core  *agentcore.Core
 	alarm *time.Timer
+	// stepping is set while a step waits for the lock.
+	stepping bool
 	// beatAt is when the next statistics are due.
 	beatAt time.Duration
 	tasks  map[protocol.AttemptID]*task
@@ -119,7 +121,15 @@ func (h *host) happen(event func()) {
 	defer h.mu.Unlock()
 	h.account()
 	event()
-	h.alarm.Reset(0)
+	h.stepSoon()
+}
+
+// stepSoon does not use the alarm, since moving a timer forward has the runtime look through all of them.
+func (h *host) stepSoon() {
+	if !h.stepping {
+		h.stepping = true
+		go h.step()
+	}
 }
 
 func (h *host) receive(desired *protocol.Desired) {
@@ -137,6 +147,7 @@ func (h *host) now() time.Duration { return time.Since(h.booted) }
 func (h *host) step() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.stepping = false
 	h.account()
 	now, memory := h.now(), h.core.Memory()
 	effects := h.core.Step(now)
@@ -152,7 +163,7 @@ func (h *host) step() {
 	}
 	h.alarm.Reset(min(effects.Wake, h.beatAt) - now)
 	if h.carryOut(effects) {
-		h.alarm.Reset(0)
+		h.stepSoon()
 	}
 	var term protocol.Term
 	if h.conn != nil && len(h.unseen) == 0 {
