@@ -159,8 +159,7 @@ func (a *agent) seeThrough(ctx context.Context, r *runner, failure *protocol.Res
 }
 
 func failedStart(outcome protocol.Outcome, err error) *protocol.Result {
-	const cannotRun = 126
-	return &protocol.Result{Outcome: outcome, ExitCode: cannotRun, Message: err.Error()}
+	return &protocol.Result{Outcome: outcome, ExitCode: platform.CannotRun, Message: err.Error()}
 }
 
 // start returns a result if the attempt did not start.

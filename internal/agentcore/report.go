@@ -33,8 +33,8 @@ type sending struct {
 // Connected tells the Core that the bus is there, for the first time or again.
 func (c *Core) Connected() { c.reporter.changed = true }
 
-// Patience returns how long a controller may take to answer.
-func (c *Core) Patience() time.Duration {
+// patience returns how long a controller may take to answer.
+func (c *Core) patience() time.Duration {
 	return max(c.memory.Config.Patience, protocol.LeastPatience).Std()
 }
 
@@ -64,7 +64,7 @@ func (c *Core) stepReport(now, shortestLease time.Duration) {
 		c.build(now)
 		// Whatever is reported is stored first, so that no restart takes back a counter, a result or a confirmation.
 		c.effects.Save, c.effects.Report = true, &r.report
-		r.pause = c.Patience() / 8
+		r.pause = c.patience() / 8
 		r.resendAt = now + r.pause
 	case r.again || !c.options.Reliable && len(r.sent) > 0 && now >= r.resendAt:
 		c.effects.Report = &r.report

@@ -154,15 +154,8 @@ func (m *monitor) await(first *watcher, output <-chan struct{}) protocol.Result 
 	result := protocol.Result{
 		Outcome: protocol.Exited, ExitCode: code, CPUTime: protocol.Duration(used.cpu), PeakMemory: used.peak,
 	}
-	switch limit := m.link.Task.Spec.Memory; {
-	case !used.outOfMemory && !details.State.OOMKilled:
-	case code == 0:
-		result.Message = "one of its processes was killed for want of memory"
-	case limit > 0:
-		result.Outcome = protocol.OutOfMemory
-		result.Message = fmt.Sprintf("it was killed for want of memory; its limit is %v", limit)
-	default:
-		result.Outcome, result.Message = protocol.OutOfMemory, "it was killed because its host ran out of memory"
+	if used.outOfMemory || details.State.OOMKilled {
+		result.Outcome, result.Message = platform.MemoryKill(code, m.link.Task.Spec.Memory)
 	}
 	return result
 }

@@ -20,14 +20,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-// The exit codes by which a shell reports a failure to start.
-const (
-	cannotRun = 126
-	notFound  = 127
-)
-
 // child is the task's first process. Either failed receives, or started and then exited do, and allGone closes.
 type child struct {
 	failed  chan *protocol.Result
@@ -44,7 +36,7 @@ type command struct {
 }
 
 func hostFault(err error) *protocol.Result {
-	return &protocol.Result{Outcome: protocol.HostFault, ExitCode: cannotRun, Message: err.Error()}
+	return &protocol.Result{Outcome: protocol.HostFault, ExitCode: platform.CannotRun, Message: err.Error()}
 }
 
 func jobFault(code int, format string, args ...any) *protocol.Result {
@@ -140,9 +132,7 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 	if int(owner.UID) != os.Geteuid() {
 		attr.Sys.Credential = &syscall.Credential{Uid: owner.UID, Gid: owner.GID, Groups: owner.Groups}
 	}
-	for _, name := range slices.Sorted(maps.Keys(cmd.env)) {
-		attr.Env = append(attr.Env, name+"="+cmd.env[name])
-	}
+	attr.Env = platform.Environ(cmd.env)
 	if err := group.Spawn(attr.Sys, plan.Home, func() { pid, failure = cmd.fork(attr) }); err != nil {
 		return 0, hostFault(fmt.Errorf("enter the task's cgroup: %w", err))
 	}
@@ -155,14 +145,14 @@ func (c *command) fork(attr *syscall.ProcAttr) (int, *protocol.Result) {
 	case err == nil:
 		return pid, nil
 	case errors.Is(err, syscall.ENOENT):
-		return 0, jobFault(notFound, "start %q: its interpreter does not exist on this host", c.args[0])
+		return 0, jobFault(platform.NotFound, "start %q: its interpreter does not exist on this host", c.args[0])
 	case errors.Is(err, syscall.ENOEXEC):
-		return 0, jobFault(cannotRun, "start %q: it has no #! line, or is for another architecture", c.args[0])
+		return 0, jobFault(platform.CannotRun, "start %q: it has no #! line, or is for another architecture", c.args[0])
 	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM), errors.Is(err, syscall.ENFILE),
 		errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.EIO):
 		return 0, hostFault(fmt.Errorf("start %q: %w", c.args[0], err))
 	default:
-		return 0, jobFault(cannotRun, "start %q: %v", c.args[0], err)
+		return 0, jobFault(platform.CannotRun, "start %q: %v", c.args[0], err)
 	}
 }
 
@@ -191,7 +181,7 @@ func prepare(plan Plan) (*command, error) {
 		return nil, err
 	}
 	cmd.env = map[string]string{
-		"PATH": defaultPath, "HOME": cmp.Or(task.Account.Home, cmd.dir),
+		"PATH": platform.DefaultPath, "HOME": cmp.Or(task.Account.Home, cmd.dir),
 		"USER": cmp.Or(task.Account.Name, strconv.Itoa(int(task.Account.UID))),
 	}
 	cmd.env["LOGNAME"] = cmd.env["USER"]
@@ -231,19 +221,19 @@ func Interpreter(script string) []string {
 // more than root's. It changes the rights of its thread for good.
 func (c *command) resolve(owner account.Account) *protocol.Result {
 	if len(c.args) == 0 {
-		return jobFault(notFound, "the job has nothing to run")
+		return jobFault(platform.NotFound, "the job has nothing to run")
 	}
 	if err := assume(owner); err != nil {
 		return hostFault(fmt.Errorf("take the rights of %s: %w", owner.Name, err))
 	}
 	if _, err := os.Stat(c.dir + "/."); err != nil {
-		return jobFault(cannotRun, "enter the folder %q: %v", c.dir, errors.Unwrap(err))
+		return jobFault(platform.CannotRun, "enter the folder %q: %v", c.dir, errors.Unwrap(err))
 	}
 	name, folders := c.args[0], filepath.SplitList(c.env["PATH"])
 	if strings.Contains(name, "/") {
 		folders = []string{""}
 	}
-	failure := jobFault(notFound, "start %q: no such program on this host", name)
+	failure := jobFault(platform.NotFound, "start %q: no such program on this host", name)
 	for _, folder := range folders {
 		if c.program = name; folder != "" {
 			c.program = folder + "/" + name
@@ -256,7 +246,7 @@ func (c *command) resolve(owner account.Account) *protocol.Result {
 			return nil
 		}
 		if err == nil || folder == "" && errors.Is(err, os.ErrPermission) {
-			failure = jobFault(cannotRun, "start %q: permission denied", name)
+			failure = jobFault(platform.CannotRun, "start %q: permission denied", name)
 		}
 	}
 	return failure

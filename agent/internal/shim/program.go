@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -52,9 +52,8 @@ func (l *Link) Program() (Starter, error) {
 }
 
 func (c *command) run() (*Running, *protocol.Result) {
-	attr := &syscall.ProcAttr{Dir: c.dir, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}}
-	for _, name := range slices.Sorted(maps.Keys(c.env)) {
-		attr.Env = append(attr.Env, name+"="+c.env[name])
+	attr := &syscall.ProcAttr{
+		Dir: c.dir, Env: platform.Environ(c.env), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true},
 	}
 	pid, failure := c.fork(attr)
 	if failure != nil {

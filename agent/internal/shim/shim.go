@@ -283,13 +283,8 @@ func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Re
 	switch {
 	case s.ending.Outcome != "":
 		result.Outcome, result.Message = s.ending.Outcome, s.ending.Message
-	case group.RanOutOfMemory() && result.ExitCode == 0:
-		result.Message = "one of its processes was killed for want of memory"
-	case group.RanOutOfMemory() && s.Task.Spec.Memory > 0:
-		result.Outcome = protocol.OutOfMemory
-		result.Message = fmt.Sprintf("it was killed for want of memory; its limit is %v", s.Task.Spec.Memory)
 	case group.RanOutOfMemory():
-		result.Outcome, result.Message = protocol.OutOfMemory, "it was killed because its host ran out of memory"
+		result.Outcome, result.Message = platform.MemoryKill(result.ExitCode, s.Task.Spec.Memory)
 	case s.state.Outcome != "":
 		result.Outcome, result.Message = s.state.Outcome, s.state.Message
 	case s.tie != nil && s.state.PID == 0:

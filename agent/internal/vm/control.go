@@ -3,7 +3,6 @@ package vm
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
+	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -66,8 +66,7 @@ func (m *monitor) hear(line string) {
 	case guestinit.Failed:
 		m.state.Outcome, m.state.Message = protocol.NotStarted, message
 	case guestinit.OutOfMemory:
-		m.state.Outcome = protocol.OutOfMemory
-		m.state.Message = fmt.Sprintf("it was killed for want of memory; its limit is %v", m.Container.Memory)
+		m.state.Outcome, m.state.Message = protocol.OutOfMemory, platform.KilledAt(m.Container.Memory)
 	}
 	if m.code != nil {
 		m.qemu.drain()
