@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newAcceptCommand) }
+func init() { register(groupJobs, "accept", newAcceptCommand) }
 
 // acceptance is a job, or a refusal with a fresh quote.
 type acceptance struct {

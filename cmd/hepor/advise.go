@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newAdviseCommand) }
+func init() { register(groupJobs, "advise", newAdviseCommand) }
 
 func newAdviseCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

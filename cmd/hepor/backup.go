@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/controller"
 )
 
-func init() { register(groupCluster, backupCommand) }
+func init() { register(groupCluster, "backup", backupCommand) }
 
 func backupCommand() *cobra.Command {
 	return reporting(&cobra.Command{

@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/bmc"
 )
 
-func init() { register(groupHosts, newBMCCommand) }
+func init() { register(groupHosts, "bmc", newBMCCommand) }
 
 func newBMCCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bmc", Short: "Examine a BMC", Example: "  hepor bmc probe https://bmc-07.example.org"}

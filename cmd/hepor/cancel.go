@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newCancelCommand) }
+func init() { register(groupJobs, "cancel", newCancelCommand) }
 
 func newCancelCommand() *cobra.Command {
 	return reporting(&cobra.Command{

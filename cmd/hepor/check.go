@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newCheckCommand) }
+func init() { register(groupJobs, "check", newCheckCommand) }
 
 func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, controllerCommand) }
+func init() { register(groupCluster, "controller", controllerCommand) }
 
 func controllerCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -18,7 +18,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newDashboardCommand) }
+func init() { register(groupCluster, "dashboard", newDashboardCommand) }
 
 const probePatience = 3 * time.Second
 

@@ -15,7 +15,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/fleet"
 )
 
-func init() { register(groupCluster, newDevCommand) }
+func init() { register(groupCluster, "dev", newDevCommand) }
 
 func newDevCommand() *cobra.Command {
 	var config devcluster.Config

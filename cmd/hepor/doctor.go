@@ -19,7 +19,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newDoctorCommand) }
+func init() { register(groupCluster, "doctor", newDoctorCommand) }
 
 func newDoctorCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

@@ -11,8 +11,8 @@ import (
 )
 
 func init() {
-	register(groupCluster, newEventsCommand)
-	register(groupCluster, newAuditCommand)
+	register(groupCluster, "events", newEventsCommand)
+	register(groupCluster, "audit", newAuditCommand)
 }
 
 func newEventsCommand() *cobra.Command {

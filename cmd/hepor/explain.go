@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newExplainCommand) }
+func init() { register(groupJobs, "explain", newExplainCommand) }
 
 func newExplainCommand() *cobra.Command {
 	return aboutJobs(reporting(&cobra.Command{

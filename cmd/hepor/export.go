@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-func init() { register(groupResearch, newExportCommand) }
+func init() { register(groupResearch, "export", newExportCommand) }
 
 func newExportCommand() *cobra.Command {
 	var folder string

@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupHosts, newHostCommand) }
+func init() { register(groupHosts, "host", newHostCommand) }
 
 // hostCommands are the subcommands of "hepor host". Each one's file adds to them from init.
 var hostCommands []func() *cobra.Command

@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupHosts, newHostsCommand) }
+func init() { register(groupHosts, "hosts", newHostsCommand) }
 
 func newHostsCommand() *cobra.Command {
 	return reporting(&cobra.Command{

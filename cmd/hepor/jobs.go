@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newJobsCommand) }
+func init() { register(groupJobs, "jobs", newJobsCommand) }
 
 func newJobsCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

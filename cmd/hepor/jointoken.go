@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newJoinTokenCommand) }
+func init() { register(groupCluster, "join-token", newJoinTokenCommand) }
 
 func newJoinTokenCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

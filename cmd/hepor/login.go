@@ -16,7 +16,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newLoginCommand) }
+func init() { register(groupCluster, "login", newLoginCommand) }
 
 func newLoginCommand() *cobra.Command {
 	cmd := &cobra.Command{

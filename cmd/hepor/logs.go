@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newLogsCommand) }
+func init() { register(groupJobs, "logs", newLogsCommand) }
 
 // taskOutput is a task's output under --json.
 type taskOutput struct {

@@ -8,8 +8,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	_ "time/tzdata" // static binaries run where there is no zone database
 
@@ -30,11 +32,17 @@ const (
 	groupOther    group = ""
 )
 
-var builders = map[group][]func() *cobra.Command{}
+// builder makes a command when it is needed.
+type builder struct {
+	heading group
+	build   func() *cobra.Command
+}
+
+var builders = map[string]builder{}
 
 // register adds a command under a heading. Each command's file calls it from init.
-func register(heading group, build func() *cobra.Command) {
-	builders[heading] = append(builders[heading], build)
+func register(heading group, name string, build func() *cobra.Command) {
+	builders[name] = builder{heading, build}
 }
 
 // exitCode is an error that ends the program with this code and prints nothing more.
@@ -60,7 +68,7 @@ func execute(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root := newRoot()
+	root := newRoot(args...)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if code, silent := errors.AsType[exitCode](err); silent {
@@ -77,7 +85,8 @@ func execute(args []string) int {
 	}
 }
 
-func newRoot() *cobra.Command {
+// newRoot builds the command that args name, or else all of them, which would add a twentieth to every submit.
+func newRoot(args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hepor",
 		Short: "Run a lab's work on the fewest joules",
@@ -89,16 +98,18 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	for _, heading := range []group{groupJobs, groupHosts, groupCluster, groupResearch, groupOther} {
-		if heading != groupOther && len(builders[heading]) > 0 {
-			root.AddGroup(&cobra.Group{ID: string(heading), Title: string(heading)})
-		}
-		for _, build := range builders[heading] {
-			command := build()
-			command.GroupID = string(heading)
-			explainMistakes(command)
-			root.AddCommand(command)
-		}
+	for _, heading := range []group{groupJobs, groupHosts, groupCluster, groupResearch} {
+		root.AddGroup(&cobra.Group{ID: string(heading), Title: string(heading)})
+	}
+	names := slices.Sorted(maps.Keys(builders))
+	if len(args) > 0 && slices.Contains(names, args[0]) {
+		names = args[:1]
+	}
+	for _, name := range names {
+		command := builders[name].build()
+		command.GroupID = string(builders[name].heading)
+		explainMistakes(command)
+		root.AddCommand(command)
 	}
 	return root
 }

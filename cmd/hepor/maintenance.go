@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupHosts, newMaintenanceCommand) }
+func init() { register(groupHosts, "maintenance", newMaintenanceCommand) }
 
 func newMaintenanceCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

@@ -9,16 +9,18 @@ import (
 	"github.com/heporcloud/hepor/internal/version"
 )
 
-func init() { register(groupOther, newManCommand) }
+func init() { register(groupOther, "man", newManCommand) }
 
 func newManCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "man FOLDER", Short: "Write a man page for each command", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cmd.Root().DisableAutoGenTag = true
-			escapeUsage(cmd.Root())
+		RunE: func(_ *cobra.Command, args []string) error {
+			root := newRoot()
+			root.InitDefaultCompletionCmd()
+			root.DisableAutoGenTag = true
+			escapeUsage(root)
 			header := &doc.GenManHeader{Section: "1", Source: "Hepor " + version.String(), Manual: "Hepor Manual"}
-			return doc.GenManTree(cmd.Root(), header, args[0])
+			return doc.GenManTree(root, header, args[0])
 		},
 	}
 }

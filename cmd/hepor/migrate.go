@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newMigrateCommand) }
+func init() { register(groupJobs, "migrate", newMigrateCommand) }
 
 func newMigrateCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

@@ -6,7 +6,7 @@ import (
 	"github.com/heporcloud/hepor/client"
 )
 
-func init() { register(groupHosts, newPowerCommand) }
+func init() { register(groupHosts, "power", newPowerCommand) }
 
 func newPowerCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-func init() { register(groupResearch, newPredictCommand) }
+func init() { register(groupResearch, "predict", newPredictCommand) }
 
 func newPredictCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -15,8 +15,8 @@ import (
 )
 
 func init() {
-	register(groupJobs, newQuoteCommand)
-	register(groupJobs, newQuotesCommand)
+	register(groupJobs, "quote", newQuoteCommand)
+	register(groupJobs, "quotes", newQuotesCommand)
 }
 
 func newQuoteCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newReceiptCommand) }
+func init() { register(groupJobs, "receipt", newReceiptCommand) }
 
 func newReceiptCommand() *cobra.Command {
 	return aboutJobs(reporting(&cobra.Command{

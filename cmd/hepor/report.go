@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newReportCommand) }
+func init() { register(groupCluster, "report", newReportCommand) }
 
 // rowsInTable is how many users, jobs or hosts a table lists by default.
 const rowsInTable = 50

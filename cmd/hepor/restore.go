@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/controller"
 )
 
-func init() { register(groupCluster, restoreCommand) }
+func init() { register(groupCluster, "restore", restoreCommand) }
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{

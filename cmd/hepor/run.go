@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newRunCommand) }
+func init() { register(groupJobs, "run", newRunCommand) }
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{

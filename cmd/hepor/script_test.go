@@ -104,6 +104,14 @@ func TestExamplesUseOnlyCommandsAndFlagsThatExist(t *testing.T) {
 	check(root)
 }
 
+func TestEachCommandIsBuiltAloneUnderItsName(t *testing.T) {
+	for name := range builders {
+		if built := newRoot(name, "--help").Commands(); len(built) != 1 || built[0].Name() != name {
+			t.Errorf("%q builds %d commands, of which the first is %q", name, len(built), built[0].Name())
+		}
+	}
+}
+
 func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 	if got := harmless("é\x1b[2J\t\n\u009b\u202e"); got != `é\x1b[2J\t\n\u009b\u202e` {
 		t.Errorf("got %q", got)

@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newServiceCommand) }
+func init() { register(groupJobs, "service", newServiceCommand) }
 
 // serviceCommands build the subcommands of "hepor service". Each file adds its own from init.
 var serviceCommands = []func() *cobra.Command{newServiceShowCommand, newServiceScaleCommand}

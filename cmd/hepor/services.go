@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newServicesCommand) }
+func init() { register(groupJobs, "services", newServicesCommand) }
 
 func newServicesCommand() *cobra.Command {
 	return reporting(&cobra.Command{

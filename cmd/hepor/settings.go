@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newSettingsCommand) }
+func init() { register(groupCluster, "settings", newSettingsCommand) }
 
 func newSettingsCommand() *cobra.Command {
 	cmd := newSettingsShowCommand()

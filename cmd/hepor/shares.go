@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newSharesCommand) }
+func init() { register(groupJobs, "shares", newSharesCommand) }
 
 func newSharesCommand() *cobra.Command {
 	return reporting(&cobra.Command{

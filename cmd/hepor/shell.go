@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/internal/slurm"
 )
 
-func init() { register(groupJobs, newShellCommand) }
+func init() { register(groupJobs, "shell", newShellCommand) }
 
 func newShellCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -14,7 +14,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-func init() { register(groupResearch, newSimCommand) }
+func init() { register(groupResearch, "sim", newSimCommand) }
 
 type simFlags struct {
 	study.Request

@@ -14,7 +14,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/fleet"
 )
 
-func init() { register(groupResearch, newSimhostCommand) }
+func init() { register(groupResearch, "simhost", newSimhostCommand) }
 
 func newSimhostCommand() *cobra.Command {
 	var config simhost.Config

@@ -15,7 +15,7 @@ import (
 	"github.com/heporcloud/hepor/internal/version"
 )
 
-func init() { register(groupJobs, newSlurmCommand) }
+func init() { register(groupJobs, "slurm", newSlurmCommand) }
 
 func newSlurmCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newStatusCommand) }
+func init() { register(groupCluster, "status", newStatusCommand) }
 
 func newStatusCommand() *cobra.Command {
 	return reporting(&cobra.Command{

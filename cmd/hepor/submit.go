@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newSubmitCommand) }
+func init() { register(groupJobs, "submit", newSubmitCommand) }
 
 func newSubmitCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -14,7 +14,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newTariffCommand) }
+func init() { register(groupCluster, "tariff", newTariffCommand) }
 
 func newTariffCommand() *cobra.Command {
 	cmd := newTariffShowCommand()

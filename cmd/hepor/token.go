@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newTokenCommand) }
+func init() { register(groupCluster, "token", newTokenCommand) }
 
 func newTokenCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newUpdateCommand) }
+func init() { register(groupJobs, "update", newUpdateCommand) }
 
 func newUpdateCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{

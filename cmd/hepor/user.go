@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupCluster, newUserCommand) }
+func init() { register(groupCluster, "user", newUserCommand) }
 
 func newUserCommand() *cobra.Command {
 	cmd := &cobra.Command{

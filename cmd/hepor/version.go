@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/internal/version"
 )
 
-func init() { register(groupOther, newVersionCommand) }
+func init() { register(groupOther, "version", newVersionCommand) }
 
 type build struct {
 	Version  string `json:"version"`

@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func init() { register(groupJobs, newWaitCommand) }
+func init() { register(groupJobs, "wait", newWaitCommand) }
 
 func newWaitCommand() *cobra.Command {
 	return aboutJobs(reporting(&cobra.Command{
