@@ -28,7 +28,8 @@ func arrival(name protocol.HostName) []state.Command {
 	facts := protocol.HostFacts{Arch: "amd64", Capacity: protocol.Resources{CPU: protocol.Core}}
 	return []state.Command{
 		&state.Enrol{Host: name, Identity: state.Identity{Key: string(name), Machine: "m"}},
-		&state.Describe{Host: name, Facts: facts}, &state.Boot{Host: name, Boot: "first"},
+		&state.Describe{Host: name, Facts: facts},
+		&state.Boot{Host: name, Boot: "first", Serial: protocol.Serial{Life: 1}},
 	}
 }
 
@@ -77,9 +78,10 @@ func (c *crowd) toldSince(since state.Time) (count int) {
 func TestAFleetIsGreetedInTurnsButAnsweredAtOnce(t *testing.T) {
 	const hosts = 3000
 	c := newCrowd(t, hosts)
-	for _, cause := range [][]Event{nil, {BusLost{}}} {
+	for round, cause := range [][]Event{nil, {BusLost{}}} {
 		began, last := c.at, c.state.Host(nameOf(hosts-1))
-		report := &protocol.Report{Machine: "m", Boot: last.Boot, Facts: last.Facts, Serial: protocol.Serial{Life: 1}}
+		serial := protocol.Serial{Life: 1, Count: uint64(round + 1)}
+		report := &protocol.Report{Machine: "m", Boot: last.Boot, Facts: last.Facts, Serial: serial}
 		c.run(time.Second, append(cause, Reported{last.Name, report})...)
 		if count := c.toldSince(began); count < 1400 || count > 1501 || c.told[last.Name].at != began {
 			t.Errorf("after %v, %d hosts were told in a second, and one that reported after %v",
