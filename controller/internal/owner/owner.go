@@ -7,12 +7,10 @@ package owner
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/history"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -31,6 +29,10 @@ type Owner struct {
 	calls         chan func()
 	stop, stopped chan struct{}
 
+	// still is full while the next three fields and history change, or another goroutine uses them. It is taken before a
+	// call, never within one.
+	still chan struct{}
+
 	state   *state.State
 	applied uint64
 	backlog raftstore.Backlog
@@ -44,6 +46,7 @@ func Start(past *history.Store, observe Observer, fail func(error)) *Owner {
 	o := &Owner{
 		history: past, observe: observe, fail: fail, state: state.New(),
 		calls: make(chan func()), stop: make(chan struct{}), stopped: make(chan struct{}),
+		still: make(chan struct{}, 1),
 	}
 	go o.run()
 	return o
@@ -82,10 +85,14 @@ func (o *Owner) call(ctx context.Context, work func()) error {
 		<-done
 		return nil
 	case <-ctx.Done():
-		return protocol.Unavailable.Errorf("the controller did not answer in time: %v", ctx.Err())
+		return late(ctx)
 	case <-o.stopped:
 		return protocol.Unavailable.Errorf("the controller is stopping")
 	}
+}
+
+func late(ctx context.Context) error {
+	return protocol.Unavailable.Errorf("the controller did not answer in time: %v", ctx.Err())
 }
 
 // try is call for work that can fail.
@@ -112,19 +119,11 @@ func (o *Owner) Peek(ctx context.Context, read func(*state.State)) error {
 	return o.try(ctx, func() error { return guarded(func() { read(o.state) }) })
 }
 
-// Digest returns the index of the last batch and the hash of the state after it.
-func (o *Owner) Digest(ctx context.Context) (index uint64, hash string, err error) {
-	err = o.try(ctx, func() (err error) {
-		index = o.applied
-		hash, err = o.state.Hash()
-		return err
-	})
-	return index, hash, err
-}
-
 // Apply implements raft.FSM.
 func (o *Owner) Apply(entry *raft.Log) any {
 	batch, unreadable := state.DecodeBatch(entry.Data)
+	o.still <- struct{}{}
+	defer o.release()
 	return o.try(context.Background(), func() error {
 		if o.broken != nil {
 			return o.broken
@@ -162,62 +161,4 @@ func (o *Owner) apply(entry *raft.Log, batch state.Batch) error {
 		o.office.committed(result)
 	}
 	return nil
-}
-
-func (o *Owner) capture(image *archive.Image) (err error) {
-	if o.broken != nil {
-		return o.broken
-	}
-	image.Index = o.applied
-	if image.State, err = o.state.Snapshot(); err == nil {
-		image.History, err = o.history.Image()
-	}
-	return err
-}
-
-// Image returns state and history at one index.
-func (f *Office) Image(ctx context.Context) (*archive.Image, error) {
-	image := new(archive.Image)
-	return image, f.try(ctx, func() error { return f.owner.capture(image) })
-}
-
-// Snapshot implements raft.FSM.
-func (o *Owner) Snapshot() (raft.FSMSnapshot, error) {
-	image := new(archive.Image)
-	return snapshot{image}, o.try(context.Background(), func() error {
-		err := o.capture(image)
-		o.backlog = raftstore.Backlog{State: protocol.Bytes(len(image.State))}
-		return err
-	})
-}
-
-// Logged returns what has been applied since the last snapshot, or nothing if the owner has stopped.
-func (o *Owner) Logged() (backlog raftstore.Backlog) {
-	_ = o.call(context.Background(), func() { backlog = o.backlog })
-	return backlog
-}
-
-type snapshot struct{ image *archive.Image }
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.image.Write(sink) }
-
-func (s snapshot) Release() { _ = s.image.Close() } // ending a read cannot lose anything
-
-// Restore implements raft.FSM.
-func (o *Owner) Restore(from io.ReadCloser) error {
-	// No backup may pair the old state with the new history.
-	if err := o.call(context.Background(), o.vacate); err != nil {
-		return err
-	}
-	loaded, index, unreadable := o.history.Load(from)
-	return o.try(context.Background(), func() error {
-		if unreadable != nil {
-			o.breakDown(fmt.Errorf("load a snapshot: %w", unreadable))
-		}
-		if o.broken == nil {
-			o.state, o.applied, o.backlog = loaded, index, raftstore.Backlog{}
-			o.observe(o.state, nil)
-		}
-		return o.broken
-	})
 }

@@ -2,11 +2,13 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -87,9 +89,31 @@ func CheckBatch(data []byte) error {
 	return err
 }
 
-// Snapshot returns all of s. Equal states give equal bytes.
+// Snapshot returns all of s. Equal states give equal bytes. Hosts and jobs are encoded one by one, since the buffer that
+// one call would keep doubling costs a large state more than the encoding does.
 func (s *State) Snapshot() ([]byte, error) {
-	return json.Marshal(versioned[*State]{Version: Version, Content: s})
+	rest := *s
+	rest.Hosts, rest.Jobs = nil, nil
+	head, err := json.Marshal(versioned[*State]{Version: Version, Content: &rest})
+	hosts, hostsErr := members(s.Hosts, func(*Host) string { return "" })
+	jobs, jobsErr := members(s.JobsInOrder(), func(job *Job) string { return `"` + job.ID.String() + `":` })
+	return bytes.Join(slices.Concat(
+		[][]byte{bytes.TrimSuffix(head, []byte("}}")), []byte(`,"hosts":[`)}, hosts,
+		[][]byte{[]byte(`],"jobs":{`)}, jobs, [][]byte{[]byte("}}}")},
+	), nil), cmp.Or(err, hostsErr, jobsErr)
+}
+
+// members returns the pieces of what stands between the brackets of a JSON array or object.
+func members[T any](values []T, key func(T) string) (pieces [][]byte, err error) {
+	comma := ""
+	for _, value := range values {
+		text, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		pieces, comma = append(pieces, []byte(comma+key(value)), text), ","
+	}
+	return pieces, nil
 }
 
 // FromSnapshot reads what Snapshot wrote. A later version gives a protocol.Error with the code UnknownVersion.

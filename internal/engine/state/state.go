@@ -27,9 +27,9 @@ type State struct {
 	Tariff   tariff.Tariff     `json:"tariff,omitzero"`
 
 	// Hosts are in the order in which they were added.
-	Hosts []*Host `json:"hosts"`
+	Hosts []*Host `json:"hosts,omitzero"`
 	// Jobs are those that have not ended.
-	Jobs map[protocol.JobID]*Job `json:"jobs"`
+	Jobs map[protocol.JobID]*Job `json:"jobs,omitzero"`
 	// Keys are the idempotency keys of the latest submits, oldest first.
 	Keys []Key `json:"keys,omitempty"`
 
