@@ -20,6 +20,8 @@ type silence struct {
 	// suspect marks a host that fell silent with many others, and dismissed one that an administrator has cleared.
 	suspect, dismissed bool
 	told               bool
+	// graceUntil is when a host that was suspect has had its time to follow those that have returned.
+	graceUntil state.Time
 	// unseen is what the duplicates that were given up may still use, until the agent has answered again.
 	unseen protocol.Resources
 }
@@ -102,6 +104,9 @@ func (o *Orchestrator) weighSilence() {
 	}
 	suspect := tooMany(len(silent), awake)
 	for _, h := range silent {
+		if h.silence.suspect && !suspect {
+			h.silence.graceUntil = o.now.Add(o.state.Settings.SilentAfter.Std())
+		}
 		h.silence.suspect = suspect
 	}
 	switch freeze := o.state.Freeze; {
@@ -115,8 +120,10 @@ func (o *Orchestrator) weighSilence() {
 }
 
 // settled reports whether a silent host has been so for long enough that others that fell silent with it have shown.
+// Hosts never return from a network fault all at once, so the last of them get time too.
 func (o *Orchestrator) settled(h *Host) bool {
-	return o.reached(h, h.agentSince.Add(2*o.state.Settings.Heartbeat.Std())) && o.trust.fresh
+	return o.reached(h, max(h.agentSince.Add(2*o.state.Settings.Heartbeat.Std()), h.silence.graceUntil)) &&
+		o.trust.fresh
 }
 
 // giveUpAttempts runs again those attempts of a silent host whose jobs have opted for that (rule 5). All others wait
