@@ -102,7 +102,7 @@ type Core struct {
 func New(options Options, memory Memory, boot protocol.BootID, now time.Duration) *Core {
 	c := &Core{options: options, memory: memory}
 	c.memory.Life++
-	c.reporter.changed = true
+	c.reporter.changed, c.reporter.period = true, periodOf(options.Machine)
 	c.Boot(boot, now)
 	return c
 }

@@ -2,6 +2,7 @@ package agentcore
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -111,7 +112,7 @@ func TestTheSameStampChangesNothingButSeen(t *testing.T) {
 	r.want()
 	r.desired.Attempts = []protocol.Assignment{one}
 	e := r.see()
-	r.expect(len(e.Start) == 0 && e.Wake == r.now+CounterPeriod, "only the resends end")
+	r.expect(len(e.Start) == 0 && e.Wake == r.now+counterPeriod, "only the resends end")
 }
 
 func TestStopAndKill(t *testing.T) {
@@ -273,6 +274,20 @@ func TestTheSteadyStateAllocatesOnlyBlocksOfResults(t *testing.T) {
 		}
 	}); allocations > 1 {
 		t.Errorf("%v allocations for %d attempts", allocations, resultBlock)
+	}
+}
+
+func TestMachinesSendTheirCountersAtDifferentTimes(t *testing.T) {
+	seconds := map[time.Duration]bool{}
+	for number := range 200 {
+		period := periodOf(protocol.MachineID(fmt.Sprint("machine-", number)))
+		if period > 5*time.Minute || period < 275*time.Second {
+			t.Errorf("machine %d has the period %v, which the leader does not expect", number, period)
+		}
+		seconds[period.Truncate(time.Second)] = true
+	}
+	if len(seconds) < 20 {
+		t.Errorf("the reports fall into only %d seconds", len(seconds))
 	}
 }
 

@@ -1,6 +1,7 @@
 package agentcore
 
 import (
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -8,8 +9,10 @@ import (
 )
 
 const (
-	// CounterPeriod is how often a Report is sent for its energy counters alone.
-	CounterPeriod = 5 * time.Minute
+	// counterPeriod is how often a Report is sent for its energy counters alone. Each machine takes off its own part of
+	// counterSpread, or a fleet that has once reported together, as to a new leader, would do so for ever.
+	counterPeriod = 5 * time.Minute
+	counterSpread = 25 * time.Second
 	slowestResend = 4 * time.Second
 	// mostUnseen bounds the sending times that are kept. Losing one can only shorten a lease.
 	mostUnseen = 64
@@ -19,7 +22,7 @@ type reporter struct {
 	report protocol.Report
 	// changed asks for a new Report, and again for the last one once more.
 	changed, again  bool
-	built           time.Duration
+	built, period   time.Duration
 	resendAt, pause time.Duration
 	// sent are the Reports of this life and boot that have not been seen, oldest first.
 	sent []sending
@@ -28,6 +31,10 @@ type reporter struct {
 type sending struct {
 	count uint64
 	at    time.Duration
+}
+
+func periodOf(machine protocol.MachineID) time.Duration {
+	return counterPeriod - time.Duration(crc32.ChecksumIEEE([]byte(machine)))*time.Millisecond%counterSpread
 }
 
 // Connected tells the Core that the bus is there, for the first time or again.
@@ -52,7 +59,7 @@ func (c *Core) seen(serial protocol.Serial) {
 
 func (c *Core) stepReport(now, shortestLease time.Duration) {
 	r := &c.reporter
-	period := CounterPeriod
+	period := r.period
 	if c.options.Reliable {
 		period = Never
 	}

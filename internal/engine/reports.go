@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// countersDue is a little under the period of an agent's reports, so that jitter never skips one.
+// countersDue is a little under the shortest period of an agent's reports, so that jitter never skips one.
 const countersDue = settlePeriod - 30*time.Second
 
 // reported turns a report into commands, and passes on to the orchestrator what is not replicated.
