@@ -2,6 +2,7 @@ package raftstore
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -9,7 +10,9 @@ import (
 
 const (
 	// mostLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold 1,000 tasks.
-	mostLogged   = 32 * protocol.MiB
+	mostLogged = 32 * protocol.MiB
+	// mostEarly keeps the controllers, which apply the same log, from all being busy with a snapshot at once.
+	mostEarly    = 0.3
 	compactEvery = 250 * time.Millisecond
 	// restFactor keeps snapshots, which copy all of history, from taking over a fifth of the time.
 	restFactor = 4
@@ -24,10 +27,14 @@ type Backlog struct {
 }
 
 // due waits for a log as large as the state, so that snapshots cost the same for each entry however large that grows.
-func (b Backlog) due() bool { return b.Size > max(mostLogged, b.State) }
+// It comes early by a share of that.
+func (b Backlog) due(early float64) bool {
+	return float64(b.Size) > (1-early)*float64(max(mostLogged, b.State))
+}
 
 // Compact takes a snapshot whenever the backlog is too large. It returns when ctx ends.
 func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
+	early := rand.Float64() * mostEarly
 	for rest := compactEvery; ; {
 		select {
 		case <-ctx.Done():
@@ -35,8 +42,9 @@ func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
 		case <-time.After(rest):
 		}
 		began := time.Now()
-		if now := backlog(); now.due() {
+		if now := backlog(); now.due(early) {
 			n.snapshot(now.Entries / 2)
+			early = rand.Float64() * mostEarly
 		}
 		rest = max(restFactor*time.Since(began), compactEvery)
 	}
