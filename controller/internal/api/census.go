@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
@@ -39,21 +40,43 @@ func eachHost(ctx context.Context, from core.Core, visit func(*state.Host, core.
 
 // hostCensus is the part of the status that takes a look at every host.
 type hostCensus struct {
-	mutex sync.Mutex
-	// counts, which never changes once made, serves until stale. A fleet that takes one read is counted each time.
-	counts protocol.Status
-	stale  time.Time
+	// counting is held for the whole of a count.
+	counting sync.Mutex
+	// last is kept only for a fleet that takes several reads.
+	last atomic.Pointer[hostCounts]
+}
+
+// hostCounts never change once made. They serve for two lives, in the second of which the next are made.
+type hostCounts struct {
+	protocol.Status
+	made time.Time
+	life time.Duration
 }
 
 // censusLifePerHost makes counting cost the same share of a core at any size.
 const censusLifePerHost = 200 * time.Microsecond
 
 func (c *hostCensus) take(ctx context.Context, from core.Core) (protocol.Status, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if time.Now().Before(c.stale) {
-		return c.counts, nil
+	if last := c.last.Load(); last != nil && time.Since(last.made) < 2*last.life {
+		if time.Since(last.made) >= last.life && c.counting.TryLock() {
+			go func() {
+				defer c.counting.Unlock()
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), last.life)
+				defer cancel()
+				_, _ = c.count(ctx, from) // A caller soon meets the same error.
+			}()
+		}
+		return last.Status, nil
 	}
+	c.counting.Lock()
+	defer c.counting.Unlock()
+	if last := c.last.Load(); last != nil && time.Since(last.made) < last.life {
+		return last.Status, nil
+	}
+	return c.count(ctx, from)
+}
+
+func (c *hostCensus) count(ctx context.Context, from core.Core) (protocol.Status, error) {
 	counts := protocol.Status{Hosts: map[protocol.Power]int{}, Faulty: []protocol.HostName{}}
 	var energy state.HostEnergy
 	hosts := 0
@@ -63,7 +86,7 @@ func (c *hostCensus) take(ctx context.Context, from core.Core) (protocol.Status,
 		energy = addAccounts(energy, accountOf(host, view.Now()))
 	})
 	if counts.Energy = energyUse(energy); err == nil && hosts > hostsPerRead {
-		c.counts, c.stale = counts, time.Now().Add(time.Duration(hosts)*censusLifePerHost)
+		c.last.Store(&hostCounts{counts, time.Now(), time.Duration(hosts) * censusLifePerHost})
 	}
 	return counts, err
 }

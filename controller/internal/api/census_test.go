@@ -30,7 +30,7 @@ func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &member{memory: newMemory()}
 		var hosts state.Import
-		for i := range hostsPerRead + 2 {
+		for i := range hostsPerRead + 4 {
 			hosts.Hosts = append(hosts.Hosts, state.Configure{Host: protocol.HostName(fmt.Sprint("h", i))})
 		}
 		must(m.Do(t.Context(), "", &hosts))
@@ -43,8 +43,15 @@ func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
 			}
 		}
 		// The first has been counted when it goes, and moves the others up. The last has not.
-		expect(&interrupted{member: m, between: func() { remove("h0"); remove("h1001") }}, hostsPerRead+1)
-		expect(m, hostsPerRead+1)
+		expect(&interrupted{member: m, between: func() { remove("h0"); remove("h1003") }}, hostsPerRead+3)
+		expect(m, hostsPerRead+3)
+		// Counts that are a little old are given at once, and made anew behind the caller's back.
+		time.Sleep(300 * time.Millisecond)
+		expect(m, hostsPerRead+3)
+		synctest.Wait()
+		expect(m, hostsPerRead+2)
+		remove("h2")
+		remove("h3")
 		time.Sleep(time.Second)
 		expect(m, hostsPerRead)
 		remove("h1")
