@@ -53,7 +53,7 @@ func BenchmarkScaleFleet(b *testing.B) {
 	for _, stage := range []struct {
 		hosts  int
 		window string
-	}{{1000, "20s"}, {10_000, "20s"}, {mostHosts, cmp.Or(os.Getenv("HEPOR_BENCH_WINDOW"), "50s")}} {
+	}{{1000, "20s"}, {10_000, "20s"}, {mostHosts, cmp.Or(os.Getenv("HEPOR_BENCH_WINDOW"), "6m")}} {
 		window, err := time.ParseDuration(stage.window)
 		must(b, err)
 		hosts := sized(b, stage.hosts)
