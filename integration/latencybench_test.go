@@ -28,7 +28,8 @@ func BenchmarkScaleLatency(b *testing.B) {
 	b.Run("hepor-shell", func(b *testing.B) {
 		l := newLabOfTwoSlots(b)
 		session := exec.CommandContext(b.Context(), "sh", script, "hepor", strconv.Itoa(jobs))
-		session.Env = append(l.command(b.Context()).Env, "PATH="+binDir+":"+os.Getenv("PATH"))
+		session.Env = l.command(b.Context()).Env
+		session.Env = append(session.Env, "PATH="+binDir+":"+os.Getenv("PATH"))
 		timeSession(b, session)
 		began := time.Now()
 		for range timedStarts {

@@ -54,8 +54,8 @@ func (c *crowd) run(length time.Duration, events ...Event) {
 			}
 		}
 		for _, reply := range out.Replies {
-			if reply.Outcome.Err != nil {
-				c.t.Fatal(reply.Outcome.Err)
+			if reply.Err != nil {
+				c.t.Fatal(reply.Err)
 			}
 		}
 		if events = nil; len(out.Batch.Entries) > 0 {

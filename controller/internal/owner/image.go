@@ -12,8 +12,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Encoding a large state takes most of a second. It is done on the caller's goroutine, and only commits wait for it: the
-// owner goes on answering readers and hearing agents.
+// Encoding a large state takes most of a second. It is done on the caller's goroutine, and only commits wait for it:
+// the owner goes on answering readers and hearing agents.
 
 // hold keeps the replica from changing until release.
 func (o *Owner) hold(ctx context.Context) error {

@@ -89,8 +89,8 @@ func CheckBatch(data []byte) error {
 	return err
 }
 
-// Snapshot returns all of s. Equal states give equal bytes. Hosts and jobs are encoded one by one, since the buffer that
-// one call would keep doubling costs a large state more than the encoding does.
+// Snapshot returns all of s. Equal states give equal bytes. Hosts and jobs are encoded one by one, since the buffer
+// that one call would keep doubling costs a large state more than the encoding does.
 func (s *State) Snapshot() ([]byte, error) {
 	rest := *s
 	rest.Hosts, rest.Jobs = nil, nil
