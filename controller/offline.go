@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/heporcloud/hepor/bmc"
@@ -75,7 +76,7 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 	if err != nil {
 		return BackupInfo{}, err
 	}
-	f, err := lockFolder(&config)
+	f, err := lockAsOwner(&config)
 	if err != nil {
 		return BackupInfo{}, err
 	}
@@ -92,6 +93,16 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 		return BackupInfo{}, errors.Join(fmt.Errorf("restore %s: %w", backupFile, err), os.RemoveAll(f.path(raftFolder)))
 	}
 	return describe(s, index), nil
+}
+
+// lockAsOwner keeps root from leaving files in a service's folder that the service could not read.
+func lockAsOwner(config *Config) (*folder, error) {
+	var found syscall.Stat_t
+	if syscall.Stat(config.DataDir, &found) == nil && int(found.Uid) != os.Geteuid() {
+		return nil, fmt.Errorf(`%s belongs to another account; run this as its owner, as with "sudo -u '#%d'"`,
+			config.DataDir, found.Uid)
+	}
+	return lockFolder(config)
 }
 
 func (f *folder) seed(backupFile string, index uint64) error {
@@ -113,7 +124,7 @@ func Recover(given Config) error {
 	if err != nil {
 		return err
 	}
-	f, err := lockFolder(&config)
+	f, err := lockAsOwner(&config)
 	if err != nil {
 		return err
 	}

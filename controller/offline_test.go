@@ -245,3 +245,15 @@ func TestWakeOffline(t *testing.T) {
 		t.Errorf("switched %v", switched)
 	}
 }
+
+func TestRootLeavesNoFilesInAnotherAccountsFolder(t *testing.T) {
+	testenv.Root(t)
+	config := Config{Name: "c1", DataDir: t.TempDir()}
+	check(t, os.Chown(config.DataDir, 4321, 4321))
+	if err := Recover(config); err == nil || !strings.Contains(err.Error(), "sudo -u '#4321'") {
+		t.Errorf("got %v", err)
+	}
+	if left, err := os.ReadDir(config.DataDir); len(left) > 0 || err != nil {
+		t.Errorf("the folder holds %v: %v", left, err)
+	}
+}
