@@ -78,7 +78,7 @@ func (s *site) furnish() (gate int) {
 		carbon.Points = append(carbon.Points, protocol.RatePoint{Time: at, Value: grams})
 	}
 	must(s, api.ExtendTariff(ctx, protocol.Carbon, carbon))
-	s.hepor("maintenance", "add", "--from", "2099-01-01T08:00", "--for", "4h", "--reason", "new switch")
+	s.hepor("maintenance", "add", "--from", "2099-01-01T08:00", "--for", "4h", "--cause", "new switch")
 	for _, end := range []string{"0", "0", "3"} {
 		_, err := api.Wait(ctx, submit("ended", "echo $WORD; echo oops >&2; sleep 0.4; exit "+end, nil), nil)
 		must(s, err)

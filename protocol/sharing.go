@@ -96,6 +96,6 @@ type MaintenanceWindow struct {
 	From  time.Time `json:"from"`
 	Until time.Time `json:"until"`
 	// Hosts is empty for all of them.
-	Hosts  []HostName `json:"hosts,omitempty"`
-	Reason string     `json:"reason,omitempty"`
+	Hosts []HostName `json:"hosts,omitempty"`
+	Cause string     `json:"cause,omitempty"`
 }

@@ -88,7 +88,7 @@ func hostIsUp(host *protocol.Host) (string, error) {
 
 func hostIsEmpty(host *protocol.Host) (string, error) {
 	if host.Tasks > 0 {
-		return "waiting for " + english.Plural(host.Tasks, "task", "") + " to end", nil
+		return "waiting for " + english.Plural(host.Tasks, "task", "") + " to end or move", nil
 	}
 	return "", nil
 }

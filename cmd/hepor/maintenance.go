@@ -42,11 +42,11 @@ func newMaintenanceCommand() *cobra.Command {
 
 func newMaintenanceAddCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
-		Use:   "add [HOST...] --from TIME (--until TIME | --for DURATION)",
+		Use:   "add [HOST...] [--from TIME] (--until TIME | --for DURATION)",
 		Short: "Plan maintenance of some hosts, or of all",
 		Long: "No job starts that would still run when the window begins. One that does all the same is stopped then,\n" +
 			"and runs again afterwards or elsewhere.",
-		Example: "  hepor maintenance add --from 'sat 8:00' --for 4h --reason 'new switch'\n" +
+		Example: "  hepor maintenance add --from 'sat 8:00' --for 4h --cause 'new switch'\n" +
 			"  hepor maintenance add rack2-07 --from now --until 18:00",
 	})
 	var length protocol.Duration
@@ -54,12 +54,12 @@ func newMaintenanceAddCommand() *cobra.Command {
 	from := flags.String("from", "now", "the `time` at which it begins, such as "+when.Examples)
 	until := flags.String("until", "", "the `time` at which it ends; a time of day is the next after --from")
 	flags.Var(textFlag(&length, "duration"), "for", "how long it lasts")
-	reason := flags.String("reason", "", "what waiting users are told")
+	cause := flags.String("cause", "", "what waiting users are told")
 	cmd.MarkFlagsOneRequired("until", "for")
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
 	cmd.RunE = aboutWindows(func(cmd *cobra.Command, c *client.Client, hosts []string,
 	) (_ []protocol.MaintenanceWindow, err error) {
-		window := protocol.MaintenanceWindow{Reason: *reason}
+		window := protocol.MaintenanceWindow{Cause: *cause}
 		for _, host := range hosts {
 			window.Hosts = append(window.Hosts, protocol.HostName(host))
 		}
@@ -86,13 +86,17 @@ func aboutWindows(act windowAction) func(*cobra.Command, []string) error {
 			return err
 		}
 		return report(cmd, windows, func(out *sheet) {
-			out.row("ID", "FROM", "UNTIL", "HOSTS", "REASON")
+			if len(windows) == 0 {
+				progress(cmd, "no maintenance is planned")
+				return
+			}
+			out.row("ID", "FROM", "UNTIL", "HOSTS", "CAUSE")
 			for _, w := range windows {
 				hosts := "all"
 				if len(w.Hosts) > 0 {
 					hosts = abridged(w.Hosts)
 				}
-				out.row(w.ID, clock(w.From), clock(w.Until), hosts, w.Reason)
+				out.row(w.ID, clock(w.From), clock(w.Until), hosts, w.Cause)
 			}
 		})
 	})

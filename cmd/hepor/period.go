@@ -59,7 +59,7 @@ func localSpan(text string) (from, until time.Time, err error) {
 // periodFlags adds the flags that choose a period, and returns what reads them. A bound that was not given is zero.
 func periodFlags(cmd *cobra.Command) func() (from, until time.Time, err error) {
 	flags := cmd.Flags()
-	flags.String("period", "", "a whole year, month or `day`: 2027, 2027-03, 2027-03-01, yesterday or last-month")
+	flags.String("period", "", "a whole `period`: 2027, 2027-03, 2027-03-01, yesterday or last-month")
 	flags.String("since", "", "the start, as a local `time` or as how long ago: 2027-03-01, 7d")
 	flags.String("until", "", "the end, as a `time` that is itself left out (default: now)")
 	cmd.MarkFlagsMutuallyExclusive("period", "since")

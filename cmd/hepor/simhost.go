@@ -25,7 +25,7 @@ func newSimhostCommand() *cobra.Command {
 		Short: "Run emulated hosts against a cluster",
 		Long: "Runs a fleet's hosts, each a real agent behind a real Redfish, IPMI or Wake-on-LAN endpoint, and\n" +
 			"enrols them in the cluster of your client file, which must be an administrator's. The same DIR resumes.\n\n" +
-			"Tasks really run, on this machine and as you, whichever of the cluster's users submitted them.",
+			"Tasks really run, on this machine. Those of a user without a Unix account run as you.",
 		Example: "  hepor simhost --dir /tmp/room --fleet room.yaml --listen 192.0.2.7\n" +
 			"  hepor simhost fault inject crash x86-1 --dir /tmp/room",
 		Args: cobra.NoArgs,

@@ -48,7 +48,7 @@ func newLoadFlags(cmd *cobra.Command, request *study.LoadRequest) *loadFlags {
 	flags.StringVar((*string)(&request.DateOrder), "date-order", "", "with --load, the `order` in dates: dmy or mdy")
 	request.Peak, request.Target = 0.8, 0.8
 	flags.Var((*loadShare)(&request.Peak), "peak", "with --load, the share of the fleet's capacity that its peak takes")
-	flags.Var((*loadShare)(&request.Target), "target", "with --load, the service's target utilisation")
+	flags.Var((*loadShare)(&request.Target), "target-utilisation", "with --load, how far replicas are to be loaded")
 	flags.Var(textFlag(&f.scoreFrom, "duration"), "score-from",
 		"with --load, count nothing before this time (default: 14d, or half of a load under 15d)")
 	return f
@@ -59,7 +59,9 @@ func (f *loadFlags) complete(cmd *cobra.Command, outputs ...string) error {
 	if cmd.Flag("load").Changed && f.request.File == "" {
 		return errors.New("--load is empty; give it a path, or leave it out")
 	}
-	for _, name := range []string{"column", "step", "input-step", "date-order", "peak", "target", "score-from"} {
+	for _, name := range []string{
+		"column", "step", "input-step", "date-order", "peak", "target-utilisation", "score-from",
+	} {
 		if cmd.Flag(name).Changed && f.request.File == "" {
 			return fmt.Errorf("--%s needs --load", name)
 		}

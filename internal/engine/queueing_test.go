@@ -58,7 +58,7 @@ func (l line) share(verb string) bool {
 			s.Partitions = append(s.Partitions[:len(s.Partitions):len(s.Partitions)], p)
 		})
 	case "maintain": // maintain [HOST...] in=D for=D
-		window := protocol.MaintenanceWindow{From: w.wall().Add(l.time("in").Std()), Reason: "firmware"}
+		window := protocol.MaintenanceWindow{From: w.wall().Add(l.time("in").Std()), Cause: "firmware"}
 		window.Until = window.From.Add(l.time("for").Std())
 		for _, host := range l.words {
 			window.Hosts = append(window.Hosts, protocol.HostName(host))

@@ -32,7 +32,7 @@ func (s *Study) readService(request *Request) error {
 	case request.Trace != "" || request.MixPlatforms:
 		return errors.New("--load replays one service, so it goes with neither --trace nor --mix-platforms")
 	case load.Peak <= 0 || load.Target <= 0:
-		return errors.New("--peak and --target must be shares over 0, such as 0.8")
+		return errors.New("--peak and --target-utilisation must be shares over 0, such as 0.8")
 	}
 	series, err := readLoad(load)
 	if err != nil {

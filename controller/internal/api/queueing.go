@@ -122,8 +122,8 @@ func (s *Server) listWindows(c call, _ *struct{}) (*body[[]protocol.MaintenanceW
 }
 
 func (s *Server) addWindow(c call, in *body[protocol.MaintenanceWindow]) (*body[[]protocol.MaintenanceWindow], error) {
-	if len(in.Body.Reason) > maxCauseBytes {
-		return nil, protocol.TooLarge.Errorf("the reason is over the limit of %d bytes", maxCauseBytes)
+	if len(in.Body.Cause) > maxCauseBytes {
+		return nil, protocol.TooLarge.Errorf("the cause is over the limit of %d bytes", maxCauseBytes)
 	}
 	if _, err := s.core.Do(c, c.Name, &state.AddWindow{Window: in.Body}); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (o *Orchestrator) barred(h *Host, window *protocol.MaintenanceWindow) strin
 		return "it is drained: " + h.Drain
 	case window != nil:
 		until := window.Until.In(o.wall.Location()).Format("2006-01-02 15:04 MST")
-		return "it is under maintenance until " + until + ": " + cmp.Or(window.Reason, "no reason was given")
+		return "it is under maintenance until " + until + ": " + cmp.Or(window.Cause, "no cause was given")
 	case desktop != nil && len(desktop.Hours) > 0 && !o.within(h, desktop.Hours):
 		return "it is a desktop, outside its hours"
 	case on && h.answered && len(h.conditions.Unready) > 0 && o.reached(h, o.readyDeadline(h)):

@@ -140,7 +140,7 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 		}
 		return 0, false, false
 	case q.best.start == s.now && e.prediction.Runs == 0:
-		s.start(e, &q.best, q.reason("first fit, for want of history"))
+		s.start(e, &q.best, q.reason("lowest ERP among hosts with room, for want of history"))
 	case q.best.start == s.now:
 		s.start(e, &q.best, q.reason("lowest ERP"))
 	default:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -100,9 +102,9 @@ func (s *State) unmet(spec *protocol.JobSpec) string {
 	case none(func(h *Host) bool { return h.inPartition(spec) }):
 		return "no host is in the partition " + strings.Join(spec.Partition, " or ")
 	case none(func(h *Host) bool { return h.Facts.Capacity.GPUs >= spec.GPUs }):
-		return fmt.Sprintf("it asks for %d GPUs, and no host has as many", spec.GPUs)
+		return fmt.Sprintf("it asks for %s, and no host has as many", english.Plural(int(spec.GPUs), "GPU", ""))
 	case none(func(h *Host) bool { return h.Facts.Capacity.FPGAs >= spec.FPGAs }):
-		return fmt.Sprintf("it asks for %d FPGAs, and no host has as many", spec.FPGAs)
+		return fmt.Sprintf("it asks for %s, and no host has as many", english.Plural(int(spec.FPGAs), "FPGA", ""))
 	case none(func(h *Host) bool { return h.hasGPUType(spec) }):
 		return fmt.Sprintf("no host has GPUs of the type %s", spec.GPUType)
 	case none(func(h *Host) bool { return h.meets(spec) }):
