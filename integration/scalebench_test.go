@@ -74,8 +74,9 @@ func BenchmarkScaleFleet(b *testing.B) {
 	before, killed := l.tally(), time.Now()
 	l.killLeader()
 	back := time.Since(killed)
-	// A host that the new leader had overlooked would be declared silent only now.
-	time.Sleep(time.Until(killed.Add(protocol.DefaultSettings().SilentAfter.Std() + 5*time.Second)))
+	// A host that the new leader has heard only once is silent after silent_after, and given up two heartbeats later.
+	settings := protocol.DefaultSettings()
+	time.Sleep((settings.SilentAfter + 2*settings.Heartbeat).Std() + 5*time.Second)
 	l.requireNoLoss(running)
 	report(b, "leader-killed", map[string]float64{
 		"s-until-all-back": back.Seconds(), "reconnections": float64(l.tally().Connections - before.Connections),
@@ -127,7 +128,8 @@ func (l *hollowLab) callAPI(window time.Duration, job protocol.JobID) []time.Dur
 			return failure(c.Submit(ctx, protocol.JobSpec{Command: []string{"true"}}))
 		},
 	}
-	times, began := make([]time.Duration, window/period), time.Now()
+	times := make([]time.Duration, window/period)
+	ended, began := l.tally().Finished+len(times)/len(calls), time.Now() // the last of each round of calls is a job
 	var calling sync.WaitGroup
 	for i := range times {
 		due := began.Add(time.Duration(i) * period)
@@ -140,7 +142,7 @@ func (l *hollowLab) callAPI(window time.Duration, job protocol.JobID) []time.Dur
 		})
 	}
 	calling.Wait()
-	l.await("the short jobs have ended", func(t hollow.Tally) bool { return t.Acknowledged == t.Running+t.Finished })
+	l.await("the short jobs have ended", func(t hollow.Tally) bool { return t.Finished >= ended })
 	return times
 }
 
