@@ -75,6 +75,7 @@ func (q queued) plus(job *state.Submission) queued {
 }
 
 // A census of the queue visits every job. Until the next it errs on the high side, so only a refusal needs a fresh one.
+// It misses only what another leader has admitted meanwhile.
 const censusLife, freshCensus = time.Minute, time.Second
 
 // queueCensus is what each user had unfinished when it was taken, plus what they have submitted since.
