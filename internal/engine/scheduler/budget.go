@@ -42,9 +42,9 @@ func planned(n *Node, cpu protocol.CPU) protocol.Watts {
 		return max(loaded, model.Shutdown.Watts)
 	case host.Power == protocol.PowerOff && cpu == 0 && !n.admitted:
 		return model.OffWatts
-	case host.Power == protocol.PowerStopping && cpu == 0:
+	case host.Power == protocol.PowerStopping && cpu == 0 && host.Config.Control.Driver != protocol.WakeOnLAN:
 		return max(loaded, model.Shutdown.Watts)
-	default:
+	default: // also a host that a late Wake-on-LAN packet may start again as soon as it is down
 		return max(loaded, model.Boot.Watts, model.Shutdown.Watts)
 	}
 }

@@ -93,6 +93,12 @@ func (s *Scheduler) improve(e *entry) bool {
 	return gains
 }
 
+// late reports whether a booking was offered too late, or misses its deadline now that the clock has been set.
+func (s *Scheduler) late(e *entry) bool {
+	deadline := e.job.Spec.Flexibility.Deadline
+	return e.job.Contract.Promise.Late || !deadline.IsZero() && e.slot.End > s.timeOf(deadline).Add(reviewEvery)
+}
+
 // hastenLate brings bookings forward that begin after their window, whenever a review is due. Such a start was nobody's
 // wish but the soonest there was, and what stood in its way may have ended sooner than predicted.
 func (s *Scheduler) hastenLate() {
@@ -101,7 +107,7 @@ func (s *Scheduler) hastenLate() {
 	}
 	left := mostReviewed
 	for _, e := range s.desk.booked {
-		if !e.job.Contract.Promise.Late || e.due() <= s.now.Add(reviewEvery) || e.changed == s.round {
+		if !s.late(e) || e.due() <= s.now.Add(reviewEvery) || e.changed == s.round {
 			continue
 		}
 		s.pencil(e.slot, state.Calendar.Minus)
