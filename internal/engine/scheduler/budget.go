@@ -37,14 +37,14 @@ func planned(n *Node, cpu protocol.CPU) protocol.Watts {
 		return 0
 	}
 	loaded := model.Watts.At(float64(cpu) / float64(host.Facts.Capacity.CPU))
+	// One whose power is unknown may still be booting. So may one that a late packet finds just after its shutdown.
+	mayBoot := host.Config.Sleep && host.Config.Control.Driver == protocol.WakeOnLAN
 	switch {
-	case host.Power == protocol.PowerOn: // one whose power is unknown may still be booting
-		return max(loaded, model.Shutdown.Watts)
 	case host.Power == protocol.PowerOff && cpu == 0 && !n.admitted:
 		return model.OffWatts
-	case host.Power == protocol.PowerStopping && cpu == 0 && host.Config.Control.Driver != protocol.WakeOnLAN:
+	case !mayBoot && (host.Power == protocol.PowerOn || host.Power == protocol.PowerStopping && cpu == 0):
 		return max(loaded, model.Shutdown.Watts)
-	default: // also a host that a late Wake-on-LAN packet may start again as soon as it is down
+	default:
 		return max(loaded, model.Boot.Watts, model.Shutdown.Watts)
 	}
 }
