@@ -54,7 +54,7 @@ const lyingBMC = `its BMC reads off while its agent runs; check its address and 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
 // This replaces any other fault, since it alone keeps the BMC from being believed.
 func (o *Orchestrator) doubtBMC(h *Host) bool {
-	if h.sensed != protocol.PowerOff || h.Fault == lyingBMC {
+	if h.Fault == lyingBMC || h.sensed != protocol.PowerOff {
 		return false
 	}
 	// The agent has answered since the reading. The verdict must come before it could fall silent and be taken for dead.
