@@ -135,7 +135,11 @@ func (n *node) beginGeneration(ctx context.Context) error {
 		}
 		now := time.Now()
 		batch.At = state.At(s.Resume(now), now)
-		batch.Entries = []state.Entry{{Command: first}, {Command: &state.Found{Charter: charter, Founder: n.self}}}
+		batch.Entries = []state.Entry{
+			{Command: &state.Upgrade{To: state.LatestFormat}}, // it has no other member yet
+			{Command: first},
+			{Command: &state.Found{Charter: charter, Founder: n.self}},
+		}
 	})
 	if err != nil || len(batch.Entries) == 0 {
 		return err

@@ -74,7 +74,7 @@ func (e *Engine) Step(now state.Time, wall time.Time, events []Event) *Output {
 	e.now = max(e.now, now)
 	out := &e.out
 	*out = Output{
-		Batch:   state.Batch{At: state.At(e.now, wall), Entries: out.Batch.Entries[:0]},
+		Batch:   state.Batch{Format: e.state.Format(), At: state.At(e.now, wall), Entries: out.Batch.Entries[:0]},
 		Replies: out.Replies[:0], Desired: out.Desired[:0], Switches: out.Switches[:0],
 	}
 	e.orchestrator.Begin(e.now, wall)

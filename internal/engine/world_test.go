@@ -38,8 +38,7 @@ type world struct {
 	needs         map[string]need
 	backup        []byte
 
-	books   books
-	commits int
+	books books
 	// applied is the names of the commands in the last batch.
 	applied    []string
 	transcript []string
@@ -273,14 +272,10 @@ func (w *world) apply(encoded []byte) {
 }
 
 func (w *world) commit(proposed *state.Batch) *state.Result {
-	batch := *proposed
-	if w.tail == 0 || w.commits%4 == 0 { // encoding would be a fifth of a random run's time
-		encoded, err := proposed.Encode()
-		w.must(err)
-		batch, err = state.DecodeBatch(encoded)
-		w.must(err)
-	}
-	w.commits++
+	encoded, err := proposed.Encode()
+	w.must(err)
+	batch, err := state.DecodeBatch(encoded)
+	w.must(err)
 	result := w.state.Apply(batch)
 	w.checkResults(result, w.replica.Apply(*proposed))
 	w.applied = w.applied[:0]

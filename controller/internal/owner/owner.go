@@ -44,7 +44,7 @@ type Owner struct {
 // Start returns an owner of an empty state. It calls fail when the replica cannot go on.
 func Start(past *history.Store, observe Observer, fail func(error)) *Owner {
 	o := &Owner{
-		history: past, observe: observe, fail: fail, state: state.New(),
+		history: past, observe: observe, fail: fail, state: state.NewIn(state.Format1),
 		calls: make(chan func()), stop: make(chan struct{}), stopped: make(chan struct{}),
 		still: make(chan struct{}, 1),
 	}

@@ -20,6 +20,8 @@ type Entry struct {
 
 // Batch is one entry of the Raft log.
 type Batch struct {
+	// Format is that of the state which the batch was decided on, and zero for the latest. Only Encode reads it.
+	Format  Format
 	At      Moment
 	Entries []Entry
 }

@@ -13,65 +13,123 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Version is the format of batches and snapshots. It rises with every new command or field that Apply reads, since an
-// older controller that skipped one would silently part from the others. Every earlier version stays readable.
-const Version = 1
+// commandKind is what the log knows of a type of command.
+type commandKind struct {
+	name   string
+	since  Format
+	create func() Command
+}
 
 var (
-	commandByName = map[string]func() Command{}
-	nameByType    = map[reflect.Type]string{}
+	kindByName = map[string]commandKind{}
+	kindByType = map[reflect.Type]commandKind{}
 )
 
-// register gives a command its name in the log, which it keeps for ever.
-func register[T any, P interface {
+type commandPointer[T any] interface {
 	*T
 	Command
-}](name string) {
-	commandByName[name] = func() Command { return P(new(T)) }
-	nameByType[reflect.TypeFor[P]()] = name
+}
+
+// register gives a command of the first format its name in the log, which it keeps for ever.
+func register[T any, P commandPointer[T]](name string) { registerSince[T, P](Format1, name) }
+
+// registerSince is register for a command that earlier formats lack.
+func registerSince[T any, P commandPointer[T]](since Format, name string) {
+	kind := commandKind{name: name, since: since, create: func() Command { return P(new(T)) }}
+	kindByName[name], kindByType[reflect.TypeFor[P]()] = kind, kind
 }
 
 // Name returns a command's name in the log.
-func Name(command Command) string { return nameByType[reflect.TypeOf(command)] }
+func Name(command Command) string { return kindByType[reflect.TypeOf(command)].name }
 
 type versioned[T any] struct {
-	Version int `json:"version"`
-	Content T   `json:"content"`
+	Version Format `json:"version"`
+	Content T      `json:"content"`
 }
 
-type storedBatch[C any] struct {
-	At      Moment           `json:"at"`
-	Entries []storedEntry[C] `json:"entries"`
+type storedBatch struct {
+	At      Moment        `json:"at"`
+	Entries []storedEntry `json:"entries"`
 }
 
-type storedEntry[C any] struct {
+type storedEntry struct {
 	Name    string            `json:"name"`
 	By      protocol.UserName `json:"by,omitempty"`
-	Command C                 `json:"command"`
+	Command json.RawMessage   `json:"command"`
 }
 
-// Encode returns b as the Raft log stores it.
+// Unstorable is the error of Encode: the entries that cannot enter the log, by rising index.
+type Unstorable []UnstorableEntry
+
+// UnstorableEntry is one of them.
+type UnstorableEntry struct {
+	Index int
+	Err   *protocol.Error
+}
+
+func (u Unstorable) Error() string { return u[0].Err.Message }
+
+// Encode returns b as the Raft log stores it. What it returns is known to decode, because an entry that did not would
+// stop every controller, at every start.
 func (b Batch) Encode() ([]byte, error) {
-	stored := storedBatch[Command]{At: b.At, Entries: make([]storedEntry[Command], len(b.Entries))}
+	stored := storedBatch{At: b.At, Entries: make([]storedEntry, len(b.Entries))}
+	format := cmp.Or(b.Format, LatestFormat)
+	var refused Unstorable
 	for i, entry := range b.Entries {
-		stored.Entries[i] = storedEntry[Command]{Name: Name(entry.Command), By: entry.By, Command: entry.Command}
+		if upgrade, ok := entry.Command.(*Upgrade); ok {
+			format = max(format, upgrade.To)
+		}
+		text, err := encodeCommand(entry.Command, format)
+		if err != nil {
+			refused = append(refused, UnstorableEntry{Index: i, Err: err})
+		}
+		stored.Entries[i] = storedEntry{Name: Name(entry.Command), By: entry.By, Command: text}
 	}
-	return json.Marshal(versioned[storedBatch[Command]]{Version: Version, Content: stored})
+	if refused != nil {
+		return nil, refused
+	}
+	return json.Marshal(versioned[storedBatch]{Version: format, Content: stored})
+}
+
+func encodeCommand(command Command, format Format) (json.RawMessage, *protocol.Error) {
+	kind, registered := kindByType[reflect.TypeOf(command)]
+	if !registered {
+		return nil, protocol.Internal.Errorf("the command %T has no name in the log", command)
+	}
+	if kind.since > format {
+		return nil, notYetUpgraded()
+	}
+	decoded := kind.create()
+	text, err := json.Marshal(command)
+	if err == nil {
+		err = json.Unmarshal(text, decoded)
+	}
+	if err == nil && format < LatestFormat {
+		if !dropLaterFields(reflect.ValueOf(decoded), format) {
+			return nil, notYetUpgraded()
+		}
+		text, err = json.Marshal(decoded)
+	}
+	if err != nil {
+		return nil, protocol.Internal.Errorf("the command %q cannot be stored: %.200v", kind.name, err.Error())
+	}
+	return text, nil
 }
 
 // DecodeBatch reads what Encode wrote. A later version gives a protocol.Error with the code UnknownVersion.
 func DecodeBatch(data []byte) (Batch, error) {
-	var stored storedBatch[json.RawMessage]
-	if err := decode("log entry", data, &stored); err != nil {
+	var stored storedBatch
+	format, err := decode("log entry", data, &stored)
+	if err != nil {
 		return Batch{}, err
 	}
-	batch := Batch{At: stored.At, Entries: make([]Entry, len(stored.Entries))}
+	batch := Batch{Format: format, At: stored.At, Entries: make([]Entry, len(stored.Entries))}
 	for i, entry := range stored.Entries {
-		create, known := commandByName[entry.Name]
+		kind, known := kindByName[entry.Name]
 		if !known {
 			return Batch{}, protocol.UnknownVersion.Errorf("the log has the unknown command %q; upgrade Hepor", entry.Name)
 		}
-		batch.Entries[i] = Entry{Command: create(), By: entry.By}
+		batch.Entries[i] = Entry{Command: kind.create(), By: entry.By}
 		if err := json.Unmarshal(entry.Command, batch.Entries[i].Command); err != nil {
 			return Batch{}, fmt.Errorf("read the command %q: %w", entry.Name, err)
 		}
@@ -80,9 +138,9 @@ func DecodeBatch(data []byte) (Batch, error) {
 }
 
 // CheckBatch returns the error that DecodeBatch would give for what some version's Encode has written. It is quick for
-// this version's.
+// the latest format.
 func CheckBatch(data []byte) error {
-	if bytes.HasPrefix(data, fmt.Appendf(nil, `{"version":%d,`, Version)) {
+	if bytes.HasPrefix(data, fmt.Appendf(nil, `{"version":%d,`, LatestFormat)) {
 		return nil
 	}
 	_, err := DecodeBatch(data)
@@ -94,7 +152,7 @@ func CheckBatch(data []byte) error {
 func (s *State) Snapshot() ([]byte, error) {
 	rest := *s
 	rest.Hosts, rest.Jobs = nil, nil
-	head, err := json.Marshal(versioned[*State]{Version: Version, Content: &rest})
+	head, err := json.Marshal(versioned[*State]{Version: s.format, Content: &rest})
 	hosts, hostsErr := members(s.Hosts, func(*Host) string { return "" })
 	jobs, jobsErr := members(s.JobsInOrder(), func(job *Job) string { return `"` + job.ID.String() + `":` })
 	return bytes.Join(slices.Concat(
@@ -119,9 +177,11 @@ func members[T any](values []T, key func(T) string) (pieces [][]byte, err error)
 // FromSnapshot reads what Snapshot wrote. A later version gives a protocol.Error with the code UnknownVersion.
 func FromSnapshot(data []byte) (*State, error) {
 	s := New()
-	if err := decode("snapshot", data, s); err != nil {
+	format, err := decode("snapshot", data, s)
+	if err != nil {
 		return nil, err
 	}
+	s.format = format
 	s.index()
 	return s, nil
 }
@@ -134,19 +194,19 @@ func (s *State) Hash() (string, error) {
 }
 
 // decode leaves into in no defined state after an error.
-func decode[T any](what string, data []byte, into *T) error {
+func decode[T any](what string, data []byte, into *T) (Format, error) {
 	stored := versioned[*T]{Content: into}
 	err := json.Unmarshal(data, &stored)
 	if err != nil { // a later version may have another shape, and is then the better explanation
 		var later versioned[json.RawMessage]
-		if json.Unmarshal(data, &later) != nil || later.Version == Version {
-			return fmt.Errorf("read a %s: %w", what, err)
+		if json.Unmarshal(data, &later) != nil || later.Version.known() {
+			return 0, fmt.Errorf("read a %s: %w", what, err)
 		}
 		stored.Version = later.Version
 	}
-	if stored.Version < 1 || stored.Version > Version {
-		return protocol.UnknownVersion.Errorf("a %s has version %d, and this Hepor reads up to %d; upgrade it",
-			what, stored.Version, Version)
+	if !stored.Version.known() {
+		return 0, protocol.UnknownVersion.Errorf("a %s has version %d, and this Hepor reads up to %d; upgrade it",
+			what, stored.Version, LatestFormat)
 	}
-	return err
+	return stored.Version, nil
 }

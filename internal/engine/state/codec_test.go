@@ -12,9 +12,9 @@ import (
 )
 
 func TestEveryCommandSurvivesTheLog(t *testing.T) {
-	batch := Batch{At: Moment{Time: 5, UnixMilli: 7}}
-	for _, name := range slices.Sorted(maps.Keys(commandByName)) {
-		batch.Entries = append(batch.Entries, Entry{Command: commandByName[name](), By: "ada"})
+	batch := Batch{Format: LatestFormat, At: Moment{Time: 5, UnixMilli: 7}}
+	for _, name := range slices.Sorted(maps.Keys(kindByName)) {
+		batch.Entries = append(batch.Entries, Entry{Command: kindByName[name].create(), By: "ada"})
 	}
 	data, err := batch.Encode()
 	if err != nil {
@@ -45,7 +45,7 @@ func TestTheFirstVersionStaysReadable(t *testing.T) {
 
 func TestUnreadableDataIsRefused(t *testing.T) {
 	for data, newer := range map[string]bool{
-		fmt.Sprintf(`{"version":%d,"content":"of another shape"}`, Version+1): true,
+		fmt.Sprintf(`{"version":%d,"content":"of another shape"}`, LatestFormat+1): true,
 		`{"content":{}}`:            true,
 		`{"version":1,"content":`:   false,
 		`{"version":1,"content":7}`: false,

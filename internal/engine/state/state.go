@@ -57,6 +57,7 @@ type State struct {
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
 
+	format     Format
 	hostByName map[protocol.HostName]*Host
 	jobByKey   map[string]protocol.JobID
 	// dependents lists, by rising ID, the jobs that have waited for each job.
@@ -65,8 +66,11 @@ type State struct {
 }
 
 // New returns the state of a cluster in which nothing has happened.
-func New() *State {
-	s := &State{Settings: protocol.DefaultSettings(), Jobs: map[protocol.JobID]*Job{}}
+func New() *State { return NewIn(LatestFormat) }
+
+// NewIn is New in any format. A Raft log is applied to a state of Format1, and says itself when that changes.
+func NewIn(format Format) *State {
+	s := &State{format: format, Settings: protocol.DefaultSettings(), Jobs: map[protocol.JobID]*Job{}}
 	s.Shares = map[protocol.UserName]*Account{}
 	s.index()
 	return s
