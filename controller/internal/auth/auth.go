@@ -53,6 +53,8 @@ func Identify(access *state.Access, secret Secret, now time.Time) (Caller, error
 	switch {
 	case !known || token.Join || token.Link || !access.Backed(&token, state.At(0, now)):
 		return Caller{}, protocol.Unauthenticated.Errorf("the token is unknown, expired or revoked; %s", remedy)
+	case access.Suspended(&token):
+		return Caller{}, state.SuspendedError("the token is")
 	case token.Expired(state.At(0, now)):
 		return Caller{}, protocol.Unauthenticated.Errorf("the token has expired; %s", remedy)
 	}
@@ -67,6 +69,8 @@ func Admit(access *state.Access, secret Secret, now time.Time) error {
 	switch {
 	case !known || !token.Join:
 		return protocol.Unauthenticated.Errorf("the join token is unknown, expired or revoked; %s", remedy)
+	case access.Suspended(&token):
+		return state.SuspendedError("the join token is")
 	case token.Expired(state.At(0, now)):
 		return protocol.Unauthenticated.Errorf("the join token expired at %s; %s",
 			token.Expires.Wall().Format(time.RFC3339), remedy)

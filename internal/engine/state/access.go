@@ -22,6 +22,8 @@ type Access struct {
 	Users  []protocol.User      `json:"users,omitempty"`
 	Groups []protocol.GroupRole `json:"groups,omitempty"`
 	Tokens []Token              `json:"tokens,omitempty"`
+
+	Suspension *Suspension `json:"suspension,omitempty" since:"2"`
 }
 
 func (a *Access) findUser(name protocol.UserName) (int, bool) {
@@ -119,7 +121,8 @@ func (s *State) keepAnAdmin(going func(*Token) bool) *protocol.Error {
 	for i := range s.Access.Tokens {
 		token := &s.Access.Tokens[i]
 		user, _ := s.Access.User(token.User)
-		if user.Role != protocol.RoleAdmin || token.Join || token.Parent != "" || token.Expired(s.Clock) {
+		if user.Role != protocol.RoleAdmin || token.Join || token.Parent != "" || token.Expired(s.Clock) ||
+			s.Access.Suspended(token) {
 			continue
 		}
 		if !going(token) {

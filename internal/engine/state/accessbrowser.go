@@ -27,7 +27,7 @@ func (a *Access) Backed(token *Token, now Moment) bool {
 		return true
 	}
 	parent, known := a.Token(token.Parent)
-	return known && !parent.Expired(now)
+	return known && !parent.Expired(now) && !a.Suspended(&parent)
 }
 
 // AddLink stores the hash of a sign-in link's code.

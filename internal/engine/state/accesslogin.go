@@ -18,6 +18,9 @@ func init() { register[LogIn]("log-in") }
 
 // CheckLoginHost reports why a host's word on who is logging in does not count.
 func (s *State) CheckLoginHost(name protocol.HostName) *protocol.Error {
+	if s.Access.Suspension != nil {
+		return SuspendedError("logins are")
+	}
 	if host := s.Host(name); host != nil && host.Config.Login {
 		return nil
 	}
