@@ -139,6 +139,12 @@ type Output struct {
 	Moved bool `json:"moved,omitempty"`
 	// More is set if output beyond Next may be stored already.
 	More bool `json:"more,omitempty"`
+	// Losses are those of the attempt that this part is from. They come with the present end of its output.
+	Losses []OutputLoss `json:"losses,omitempty"`
+	// Complete is set with the final end of an attempt's output, if that has no Losses.
+	Complete bool `json:"complete,omitempty"`
+	// NoStdin is set with the final end of the output of an attempt that ran without its client's stdin.
+	NoStdin bool `json:"no_stdin,omitempty"`
 	// State is the task's. Once it is final and More is not set, nothing follows.
 	State   JobState `json:"state"`
 	Host    HostName `json:"host,omitempty"`

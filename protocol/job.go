@@ -71,6 +71,8 @@ type JobSpec struct {
 	Slurm *SlurmJob `json:"slurm,omitempty"`
 	// Interactive keeps the job's cores from being oversubscribed.
 	Interactive bool `json:"interactive,omitempty"`
+	// Attach, if set, ties the job's stdin and output to the client that submits it.
+	Attach *Attach `json:"attach,omitempty" since:"2"`
 
 	// Arch lists the architectures that the job runs on. Clients set it to their own if the user does not.
 	Arch []Arch `json:"arch"`
@@ -174,6 +176,8 @@ func (s *JobSpec) Validate() error {
 		return Invalid.Errorf("lease: %v is under the minimum of %v", s.Lease, minLease)
 	case s.Workdir != "" && !strings.HasPrefix(s.Workdir, "/"):
 		return Invalid.Errorf("workdir: %q must start with /", s.Workdir)
+	case s.Attach != nil && s.Service != nil:
+		return Invalid.Errorf("attach: a service outlives its client")
 	case s.Maintenance && len(s.Hosts) == 0:
 		return Invalid.Errorf("maintenance: the job must name its hosts")
 	}
@@ -289,6 +293,8 @@ type Result struct {
 	PeakMemory Bytes    `json:"peak_memory_bytes"`
 	// Activity is nil if the attempt ended before its first sample.
 	Activity *Activity `json:"activity,omitempty"`
+	// Streams is nil if nothing saw the attempt's output to its end, and from an agent of release 1.
+	Streams *Streams `json:"streams,omitempty" since:"2"`
 }
 
 // Succeeded reports whether the task ended by itself with code 0.

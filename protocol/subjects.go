@@ -19,6 +19,8 @@ const (
 	TopicSpec Topic = "spec"
 	// TopicOutput carries an OutputChunk, answered by an OutputAck.
 	TopicOutput Topic = "output"
+	// TopicInput carries an InputPosition, answered by an InputReply.
+	TopicInput Topic = "input"
 	// TopicLogin carries a LoginRequest, answered by a LoginReply.
 	TopicLogin Topic = "login"
 )
@@ -31,6 +33,8 @@ const (
 	TopicMeter Topic = "meter"
 	// TopicRelay carries a WakeRelay.
 	TopicRelay Topic = "relay"
+	// TopicInputReady carries the InputPosition for which a chunk has come, so that the agent asks again at once.
+	TopicInputReady Topic = "input-ready"
 	// TopicInbox is the prefix of the agent's reply subjects. A controller replies nowhere else.
 	TopicInbox Topic = "inbox"
 )
