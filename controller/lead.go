@@ -183,6 +183,12 @@ func (t *term) Desire(host protocol.HostName, desired *protocol.Desired) {
 	_ = send(t.node, protocol.TopicDesired, host, desired)
 }
 
+// Contained implements owner.Effects. It may be called on any goroutine.
+func (t *term) Contained(fault *state.Panic) {
+	t.node.config.Log.Error("contained a fault in Hepor; please report it",
+		"job", fault.Job, "host", fault.Host, "cause", fault.Cause, "stack", fault.Stack)
+}
+
 // Meter implements power.Leader. An agent that misses a reading estimates.
 func (t *term) Meter(host protocol.HostName, reading protocol.MeterReading) {
 	_ = send(t.node, protocol.TopicMeter, host, reading)

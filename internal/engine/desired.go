@@ -83,9 +83,10 @@ func (e *Engine) sendDesired() state.Time {
 // revise brings a.sent up to date, under a new stamp if it has changed.
 func (e *Engine) revise(a *agent) (changed bool) {
 	host, all := a.host, &e.agents
-	if host.Identity == nil {
+	if host.Identity == nil || host.Ignored {
 		return false
 	}
+	defer state.Subject{Host: host.Name}.Attribute()
 	all.assignments = all.assignments[:0]
 	for _, attempt := range host.Attempts() {
 		job := attempt.Job()

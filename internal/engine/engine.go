@@ -40,6 +40,7 @@ type Engine struct {
 	scheduler    *scheduler.Scheduler
 	orchestrator *orchestrator.Orchestrator
 	agents       agents
+	containment  containment
 
 	now     state.Time
 	out     Output
@@ -57,25 +58,53 @@ func New(s *state.State, options Options, now state.Time) *Engine {
 	if options.Reliable {
 		e.settleAt = state.Never
 	}
-	e.scheduler = scheduler.New(s, options.Placement)
-	e.orchestrator = orchestrator.New(s, e.scheduler, options.Power, now)
-	e.agents.byName = make(map[protocol.HostName]*agent, len(s.Hosts))
-	for _, job := range s.JobsInOrder() {
-		e.scheduler.JobChanged(job)
-		e.orchestrator.JobChanged(job)
-	}
-	e.agents.pace = pace{unpaced: options.Reliable, lastTurn: now.Add(-turnsAtOnce * turn)}
-	e.allChanged()
+	e.containment.faults = map[state.Subject]int{}
+	e.restart()
 	return e
 }
 
-// Step takes in what has happened and decides what follows. wall is the local time in Settings.TimeZone.
+// reset forgets all jobs and hosts. Revisions go on, since agents ignore those that they have seen in this term.
+func (e *Engine) reset() {
+	e.scheduler = scheduler.New(e.state, e.options.Placement)
+	e.orchestrator = orchestrator.New(e.state, e.scheduler, e.options.Power, e.now)
+	e.agents = agents{
+		byName: make(map[protocol.HostName]*agent, len(e.state.Hosts)), revision: e.agents.revision,
+		pace: pace{unpaced: e.options.Reliable, lastTurn: e.now.Add(-turnsAtOnce * turn)},
+	}
+	e.agents.patience = e.agents.patienceIn(e.state)
+}
+
+// Step takes in what has happened and decides what follows. wall is the local time in Settings.TimeZone. It contains
+// a panic, and reports it in Output.Faults.
 func (e *Engine) Step(now state.Time, wall time.Time, events []Event) *Output {
 	e.now = max(e.now, now)
 	out := &e.out
 	*out = Output{
 		Batch:   state.Batch{Format: e.state.Format(), At: state.At(e.now, wall), Entries: out.Batch.Entries[:0]},
 		Replies: out.Replies[:0], Desired: out.Desired[:0], Switches: out.Switches[:0],
+	}
+	if fault := catch(state.Subject{}, func() { e.step(wall, events) }); fault != nil {
+		requests := e.abandonStep(fault, events)
+		if fault = catch(state.Subject{}, func() { e.step(wall, requests) }); fault != nil {
+			e.refuse(e.abandonStep(fault, requests), fault)
+			out.Wake = e.pausedUntil
+		}
+	}
+	c := &e.containment
+	out.Batch.Entries, out.Faults = append(out.Batch.Entries, c.pending...), c.contained
+	c.pending, c.contained = nil, nil
+	return out
+}
+
+func (e *Engine) step(wall time.Time, events []Event) {
+	out := &e.out
+	if len(events) > 0 {
+		if committed, ok := events[0].(Committed); ok {
+			e.answer(committed.Result)
+		}
+	}
+	if e.containment.restartDue {
+		e.restartInStep()
 	}
 	e.orchestrator.Begin(e.now, wall)
 	for _, event := range events {
@@ -93,7 +122,6 @@ func (e *Engine) Step(now state.Time, wall time.Time, events []Event) *Output {
 		out.Wake = e.pausedUntil
 	}
 	out.Wake = min(out.Wake, e.settleAt, e.sendDesired())
-	return out
 }
 
 func (e *Engine) decide() {
@@ -156,28 +184,39 @@ func (e *Engine) handle(event Event) {
 	}
 }
 
-// about drops news of a host that has been removed since.
+// about drops news of a host that has been removed since, or is ignored.
 func (e *Engine) about(name protocol.HostName, handle func(*agent)) {
-	if a := e.agents.byName[name]; a != nil {
+	if a := e.agents.byName[name]; a != nil && !a.host.Ignored {
+		defer state.Subject{Host: name}.Attribute()
 		handle(a)
 	}
 }
 
-func (e *Engine) committed(result *state.Result) {
+// answer replies to the requests of the batch that was in flight, and notes which of its decisions were refused.
+func (e *Engine) answer(result *state.Result) {
 	for i, outcome := range result.Outcomes {
-		if len(e.tickets) > 0 && e.tickets[0].entry == i {
+		requested := len(e.tickets) > 0 && e.tickets[0].entry == i
+		if requested {
 			e.out.Replies = append(e.out.Replies, Reply{Ticket: e.tickets[0].ticket, Outcome: outcome})
 			e.tickets = e.tickets[1:]
-		} else if outcome.Err != nil {
-			e.pausedUntil = e.now.Add(rejectionPause)
+		}
+		switch {
+		case outcome.Panic != nil && requested:
+			e.containment.note(outcome.Panic)
+		case outcome.Panic != nil:
+			e.contain(outcome.Panic)
+		case outcome.Err != nil && !requested:
+			e.pausedUntil = max(e.pausedUntil, e.now.Add(rejectionPause))
 			e.scheduler.Reconsider()
 		}
 	}
 	e.lastJob = 0
+}
+
+func (e *Engine) committed(result *state.Result) {
 	e.scheduler.Committed()
 	for _, job := range result.Jobs {
-		e.scheduler.JobChanged(job)
-		e.orchestrator.JobChanged(job)
+		e.jobChanged(job)
 	}
 	for _, host := range result.Hosts {
 		if a := e.hostChanged(host); a != nil {
@@ -190,6 +229,20 @@ func (e *Engine) committed(result *state.Result) {
 	e.orchestrator.Committed(result.Global)
 }
 
+func (e *Engine) jobChanged(job *state.Job) {
+	subject := state.Subject{Job: job.ID}
+	defer subject.Attribute()
+	if e.containment.ignores(subject) {
+		e.scheduler.SetAside(job)
+	} else {
+		e.scheduler.JobChanged(job)
+		e.orchestrator.JobChanged(job)
+	}
+	if job.State.Ended() {
+		delete(e.containment.faults, subject)
+	}
+}
+
 func (e *Engine) allChanged() {
 	e.agents.patience = e.agents.patienceIn(e.state)
 	for _, host := range e.state.Hosts {
@@ -199,6 +252,8 @@ func (e *Engine) allChanged() {
 
 // hostChanged returns the host's agent, or nil if the host has been removed.
 func (e *Engine) hostChanged(host *state.Host) *agent {
+	subject := state.Subject{Host: host.Name}
+	defer subject.Attribute()
 	current, a := e.state.Host(host.Name), e.agents.byName[host.Name]
 	if a != nil && a.host.Host != current {
 		e.orchestrator.Remove(a.host)
@@ -206,12 +261,14 @@ func (e *Engine) hostChanged(host *state.Host) *agent {
 		a = nil
 	}
 	if current == nil {
+		delete(e.containment.faults, subject)
 		return nil
 	}
 	if a == nil {
 		a = &agent{host: e.orchestrator.Add(current)}
 		e.agents.byName[host.Name] = a
 	}
+	a.host.Ignored = e.containment.ignores(subject)
 	e.orchestrator.Changed(a.host)
 	return a
 }

@@ -19,6 +19,11 @@ type Output struct {
 
 	// Wake is when to call Step again if nothing else happens, or state.Never.
 	Wake state.Time
+
+	// Faults are the panics that have been contained, for the driver to log.
+	Faults []*state.Panic
+	// Restarted says that the engine has forgotten what it heard of the hosts. The driver goes on as after BusLost.
+	Restarted bool
 }
 
 // Reply answers a Request.

@@ -24,8 +24,13 @@ func (e *Engine) Outlook(name protocol.HostName) Outlook {
 func (e *Engine) Waiting(job *state.Job) string { return e.scheduler.Waiting(job, e.now) }
 
 // Quote returns the contracts that a flexible job could have, without an ID. It decides nothing.
-func (e *Engine) Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error) {
-	return e.scheduler.Quote(job, now.Add(max(e.now.Sub(now.Time), 0)))
+func (e *Engine) Quote(job *state.Submission, now state.Moment) (quote state.Quote, refusal *protocol.Error) {
+	now = now.Add(max(e.now.Sub(now.Time), 0))
+	if fault := catch(state.Subject{}, func() { quote, refusal = e.scheduler.Quote(job, now) }); fault != nil {
+		e.containment.note(fault) // a quote reserves tentatively, and has not undone that
+		refusal = refusalFor(fault)
+	}
+	return quote, refusal
 }
 
 // ServiceLoad describes a service's load as of the last step, with the history of the time since before now.

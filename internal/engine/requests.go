@@ -13,10 +13,16 @@ type ticketed struct {
 }
 
 func (e *Engine) request(request Request) {
-	if refusal := e.prepare(request.Command); refusal != nil {
+	var refusal *protocol.Error
+	if fault := catch(state.Subject{}, func() { refusal = e.prepare(request.Command) }); fault != nil {
+		e.containment.note(fault)
+		e.pausedUntil, refusal = max(e.pausedUntil, e.now.Add(rejectionPause)), refusalFor(fault)
+	}
+	if refusal != nil {
 		e.out.Replies = append(e.out.Replies, Reply{Ticket: request.Ticket, Outcome: state.Outcome{Err: refusal}})
 		return
 	}
+	e.forgive(request.Command)
 	e.tickets = append(e.tickets, ticketed{entry: len(e.out.Batch.Entries), ticket: request.Ticket})
 	e.out.Batch.Entries = append(e.out.Batch.Entries, state.Entry{Command: request.Command, By: request.By})
 }

@@ -125,6 +125,9 @@ func (w *world) settle() error {
 		events := w.events
 		w.events = w.spare[:0]
 		out := w.engine.Step(state.Time(w.now), wall, events)
+		if len(out.Faults) > 0 { // a cluster would go on without that job or host, but the figures would mislead
+			return fmt.Errorf("the engine or the policy has panicked: %w", out.Faults[0])
+		}
 		w.spare, w.wake = events, out.Wake
 		if len(out.Batch.Entries) > 0 {
 			result := w.state.Apply(out.Batch)

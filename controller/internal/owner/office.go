@@ -31,6 +31,8 @@ type Effects interface {
 	// Reading returns what a host's BMC last said and when, or nil.
 	Reading(host protocol.HostName) (*core.Reading, time.Time)
 	Alert(event protocol.Event)
+	// Contained is given each fault in Hepor that the leader has survived.
+	Contained(fault *state.Panic)
 	Concluded(job *state.Job)
 	// Rebooked says that a job does not get the slot that it was promised.
 	Rebooked(job *state.Job, event protocol.Event)
@@ -229,7 +231,7 @@ func (f *Office) step(first ...engine.Event) {
 	out := f.engine.Step(f.now(), f.wall(), f.events)
 	f.wake = out.Wake
 	if len(out.Batch.Entries) > 0 {
-		data, err := out.Batch.Encode()
+		data, err := f.engine.Encode()
 		if err != nil {
 			f.owner.breakDown(fmt.Errorf("encode a batch: %w", err))
 			return
@@ -250,6 +252,12 @@ func (f *Office) wall() time.Time {
 }
 
 func (f *Office) carryOut(out *engine.Output) {
+	for _, fault := range out.Faults {
+		f.effects.Contained(fault)
+	}
+	if out.Restarted {
+		f.busLost()
+	}
 	for _, reply := range out.Replies {
 		if waiting := f.replies[reply.Ticket]; waiting != nil {
 			waiting <- reply.Outcome

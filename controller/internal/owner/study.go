@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/engine/state"
 )
 
 // study runs fits off the owner's goroutine, one at a time, so that a new leader with many services keeps cores for
@@ -17,7 +18,12 @@ func (f *Office) study(studies []engine.Study) {
 		go func() {
 			select {
 			case turn <- struct{}{}:
-				defer func() { <-turn }()
+				defer func() {
+					<-turn
+					if recovered := recover(); recovered != nil { // the service goes on with its last forecast
+						f.effects.Contained(state.AsPanic(recovered, state.Subject{Job: study.Job}))
+					}
+				}()
 				f.Post(context.Background(), engine.Studied{Job: study.Job, Finding: study.Run()})
 			case <-f.ended:
 			}

@@ -76,7 +76,7 @@ func (f *Office) look() {
 
 func (f *Office) busLost() {
 	for _, a := range f.watch.hosts {
-		a.last, a.silent, a.heard = f.watch.clock, false, false
+		a.last, a.silent, a.heard, a.heat = f.watch.clock, false, false, 0
 	}
 	f.enqueue(engine.BusLost{}, 0)
 }
@@ -85,6 +85,11 @@ func (f *Office) hear(ctx context.Context, host protocol.HostName, take func(*ag
 	_ = f.try(ctx, func() error { // a later leader hears the next message
 		if a := f.watch.hosts[host]; a != nil && a.host.Identity != nil {
 			a.last, a.silent = f.watch.clock, false
+			defer func() {
+				if recovered := recover(); recovered != nil { // the message is dropped
+					f.effects.Contained(state.AsPanic(recovered, state.Subject{Host: host}))
+				}
+			}()
 			take(a)
 		}
 		return nil

@@ -16,7 +16,9 @@ const (
 // Host is a host's replicated state together with what this leader has seen of it.
 type Host struct {
 	*state.Host
-	node *scheduler.Node
+	// Ignored is set on a host that the engine has stopped deciding about, after faults in doing so.
+	Ignored bool
+	node    *scheduler.Node
 	// order rises as hosts are added.
 	order int
 

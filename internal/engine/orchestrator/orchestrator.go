@@ -81,6 +81,7 @@ func New(s *state.State, placer *scheduler.Scheduler, policy Policy, now state.T
 		subnets: map[netip.Prefix]*subnet{},
 	}
 	o.trust.since = now
+	o.services.due, o.services.loads = map[protocol.JobID]state.Time{}, map[protocol.AttemptID]ReplicaLoad{}
 	return o
 }
 
@@ -206,16 +207,26 @@ func (o *Orchestrator) followChanged() {
 		h := o.changed[i]
 		h.changed = false
 		o.timers.set(h, state.Never)
-		if !h.awaited {
-			o.follow(h)
+		if h.Ignored {
+			o.scheduler.Offer(h.node, scheduler.Offer{Barred: "it is set aside after a fault in Hepor"})
+		} else {
+			o.update(h)
 		}
-		o.count(h, h.Power == protocol.PowerBooting, h.known == protocol.PowerOn && !h.answered)
-		o.countRelay(h)
-		o.scheduler.Offer(h.node, o.offer(h))
-		o.countMobile(h)
-		o.reconsider(h)
 	}
 	o.changed = o.changed[:0]
+}
+
+// update follows a host that has changed, and brings the counts and its offer to the scheduler up to date.
+func (o *Orchestrator) update(h *Host) {
+	defer state.Subject{Host: h.Name}.Attribute()
+	if !h.awaited {
+		o.follow(h)
+	}
+	o.count(h, h.Power == protocol.PowerBooting, h.known == protocol.PowerOn && !h.answered)
+	o.countRelay(h)
+	o.scheduler.Offer(h.node, o.offer(h))
+	o.countMobile(h)
+	o.reconsider(h)
 }
 
 func (o *Orchestrator) follow(h *Host) {
@@ -254,7 +265,7 @@ func (o *Orchestrator) Decide() {
 	for i := 0; i < len(o.undecided); i++ { //nolint:intrange // the list may grow
 		h := o.undecided[i]
 		h.undecided = false
-		if !h.awaited {
+		if !h.awaited && !h.Ignored {
 			o.decide(h)
 		}
 	}
@@ -263,6 +274,7 @@ func (o *Orchestrator) Decide() {
 }
 
 func (o *Orchestrator) decide(h *Host) {
+	defer state.Subject{Host: h.Name}.Attribute()
 	switch {
 	case h.Intent != nil:
 		o.proceed(h)

@@ -42,9 +42,6 @@ func (o *Orchestrator) JobChanged(job *state.Job) {
 		return
 	}
 	s := &o.services
-	if s.due == nil {
-		s.due, s.loads = map[protocol.JobID]state.Time{}, map[protocol.AttemptID]ReplicaLoad{}
-	}
 	for _, attempt := range job.Attempts() {
 		if attempt.Result != nil {
 			delete(s.loads, attempt.ID)
@@ -86,8 +83,7 @@ func (o *Orchestrator) tendServices() {
 	for _, job := range s.list {
 		if s.due[job.ID] <= o.now {
 			s.due[job.ID] = state.Never
-			t := tending{o, job}
-			_ = t.endReplicas() || t.completeSwaps() || t.keepBounds() || t.leaveHosts() || t.roll()
+			tending{o, job}.reconcile()
 		}
 		s.at = min(s.at, s.due[job.ID])
 	}
@@ -97,6 +93,11 @@ func (o *Orchestrator) tendServices() {
 type tending struct {
 	o   *Orchestrator
 	job *state.Job
+}
+
+func (t tending) reconcile() {
+	defer state.Subject{Job: t.job.ID}.Attribute()
+	_ = t.endReplicas() || t.completeSwaps() || t.keepBounds() || t.leaveHosts() || t.roll()
 }
 
 func (t tending) propose(commands ...state.Command) bool {

@@ -169,6 +169,7 @@ func jobChangedBy(command state.Command) protocol.JobID {
 
 // measure brings a service's gauge up to now, and records the steps that have ended.
 func (o *Orchestrator) measure(s *scaler) {
+	defer state.Subject{Job: s.job.ID}.Attribute()
 	for _, peak := range s.gauge.Advance(time.Duration(o.now)) {
 		o.orders.Commands = append(o.orders.Commands, &state.RecordDemand{
 			Job: s.job.ID, Step: allocation.Step(s.gauge.Window()), Index: peak.Index, Peak: milliLoad(peak.Load),
@@ -191,6 +192,7 @@ func pace(h *Host) float64 { return float64(h.Facts.MHz) / float64(state.Referen
 
 // allocate plans a service's replicas, and proposes what cannot wait.
 func (o *Orchestrator) allocate(s *scaler) {
+	defer state.Subject{Job: s.job.ID}.Attribute()
 	if len(s.gauge.Readings()) == 0 {
 		return
 	}

@@ -43,6 +43,7 @@ func (s *Scheduler) serveInOrder() {
 
 // firstFit fills the hosts in the policy's order, and reports whether that made an option.
 func (s *Scheduler) firstFit(e *entry, left int) bool {
+	defer e.attribute()
 	q := &s.search
 	s.begin(e, e.need(e.job.Waiting), false, true)
 	q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return e.slots(n.unclaimed(), n) == 0 })
@@ -102,6 +103,7 @@ func (s *Scheduler) take(e *entry, choice *option) int {
 // promise finds the first time at which the head of the queue is expected to fit. It leaves boots aside: they begin
 // only then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
 func (s *Scheduler) promise(e *entry, need int) shadow {
+	defer e.attribute()
 	s.begin(e, e.need(e.job.Waiting), false, true)
 	moments := s.moments(state.Never)
 	slotsAt := func(at state.Time) (slots int) {

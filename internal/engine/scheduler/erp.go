@@ -45,6 +45,7 @@ func (s *Scheduler) serveByERP() {
 
 // serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
 func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
+	defer e.attribute()
 	if e.job.Service != nil {
 		return s.serveReplicas(p, e)
 	}

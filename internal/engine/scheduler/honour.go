@@ -47,6 +47,7 @@ func (s *Scheduler) rescue(e *entry, cause string, lasting bool) {
 
 // startSlot starts a job in its slot, or says why it cannot, and whether waiting a little would be in vain.
 func (s *Scheduler) startSlot(e *entry) (cause string, lasting bool) {
+	defer e.attribute()
 	slot, left := e.slot, s.allowed(e)
 	if left == 0 {
 		return "it is held, or its owner is at their quota", false
@@ -105,6 +106,7 @@ func (s *Scheduler) unfit(e *entry, n *Node, slot *state.Booking) string {
 
 // replacement returns another slot for a job, or nil.
 func (s *Scheduler) replacement(e *entry) *state.Booking {
+	defer e.attribute()
 	s.pencil(e.slot, state.Calendar.Minus)
 	defer s.pencil(e.slot, state.Calendar.Plus)
 	d, find := s.draft(e, s.opened(e)), s.beforeDue

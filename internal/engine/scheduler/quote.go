@@ -27,6 +27,7 @@ func (s *Scheduler) bookAsking() {
 }
 
 func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
+	defer e.attribute()
 	d := s.draft(e, s.opened(e))
 	wish := e.job.Spec.Flexibility
 	if wish.Contract != protocol.ContractNow && wish.Contract != protocol.ContractDelayed {

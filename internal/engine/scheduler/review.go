@@ -110,18 +110,25 @@ func (s *Scheduler) hastenLate() {
 		if !s.late(e) || e.due() <= s.now.Add(reviewEvery) || e.changed == s.round {
 			continue
 		}
-		s.pencil(e.slot, state.Calendar.Minus)
-		d := s.draft(e, s.opened(e))
-		r := &d.requests[0]
-		r.Latest, r.EndBy = e.slot.Start.Add(-reviewEvery), state.Never
-		s.setBoard(d, nil)
-		sooner := s.desk.board.Soonest(r)
-		usable := sooner.Exists() && s.affordable(e, &sooner)
-		if s.pencil(e.slot, state.Calendar.Plus); usable {
-			s.rebook(e, d.slot(&sooner), "room has come free sooner")
-		}
+		s.hasten(e)
 		if left--; left == 0 {
 			return
 		}
+	}
+}
+
+// hasten gives a booked job an earlier slot if there is one.
+func (s *Scheduler) hasten(e *entry) {
+	defer e.attribute()
+	s.pencil(e.slot, state.Calendar.Minus)
+	d := s.draft(e, s.opened(e))
+	r := &d.requests[0]
+	r.Latest, r.EndBy = e.slot.Start.Add(-reviewEvery), state.Never
+	s.setBoard(d, nil)
+	sooner := s.desk.board.Soonest(r)
+	usable := sooner.Exists() && s.affordable(e, &sooner)
+	s.pencil(e.slot, state.Calendar.Plus)
+	if usable {
+		s.rebook(e, d.slot(&sooner), "room has come free sooner")
 	}
 }

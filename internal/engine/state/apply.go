@@ -50,6 +50,8 @@ type Outcome struct {
 	Job protocol.JobID
 	// Attempt is the new attempt of a Migrate.
 	Attempt protocol.AttemptID
+	// Panic is set beside Err if the command was cut short by one, and may then have done a part of its work.
+	Panic *Panic
 }
 
 // Records are for history. Nothing in the engine reads them back.
@@ -77,9 +79,7 @@ func (s *State) Apply(batch Batch) *Result {
 		batch: r.batch + 1,
 	}
 	for _, entry := range batch.Entries {
-		r.by, r.job, r.attempt = entry.By, 0, 0
-		err := entry.Command.apply(s)
-		r.Outcomes = append(r.Outcomes, Outcome{Err: err, Job: r.job, Attempt: r.attempt})
+		r.Outcomes = append(r.Outcomes, s.applyEntry(entry))
 	}
 	return r
 }

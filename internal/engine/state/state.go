@@ -82,6 +82,7 @@ func (s *State) index() {
 	s.hostByName = make(map[protocol.HostName]*Host, len(s.Hosts))
 	for _, host := range s.Hosts {
 		s.hostByName[host.Name] = host
+		host.attempts, host.reserved, host.booked = nil, protocol.Resources{}, nil
 		host.deriveModel()
 	}
 	s.jobByKey = make(map[string]protocol.JobID, len(s.Keys))
