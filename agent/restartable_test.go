@@ -118,11 +118,10 @@ func TestAFailedMoveLeavesTheProcessWhereItWas(t *testing.T) {
 	wantUnbrokenCount(t, a.stdout(id))
 }
 
-func TestATaskThatIgnoresTheSignalIsKilledAndKeepsItsTimeLimit(t *testing.T) {
+func TestAMovedTaskKeepsItsTimeLimit(t *testing.T) {
 	t.Parallel()
 	a, b := running(t), running(t)
-	spec := restartable(`trap '' USR1; echo ready; sleep 600`)
-	spec.Restartable.Grace = protocol.Duration(2 * time.Second)
+	spec := restartable(`trap 'sleep 2; exit' USR1; echo ready; sleep 600 & wait`)
 	id := a.place(spec)
 	a.prints(id, "ready")
 	pid := a.pid(id)

@@ -105,7 +105,10 @@ func create(folder *os.Root, header *tar.Header, content io.Reader) error {
 	mode := header.FileInfo().Mode().Perm()
 	switch header.Typeflag {
 	case tar.TypeDir:
-		return folder.Mkdir(header.Name, mode|0o700)
+		if err := folder.Mkdir(header.Name, 0o700); err != nil {
+			return err
+		}
+		return folder.Chmod(header.Name, mode|0o700)
 	case tar.TypeSymlink:
 		return folder.Symlink(header.Linkname, header.Name)
 	case tar.TypeReg:
@@ -114,7 +117,7 @@ func create(folder *os.Root, header *tar.Header, content io.Reader) error {
 			return err
 		}
 		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Close(), folder.Chtimes(header.Name, header.ModTime, header.ModTime))
+		return errors.Join(err, file.Chmod(mode), file.Close(), folder.Chtimes(header.Name, header.ModTime, header.ModTime))
 	}
 	return errors.New("the checkpoint holds something that is no file, folder or link")
 }

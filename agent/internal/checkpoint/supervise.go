@@ -26,6 +26,10 @@ var (
 	errNotRestartable = errors.New("its job is not restartable")
 )
 
+// maxMisses bounds the restarts that a task pays for moves that it is too slow for. Without it one that never answers
+// its signal would be started again each time that it had finished.
+const maxMisses = 3
+
 type supervisor struct {
 	link   *shim.Link
 	folder *Folder
@@ -35,6 +39,8 @@ type supervisor struct {
 	tried  protocol.AttemptID
 	// began is when the task first ran here.
 	began time.Duration
+	// misses counts the times that the task exited only after its move had been given up.
+	misses int
 }
 
 // Supervise is the rest of a monitor's life, and returns its exit code. Only a Restartable job has a folder.
@@ -72,21 +78,36 @@ func (s *supervisor) run(start shim.Starter) protocol.Result {
 		s.began = cmp.Or(s.began, procfs.Uptime())
 		s.state.PID, s.state.Halted, s.state.Outside.Group = task.PID, false, task.Group
 		s.link.Tell(s.state)
-		result, target := s.attend(task)
+		result, asked := s.attend(task)
 		if result.Outcome == protocol.Lost {
 			return result // The task may be alive in its group, which is how the shim finds it.
 		}
 		outside := &s.state.Outside
 		outside.Group, outside.CPUTime = cgroup.Group{}, outside.CPUTime+result.CPUTime.Std()
 		outside.PeakMemory = max(outside.PeakMemory, result.PeakMemory)
-		if target == nil {
+		switch {
+		case !asked.signalled:
 			return result
-		}
-		if !s.handOver(target) {
-			break
+		case crashed(result):
+			return afterCrash(result)
+		case !asked.awaited():
+			s.misses++
+			asked.abandon()
+		case !s.handOver(asked.target):
+			return stopped
 		}
 	}
 	return stopped
+}
+
+// afterCrash has a task retried that may have died in the middle of its checkpoint, unless it passed its memory limit.
+func afterCrash(result protocol.Result) protocol.Result {
+	if result.Outcome != protocol.OutOfMemory {
+		result.Outcome = protocol.Lost
+		result.Message = fmt.Sprintf("it was ended by %s while it wrote its checkpoint, which was discarded",
+			unix.SignalName(unix.Signal(result.ExitCode-128)))
+	}
+	return result
 }
 
 // failedStart does not blame a task that has run before. Its reason goes to the task's own output then, since it may
@@ -151,41 +172,55 @@ type dialled struct {
 	err  error
 }
 
-// attend waits for the task's end. If that came after the signal of a move, it returns the connection to the target.
+// attend waits for the task's end, and returns what the task had been asked for by then.
 // The target is called first, so that one that cannot be reached costs the task nothing.
-func (s *supervisor) attend(task *shim.Running) (result protocol.Result, target net.Conn) {
+func (s *supervisor) attend(task *shim.Running) (result protocol.Result, asked request) {
 	var dialling <-chan dialled
-	var grace <-chan time.Time
 	for stopping := false; ; {
-		if move := s.wanted; dialling == nil && target == nil && !stopping && move.To != 0 && move.To != s.tried &&
-			len(move.Key) > 0 {
+		move := s.wanted
+		if move.To != s.tried {
+			asked.abandon()
+		}
+		if dialling == nil && !stopping && move.To != 0 && move.To != s.tried && len(move.Key) > 0 {
 			s.tried, dialling = move.To, s.dial(move)
 		}
 		select {
 		case result = <-task.Ended:
 			if stopping {
-				return result, nil
+				return result, request{}
 			}
-			return result, target
+			if dialling != nil && asked.signalled {
+				// The task has answered an earlier move, and its checkpoint serves this one.
+				s.ask(task, <-dialling, &asked, false)
+			}
+			return result, asked
 		case <-s.link.Stop:
 			stopping = true
 			task.Terminate()
 		case s.wanted = <-s.link.Moves:
 		case call := <-dialling:
 			dialling = nil
-			restart := s.link.Task.Spec.Restartable
-			switch {
-			case call.err != nil:
-				s.unsent(call.err)
-			case s.wanted.To == s.tried && !stopping && task.Signal(unix.SignalNum("SIG"+restart.Signal)):
-				target, grace = call.conn, time.After(restart.Grace.Std())
-			default:
-				_ = call.conn.Close()
-				s.unsent(errors.New("the task was ending, or could not be signalled"))
-			}
-		case <-grace:
-			task.Kill()
+			s.ask(task, call, &asked, stopping)
+		case <-asked.grace:
+			asked.grace = nil
+			s.unsent(fmt.Errorf("it had not finished its checkpoint after its grace of %v; raise restartable.grace",
+				s.link.Task.Spec.Restartable.Grace))
 		}
+	}
+}
+
+// ask begins the grace of a move whose target has been called. It signals one start of a task only once, since a second
+// signal could interrupt the writing.
+func (s *supervisor) ask(task *shim.Running, call dialled, asked *request, stopping bool) {
+	restart := s.link.Task.Spec.Restartable
+	switch {
+	case call.err != nil:
+		s.unsent(call.err)
+	case s.wanted.To == s.tried && !stopping && (asked.signalled || task.Signal(unix.SignalNum("SIG"+restart.Signal))):
+		*asked = request{signalled: true, target: call.conn, grace: time.After(restart.Grace.Std())}
+	default:
+		asked.target = call.conn
+		s.unsent(errors.New("the task was ending, or ignores its signal"))
 	}
 }
 
@@ -194,6 +229,8 @@ func (s *supervisor) dial(move platform.Move) <-chan dialled {
 	switch {
 	case s.folder == nil:
 		outcome <- dialled{err: errNotRestartable}
+	case s.misses >= maxMisses:
+		outcome <- dialled{err: fmt.Errorf("it has been too late for %d moves, and stays; raise restartable.grace", s.misses)}
 	case move.Live:
 		outcome <- dialled{err: errors.New("only a VM can move live")}
 	default:

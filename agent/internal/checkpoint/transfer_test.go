@@ -57,6 +57,20 @@ func TestAFolderArrivesAsItWas(t *testing.T) {
 	}
 }
 
+func TestPermissionsArriveWhateverTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o077))
+	from, to := newFolder(t, account.Own()), newFolder(t, account.Own())
+	check(t, from.root.Mkdir("folder", 0o700), from.root.Chmod("folder", 0o775),
+		from.root.WriteFile("file", nil, 0o600), from.root.Chmod("file", 0o775))
+	_, unsent, unreceived := move(from, to)
+	for _, name := range []string{"folder", "file"} {
+		info, err := to.root.Stat(name)
+		if check(t, unsent, unreceived, err); info.Mode().Perm() != 0o775 {
+			t.Errorf("the %s has the mode %v", name, info.Mode())
+		}
+	}
+}
+
 func TestACheckpointIsReadAndWrittenAsItsOwner(t *testing.T) {
 	testenv.Root(t)
 	nobody := account.Account{UID: 65534, GID: 65534}

@@ -17,6 +17,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -90,13 +91,12 @@ func (m *monitor) start() (*shim.Running, *protocol.Result) {
 	return &shim.Running{
 		// A container that has ended already has no process, yet has run.
 		PID: cmp.Or(details.State.PID, os.Getpid()), Group: group, Ended: ended,
-		Signal:    func(signal syscall.Signal) bool { return !first.ended() && m.signal(signal) },
-		Terminate: func() { m.signal(syscall.SIGTERM) },
-		Kill: func() {
-			if !group.Kill() {
-				m.signal(syscall.SIGKILL)
-			}
+		Signal: func(signal syscall.Signal) bool {
+			// The first process is Docker's init, which passes signals on to the job's program.
+			program := procfs.Real.FirstChild(details.State.PID)
+			return !first.ended() && !procfs.Real.Ignores(program, signal) && m.signal(signal)
 		},
+		Terminate: func() { m.signal(syscall.SIGTERM) },
 	}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -20,10 +21,10 @@ type Running struct {
 	PID int
 	// Group holds the task if the attempt's own cgroup does not.
 	Group cgroup.Group
-	// Signal reaches the task's program, and reports false if that had ended already.
+	// Signal reaches the task's program, and reports false if that had ended already or ignores the signal.
 	Signal func(syscall.Signal) bool
-	// Terminate asks all of the task to end, and Kill ends it.
-	Terminate, Kill func()
+	// Terminate asks all of the task to end.
+	Terminate func()
 	// Ended receives once nothing of the task is left, or else with Lost. The use in the result is that of Group.
 	Ended <-chan protocol.Result
 }
@@ -66,9 +67,9 @@ func (c *command) run() (*Running, *protocol.Result) {
 		Signal: func(signal syscall.Signal) bool {
 			var end unix.Siginfo
 			err := unix.Waitid(unix.P_PID, pid, &end, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
-			return err == nil && end.Signo == 0 && syscall.Kill(pid, signal) == nil
+			return err == nil && end.Signo == 0 && !procfs.Real.Ignores(pid, signal) && syscall.Kill(pid, signal) == nil
 		},
-		Terminate: func() { signalAll(syscall.SIGTERM) }, Kill: func() { signalAll(syscall.SIGKILL) },
+		Terminate: func() { signalAll(syscall.SIGTERM) },
 	}, nil
 }
 
