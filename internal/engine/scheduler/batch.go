@@ -77,10 +77,10 @@ func (s *Scheduler) gather(p *pass, e *entry, left int) (mixed bool) {
 // serveMixed is serve for a job that may have a class. ERP chooses the host and start of its first task. The knapsack
 // then picks the tasks of the batch that would best fill that host, and they are served next, each by its own ERP.
 func (s *Scheduler) serveMixed(p *pass, e *entry, left int) (tasks int, started, soon bool) {
-	if s.classOf(e) == 0 || !s.gather(p, e, left) {
-		return s.serveAndMingle(e, left, !p.reserved)
+	if s.classOf(e) == 0 || p.overfull || !s.gather(p, e, left) {
+		return s.serveAndMingle(p, e, left, !p.reserved)
 	}
-	if tasks, started, soon = s.serveAndMingle(e, 1, !p.reserved); !soon {
+	if tasks, started, soon = s.serveAndMingle(p, e, 1, !p.reserved); !soon {
 		return tasks, started, soon
 	}
 	b, first := &s.batch, &s.search.best
@@ -92,8 +92,11 @@ func (s *Scheduler) serveMixed(p *pass, e *entry, left int) (tasks int, started,
 		if m.chosen = min(m.chosen, s.allowed(m.entry)); m.chosen == 0 || p.deferred >= mostDeferred {
 			continue
 		}
-		served, begun, _ := s.serveAndMingle(m.entry, m.chosen, false)
-		if p.count(false, begun); m.entry == e {
+		served, begun, _ := s.serveAndMingle(p, m.entry, m.chosen, false)
+		if !begun {
+			p.deferred++
+		}
+		if m.entry == e {
 			tasks += served
 		} else {
 			m.packed += served
@@ -103,8 +106,8 @@ func (s *Scheduler) serveMixed(p *pass, e *entry, left int) (tasks int, started,
 	return tasks, started, soon
 }
 
-func (s *Scheduler) serveAndMingle(e *entry, left int, head bool) (tasks int, started, soon bool) {
-	if tasks, started, soon = s.serve(e, left, head); soon && s.classOf(e) != 0 {
+func (s *Scheduler) serveAndMingle(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
+	if tasks, started, soon = s.serve(p, e, left, head); soon && s.classOf(e) != 0 {
 		for _, share := range s.search.best.shares {
 			s.mixOn(share.node).cpu[e.class] += e.each.CPU * protocol.CPU(share.tasks)
 		}

@@ -154,10 +154,10 @@ func (y *yard) loss(samples int) (mean, worst float64) {
 		s.line = s.lineUp()
 		s.open = s.unheld
 		s.measureScarcity()
-		s.begin(e, 1, false, true)
+		s.begin(e, 1, false)
 		s.weigh(e, 1, y.now)
 		lowest := s.search.best.score
-		s.begin(e, 1, true, true)
+		s.begin(e, 1, true)
 		s.weigh(e, 1, y.now)
 		excess := math.Exp(s.search.best.score-lowest) - 1
 		mean, worst = mean+excess/float64(samples), max(worst, excess)

@@ -12,8 +12,8 @@ type ledger struct {
 	budgets []protocol.Budget
 	// left is the room in each budget, and trial the same after the option that is being put together.
 	left, trial []protocol.Watts
-	// refused is set when a budget has cut an option short.
-	refused bool
+	// refusing marks the budgets that have cut an option short, and closed those that admit no more in this round.
+	refusing, closed []bool
 	// moves have been proposed, and are not in the state yet.
 	moves []move
 }
@@ -54,8 +54,9 @@ func (l *ledger) reset(s *Scheduler) {
 	if len(l.budgets) == 0 {
 		return
 	}
+	l.refusing, l.closed = l.refusing[:0], l.closed[:0]
 	for _, budget := range l.budgets {
-		l.left = append(l.left, budget.Watts)
+		l.left, l.refusing, l.closed = append(l.left, budget.Watts), append(l.refusing, false), append(l.closed, false)
 	}
 	for _, n := range s.nodes {
 		cpu := n.Host.Reserved().CPU
@@ -81,13 +82,35 @@ func (l *ledger) afford(n *Node, each protocol.CPU, tasks int) int {
 	if len(l.budgets) == 0 {
 		return tasks
 	}
+	if at := slices.IndexFunc(n.draw.budgets, func(i int) bool { return l.closed[i] }); at >= 0 && tasks > 0 {
+		l.refusing[n.draw.budgets[at]] = true
+		return 0
+	}
 	for ; tasks > 0; tasks-- {
-		if charge(l.trial, n, planned(n, n.draw.cpu+each*protocol.CPU(tasks))-n.draw.watts) {
+		watts := planned(n, n.draw.cpu+each*protocol.CPU(tasks)) - n.draw.watts
+		if charge(l.trial, n, watts) {
 			break
 		}
-		l.refused = true
+		for _, i := range n.draw.budgets {
+			l.refusing[i] = l.refusing[i] || watts > l.trial[i]
+		}
 	}
 	return tasks
+}
+
+func (l *ledger) forgetRefusals() { clear(l.refusing) }
+
+// refused reports whether a budget has cut an option short since forgetRefusals.
+func (l *ledger) refused() bool { return slices.Contains(l.refusing, true) }
+
+// closeRefusing keeps the budgets that have refused a job from all later jobs, and reports whether any was open.
+func (l *ledger) closeRefusing() (changed bool) {
+	for i, refusing := range l.refusing {
+		if refusing && !l.closed[i] {
+			l.closed[i], changed = true, true
+		}
+	}
+	return changed
 }
 
 // charge takes watts out of each of a host's budgets, if all have the room.

@@ -6,40 +6,40 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// shape is what of a host decides whether a job can do without the cores that are kept for GPUs.
+// shape is what of a host decides which jobs it could ever take, and so whether a job can do without the cores that
+// are kept for GPUs.
 type shape struct {
-	capacity       protocol.Resources
-	keptPerGPU     protocol.CPU
-	usable, barred bool
+	traits
 	labels, groups []string
+}
+
+type traits struct {
+	capacity       protocol.Resources
+	arch           protocol.Arch
+	platforms      protocol.PlatformSet
+	gpuModel       string
+	keptPerGPU     protocol.CPU
+	foreign        protocol.CPU
+	usable, barred bool
 }
 
 // noteShape counts a change of the host's shape, after which crowding is judged again.
 func (s *Scheduler) noteShape(n *Node) {
-	if !s.anyGPUs {
-		return
+	was, facts, config := &n.shape, &n.Host.Facts, &n.Host.Config
+	is := traits{
+		capacity: facts.Capacity, arch: facts.Arch, platforms: facts.Platforms, gpuModel: facts.GPUModel,
+		keptPerGPU: n.keptPerGPU, foreign: n.offer.Foreign.CPU, usable: n.offer.Standing != Unavailable,
+		barred: n.offer.Barred != "",
 	}
-	was, is := &n.shape, shape{
-		capacity: n.Host.Facts.Capacity, keptPerGPU: n.keptPerGPU, usable: n.offer.Standing != Unavailable,
-		barred: n.offer.Barred != "", labels: n.Host.Config.Labels, groups: n.Host.Config.Groups,
-	}
-	if was.capacity != is.capacity || was.keptPerGPU != is.keptPerGPU || was.usable != is.usable ||
-		was.barred != is.barred || !slices.Equal(was.labels, is.labels) || !slices.Equal(was.groups, is.groups) {
-		n.shape, s.reshapes, s.stale = is, s.reshapes+1, true
+	if was.traits != is || !slices.Equal(was.labels, config.Labels) || !slices.Equal(was.groups, config.Groups) {
+		n.shape, s.reshapes, s.stale = shape{is, config.Labels, config.Groups}, s.reshapes+1, true
 	}
 }
 
-// judgeCrowding brings the jobs that a round may start up to date with the hosts' shapes.
-func (s *Scheduler) judgeCrowding() {
-	if !s.anyGPUs {
-		return
-	}
-	for _, entries := range [...][]*entry{s.line, s.desk.booked} {
-		for _, e := range entries[:min(len(entries), mostSeen)] {
-			if e.judged != s.reshapes {
-				e.crowds, e.judged = s.crowds(e), s.reshapes
-			}
-		}
+// judgeCrowding brings a job that a round may start up to date with the hosts' shapes.
+func (s *Scheduler) judgeCrowding(e *entry) {
+	if e.judged != s.reshapes {
+		e.crowds, e.judged = s.crowds(e), s.reshapes
 	}
 }
 

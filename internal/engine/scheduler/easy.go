@@ -22,7 +22,7 @@ func (s *Scheduler) serveInOrder() {
 	var promise shadow
 	for _, e := range s.queue {
 		if e.job.Service != nil {
-			s.serveReplicas(&pass{reserved: true}, e)
+			s.serveReplicas(&pass{reserved: true, effort: s.newEffort()}, e)
 			continue
 		}
 		for left := s.allowed(e); left > 0; {
@@ -45,7 +45,7 @@ func (s *Scheduler) serveInOrder() {
 func (s *Scheduler) firstFit(e *entry, left int) bool {
 	defer e.attribute()
 	q := &s.search
-	s.begin(e, e.need(e.job.Waiting), false, true)
+	s.begin(e, e.need(e.job.Waiting), false)
 	q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return e.slots(n.unclaimed(), n) == 0 })
 	q.best.start, q.best.platform = s.now, ""
 	wanted, slowest := left, protocol.MHz(0)
@@ -86,6 +86,7 @@ func (n *Node) unclaimed() protocol.Resources {
 func (s *Scheduler) take(e *entry, choice *option) int {
 	if choice.start > s.now {
 		s.reserve(e, choice, s.now)
+		s.spendQuota(e, choice)
 		for _, share := range choice.shares {
 			s.open -= e.holds(share).CPU
 		}
@@ -104,7 +105,7 @@ func (s *Scheduler) take(e *entry, choice *option) int {
 // only then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
 func (s *Scheduler) promise(e *entry, need int) shadow {
 	defer e.attribute()
-	s.begin(e, e.need(e.job.Waiting), false, true)
+	s.begin(e, e.need(e.job.Waiting), false)
 	moments := s.moments(state.Never)
 	slotsAt := func(at state.Time) (slots int) {
 		for _, n := range s.search.nodes {

@@ -9,11 +9,8 @@ import (
 
 // Bounds on a round, in counts so that a replay does the same on any machine.
 const (
-	// mostDeferred is how many jobs, or parts of arrays, may be weighed without being started.
+	// mostDeferred is how many jobs, or parts of arrays, may choose a later start.
 	mostDeferred = 200
-	// mostSeen is how far down the queue a round looks, and mostRoomless how many sizes it remembers to have no room.
-	mostSeen     = 10_000
-	mostRoomless = 8
 	// mostRetried is how many jobs in a row may be searched for afresh in vain before the rest keep their plans.
 	mostRetried = 2
 	// mostStarted is how many placements go into one batch.
@@ -22,25 +19,33 @@ const (
 
 // pass is one round's way down the queue.
 type pass struct {
-	// deferred counts the jobs that were weighed and not started, and retried those in a row whose plans did not improve.
+	// deferred counts the jobs that have claimed a later start, and retried those in a row whose plans did not improve.
 	deferred, retried int
 	// reserved is set once the head of the queue has its claim.
 	reserved bool
+	// overfull is set once so many have claims that the others may only start or wake a host.
+	overfull bool
 	// at is the place in the line of the job in hand.
-	at int
+	at     int
+	effort effort
 }
 
 // serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
 // claims the room that it is predicted to get, and the others are backfilled around that.
 func (s *Scheduler) serveByERP() {
-	var p pass
-	defer s.restAfter(&p)
-	s.caution, s.roomless = 0, s.roomless[:0]
-	for at, e := range s.line[:min(len(s.line), mostSeen)] {
-		if p.at = at; !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
-			return
+	p := pass{effort: s.newEffort()}
+	s.caution = 0
+	for at, e := range s.line {
+		if p.reserved && e.least > s.open || s.refusedAlike(e) {
+			continue
+		}
+		p.at = at
+		if !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
+			break
 		}
 	}
+	s.continueSweep(&p.effort)
+	s.restAfter(&p)
 }
 
 // serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
@@ -49,34 +54,35 @@ func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
 	if e.job.Service != nil {
 		return s.serveReplicas(p, e)
 	}
-	if p.reserved && e.least > s.open {
-		return true
-	}
-	for left := s.unserved(e); left > 0 && (!p.reserved || e.least <= s.open && !s.hopeless(e)); {
-		if s.weighedEnough(p) || len(s.plan.Places) >= mostStarted {
-			s.stale = len(s.plan.Places) > 0
+	for left := s.unserved(e); left > 0 && (!p.reserved || e.least <= s.open) && s.worthSearching(p, e); {
+		if s.startedEnough() {
 			return false
 		}
-		if p.retried >= mostRetried && s.stillHolds(e, left) {
+		p.overfull = p.overfull || s.deferredEnough(p)
+		if p.retried >= mostRetried && !p.overfull && s.stillHolds(e, left) {
 			s.postpone(e, &e.planned, true)
 			p.deferred++
 			return true
 		}
 		planned := e.planned.exists()
 		tasks, started, soon := s.serveMixed(p, e, left)
-		p.count(planned, started)
-		if !soon {
-			return p.reserved || s.block(p, e, tasks > 0)
+		p.countRetry(planned, started)
+		if s.record(p, e, tasks, started, soon); !soon {
+			return true
 		}
 		left = min(left-tasks, s.allowed(e)) // the rest of its batch may have spent its owner's quota
 	}
 	return true
 }
 
-func (p *pass) count(planned, started bool) {
-	if !started {
-		p.deferred++
-	}
+// startedEnough reports whether the batch is full, and if so asks for another round.
+func (s *Scheduler) startedEnough() bool {
+	full := len(s.plan.Places) >= mostStarted
+	s.stale = s.stale || full
+	return full
+}
+
+func (p *pass) countRetry(planned, started bool) {
 	if planned && started {
 		p.retried = 0
 	} else if planned {
@@ -84,46 +90,58 @@ func (p *pass) count(planned, started bool) {
 	}
 }
 
-// block notes that the head of the queue cannot start soon, and reports whether others may pass it. One that could not
-// even claim room, as when its hosts are drained, leaves the head to the next.
-func (s *Scheduler) block(p *pass, e *entry, claimed bool) bool {
-	if !claimed {
-		return e.wait.round != s.round || e.wait.cause != forBudget || !s.starving(e)
+// record takes in what serve has done for a job. One that could not even claim room, as when its hosts are drained,
+// leaves the head of the queue to the next.
+func (s *Scheduler) record(p *pass, e *entry, tasks int, started, soon bool) {
+	e.refusedIn = 0
+	switch {
+	case started:
+	case tasks == 0 && !p.reserved && s.search.cause == forBudget && s.starving(e) && s.ledger.closeRefusing():
+		e.wait = wait{round: s.round, cause: forBudget}
+	case tasks == 0:
+		s.refuse(p, e)
+	case !soon:
+		p.deferred++
+		p.reserved, s.caution = true, s.now.Sub(e.since)
+		s.backlog.blocked, s.backlog.since = true, e.since
+	case p.overfull:
+		p.effort.spend(len(s.nodes) + searchEffort)
+		e.refusal = refusal{refusedIn: s.round, cause: forBoots}
+	default:
+		p.deferred++
 	}
-	p.reserved, s.caution = true, s.now.Sub(e.since)
-	s.backlog.blocked, s.backlog.since = true, e.since
-	return true
 }
 
 // serve starts or claims room for some of a job's tasks. soon is false if the job must wait for others to end, and it
-// then gets a claim only if it is the head of the queue.
-func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, soon bool) {
-	q, need := &s.search, e.need(left)
-	s.begin(e, need, true, head)
+// then gets a claim only if it is the head of the queue. A job for which a shortlist has nothing is shown all hosts.
+func (s *Scheduler) serve(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
+	q := &s.search
 	e.planned.shares = e.planned.shares[:0]
-	awake := s.now
+	s.begin(e, e.need(left), true)
+	tasks, started, soon = s.serveListed(p, e, left, head)
+	if tasks == 0 && q.short && e.replica.only == nil && q.cause != forBoots {
+		s.begin(e, e.need(left), false)
+		return s.serveListed(p, e, left, head)
+	}
+	return tasks, started, soon
+}
+
+// serveListed is serve on the hosts of the search.
+func (s *Scheduler) serveListed(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
+	q, need, awake := &s.search, e.need(left), s.now
 	for _, n := range q.nodes {
 		awake = max(awake, n.from)
 	}
-	earliest := s.now
-	if soon = s.slotsAt(e, s.now) >= need; !soon {
-		if soon = s.slotsAt(e, awake) >= need; !soon && !head {
-			s.noteRoomless(e, need)
-			return 0, false, false
-		}
-		limit := state.Never
-		if soon {
-			limit = awake
-		}
-		moments := s.moments(limit)
-		at := s.firstWithRoom(e, moments, need)
-		if at == len(moments) {
-			return 0, false, false
-		}
-		earliest = moments[at]
+	earliest, soon := s.earliest(e, need, awake, head)
+	if q.cause = forRoom; earliest == state.Never {
+		return 0, false, false
+	}
+	if p.overfull && soon && earliest > s.now && !s.needsWake(e, need) {
+		q.cause = forBoots
+		return 0, false, false
 	}
 	s.refresh(e)
-	s.ledger.refused = false
+	s.ledger.forgetRefusals()
 	s.weigh(e, left, earliest)
 	latest, couldStart := max(s.patience(e), earliest), q.best.exists()
 	if !couldStart || soon && earliest > s.now && e.prediction.Runs == 0 { // among boots, the first is not the best
@@ -132,12 +150,14 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	if q.short && couldStart { // a shortlist's hosts have room, and are not worth waiting on for more
 		latest = max(min(latest, awake), earliest)
 	}
-	s.weighLater(e, left, earliest, latest, awake)
+	if !p.overfull || !couldStart {
+		s.weighLater(e, left, earliest, latest, awake)
+	}
 
 	switch {
 	case !q.best.exists():
-		if s.ledger.refused {
-			e.wait = wait{round: s.round, cause: forBudget}
+		if q.cause = forPace; s.ledger.refused() {
+			q.cause = forBudget
 		}
 		return 0, false, false
 	case q.best.start == s.now && e.prediction.Runs == 0:
@@ -153,34 +173,46 @@ func (s *Scheduler) serve(e *entry, left int, head bool) (tasks int, started, so
 	return q.best.tasks(), q.best.start == s.now, soon
 }
 
-// noteRoomless remembers a job for which the hosts have no room at all, whatever is claimed.
-func (s *Scheduler) noteRoomless(e *entry, need int) {
-	for _, n := range s.search.nodes {
-		need -= e.slots(n.free, n)
+// earliest returns the first time at which the hosts of the search have room for a job, or state.Never, and whether
+// that is by the time that all could be awake. Only the head of the queue may look beyond.
+func (s *Scheduler) earliest(e *entry, need int, awake state.Time, head bool) (at state.Time, soon bool) {
+	if s.slotsAt(e, s.now) >= need {
+		return s.now, true
 	}
-	spec := &e.job.Spec
-	if need > 0 && len(s.roomless) < mostRoomless && len(spec.Hosts) == 0 && !spec.OnePerHost() && !spec.Exclusive &&
-		len(s.state.Windows) == 0 && spec.Service == nil && len(spec.Excluded()) == 0 {
-		s.roomless = append(s.roomless, e)
+	limit := awake
+	if soon = s.slotsAt(e, awake) >= need; !soon && !head {
+		return state.Never, false
+	} else if !soon {
+		limit = state.Never
 	}
+	moments := s.moments(limit)
+	if first := s.firstWithRoom(e, moments, need); first < len(moments) {
+		return moments[first], soon
+	}
+	return state.Never, false
 }
 
-// hopeless reports whether a job is at least as hard to place as one that has found no room. Passing over those keeps a
-// long queue for one kind of host from using up a round, and with it the turn of jobs for another kind.
-func (s *Scheduler) hopeless(e *entry) bool {
-	return slices.ContainsFunc(s.roomless, func(other *entry) bool {
-		a, b := &e.job.Spec, &other.job.Spec
-		return e.each.CPU >= other.each.CPU && e.each.Memory >= other.each.Memory && !a.Maintenance &&
-			e.need(e.job.Waiting) >= other.need(other.job.Waiting) && slices.Equal(a.Arch, b.Arch) &&
-			slices.Equal(a.Platforms, b.Platforms) && a.GPUs == b.GPUs && a.FPGAs >= b.FPGAs && a.GPUType == b.GPUType &&
-			a.Constraint == b.Constraint && slices.Equal(a.Partition, b.Partition) && e.crowds == other.crowds &&
-			(!a.Exclusive || !s.anyGPUs)
-	})
+// needsWake reports whether a boot may still be asked for, and the hosts that are on or on their way are too few.
+func (s *Scheduler) needsWake(e *entry, need int) bool {
+	asleep := false
+	for _, n := range s.search.nodes {
+		slots := e.slots(n.room(n.from, n.from.Add(scale(s.span(e), slowdown(n.Host.Facts.MHz)))), n)
+		if n.offer.Standing == Asleep && n.woken != s.round {
+			asleep = asleep || slots > 0
+		} else if n.offer.Standing != Stopping {
+			need -= slots
+		}
+	}
+	return need > 0 && asleep && len(s.plan.Wakes) < s.state.Settings.BootsAtOnce
 }
 
 // postpone claims an option that starts later.
 func (s *Scheduler) postpone(e *entry, choice *option, soon bool) {
-	s.reserve(e, choice, choice.start)
+	if s.reserve(e, choice, choice.start); soon {
+		s.spendQuota(e, choice)
+	} else {
+		s.promiseQuota(e, choice)
+	}
 	if soon && e.wait.cause == forRoom { // what it waits for may not end as predicted
 		s.plan.Again = min(s.plan.Again, choice.start)
 		if e.byChoice {
@@ -195,9 +227,10 @@ func (s *Scheduler) stillHolds(e *entry, left int) bool {
 	if !plan.exists() || plan.start <= s.now.Add(overdue) || plan.tasks() != left || len(s.ledger.budgets) > 0 {
 		return false
 	}
+	s.judgeCrowding(e)
 	return !slices.ContainsFunc(plan.shares, func(share share) bool {
 		n := share.node
-		if !e.suits(n) || !s.clear(e, n) {
+		if !e.suits(n) || !s.clear(e, n) || !e.clearAt(n, plan.start) {
 			return true
 		}
 		s.visit(n)

@@ -21,7 +21,8 @@ func (s *Scheduler) weighGang(e *entry, tasks int, start state.Time, platform pr
 	q, slots := &s.search, 0
 	q.roomy = q.roomy[:0]
 	for _, n := range q.nodes {
-		if fit := e.slots(n.room(start, start+1), n); fit > 0 && n.Host.Facts.Platforms.Has(platform) {
+		fit := e.slots(n.room(start, start.Add(1)), n)
+		if fit > 0 && n.Host.Facts.Platforms.Has(platform) && e.clearAt(n, start) {
 			q.roomy, slots = append(q.roomy, roomy{n, n.Host.Facts.MHz, fit}), slots+fit
 		}
 	}

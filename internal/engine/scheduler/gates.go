@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -50,26 +49,6 @@ func (s *Scheduler) admitDue() {
 	}
 }
 
-// longestReach is how long before maintenance a job without a time limit is let start, however long it may run.
-const longestReach = 24 * time.Hour
-
-// clear reports whether a job that starts as soon as the host can be had will be gone before the host's maintenance.
-func (s *Scheduler) clear(e *entry, n *Node) bool {
-	if n.offer.Closes == 0 || e.job.Spec.Maintenance {
-		return true
-	}
-	reach := e.job.Spec.TimeLimit.Std()
-	if e.job.Service != nil {
-		reach = LeaveAhead(e.job)
-	} else if reach == 0 {
-		reach = min(scale(max(e.longSpan, e.span), slowdown(n.Host.Facts.MHz)), longestReach)
-	}
-	if n.offer.Standing != Ready {
-		reach += n.Host.Model().Boot.Time.Std()
-	}
-	return s.now.Add(reach) <= n.offer.Closes
-}
-
 // gated says what keeps a job's pending tasks out of the queue.
 func (s *Scheduler) gated(e *entry, now state.Time) string {
 	switch job := e.job; {
@@ -88,31 +67,4 @@ func (s *Scheduler) gated(e *entry, now state.Time) string {
 	default:
 		return "waiting for the rest of its gang to stop, to start again together"
 	}
-}
-
-// barredByRule says which quota or maintenance keeps a queued job from starting, or returns "".
-func (s *Scheduler) barredByRule(e *entry, now state.Time) string {
-	if s.state.Allowance(e.job, state.Holding{}) < e.need(e.job.Waiting) {
-		if e.job.OwnersAccount().Tasks == 0 {
-			return fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", e.job.Owner)
-		}
-		return fmt.Sprintf("waiting at the quota of %s, who holds %v", e.job.Owner, e.job.OwnersAccount().Held)
-	}
-	need, closes := e.need(e.job.Waiting), state.Never
-	for _, n := range s.nodes {
-		switch {
-		case !e.suits(n):
-		case !s.clear(e, n):
-			closes = min(closes, n.offer.Closes)
-		default:
-			if need -= n.Host.Facts.Capacity.Holds(e.each); need <= 0 {
-				return ""
-			}
-		}
-	}
-	if closes != state.Never {
-		return fmt.Sprintf("waiting until after the maintenance that begins in about %s; with a shorter time limit it "+
-			"could start before", protocol.Duration(closes.Sub(now)).About())
-	}
-	return ""
 }

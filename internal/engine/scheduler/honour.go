@@ -55,6 +55,7 @@ func (s *Scheduler) startSlot(e *entry) (cause string, lasting bool) {
 	if cause := s.broken(e); cause != "" {
 		return cause, true
 	}
+	s.judgeCrowding(e)
 	choice := option{start: s.now, platform: slot.Platform, span: slot.End.Sub(slot.Start)}
 	s.search.nodes, s.search.short = s.search.nodes[:0], true
 	s.ledger.beginTrial()

@@ -65,6 +65,7 @@ type Node struct {
 	woken, portsGiven uint64
 	visited           uint64
 	shelved           shelved
+	change
 	diary
 	draw draw
 	mix  *mix
@@ -104,6 +105,7 @@ func (s *Scheduler) Add(host *state.Host) *Node {
 func (s *Scheduler) Remove(n *Node) {
 	n.offer = Offer{} // plans may still name it
 	s.recount(n)
+	s.demands.unlink(n)
 	delete(s.byName, n.Host.Name)
 	is := func(other *Node) bool { return other == n }
 	s.nodes, s.claimed, s.stale = slices.DeleteFunc(s.nodes, is), slices.DeleteFunc(s.claimed, is), true

@@ -44,6 +44,8 @@ type search struct {
 	runnerUp      *Node
 	runnerUpScore float64
 
+	// cause is why the last search found nothing.
+	cause cause
 	// awaited is the host that is not ready on which the round last claimed room.
 	awaited *Node
 	twin    *Node
@@ -65,17 +67,17 @@ func (e *entry) picky() bool {
 	return len(spec.Hosts)+len(spec.Partition)+len(spec.Constraint)+len(spec.Excluded()) > 0 || spec.GPUs+spec.FPGAs > 0
 }
 
-// begin starts the search for a job. On a large fleet it takes a shortlist if it may. If that is too short for the job
-// and thorough is set, or the job is picky, it takes all that suit it.
-func (s *Scheduler) begin(e *entry, need int, short, thorough bool) {
+// begin starts the search for a job. On a large fleet it takes a shortlist if it may. If that is too short for the job,
+// or the job is picky, it takes all that suit it.
+func (s *Scheduler) begin(e *entry, need int, short bool) {
 	q := &s.search
+	s.judgeCrowding(e)
 	q.nodes, q.best.shares, q.runnerUp = q.nodes[:0], q.best.shares[:0], nil
 	if n := e.replica.only; n != nil {
 		q.nodes, q.short = append(q.nodes, n), true
 		return
 	}
-	q.short = short && len(s.nodes) > smallFleet && !e.picky() &&
-		(s.shortlist(e, need) >= need || !thorough)
+	q.short = short && len(s.nodes) > smallFleet && !e.picky() && s.shortlist(e, need) >= need
 	if !q.short {
 		q.nodes = q.nodes[:0]
 		for _, n := range s.nodes {
@@ -136,7 +138,7 @@ func (s *Scheduler) weighHosts(e *entry, left int, start state.Time, index int) 
 	q.twin = nil
 	for _, n := range q.nodes {
 		if n.from > start || start == s.now && n.free.CPU < e.each.CPU || !n.Host.Facts.Platforms.Has(platform) ||
-			q.twinSeen(n) {
+			!e.clearAt(n, start) || q.twinSeen(n) {
 			continue
 		}
 		pace := s.pace(e, n, index)
@@ -175,7 +177,7 @@ func (q *search) twinSeen(n *Node) bool {
 func (s *Scheduler) slotsAt(e *entry, start state.Time) (slots int) {
 	span := s.span(e)
 	for _, n := range s.search.nodes {
-		end := start + 1 // only claims make the end matter
+		end := start.Add(1) // only claims make the end matter
 		if len(n.claims) > 0 {
 			end = start.Add(scale(span, slowdown(n.Host.Facts.MHz)))
 		}

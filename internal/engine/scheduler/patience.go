@@ -38,7 +38,8 @@ func (s *Scheduler) span(e *entry) time.Duration {
 	return e.span
 }
 
-// starving reports whether a job that the watt budget holds back has waited so long that no other may pass it.
+// starving reports whether a job that the watt budget holds back has waited so long that no other may pass it
+// within that budget.
 func (s *Scheduler) starving(e *entry) bool {
 	return s.now.Sub(e.since) > starvingAfter && s.ledger.couldEverAfford(e, s.search.nodes)
 }

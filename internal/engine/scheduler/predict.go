@@ -80,6 +80,7 @@ func (e *entry) believe() bool {
 func (s *Scheduler) refresh(e *entry) {
 	if age := s.state.Clock.Time.Sub(e.predictedAt); age > e.mean/4 && age > e.predictedAt.Sub(e.job.Submitted.Time)/4 {
 		s.predict(e)
+		e.demand = nil
 	}
 }
 

@@ -22,6 +22,9 @@ type entry struct {
 	since    state.Time
 	// later marks a job whose earliest start is to come, and crowds one that may take the cores kept for GPUs.
 	queued, later, crowds bool
+	// demand is nil until it is needed, and again after each change of the job.
+	demand *demand
+	refusal
 	// judged is the scheduler's reshapes when crowds was set.
 	judged uint64
 
@@ -51,6 +54,7 @@ func (s *Scheduler) JobChanged(job *state.Job) {
 	if e == nil {
 		return
 	}
+	e.demand = nil
 	if job.Size != nil {
 		e.resize()
 	}
@@ -75,7 +79,7 @@ func (s *Scheduler) setQueued(e *entry, queued bool) {
 	}
 	if queued {
 		e.since = s.opened(e)
-		e.turn, e.judged = s.turn(e), 0
+		e.turn, e.judged, e.refusedIn = s.turn(e), 0, 0
 	}
 	at, _ := slices.BinarySearchFunc(s.queue, e, s.servedFirst)
 	if e.queued = queued; queued {
@@ -111,13 +115,19 @@ func (e *entry) suits(n *Node) bool {
 
 // slots returns how many tasks fit into this room on a host.
 func (e *entry) slots(room protocol.Resources, n *Node) int {
+	tasks := e.fit(room, n)
+	if tasks > 0 && room.GPUs > 0 && !e.job.Spec.Exclusive {
+		return e.besideGPUs(tasks, room, n)
+	}
+	return tasks
+}
+
+// fit is slots without regard to the cores that are kept for GPUs.
+func (e *entry) fit(room protocol.Resources, n *Node) int {
 	if e.job.Spec.Exclusive && room.Plus(n.offer.Foreign) != n.Host.Facts.Capacity {
 		return 0
 	}
 	tasks := room.Holds(e.each)
-	if tasks > 0 && room.GPUs > 0 && !e.job.Spec.Exclusive {
-		tasks = e.besideGPUs(tasks, room, n)
-	}
 	if tasks > 1 && e.job.Spec.OnePerHost() {
 		return 1
 	}

@@ -67,27 +67,33 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 		if s.allowed(e) == 0 {
 			break
 		}
-		if p.deferred >= mostDeferred || len(s.plan.Places) >= mostStarted {
-			s.stale = len(s.plan.Places) > 0
+		if s.startedEnough() {
 			return false
 		}
 		e.replica = replica{task: i}
-		if e.replica.only = s.wantedBy(e, i); full && e.replica.only == nil {
+		if !s.searchesFor(p, e, full) {
 			continue
 		}
-		tasks, started, soon := s.serve(e, 1, !p.reserved)
-		if p.count(false, started); started {
+		p.overfull = p.overfull || s.deferredEnough(p)
+		tasks, started, soon := s.serve(p, e, 1, !p.reserved)
+		if s.record(p, e, tasks, started, soon); started {
 			reason := &s.plan.Places[len(s.plan.Places)-1].Reason
 			reason.Rule, reason.Daily = "lowest ERP", true
 			if e.replica.only != nil {
 				reason.Rule = "choice (" + e.job.Service.Replicas[i].Cause + ")"
 			}
 		}
-		if full = full || !soon; !soon && !p.reserved && !s.block(p, e, tasks > 0) {
-			return false
-		}
+		full = full || !soon
 	}
 	return true
+}
+
+// searchesFor reports whether to search for the replica in hand. full says that an earlier one has found no room.
+func (s *Scheduler) searchesFor(p *pass, e *entry, full bool) bool {
+	if e.replica.only = s.wantedBy(e, e.replica.task); e.replica.only != nil {
+		return s.chooseShare(&p.effort, e)
+	}
+	return !full && s.worthSearching(p, e)
 }
 
 // wantedBy returns the host on which a replica is wanted, if that can be had and has room.
@@ -96,6 +102,7 @@ func (s *Scheduler) wantedBy(e *entry, task int) *Node {
 	if n == nil || !s.offered(e, n) {
 		return nil
 	}
+	s.judgeCrowding(e)
 	if s.visit(n); e.slots(n.room(n.from, n.from.Add(serviceSpan)), n) == 0 {
 		return nil
 	}

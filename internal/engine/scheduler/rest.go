@@ -2,7 +2,7 @@ package scheduler
 
 import "time"
 
-// On a large fleet a round may leave mostAwaiting jobs waiting for boots, and stops once it has asked for all that may
+// On a large fleet a round may leave mostAwaiting jobs waiting for boots, or fewer once it has asked for all that may
 // begin. If it left more than fewAwaiting, the next round waits a little for each, since it would plan them all again.
 const (
 	mostAwaiting = 1000
@@ -11,8 +11,8 @@ const (
 	longestRest  = 3 * time.Second
 )
 
-// weighedEnough reports whether a round has weighed as many jobs without starting them as it may.
-func (s *Scheduler) weighedEnough(p *pass) bool {
+// deferredEnough reports whether a round has let as many jobs choose a later start as it may.
+func (s *Scheduler) deferredEnough(p *pass) bool {
 	if len(s.nodes) <= smallFleet || s.search.awaited == nil {
 		return p.deferred >= mostDeferred
 	}

@@ -13,6 +13,8 @@ const (
 	reviewEvery = 5 * time.Minute
 	// mostReviewed is how many bookings one review weighs again.
 	mostReviewed = 16
+	// mostSeen is how many bookings it looks through for them.
+	mostSeen = 10_000
 	// leastReviewed is the duration under which a booking is weighed again only if a host would be woken for it.
 	leastReviewed = 5 * time.Minute
 	// leastGain is the share of its cost that a booking must save to be moved.

@@ -50,7 +50,7 @@ type Scheduler struct {
 	// models numbers the kinds of hardware.
 	models  []model
 	entries map[protocol.JobID]*entry
-	// queue holds the jobs with tasks to place, sorted by servedFirst, and line is its front as this round serves it.
+	// queue holds the jobs with tasks to place, sorted by servedFirst, and line is the same as this round serves it.
 	line  []*entry
 	queue []*entry
 	// later holds the jobs whose earliest start is to come, soonest first.
@@ -75,13 +75,14 @@ type Scheduler struct {
 	// scarcity is from 0 on an empty cluster to 1 on a full one.
 	scarcity float64
 	// caution is how long the job at the head of the queue has waited.
-	caution  time.Duration
-	roomless []*entry
-	backlog  backlog
-	ledger   ledger
-	desk     desk
-	search   search
-	batch    batch
+	caution time.Duration
+	sweep   sweep
+	demands demands
+	backlog backlog
+	ledger  ledger
+	desk    desk
+	search  search
+	batch   batch
 }
 
 // New returns a scheduler without hosts or jobs.
@@ -120,15 +121,18 @@ func (s *Scheduler) Plan(now state.Time) *Plan {
 	}
 	s.now, s.search.awaited = now, nil
 	s.admitDue()
-	s.stale = false
 	s.round++
+	if s.stale || !s.sweep.continues {
+		s.sweep.changedIn = s.round
+	}
+	s.stale, s.sweep.continues = false, false
+	s.expireDemands()
 	s.backlog.advance(now)
 	for _, n := range s.claimed {
 		n.claims = n.claims[:0]
 	}
 	if len(s.queue)+s.desk.jobs() > 0 {
 		s.open, s.line = s.unheld, s.lineUp()
-		s.judgeCrowding()
 		s.measureScarcity()
 		s.ledger.reset(s)
 		s.startBooked()
@@ -168,11 +172,12 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		n, held := share.node, e.holds(share)
 		place.Shares[i] = state.Share{Host: n.Host.Name, Tasks: share.tasks}
 		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
+		s.open -= min(held.CPU, n.free.CPU)
 		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: s.now.Add(choice.span), held: held}), true
-		s.open -= held.CPU
 		s.unshelve(n)
-		if len(e.job.Spec.Ports) > 0 {
-			n.portsGiven = s.round
+		s.noteChange(n)
+		if len(e.job.Spec.Ports) > 0 { // the next round can tell which of its other ports are free
+			n.portsGiven, s.stale = s.round, true
 		}
 		s.plan.Used = append(s.plan.Used, n)
 	}
@@ -186,7 +191,6 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 		e.firstWait = e.wait
 	}
 	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
-	s.spendQuota(e, choice)
 	free := !slices.ContainsFunc(choice.shares, func(share share) bool {
 		return e.slots(share.node.free, share.node) < share.tasks
 	})

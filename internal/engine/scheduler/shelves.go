@@ -104,6 +104,7 @@ func (s *Scheduler) recount(n *Node) {
 	s.unheld, s.capacity = s.unheld+open-place.open, s.capacity+capacity-place.capacity
 	place.open, place.capacity = open, capacity
 	s.noteShape(n)
+	s.noteChange(n)
 	s.unshelve(n)
 }
 

@@ -1,11 +1,7 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -28,7 +24,17 @@ const (
 	// forFrugal could start sooner, at a higher ERP.
 	forFrugal
 	forBudget
+	// forBoots has no claim, since so many jobs ahead wait for hosts that are booting.
+	forBoots
+	// forPace has room by the clocks of the hosts, and not on one platform or at the pace that was learnt for it.
+	forPace
 )
+
+// refusal is the last round that could not serve a job, and why. refusedIn is 0 once one has.
+type refusal struct {
+	refusedIn uint64
+	cause     cause
+}
 
 // Waiting says why a job's pending tasks have not started, as of a time. It is empty if there are none.
 func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
@@ -41,19 +47,11 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	case !e.queued:
 		return s.gated(e, now)
 	}
-	if cause := cmp.Or(backingOff(job, now), s.impossible(e), s.barredByRule(e, now)); cause != "" {
+	if cause := backingOff(job, now); cause != "" {
 		return cause
 	}
-	if len(job.Spec.Ports) > 0 && !slices.ContainsFunc(s.nodes, func(n *Node) bool { return s.offered(e, n) }) {
-		return "waiting for a host on which its ports are free"
-	}
-	if e.wait.round != s.round {
-		at := slices.Index(s.line, e)
-		if at < 0 {
-			at = len(s.queue) - 1
-		}
-		ahead := english.Plural(at, "job", "")
-		return fmt.Sprintf("waiting for %v to come free, with %s ahead of it%s", e.wanted(), ahead, s.withheld(e))
+	if e.wait.round != s.round || s.round == 0 {
+		return s.unclaimed(e, now)
 	}
 	next := e.wait
 	if e.firstWait.round == s.round {
@@ -65,58 +63,17 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	}
 	switch n := next.node; {
 	case next.cause == forBudget:
-		return "waiting for room in the watt budget"
+		return overBudget
 	case next.cause == forFrugal:
 		return fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
 	case next.cause == forRoom:
-		return fmt.Sprintf("waiting for %v to come free, in %s%s", e.wanted(), about, s.withheld(e))
+		return fmt.Sprintf("waiting for %s, in %s%s", s.wanted(e), about, s.withheld(e))
 	case n.Host.Power == protocol.PowerStopping:
 		return fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about)
 	case n.Host.Power == protocol.PowerOn:
 		return fmt.Sprintf("waiting for %s to be ready, %s", n.Host.Name, about)
 	default:
 		return fmt.Sprintf("waking %s, %s", n.Host.Name, about)
-	}
-}
-
-func (e *entry) wanted() protocol.Resources { return e.each.Times(e.need(e.job.Waiting)) }
-
-// withheld names a host that would suit a job but is barred or taken up by foreign load, or returns "".
-func (s *Scheduler) withheld(e *entry) string {
-	for _, n := range s.nodes {
-		switch {
-		case !n.Host.Suits(&e.job.Spec) || n.Host.Free().Holds(e.each) == 0:
-		case !e.suits(n):
-			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, n.offer.Barred)
-		case s.freeOn(n).Holds(e.each) == 0 && n.offer.Foreign != protocol.Resources{}:
-			return fmt.Sprintf("; on %s, load that is not Hepor's takes %v", n.Host.Name, n.offer.Foreign)
-		}
-	}
-	return ""
-}
-
-// impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
-func (s *Scheduler) impossible(e *entry) string {
-	need := e.need(e.job.Waiting)
-	var barred []*Node
-	for _, n := range s.nodes {
-		switch fit := n.Host.Facts.Capacity.Holds(e.each); {
-		case e.suits(n):
-			if need -= fit; need <= 0 {
-				return ""
-			}
-		case fit > 0 && n.Host.Suits(&e.job.Spec):
-			barred = append(barred, n)
-		}
-	}
-	switch len(barred) {
-	case 0:
-		return "the hosts that could fit it have been removed"
-	case 1:
-		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, barred[0].offer.Barred)
-	default:
-		return fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
-			len(barred), barred[0].Host.Name, barred[0].offer.Barred)
 	}
 }
 
