@@ -85,13 +85,19 @@ linters:
         protocol:
           files: ["**/protocol/**", "!$test"]
           list-mode: lax
-          allow: [github.com/heporcloud/hepor/internal/yamlfile$, github.com/heporcloud/hepor/internal/lazy$]
+          allow:
+            - github.com/heporcloud/hepor/internal/yamlfile$
+            - github.com/heporcloud/hepor/internal/lazy$
+            - github.com/heporcloud/hepor/internal/saturate$
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "everything imports protocol, so it imports only pure decoding"}
         predictors:
           files: ["**/predictors/**", "!$test"]
           list-mode: lax
-          allow: [github.com/heporcloud/hepor/protocol$, github.com/heporcloud/hepor/predictors]
+          allow:
+            - github.com/heporcloud/hepor/protocol$
+            - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/saturate$
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "predictors take numbers and give numbers; they know no cluster"}
         engine:
@@ -101,6 +107,7 @@ linters:
             - github.com/heporcloud/hepor/protocol$
             - github.com/heporcloud/hepor/predictors
             - github.com/heporcloud/hepor/internal/engine
+            - github.com/heporcloud/hepor/internal/saturate$
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "the engine knows none of its drivers"}
         state:

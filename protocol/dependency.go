@@ -9,7 +9,11 @@ import (
 	"github.com/heporcloud/hepor/internal/lazy"
 )
 
-const maxDependencies = 1000
+const (
+	maxDependencies = 1000
+	// maxDependencyBytes is ample for that many of the longest form.
+	maxDependencyBytes = 64 * maxDependencies
+)
 
 // DependencyKind is what a job waits for of another.
 type DependencyKind string
@@ -80,6 +84,9 @@ var dependencyTarget = lazy.Regexp(`^(\d{1,18})(?:_(\d{1,9}|\*))?(?:\+(\d{1,6}))
 
 // UnmarshalText reads a list, in any letter case.
 func (d *Dependencies) UnmarshalText(text []byte) error {
+	if len(text) > maxDependencyBytes {
+		return tooManyDependencies()
+	}
 	list := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
 	read := Dependencies{Any: strings.Contains(list, "?")}
 	if read.Any && strings.Contains(list, ",") {
@@ -90,13 +97,33 @@ func (d *Dependencies) UnmarshalText(text []byte) error {
 			return Invalid.Errorf("%.60q is not a dependency; write one such as 12, afterany:12:13 or singleton", part)
 		}
 		if len(read.List) > maxDependencies {
-			return TooLarge.Errorf("a job can depend on at most %d others", maxDependencies)
+			return tooManyDependencies()
 		}
 	}
 	*d = read
 	return nil
 }
 
+func tooManyDependencies() error {
+	return TooLarge.Errorf("a job can depend on at most %d others", maxDependencies)
+}
+
+// distinct returns d without its repeats.
+func (d Dependencies) distinct() Dependencies {
+	if len(d.List) < 2 {
+		return d
+	}
+	seen := make(map[string]bool, len(d.List))
+	d.List = slices.DeleteFunc(slices.Clone(d.List), func(one Dependency) bool {
+		text := one.String()
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+	return d
+}
+
+// add stops once the list is over its limit.
 func (d *Dependencies) add(part string) bool {
 	if part == string(Singleton) {
 		d.List = append(d.List, Dependency{Kind: Singleton})
@@ -119,6 +146,9 @@ func (d *Dependencies) add(part string) bool {
 			one.Index = &index
 		}
 		d.List = append(d.List, one)
+		if len(d.List) > maxDependencies {
+			break
+		}
 	}
 	return true
 }

@@ -13,9 +13,6 @@ import (
 // Duration is a time.Duration that is a number of seconds in JSON, and text with a unit in YAML and flags.
 type Duration time.Duration
 
-// longest keeps sums of a few durations and times far from overflow.
-const longest = 50 * 365 * 24 * time.Hour
-
 // Std returns d as a time.Duration.
 func (d Duration) Std() time.Duration { return time.Duration(d) }
 
@@ -48,32 +45,21 @@ func (d Duration) About() string {
 }
 
 // MarshalJSON writes seconds, exactly.
-func (d Duration) MarshalJSON() ([]byte, error) {
-	sign, size := "", d.Std()
-	if size < 0 {
-		sign, size = "-", -size
-	}
-	text := fmt.Sprintf("%s%d.%09d", sign, int64(size/time.Second), int64(size%time.Second))
-	return []byte(strings.TrimSuffix(strings.TrimRight(text, "0"), ".")), nil
-}
+func (d Duration) MarshalJSON() ([]byte, error) { return appendFixed(nil, int64(d), 9), nil }
 
 // MarshalYAML writes text with units.
 func (d Duration) MarshalYAML() (any, error) { return d.String(), nil }
 
-// UnmarshalJSON reads seconds.
+// UnmarshalJSON reads seconds, and so all that MarshalJSON writes.
 func (d *Duration) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
-	if exact, err := time.ParseDuration(string(data) + "s"); err == nil && exact.Abs() <= longest {
-		*d = Duration(exact)
-		return nil
+	nanoseconds, ok := parseFixed(string(data), 9)
+	if !ok {
+		return fmt.Errorf("%.40s is not a number of seconds, or is over the limit of 50 years", data)
 	}
-	seconds, err := strconv.ParseFloat(string(data), 64) // with an exponent
-	if err != nil || !(math.Abs(seconds) <= longest.Seconds()) {
-		return fmt.Errorf("%s is not a number of seconds", data)
-	}
-	*d = Duration(seconds * float64(time.Second))
+	*d = Duration(nanoseconds)
 	return nil
 }
 
@@ -119,7 +105,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		}
 		total, rest = total+count*float64(unit), rest[len(part[0]):]
 	}
-	if total > float64(longest) {
+	if total > float64(MaxDuration) {
 		return fmt.Errorf("%q is longer than 50 years", text)
 	}
 	*d = Duration(math.Round(total))

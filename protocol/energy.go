@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/heporcloud/hepor/internal/saturate"
 )
 
 // Watts is electrical power.
@@ -22,7 +24,9 @@ type Millijoules int64
 func (w Watts) Over(d time.Duration) Joules { return Joules(float64(w) * d.Seconds()) }
 
 // Milli rounds w to milliwatts.
-func (w Watts) Milli() Milliwatts { return Milliwatts(math.Round(float64(w) * 1000)) }
+func (w Watts) Milli() Milliwatts {
+	return saturate.FromFloat[Milliwatts](math.Round(float64(w) * 1000))
+}
 
 func (w Watts) String() string {
 	if w < 10 {
@@ -33,12 +37,13 @@ func (w Watts) String() string {
 
 // Over returns the energy of drawing m for d, rounded down, in integer arithmetic.
 func (m Milliwatts) Over(d time.Duration) Millijoules {
-	whole, rest := int64(d/time.Second), int64(d%time.Second)
-	return Millijoules(int64(m)*whole + int64(m)*rest/int64(time.Second))
+	return saturate.MulDiv(Millijoules(m), int64(d), int64(time.Second))
 }
 
 // Milli rounds j to millijoules.
-func (j Joules) Milli() Millijoules { return Millijoules(math.Round(float64(j) * 1000)) }
+func (j Joules) Milli() Millijoules {
+	return saturate.FromFloat[Millijoules](math.Round(float64(j) * 1000))
+}
 
 // KWh returns j in kilowatt hours.
 func (j Joules) KWh() float64 { return float64(j) / 3.6e6 }
@@ -67,6 +72,9 @@ type Curve []Watts
 
 // At returns the power at a load between 0 and 1, on straight lines between the points.
 func (c Curve) At(load float64) Watts {
+	if math.IsNaN(load) {
+		load = 0
+	}
 	position := min(max(load, 0), 1) * float64(len(c)-1)
 	low := min(int(position), len(c)-2)
 	return c[low] + (c[low+1]-c[low])*Watts(position-float64(low))
@@ -136,13 +144,13 @@ type Energy struct {
 
 // Plus returns the sum of e and other.
 func (e Energy) Plus(other Energy) Energy {
-	return Energy{Total: e.Total + other.Total, Estimated: e.Estimated + other.Estimated}
+	return Energy{Total: saturate.Add(e.Total, other.Total), Estimated: saturate.Add(e.Estimated, other.Estimated)}
 }
 
 // Since returns what the counter e has gained over an earlier reading of it. It is never negative.
 func (e Energy) Since(earlier Energy) Energy {
-	total := max(e.Total-earlier.Total, 0)
-	return Energy{Total: total, Estimated: min(max(e.Estimated-earlier.Estimated, 0), total)}
+	total := max(saturate.Sub(e.Total, earlier.Total), 0)
+	return Energy{Total: total, Estimated: min(max(saturate.Sub(e.Estimated, earlier.Estimated), 0), total)}
 }
 
 // EnergySource says whether energy was metered.
@@ -156,7 +164,7 @@ const (
 
 // Source is Measured when a meter saw at least 95% of e.
 func (e Energy) Source() EnergySource {
-	if e.Total > 0 && e.Estimated*20 <= e.Total {
+	if e.Total > 0 && e.Estimated <= e.Total/20 {
 		return Measured
 	}
 	return Estimated

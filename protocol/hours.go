@@ -58,7 +58,11 @@ func (w Window) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 
 // UnmarshalText reads days, a range of times, or both.
 func (w *Window) UnmarshalText(text []byte) error {
-	refusal := Invalid.Errorf(`%q is not a weekly window; write one such as "mon-fri 08:00-18:00"`, text)
+	const longestText = 200
+	refusal := Invalid.Errorf(`%.80q is not a weekly window; write one such as "mon-fri 08:00-18:00"`, text)
+	if len(text) > longestText {
+		return refusal
+	}
 	days := strings.ToLower(strings.TrimSpace(strings.ReplaceAll(string(text), "–", "-")))
 	read := Window{to: day}
 	if part := timeRange().FindStringSubmatch(days); part != nil {

@@ -111,6 +111,9 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 	}
 	spec = spec.WithDefaults(submitter)
 	spec.Flexibility = f.flexibility(&spec)
+	if err := spec.CheckLimits(); err != nil {
+		return spec, err
+	}
 	return spec, spec.Validate()
 }
 

@@ -53,7 +53,8 @@ func (n HostName) Validate() error {
 	if hostName().MatchString(string(n)) {
 		return nil
 	}
-	return Invalid.Errorf("%q cannot name a host: use up to 63 lower-case letters, digits, - and _, without a domain", n)
+	return Invalid.Errorf("%.80q cannot name a host: use up to 63 lower-case letters, digits, - and _, without a domain",
+		n)
 }
 
 // Arch is a processor architecture, named as Go names it.

@@ -47,6 +47,7 @@ type Warning struct {
 func (s *JobSpec) OnePerHost() bool { return len(s.Ports) > 0 || s.Spread }
 
 func (s *JobSpec) defaultQueueing() {
+	s.After = s.After.distinct()
 	if s.Tasks == 0 {
 		s.Tasks = s.Array.Len()
 	}

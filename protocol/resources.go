@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/heporcloud/hepor/internal/lazy"
+	"github.com/heporcloud/hepor/internal/saturate"
 )
 
 // CPU is processor capacity in thousandths of a core. In JSON, YAML and flags it is a number of cores, such as 0.5.
@@ -21,22 +22,25 @@ const (
 	Core      CPU = 1000
 )
 
-const maxCores = 1 << 24
-
 // Cores returns c as a number of cores.
 func (c CPU) Cores() float64 { return float64(c) / float64(Core) }
 
-func (c CPU) String() string { return strconv.FormatFloat(c.Cores(), 'f', -1, 64) }
+func (c CPU) String() string { return string(appendFixed(nil, int64(c), 3)) }
 
 // MarshalJSON writes a number of cores.
-func (c CPU) MarshalJSON() ([]byte, error) { return []byte(c.String()), nil }
+func (c CPU) MarshalJSON() ([]byte, error) { return appendFixed(nil, int64(c), 3), nil }
 
 // MarshalYAML writes a number of cores.
 func (c CPU) MarshalYAML() (any, error) { return c.Cores(), nil }
 
-// UnmarshalJSON reads a number of cores.
+// UnmarshalJSON reads a number of cores, and so all that MarshalJSON writes.
 func (c *CPU) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
+		return nil
+	}
+	// What is not exact is rounded as typed text is.
+	if exact, ok := parseFixed(string(data), 3); ok && CPU(exact).String() == string(data) {
+		*c = CPU(exact)
 		return nil
 	}
 	return c.UnmarshalText(data)
@@ -49,8 +53,8 @@ func (c *CPU) UnmarshalText(text []byte) error {
 		return err
 	}
 	cores, err := strconv.ParseFloat(number, 64)
-	if err != nil || !(cores >= 0 && cores <= maxCores) || cores > 0 && cores < Millicore.Cores() {
-		return fmt.Errorf("%q is not a number of cores; write one such as 4 or 0.5", text)
+	if err != nil || !(cores >= 0 && cores <= MaxCPU.Cores()) || cores > 0 && cores < Millicore.Cores() {
+		return fmt.Errorf("%.40q is not a number of cores; write one such as 4 or 0.5", text)
 	}
 	*c = CPU(math.Round(cores * float64(Core)))
 	return nil
@@ -144,9 +148,13 @@ func (r Resources) Minus(other Resources) Resources {
 	return Resources{r.CPU - other.CPU, r.Memory - other.Memory, r.GPUs - other.GPUs, r.FPGAs - other.FPGAs}
 }
 
-// Times returns n of r.
+// Times returns n of r. It saturates.
 func (r Resources) Times(n int) Resources {
-	return Resources{r.CPU * CPU(n), r.Memory * Bytes(n), r.GPUs * Devices(n), r.FPGAs * Devices(n)}
+	return Resources{saturate.Mul(r.CPU, int64(n)), saturate.Mul(r.Memory, int64(n)), r.GPUs.times(n), r.FPGAs.times(n)}
+}
+
+func (d Devices) times(n int) Devices {
+	return Devices(min(max(saturate.Mul(int64(d), int64(n)), math.MinInt32), math.MaxInt32))
 }
 
 // Holds returns how many tasks that each need each fit into r. Every task needs some CPU.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heporcloud/hepor/internal/saturate"
 )
 
 const (
@@ -56,11 +58,11 @@ func (s *JobSpec) Excluded() []HostName {
 func (s *JobSpec) DivideAmong(hosts int) {
 	share := func(total int) int { return (total + hosts - 1) / hosts }
 	ranks := share(s.Slurm.Ranks)
-	s.Cores = CPU(ranks*s.Slurm.RankCores) * Core
+	s.Cores = min(saturate.Mul(Core, int64(ranks*s.Slurm.RankCores)), MaxCPU)
 	if s.Slurm.CoreMemory > 0 {
-		s.Memory = s.Slurm.CoreMemory * Bytes(ranks*s.Slurm.RankCores)
+		s.Memory = saturate.Mul(s.Slurm.CoreMemory, int64(ranks*s.Slurm.RankCores))
 	}
-	if gpus := max(s.Slurm.RankGPUs*Devices(ranks), Devices(share(int(s.Slurm.TotalGPUs)))); gpus > 0 {
+	if gpus := max(s.Slurm.RankGPUs.times(ranks), Devices(share(int(s.Slurm.TotalGPUs)))); gpus > 0 {
 		s.GPUs = gpus
 	}
 	if hosts > 1 {

@@ -86,7 +86,7 @@ func TestUnitsAreNumbersInJSON(t *testing.T) {
 	if written, err := json.Marshal(want); err != nil || string(written) != text {
 		t.Errorf("wrote %s, %v", written, err)
 	}
-	for _, bad := range []string{`{"Time":1e300}`, `{"Time":"1h"}`, `{"Memory":1.5}`, `{"Cores":-1}`} {
+	for _, bad := range []string{`{"Time":1e300}`, `{"Time":"1h"}`, `{"Memory":1.5}`, `{"Cores":0.0001}`} {
 		if json.Unmarshal([]byte(bad), &got) == nil {
 			t.Errorf("%s is accepted", bad)
 		}

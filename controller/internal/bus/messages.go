@@ -70,6 +70,7 @@ func (b *Bus) decode(topic protocol.Topic, raw *nats.Msg, message any) bool {
 	case err != nil:
 		b.log.Warnf("ignored %s, which is malformed: %v", raw.Subject, err)
 	default:
+		_ = protocol.ClampRanges(&message) // to ignore a report for one figure would lose the results in it
 		return true
 	}
 	return false
