@@ -206,5 +206,5 @@ func (m *Move) Unbook() {
 
 // stay returns how long the task is expected to run on its target.
 func (m *Move) stay() time.Duration {
-	return time.Duration(float64(max(m.Task.Remaining-m.Task.Takes, 0)) * m.Slowdown)
+	return protocol.ScaleDuration(max(m.Task.Remaining-m.Task.Takes, 0), m.Slowdown)
 }

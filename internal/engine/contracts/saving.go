@@ -3,6 +3,7 @@ package contracts
 import (
 	"math"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -18,10 +19,10 @@ func below[T ~float64](value, base *T) float64 {
 	if value == nil || base == nil || *base == 0 {
 		return 0
 	}
-	if tenths := math.Round(1000 * float64(*base-*value) / math.Abs(float64(*base))); tenths != 0 {
-		return tenths / 10
-	}
-	return 0 // and not -0
+	// By way of an integer the result is finite, and never -0.
+	const most = 1e15
+	tenths := saturate.FromFloat[int64](math.Round(1000 * float64(*base-*value) / math.Abs(float64(*base))))
+	return float64(min(max(tenths, -most), most)) / 10
 }
 
 // MarkBest marks the contract that saves most, or of equals the first. One that is late counts only if all are.

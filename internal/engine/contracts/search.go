@@ -67,7 +67,8 @@ func (r *Request) seat(h *Host, tasks int) Seat {
 
 // takes rounds up, so that a booking never ends before its job.
 func (r *Request) takes(pace float64) time.Duration {
-	return time.Duration(float64(r.Duration)*pace).Truncate(time.Millisecond) + time.Millisecond
+	return min(protocol.ScaleDuration(r.Duration, pace).Truncate(time.Millisecond)+time.Millisecond,
+		protocol.MaxDuration.Std())
 }
 
 func (r *Request) latest(takes time.Duration) state.Time { return min(r.Latest, r.EndBy.Add(-takes)) }

@@ -28,7 +28,7 @@ func Declared(spec *protocol.JobSpec) time.Duration {
 	nearest := slices.MinFunc(f.Durations, func(a, b protocol.SizedDuration) int {
 		return int(max(a.Cores-size, size-a.Cores) - max(b.Cores-size, size-b.Cores))
 	})
-	return time.Duration(float64(nearest.Duration) * Amdahl(*f.Serial, nearest.Cores, size))
+	return max(protocol.ScaleDuration(nearest.Duration.Std(), Amdahl(*f.Serial, nearest.Cores, size)), 1)
 }
 
 func indexOf(table []protocol.SizedDuration, size protocol.CPU) int {
@@ -52,7 +52,7 @@ func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.S
 		}
 		for _, other := range [...]protocol.CPU{(size/unit + 1) / 2 * unit, 2 * size} {
 			if other > 0 && other != size {
-				there := protocol.Duration(float64(takes) * Amdahl(*f.Serial, size, other))
+				there := protocol.ScaleDuration(protocol.Duration(takes), Amdahl(*f.Serial, size, other))
 				sizes = append(sizes, protocol.SizedDuration{Cores: other, Duration: there})
 			}
 		}
@@ -61,7 +61,7 @@ func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.S
 	sizes = around(learnt, size, unit)
 	if own := indexOf(learnt, size); own >= 0 { // this run may be longer or shorter than those, at every size
 		for i := range sizes {
-			sizes[i].Duration = protocol.Duration(float64(takes) * float64(sizes[i].Duration) / float64(learnt[own].Duration))
+			sizes[i].Duration = protocol.ScaleDuration(sizes[i].Duration, float64(takes)/float64(learnt[own].Duration))
 		}
 	}
 	return sizes, "earlier runs"

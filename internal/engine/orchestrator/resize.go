@@ -73,7 +73,7 @@ func (o *Orchestrator) watchTails(h *Host) (marked bool) {
 			continue
 		}
 		here := func(d time.Duration) time.Duration {
-			return time.Duration(float64(d) * float64(state.ReferenceMHz) / float64(attempt.MHz))
+			return protocol.ScaleDuration(d, float64(state.ReferenceMHz)/float64(attempt.MHz))
 		}
 		usual := here(size.Limits.Duration)
 		limit := max(here(size.Limits.LongTail()), usual+leastDelay)

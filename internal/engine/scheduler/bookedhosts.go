@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/saturate"
 )
 
 // inspectEvery is how often other hosts are sought for the bookings of one that is in trouble.
@@ -47,7 +48,7 @@ func (s *Scheduler) wakeForBooking(n *Node, first state.Step, turn time.Duration
 	if at := wakeTime(n, first.At.Add(-turn)); at > s.now {
 		// The queue shows only as its bookings come near, so look again by the time that all could be in it.
 		waves := len(s.desk.hosts) / s.state.Settings.BootsAtOnce
-		if look := wakeTime(n, first.At.Add(-time.Duration(waves)*n.Host.Model().Boot.Time.Std())); look > s.now {
+		if look := wakeTime(n, first.At.Add(-saturate.Mul(n.Host.Model().Boot.Time.Std(), int64(waves)))); look > s.now {
 			at = min(at, look)
 		}
 		s.plan.Again = min(s.plan.Again, at)
@@ -74,11 +75,11 @@ func (s *Scheduler) bootQueue() (wait time.Duration) {
 	for _, n := range s.desk.hosts {
 		boot, calendar := n.Host.Model().Boot.Time.Std(), n.calendar()
 		down := n.offer.Standing != Ready && n.offer.Standing != Unavailable
-		if down && len(calendar) > 0 && calendar[0].At <= s.now.Add(time.Duration(soon)*boot) {
+		if down && len(calendar) > 0 && calendar[0].At <= s.now.Add(saturate.Mul(boot, int64(soon))) {
 			ahead, wait = ahead+1, max(wait, boot)
 		}
 	}
-	return wait * time.Duration(ahead/atOnce)
+	return saturate.Mul(wait, int64(ahead/atOnce))
 }
 
 // moveBroken finds other slots for the bookings to come whose hosts cannot take them. One for which there is none

@@ -81,8 +81,10 @@ func (s *Scheduler) addSizes(d *draft) (source string) {
 		} else {
 			spec.Cores = size.Cores
 		}
-		spec.Estimate = protocol.Duration(scale(spec.Estimate.Std(), factor).Round(time.Millisecond))
-		spec.TimeLimit = protocol.Duration(scale(spec.TimeLimit.Std(), max(factor, 1)).Round(time.Millisecond))
+		resized := func(d protocol.Duration) protocol.Duration {
+			return protocol.Duration(protocol.ScaleDuration(d.Std(), factor).Round(time.Millisecond))
+		}
+		spec.Estimate, spec.TimeLimit = resized(spec.Estimate), max(resized(spec.TimeLimit), spec.TimeLimit)
 		if s.state.Admits(job.Owner, &spec) == nil {
 			s.addRequest(d, &spec, max(size.Duration.Std(), shortest))
 		}

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/predictors/class"
@@ -71,7 +70,7 @@ func (s *Scheduler) contention(e *entry, n *Node, tasks int) float64 {
 func (s *Scheduler) contend(e *entry, trial *option) {
 	share := trial.shares[0]
 	if factor := s.contention(e, share.node, share.tasks); factor > 1 {
-		trial.runtime = time.Duration(float64(trial.runtime) * factor)
+		trial.runtime = scale(trial.runtime, factor)
 		trial.energy *= protocol.Joules(2*factor - 1)
 		trial.score = s.score(trial.energy/protocol.Joules(share.tasks), trial.start, trial.runtime)
 	}

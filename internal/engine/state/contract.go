@@ -108,7 +108,8 @@ func (c *Book) apply(s *State) *protocol.Error {
 // Resize gives a job the size that t promises.
 func (t *Terms) Resize(spec *protocol.JobSpec) {
 	if t.Promise.Kind == protocol.ContractResized {
-		spec.Cores, spec.Tasks, spec.TimeLimit, spec.Estimate = t.Promise.Cores, t.Promise.Tasks, t.TimeLimit, t.Estimate
+		spec.Cores, spec.Tasks = t.Promise.Cores, t.Promise.Tasks
+		spec.TimeLimit, spec.Estimate = t.TimeLimit.Clamped(), t.Estimate.Clamped()
 	}
 }
 

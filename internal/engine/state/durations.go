@@ -54,7 +54,7 @@ func (d *Durations) add(job *Job) {
 	d.Added++
 	kind.Last = d.Added
 	size := job.Spec.Width()
-	took := protocol.Duration(max(attempt.work(), time.Millisecond))
+	took := protocol.Duration(max(attempt.work(), time.Millisecond)).Clamped()
 	at, known := slices.BinarySearchFunc(kind.Sizes, size, func(run protocol.SizedDuration, size protocol.CPU) int {
 		return cmp.Compare(run.Cores, size)
 	})

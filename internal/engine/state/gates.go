@@ -36,7 +36,7 @@ type news struct {
 type Await struct {
 	protocol.Dependency
 	// Open lists, for one between corresponding tasks, the tasks that still wait.
-	Open []int `json:"open,omitempty"`
+	Open *TaskSet `json:"open,omitempty"`
 }
 
 // Verdict is where a dependency stands.
@@ -141,25 +141,69 @@ func (s *State) closeGates(job *Job, judged map[int]Verdict) {
 	if job.Spec.After.IsZero() {
 		return
 	}
-	verdicts := make([]Verdict, len(job.Spec.After.List))
-	for i, on := range job.Spec.After.List {
-		await := Await{Dependency: on}
-		verdict, ended := judged[i]
-		if !ended && byTask(&job.Spec, on) {
-			for task := range job.Tasks {
-				if await.Open, job.Tasks[task].Awaits = append(await.Open, task), job.Tasks[task].Awaits+1; job.Gated == task {
-					job.Gated++
-				}
-			}
-		}
-		job.Awaits, verdicts[i] = append(job.Awaits, await), verdict
-	}
+	verdicts := s.openAwaits(job, judged)
 	for i := range job.Awaits {
-		if _, ended := judged[i]; !ended {
+		if _, ended := judged[i]; !ended && !verdicts[i].Met {
 			verdicts[i] = s.review(job, &job.Awaits[i])
 		}
 	}
 	s.pass(job, verdicts)
+}
+
+// openAwaits gives a new job an Await for each dependency, and returns the verdicts that need no look at another job.
+func (s *State) openAwaits(job *Job, judged map[int]Verdict) []Verdict {
+	list, pairs := job.Spec.After.List, 0
+	for _, on := range list {
+		if byTask(&job.Spec, on) {
+			pairs += len(job.Tasks)
+		}
+	}
+	// Format1 keeps repeats and lists every task. Past the limit, which only its own release lets through, that would
+	// take gigabytes in each snapshot.
+	compact := s.Format() >= Format2 || pairs > protocol.MaxTaskDependencies
+	verdicts, followed, sets := make([]Verdict, len(list)), map[protocol.JobID]bool{}, int32(0)
+	for i, on := range list {
+		await := Await{Dependency: on}
+		switch verdict, ended := judged[i]; {
+		case ended || !byTask(&job.Spec, on):
+			verdicts[i] = verdict
+		case compact && followed[on.Job]:
+			verdicts[i].Met = true
+		default:
+			await.Open, followed[on.Job] = allTasks(len(job.Tasks), compact), true
+			sets++
+		}
+		job.Awaits = append(job.Awaits, await)
+	}
+	if sets > 0 {
+		job.Gated = len(job.Tasks)
+		for i := range job.Tasks {
+			job.Tasks[i].Awaits = sets
+		}
+	}
+	return verdicts
+}
+
+// compactAwaits gives the dependencies between tasks the one form that they have in Format2, without repeats.
+func (s *State) compactAwaits() {
+	for _, job := range s.Jobs {
+		for i := range job.Tasks {
+			job.Tasks[i].Awaits = 0
+		}
+		followed := map[protocol.JobID]bool{}
+		job.Awaits = slices.DeleteFunc(job.Awaits, func(await Await) bool {
+			if await.Open == nil || followed[await.Job] {
+				return await.Open != nil
+			}
+			await.Open.compact, followed[await.Job] = true, true
+			for task := range await.Open.all() {
+				if job.Tasks[task].State == protocol.Pending {
+					job.Tasks[task].Awaits++
+				}
+			}
+			return false
+		})
+	}
 }
 
 func (s *State) depend(job *Job, on protocol.JobID) {
@@ -205,14 +249,16 @@ func (j *Job) judge(await *Await, other *Job, heard news) (verdict Verdict) {
 		}
 		return reached.Ended()
 	}
-	if !heard.complete || other.State.Ended() {
-		await.Open = slices.DeleteFunc(await.Open, settle)
-	} else if index, found := j.Spec.Task(other.Spec.Array.Index(heard.task)); heard.ended && found {
-		if at, open := slices.BinarySearch(await.Open, index); open && settle(index) {
-			await.Open = slices.Delete(await.Open, at, at+1)
+	switch {
+	case !other.State.Ended() && other.Waiting+other.Live == len(other.Tasks): // none of its tasks has ended
+	case !heard.complete || other.State.Ended():
+		await.Open.deleteFunc(settle)
+	case heard.ended:
+		if index, found := j.Spec.Task(other.Spec.Array.Index(heard.task)); found && await.Open.has(index) && settle(index) {
+			await.Open.delete(index)
 		}
 	}
-	verdict.Met = len(await.Open) == 0
+	verdict.Met = await.Open.empty()
 	return verdict
 }
 
@@ -257,6 +303,8 @@ func (s *State) pass(job *Job, verdicts []Verdict) {
 		await := &job.Awaits[i]
 		for _, task := range verdict.Doomed {
 			s.cancelTask(job, task)
+		}
+		if len(verdict.Doomed) > 0 {
 			job.Dropped = fmt.Sprintf("tasks of job %d that some of its tasks waited for did not succeed", await.Job)
 		}
 		switch {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -143,11 +144,13 @@ func (a *Attempt) Job() *Job { return a.job }
 
 // atReference converts time run by the attempt into time at ReferenceMHz.
 func (a *Attempt) atReference(d time.Duration) time.Duration {
-	return time.Duration(d.Microseconds()*int64(a.MHz)/int64(ReferenceMHz)) * time.Microsecond
+	return saturate.Mul(time.Microsecond, saturate.MulDiv(d.Microseconds(), int64(a.MHz), int64(ReferenceMHz)))
 }
 
 // work returns how long the task of an attempt that has ended ran in all its stays, at ReferenceMHz.
-func (a *Attempt) work() time.Duration { return a.Before + a.atReference(a.Result.Runtime.Std()) }
+func (a *Attempt) work() time.Duration {
+	return saturate.Add(a.Before, a.atReference(a.Result.Runtime.Std()))
+}
 
 // Placeable reports whether j has tasks that could be placed now. A gang waits until all its tasks have stopped.
 func (j *Job) Placeable() bool { return j.Startable() > 0 && (!j.Spec.Gang || j.Live == 0) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -76,7 +77,7 @@ func (m *Moves) Estimate(memory protocol.Bytes) (protocol.Joules, time.Duration)
 	if m.PerGiB > 0 {
 		perGiB = m.PerGiB.Std()
 	}
-	return cost, time.Duration(float64(perGiB) * size / float64(protocol.GiB))
+	return cost, protocol.ScaleDuration(perGiB, size/float64(protocol.GiB))
 }
 
 // arrive records that a task has gone on at the end of its migration.
@@ -89,9 +90,9 @@ func (s *State) arrive(target *Attempt) {
 		return
 	}
 	mebibytes := int64(movedMemory(target.job.Spec.Memory) / protocol.MiB)
-	m.PerGiB = approach(m.PerGiB, protocol.Duration(int64(took)/mebibytes*1024))
+	m.PerGiB = approach(m.PerGiB, saturate.Mul(protocol.Duration(int64(took)/mebibytes), 1024).Clamped())
 	if target.Energy.Source() == protocol.Measured { // the sender is taken to have drawn as much as the receiver
-		m.EnergyPerGiB = approach(m.EnergyPerGiB, 2*target.Energy.Total*1024/protocol.Millijoules(mebibytes))
+		m.EnergyPerGiB = approach(m.EnergyPerGiB, saturate.MulDiv(target.Energy.Total, 2*1024, mebibytes))
 	}
 }
 
@@ -114,7 +115,7 @@ func (s *State) judgeMove(attempt *Attempt) {
 		saved += arrival.Gain.Over(s.Clock.Time.Sub(attempt.Started.Time))
 	}
 	arrival.Saved = &saved
-	s.Moves.Judged, s.Moves.Saved = s.Moves.Judged+1, s.Moves.Saved+saved
+	s.Moves.Judged, s.Moves.Saved = s.Moves.Judged+1, saturate.Add(s.Moves.Saved, saved)
 	if saved >= 0 {
 		s.Moves.Paid++
 	}

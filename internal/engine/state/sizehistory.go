@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/predictors/sizing"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -111,7 +112,7 @@ func (a *Attempt) Used() protocol.Resources {
 		return protocol.Resources{}
 	}
 	cpu := a.Result.CPUTime.Std().Microseconds() / max(a.Result.Runtime.Std().Milliseconds(), 1)
-	return protocol.Resources{CPU: protocol.CPU(cpu), Memory: a.Result.PeakMemory}
+	return protocol.Resources{CPU: min(protocol.CPU(cpu), protocol.MaxCPU), Memory: a.Result.PeakMemory}
 }
 
 func (t Task) measured() bool {
@@ -136,7 +137,7 @@ func (s *State) learnSizes(job *Job) {
 	for i, task := range job.Tasks {
 		attempt := task.Attempt
 		if task.State == protocol.Failed && attempt != nil && attempt.Result.Outcome == protocol.OutOfMemory {
-			tally.Killed, tally.Wasted = tally.Killed+1, tally.Wasted+attempt.Energy.Total
+			tally.Killed, tally.Wasted = tally.Killed+1, saturate.Add(tally.Wasted, attempt.Energy.Total)
 		}
 		if task.State != protocol.Succeeded || !task.measured() {
 			continue
@@ -188,7 +189,7 @@ func (j *Job) ending() sizing.Ending {
 
 // withMargin returns a use with the paper's least margin.
 func withMargin(used protocol.Resources) protocol.Resources {
-	return protocol.Resources{CPU: used.CPU * 13 / 10, Memory: used.Memory * 13 / 10}
+	return protocol.Resources{CPU: saturate.MulDiv(used.CPU, 13, 10), Memory: saturate.MulDiv(used.Memory, 13, 10)}
 }
 
 // tallyIdle books what an attempt's request kept awake. A size takes the larger of its shares of cores and of memory.
@@ -201,7 +202,7 @@ func (s *State) tallyIdle(tally *Tally, job *Job, attempt *Attempt) {
 	capacity, model := host.Facts.Capacity, host.Model()
 	share := func(size protocol.Resources) protocol.Millijoules {
 		ofCPU := whole * int64(size.CPU) / int64(max(capacity.CPU, 1))
-		ofMemory := whole * int64(size.Memory/protocol.KiB) / int64(max(capacity.Memory/protocol.KiB, 1))
+		ofMemory := saturate.MulDiv(int64(size.Memory/protocol.KiB), whole, int64(max(capacity.Memory/protocol.KiB, 1)))
 		return protocol.Millijoules(min(max(ofCPU, ofMemory), whole))
 	}
 	asked, needed := job.Spec.Footprint(), withMargin(attempt.Used())
@@ -209,6 +210,9 @@ func (s *State) tallyIdle(tally *Tally, job *Job, attempt *Attempt) {
 		needed.Memory = asked.Memory
 	}
 	idle := max(model.Watts.Idle().Milli()-model.OffWatts.Milli(), 0).Over(attempt.Result.Runtime.Std())
-	tally.Unneeded += idle * max(share(asked)-share(needed), 0) / whole
-	tally.Freed += idle * max(share(asked)-max(share(attempt.Reserved), share(needed)), 0) / whole
+	beyond := func(part protocol.Millijoules) protocol.Millijoules {
+		return saturate.MulDiv(idle, int64(max(share(asked)-part, 0)), whole)
+	}
+	tally.Unneeded = saturate.Add(tally.Unneeded, beyond(share(needed)))
+	tally.Freed = saturate.Add(tally.Freed, beyond(max(share(attempt.Reserved), share(needed))))
 }

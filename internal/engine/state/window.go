@@ -40,7 +40,7 @@ func (c *AddWindow) apply(s *State) *protocol.Error {
 		}
 	}
 	s.LastWindow++
-	window.ID, window.From, window.Until = s.LastWindow, window.From.UTC(), window.Until.UTC()
+	window.ID, window.From, window.Until = s.LastWindow, protocol.ClampTime(window.From), protocol.ClampTime(window.Until)
 	window.Hosts = slices.Compact(slices.Sorted(slices.Values(window.Hosts)))
 	coming = append(coming, window)
 	s.Windows, s.result.Global = coming, true

@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -70,7 +71,10 @@ type Charge struct {
 
 // Plus returns the sum of c and other.
 func (c Charge) Plus(other Charge) Charge {
-	return Charge{Nano: c.Nano + other.Nano, Rated: c.Rated + other.Rated, Firm: c.Firm + other.Firm}
+	return Charge{
+		Nano: saturate.Add(c.Nano, other.Nano), Rated: saturate.Add(c.Rated, other.Rated),
+		Firm: saturate.Add(c.Firm, other.Firm),
+	}
 }
 
 // Float returns c in the currency, or in grams.
