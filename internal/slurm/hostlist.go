@@ -31,34 +31,54 @@ func ExpandHosts(list string) ([]string, error) {
 	return hosts, nil
 }
 
+// segment is a part of a name: some text, and then one of the numbers.
+type segment struct {
+	text    string
+	numbers []string
+}
+
 func expandName(pattern string, room int) ([]string, error) {
+	segments, count, err := splitName(pattern, room)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, count)
+	var name []byte
+	for i := range names {
+		name = name[:0]
+		run := count // how many names in a row share the numbers so far
+		for _, part := range segments {
+			run /= len(part.numbers)
+			name = append(append(name, part.text...), part.numbers[i/run%len(part.numbers)]...)
+		}
+		names[i] = string(name)
+	}
+	return names, nil
+}
+
+// splitName also returns how many names there are, having checked that against the limits.
+func splitName(pattern string, room int) (segments []segment, count int, err error) {
 	const longest = 255
-	names := []string{""}
+	count, length := 1, 0
 	for pattern != "" {
 		text, rest, ranged := strings.Cut(pattern, "[")
 		ranges, after, closed := strings.Cut(rest, "]")
 		if ranged != closed || strings.Contains(text, "]") {
-			return nil, errors.New("its brackets do not match")
+			return nil, 0, errors.New("its brackets do not match")
 		}
 		numbers := []string{""}
 		if ranged {
-			var err error
 			if numbers, err = expandRanges(ranges); err != nil {
-				return nil, err
+				return nil, 0, err
 			}
 		}
-		if len(names)*len(numbers) > room || len(names[0])+len(text)+len(numbers[0]) > longest {
-			return nil, fmt.Errorf("it has over %d names, or one of over %d bytes", mostHosts, longest)
+		count, length = count*len(numbers), length+len(text)+len(numbers[0])
+		if count > room || length > longest {
+			return nil, 0, fmt.Errorf("it has over %d names, or one of over %d bytes", mostHosts, longest)
 		}
-		longer := make([]string, 0, len(names)*len(numbers))
-		for _, name := range names {
-			for _, number := range numbers {
-				longer = append(longer, name+text+number)
-			}
-		}
-		names, pattern = longer, after
+		segments, pattern = append(segments, segment{text, numbers}), after
 	}
-	return names, nil
+	return segments, count, nil
 }
 
 func expandRanges(ranges string) (numbers []string, err error) {

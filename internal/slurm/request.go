@@ -39,11 +39,21 @@ type Request struct {
 	now                         time.Time
 }
 
+// expanding are the options whose short values stand for long lists. Only the last of each is read.
+var expanding = []string{"array", "nodelist", "exclude"}
+
 // NewRequest applies options in turn, so that later ones override earlier ones. It warns of those that have no effect,
 // but for the ones that the caller handles.
 func NewRequest(options []Option, now time.Time, handled ...string) (*Request, error) {
 	r := &Request{Given: map[string]string{}, now: now}
-	for _, option := range options {
+	last := map[string]int{}
+	for i, option := range options {
+		last[option.Name] = i
+	}
+	for i, option := range options {
+		if slices.Contains(expanding, option.Name) && last[option.Name] != i {
+			continue
+		}
 		r.Given[option.Name] = option.Value
 		var err error = ignored("")
 		for _, set := range []func(string, string) error{r.setShape, r.setMemory, r.setDevices, r.setQueueing, r.setRest} {

@@ -113,7 +113,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"--mem 4 G":                   `line 2: "G" is not an option`,
 		"--time=1h":                   "write minutes",
 		"-t 1:2:3:4":                  "write minutes",
-		"-t 99999999-0":               "100 years",
+		"-t 99999999-0":               "50 years",
 		"-n 0":                        "from 1 to",
 		"-N 4-2":                      "must rise",
 		"--time":                      "--time needs a value",

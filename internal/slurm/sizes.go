@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -60,14 +61,15 @@ func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 	cores = max(cores, r.minimum, r.gpuCores*int(spec.GPUs))
 	if protocol.CPU(cores)*protocol.Core != spec.Cores || r.gpuMemory > 0 {
 		job.MostHosts = 0 // These sizes would not survive another division.
-		spec.Memory = max(r.memory, job.CoreMemory*protocol.Bytes(cores), r.gpuMemory*protocol.Bytes(spec.GPUs))
+		spec.Memory = max(r.memory, saturate.Mul(job.CoreMemory, int64(cores)), saturate.Mul(r.gpuMemory, int64(spec.GPUs)))
 	}
 	file.Cores, file.Memory, file.GPUs = new(protocol.CPU(cores)*protocol.Core), spec.Memory, spec.GPUs
 	if least > 1 {
 		file.Tasks, file.Gang, file.Spread = &least, true, true
 	}
+	excluded := slices.Sorted(slices.Values(r.Excluded))
 	for _, name := range r.Named {
-		if !slices.Contains(r.Excluded, name) {
+		if _, found := slices.BinarySearch(excluded, name); !found {
 			file.Hosts = append(file.Hosts, protocol.HostName(name))
 		}
 	}

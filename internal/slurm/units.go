@@ -17,7 +17,7 @@ func parseLimit(text string) (protocol.Duration, error) {
 	if slices.Contains([]string{"infinite", "unlimited", "-1"}, strings.ToLower(text)) {
 		return 0, nil
 	}
-	bad := errors.New("write minutes, M:S, H:M:S, D-H, D-H:M or D-H:M:S, of up to 100 years")
+	bad := errors.New("write minutes, M:S, H:M:S, D-H, D-H:M or D-H:M:S, of up to 50 years")
 	days, clock, hasDays := strings.Cut(text, "-")
 	parts, units := strings.Split(text, ":"), []int{60, 1}
 	if hasDays {
@@ -33,7 +33,7 @@ func parseLimit(text string) (protocol.Duration, error) {
 		}
 		seconds += number * units[i]
 	}
-	if seconds > 100*366*86400 {
+	if seconds > int(protocol.MaxDuration.Std()/time.Second) {
 		return 0, bad
 	}
 	return protocol.Duration(time.Duration((seconds+59)/60) * time.Minute), nil

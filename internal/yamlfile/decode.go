@@ -14,18 +14,38 @@ import (
 
 // decoder walks the nodes itself because the library's errors for a unit name neither line nor key.
 type decoder struct {
-	values, depth int
+	values, textBytes, depth int
+	// merges counts the mappings that have been merged into the value in hand.
+	merges int
 }
 
+var errExpansion = errors.New("the file nests too deeply, or its aliases expand too far")
+
+// count charges a node to the limits, before any work on it.
+func (d *decoder) count(node *yaml.Node) error {
+	d.values, d.textBytes = d.values+1, d.textBytes+len(node.Value)
+	if d.values > maxValues || d.textBytes > maxTextBytes || d.depth > maxDepth || d.merges > maxMerges {
+		return errExpansion
+	}
+	return nil
+}
+
+// value decodes a node into a target of its own.
 func (d *decoder) value(node *yaml.Node, target reflect.Value, path string) error {
-	d.values, d.depth = d.values+1, d.depth+1
+	defer func(outer int) { d.merges = outer }(d.merges)
+	d.merges = 0
+	return d.overlay(node, target, path)
+}
+
+// overlay decodes a node into a target that other nodes may be merged into.
+func (d *decoder) overlay(node *yaml.Node, target reflect.Value, path string) error {
+	d.depth++
 	defer func() { d.depth-- }()
-	var err error
+	err := d.count(node)
 	switch {
-	case d.values > maxValues || d.depth > maxDepth:
-		err = errors.New("the file nests too deeply, or its aliases expand too far")
+	case err != nil:
 	case node.Kind == yaml.AliasNode:
-		err = d.value(node.Alias, target, path)
+		err = d.overlay(node.Alias, target, path)
 	case !isNull(node):
 		err = d.fill(node, allocated(target), path)
 	}
@@ -102,7 +122,7 @@ func (d *decoder) list(node *yaml.Node, target reflect.Value, path string) error
 func (d *decoder) element(node *yaml.Node, target reflect.Value, path string) error {
 	if isNull(node) && target.Type() == reflect.TypeFor[string]() {
 		target.SetString(node.Value)
-		return nil
+		return d.count(node)
 	}
 	return d.value(node, target, path)
 }
@@ -147,7 +167,8 @@ func (d *decoder) merge(node *yaml.Node, target reflect.Value, path string) erro
 			sources = sources[0].Content
 		}
 		for j := len(sources) - 1; j >= 0; j-- {
-			if err := d.value(sources[j], target, path); err != nil {
+			d.merges++
+			if err := d.overlay(sources[j], target, path); err != nil {
 				return err
 			}
 		}
@@ -160,8 +181,9 @@ func (d *decoder) entry(key, value *yaml.Node, target reflect.Value, path string
 	if key.Kind != yaml.ScalarNode {
 		return "", errors.New("a key must be a plain word")
 	}
-	below := func(name string) string { return strings.TrimPrefix(path+"."+name, ".") }
+	below := func(name string) string { return strings.TrimPrefix(fmt.Sprintf("%s.%.64s", path, name), ".") }
 	if target.Kind() == reflect.Struct {
+		d.textBytes += len(key.Value)
 		found, err := fieldsOf(target.Type()).find(key.Value)
 		if err != nil {
 			return "", err

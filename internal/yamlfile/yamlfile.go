@@ -16,11 +16,14 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Limits on a file. The count of values includes each use of an alias.
+// Limits on a file. The count of values, and the bytes of their text, include each use of an alias.
 const (
-	MaxBytes  = 4 << 20
-	maxValues = 500_000
-	maxDepth  = 32
+	MaxBytes     = 4 << 20
+	maxValues    = 500_000
+	maxTextBytes = 2 * MaxBytes
+	maxDepth     = 32
+	// maxMerges bounds the mappings that are merged into one, each of which may set the same keys again.
+	maxMerges = 32
 )
 
 // Error is a fault at one place in a file.
