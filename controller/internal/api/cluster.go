@@ -106,6 +106,9 @@ func (s *Server) settings(c call, _ *struct{}) (*body[protocol.Settings], error)
 }
 
 func (s *Server) setSettings(c call, in *body[protocol.Settings]) (*struct{}, error) {
+	if err := in.Body.CheckLimits(); err != nil {
+		return nil, err
+	}
 	// "Local" would mean another zone on each controller.
 	if _, err := time.LoadLocation(in.Body.TimeZone); err != nil || in.Body.TimeZone == "Local" {
 		return nil, protocol.Invalid.Errorf("time_zone: %.64q is unknown; write one such as Europe/Berlin", in.Body.TimeZone)

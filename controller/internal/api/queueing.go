@@ -46,13 +46,19 @@ func (s *Server) judgeEnded(c call, spec *protocol.JobSpec) (map[int]state.Verdi
 			}
 		}
 	})
-	verdicts := map[int]state.Verdict{}
+	verdicts, doomed := map[int]state.Verdict{}, map[int]bool{}
 	for _, i := range gone {
 		other, err := s.ended(spec.After.List[i].Job)
 		if err != nil {
 			return nil, err
 		}
-		verdicts[i] = state.Judge(spec, spec.After.List[i], other)
+		// A task is listed once, so that the command does not grow with the tasks times the dependencies.
+		verdict := state.Judge(spec, spec.After.List[i], other)
+		verdict.Doomed = slices.DeleteFunc(verdict.Doomed, func(task int) bool { return doomed[task] })
+		for _, task := range verdict.Doomed {
+			doomed[task] = true
+		}
+		verdicts[i] = verdict
 	}
 	return verdicts, err
 }

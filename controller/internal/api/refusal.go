@@ -55,6 +55,9 @@ func fromHuma(status int, message string, causes ...error) huma.StatusError {
 
 func (s *Server) refusal(err error) *refusal {
 	if coded, ok := errors.AsType[*protocol.Error](err); ok {
+		if coded.Code == protocol.Internal {
+			s.log.Error("cannot answer a request", "error", err)
+		}
 		return &refusal{Code: coded.Code, Message: err.Error(), Fresh: coded.Fresh}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {

@@ -27,7 +27,7 @@ func newHuma(mux *http.ServeMux) huma.API {
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.FieldsOptionalByDefault, config.RejectUnknownQueryParameters = true, true
 	config.Formats = map[string]huma.Format{
-		"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: decodeStrictly},
+		"application/json": {Marshal: encodeAnswer, Unmarshal: decodeStrictly},
 	}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	// These read text in YAML and flags, for which huma would take them to be strings in JSON too.
@@ -42,6 +42,9 @@ func newHuma(mux *http.ServeMux) huma.API {
 }
 
 func decodeStrictly(data []byte, into any) error {
+	if err := checkShape(data); err != nil {
+		return err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
@@ -81,11 +84,21 @@ func route[I, O any](s *Server, pattern string, role protocol.Role, action strin
 		operation.Description = "Needs the role " + string(role) + "."
 		operation.Security = []map[string][]string{{"token": {}}}
 	}
-	huma.Register(s.api, operation, func(ctx context.Context, input *I) (*O, error) {
-		caller, _ := ctx.Value(callerKey{}).(*auth.Caller)
+	// The role is checked first, so that nobody can have a body decoded that they may not send.
+	operation.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
+		caller, _ := ctx.Context().Value(callerKey{}).(*auth.Caller)
 		if err := caller.Require(role, action); err != nil {
+			_, w := humago.Unwrap(ctx)
+			s.refuse(w, err)
+			return
+		}
+		next(ctx)
+	}}
+	huma.Register(s.api, operation, func(ctx context.Context, input *I) (*O, error) {
+		if err := protocol.ClampRanges(input); err != nil {
 			return nil, s.refusal(err)
 		}
+		caller, _ := ctx.Value(callerKey{}).(*auth.Caller)
 		output, err := handle(call{Context: ctx, Caller: caller}, input)
 		if err != nil {
 			return nil, s.refusal(err)

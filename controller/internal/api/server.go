@@ -140,7 +140,7 @@ func (s *Server) serveHere(w http.ResponseWriter, r *http.Request) error {
 	r.Header.Set("Content-Type", "application/json") // curl -d says otherwise
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	s.mux.ServeHTTP(w, r)
+	s.dispatch(w, r)
 	return nil
 }
 

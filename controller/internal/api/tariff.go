@@ -57,8 +57,10 @@ func showRates(signal *tariff.Signal, in *tariffInput) *protocol.Rates {
 	for hour := range in.Hours {
 		from := in.From.UTC().Add(time.Duration(hour) * time.Hour)
 		rates.Hours = append(rates.Hours, protocol.HourlyRate{
-			RatePoint: protocol.RatePoint{Time: from, Value: signal.Mean(from, from.Add(time.Hour)).Float()},
-			Forecast:  !signal.Known(from, from.Add(time.Hour)),
+			RatePoint: protocol.RatePoint{
+				Time: protocol.ClampTime(from), Value: signal.Mean(from, from.Add(time.Hour)).Float(),
+			},
+			Forecast: !signal.Known(from, from.Add(time.Hour)),
 		})
 	}
 	return rates
