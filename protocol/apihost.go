@@ -48,8 +48,12 @@ type Host struct {
 
 	Hold  *HostHold `json:"hold,omitempty"`
 	Drain string    `json:"drain,omitempty"`
-	Fault string    `json:"fault,omitempty"`
-	Test  HostTest  `json:"test"`
+	// Fault joins the causes of all Faults.
+	Fault  string   `json:"fault,omitempty"`
+	Faults []Fault  `json:"faults,omitempty"`
+	Test   HostTest `json:"test"`
+	// BMCVerified is set if the host's BMC has been shown to be its own, so that its "off" proves the tasks dead.
+	BMCVerified bool `json:"bmc_verified"`
 	// AdvisedOff is set while Hepor, in advise mode, would have the host asleep.
 	AdvisedOff bool `json:"advised_off,omitempty"`
 

@@ -113,6 +113,8 @@ type AgentConfig struct {
 	// Curve estimates the host's watts where no meter does, and gives the idle part of them.
 	Curve     Curve     `json:"curve"`
 	Readiness Readiness `json:"readiness,omitzero"`
+	// Ignore is as in HostConfig.
+	Ignore WorkloadPatterns `json:"ignore,omitempty"`
 	// IdleAfter is set on a desktop, whose agent then reports Conditions.OwnerActive.
 	IdleAfter Duration `json:"idle_after_s,omitempty"`
 	// Cap, if set, is to be kept by limiting the processors' frequency, for want of a BMC that can.

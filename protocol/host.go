@@ -62,6 +62,11 @@ type PowerControl struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
+// SameDevice reports whether c and other name the same system of the same BMC, or the same outlet.
+func (c PowerControl) SameDevice(other PowerControl) bool {
+	return c.Driver == other.Driver && c.URL == other.URL && c.System == other.System
+}
+
 var macAddress = lazy.Regexp(`^[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5}$`)
 
 // Validate reports why c cannot work.
@@ -120,6 +125,8 @@ type HostConfig struct {
 	KeepAwake Hours `json:"keep_awake,omitempty"`
 	// Login trusts the host's agent to say which Unix user is asking for a token.
 	Login bool `json:"login,omitempty"`
+	// Ignore selects the workloads of others that neither keep the host awake nor bar exclusive jobs from it.
+	Ignore WorkloadPatterns `json:"ignore,omitempty" since:"2,required"`
 }
 
 // Validate reports the first reason why c cannot be used.
@@ -142,6 +149,9 @@ func (c *HostConfig) Validate() error {
 	}
 	if len(c.Labels) > maxLabels || slices.ContainsFunc(c.Labels, notALabel) {
 		return Invalid.Errorf("labels: give up to %d, of letters, digits and the signs _ . = : + -", maxLabels)
+	}
+	if err := c.Ignore.Validate(); err != nil {
+		return Invalid.Errorf("ignore: %v", err)
 	}
 	for _, mount := range c.Readiness.Mounts {
 		if !strings.HasPrefix(mount, "/") {

@@ -75,6 +75,8 @@ type Blocker struct {
 	// Cause completes "stays on because of ...", such as "an ssh session" or "tmux (pid 812)".
 	Cause string `json:"cause"`
 	Owner string `json:"owner,omitempty"`
+	// Workload is set if the blocker is one. It then also keeps exclusive jobs off the host.
+	Workload Workload `json:"workload,omitzero"`
 }
 
 func (b Blocker) String() string {

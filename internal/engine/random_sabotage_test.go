@@ -36,8 +36,16 @@ var sabotages = []struct {
 		{"orchestrator/sleep.go", "if h.inherited != 0", "@ && !BROKEN"},
 	}},
 	{"a BMC that was caught lying is believed", []edit{
-		{"orchestrator/observe.go", `(h.Fault == "" || len(h.Attempts()) == 0)`, "(BROKEN || @)"},
-		{"orchestrator/observe.go", "|| h.Fault == lyingBMC", "@ && !BROKEN"},
+		{"orchestrator/observe.go", "h.fenceable())", "BROKEN && h.HasFault(protocol.FaultBMC) || @"},
+		{"orchestrator/observe.go", "|| h.HasFault(protocol.FaultBMC)", "@ && !BROKEN"},
+		{"state/observe.go", "if unproven &&", "@ !BROKEN &&"},
+	}},
+	{"a BMC that was never verified is believed", []edit{
+		{"state/fault.go", "return h.Config.Control.Driver.Senses() &&", "if BROKEN { return true }; @"},
+		{"orchestrator/observe.go", "return h.BMCVerified() &&", "if BROKEN { return true }; @"},
+	}},
+	{"a boot ends every fault", []edit{
+		{"state/observe.go", "s.clearSwitchingFaults(host)", "if BROKEN { host.setFaults(nil) }; @"},
 	}},
 	{"silence is taken for death", []edit{{"orchestrator/silence.go", "if spec.Duplicates ||", "@ BROKEN ||"}}},
 	{"a lease is not waited for", []edit{

@@ -28,6 +28,9 @@ func (o *Orchestrator) observe(h *Host) bool {
 		power, cause = protocol.PowerUnknown, h.senseFailure
 	case h.Power == protocol.PowerOn && h.agent == Silent && !readsOn && !h.silence.unread && o.settled(h):
 		power, cause = protocol.PowerUnknown, "its agent is silent, and no BMC says whether it is on"
+		if h.sensed == protocol.PowerOff && !h.BMCVerified() && !h.HasFault(protocol.FaultBMC) {
+			cause = "its agent is silent and its BMC reads off, but no wake test has shown that BMC to be its own"
+		}
 	case h.Power == protocol.PowerBooting && o.reached(h, o.bootDeadline(h)):
 		power, cause = protocol.PowerUnknown, "its agent has not come up"
 	default:
@@ -37,24 +40,24 @@ func (o *Orchestrator) observe(h *Host) bool {
 	return true
 }
 
-// readsOff reports whether the BMC's word that a host is off can be taken. Off ends the host's attempts, so for a host
-// that was on it takes a reading made after the agent fell silent, from a BMC that has not been caught lying.
+// readsOff reports whether the BMC's word that a host is off can be taken. For a host that was on it takes a reading
+// made after the agent fell silent, from a BMC that has not been caught lying.
 func (o *Orchestrator) readsOff(h *Host) bool {
-	if h.sensed != protocol.PowerOff || h.Fault == lyingBMC {
+	if h.sensed != protocol.PowerOff || h.HasFault(protocol.FaultBMC) {
 		return false
 	}
 	if h.known != protocol.PowerOn && len(h.Attempts()) == 0 {
 		return true
 	}
-	return h.agent == Silent && !h.silence.unread && (h.Fault == "" || len(h.Attempts()) == 0)
+	return h.agent == Silent && !h.silence.unread && (len(h.Attempts()) == 0 || h.fenceable())
 }
 
-const lyingBMC = `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`
+// fenceable reports whether an off from the host's BMC would prove its attempts dead.
+func (h *Host) fenceable() bool { return h.BMCVerified() && h.Fault == "" }
 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
-// This replaces any other fault, since it alone keeps the BMC from being believed.
 func (o *Orchestrator) doubtBMC(h *Host) bool {
-	if h.Fault == lyingBMC || h.sensed != protocol.PowerOff {
+	if h.HasFault(protocol.FaultBMC) || h.sensed != protocol.PowerOff {
 		return false
 	}
 	// The agent has answered since the reading. The verdict must come before it could fall silent and be taken for dead.
@@ -65,7 +68,7 @@ func (o *Orchestrator) doubtBMC(h *Host) bool {
 	if !o.reached(h, verdict) {
 		return false
 	}
-	o.propose(h, &state.MarkFaulty{Host: h.Name, Cause: lyingBMC})
+	o.propose(h, &state.MarkFaulty{Host: h.Name, Kind: protocol.FaultBMC, Cause: state.BMCMismatch})
 	return true
 }
 

@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/heporcloud/hepor/internal/engine/scheduler"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -14,17 +15,20 @@ func (o *Orchestrator) cannotWake(h *Host) string {
 	switch driver := h.Config.Control.Driver; {
 	case driver == protocol.NoDriver:
 		return "it has no way to be woken"
-	case h.Fault != "":
+	case slices.ContainsFunc(h.StandingFaults(), barsWake):
 		return "it is faulty: " + h.Fault
 	case driver.Senses() && h.senseFailure != "":
 		return "its BMC cannot be read: " + h.senseFailure
-	case driver.Senses() && h.Power == protocol.PowerUnknown:
+	case driver.Senses() && h.Power == protocol.PowerUnknown && h.sensed != protocol.PowerOff:
 		return "its power is unknown"
 	case driver == protocol.WakeOnLAN && h.relay() == nil:
 		return "no awake host on its subnet can send it a Wake-on-LAN packet"
 	}
 	return ""
 }
+
+// barsWake leaves out a BMC that may be another host's, since "on" harms no host.
+func barsWake(fault protocol.Fault) bool { return fault.Kind != protocol.FaultBMC }
 
 // willNotWake says why Hepor would not wake a host of its own accord, or returns "".
 func (o *Orchestrator) willNotWake(h *Host) string {
@@ -125,7 +129,11 @@ func (o *Orchestrator) pursueWake(h *Host) {
 	case h.Intent.Tries < mostTries:
 		o.advance(h, state.Waking)
 	case senses:
-		o.giveUp(h, h.sensed, fmt.Sprintf("%d requests to switch it on had no effect: %s",
+		power := h.sensed
+		if len(h.Attempts()) > 0 || h.HasFault(protocol.FaultBMC) { // the reading was not believed before the wake either
+			power = protocol.PowerUnknown
+		}
+		o.giveUp(h, power, fmt.Sprintf("%d requests to switch it on had no effect: %s",
 			h.Intent.Tries, cmp.Or(h.switchFailure, "its BMC accepted them and still reads off")))
 	}
 }

@@ -81,7 +81,7 @@ func (c *Configure) check(s *State) *protocol.Error {
 
 // sameSwitch reports whether a wake test through a also vouches for b.
 func sameSwitch(a, b protocol.PowerControl) bool {
-	return a.Driver == b.Driver && a.URL == b.URL && a.System == b.System && a.MAC == b.MAC && a.Suspend == b.Suspend
+	return a.SameDevice(b) && a.MAC == b.MAC && a.Suspend == b.Suspend
 }
 
 func (c *Configure) apply(s *State) *protocol.Error {
@@ -92,6 +92,9 @@ func (c *Configure) apply(s *State) *protocol.Error {
 	before, after := host.Config.Control, c.Config.Control
 	if !sameSwitch(before, after) {
 		host.Test = WakeTest{}
+	}
+	if s.Format() >= Format2 && before.Driver != protocol.NoDriver && !before.SameDevice(after) {
+		host.forgetSwitch()
 	}
 	moved := before.Driver != after.Driver || before.URL != after.URL || before.Fingerprint != after.Fingerprint
 	if moved || c.SealedPassword != nil {

@@ -35,7 +35,7 @@ type SetHold struct {
 	Modest bool `json:"modest,omitempty"`
 }
 
-// WakeAll holds every host on, whatever held it or was wrong with it before.
+// WakeAll holds every host on, whatever held it or kept it from being switched before.
 type WakeAll struct {
 	For protocol.Duration `json:"for_s,omitempty"`
 }
@@ -57,7 +57,7 @@ type Drain struct {
 	Cause string            `json:"cause"`
 }
 
-// Resume ends a host's hold, drain and fault.
+// Resume ends a host's hold, drain and faults.
 type Resume struct {
 	Host protocol.HostName `json:"host"`
 }
@@ -97,7 +97,7 @@ func (c *SetHold) apply(s *State) *protocol.Error {
 	}
 	host.Hold = &hold
 	if c.Goal == protocol.PowerOn && !c.Modest && host.Power != protocol.PowerOn {
-		host.Fault = ""
+		s.clearSwitchingFaults(host)
 	}
 	kind := protocol.EventAudit
 	if c.Adopted {
@@ -136,7 +136,7 @@ func (c *WakeAll) apply(s *State) *protocol.Error {
 		s.touch(host)
 		host.Hold = new(hold)
 		if host.Power != protocol.PowerOn {
-			host.Fault = ""
+			s.clearSwitchingFaults(host)
 		}
 	}
 	s.audit("", 0, "woke all hosts")
@@ -184,7 +184,8 @@ func (c *Drain) apply(s *State) *protocol.Error {
 func (c *Resume) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err == nil {
-		host.Hold, host.Drain, host.Fault = nil, "", ""
+		host.Hold, host.Drain = nil, ""
+		host.setFaults(nil)
 		s.audit(host.Name, 0, "resumed %s", host.Name)
 	}
 	return err

@@ -40,9 +40,16 @@ type Host struct {
 	Unheeded Time `json:"unheeded,omitempty"`
 	// Drain, if set, says why the host gets no new work.
 	Drain string `json:"drain,omitempty"`
-	// Fault, if set, says why Hepor no longer switches the host.
-	Fault string   `json:"fault,omitempty"`
-	Test  WakeTest `json:"test,omitzero"`
+	// Fault, if set, says why Hepor no longer switches the host. From Format2 on it joins the causes of Faults, which
+	// has at most one of each kind.
+	Fault  string           `json:"fault,omitempty"`
+	Faults []protocol.Fault `json:"faults,omitempty" since:"2"`
+	Test   WakeTest         `json:"test,omitzero"`
+	// BMCDoubted is set from when the BMC is replaced or contradicted until a wake test passes.
+	BMCDoubted bool `json:"bmc_doubted,omitempty" since:"2"`
+	// Capped and Orphaned are as in SetCapped and SetOrphaned.
+	Capped   bool               `json:"capped,omitempty" since:"2"`
+	Orphaned protocol.Resources `json:"orphaned,omitzero" since:"2"`
 	// AdvisedOff is set while Hepor, in advise mode, would have the host asleep.
 	AdvisedOff bool `json:"advised_off,omitempty"`
 

@@ -97,6 +97,8 @@ func (s *State) MustStayOn(host *Host, testing bool) string {
 		return "it has no BMC or other way to be woken"
 	case host.Config.Control.Driver == protocol.WakeOnLAN && host.Config.Control.MAC == "" && host.Facts.MAC == "":
 		return "its MAC address is unknown"
+	case s.Format() >= Format2 && host.HasFault(protocol.FaultBMC): // even a test could shut down another host
+		return "it is faulty: " + host.Fault
 	case testing:
 		return ""
 	case !host.Config.Sleep:
@@ -244,8 +246,12 @@ func (c *GiveUp) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
+	fault := protocol.Fault{Kind: protocol.FaultShutdown, Cause: c.Cause}
+	if host.Intent.Phase == Waking {
+		fault.Kind = protocol.FaultWake
+	}
 	host.dropIntent()
 	s.setPower(host, c.Power)
-	s.markFaulty(host, c.Cause)
+	s.markFaulty(host, fault)
 	return nil
 }

@@ -15,21 +15,14 @@ type Boot struct {
 type Observe struct {
 	Host  protocol.HostName `json:"host"`
 	Power protocol.Power    `json:"power"`
-	// Inferred marks an off that no BMC has confirmed. Any other off ends the host's attempts.
+	// Inferred marks an off that no BMC has confirmed. Any other off ends the host's attempts, if its BMC is verified.
 	Inferred bool   `json:"inferred,omitempty"`
 	Cause    string `json:"cause"`
-}
-
-// MarkFaulty stops Hepor from switching a host, until it is resumed.
-type MarkFaulty struct {
-	Host  protocol.HostName `json:"host"`
-	Cause string            `json:"cause"`
 }
 
 func init() {
 	register[Boot]("boot")
 	register[Observe]("observe")
-	register[MarkFaulty]("mark-faulty")
 }
 
 func (s *State) setPower(host *Host, power protocol.Power) {
@@ -51,8 +44,8 @@ func (c *Boot) apply(s *State) *protocol.Error {
 	} else {
 		s.failTest(host, "it restarted without having been off")
 	}
-	if host.Power != protocol.PowerOn && host.Fault != "" {
-		host.Fault = "" // it missed its deadline, but is back
+	if host.Power != protocol.PowerOn {
+		s.clearSwitchingFaults(host) // it missed its deadline, but is back
 	}
 	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff && host.Intent == nil && host.Power != protocol.PowerOn {
 		host.Hold = host.Hold.Displaced // somebody has switched it on
@@ -74,7 +67,8 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	if c.Power == host.Power && c.Inferred == host.Inferred {
 		return nil
 	}
-	if c.Inferred && len(host.attempts) > 0 {
+	unproven := c.Inferred || s.Format() >= Format2 && c.Power == protocol.PowerOff && !host.BMCVerified()
+	if unproven && len(host.attempts) > 0 {
 		return protocol.Conflict.Errorf("%s may still run tasks", host.Name)
 	}
 	s.setPower(host, c.Power)
@@ -82,6 +76,9 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	s.tell(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
 	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {
 		host.Intent, host.IdleSince = nil, s.Clock.Time
+		s.failTest(host, "it was never off")
+	}
+	if s.Format() >= Format2 && c.Power == protocol.PowerOn && host.Test.Stage == protocol.TestWake {
 		s.failTest(host, "it was never off")
 	}
 	if host.Intent == nil && host.Test.Stage == protocol.TestSleep {
@@ -99,18 +96,4 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	host.Intent = nil
 	s.loseAll(host, "the host's BMC reports it off")
 	return nil
-}
-
-func (c *MarkFaulty) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
-	if err == nil {
-		s.markFaulty(host, c.Cause)
-	}
-	return err
-}
-
-func (s *State) markFaulty(host *Host, cause string) {
-	host.Fault = cause
-	s.tell(protocol.EventAlert, host.Name, "%s is faulty: %s", host.Name, cause)
-	s.failTest(host, cause)
 }

@@ -47,7 +47,8 @@ func (c *StartTest) apply(s *State) *protocol.Error {
 	case len(host.attempts) > 0:
 		cause = `it runs tasks; "hepor host drain" empties it`
 	default:
-		host.Test, host.Fault = WakeTest{Stage: protocol.TestSleep, Passed: host.Test.Passed}, ""
+		host.Test = WakeTest{Stage: protocol.TestSleep, Passed: host.Test.Passed}
+		s.clearSwitchingFaults(host)
 		s.audit(host.Name, 0, "started a wake test of %s", host.Name)
 		return nil
 	}
@@ -63,7 +64,7 @@ func (c *FailTest) apply(s *State) *protocol.Error {
 }
 
 func (s *State) passTest(host *Host) {
-	host.Test = WakeTest{Passed: true, Ended: s.Clock}
+	host.Test, host.BMCDoubted = WakeTest{Passed: true, Ended: s.Clock}, false
 	s.tell(protocol.EventPower, host.Name, "%s passed its wake test", host.Name)
 }
 
