@@ -88,6 +88,7 @@ func (n *node) lead(ctx context.Context) error {
 	n.tasks.Go(func() { t.listen(ctx) })
 	n.tasks.Go(func() { n.postAlerts(ctx, t.alerts) })
 	n.tasks.Go(func() { n.notify(ctx, t.notices) })
+	n.tasks.Go(func() { n.finishUpgrade(ctx) })
 	n.config.Log.Info("leading", "term", number)
 	for n.leadsIn(number) {
 		select {

@@ -56,6 +56,7 @@ func (n *node) survey(ctx context.Context, members []state.Member, request statu
 			found[i] = protocol.Member{
 				Endpoints: member.Endpoints, Leader: member.Name == leader.Name, Voter: n.votes(member.Name),
 				Applied: status.Applied, Hash: status.Hash,
+				Version: status.Version, Format: int(status.Format), LatestFormat: int(status.LatestFormat),
 			}
 			if err != nil {
 				found[i].Failure = err.Error()

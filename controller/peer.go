@@ -8,6 +8,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/output"
 	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -31,6 +32,11 @@ type peerStatus struct {
 	Logged  uint64 `json:"logged"`
 	Applied uint64 `json:"applied"`
 	Hash    string `json:"hash"`
+	// Version is the program's, and LatestFormat the last that it reads. Release 1 sends neither, and reads Format1.
+	Version      string       `json:"version"`
+	LatestFormat state.Format `json:"latest_format"`
+	// Format is that of its state, if Digest was asked for.
+	Format state.Format `json:"format"`
 }
 
 type readReply struct {
@@ -58,8 +64,11 @@ func (n *node) peerRoutes() http.Handler {
 }
 
 func (n *node) status(ctx context.Context, request statusRequest) (status peerStatus, err error) {
-	status = peerStatus{Key: n.self.Key, Logged: n.raft.LastIndex()}
+	status = peerStatus{
+		Key: n.self.Key, Logged: n.raft.LastIndex(), Version: version.String(), LatestFormat: state.LatestFormat,
+	}
 	if request.Digest {
+		status.Format = n.owner.Format(ctx)
 		status.Applied, status.Hash, err = n.owner.Digest(ctx)
 	}
 	return status, err
@@ -74,6 +83,9 @@ func (n *node) statusOf(ctx context.Context, member state.Member, request status
 	status, err := call[statusRequest, peerStatus](ctx, n.peers.members, member.API, statusPath, request)
 	if err == nil && status.Key != member.Key {
 		return peerStatus{}, fmt.Errorf("another controller than %s answers at %s", member.Name, member.API)
+	}
+	if err == nil && status.Version == "" {
+		status.Version, status.Format, status.LatestFormat = "release 1", state.Format1, state.Format1
 	}
 	return status, err
 }

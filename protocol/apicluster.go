@@ -54,6 +54,11 @@ type Member struct {
 	// Applied is the index of the last batch in its state, and Hash the digest of that state.
 	Applied uint64 `json:"applied_index"`
 	Hash    string `json:"state_hash"`
+	// Version is that of its program. Format is the one that its state is stored in, and LatestFormat the last that it
+	// can read. The cluster moves to a format once every controller can read it.
+	Version      string `json:"version"`
+	Format       int    `json:"format"`
+	LatestFormat int    `json:"latest_format"`
 }
 
 // TransferRequest asks the leader to hand over.

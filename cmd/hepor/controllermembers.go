@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,7 @@ import (
 func controllerListCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:     "list",
-		Short:   "Show each controller, and how far it has got",
+		Short:   "Show each controller, its version and how far it has got",
 		Long:    "Controllers at the same index must show the same hash. This works without a leader.",
 		Example: "  hepor controller list",
 		Args:    cobra.NoArgs,
@@ -22,12 +23,12 @@ func controllerListCommand() *cobra.Command {
 				return err
 			}
 			return report(cmd, members, func(out *sheet) {
-				out.row("NAME", "API", "ROLE", "INDEX", "STATE HASH")
+				out.row("NAME", "API", "ROLE", "VERSION", "INDEX", "STATE HASH")
 				for _, m := range members {
 					if m.Failure != "" {
-						out.row(m.Name, m.API, "down", "-", m.Failure)
+						out.row(m.Name, m.API, "down", "-", "-", m.Failure)
 					} else {
-						out.row(m.Name, m.API, memberRole(m), m.Applied, m.Hash[:min(len(m.Hash), 12)])
+						out.row(m.Name, m.API, memberRole(m), cmp.Or(m.Version, "unknown"), m.Applied, m.Hash[:min(len(m.Hash), 12)])
 					}
 				}
 			})

@@ -4,6 +4,7 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -84,18 +85,45 @@ func (f *Findings) ExamineMembers(members []protocol.Member) {
 			continue
 		}
 		for _, other := range members[:i] {
-			if other.Failure == "" && other.Applied == member.Applied && other.Hash != member.Hash {
-				f.Add(Problem, "replicas-differ", "take a backup, then remove the one that differs and join it afresh",
-					"%s and %s hold different states at index %d", other.Name, member.Name, member.Applied)
-			}
+			f.compareReplicas(other, member)
 		}
 	}
+	f.examineUpgrade(members)
 	switch {
 	case len(members) == 1:
 		f.Add(Note, "one-controller", "join two more", "there is one controller; while it is down nothing starts or wakes")
 	case voters > 0 && voters%2 == 0:
 		f.Add(Warning, "even-controllers", "join another, or remove one",
 			"%d controllers survive no more failures than %d", voters, voters-1)
+	}
+}
+
+func (f *Findings) compareReplicas(a, b protocol.Member) {
+	if a.Failure != "" || a.Applied != b.Applied || a.Hash == b.Hash {
+		return
+	}
+	fix := "take a backup, then remove the one that differs and join it afresh"
+	if a.Version != b.Version {
+		fix = "finish the upgrade and look again; remove no controller meanwhile"
+	}
+	f.Add(Problem, "replicas-differ", fix, "%s and %s hold different states at index %d", a.Name, b.Name, b.Applied)
+}
+
+func (f *Findings) examineUpgrade(members []protocol.Member) {
+	var versions, running []string
+	waiting := false
+	for _, member := range members {
+		if member.Failure == "" {
+			versions, running = append(versions, member.Version), append(running, member.Name+" runs "+member.Version)
+			waiting = waiting || member.Format < member.LatestFormat
+		}
+	}
+	switch {
+	case len(slices.Compact(versions)) > 1:
+		f.Add(Note, "mixed-versions", "upgrade the others, one at a time", "%s", strings.Join(running, ", "))
+	case waiting && len(running) < len(members):
+		f.Add(Note, "upgrade-waits", "start it with the new version, or remove it",
+			"the cluster keeps the earlier release's rules while a controller is down")
 	}
 }
 

@@ -70,7 +70,10 @@ func TestEachMistakeIsFoundAndNoOther(t *testing.T) {
 func TestMembers(t *testing.T) {
 	well, down, astray := protocol.Member{Voter: true}, protocol.Member{Voter: true, Failure: "refused"},
 		protocol.Member{Voter: true, Hash: "other"}
+	old, upgraded := protocol.Member{Voter: true, Version: "1", Format: 1, LatestFormat: 1},
+		protocol.Member{Voter: true, Version: "2", Format: 1, LatestFormat: 2}
 	for want, members := range map[string][]protocol.Member{
+		" mixed-versions": {upgraded, old, upgraded}, " controller-down upgrade-waits": {upgraded, upgraded, down},
 		"": {well, well, well}, " one-controller": {well}, " even-controllers": {well, well},
 		" controller-down replicas-differ": {well, down, astray},
 	} {

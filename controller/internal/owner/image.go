@@ -9,6 +9,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -26,6 +27,12 @@ func (o *Owner) hold(ctx context.Context) error {
 }
 
 func (o *Owner) release() { <-o.still }
+
+// Format returns the format that the state is in, or zero if the controller is stopping.
+func (o *Owner) Format(ctx context.Context) (format state.Format) {
+	_ = o.call(ctx, func() { format = o.state.Format() })
+	return format
+}
 
 // Digest returns the index of the last batch and the hash of the state after it.
 func (o *Owner) Digest(ctx context.Context) (index uint64, hash string, err error) {
