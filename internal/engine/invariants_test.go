@@ -58,7 +58,9 @@ func (w *world) fail(format string, args ...any) {
 
 // checkStep fails an engine that would keep its driver busy.
 func (w *world) checkStep(l *leader, now state.Time, out *engine.Output) {
-	if len(out.Faults) > 0 {
+	if w.faults != nil {
+		*w.faults = append(*w.faults, out.Faults...)
+	} else if len(out.Faults) > 0 {
 		w.fail("the engine has panicked: %v", out.Faults[0])
 	}
 	if len(out.Batch.Entries) == 0 && out.Wake <= now {

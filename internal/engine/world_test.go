@@ -38,6 +38,10 @@ type world struct {
 	needs         map[string]need
 	backup        []byte
 
+	// policies are given to each new leader. faults, unless nil, takes the panics that would otherwise fail the test.
+	policies engine.Options
+	faults   *[]*state.Panic
+
 	books books
 	// applied is the names of the commands in the last batch.
 	applied    []string
@@ -135,10 +139,16 @@ func (w *world) lead() {
 	w.term++
 	now := w.state.Resume(w.wall())
 	w.leader = &leader{
-		engine: engine.New(w.state, engine.Options{Term: w.term}, now), offset: now.Add(-w.now), views: map[*machine]*view{},
+		engine: engine.New(w.state, w.options(), now), offset: now.Add(-w.now), views: map[*machine]*view{},
 		state: w.state,
 	}
 	w.tell()
+}
+
+func (w *world) options() engine.Options {
+	options := w.policies
+	options.Term = w.term
+	return options
 }
 
 // depose ends the leader's term. Its batch in flight may still be committed.
@@ -220,6 +230,9 @@ func (w *world) step(l *leader) {
 		w.after(max(out.Wake.Sub(now), 0), func() { w.step(l) })
 	}
 	l.wake = out.Wake
+	if out.Restarted {
+		w.loseBus()
+	}
 	w.carryOut(l, out)
 	if len(out.Batch.Entries) > 0 {
 		w.propose(l, out.Batch)

@@ -17,6 +17,7 @@ type stay struct {
 
 // listStays keeps the stays that are as they were, which spares looking up the job of each attempt on a busy host.
 func (s *Scheduler) listStays(n *Node) {
+	defer state.Subject{Host: n.Host.Name}.Attribute()
 	s.earlier = append(s.earlier[:0], n.stays...)
 	earlier := s.earlier
 	n.stays, n.stale = n.stays[:0], false

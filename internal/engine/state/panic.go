@@ -17,7 +17,11 @@ type Subject struct {
 // SubjectOf returns the job that a command names, or else its host.
 func SubjectOf(command Command) Subject {
 	var subject Subject
-	for field, value := range reflect.ValueOf(command).Elem().Fields() {
+	content := reflect.ValueOf(command).Elem()
+	if !content.IsValid() {
+		return subject
+	}
+	for field, value := range content.Fields() {
 		switch {
 		case field.Name == "Job" && field.Type == reflect.TypeFor[protocol.JobID]():
 			return Subject{Job: protocol.JobID(value.Uint())}
