@@ -102,8 +102,9 @@ func (a *agent) survey(ctx context.Context, look bool) {
 		return
 	}
 	w.surveying = true
+	config := &a.core.Memory().Config
 	question := presence.Question{
-		Now: w.surveyedAt, IdleAfter: a.core.Memory().Config.IdleAfter.Std(), Ours: a.ownProcesses(),
+		Now: w.surveyedAt, IdleAfter: config.IdleAfter.Std(), Ignore: config.Ignore, Ours: a.ownProcesses(),
 	}
 	go func() {
 		conditions := a.host.Survey(question)

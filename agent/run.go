@@ -11,6 +11,8 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
+	"github.com/heporcloud/hepor/agent/internal/container"
+	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
@@ -110,5 +112,5 @@ func (c Config) host() (host.Host, error) {
 	if c.Emulated != nil {
 		return c.Emulated.host(c.StateDir), nil
 	}
-	return host.NewReal(c.SystemRoot, c.StateDir)
+	return host.NewReal(c.SystemRoot, c.StateDir, container.Lister(docker.Engine{Socket: c.DockerSocket}, c.StateDir))
 }

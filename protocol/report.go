@@ -28,7 +28,8 @@ type Report struct {
 
 	// Attempts are by rising ID. They include those of earlier boots whose results are not yet acknowledged.
 	Attempts []AttemptReport `json:"attempts,omitempty"`
-	// Idle counts the energy of this boot that was drawn while no attempt ran. The attempts share all the rest.
+	// Idle counts the energy of this boot that was drawn while no attempt ran, or for foreign load. The attempts share
+	// all the rest.
 	Idle Energy `json:"idle"`
 
 	Conditions Conditions `json:"conditions,omitzero"`

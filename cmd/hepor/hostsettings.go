@@ -25,6 +25,8 @@ var hostSettings = []hostSetting{
 		func(c *protocol.HostConfig, text string) error { return parseInto(&c.Sleep, text) }},
 	{"keep-awake", "hours", `when it stays on, such as "mon-fri 08:00-18:00; sat 10:00-14:00"`,
 		func(c *protocol.HostConfig, text string) error { return parseHours(&c.KeepAwake, text) }},
+	{"ignore", "list", `others' workloads that do not keep it awake, such as "container:cadvisor,pod:kube-system/*"`,
+		func(c *protocol.HostConfig, text string) error { c.Ignore = splitList(text); return nil }},
 	{"labels", "list", "words by which a job's --constraint picks it",
 		func(c *protocol.HostConfig, text string) error { c.Labels = splitList(text); return nil }},
 	{"groups", "list", "its partitions, and the watt budgets that it counts against",

@@ -71,6 +71,7 @@ func showHostConfig(out *sheet, host *protocol.Host) {
 		{"fingerprint:", orBlank(control.Fingerprint)}, {"keep awake:", joined(config.KeepAwake)},
 		{"labels:", joined(config.Labels)}, {"groups:", joined(config.Groups)}, {"mounts:", joined(config.Readiness.Mounts)},
 		{"health script:", orBlank(config.Readiness.Script)}, {"login host:", orBlank(config.Login)},
+		{"ignores:", joined(config.Ignore)},
 	})
 	if desktop := config.Desktop; desktop != nil {
 		out.row("desktop:", fmt.Sprintf("idle after %v, hours %s", desktop.IdleAfter, joined(desktop.Hours)))
@@ -89,7 +90,7 @@ func testWords(host *protocol.Host) string {
 		return "passed " + clock(test.Ended)
 	case test.Failure != "":
 		return fmt.Sprintf("failed %s: %s", clock(test.Ended), test.Failure)
-	case host.Emulated:
+	case host.Emulated && (host.BMCVerified || !host.Config.Control.Driver.Senses()):
 		return "not needed for an emulated host"
 	default:
 		return "not run"

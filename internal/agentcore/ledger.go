@@ -20,8 +20,8 @@ type Interval struct {
 }
 
 // Account shares an interval's energy among the attempts that are Sharing, after Eq. 11 of the HeporCloud paper: the
-// idle part equally, devices' to their holders, the rest by CPU time. With no such attempt it all goes to Report.Idle.
-// Not a millijoule is lost or made up.
+// idle part equally, devices' to their holders, the rest by CPU time. The share of foreign load goes to Report.Idle,
+// and so does everything if there is no such attempt. Not a millijoule is lost or made up.
 //
 // A driver calls it before whatever changes who shares: Receive, a Step that may start work, Exited, Finished.
 //
@@ -45,6 +45,12 @@ func (c *Core) Account(interval Interval, cpuTime func(protocol.AttemptID) time.
 			interval.credit(&a.Energy, own)
 			interval.Energy -= own
 		}
+	}
+	if cores := c.conditions.Foreign.CPU.Cores(); cores > 0 && cpuTime != nil {
+		foreign := time.Duration(cores * float64(length))
+		share := part(interval.Energy-idle, foreign, foreign+used)
+		interval.credit(&m.Idle, share)
+		interval.Energy -= share
 	}
 	if used == 0 {
 		idle = interval.Energy

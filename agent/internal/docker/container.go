@@ -156,7 +156,13 @@ func (c Container) Remove(ctx context.Context) error {
 // Listed is a container in a list.
 type Listed struct {
 	ID     string `json:"Id"`
+	Names  []string
 	Labels map[string]string
+}
+
+// All lists the containers, with those that are just starting or have ended.
+func (e Engine) All(ctx context.Context) ([]Listed, error) {
+	return ask[[]Listed](ctx, e, http.MethodGet, "/containers/json?all=1")
 }
 
 // Labelled lists the containers, running or not, that have a label.

@@ -31,7 +31,7 @@ type Real struct {
 }
 
 // NewReal describes the machine whose identity, users and meters are in the proc, sys, run, dev and etc of root.
-func NewReal(root, disk string) (*Real, error) {
+func NewReal(root, disk string, containers presence.ListContainers) (*Real, error) {
 	memory, err := mem.VirtualMemory()
 	if err != nil {
 		return nil, fmt.Errorf("read the size of the host's memory: %w", err)
@@ -57,7 +57,7 @@ func NewReal(root, disk string) (*Real, error) {
 			names[uid] = cmp.Or(owner.Name, "user "+strconv.Itoa(int(uid)))
 		}
 		return names[uid]
-	})
+	}, containers)
 	return r, nil
 }
 

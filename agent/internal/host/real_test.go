@@ -8,7 +8,7 @@ import (
 )
 
 func TestFactsFindTheInterface(t *testing.T) {
-	host, err := NewReal(t.TempDir(), t.TempDir())
+	host, err := NewReal(t.TempDir(), t.TempDir(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

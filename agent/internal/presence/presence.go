@@ -1,10 +1,11 @@
-// Package presence finds out whether anybody but Hepor is using a host: who keeps it awake, how much load is theirs,
-// and whether a desktop's owner is at it. It only reads.
+// Package presence finds out whether anybody but Hepor is using a host: who keeps it awake, which jobs, VMs and
+// containers of others it runs, how much load is theirs, and whether a desktop's owner is at it. It only reads.
 package presence
 
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,14 +28,20 @@ type Surveyor struct {
 	root    string
 	proc    procfs.FS
 	ownerOf func(uid uint32) string
-	load    foreignLoad
-	input   input
+	// pid is the agent's own.
+	pid   int
+	namer namer
+	// load is that of all strangers, and blocking that of those whom no administrator has said to ignore.
+	load, blocking foreignLoad
+	input          input
 }
 
 // New returns a Surveyor of the system whose proc, run and dev are in root. ownerOf names a user ID.
-func New(root string, cores protocol.CPU, ownerOf func(uid uint32) string) *Surveyor {
+func New(root string, cores protocol.CPU, ownerOf func(uid uint32) string, containers ListContainers) *Surveyor {
+	proc := procfs.FS(filepath.Join(root, "proc"))
 	return &Surveyor{
-		root: root, proc: procfs.FS(filepath.Join(root, "proc")), ownerOf: ownerOf, load: foreignLoad{cores: cores},
+		root: root, proc: proc, ownerOf: ownerOf, pid: os.Getpid(), namer: namer{root: root, proc: proc, list: containers},
+		load: foreignLoad{cores: cores}, blocking: foreignLoad{cores: cores},
 	}
 }
 
@@ -45,17 +52,24 @@ type Question struct {
 	Ours []int
 	// IdleAfter is set on a desktop.
 	IdleAfter time.Duration
+	// Ignore selects workloads whose processes are no blockers. Their load still counts as foreign.
+	Ignore protocol.WorkloadPatterns
 }
 
 // stranger is a process that is neither Hepor's nor the kernel's.
 type stranger struct {
 	procfs.Process
 	uid uint32
+	// program is the name of its file, or else its own.
+	program string
 }
 
 func (p stranger) ofPerson() bool { return p.uid >= firstUser && p.uid != nobody }
 
 func (p stranger) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.PID) }
+
+// label names a workload that has no name, after its first process.
+func (p stranger) label() string { return fmt.Sprintf("%s (pid %d)", p.program, p.PID) }
 
 // Survey looks at the host afresh. It leaves Conditions.Unready empty.
 func (s *Surveyor) Survey(q Question) protocol.Conditions {
@@ -64,14 +78,24 @@ func (s *Surveyor) Survey(q Question) protocol.Conditions {
 	var strangers []stranger
 	for _, process := range table {
 		if _, mine := ours[process.PID]; !mine && !process.Kernel {
-			strangers = append(strangers, stranger{process, s.proc.UID(process.PID)})
+			strangers = append(strangers, stranger{
+				Process: process, uid: s.proc.UID(process.PID), program: cmp.Or(s.proc.Program(process.PID), process.Name),
+			})
 		}
 	}
-	sessions, seated := s.sessions()
-	blockers := slices.Concat(sessions, s.inhibitors(), s.programs(strangers))
+	found := s.findWorkloads(strangers, q.Ignore)
+	strangers = slices.DeleteFunc(strangers, func(p stranger) bool { return found.own[p.PID] })
 	s.load.update(q.Now, strangers)
-	if s.load.rounded.CPU > 0 {
-		culprit := s.load.heaviest
+	if len(q.Ignore) == 0 {
+		s.blocking = s.load
+	} else {
+		strangers = slices.DeleteFunc(strangers, func(p stranger) bool { return found.ignored[p.PID] })
+		s.blocking.update(q.Now, strangers)
+	}
+	sessions, seated := s.sessions()
+	blockers := slices.Concat(found.blockers, sessions, s.inhibitors(), s.programs(strangers))
+	if s.blocking.rounded.CPU > 0 {
+		culprit := s.blocking.heaviest
 		blockers = append(blockers, protocol.Blocker{Cause: "load from " + culprit.Name, Owner: s.ownerOf(culprit.uid)})
 	}
 	return protocol.Conditions{
@@ -81,6 +105,7 @@ func (s *Surveyor) Survey(q Question) protocol.Conditions {
 }
 
 // tidy sorts blockers, so that the same ones compare equal, and makes the text that users chose short and printable.
+// Workloads come first, for they must not be cut off: they alone bar exclusive jobs.
 func tidy(blockers []protocol.Blocker) []protocol.Blocker {
 	printable := func(text string) string {
 		return fmt.Sprintf("%.120s", strings.Map(func(r rune) rune {
@@ -91,10 +116,12 @@ func tidy(blockers []protocol.Blocker) []protocol.Blocker {
 		}, text))
 	}
 	for i, b := range blockers {
-		blockers[i] = protocol.Blocker{Cause: printable(b.Cause), Owner: printable(b.Owner)}
+		b.Cause, b.Owner, b.Workload.Name = printable(b.Cause), printable(b.Owner), printable(b.Workload.Name)
+		blockers[i] = b
 	}
 	slices.SortFunc(blockers, func(a, b protocol.Blocker) int {
-		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Owner, b.Owner))
+		return cmp.Or(cmp.Compare(b.Workload.Kind, a.Workload.Kind), cmp.Compare(a.Cause, b.Cause),
+			cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Workload.Name, b.Workload.Name))
 	})
 	if blockers = slices.Compact(blockers); len(blockers) > mostBlockers {
 		return append(blockers[:mostBlockers], protocol.Blocker{Cause: "further sessions and programs"})

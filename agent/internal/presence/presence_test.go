@@ -1,8 +1,10 @@
 package presence
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,12 +27,18 @@ type system struct {
 	*testing.T
 	*Surveyor
 	question Question
+	// containers are those that the engine knows, and listings counts how often it was asked.
+	containers map[string]Identity
+	listings   int
 }
 
 type fake struct {
 	pid, parent, uid  int
 	name, line, opens string
-	ticks, pages      int
+	// words replace line. program is the file that it runs, and cgroup its path under cgroup v2.
+	words                        []string
+	program, cgroup, environment string
+	ticks, pages                 int
 	// waited is the ticks of the children that it has waited for.
 	waited int
 }
@@ -38,7 +46,8 @@ type fake struct {
 func newSystem(t *testing.T) *system {
 	s := &system{T: t, question: Question{Now: time.Hour, Ours: []int{shim}}}
 	names := map[uint32]string{0: "root", ada: "ada"}
-	s.Surveyor = New(t.TempDir(), 8*protocol.Core, func(uid uint32) string { return names[uid] })
+	s.Surveyor = New(t.TempDir(), 8*protocol.Core, func(uid uint32) string { return names[uid] },
+		func() map[string]Identity { s.listings++; return maps.Clone(s.containers) })
 	s.write("dev/nvidia0", "")
 	s.write("run/systemd/sessions/c1", "USER=gdm\nTYPE=wayland\nCLASS=greeter\nSTATE=active\n")
 	s.write("run/systemd/sessions/2", "USER=ada\nTYPE=tty\nCLASS=user\nSTATE=closing\n")
@@ -74,7 +83,14 @@ func (s *system) run(processes ...fake) {
 		s.write(dir+"stat", fmt.Sprintf("%d (%s) S %d 0 0 0 -1 0 0 0 0 0 %d 0 %d 0 20 0 1 0 0 0 %d 0\n",
 			p.pid, p.name, p.parent, p.ticks, p.waited, p.pages))
 		s.write(dir+"status", fmt.Sprintf("Name:\tx\nUid:\t%d\t0\t0\t0\n", p.uid))
-		s.write(dir+"cmdline", p.line+"\x00\x00")
+		s.write(dir+"cmdline", p.line+strings.Join(p.words, "\x00")+"\x00\x00")
+		s.write(dir+"cgroup", "0::"+cmp.Or(p.cgroup, "/")+"\n")
+		s.write(dir+"environ", "HOME=/\x00"+p.environment+"\x00")
+		if p.program != "" {
+			if err := os.Symlink(p.program, filepath.Join(s.root, dir, "exe")); err != nil {
+				s.Fatal(err)
+			}
+		}
 		if p.opens != "" {
 			s.write(dir+"fd/0", "")
 			if err := os.Symlink(p.opens, filepath.Join(s.root, dir, "fd/9")); err != nil {

@@ -107,6 +107,21 @@ func (fs FS) CommandLine(pid int) string {
 	return strings.TrimSpace(strings.ReplaceAll(fs.read(pid, "cmdline"), "\x00", " "))
 }
 
+// Arguments returns a process's command line, word by word.
+func (fs FS) Arguments(pid int) []string {
+	return strings.Split(strings.TrimRight(fs.read(pid, "cmdline"), "\x00"), "\x00")
+}
+
+// Program returns the name of the file that a process runs, or "" if that may not be read. Unlike Process.Name it is
+// whole, and the process cannot change it. It does not touch the file, whose mount may hang.
+func (fs FS) Program(pid int) string {
+	path, _ := os.Readlink(string(fs) + "/" + strconv.Itoa(pid) + "/exe")
+	return strings.TrimSuffix(path[strings.LastIndexByte(path, '/')+1:], " (deleted)")
+}
+
+// Cgroups returns a process's cgroups, a line for each hierarchy.
+func (fs FS) Cgroups(pid int) string { return fs.read(pid, "cgroup") }
+
 // Environment returns the variables with which a process started, each as NAME=value.
 func (fs FS) Environment(pid int) []string { return strings.Split(fs.read(pid, "environ"), "\x00") }
 
