@@ -303,7 +303,6 @@ func TestConfigFile(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"lisen: x":                         "lisen",
-		"init: true\njoin: a":              "only one",
 		"advertise: a:1":                   "without a port",
 		"webhook: ftp://a":                 "webhook",
 		"settings: {time_zone: Mars/Base}": "time_zone",

@@ -32,8 +32,8 @@ type Config struct {
 	Name string `yaml:"name,omitempty"`
 	// DataDir defaults to /var/lib/hepor.
 	DataDir string `yaml:"data_dir,omitempty"`
-	// KeyFile holds the seal key, which is the same on all controllers. Init creates it if it is missing. The
-	// default is seal.key in DataDir.
+	// KeyFile holds the seal key, which is the same on all controllers. Init creates it. The default
+	// is seal.key in DataDir.
 	KeyFile string `yaml:"key_file,omitempty"`
 
 	// Listen is the API's host:port, by default 127.0.0.1:7420. The bus, Raft and the bus's routes take the next three
@@ -46,6 +46,7 @@ type Config struct {
 	Machine protocol.MachineID `yaml:"machine,omitempty"`
 
 	// Init creates a cluster, and Join enters the one at these API addresses. Both count only while DataDir is new.
+	// Init creates none if KeyFile or ClientFile exists, or an address of Join answers: it then joins, or refuses.
 	Init bool     `yaml:"init,omitempty"`
 	Join []string `yaml:"join,omitempty"`
 	// Settings are those that Init starts with. In a file, what is left out keeps its default.
@@ -161,8 +162,6 @@ func (c *Config) validate() error {
 	r := &c.Retention
 	_, _, advertisesPort := net.SplitHostPort(c.Advertise)
 	switch {
-	case c.Init && len(c.Join) > 0:
-		return errors.New("init creates a cluster and join enters one; give only one of them")
 	case advertisesPort == nil:
 		return fmt.Errorf("advertise: give %q without a port; the ports are those of listen", c.Advertise)
 	case c.ElectionTimeout.Std() < 50*time.Millisecond:

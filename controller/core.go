@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/owner"
 	"github.com/heporcloud/hepor/controller/internal/seal"
@@ -86,5 +87,5 @@ func (n *node) Backup(ctx context.Context, to io.Writer) error {
 		return err
 	}
 	defer image.Close()
-	return image.Write(to)
+	return backup.Write(to, n.key, image)
 }

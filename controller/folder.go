@@ -45,9 +45,10 @@ type identity struct {
 	// Seeds are the other members' APIs as last known. A log is applied only once a leader is heard, so after a start
 	// the state cannot say whom to ask.
 	Seeds []string `json:"seeds,omitempty"`
-	// Founding is set by an init or a restore, until the administrator's client file has been written. Only until then
-	// may a missing log be taken for a new cluster.
+	// Founding is set by an init, a restore or a recovery, until the administrator's client file has been written.
 	Founding bool `json:"founding,omitempty"`
+	// Complete is set by a recovery that can have lost nothing. See state.Restore.
+	Complete bool `json:"complete,omitempty"`
 	// Begun is set once there is a log. From then on a missing one is damage.
 	Begun bool  `json:"begun,omitempty"`
 	Ports ports `json:"ports"`
@@ -143,27 +144,6 @@ func newIdentity(config *Config, charter state.Charter, key *seal.Key) (*identit
 	}
 	private, err := pki.NewKey()
 	return &identity{Version: folderVersion, Name: name, Charter: charter, Key: key.Seal(seal.ControllerKey, private)}, err
-}
-
-// found creates the CA of a new cluster, and its seal key unless there is one.
-func (f *folder) found() (*seal.Key, error) {
-	key, err := seal.ReadKey(f.config.KeyFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		key = seal.NewKey()
-		err = key.Write(f.config.KeyFile)
-	}
-	if err != nil {
-		return nil, err
-	}
-	charter, err := pki.NewCharter(key)
-	if err != nil {
-		return nil, err
-	}
-	if f.identity, err = newIdentity(f.config, charter, key); err != nil {
-		return nil, err
-	}
-	f.identity.Founding = true
-	return key, nil
 }
 
 // readKey returns the seal key if it is the charter's.

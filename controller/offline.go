@@ -18,9 +18,11 @@ import (
 	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/bmc/wol"
 	"github.com/heporcloud/hepor/controller/internal/archive"
+	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/history"
 	"github.com/heporcloud/hepor/controller/internal/owner"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
+	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -36,29 +38,55 @@ type BackupInfo struct {
 }
 
 // CheckBackup reads a whole backup, and fails if it is damaged or of a later version. It needs no key.
-func CheckBackup(backup io.Reader) (BackupInfo, error) {
-	s, index, err := archive.Read(backup, nil)
-	if err != nil {
-		return BackupInfo{}, err
-	}
-	return describe(s, index), nil
+func CheckBackup(from io.Reader) (BackupInfo, error) {
+	summary, err := backup.Check(from)
+	return BackupInfo(summary), err
 }
 
-func describe(s *state.State, index uint64) BackupInfo {
-	return BackupInfo{Index: index, Time: s.Clock.Wall(), Hosts: len(s.Hosts), Jobs: len(s.Jobs)}
+// openedBackup is a backup file that has been checked and whose state has been loaded. It must be closed.
+type openedBackup struct {
+	*os.File
+	key   *seal.Key
+	state *state.State
+	index uint64
 }
 
-func readBackup(path string) (*state.State, uint64, error) {
+func openBackup(path string, config *Config) (*openedBackup, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, 0, fmt.Errorf("read the backup: %w", err)
+		return nil, fmt.Errorf("read the backup: %w", err)
 	}
-	defer file.Close()
-	s, index, err := archive.Read(file, nil)
+	b := &openedBackup{File: file}
+	if err := b.load(config); err != nil {
+		return nil, errors.Join(fmt.Errorf("read the backup %s: %w", path, err), file.Close())
+	}
+	return b, nil
+}
+
+func (b *openedBackup) load(config *Config) (err error) {
+	if _, err := backup.Check(b); err != nil {
+		return err
+	}
+	if b.key, err = seal.ReadKey(config.KeyFile); err != nil {
+		return err
+	}
+	content, err := b.archive()
 	if err != nil {
-		return nil, 0, fmt.Errorf("read the backup %s: %w", path, err)
+		return fmt.Errorf("open it with %s: %w", config.KeyFile, err)
 	}
-	return s, index, nil
+	if b.state, b.index, err = archive.Read(content, nil); err != nil {
+		return err
+	}
+	_, err = readKey(config, b.state.Cluster.Charter) // a backup that is not sealed opens with any key
+	return err
+}
+
+// archive returns the content from its start.
+func (b *openedBackup) archive() (io.Reader, error) {
+	if _, err := b.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	return backup.Open(b, b.key)
 }
 
 // Restore fills an unused data folder from a backup. Run then starts it as a cluster of one, with the old CA, hosts and
@@ -68,14 +96,11 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 	if err != nil {
 		return BackupInfo{}, err
 	}
-	s, index, err := readBackup(backupFile)
+	b, err := openBackup(backupFile, &config)
 	if err != nil {
 		return BackupInfo{}, err
 	}
-	key, err := readKey(&config, s.Cluster.Charter)
-	if err != nil {
-		return BackupInfo{}, err
-	}
+	defer b.Close()
 	f, err := lockAsOwner(&config)
 	if err != nil {
 		return BackupInfo{}, err
@@ -85,14 +110,14 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 		return BackupInfo{}, fmt.Errorf("%s holds a controller already; move that folder aside, keeping the seal key",
 			config.DataDir)
 	}
-	if f.identity, err = newIdentity(&config, s.Cluster.Charter, key); err != nil {
+	if f.identity, err = newIdentity(&config, b.state.Cluster.Charter, b.key); err != nil {
 		return BackupInfo{}, err
 	}
 	f.identity.Charter.Generation, f.identity.Founding = rand.Text(), true
-	if err := f.seed(backupFile, index); err != nil {
+	if err := f.seed(b); err != nil {
 		return BackupInfo{}, errors.Join(fmt.Errorf("restore %s: %w", backupFile, err), os.RemoveAll(f.path(raftFolder)))
 	}
-	return describe(s, index), nil
+	return BackupInfo(backup.Summarize(b.state, b.index)), nil
 }
 
 // lockAsOwner keeps root from leaving files in a service's folder that the service could not read.
@@ -105,13 +130,12 @@ func lockAsOwner(config *Config) (*folder, error) {
 	return lockFolder(config)
 }
 
-func (f *folder) seed(backupFile string, index uint64) error {
-	file, err := os.Open(backupFile)
+func (f *folder) seed(b *openedBackup) error {
+	content, err := b.archive()
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if err := raftstore.Seed(f.raftOptions(), index, file); err != nil {
+	if err := raftstore.Seed(f.raftOptions(), b.index, content); err != nil {
 		return err
 	}
 	return f.save()
@@ -167,15 +191,12 @@ func WakeOffline(ctx context.Context, backupFile string, given Config, tell func
 	if err != nil {
 		return err
 	}
-	s, _, err := readBackup(backupFile)
+	b, err := openBackup(backupFile, &config)
 	if err != nil {
 		return err
 	}
-	key, err := readKey(&config, s.Cluster.Charter)
-	if err != nil {
-		return err
-	}
-	board, err := newSwitchboard(&config, key)
+	defer b.Close()
+	board, err := newSwitchboard(&config, b.key)
 	if err != nil {
 		return err
 	}
@@ -184,7 +205,7 @@ func WakeOffline(ctx context.Context, backupFile string, given Config, tell func
 	var all sync.WaitGroup
 	var telling sync.Mutex
 	var asked, failed int
-	for _, host := range s.Hosts {
+	for _, host := range b.state.Hosts {
 		control := host.Config.Control
 		if control.Driver == protocol.NoDriver || asked > 0 && !pause(ctx, wakeSpacing) {
 			continue

@@ -98,7 +98,7 @@ func TestBadBackupsChangeNothing(t *testing.T) {
 		"empty":         {file: c.file(nil), cause: "not a backup"},
 		"cut short":     {file: c.file(good[:len(good)/2]), cause: "damaged"},
 		"one byte off":  {file: altered(len(good) / 2), cause: "damaged"},
-		"later version": {file: altered(11), cause: "version 2"},
+		"later version": {file: altered(11), cause: "version 3"},
 		"wrong key":     {file: c.file(good), key: otherKey, cause: "not this cluster's"},
 		"missing key":   {file: c.file(good), key: otherKey + ".gone", cause: "copy it there"},
 	} {

@@ -133,12 +133,12 @@ func (n *node) identify(ctx context.Context) (err error) {
 		return err
 	}
 	switch {
-	case f.identity != nil:
+	case f.identity != nil && !f.unfounded():
 		if n.key, err = readKey(n.config, f.identity.Charter); err == nil {
 			err = f.checkLog()
 		}
 	case n.config.Init:
-		n.key, err = f.found()
+		n.key, err = f.initialize(ctx)
 	case len(n.config.Join) > 0:
 		n.key, err = f.join(ctx)
 	default:

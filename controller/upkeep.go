@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heporcloud/hepor/client"
+	"github.com/hashicorp/raft"
+
 	"github.com/heporcloud/hepor/controller/internal/history"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -26,15 +27,17 @@ func (n *node) signalReady(ctx context.Context) error {
 		if !n.settled(n.roster.current()) || !n.attached.Load() {
 			continue
 		}
-		if id.Founding && n.term.Load() != nil {
-			token, err := n.api.FirstToken(ctx)
+		if id.Founding && n.raft.State() == raft.Leader && n.term.Load() == nil {
+			continue
+		}
+		if id.Founding {
+			token, err := n.firstToken(ctx)
 			if err != nil {
 				n.config.Log.Warn("could not make the administrator's token yet", "error", err)
 				pause(ctx, time.Second)
 				continue
 			}
-			file := client.Config{Addresses: []string{n.self.API}, CA: n.CA(), Token: token}
-			if err := file.Save(n.config.ClientFile); err != nil {
+			if err := n.saveClientFile(token); err != nil {
 				return err
 			}
 			if err := n.folder.amend(func(id *identity) { id.Founding = false }); err != nil {

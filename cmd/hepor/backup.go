@@ -18,8 +18,8 @@ func backupCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save the cluster's state and history",
-		Long: "FILE is replaced only by a backup that has been checked. It holds neither the tasks' output nor the seal " +
-			"key: keep a copy of that key elsewhere, for the backup cannot be restored without it.",
+		Long: "FILE is replaced only by a backup that has been checked. It does not hold the tasks' output.\n" +
+			"It is encrypted with the seal key: keep a copy of that key elsewhere, for nothing else opens it.",
 		Example: "  hepor backup hepor.backup",
 		Args:    cobra.ExactArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {

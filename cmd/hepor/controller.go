@@ -25,8 +25,7 @@ func controllerCommand() *cobra.Command {
 			"  hepor controller join ctl1 --listen 0.0.0.0:7420   # after copying seal.key from ctl1",
 	}
 	cmd.AddCommand(
-		runsController("init", "Create a cluster and run its first controller", "init --listen 0.0.0.0:7420", cobra.NoArgs,
-			func(config *controller.Config, _ []string) { config.Init, config.Join = true, nil }),
+		controllerInitCommand(),
 		runsController("join ADDRESS[,ADDRESS]", "Add this controller to a cluster, by a copy of its seal key, and run it",
 			"join ctl1 --listen 0.0.0.0:7420", cobra.ExactArgs(1), func(config *controller.Config, args []string) {
 				config.Init, config.Join = false, strings.Split(strings.ReplaceAll(args[0], " ", ""), ",")
@@ -34,7 +33,17 @@ func controllerCommand() *cobra.Command {
 		runsController("run", "Run a controller as its configuration says", "run --config controller.yaml", cobra.NoArgs,
 			func(*controller.Config, []string) {}),
 		controllerListCommand(), controllerRemoveCommand(), controllerTransferCommand(), controllerRecoverCommand(),
+		controllerClientFileCommand(),
 	)
+	return cmd
+}
+
+func controllerInitCommand() *cobra.Command {
+	cmd := runsController("init", "Create a cluster and run its first controller", "init --listen 0.0.0.0:7420",
+		cobra.NoArgs, func(config *controller.Config, _ []string) { config.Init = true })
+	cmd.Long = "Init never founds a second cluster. If the seal key or the client file exists already, it rejoins that " +
+		"cluster\nat an address in the configuration's join or in the client file, or else refuses."
+	cmd.Flags().Bool("no-run", false, "only fill the data folder, for a service to start")
 	return cmd
 }
 
@@ -59,6 +68,9 @@ func runsController(
 		config.ClientFile = cmp.Or(clientFile, config.ClientFile)
 		config.Machine = cmp.Or(protocol.MachineID(machine), config.Machine)
 		adjust(&config, args)
+		if only, _ := cmd.Flags().GetBool("no-run"); only { // only init has the flag
+			return controller.Found(config)
+		}
 		return controller.Run(cmd.Context(), config)
 	}
 	return cmd

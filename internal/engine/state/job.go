@@ -23,6 +23,8 @@ type Job struct {
 
 	State     protocol.JobState `json:"state"`
 	Cancelled bool              `json:"cancelled,omitempty"`
+	// Placeholder marks a job that stands for tasks of which a restored state knows nothing. See Adopt.
+	Placeholder bool `json:"placeholder,omitempty" since:"2"`
 	// Failure is the result of the first task that failed.
 	Failure *protocol.Result `json:"failure,omitempty"`
 	Gates
@@ -112,6 +114,9 @@ type Attempt struct {
 	Ended   Moment    `json:"ended,omitzero"`
 	PID     int       `json:"pid,omitempty"`
 	Stop    StopCause `json:"stop,omitempty"`
+
+	// SentTo is set while it is Halted.
+	SentTo protocol.AttemptID `json:"sent_to,omitempty" since:"2"`
 
 	// Steps is as in protocol.AllocatedHost.
 	Steps string `json:"steps,omitempty"`

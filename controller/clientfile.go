@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller/internal/auth"
+	"github.com/heporcloud/hepor/controller/internal/pki"
+	"github.com/heporcloud/hepor/controller/internal/seal"
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// adminPath gives a holder of the seal key an administrator's token. That is no more than such a holder has already,
+// who can join as a controller.
+const adminPath = "/join/v1/admin"
+
+type adminRequest struct {
+	// Who is the caller's own word on their account and machine, for the audit log.
+	Who string `json:"who"`
+}
+
+type adminGrant struct {
+	// Leader is the API to ask instead, and comes with a refusal.
+	Leader    string   `json:"leader,omitempty"`
+	Addresses []string `json:"addresses,omitempty"`
+	CA        string   `json:"ca,omitempty"`
+	Token     string   `json:"token,omitempty"`
+}
+
+// grantAdmin needs the leader. The audit entry comes first, so that no token is without one.
+func (n *node) grantAdmin(ctx context.Context, request adminRequest) (grant adminGrant, err error) {
+	leader, _ := n.Leader()
+	grant.Leader = leader.API
+	note := &state.Note{Kind: protocol.EventAudit, Message: fmt.Sprintf(
+		"a holder of the seal key, who says they are %.100q, asked for a token of %s", request.Who, auth.FirstAdmin)}
+	if _, err := n.Do(ctx, "", note); err != nil {
+		return grant, err
+	}
+	if grant.Token, err = n.api.FirstToken(ctx); err != nil {
+		return grant, err
+	}
+	grant.Addresses, grant.CA = othersOf(n.roster.current(), ""), n.CA()
+	return grant, nil
+}
+
+// askForAdmin asks the controller at an address, and then the leader that it names.
+func askForAdmin(ctx context.Context, key *seal.Key, address string, request adminRequest) (adminGrant, error) {
+	config, err := pki.ForKeyHolders(key)
+	if err != nil {
+		return adminGrant{}, err
+	}
+	asker := newClient(config)
+	defer asker.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	defer cancel()
+	grant, err := call[adminRequest, adminGrant](ctx, asker, address, adminPath, request)
+	if err != nil && grant.Leader != "" && grant.Leader != address {
+		return call[adminRequest, adminGrant](ctx, asker, grant.Leader, adminPath, request)
+	}
+	return grant, err
+}
+
+// WriteClientFile makes a new administrator's client file for the holder of the seal key, and never replaces a file.
+// The cluster must have a leader. With no addresses it asks the controller of this configuration, and those of Join.
+func WriteClientFile(ctx context.Context, path string, addresses []string, given Config) error {
+	config, err := given.complete()
+	if err != nil {
+		return err
+	}
+	if exists(path) {
+		return fmt.Errorf("%s exists, and may hold a token; name another file", path)
+	}
+	key, err := seal.ReadKey(config.KeyFile)
+	if err != nil {
+		return err
+	}
+	if len(addresses) == 0 {
+		addresses = append([]string{localAddress(&config)}, config.Join...)
+	}
+	var failures []error
+	for _, address := range addresses {
+		address = withPort(address)
+		grant, err := askForAdmin(ctx, key, address, adminRequest{Who: whoAmI()})
+		if err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		if !slices.Contains(grant.Addresses, address) { // the advertised ones may not be reachable from here
+			grant.Addresses = slices.Insert(grant.Addresses, 0, address)
+		}
+		return client.Config{Addresses: grant.Addresses, CA: grant.CA, Token: grant.Token}.Save(path)
+	}
+	return fmt.Errorf("ask for an administrator's token: %w", errors.Join(failures...))
+}
+
+// localAddress returns the API of the controller that runs with this configuration.
+func localAddress(config *Config) string {
+	var ready protocol.Endpoints
+	text, err := os.ReadFile(filepath.Join(config.DataDir, ReadyFile))
+	if err == nil && json.Unmarshal(text, &ready) == nil {
+		return ready.API
+	}
+	host, port, _ := net.SplitHostPort(config.Listen) // complete has given it a port
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func whoAmI() string {
+	account := strconv.Itoa(os.Getuid())
+	if me, err := user.Current(); err == nil {
+		account = me.Username
+	}
+	host, _ := os.Hostname() // it only helps a reader of the log
+	return cmp.Or(os.Getenv("SUDO_USER"), account) + "@" + host
+}
+
+// firstToken returns a token for the client file of a founding, restore or recovery.
+func (n *node) firstToken(ctx context.Context) (string, error) {
+	leader, known := n.Leader()
+	if !known || leader.Name == n.self.Name {
+		return n.api.FirstToken(ctx)
+	}
+	grant, err := askForAdmin(ctx, n.key, leader.API, adminRequest{Who: "the controller " + n.self.Name})
+	return grant.Token, err
+}
+
+// saveClientFile writes Config.ClientFile. One that is there already is kept, under the next free number.
+func (n *node) saveClientFile(token string) error {
+	path := n.config.ClientFile
+	if exists(path) {
+		kept := path
+		for number := 1; exists(kept); number++ {
+			kept = path + "." + strconv.Itoa(number)
+		}
+		if err := os.Rename(path, kept); err != nil {
+			return fmt.Errorf("keep the earlier client file: %w", err)
+		}
+		n.config.Log.Info("kept the earlier client file", "path", kept)
+	}
+	return client.Config{Addresses: []string{n.self.API}, CA: n.CA(), Token: token}.Save(path)
+}
