@@ -49,17 +49,48 @@ func (o *Orchestrator) shareBudgets() {
 
 func (o *Orchestrator) setCap(h *Host, watts protocol.Watts) {
 	h.limit, h.capInDoubt = watts, false
-	if h.Config.Control.Driver.Senses() && !h.agentCaps {
-		o.send(Switch{Host: h.Name, Action: Cap, Watts: watts})
+	switch {
+	case !h.Config.Control.Driver.Senses() || h.agentCaps:
+		o.forgetCap(h)
+	case watts != 0 && (!h.Capped || h.awaited) && o.state.Format() >= state.Format2:
+		// The record goes first, or an election could leave a cap that no leader knows of. A command that is awaited
+		// may be the one that clears it.
+		h.capUnsent = true
+		o.propose(h, &state.SetCapped{Host: h.Name, Capped: true})
+	default:
+		o.sendCap(h)
 	}
 	o.orders.Retell = append(o.orders.Retell, h)
 }
 
+func (o *Orchestrator) sendCommittedCap(h *Host) {
+	if h.capUnsent {
+		o.sendCap(h)
+	}
+}
+
+func (o *Orchestrator) sendCap(h *Host) {
+	h.capUnsent, h.capsAsked = false, h.capsAsked+1
+	o.send(Switch{Host: h.Name, Action: Cap, Watts: h.limit})
+}
+
+// forgetCap records that the host's BMC holds no cap of Hepor's.
+func (o *Orchestrator) forgetCap(h *Host) {
+	if h.Capped {
+		o.propose(h, &state.SetCapped{Host: h.Name})
+	}
+}
+
 func (o *Orchestrator) capAnswered(h *Host, failure string, unsupported bool) {
-	if unsupported {
+	h.capsAsked = max(h.capsAsked-1, 0)
+	switch {
+	case unsupported:
 		h.agentCaps = true
 		o.orders.Retell = append(o.orders.Retell, h)
-	} else if failure != "" {
+		o.forgetCap(h)
+	case failure != "":
 		h.capInDoubt, o.caps.stale, o.caps.active = true, true, true
+	case h.limit == 0 && h.capsAsked == 0 && !h.capInDoubt:
+		o.forgetCap(h)
 	}
 }

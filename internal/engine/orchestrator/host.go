@@ -39,7 +39,9 @@ type Host struct {
 	sensedAt     state.Time
 	senseFailure string
 	// sensedSince is when the reading last changed.
-	sensedSince        state.Time
+	sensedSince state.Time
+	// contradicted is set from when the agent answers although the BMC reads off, until the BMC reads on.
+	contradicted       bool
 	bmcHeat, agentHeat protocol.Heat
 	// known is the last power other than unknown.
 	known protocol.Power
@@ -55,7 +57,10 @@ type Host struct {
 	agentHalts, agentCaps bool
 	limit                 protocol.Watts
 	// capInDoubt is set while the BMC may hold another cap than limit.
-	capInDoubt  bool
+	capInDoubt bool
+	// capUnsent is set while limit waits for the commit of Host.Capped. capsAsked counts the unanswered requests.
+	capUnsent   bool
+	capsAsked   int
 	toldUnready bool
 	// staysOn says what last kept the idle host from sleeping.
 	staysOn string
@@ -170,6 +175,7 @@ func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool)
 	// A delayed report may withdraw a confirmation, but only an answer may give one.
 	if h.answered {
 		h.confirmed, h.silence.unseen = report.Confirmed, protocol.Resources{}
+		h.contradicted = h.contradicted || h.sensed == protocol.PowerOff
 	} else if report.Confirmed != h.confirmed {
 		h.confirmed = 0
 	}
@@ -184,6 +190,7 @@ func (o *Orchestrator) Sensed(h *Host, power protocol.Power, failure string, hea
 			o.challenge(h) // an answer proves the reading wrong
 		}
 	}
+	h.contradicted = h.contradicted && (power == protocol.PowerOff || power == protocol.PowerUnknown)
 	h.sensed, h.sensedAt, h.senseFailure, h.bmcHeat, h.silence.unread = power, o.now, failure, heat, false
 	o.touch(h)
 }

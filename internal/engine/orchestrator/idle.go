@@ -38,6 +38,8 @@ func (o *Orchestrator) considerSleep(h *Host) {
 		o.propose(h, &state.Advise{Host: h.Name, Cause: "advise mode has ended for it"})
 	case advising && h.AdvisedOff == stays && (!stays || h.live() && o.trust.fresh):
 		o.propose(h, &state.Advise{Host: h.Name, Off: !stays, Cause: cause})
+	case !advising && !stays && !o.takeTestTurn(h):
+		h.staysOn = "its wake test waits its turn"
 	case !advising && !stays:
 		h.leaving = true
 		o.propose(h, &state.Sleep{Host: h.Name, Intent: o.nextIntent(), Cause: cause})

@@ -53,7 +53,7 @@ func (o *Orchestrator) readsOff(h *Host) bool {
 }
 
 // fenceable reports whether an off from the host's BMC would prove its attempts dead.
-func (h *Host) fenceable() bool { return h.BMCVerified() && h.Fault == "" }
+func (h *Host) fenceable() bool { return h.BMCVerified() && h.Fault == "" && !h.contradicted }
 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
 func (o *Orchestrator) doubtBMC(h *Host) bool {

@@ -25,9 +25,20 @@ func (o *Orchestrator) offer(h *Host) scheduler.Offer {
 	window, closes := o.maintenance(h)
 	offer.Heat, offer.Shunned, offer.Closes = h.heat(), o.shunned(h), closes
 	offer.Barred, offer.Slack = o.barred(h, window), o.weighLoad(h)
+	offer.Occupant = h.occupant()
 	offer.StaysOn = h.Hold != nil || len(h.conditions.Blockers) > 0 || o.keptAwake(h) ||
 		o.state.Settings.Mode == protocol.Act && o.state.MustStayOn(h.Host, false) != ""
 	return offer
+}
+
+// occupant returns the first workload of others that the host's agent has reported, or zero.
+func (h *Host) occupant() protocol.Workload {
+	for _, blocker := range h.conditions.Blockers {
+		if blocker.Workload.Kind != "" {
+			return blocker.Workload
+		}
+	}
+	return protocol.Workload{}
 }
 
 // barred says why a host takes only maintenance jobs, or returns "". window is the one under way, if any.

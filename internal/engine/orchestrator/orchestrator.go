@@ -71,6 +71,8 @@ type Orchestrator struct {
 	usages     map[taskKey]*usage
 	// suspects are the hosts that are shunned as perhaps broken.
 	suspects []*Host
+	// tested is the last host whose wake test began to shut it down through its BMC, or nil.
+	tested *Host
 }
 
 // New returns an orchestrator without hosts.
@@ -91,9 +93,9 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 		Host: host, node: o.scheduler.Add(host), agent: Unheard, agentSince: o.now, reportedAt: o.now,
 		sensed: protocol.PowerUnknown, known: host.Power, power: host.Power, boot: host.Boot, challenge: 1, slot: -1,
 		control: host.Config.Control, challengedAt: o.now,
-		// An earlier leader may have set a cap.
-		capInDoubt: len(o.state.Settings.Budgets) > 0 && o.state.Settings.Mode == protocol.Act && host.Boot != "",
+		capInDoubt: o.state.MayBeCapped(host), silence: silence{unseen: host.Orphaned},
 	}
+	o.caps.active = o.caps.active || h.capInDoubt
 	if len(o.hosts) > 0 {
 		h.order = o.hosts[len(o.hosts)-1].order + 1
 	}
@@ -118,6 +120,9 @@ func (o *Orchestrator) Remove(h *Host) {
 		*list = slices.DeleteFunc(*list, func(other *Host) bool { return other == h })
 	}
 	o.outage.recent = slices.DeleteFunc(o.outage.recent, func(s surprise) bool { return s.host == h })
+	if o.tested == h {
+		o.tested = nil
+	}
 	o.leaveSubnet(h)
 	o.count(h, false, false)
 	o.timers.set(h, state.Never)
@@ -161,7 +166,7 @@ func (o *Orchestrator) Changed(h *Host) {
 // rewire forgets what was learnt from a host's former power switch.
 func (o *Orchestrator) rewire(h *Host) {
 	h.control = h.Config.Control
-	h.agentHalts, h.agentCaps, h.capInDoubt = false, false, h.limit != 0
+	h.agentHalts, h.agentCaps, h.capInDoubt, h.contradicted = false, false, h.limit != 0, false
 	h.sensed, h.senseFailure, h.bmcHeat, h.silence.unread = protocol.PowerUnknown, "", 0, false
 	if h.control.Driver.Senses() {
 		o.send(Switch{Host: h.Name, Action: Read})
@@ -230,8 +235,9 @@ func (o *Orchestrator) update(h *Host) {
 }
 
 func (o *Orchestrator) follow(h *Host) {
+	o.sendCommittedCap(h)
 	switch {
-	case o.expireHold(h) || o.watchMoves(h) || o.watchTails(h):
+	case o.recordOrphaned(h) || o.expireHold(h) || o.watchMoves(h) || o.watchTails(h):
 	case h.Intent == nil:
 		_ = o.observe(h) || o.giveUpAttempts(h) || o.yield(h) || o.clearForMaintenance(h) || o.tellUnready(h)
 	case h.Intent.Phase == state.Waking:

@@ -126,6 +126,15 @@ func (o *Orchestrator) settled(h *Host) bool {
 		o.trust.fresh
 }
 
+// recordOrphaned keeps the state in step with silence.unseen, and reports whether it proposed anything.
+func (o *Orchestrator) recordOrphaned(h *Host) bool {
+	if h.silence.unseen == h.Orphaned || o.state.Format() < state.Format2 {
+		return false
+	}
+	o.propose(h, &state.SetOrphaned{Host: h.Name, Resources: h.silence.unseen})
+	return true
+}
+
 // giveUpAttempts runs again those attempts of a silent host whose jobs have opted for that (rule 5). All others wait
 // for proof of the host's death, which observe and Booted find.
 func (o *Orchestrator) giveUpAttempts(h *Host) bool {
@@ -146,6 +155,7 @@ func (o *Orchestrator) giveUpAttempts(h *Host) bool {
 	switch {
 	case len(ids) > 0:
 		o.propose(h, &state.Lose{Host: h.Name, Attempts: ids, Cause: cause})
+		o.recordOrphaned(h)
 	case !h.silence.told:
 		h.silence.told = true
 		message := fmt.Sprintf("%s is silent", h.Name)

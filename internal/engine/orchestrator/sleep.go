@@ -31,6 +31,9 @@ func (o *Orchestrator) quietUntil(h *Host) (until state.Time) {
 
 // pursueSleep sees a sleep through its phases (rule 2).
 func (o *Orchestrator) pursueSleep(h *Host) {
+	if h.shutsDownForTest() {
+		o.tested = h // an earlier leader may have begun it
+	}
 	if h.Intent.Phase == state.Asking {
 		o.pursueConfirmation(h)
 		return

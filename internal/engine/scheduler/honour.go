@@ -96,7 +96,7 @@ func (s *Scheduler) broken(e *entry) string {
 func (s *Scheduler) unfit(e *entry, n *Node, slot *state.Booking) string {
 	switch {
 	case !e.suits(n):
-		return fmt.Sprintf("%s cannot take it: %s", n.Host.Name, cmp.Or(n.offer.Barred, "it no longer suits the job"))
+		return fmt.Sprintf("%s cannot take it: %s", n.Host.Name, cmp.Or(e.barredFrom(n), "it no longer suits the job"))
 	case slices.ContainsFunc(s.closures(nil, n, 0), func(c contracts.Span) bool {
 		return c.Start < slot.End && c.End > slot.Start
 	}):

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/protocol"

@@ -31,6 +31,8 @@ type Offer struct {
 	// Barred says why the host is Unavailable, or else why it takes only maintenance jobs.
 	Barred  string
 	Foreign protocol.Resources
+	// Occupant is a workload of somebody else on the host, if there is any. It bars exclusive jobs.
+	Occupant protocol.Workload
 	// Slack is the CPU that the host's tasks have reserved and are not expected to use, where that may be promised again.
 	Slack protocol.CPU
 	Heat  protocol.Heat

@@ -134,7 +134,7 @@ func (s *Scheduler) withheld(e *entry) string {
 		switch {
 		case !n.Host.Suits(&e.job.Spec) || n.Host.Free().Holds(e.each) == 0:
 		case !e.suits(n):
-			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, n.offer.Barred)
+			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, e.barredFrom(n))
 		case !s.clear(e, n):
 			return fmt.Sprintf("; %s has room, but its maintenance begins too soon", n.Host.Name)
 		case n.Host.PortTaken(&e.job.Spec):
@@ -164,9 +164,9 @@ func (s *Scheduler) impossible(e *entry) string {
 	case 0:
 		return "the hosts that could fit it have been removed or changed"
 	case 1:
-		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, barred[0].offer.Barred)
+		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, e.barredFrom(barred[0]))
 	default:
 		return fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
-			len(barred), barred[0].Host.Name, barred[0].offer.Barred)
+			len(barred), barred[0].Host.Name, e.barredFrom(barred[0]))
 	}
 }

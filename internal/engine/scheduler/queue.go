@@ -110,7 +110,17 @@ func (e *entry) need(left int) int {
 
 // suits reports whether a job may be offered a host at all.
 func (e *entry) suits(n *Node) bool {
-	return n.offer.Standing != Unavailable && (n.offer.Barred == "" || e.job.Spec.Maintenance) && n.Host.Suits(&e.job.Spec)
+	spec := &e.job.Spec
+	return n.offer.Standing != Unavailable && (n.offer.Barred == "" || spec.Maintenance) &&
+		(n.offer.Occupant.Kind == "" || !spec.Exclusive) && n.Host.Suits(spec)
+}
+
+// barredFrom says why a host of the right kind is not offered to a job, or returns "".
+func (e *entry) barredFrom(n *Node) string {
+	if n.offer.Occupant.Kind != "" && e.job.Spec.Exclusive && (n.offer.Barred == "" || e.job.Spec.Maintenance) {
+		return "it runs " + n.offer.Occupant.String() + ", and the job is exclusive"
+	}
+	return n.offer.Barred
 }
 
 // slots returns how many tasks fit into this room on a host.
