@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
@@ -200,12 +202,12 @@ func TestSecretsAreInNeitherTheDataFolderNorABackup(t *testing.T) {
 		Env: map[string]string{"A": variable},
 	}))
 	check(t, r.raft.Snapshot().Error())
-	var backup bytes.Buffer
-	check(t, c.onLeader(func(r *running) error { return r.Backup(context.Background(), &backup) }))
+	var sealed bytes.Buffer
+	check(t, c.onLeader(func(r *running) error { return r.Backup(context.Background(), &sealed) }))
 	c.stop(r)
 
 	files := contents(t, r.given.DataDir)
-	files["the backup"] = backup.String()
+	files["the backup"] = string(must(io.ReadAll(must(backup.Open(&sealed, r.key)))))
 	caKey := must(r.key.Open(seal.CAKey, r.folder.identity.Charter.SealedCAKey))
 	secrets := []string{
 		password, variable, string(caKey), strings.TrimSpace(string(must(os.ReadFile(r.given.KeyFile)))),
