@@ -21,7 +21,7 @@ const (
 	loginDeadline = 10 * time.Second
 )
 
-// loginService is the socket of "hepor login", which exists only while the leader wants it.
+// loginService is the socket of "hepor login" and its accountChecker, which exist only while the leader wants them.
 type loginService struct {
 	stop func()
 }
@@ -40,10 +40,14 @@ func (a *agent) serveLogin(ctx context.Context, wanted bool) {
 		return
 	}
 	keep := context.AfterFunc(ctx, func() { _ = listener.Close() })
+	checking, stopChecking := context.WithCancel(ctx)
 	a.login.stop = func() {
 		keep()
+		stopChecking()
 		_ = listener.Close()
 	}
+	checker := &accountChecker{bus: a.bus}
+	a.background.Go(func() { checker.run(checking) })
 	for range loginsAtOnce {
 		a.background.Go(func() {
 			for {
@@ -54,7 +58,7 @@ func (a *agent) serveLogin(ctx context.Context, wanted bool) {
 					pause(ctx, time.Second)
 					continue
 				}
-				a.answerLogin(ctx, conn)
+				a.answerLogin(ctx, conn, checker)
 			}
 		})
 	}
@@ -78,12 +82,12 @@ func listenToAll(path string) (*net.UnixListener, error) {
 }
 
 // answerLogin reads nothing from the peer: the kernel says who that is.
-func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn) {
+func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn, checker *accountChecker) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, loginDeadline)
 	defer cancel()
 	reply := &protocol.LoginReply{}
-	if who, err := identify(ctx, conn); err != nil {
+	if who, err := checker.identify(ctx, conn); err != nil {
 		reply.Error = protocol.Unauthenticated.Errorf("find out who you are: %v", err)
 	} else if reply, err = request(ctx, a.bus, protocol.TopicLogin, who,
 		func(reply *protocol.LoginReply) bool { return !passing(reply.Error) }); err != nil {
@@ -97,7 +101,7 @@ func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn) {
 	_ = json.NewEncoder(conn).Encode(reply) // The peer may have left.
 }
 
-func identify(ctx context.Context, conn *net.UnixConn) (who protocol.LoginRequest, err error) {
+func (c *accountChecker) identify(ctx context.Context, conn *net.UnixConn) (who protocol.LoginRequest, err error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return who, err
@@ -114,6 +118,5 @@ func identify(ctx context.Context, conn *net.UnixConn) (who protocol.LoginReques
 	if err != nil {
 		return who, err
 	}
-	groups, err := account.GroupNames(ctx, owner.Name)
-	return protocol.LoginRequest{Account: owner.Name, UID: peer.Uid, Groups: groups}, err
+	return c.describe(ctx, account.ReadFiles(), owner)
 }

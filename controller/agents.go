@@ -38,6 +38,8 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 		bus.Answer(ctx, b, protocol.TopicSpec, t.spec),
 		bus.Answer(ctx, b, protocol.TopicOutput, t.output),
 		bus.Answer(ctx, b, protocol.TopicLogin, t.node.api.Login),
+		bus.Answer(ctx, b, protocol.TopicAccounts, t.node.api.Accounts),
+		bus.Answer(ctx, b, protocol.TopicAccountsReport, t.node.api.CheckAccounts),
 	)
 }
 

@@ -34,17 +34,38 @@ func (r Role) Validate() error {
 	return Invalid.Errorf("%.64q is not a role; use admin, user, viewer or none", r)
 }
 
+// UserID tells apart the users who have had one name. It is when the user was added, in Unix milliseconds, or zero for
+// one whom release 1 added.
+type UserID int64
+
+// Person is who owns a job. A later user of the same name is another Person.
+type Person struct {
+	Name UserName
+	ID   UserID
+}
+
 // User is somebody who may use the cluster.
 type User struct {
 	Name UserName `json:"name"`
-	Role Role     `json:"role"`
+	// ID is the cluster's to choose, and is ignored in a request.
+	ID   UserID `json:"id,omitempty" since:"2"`
+	Role Role   `json:"role"`
 	// Account is the Unix account that the user's tasks run as. Only emulated hosts run tasks without one.
 	Account string `json:"account,omitempty"`
 	// Root allows an Account whose user ID is 0.
 	Root bool `json:"root,omitempty"`
-	// FollowsGroups marks a user whom "hepor login" made, and whose role it sets from the Unix groups each time.
+	// FollowsGroups marks a user whom "hepor login" made, and whose role lasts as long as the Unix groups give it.
 	FollowsGroups bool `json:"follows_groups,omitempty"`
+	// UID is the user ID that the account must have to log in as this user, once a login host has found it. In a
+	// request, zero leaves it as it is.
+	UID uint32 `json:"uid,omitempty" since:"2,required"`
 }
+
+// Person returns who u is.
+func (u User) Person() Person { return Person{Name: u.Name, ID: u.ID} }
+
+// CanLogIn reports whether u is named after a Unix account, and so is who that account logs in as.
+func (u User) CanLogIn() bool { return u.Account != "" && string(u.Name) == u.Account }
 
 // unixName admits directory accounts such as first.last@example.org, and nothing that reads as an option or a number.
 var unixName = lazy.Regexp(`^[0-9]*[\pL_][\pL0-9_.@$-]*$`)
@@ -67,7 +88,7 @@ func (u User) Validate() error {
 // EveryGroup stands, in a GroupRole, for accounts in none of the other groups.
 const EveryGroup = "*"
 
-// GroupRole gives a role to the members of a Unix group, when they log in.
+// GroupRole gives a role to the members of a Unix group who have logged in.
 type GroupRole struct {
 	Group string `json:"group"`
 	// Role is empty in a request that removes the rule.

@@ -15,7 +15,11 @@ type Job struct {
 	ID    JobID    `json:"id"`
 	Name  string   `json:"name"`
 	Owner UserName `json:"owner"`
-	State JobState `json:"state"`
+	// OwnerID is the owner's User.ID.
+	OwnerID UserID   `json:"owner_id,omitempty"`
+	State   JobState `json:"state"`
+	// Revoked is set on an unfinished job that starts no further task, because its owner has lost a right.
+	Revoked Revocation `json:"revoked,omitempty"`
 	// Waiting says why tasks wait, such as "waking arm-2, about 3 s".
 	Waiting string `json:"waiting,omitempty"`
 

@@ -10,7 +10,9 @@ type Service struct {
 	ID    JobID    `json:"id"`
 	Name  string   `json:"name"`
 	Owner UserName `json:"owner"`
-	State JobState `json:"state"`
+	// OwnerID is the owner's User.ID.
+	OwnerID UserID   `json:"owner_id,omitempty"`
+	State   JobState `json:"state"`
 	// Waiting says why replicas wait.
 	Waiting string `json:"waiting,omitempty"`
 

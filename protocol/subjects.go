@@ -23,6 +23,10 @@ const (
 	TopicInput Topic = "input"
 	// TopicLogin carries a LoginRequest, answered by a LoginReply.
 	TopicLogin Topic = "login"
+	// TopicAccounts carries an AccountsQuery, answered by an AccountsPage.
+	TopicAccounts Topic = "accounts"
+	// TopicAccountsReport carries an AccountsReport, answered by an AccountsAck.
+	TopicAccountsReport Topic = "accounts-report"
 )
 
 // What an agent receives, each under Topic.To its own host.

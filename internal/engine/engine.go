@@ -112,6 +112,9 @@ func (e *Engine) step(wall time.Time, events []Event) {
 	}
 	if e.now >= e.settleAt {
 		e.propose(&state.Settle{})
+		if e.state.RolesOverdue(e.out.Batch.At) { // never at the start of a term, before the login hosts have spoken
+			e.propose(&state.LapseRoles{})
+		}
 		e.settleAt = e.now.Add(settlePeriod)
 	}
 	if e.now >= e.pausedUntil {

@@ -34,14 +34,20 @@ func Own() Account {
 	return Account{Name: os.Getenv("USER"), Home: os.Getenv("HOME"), UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
 }
 
+// Entry resolves an account without its groups.
+func Entry(ctx context.Context, name string) (Account, error) {
+	account, err := lookUp(ctx, name)
+	if err == nil && account.Name != name && strings.Trim(name, "0123456789") == "" {
+		return account, fmt.Errorf("look up %q: %w", name, ErrUnknown) // getent took the name for a user ID.
+	}
+	return account, err
+}
+
 // ByName resolves an account and its groups.
 func ByName(ctx context.Context, name string) (Account, error) {
-	account, err := lookUp(ctx, name)
+	account, err := Entry(ctx, name)
 	if err != nil {
 		return account, err
-	}
-	if account.Name != name && strings.Trim(name, "0123456789") == "" {
-		return account, fmt.Errorf("look up %q: %w", name, ErrUnknown) // getent took the name for a user ID.
 	}
 	groups, err := ask(ctx, "id", "-G", "--", name)
 	for group := range strings.FieldsSeq(groups) {

@@ -12,21 +12,7 @@ import (
 )
 
 func (s *Server) routeAccess() {
-	route(s, "GET /v1/me", protocol.RoleViewer, "reading one's own user",
-		func(c call, _ *struct{}) (*body[protocol.User], error) { return answer(c.User, nil) })
-	route(s, "GET /v1/users", protocol.RoleAdmin, "listing users", s.listUsers)
-	route(s, "POST /v1/users", protocol.RoleAdmin, "adding a user",
-		func(c call, in *body[protocol.User]) (*struct{}, error) {
-			return s.do(c, &state.SetUser{User: in.Body, New: true})
-		})
-	route(s, "PUT /v1/users/{name}", protocol.RoleAdmin, "changing a user", s.setUser)
-	route(s, "DELETE /v1/users/{name}", protocol.RoleAdmin, "removing a user",
-		func(c call, in *userInput) (*struct{}, error) { return s.do(c, &state.RemoveUser{User: in.Name}) })
-	route(s, "GET /v1/groups", protocol.RoleAdmin, "listing the roles of groups", s.listGroups)
-	route(s, "POST /v1/groups", protocol.RoleAdmin, "setting a group's role",
-		func(c call, in *body[protocol.GroupRole]) (*struct{}, error) {
-			return s.do(c, &state.SetGroupRole{Rule: in.Body})
-		})
+	s.routeUsers()
 	route(s, "GET /v1/tokens", protocol.RoleViewer, "listing tokens", s.listTokens)
 	route(s, "POST /v1/tokens", protocol.RoleViewer, "making a token", s.createToken)
 	route(s, "DELETE /v1/tokens/{id}", protocol.RoleViewer, "revoking a token", s.revokeToken)
@@ -47,34 +33,6 @@ func (s *Server) FirstToken(ctx context.Context) (string, error) {
 	return string(secret), nil
 }
 
-type userInput struct {
-	Name protocol.UserName `path:"name"`
-}
-
-type setUserInput struct {
-	Name protocol.UserName `path:"name"`
-	Body protocol.User
-}
-
-func (s *Server) setUser(c call, in *setUserInput) (*struct{}, error) {
-	if in.Body.Name = cmp.Or(in.Body.Name, in.Name); in.Body.Name != in.Name {
-		return nil, protocol.Invalid.Errorf("a user cannot be renamed")
-	}
-	return s.do(c, &state.SetUser{User: in.Body})
-}
-
-func (s *Server) listUsers(c call, _ *struct{}) (*body[[]protocol.User], error) {
-	users := []protocol.User{}
-	err := s.core.Peek(c, func(st *state.State) { users = append(users, st.Access.Users...) })
-	return answer(users, err)
-}
-
-func (s *Server) listGroups(c call, _ *struct{}) (*body[[]protocol.GroupRole], error) {
-	rules := []protocol.GroupRole{}
-	err := s.core.Peek(c, func(st *state.State) { rules = append(rules, st.Access.Groups...) })
-	return answer(rules, err)
-}
-
 func showToken(token *state.Token) protocol.Token {
 	return protocol.Token{
 		ID: token.ID(), User: token.User, Label: token.Label, Join: token.Join,
@@ -86,7 +44,8 @@ func (s *Server) listTokens(c call, _ *struct{}) (*body[[]protocol.Token], error
 	tokens, now := []protocol.Token{}, state.At(0, time.Now())
 	err := s.core.Peek(c, func(st *state.State) {
 		for _, token := range st.Access.Tokens {
-			if c.Controls(token.User) && !token.Expired(now) && !token.Link && st.Access.Backed(&token, now) {
+			theirs := c.IsAdmin() || token.User == c.Name // a user's tokens go with the user
+			if theirs && !token.Expired(now) && !token.Link && st.Access.Backed(&token, now) {
 				tokens = append(tokens, showToken(&token))
 			}
 		}
@@ -120,10 +79,15 @@ func (s *Server) createToken(c call, in *body[protocol.TokenRequest]) (*body[pro
 	if c.Token.Parent != "" { // what it made would outlast signing out
 		return nil, protocol.Forbidden.Errorf(`a browser's session cannot make a token; run "hepor token create"`)
 	}
-	if (add.Join || add.User != c.Name) && !c.IsAdmin() {
-		return nil, c.Require(protocol.RoleAdmin, "making a join token, or a token for another user,")
+	if add.Join || add.User != c.Name {
+		if err := c.RequireLasting("making a join token, or a token for another user,"); err != nil {
+			return nil, err
+		}
 	}
-	// Otherwise somebody who has left their group could keep its role by renewing their own token.
+	if add.Join && add.User != c.Name {
+		return nil, protocol.Invalid.Errorf("a join token is its maker's; name no user")
+	}
+	// Otherwise a token with an end could be renewed for ever.
 	if expires := c.Token.Expires; add.User == c.Name && !expires.IsZero() {
 		if left := max(protocol.Duration(time.Until(expires.Wall())), 1); add.Lifetime == 0 || add.Lifetime > left {
 			add.Lifetime = left

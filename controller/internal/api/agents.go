@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	// loginLifetime bounds how long a role outlasts the membership of a group.
 	loginLifetime   = protocol.Duration(30 * 24 * time.Hour)
 	maxMachineBytes = 256
 )
@@ -98,18 +97,14 @@ func (s *Server) Login(ctx context.Context, host protocol.HostName, who protocol
 
 func (s *Server) logIn(ctx context.Context, host protocol.HostName, who protocol.LoginRequest,
 ) (reply protocol.LoginReply, err error) {
-	if err := s.rates.take("the host "+string(host), &s.limits); err != nil {
-		return reply, err
-	}
-	// Apply checks this too, but any agent may ask, and must not be able to fill the log.
+	secret := auth.NewSecret()
+	login := &state.LogIn{Host: host, Who: who, Hash: secret.Hash(), Lifetime: loginLifetime}
 	var refused *protocol.Error
-	if err := s.core.Peek(ctx, func(st *state.State) { refused = st.CheckLoginHost(host) }); err != nil {
+	if err := s.peekForLoginHost(ctx, host, func(st *state.State) { refused = login.Check(st) }); err != nil {
 		return reply, err
 	} else if refused != nil {
 		return reply, refused
 	}
-	secret := auth.NewSecret()
-	login := &state.LogIn{Host: host, Who: who, Hash: secret.Hash(), Lifetime: loginLifetime}
 	if _, err := s.core.Do(ctx, protocol.UserName(who.Account), login); err != nil {
 		return reply, err
 	}

@@ -36,8 +36,9 @@ func (s *Server) awaitAllocation(c call, in *awaitJobInput) (*body[protocol.Allo
 // allocationOf refuses administrators too, for the key starts programs as the owner's account and leaves no record.
 func (s *Server) allocationOf(c call, st *state.State, job *state.Job) (protocol.Allocation, error) {
 	switch {
-	case c.Name != job.Owner:
-		return protocol.Allocation{}, protocol.Forbidden.Errorf("job %d is %s's; only they may enter it", job.ID, job.Owner)
+	case !c.Owns(&job.Submission):
+		return protocol.Allocation{}, protocol.Forbidden.Errorf("job %d is %s's; only they may enter it",
+			job.ID, ownerFor(c, job))
 	case !job.Spec.ServesSteps(0):
 		return protocol.Allocation{}, protocol.Invalid.Errorf("job %d was not submitted by srun or hepor shell", job.ID)
 	case job.Tasks[0].State != protocol.Running:

@@ -99,7 +99,7 @@ func (s *Server) listQuotes(c call, _ *struct{}) (*body[[]protocol.Quote], error
 	quotes := []protocol.Quote{}
 	err := s.core.Read(c, func(view core.View) {
 		for _, quote := range slices.Backward(view.State().Contracts.Quotes) {
-			if quote.Open(view.Now().Time) && c.Controls(quote.Owner) {
+			if quote.Open(view.Now().Time) && c.Controls(&quote.Submission) {
 				quotes = append(quotes, showQuote(view.State(), quote))
 			}
 		}
@@ -123,7 +123,7 @@ func (s *Server) accept(c call, in *acceptInput) (*body[protocol.Acceptance], er
 	err = s.core.Peek(c, func(st *state.State) {
 		switch quote := st.Contracts.Quote(command.Quote); {
 		case quote == nil:
-		case !c.Controls(quote.Owner):
+		case !c.Controls(&quote.Submission):
 			refused = protocol.Forbidden.Errorf("the quote is %s's; only they or an administrator may accept it", quote.Owner)
 		case quote.Job == 0:
 			job = quote.Submission

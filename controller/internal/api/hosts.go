@@ -74,6 +74,9 @@ func (s *Server) watchHost(c call, in *watchHostInput) (*body[protocol.Host], er
 }
 
 func (s *Server) configure(c call, in *body[[]protocol.HostSetup]) (*struct{}, error) {
+	if err := s.mayTrustHosts(c, in.Body); err != nil {
+		return nil, err
+	}
 	command, named := &state.Import{}, map[protocol.HostName]bool{}
 	for _, setup := range in.Body {
 		if err := setup.Name.Validate(); err != nil {

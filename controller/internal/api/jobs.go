@@ -168,23 +168,37 @@ func (s *Server) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], err
 	jobs = append(jobs, live...)
 	slices.SortStableFunc(jobs, func(a, b protocol.Job) int { return cmp.Compare(b.ID, a.ID) })
 	jobs = slices.CompactFunc(jobs, func(a, b protocol.Job) bool { return a.ID == b.ID })
+	if in.User == c.Name { // The jobs of earlier users of the name come last, so no page is left short of the caller's.
+		jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool { return job.OwnerID != c.ID })
+	}
 	return answer(jobs[:min(len(jobs), in.Limit)], nil)
 }
 
-func notTheirs(id protocol.JobID, owner protocol.UserName, action string) error {
-	return protocol.Forbidden.Errorf("job %d is %s's; only they or an administrator may %s", id, owner, action)
+// ownerFor names the owner of a job to a caller who is not that person.
+func ownerFor(c call, job *state.Job) string {
+	if job.Owner == c.Name {
+		return "an earlier " + string(job.Owner)
+	}
+	return string(job.Owner)
+}
+
+func notTheirs(c call, job *state.Job, action string) error {
+	return protocol.Forbidden.Errorf("job %d is %s's; only they or an administrator may %s",
+		job.ID, ownerFor(c, job), action)
 }
 
 // steer commits a command about a job that the caller controls.
 func (s *Server) steer(c call, id protocol.JobID, action string, command state.Command) error {
-	var owner protocol.UserName
-	if err := s.peekJob(c, id, func(job *state.Job) { owner = job.Owner }); err != nil {
+	var refused error
+	err := s.peekJob(c, id, func(job *state.Job) {
+		if !c.Controls(&job.Submission) {
+			refused = notTheirs(c, job, action)
+		}
+	})
+	if err := cmp.Or(err, refused); err != nil {
 		return err
 	}
-	if !c.Controls(owner) {
-		return notTheirs(id, owner, action)
-	}
-	_, err := s.do(c, command)
+	_, err = s.do(c, command)
 	return err
 }
 
@@ -194,19 +208,17 @@ type cancelInput struct {
 }
 
 func (s *Server) cancel(c call, in *cancelInput) (*body[protocol.Job], error) {
-	var owner protocol.UserName
-	var unknown error
+	var refused error
 	cancel := &state.Cancel{Job: in.id()}
 	err := s.peekJob(c, in.id(), func(job *state.Job) {
-		if owner = job.Owner; in.Body != nil {
-			cancel.Tasks, unknown = tasksOf(job, in.Body.Tasks)
+		if !c.Controls(&job.Submission) {
+			refused = notTheirs(c, job, "cancel it")
+		} else if in.Body != nil {
+			cancel.Tasks, refused = tasksOf(job, in.Body.Tasks)
 		}
 	})
-	if err = cmp.Or(err, unknown); err != nil {
+	if err = cmp.Or(err, refused); err != nil {
 		return nil, err
-	}
-	if !c.Controls(owner) {
-		return nil, notTheirs(in.id(), owner, "cancel it")
 	}
 	// A conflict means that the job has ended, which is what was wanted.
 	if outcome, err := s.core.Do(c, c.Name, cancel); err != nil &&

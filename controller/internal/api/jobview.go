@@ -25,14 +25,17 @@ func wall(moment state.Moment) time.Time {
 func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	spec := &job.Spec
 	shown := protocol.Job{
-		ID: job.ID, Name: spec.Name, Owner: job.Owner, State: job.State,
+		ID: job.ID, Name: spec.Name, Owner: job.Owner, OwnerID: job.Submitter().ID, State: job.State,
 		Cores: spec.Cores, Memory: spec.Memory, Tasks: len(job.Tasks), TimeLimit: spec.TimeLimit, Priority: spec.Priority,
-		GPUs: spec.GPUs, Array: spec.Array, Partition: spec.Partition, Held: job.HeldBy != "",
+		GPUs: spec.GPUs, Array: spec.Array, Partition: spec.Partition, Held: job.HeldBy != "" || job.Revoked != "",
 		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job), Service: job.Service != nil,
 		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
 		Energy: job.Energy.Total.Joules(),
 	}
 	shown.Contract = showContract(job)
+	if view != nil {
+		shown.Revoked = view.State().Access.Revocation(&job.Submission)
+	}
 	switch {
 	case job.Waiting > 0 && view != nil:
 		shown.Waiting = view.Engine().Waiting(job)
@@ -53,7 +56,7 @@ func showResult(c call, job *state.Job, result *protocol.Result) *protocol.Resul
 		return nil
 	}
 	shown := *result
-	if !c.Controls(job.Owner) {
+	if !c.Controls(&job.Submission) {
 		shown.Message = ""
 	}
 	return &shown
@@ -78,7 +81,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 		Job: showJob(c, job, view), Attempts: []protocol.Attempt{}, Sizing: showSizing(job),
 	}
 	explanation.Class = job.ShowClass()
-	if c.Controls(job.Owner) {
+	if c.Controls(&job.Submission) {
 		explanation.Spec = new(job.Spec)
 	}
 	attempts, movedTo := job.Attempts(), map[protocol.AttemptID]protocol.HostName{}

@@ -82,28 +82,28 @@ const censusLife, freshCensus = time.Minute, time.Second
 type queueCensus struct {
 	mutex  sync.Mutex
 	taken  time.Time
-	byUser map[protocol.UserName]queued
+	byUser map[protocol.Person]queued
 }
 
 func (c *queueCensus) admit(st *state.State, job *state.Submission, limit queued) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if age := time.Since(c.taken); age > censusLife || age > freshCensus && c.refusal(job, limit) != nil {
-		c.taken, c.byUser = time.Now(), map[protocol.UserName]queued{}
+		c.taken, c.byUser = time.Now(), map[protocol.Person]queued{}
 		for _, other := range st.Jobs {
-			c.byUser[other.Owner] = c.byUser[other.Owner].plus(&other.Submission)
+			c.byUser[other.Submitter()] = c.byUser[other.Submitter()].plus(&other.Submission)
 		}
 	}
 	err := c.refusal(job, limit)
 	if err == nil {
-		c.byUser[job.Owner] = c.byUser[job.Owner].plus(job)
+		c.byUser[job.Submitter()] = c.byUser[job.Submitter()].plus(job)
 	}
 	return err
 }
 
 func (c *queueCensus) refusal(job *state.Submission, limit queued) error {
 	const refusal = "%s would be over the limit of %v %s; wait for some jobs to end, or cancel them"
-	switch after := c.byUser[job.Owner].plus(job); {
+	switch after := c.byUser[job.Submitter()].plus(job); {
 	case after.jobs > limit.jobs:
 		return protocol.TooMany.Errorf(refusal, job.Owner, limit.jobs, "unfinished jobs")
 	case after.tasks > limit.tasks:

@@ -27,8 +27,8 @@ func noSuchTask(job *state.Job, task int) error {
 func (s *Server) migrate(c call, in *migrateInput) (*body[protocol.TaskMove], error) {
 	var refused error
 	err := s.peekJob(c, in.id(), func(job *state.Job) {
-		if !c.Controls(job.Owner) {
-			refused = notTheirs(job.ID, job.Owner, "move it")
+		if !c.Controls(&job.Submission) {
+			refused = notTheirs(c, job, "move it")
 		} else if in.Task >= len(job.Tasks) {
 			refused = noSuchTask(job, in.Task)
 		}

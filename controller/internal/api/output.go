@@ -47,8 +47,8 @@ func (s *Server) nextOutput(c call, in *outputInput) (part protocol.Output, err 
 	var following protocol.AttemptID
 	err = s.peekJob(c, in.id(), func(job *state.Job) {
 		switch {
-		case !c.Controls(job.Owner):
-			refused = notTheirs(job.ID, job.Owner, "read its output")
+		case !c.Controls(&job.Submission):
+			refused = notTheirs(c, job, "read its output")
 		case in.Task >= len(job.Tasks):
 			refused = noSuchTask(job, in.Task)
 		default:

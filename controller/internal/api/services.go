@@ -104,8 +104,8 @@ func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service]
 	err := s.peekJob(c, in.id(), func(job *state.Job) {
 		if spec.Name = job.Spec.Name; job.Service == nil {
 			refused = notAService(job.ID)
-		} else if job.Owner != c.Name {
-			refused = protocol.Forbidden.Errorf("service %d is %s's; only they may update it", job.ID, job.Owner)
+		} else if !c.Owns(&job.Submission) {
+			refused = protocol.Forbidden.Errorf("service %d is %s's; only they may update it", job.ID, ownerFor(c, job))
 		}
 	})
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))

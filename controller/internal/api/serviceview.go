@@ -14,7 +14,8 @@ import (
 func showService(job *state.Job, view core.View) protocol.Service {
 	spec, service := job.Spec.Service, job.Service
 	shown := protocol.Service{
-		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, State: job.State, Min: spec.Min, Max: spec.Max,
+		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, OwnerID: job.Submitter().ID, State: job.State,
+		Min: spec.Min, Max: spec.Max,
 		Target: spec.Target, Restarts: service.Restarts, Metric: spec.Load.Metric, Revision: service.Revision,
 		Updating: service.Updating && !job.Cancelled, Halted: service.Halted, Submitted: wall(job.Submitted),
 		Energy: job.Energy.Total.Joules(), Replicas: []protocol.Replica{},

@@ -42,8 +42,11 @@ func AdminCommands(access *state.Access, token Secret) []state.Command {
 
 // Caller is a user who has shown a token.
 type Caller struct {
+	// User has the role that counts now.
 	protocol.User
 	Token state.Token
+	// unconfirmed is set if that is less than the user's groups last gave.
+	unconfirmed bool
 }
 
 // Identify returns whose token this is.
@@ -59,7 +62,13 @@ func Identify(access *state.Access, secret Secret, now time.Time) (Caller, error
 		return Caller{}, protocol.Unauthenticated.Errorf("the token has expired; %s", remedy)
 	}
 	user, _ := access.User(token.User)
-	return Caller{User: user, Token: token}, nil
+	if access.Accounts[user.Name].Missing && !token.Expires.IsZero() { // as do all that stem from a login
+		return Caller{}, protocol.Unauthenticated.Errorf("the Unix account of %s is gone; %s", user.Name, remedy)
+	}
+	caller := Caller{User: user, Token: token}
+	caller.Role = access.RoleAt(user, state.At(0, now))
+	caller.unconfirmed = caller.Role != user.Role
+	return caller, nil
 }
 
 // Admit reports why a join token's secret does not let a host enrol.
@@ -75,19 +84,38 @@ func Admit(access *state.Access, secret Secret, now time.Time) error {
 		return protocol.Unauthenticated.Errorf("the join token expired at %s; %s",
 			token.Expires.Wall().Format(time.RFC3339), remedy)
 	}
+	if maker, known := access.User(token.User); known && access.RoleAt(maker, state.At(0, now)) != protocol.RoleAdmin {
+		return protocol.Unauthenticated.Errorf("the join token's maker is no longer an administrator; %s", remedy)
+	}
 	return nil
 }
 
 // IsAdmin reports whether c administers the cluster.
 func (c *Caller) IsAdmin() bool { return c.Role == protocol.RoleAdmin }
 
-// Controls reports whether c may cancel the jobs of this owner, and read their commands and output.
-func (c *Caller) Controls(owner protocol.UserName) bool { return c.IsAdmin() || c.Name == owner }
+// Owns reports whether c submitted a job, and not an earlier user of the same name.
+func (c *Caller) Owns(job *state.Submission) bool { return c.Person() == job.Submitter() }
+
+// Controls reports whether c may cancel a job, and read its command and output.
+func (c *Caller) Controls(job *state.Submission) bool { return c.IsAdmin() || c.Owns(job) }
 
 // Require reports why c may not do what needs this role.
 func (c *Caller) Require(role protocol.Role, what string) error {
 	if c.Role.Includes(role) {
 		return nil
 	}
-	return protocol.Forbidden.Errorf("%s needs the role %s, and %s has the role %s", what, role, c.Name, c.Role)
+	var remedy string
+	if c.unconfirmed || c.FollowsGroups && c.Role == protocol.RoleNone {
+		remedy = `; no login host has lately confirmed groups that give more, so try "hepor login"`
+	}
+	return protocol.Forbidden.Errorf("%s needs the role %s, and %s has the role %s%s", what, role, c.Name, c.Role, remedy)
+}
+
+// RequireLasting reports why c may not give access that would outlast c's own role.
+func (c *Caller) RequireLasting(what string) error {
+	if err := c.Require(protocol.RoleAdmin, what); err != nil || !c.FollowsGroups {
+		return err
+	}
+	return protocol.Forbidden.Errorf(`%s would outlast the role of %s, which comes from a group; it needs an `+
+		`administrator whose role was set by "hepor user role NAME admin", such as the first`, what, c.Name)
 }

@@ -42,6 +42,8 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	switch {
 	case e == nil || job.Waiting == 0:
 		return ""
+	case job.Revoked != "":
+		return "held, because " + job.Revoked.Words(job.Owner)
 	case (e.asking || e.slot != nil) && job.HeldBy == "":
 		return e.awaitingSlot(now)
 	case !e.queued:

@@ -6,6 +6,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// loginLabel and the host's name make the label of a login's token.
+const loginLabel = "login on "
+
 // LogIn gives a token to a Unix user whom a login host has identified, adding the user if they are new.
 type LogIn struct {
 	Host     protocol.HostName     `json:"host"`
@@ -28,26 +31,45 @@ func (s *State) CheckLoginHost(name protocol.HostName) *protocol.Error {
 		`"hepor host set %s --login"`, name, name)
 }
 
+// Check reports why c would be refused. In Format1 it refuses more than Apply does.
+func (c *LogIn) Check(s *State) *protocol.Error {
+	if err := s.CheckLoginHost(c.Host); err != nil {
+		return err
+	}
+	if _, err := s.Access.userFor(&c.Who); err != nil {
+		return err
+	}
+	user, known := s.Access.User(protocol.UserName(c.Who.Account))
+	named := known && !user.FollowsGroups
+	switch account := s.Access.Accounts[user.Name]; {
+	case c.Who.IsSystem() && !named:
+		return protocol.Forbidden.Errorf(`%s is a system account; an administrator can admit it with "hepor user add %s", `+
+			`or if it is listed with "hepor user role"`, c.Who.Account, c.Who.Account)
+	case account.isOther(c.Who.UID) && (named || account.Host != c.Host && !account.Missing):
+		return protocol.Conflict.Errorf(`the user %[1]s belongs to an earlier or other Unix account of that name; an `+
+			`administrator frees the name with "hepor user remove %[1]s", or if you are the same person runs `+
+			`"hepor user role %[1]s --uid %[2]d"`, user.Name, c.Who.UID)
+	}
+	return nil
+}
+
 func (c *LogIn) apply(s *State) *protocol.Error {
 	if err := s.CheckLoginHost(c.Host); err != nil {
+		return err
+	}
+	if err := c.Check(s); err != nil && s.Format() >= Format2 {
 		return err
 	}
 	user, err := s.Access.userFor(&c.Who)
 	if err != nil {
 		return err
 	}
-	token := &AddToken{Hash: c.Hash, User: user.Name, Label: "login on " + string(c.Host), Lifetime: c.Lifetime}
+	token := &AddToken{Hash: c.Hash, User: user.Name, Label: loginLabel + string(c.Host), Lifetime: c.Lifetime}
 	if err := token.check(); err != nil {
 		return err
 	}
-	old, known := s.Access.User(user.Name)
-	if known || user.Role != protocol.RoleNone {
-		if err := s.Access.store(user); err != nil {
-			return err
-		}
-	}
-	if known && old.Role != user.Role {
-		s.tell(protocol.EventAudit, c.Host, "the groups of %s changed their role to %s", user.Name, user.Role)
+	if err := c.store(s, user); err != nil {
+		return err
 	}
 	if user.Role == protocol.RoleNone {
 		return nil // not a refusal, which could not keep the new role; the caller finds no token
@@ -55,6 +77,34 @@ func (c *LogIn) apply(s *State) *protocol.Error {
 	s.Access.makeRoom(maxLoginsEach, func(t *Token) bool { return t.User == user.Name && t.Login })
 	s.tell(protocol.EventAudit, c.Host, "%s logged in on %s as %s, with the token %s",
 		user.Name, c.Host, user.Role, s.addToken(token, true).ID())
+	return nil
+}
+
+// store keeps the user, in place of one whose Unix account has given way to another of the same name.
+func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
+	a := &s.Access
+	account := a.Accounts[user.Name]
+	replaces := account.isOther(c.Who.UID)
+	if replaces {
+		a.remove(user.Name)
+		s.tell(protocol.EventAudit, c.Host, "removed the user %s, for a new Unix account has that name", user.Name)
+	}
+	old, known := a.User(user.Name)
+	if user.ID = old.ID; known || user.Role != protocol.RoleNone {
+		if err := s.store(user); err != nil {
+			return err
+		}
+		if s.Format() >= Format2 {
+			a.setAccount(user.Name, UnixAccount{Host: c.Host, UID: c.Who.UID, Local: c.Who.Local, Checked: s.Clock.UnixMilli})
+		}
+	}
+	changed := known && old.Role != user.Role
+	if changed {
+		s.tell(protocol.EventAudit, c.Host, "the groups of %s changed their role to %s", user.Name, user.Role)
+	}
+	if replaces || changed || account.Missing {
+		s.authorizeJobs()
+	}
 	return nil
 }
 

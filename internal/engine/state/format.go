@@ -56,6 +56,7 @@ func (c *Upgrade) apply(s *State) *protocol.Error {
 
 // toFormat2 migrates a state of Format1, one step to a line.
 func (s *State) toFormat2() {
+	s.migrateAccounts()
 	s.migrateFaults()
 	s.migrateCaps()
 }

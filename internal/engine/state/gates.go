@@ -12,6 +12,8 @@ type Gates struct {
 	// HeldBy is who holds the job, and HeldFirmly is set if only an administrator may release it.
 	HeldBy     protocol.UserName `json:"held_by,omitempty"`
 	HeldFirmly bool              `json:"held_firmly,omitempty"`
+	// Revoked holds a job whose owner has lost a right that it needs, until they have that again.
+	Revoked protocol.Revocation `json:"revoked,omitempty" since:"2"`
 	// Awaits are the dependencies that are still open. Gated counts the pending tasks that await tasks of other jobs.
 	Awaits []Await `json:"awaits,omitempty"`
 	Gated  int     `json:"gated,omitempty"`
@@ -51,7 +53,7 @@ type Verdict struct {
 
 // Startable returns how many of j's pending tasks nothing but a lack of room keeps waiting.
 func (j *Job) Startable() int {
-	if j.HeldBy != "" || len(j.Awaits) > 0 && j.Barrier() != nil {
+	if j.HeldBy != "" || j.Revoked != "" || len(j.Awaits) > 0 && j.Barrier() != nil {
 		return 0
 	}
 	if limit := j.Spec.Array.Limit(); limit > 0 {
@@ -220,7 +222,7 @@ func (s *State) review(job *Job, await *Await) Verdict {
 	if await.Kind == protocol.Singleton {
 		await.Job = 0
 		for id, other := range s.Jobs {
-			if id < job.ID && id > await.Job && other.Owner == job.Owner && other.Spec.Name == job.Spec.Name {
+			if id < job.ID && id > await.Job && other.Submitter() == job.Submitter() && other.Spec.Name == job.Spec.Name {
 				await.Job = id
 			}
 		}

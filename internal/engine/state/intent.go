@@ -101,6 +101,8 @@ func (s *State) MustStayOn(host *Host, testing bool) string {
 		return "it is faulty: " + host.Fault
 	case testing:
 		return ""
+	case host.Config.Login && s.Format() >= Format2:
+		return "it is a login host, which confirms the users' groups"
 	case !host.Config.Sleep:
 		return "sleep is not enabled for it"
 	case !host.Test.Passed && !host.Facts.Emulated:

@@ -86,7 +86,7 @@ func (a *Attempt) Move() protocol.Move {
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
 	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) &&
-		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0 && spec.Service == nil
+		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0 && spec.Service == nil && a.job.Revoked == ""
 }
 
 // Obstacle says why a live attempt cannot move to a platform on a host, room aside, or returns "".
@@ -95,6 +95,8 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 	switch {
 	case spec.Service != nil:
 		return "a replica moves by being replaced, which draining its host brings about"
+	case a.job.Revoked != "":
+		return a.job.Revoked.Words(a.job.Owner)
 	case !a.Mobile():
 		return "only VMs and restartable jobs can move, and not in a gang, with devices or with a host to themselves"
 	case host == source:

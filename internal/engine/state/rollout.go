@@ -102,6 +102,7 @@ func (s *State) adopt(job *Job, next Revision, cause string) {
 		}
 	}
 	service.prune()
+	s.authorize(job)
 	s.conclude(job)
 }
 
@@ -125,7 +126,7 @@ func (c *UpdateService) apply(s *State) *protocol.Error {
 	switch {
 	case c.Spec.Service == nil:
 		return protocol.Invalid.Errorf("kind: a service can only be updated to a service")
-	case c.Spec.Exclusive != job.Spec.Exclusive || c.Owner != job.Owner:
+	case c.Spec.Exclusive != job.Spec.Exclusive || c.Submitter() != job.Submitter():
 		return protocol.Invalid.Errorf("an update cannot change exclusive or the owner; submit a new service")
 	}
 	next := c.Submission

@@ -35,7 +35,7 @@ func init() { register[Submit]("submit") }
 func (c *Submit) apply(s *State) *protocol.Error {
 	var key string
 	if c.Key != "" {
-		key = string(c.Owner) + " " + c.Key
+		key = c.idempotencyKey(c.Key)
 		if earlier, repeated := s.jobByKey[key]; repeated {
 			s.result.job = earlier
 			return nil
@@ -66,6 +66,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	if s.result.by != "" {
 		s.audit("", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
 	}
+	s.authorize(job)
 	s.closeGates(job, c.Judged)
 	return nil
 }

@@ -1,0 +1,79 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Submitter returns who owns the job.
+func (s *Submission) Submitter() protocol.Person {
+	return protocol.Person{Name: s.Owner}
+}
+
+// idempotencyKey returns an owner's key as State.Keys holds it. No name has a "#".
+func (s *Submission) idempotencyKey(key string) string {
+	if s.Submitter().ID == 0 {
+		return string(s.Owner) + " " + key
+	}
+	return fmt.Sprintf("%s#%d %s", s.Owner, s.Submitter().ID, key)
+}
+
+// Revocation returns the right that a job needs and its owner lacks, or "". A replay has no users, and needs no rights.
+func (a *Access) Revocation(job *Submission) protocol.Revocation {
+	switch user, known := a.User(job.Owner); {
+	case len(a.Users) == 0:
+		return ""
+	case !known || user.ID != job.Submitter().ID:
+		return protocol.OwnerRemoved
+	case a.Accounts[user.Name].Missing:
+		return protocol.AccountMissing
+	case !user.Role.Includes(protocol.RoleUser):
+		return protocol.RoleRevoked
+	case user.Account != job.Account:
+		return protocol.AccountChanged
+	case job.Root && !user.Root:
+		return protocol.RootRevoked
+	case job.Spec.Maintenance && user.Role != protocol.RoleAdmin:
+		return protocol.AdminRevoked
+	}
+	return ""
+}
+
+// authorize brings Job.Revoked in line with the owner's rights. It follows every change of those, or of a Submission.
+func (s *State) authorize(job *Job) {
+	revoked := s.Access.Revocation(&job.Submission)
+	if s.Format() < Format2 || revoked == job.Revoked {
+		return
+	}
+	s.touchJob(job)
+	if job.Revoked = revoked; revoked == "" {
+		job.Opened = s.Clock.Time
+		s.tellOwner(job, "may start tasks again")
+		return
+	}
+	s.tellOwner(job, "starts no further task: "+revoked.Words(job.Owner))
+	if job.Booked() {
+		s.enterBooking(job.Contract.Slot, Calendar.Minus)
+		job.Contract.Slot, job.Contract.Change = nil, revoked.Words(job.Owner)
+	}
+}
+
+// authorizeJobs authorizes the jobs of all users again.
+func (s *State) authorizeJobs() {
+	if s.Format() < Format2 {
+		return
+	}
+	var changed []*Job
+	for _, job := range s.Jobs {
+		if s.Access.Revocation(&job.Submission) != job.Revoked {
+			changed = append(changed, job)
+		}
+	}
+	slices.SortFunc(changed, func(a, b *Job) int { return cmp.Compare(a.ID, b.ID) })
+	for _, job := range changed {
+		s.authorize(job)
+	}
+}
