@@ -70,7 +70,7 @@ func (s *Server) submission(c call, spec protocol.JobSpec) (state.Submission, er
 	}
 	key := s.core.Key()
 	job := state.Submission{
-		Owner: c.Name, Account: c.Account, Root: c.Root,
+		Owner: c.Name, OwnerID: c.ID, Account: c.Account, Root: c.Root,
 		Spec: spec, SealedEnv: key.SealEnv(spec.Env), Hash: protocol.SpecHash(key.Digest(content)),
 	}
 	job.Spec.Env = nil

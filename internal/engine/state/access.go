@@ -131,6 +131,7 @@ func (s *State) store(user protocol.User) *protocol.Error {
 	default:
 		// The time keeps an ID from being given out again after a restore.
 		a.LastUser = max(a.LastUser+1, protocol.UserID(s.Clock.UnixMilli))
+		user.ID = a.LastUser
 		a.Users = slices.Insert(a.Users, at, user)
 		if share := s.Shares[user.Name]; share != nil {
 			share.Used, share.At = 0, s.Clock.Time

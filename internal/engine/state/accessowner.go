@@ -10,15 +10,15 @@ import (
 
 // Submitter returns who owns the job.
 func (s *Submission) Submitter() protocol.Person {
-	return protocol.Person{Name: s.Owner}
+	return protocol.Person{Name: s.Owner, ID: s.OwnerID}
 }
 
 // idempotencyKey returns an owner's key as State.Keys holds it. No name has a "#".
 func (s *Submission) idempotencyKey(key string) string {
-	if s.Submitter().ID == 0 {
+	if s.OwnerID == 0 {
 		return string(s.Owner) + " " + key
 	}
-	return fmt.Sprintf("%s#%d %s", s.Owner, s.Submitter().ID, key)
+	return fmt.Sprintf("%s#%d %s", s.Owner, s.OwnerID, key)
 }
 
 // Revocation returns the right that a job needs and its owner lacks, or "". A replay has no users, and needs no rights.
@@ -26,7 +26,7 @@ func (a *Access) Revocation(job *Submission) protocol.Revocation {
 	switch user, known := a.User(job.Owner); {
 	case len(a.Users) == 0:
 		return ""
-	case !known || user.ID != job.Submitter().ID:
+	case !known || user.ID != job.OwnerID:
 		return protocol.OwnerRemoved
 	case a.Accounts[user.Name].Missing:
 		return protocol.AccountMissing

@@ -62,7 +62,8 @@ type Job struct {
 
 // Submission is what the API makes of a user's job.
 type Submission struct {
-	Owner protocol.UserName `json:"owner"`
+	Owner   protocol.UserName `json:"owner"`
+	OwnerID protocol.UserID   `json:"owner_id,omitempty" since:"2"`
 	// Account and Root are as in protocol.SpecReply.
 	Account string `json:"account,omitempty"`
 	Root    bool   `json:"root,omitempty"`
