@@ -1,8 +1,6 @@
 package consolidation
 
 import (
-	"time"
-
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -34,14 +32,15 @@ func (m *Move) there() protocol.Watts {
 // shares add up to what emptying it saves.
 func (t *Task) here() protocol.Watts {
 	h := t.host
-	var total, longest time.Duration
+	var total, longest float64 // a sum of durations could overflow
 	var work Work
 	for i := range h.Tasks {
 		other := &h.Tasks[i]
-		total, longest, work = total+other.Remaining, max(longest, other.Remaining), work+other.Demand.Mean
+		left := float64(other.Remaining)
+		total, longest, work = total+left, max(longest, left), work+other.Demand.Mean
 	}
 	own := h.dynamic(h.Foreign, work) * protocol.Watts(t.Demand.Mean/max(work, 1))
-	return own + h.idleGain()*protocol.Watts(float64(longest)/float64(max(total, 1)))
+	return own + h.idleGain()*protocol.Watts(longest/max(total, 1))
 }
 
 // Judge fills in what a move that is not yet booked would gain if its whole host were emptied.

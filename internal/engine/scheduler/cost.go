@@ -66,7 +66,7 @@ func (s *Scheduler) cost(b *bid, cpu protocol.CPU, runtime time.Duration) protoc
 	watts += scarceWatts * protocol.Watts(s.scarcity*cpu.Cores()/slowdown(n.Host.Facts.MHz))
 	if !n.offer.StaysOn {
 		// Neither end is certain. For exponential runtimes this is the part of the job that outlasts the others.
-		alone := float64(runtime) / float64(runtime+b.busy)
+		alone := float64(runtime) / max(float64(runtime)+float64(b.busy), 1)
 		part := prolongWeight*alone + share*(shareWeight+emptyWeight*max(1-b.load-share, 0))
 		watts += (model.Watts.Idle() - model.OffWatts) * protocol.Watts(part)
 	}
@@ -83,7 +83,7 @@ const usualHeat protocol.Heat = 0.5
 
 // heatFactor charges a hot host for its fans and its throttling: up to half as much again at its limit.
 func heatFactor(heat protocol.Heat) float64 {
-	excess := float64(max(heat-usualHeat, 0) / (1 - usualHeat))
+	excess := float64(min(max(heat-usualHeat, 0)/(1-usualHeat), 1))
 	return 1 + excess*excess/2
 }
 
@@ -102,5 +102,6 @@ func (s *Scheduler) measureScarcity() {
 // score is the logarithm of ERP, with the time until the job's end as its runtime. SpeedWeight shifts the exponents.
 func (s *Scheduler) score(energy protocol.Joules, start state.Time, runtime time.Duration) float64 {
 	weight := min(max(s.state.Settings.SpeedWeight, 0.001), 0.999) // so that the other still breaks ties
-	return 2 * ((1-weight)*math.Log(float64(energy)) + weight*math.Log((start.Sub(s.now)+runtime).Seconds()))
+	until := start.Add(max(runtime, 1)).Sub(s.now)
+	return 2 * ((1-weight)*math.Log(float64(energy)) + weight*math.Log(until.Seconds()))
 }

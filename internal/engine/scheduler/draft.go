@@ -60,7 +60,7 @@ func (e *entry) bookedSpan() time.Duration {
 		return e.declared
 	}
 	if e.prediction.Runs == 0 {
-		return e.prediction.Point
+		return max(e.prediction.Point, shortest)
 	}
 	return max(e.prediction.Quantile(0.5), shortest)
 }

@@ -27,6 +27,9 @@ type share struct {
 
 func (o *option) exists() bool { return len(o.shares) > 0 }
 
+// end is always after the start, or the option's room would count as free again at once.
+func (o *option) end() state.Time { return o.start.Add(max(o.span, 1)) }
+
 func (o *option) tasks() (count int) {
 	for _, share := range o.shares {
 		count += share.tasks

@@ -70,6 +70,7 @@ func (e *entry) believe() bool {
 	if e.declared = contracts.Declared(&e.job.Spec); e.declared == 0 {
 		return false
 	}
+	e.declared = max(e.declared, shortest)
 	e.prediction = runtime.Exactly(e.declared)
 	e.prediction.Runs = 1
 	e.mean, e.span, e.longSpan = e.declared, e.declared, e.declared
@@ -86,7 +87,7 @@ func (s *Scheduler) refresh(e *entry) {
 
 func slowdown(clock protocol.MHz) float64 { return float64(state.ReferenceMHz) / float64(clock) }
 
-func scale(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }
+func scale(d time.Duration, factor float64) time.Duration { return protocol.ScaleDuration(d, factor) }
 
 // tryEvery is how often, in jobs, a kind of job is tempted onto a model where it has never run, and tryBonus how much
 // faster than its clock that model is then taken to be.
@@ -136,7 +137,7 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 		base := e.paces[known]
 		for i, pace := range e.paces {
 			there := speeds.Transfer(features, scale(e.mean, base), places[known], places[i], pace/base)
-			learnt := float64(there) / float64(e.mean)
+			learnt := float64(max(there, 1)) / float64(max(e.mean, 1))
 			if e.job.ID%tryEvery == 0 && speeds.Untried(features, places[i]) {
 				e.paces[i] *= tryBonus
 			} else if learnt > pace*leastDifference || learnt < pace/leastDifference {

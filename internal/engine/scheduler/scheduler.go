@@ -173,7 +173,7 @@ func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
 		place.Shares[i] = state.Share{Host: n.Host.Name, Tasks: share.tasks}
 		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
 		s.open -= min(held.CPU, n.free.CPU)
-		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: s.now.Add(choice.span), held: held}), true
+		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: choice.end(), held: held}), true
 		s.unshelve(n)
 		s.noteChange(n)
 		if len(e.job.Spec.Ports) > 0 { // the next round can tell which of its other ports are free
@@ -200,7 +200,7 @@ func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
 		if e.crowds {
 			held.GPUs = n.Host.Facts.Capacity.GPUs
 		}
-		s.claim(n, claim{start: from, end: choice.start.Add(choice.span), held: held})
+		s.claim(n, claim{start: from, end: choice.end(), held: held})
 		if !free {
 			continue
 		}
