@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -23,6 +25,23 @@ func (l line) queueing(spec *protocol.JobSpec) {
 	spec.Hold, spec.Spread, spec.Partition = l.flag("hold"), l.flag("spread"), l.list("partition")
 	spec.Constraint, spec.GPUType = protocol.Constraint(l.option("constraint", "")), l.option("gpu-type", "")
 	spec.GPUs = protocol.Devices(l.w.number(l.option("gpus", "0")))
+}
+
+// flood submits many jobs. With +differ no two ask for the same memory.
+func (l line) flood() {
+	users, differ := l.w.number(l.option("users", "1")), l.flag("differ")
+	var each line
+	for i := range l.w.number(l.words[0]) {
+		each = line{w: l.w, words: l.words[1:], options: maps.Clone(l.options)}
+		if users > 1 {
+			each.options["user"] = fmt.Sprint("user", i%users)
+		}
+		if differ {
+			each.options["memory"] = fmt.Sprint(i+16, "MiB")
+		}
+		each.submit()
+	}
+	maps.DeleteFunc(l.options, func(key, _ string) bool { return each.options[key] == "" })
 }
 
 // share plays the verbs about sharing a cluster.
@@ -64,6 +83,17 @@ func (l line) share(verb string) bool {
 			window.Hosts = append(window.Hosts, protocol.HostName(host))
 		}
 		w.request("admin", &state.AddWindow{Window: window})
+	case "flood": // flood COUNT RUNTIME [users=N] [+differ], and the options of submit
+		l.flood()
+	case "why": // why JOB...
+		for _, word := range l.words {
+			job := w.state.Jobs[protocol.JobID(w.number(word))]
+			w.say("? job %d is %s: %s", job.ID, job.State, w.leader.engine.Waiting(job))
+		}
+	case "label": // label HOST LABEL...
+		m := w.machine(l.words[0])
+		m.config.Labels = l.words[1:]
+		w.request("admin", &state.Configure{Host: m.name, Config: m.config})
 	case "devices": // devices HOST
 		for _, attempt := range w.state.Host(protocol.HostName(l.words[0])).Attempts() {
 			w.say("? job %d has the GPUs %v", attempt.Job().ID, attempt.Devices.GPUs.List())

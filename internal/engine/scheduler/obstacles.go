@@ -106,9 +106,9 @@ func (s *Scheduler) quotaClaimed(e *entry) bool {
 
 // wanted says what must come free, and where if the job may not use every host.
 func (s *Scheduler) wanted(e *entry) string {
-	what := e.each.Times(e.need(e.job.Waiting)).String()
+	what, alone := e.each.Times(e.need(e.job.Waiting)), ""
 	if e.job.Spec.Exclusive {
-		what += " on hosts without other work"
+		alone = ", with no other work beside it"
 	}
 	var last *Node
 	suited := 0
@@ -119,11 +119,11 @@ func (s *Scheduler) wanted(e *entry) string {
 	}
 	switch {
 	case suited == len(s.nodes) || last == nil:
-		return what + " to come free"
+		return fmt.Sprintf("%v to come free%s", what, alone)
 	case suited == 1:
-		return fmt.Sprintf("%s to come free on %s", what, last.Host.Name)
+		return fmt.Sprintf("%v to come free on %s%s", what, last.Host.Name, alone)
 	default:
-		return fmt.Sprintf("%s to come free on the %d hosts that suit it", what, suited)
+		return fmt.Sprintf("%v to come free on the %d hosts that suit it%s", what, suited, alone)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/contracts"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -46,7 +48,8 @@ func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
 		choice = s.desk.board.Choose(d.requests[first:], d.goal, s.desk.board.Energy(&now.Placement, nil))
 		choice.Request += first
 	}
-	if !choice.Exists() || choice.Request == 0 && choice.Start == now.Start || s.slight(d, &choice, &now) {
+	if !choice.Exists() || choice.Request == 0 && choice.Start == now.Start || s.slight(d, &choice, &now) ||
+		s.needless(d, &choice, &now) {
 		choice = now
 	}
 	if cause := cmp.Or(d.missed(&choice), s.doubtful(d, &choice)); cause != "" {
@@ -55,11 +58,43 @@ func (s *Scheduler) best(e *entry) (terms state.Terms, cause string) {
 	return s.terms(d, &choice, &now), ""
 }
 
+// needless reports whether a choice waits behind the queue for no gain over a backfilled start.
+func (s *Scheduler) needless(d *draft, c, now *contracts.Choice) bool {
+	r := &d.requests[0]
+	return c.Request == 0 && now.Start < r.Earliest && s.desk.board.Gain(r, &now.Placement, &c.Placement) < leastGain
+}
+
 // soonest returns the paper's first contract, against which the others are measured. It ignores the window.
 func (s *Scheduler) soonest(d *draft) contracts.Choice {
+	if p := s.backfilled(d); p.Exists() {
+		return contracts.Choice{Placement: p}
+	}
 	r := d.requests[0]
 	r.Latest, r.EndBy = s.now.Add(protocol.MaxWindow.Std()), state.Never
 	return contracts.Choice{Placement: s.desk.board.Soonest(&r)}
+}
+
+// backfilled returns a start ahead of the jobs that wait for room, if there is one that takes nothing from them: at
+// once or after a boot, in room that is free now and that they have not claimed for as long as the job may take.
+func (s *Scheduler) backfilled(d *draft) contracts.Placement {
+	r, b := d.requests[0], &s.desk.board
+	if r.Earliest <= s.now {
+		return contracts.Placement{}
+	}
+	doubt := max(float64(d.e.longSpan)/float64(d.takes), 1)
+	r.Earliest, r.Latest, r.EndBy, r.Duration = s.now, s.now, state.Never, scale(r.Duration, doubt)
+	for i := range b.Hosts {
+		r.Latest = max(r.Latest, b.Hosts[i].From)
+	}
+	p := b.Soonest(&r)
+	if !p.Exists() || slices.ContainsFunc(p.Seats, func(seat contracts.Seat) bool {
+		n := s.byName[seat.Host.Name]
+		return d.e.slots(n.free, n) < seat.Tasks
+	}) {
+		return contracts.Placement{}
+	}
+	p.End = p.Start.Add(max(scale(p.End.Sub(p.Start), 1/doubt), time.Millisecond))
+	return p
 }
 
 // Quote returns the contracts that a job could have, with notes for its owner. It books nothing. The job must be
