@@ -62,6 +62,8 @@ func (s *site) startController(name string, keys ...string) *daemon {
 	return d
 }
 
+const fillerCause = "to fill the log"
+
 // snapshot adds to the log until a controller has a snapshot of all that came before.
 func (s *site) snapshot(name string) {
 	s.Helper()
@@ -74,7 +76,7 @@ func (s *site) snapshot(name string) {
 				return true
 			}
 			for range 2 {
-				must(s, api.Freeze(s.Context(), "to fill the log"))
+				must(s, api.Freeze(s.Context(), fillerCause))
 				must(s, api.Thaw(s.Context()))
 			}
 			return false
@@ -82,15 +84,19 @@ func (s *site) snapshot(name string) {
 	}
 }
 
-// startAgent boots the host, joins it and runs its agent.
-func (s *site) startAgent(boot string) *daemon {
-	s.Helper()
+func (s *site) configureAgent(boot string) {
 	must(s, os.WriteFile(s.path("agent.yaml"), fmt.Appendf(nil, `name: h1
 state_dir: %s
 scratch_dir: /tmp
 no_cgroups: true
 emulated: {machine: m1, boot: %s, arch: amd64, model: test, mhz: 2400, cores: 8, memory: 8GiB}
 `, s.path("agent"), boot), 0o600))
+}
+
+// startAgent boots the host, joins it and runs its agent.
+func (s *site) startAgent(boot string) *daemon {
+	s.Helper()
+	s.configureAgent(boot)
 	s.joinAgent()
 	d, api := s.runAgent(), s.api()
 	testenv.Eventually(s, "the host is up", func() bool {
