@@ -130,7 +130,7 @@ func (n *node) beginGeneration(ctx context.Context) error {
 		if s.Cluster.Generation == charter.Generation {
 			return
 		}
-		var first state.Command = &state.Restore{}
+		var first state.Command = &state.Restore{Complete: n.folder.identity.Complete}
 		if s.Cluster.Generation == "" {
 			first = &state.SetSettings{Settings: *n.config.Settings}
 		}

@@ -143,6 +143,9 @@ func (f *folder) seed(b *openedBackup) error {
 
 // Recover makes a stopped controller a cluster of one, for when a majority is lost for good. It keeps all that this
 // controller has logged. The other controllers can come back only by joining with empty data folders.
+//
+// Unless the cluster was so small that no majority could do without this controller, its log may end at any time in the
+// past. The recovery is then treated as a restore from a backup of that time.
 func Recover(given Config) error {
 	config, err := given.complete()
 	if err != nil {
@@ -162,21 +165,35 @@ func Recover(given Config) error {
 	if err := f.checkLog(); err != nil {
 		return err
 	}
+	if err := f.secede(); err != nil {
+		return fmt.Errorf("recover %s: %w", config.DataDir, err)
+	}
+	return nil
+}
+
+func (f *folder) secede() error {
 	past, err := history.Open(f.path(historyFile))
 	if err != nil {
 		return err
 	}
 	// The generation changes first: if this is cut short, no old peer can meet a controller that votes alone.
-	f.identity.Charter.Generation, f.identity.Seeds = rand.Text(), nil
+	id, before := f.identity, *f.identity
+	id.Charter.Generation, id.Seeds, id.Founding, id.Complete = rand.Text(), nil, true, false
 	if err = f.save(); err == nil {
 		replica := owner.Start(past, func(*state.State, *state.Result) {}, func(error) {})
-		err = raftstore.Secede(f.raftOptions(), replica)
+		if err = raftstore.Secede(f.raftOptions(), replica); err == nil {
+			err = replica.Peek(context.Background(), func(s *state.State) {
+				id.Complete = s.Cluster.Generation == before.Charter.Generation && len(s.Cluster.Members) <= 2 &&
+					s.Cluster.Member(id.Name) != nil
+			})
+		}
 		replica.Close()
 	}
-	if err = errors.Join(err, past.Close()); err != nil {
-		return fmt.Errorf("recover %s: %w", config.DataDir, err)
+	if err = errors.Join(err, past.Close()); err != nil || !id.Complete {
+		return err
 	}
-	return nil
+	id.Founding = before.Founding
+	return f.save()
 }
 
 // wakeSpacing keeps the hosts' inrush currents apart.

@@ -70,6 +70,9 @@ type Assignment struct {
 	Devices  Grant    `json:"devices,omitzero"`
 	// TimeLimit replaces that of the job's spec, which an agent fetches only once. Zero is no limit.
 	TimeLimit Duration `json:"time_limit_s,omitempty"`
+	// Reserved is what the attempt holds, for the agent to tell a restored leader. It is zero for one that also needs
+	// ports, or the whole host.
+	Reserved Resources `json:"reserved,omitzero"`
 	// Shrunk, if set, is the CPU reserved for an attempt that has less reserved than its job asks for. Its limits are
 	// still the request, but it gives way to the host's other tasks.
 	Shrunk CPU `json:"shrunk,omitempty"`

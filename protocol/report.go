@@ -28,6 +28,9 @@ type Report struct {
 
 	// Attempts are by rising ID. They include those of earlier boots whose results are not yet acknowledged.
 	Attempts []AttemptReport `json:"attempts,omitempty"`
+	// Assignments are those of the Attempts, from each connection until a Report is Seen. A leader that was restored
+	// from a backup may know nothing else of them.
+	Assignments []Assignment `json:"assignments,omitempty"`
 	// Idle counts the energy of this boot that was drawn while no attempt ran, or for foreign load. The attempts share
 	// all the rest.
 	Idle Energy `json:"idle"`

@@ -117,7 +117,9 @@ func controllerRecoverCommand() *cobra.Command {
 			err = controller.Recover(config)
 		}
 		if err == nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Recovered. Start this controller, then join others with empty data folders.")
+			fmt.Fprintf(cmd.ErrOrStderr(), "Recovered. Start this controller, then join others with empty data folders.\n\n"+
+				"If the cluster had three or more, this one may have missed changes, and starts as from a backup.\n%s",
+				afterRestore(config))
 		}
 		return err
 	}

@@ -24,6 +24,8 @@ type reporter struct {
 	changed, again  bool
 	built, period   time.Duration
 	resendAt, pause time.Duration
+	// introduced is the count of the first Report since the bus connected, until that or a later one is seen.
+	introduced uint64
 	// sent are the Reports of this life and boot that have not been seen, oldest first.
 	sent []sending
 }
@@ -38,7 +40,9 @@ func periodOf(machine protocol.MachineID) time.Duration {
 }
 
 // Connected tells the Core that the bus is there, for the first time or again.
-func (c *Core) Connected() { c.reporter.changed = true }
+func (c *Core) Connected() {
+	c.reporter.changed, c.reporter.introduced = true, c.reporter.report.Serial.Count+1
+}
 
 // patience returns how long a controller may take to answer.
 func (c *Core) patience() time.Duration {
@@ -49,6 +53,9 @@ func (c *Core) seen(serial protocol.Serial) {
 	r := &c.reporter
 	if serial.Life != c.memory.Life {
 		return
+	}
+	if serial.Count >= r.introduced && serial.Count <= r.report.Serial.Count {
+		r.introduced = 0
 	}
 	n := 0
 	for ; n < len(r.sent) && r.sent[n].count <= serial.Count; n++ {
@@ -93,12 +100,15 @@ func (c *Core) build(now time.Duration) {
 	report.Version, report.Machine, report.Facts = protocol.WireVersion, c.options.Machine, c.options.Facts
 	report.Serial = protocol.Serial{Life: m.Life, Count: report.Serial.Count + 1}
 	report.Boot, report.Obeyed, report.Idle, report.Conditions = m.Boot, m.Obeyed, m.Idle, c.conditions
-	report.Confirmed, report.Attempts = 0, report.Attempts[:0]
+	report.Confirmed, report.Attempts, report.Assignments = 0, report.Attempts[:0], nil
 	if m.Confirmed {
 		report.Confirmed = m.Sleep
 	}
 	for i := range m.Attempts {
 		if a := &m.Attempts[i]; !a.Dropped {
+			if r.introduced != 0 {
+				report.Assignments = append(report.Assignments, a.Assignment)
+			}
 			listening := a.Listening
 			if !a.Receiving { // to a restored leader, listening means that the task has not gone on here
 				listening = ""

@@ -43,6 +43,9 @@ func (e *Engine) reported(a *agent, report *protocol.Report) {
 		e.orchestrator.Booted(host)
 	}
 	a.boot = report.Boot
+	if e.state.Unreconciled(host.Name) {
+		e.adopt(host.Host, report)
+	}
 	if len(e.out.Batch.Entries) > before {
 		e.orchestrator.Await(host)
 	}

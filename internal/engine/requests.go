@@ -32,6 +32,9 @@ func (e *Engine) prepare(command state.Command) *protocol.Error {
 	switch command := command.(type) {
 	case *state.Submit:
 		command.ID = max(e.lastJob, e.state.LastJob) + 1
+		if refusal := e.state.CheckJobID(command.LastID(), e.now); refusal != nil {
+			return refusal
+		}
 		e.lastJob = command.LastID()
 		command.Size = e.size(&command.Submission)
 	case *state.Accept:

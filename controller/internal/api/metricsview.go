@@ -124,7 +124,7 @@ func (s *samples) jobs(view core.View) {
 			longest = max(longest, view.Now().Wall().Sub(due))
 		}
 	}
-	s.add(jobsSubmitted, float64(st.LastJob))
+	s.add(jobsSubmitted, float64(st.JobIDsUsed()))
 	s.add(jobsNow, float64(running), string(protocol.Running))
 	s.add(jobsNow, float64(len(st.Jobs)-running), string(protocol.Pending))
 	s.add(tasksNow, float64(liveTasks), string(protocol.Running))

@@ -75,6 +75,7 @@ func New(options Options) *Server {
 	s.routeHosts()
 	s.routePower()
 	s.routeCluster()
+	s.routeRestore()
 	s.routeReports()
 	s.routeAccess()
 	s.routeAgents()

@@ -59,7 +59,9 @@ type Host struct {
 	booked   Calendar
 	attempts []*Attempt
 	reserved protocol.Resources
-	touched  uint64
+	// unsized counts the attempts of placeholders whose needs are unknown.
+	unsized int
+	touched uint64
 }
 
 // Identity ties a host's name to one key on one machine.
@@ -90,7 +92,9 @@ func (h *Host) Reserved() protocol.Resources { return h.reserved }
 func (h *Host) Free() protocol.Resources { return h.Facts.Capacity.Minus(h.reserved) }
 
 // Exclusive reports whether a job has h to itself.
-func (h *Host) Exclusive() bool { return len(h.attempts) > 0 && h.attempts[0].job.Spec.Exclusive }
+func (h *Host) Exclusive() bool {
+	return h.unsized > 0 || len(h.attempts) > 0 && h.attempts[0].job.Spec.Exclusive
+}
 
 // Suits reports whether h is of a kind that the job may run on.
 func (h *Host) Suits(spec *protocol.JobSpec) bool {
@@ -120,12 +124,18 @@ func (s *State) Room(h *Host) protocol.Resources {
 func (h *Host) hold(attempt *Attempt) {
 	h.attempts = append(h.attempts, attempt)
 	h.reserved = h.reserved.Plus(attempt.Reserved)
+	if attempt.job.unsized() {
+		h.unsized++
+	}
 }
 
 func (h *Host) release(attempt *Attempt) {
 	at := slices.Index(h.attempts, attempt)
 	h.attempts = slices.Delete(h.attempts, at, at+1)
 	h.reserved = h.reserved.Minus(attempt.Reserved)
+	if attempt.job.unsized() {
+		h.unsized--
+	}
 }
 
 // Model returns the best power figures there are for h: typed, else learnt, else guessed from its size.

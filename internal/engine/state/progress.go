@@ -156,6 +156,10 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 		s.tellJob(attempt, "was lost: "+result.Message)
 	}
 	switch {
+	case job.Placeholder:
+		endPlaceholderTask(attempt)
+	case s.mayHaveEnded(attempt):
+		s.holdTask(attempt)
 	case job.Service != nil:
 		s.endReplica(attempt)
 	case result.Succeeded() && (attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang):
@@ -181,6 +185,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	if task.State == protocol.Succeeded && attempt.leads() {
 		s.abandon(job)
 	}
+	s.regroup(job)
 	job.news = news{complete: !job.Spec.Gang && job.Service == nil, ended: true, task: attempt.Task}
 	s.conclude(job)
 }
@@ -248,7 +253,9 @@ func (s *State) conclude(job *Job) {
 	if job.State.Ended() {
 		job.Ended, job.SealedEnv = s.Clock, nil
 		job.Service.forget()
-		s.learnSizes(job)
+		if !job.Placeholder {
+			s.learnSizes(job)
+		}
 		s.closeContract(job)
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)

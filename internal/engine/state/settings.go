@@ -27,15 +27,10 @@ type SetSettings struct {
 	Settings protocol.Settings `json:"settings"`
 }
 
-// Restore is the first command after a backup has been loaded or a lost quorum overridden. It outranks whatever the
-// old cluster went on to do.
-type Restore struct{}
-
 func init() {
 	register[SetFreeze]("freeze")
 	register[Thaw]("thaw")
 	register[SetSettings]("set-settings")
-	register[Restore]("restore")
 }
 
 func (c *SetFreeze) apply(s *State) *protocol.Error {
@@ -72,17 +67,5 @@ func (c *SetSettings) apply(s *State) *protocol.Error {
 	s.followRightSizing(c.Settings.RightSizing)
 	s.Settings, s.result.Global = c.Settings, true
 	s.audit("", 0, "changed the settings to %s", text)
-	return nil
-}
-
-func (*Restore) apply(s *State) *protocol.Error {
-	// The old cluster may have used any number of IDs and epochs since the backup, but hardly a million a second.
-	seconds := uint64(max(s.Clock.UnixMilli/1000, 0))
-	s.Epoch = max(s.Epoch+1, protocol.Epoch(seconds))
-	s.LastAttempt = max(s.LastAttempt, protocol.AttemptID(seconds<<20))
-	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
-	s.doubtMoves()
-	s.result.Global = true
-	s.tell(protocol.EventAlert, "", "the cluster was restored, as epoch %d", s.Epoch)
 	return nil
 }

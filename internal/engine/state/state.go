@@ -56,6 +56,8 @@ type State struct {
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
+	// Restoration is nil until a restore.
+	Restoration *Restoration `json:"restoration,omitempty" since:"2"`
 
 	format     Format
 	hostByName map[protocol.HostName]*Host

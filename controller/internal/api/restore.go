@@ -1,0 +1,38 @@
+package api
+
+import (
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+func (s *Server) routeRestore() {
+	route(s, "GET /v1/restore", protocol.RoleAdmin, "reading what a restore has stopped", s.restoreStatus)
+	route(s, "POST /v1/restore/resume-access", protocol.RoleAdmin, "resuming access after a restore",
+		func(c call, _ *struct{}) (*struct{}, error) { return s.do(c, &state.ResumeAccess{}) })
+	route(s, "POST /v1/restore/resume-jobs", protocol.RoleAdmin, "resuming jobs after a restore",
+		func(c call, _ *struct{}) (*struct{}, error) { return s.do(c, &state.ResumeJobs{}) })
+}
+
+func (s *Server) restoreStatus(c call, _ *struct{}) (*body[protocol.RestoreStatus], error) {
+	status := protocol.RestoreStatus{Held: []protocol.JobID{}, Adopted: []protocol.JobID{}, Unheard: []protocol.HostName{}}
+	err := s.core.Peek(c, func(st *state.State) {
+		if st.Restoration == nil {
+			return
+		}
+		status.Restored, status.AccessSuspended = wall(st.Restoration.At), st.Access.Suspension != nil
+		status.PowerFrozen = st.Freeze != nil
+		for _, job := range st.JobsInOrder() {
+			if job.Placeholder {
+				status.Adopted = append(status.Adopted, job.ID)
+			} else if job.HeldBy == state.ByRestore {
+				status.Held = append(status.Held, job.ID)
+			}
+		}
+		for _, host := range st.Hosts {
+			if host.Identity != nil && st.Unreconciled(host.Name) && (host.Power != protocol.PowerOff || host.Inferred) {
+				status.Unheard = append(status.Unheard, host.Name)
+			}
+		}
+	})
+	return answer(status, err)
+}

@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// adopt passes on a host's first report after a restore. It sets job IDs aside, so that no submit of the same batch
+// takes a placeholder's.
+func (e *Engine) adopt(host *state.Host, report *protocol.Report) {
+	e.lastJob = max(e.lastJob, e.state.LastJob)
+	e.propose(&state.Adopt{
+		Host: host.Name, Attempts: report.Attempts, Assignments: report.Assignments, FirstJob: e.lastJob + 1,
+	})
+	for i := range report.Attempts {
+		if host.Attempt(report.Attempts[i].ID) == nil {
+			e.lastJob++
+		}
+	}
+}
+
+// reserved returns protocol.Assignment.Reserved.
+func reserved(attempt *state.Attempt) protocol.Resources {
+	if spec := &attempt.Job().Spec; spec.Exclusive || len(spec.Ports) > 0 {
+		return protocol.Resources{}
+	}
+	return attempt.Reserved
+}

@@ -1,0 +1,58 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Halted is an attempt that had sent its task to another host, in a migration that began after the backup. It may go on
+// only if the target has not.
+type Halted struct {
+	Host    protocol.HostName  `json:"host"`
+	Attempt protocol.AttemptID `json:"attempt"`
+}
+
+// unknownMove returns the orders that keep a migration of which the state knows nothing from going on at both ends.
+func (a *Attempt) unknownMove() protocol.Move {
+	// Receive changes nothing for an attempt that was not started with it.
+	return protocol.Move{To: a.SentTo, Receive: a.job.Placeholder && a.Started.IsZero()}
+}
+
+// haltSender settles what becomes of an attempt that reports having sent its task, if the target has been found.
+func (s *State) haltSender(host *Host, report *protocol.AttemptReport) {
+	r, attempt := s.Restoration, host.Attempt(report.ID)
+	if attempt == nil || report.Sent == 0 || attempt.Stop != "" || attempt.Migration() != nil ||
+		slices.Contains(r.Abandoned, report.Sent) {
+		return
+	}
+	attempt.SentTo = report.Sent
+	r.Halted = append(r.Halted, Halted{Host: host.Name, Attempt: attempt.ID})
+	if slices.ContainsFunc(s.Hosts, func(other *Host) bool { return other.Attempt(report.Sent) != nil }) {
+		s.settleSenders(report.Sent, true)
+		return
+	}
+	s.tellJob(attempt, "was moving to another host, and stays halted until that one reports; if it never does, cancel the job")
+}
+
+// settleSenders ends the halted attempt that sent its task to a target that has taken over, or else lets it go on.
+func (s *State) settleSenders(target protocol.AttemptID, takenOver bool) {
+	r := s.Restoration
+	r.Halted = slices.DeleteFunc(r.Halted, func(halted Halted) bool {
+		host := s.Host(halted.Host)
+		if host == nil || host.Attempt(halted.Attempt) == nil {
+			return true
+		}
+		attempt := host.Attempt(halted.Attempt)
+		switch {
+		case attempt.SentTo != target:
+			return false
+		case takenOver:
+			s.loseElsewhere(attempt, "the task has moved to another host since the backup")
+		default:
+			attempt.SentTo = 0
+			s.touch(host)
+		}
+		return true
+	})
+}
