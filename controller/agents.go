@@ -45,7 +45,8 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 
 // hosted is what an agent's requests need of one of its attempts.
 type hosted struct {
-	job protocol.JobID
+	job         protocol.JobID
+	placeholder bool
 	state.Submission
 	// target is the new attempt of the migration in which this one takes part, if any.
 	target protocol.AttemptID
@@ -53,15 +54,20 @@ type hosted struct {
 
 // onHost looks up an attempt that is live on the host.
 func (t *term) onHost(ctx context.Context, host protocol.HostName, id protocol.AttemptID) (found hosted, err error) {
+	var unreconciled bool
 	err = t.Read(ctx, func(v core.View) {
+		unreconciled = v.State().Unreconciled(host)
 		if h := v.State().Host(host); h != nil && h.Attempt(id) != nil {
 			attempt := h.Attempt(id)
-			found = hosted{job: attempt.Job().ID, Submission: *attempt.Submission()}
+			found = hosted{job: attempt.Job().ID, placeholder: attempt.Job().Placeholder, Submission: *attempt.Submission()}
 			if move := attempt.Migration(); move != nil {
 				found.target = move.Target.ID
 			}
 		}
 	})
+	if err == nil && found.job == 0 && unreconciled {
+		return found, protocol.Unavailable.Errorf("%s has not reported since the restore", host)
+	}
 	if err == nil && found.job == 0 {
 		// An agent gives up at this refusal, so a deposed leader must not make it.
 		if err = t.Confirm(ctx); err == nil {
@@ -88,6 +94,9 @@ func (t *term) spec(ctx context.Context, host protocol.HostName, request protoco
 	found, err := t.onHost(ctx, host, request.Attempt)
 	if err != nil {
 		return protocol.SpecReply{Error: onTheWire(err)}
+	}
+	if found.placeholder {
+		return protocol.SpecReply{Error: protocol.NotFound.Errorf("the job is not in the backup that was restored")}
 	}
 	if found.Spec.Env, err = t.node.key.OpenEnv(found.SealedEnv); err != nil {
 		return protocol.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", found.job, err)}
@@ -120,6 +129,10 @@ func (t *term) allocation(ctx context.Context, host protocol.HostName, id protoc
 	err := t.Read(ctx, func(v core.View) {
 		h := v.State().Host(host)
 		if h == nil || h.Attempt(id) == nil {
+			return
+		}
+		if h.Attempt(id).Job().Placeholder {
+			reply.Error = protocol.NotFound.Errorf("the job is not in the backup that was restored")
 			return
 		}
 		allocation, first := v.State().Allocation(h.Attempt(id))

@@ -14,6 +14,8 @@ type jobBooks struct {
 	byKey   map[string]protocol.JobID
 	// unfinished counts the jobs that have been submitted and have not reached history.
 	unfinished int
+	// placeholders are the jobs that a restored cluster has made for the tasks that it found.
+	placeholders map[protocol.JobID]bool
 }
 
 // story is what has been asked of one job, and what has happened to it.
@@ -31,9 +33,21 @@ func (b *jobBooks) open(s *state.State) {
 	if b.stories == nil {
 		b.stories = map[protocol.JobID]*story{}
 	}
+	b.placeholders = map[protocol.JobID]bool{}
 	b.byKey, b.unfinished = map[string]protocol.JobID{}, len(s.Jobs)
 	for id, job := range s.Jobs {
 		b.stories[id].end, b.stories[id].held = "", job.HeldBy != ""
+		b.placeholders[id] = job.Placeholder
+	}
+}
+
+// adopt opens the stories of new placeholders.
+func (b *jobBooks) adopt(result *state.Result) {
+	for _, job := range result.Jobs {
+		if job.Placeholder && !b.placeholders[job.ID] {
+			b.placeholders[job.ID], b.stories[job.ID] = true, &story{done: map[int]bool{}}
+			b.unfinished++
+		}
 	}
 }
 
@@ -66,6 +80,7 @@ func (w *world) checkKept(id protocol.JobID) {
 
 func (w *world) checkJobs(batch state.Batch, result *state.Result) {
 	b := &w.books.jobs
+	b.adopt(result)
 	for _, job := range result.Records.Jobs { // a dependent may be placed in the batch that ends its job
 		if story := b.stories[job.ID]; story != nil && story.end != "" {
 			w.fail("job %d ends twice", job.ID)
@@ -101,6 +116,9 @@ func (w *world) follow(command state.Command, outcome state.Outcome) {
 			b.byKey[key] = outcome.Job
 		}
 		if outcome.Job == command.ID {
+			if w.books.restored && b.stories[command.ID] != nil {
+				w.fail("the job ID %d is given out twice", command.ID)
+			}
 			b.stories[command.ID] = &story{held: command.Spec.Hold, done: map[int]bool{}}
 			b.unfinished++
 		}

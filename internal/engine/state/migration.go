@@ -72,7 +72,7 @@ func (a *Attempt) Current() bool { return a.job.Tasks[a.Task].Attempt == a }
 func (a *Attempt) Move() protocol.Move {
 	switch move := a.Migration(); {
 	case move == nil:
-		return protocol.Move{}
+		return a.unknownMove()
 	case move.Target == a:
 		return protocol.Move{Live: move.Live, Receive: move.Phase != Switching}
 	case move.Phase == Preparing:
@@ -86,7 +86,7 @@ func (a *Attempt) Move() protocol.Move {
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
 	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) &&
-		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0 && spec.Service == nil && a.job.Revoked == ""
+		!spec.Exclusive && spec.GPUs+spec.FPGAs == 0 && spec.Service == nil && !a.job.Placeholder && a.job.Revoked == ""
 }
 
 // Obstacle says why a live attempt cannot move to a platform on a host, room aside, or returns "".
