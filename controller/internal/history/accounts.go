@@ -67,11 +67,11 @@ func coverable(tx *bbolt.Tx, asked core.Period) (from, until time.Time) {
 
 // keptFrom returns the time from which on no sum of a bucket has expired.
 func keptFrom(tx *bbolt.Tx, bucket []byte) time.Time {
-	return time.UnixMilli(int64(number(tx.Bucket(metaBucket).Get(keptKey(bucket))))).UTC()
+	return time.UnixMilli(int64(number(tableOf(tx, metaBucket).Get(keptKey(bucket))))).UTC()
 }
 
 func scan(tx *bbolt.Tx, bucket []byte, from, until time.Time, visit func(label string, amounts sum)) {
-	cursor, end := tx.Bucket(bucket).Cursor(), number(timeKey(until))
+	cursor, end := tableOf(tx, bucket).Cursor(), number(timeKey(until))
 	for at, text := cursor.Seek(timeKey(from)); at != nil && number(at) < end; at, text = cursor.Next() {
 		visit(string(at[timeSize:]), decodeSum(text))
 	}
@@ -116,8 +116,8 @@ func (s *Store) Usage(host protocol.HostName, period core.Period, visit func(cor
 		end = number(timeKey(period.Until))
 	}
 	return s.viewAll(func(tx *bbolt.Tx) error {
-		began := time.UnixMilli(int64(number(tx.Bucket(metaBucket).Get(beganKey))))
-		bucket := tx.Bucket(name)
+		began := time.UnixMilli(int64(number(tableOf(tx, metaBucket).Get(beganKey))))
+		bucket := tableOf(tx, name)
 		cursor := bucket.Cursor()
 		for at, _ := cursor.Seek(timeKey(period.From)); at != nil && number(at) < end; {
 			start := time.UnixMilli(int64(number(at))).UTC()
@@ -139,7 +139,7 @@ func (s *Store) JobNames(jobs []protocol.JobID) (map[protocol.JobID]string, erro
 	return names, s.viewAll(func(tx *bbolt.Tx) error {
 		for _, id := range jobs {
 			var h head
-			if text := tx.Bucket(headsBucket).Get(key(uint64(id))); text == nil {
+			if text := tableOf(tx, headsBucket).Get(key(uint64(id))); text == nil {
 				continue
 			} else if err := json.Unmarshal(text, &h); err != nil {
 				return err

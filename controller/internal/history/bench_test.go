@@ -70,7 +70,7 @@ func BenchmarkMakingAnew(b *testing.B) {
 		}
 	}
 	image := archive.Image{Index: jobs}
-	image.History, err = s.Image()
+	image.History, err = s.Image(state.LatestFormat)
 	must(err)
 	image.State, err = state.New().Snapshot()
 	snapshot, err2 := os.Create(path + ".snapshot")

@@ -43,7 +43,7 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 	} {
 		for deleted := expireAtOnce; deleted == expireAtOnce; {
 			s.file.RLock()
-			err := transact(s.db, true, func(tx *bbolt.Tx) error {
+			err := s.transact(s.db, true, func(tx *bbolt.Tx) error {
 				w := newWriter(tx)
 				if deleted = w.expire(kind.name, kind.limit, now); deleted == 0 && w.err == nil {
 					return errNothingExpired
@@ -62,7 +62,7 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 func (w *writer) expire(name []byte, limit Limit, now time.Time) int {
 	var doomed [][]byte
 	excess := w.count(name) - limit.Count
-	cursor := w.tx.Bucket(name).Cursor()
+	cursor := tableOf(w.tx, name).Cursor()
 	for at, text := cursor.First(); at != nil && len(doomed) < expireAtOnce; at, text = cursor.Next() {
 		// A sum has its time in its key. Ends and events have theirs in a field of the same name.
 		record := end{Time: time.UnixMilli(int64(number(at)))}

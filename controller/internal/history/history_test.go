@@ -2,10 +2,10 @@ package history
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -107,7 +107,7 @@ func TestDamageUnderAnOpenStoreIsAnError(t *testing.T) {
 	add(t, s, 101, 101)
 	_, err := s.Job(1)
 	for _, err := range []error{err, s.Flush()} {
-		if err == nil || !strings.Contains(err.Error(), "a restart") {
+		if !errors.Is(err, ErrDamaged) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -151,7 +151,7 @@ func TestImageStandsStillAndIsAdoptedOnlyWhole(t *testing.T) {
 	source, target := open(t, t.TempDir()), open(t, t.TempDir())
 	add(t, source, 1, 3)
 	add(t, target, 1, 1)
-	still, err := source.Image()
+	still, err := source.Image(state.LatestFormat)
 	check(t, err)
 	add(t, source, 4, 5)
 	check(t, source.Flush())
@@ -166,7 +166,7 @@ func TestImageStandsStillAndIsAdoptedOnlyWhole(t *testing.T) {
 		t.Error("loaded an archive that was cut short")
 	}
 	expect(t, jobs(t, target, core.JobQuery{}), 1)
-	held, err := target.Image()
+	held, err := target.Image(state.LatestFormat)
 	check(t, err)
 	defer held.Close()
 	for _, s := range []*Store{source, target} {

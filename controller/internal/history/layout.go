@@ -12,8 +12,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The buckets. Keys start with a big-endian number, and values are JSON or sums. A change here raises
-// archive.Version.
+// The buckets. Keys start with a big-endian number, and values are JSON or sums, followed by a checksum
+// from state.Format2 on. A change here needs a new state.Format.
 var (
 	// metaBucket holds the keys below, and under each other bucket's name its number of keys.
 	metaBucket = []byte("meta")
@@ -40,6 +40,8 @@ const (
 	day = 24 * time.Hour
 	// timeSize is the length of a timeKey.
 	timeSize = 8
+	// fillPercent is high because keys mostly rise.
+	fillPercent = 0.9
 )
 
 // keptKey holds the time up to which sums of a bucket have expired.
@@ -84,15 +86,15 @@ func put[T any](w *writer, name, key []byte, value T) {
 	w.put(name, key, text)
 }
 
-func (w *writer) meta() *bbolt.Bucket { return w.tx.Bucket(metaBucket) }
+func (w *writer) meta() table { return tableOf(w.tx, metaBucket) }
 
 func (w *writer) put(name, key, text []byte) {
-	bucket := w.tx.Bucket(name)
-	bucket.FillPercent = 0.9 // keys mostly rise
-	if bucket.Get(key) == nil {
+	t := tableOf(w.tx, name)
+	t.bucket.FillPercent = fillPercent
+	if t.bucket.Get(key) == nil {
 		w.added[string(name)]++
 	}
-	w.note(bucket.Put(key, text))
+	w.note(t.Put(key, text))
 }
 
 func (w *writer) delete(name, key []byte) {

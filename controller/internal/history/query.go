@@ -15,7 +15,7 @@ import (
 func (s *Store) view(read func(*bbolt.Tx) error) error {
 	s.file.RLock()
 	defer s.file.RUnlock()
-	return transact(s.db, false, read)
+	return s.transact(s.db, false, read)
 }
 
 // viewAll is view with nothing left waiting in memory.
@@ -39,7 +39,7 @@ func (s *Store) Job(id protocol.JobID) (*state.Job, error) {
 		return job, nil
 	}
 	err := s.view(func(tx *bbolt.Tx) error {
-		if text := tx.Bucket(jobsBucket).Get(key(uint64(id))); text != nil {
+		if text := tableOf(tx, jobsBucket).Get(key(uint64(id))); text != nil {
 			return json.Unmarshal(text, &job)
 		}
 		return nil
@@ -50,7 +50,7 @@ func (s *Store) Job(id protocol.JobID) (*state.Job, error) {
 // Lacks reports whether it is certain that the job is not in history.
 func (s *Store) Lacks(id protocol.JobID) (lacks bool) {
 	return s.recentJob(id) == nil && s.view(func(tx *bbolt.Tx) error {
-		lacks = tx.Bucket(headsBucket).Get(key(uint64(id))) == nil
+		lacks = tableOf(tx, headsBucket).Get(key(uint64(id))) == nil
 		return nil
 	}) == nil && lacks
 }
@@ -58,13 +58,13 @@ func (s *Store) Lacks(id protocol.JobID) (lacks bool) {
 // Jobs implements core.History.
 func (s *Store) Jobs(q core.JobQuery) (jobs []*state.Job, err error) {
 	err = s.viewAll(func(tx *bbolt.Tx) error {
-		return descend(tx.Bucket(headsBucket), uint64(q.Before), func(id uint64, h head) (bool, error) {
+		return descend(tableOf(tx, headsBucket), uint64(q.Before), func(id uint64, h head) (bool, error) {
 			if !admits(q.Owner, h.Owner) || !admits(q.State, h.State) || !admits(q.Name, h.Name) {
 				return true, nil
 			}
 			job := new(state.Job)
 			jobs = append(jobs, job)
-			return len(jobs) != q.Limit, json.Unmarshal(tx.Bucket(jobsBucket).Get(key(id)), job)
+			return len(jobs) != q.Limit, json.Unmarshal(tableOf(tx, jobsBucket).Get(key(id)), job)
 		})
 	})
 	return jobs, err
@@ -73,7 +73,7 @@ func (s *Store) Jobs(q core.JobQuery) (jobs []*state.Job, err error) {
 func admits[T comparable](wanted, value T) bool { return cmp.Or(wanted, value) == value }
 
 // descend visits the records below a key, or with zero all of them, for as long as visit returns true.
-func descend[T any](bucket *bbolt.Bucket, before uint64, visit func(uint64, T) (bool, error)) error {
+func descend[T any](bucket table, before uint64, visit func(uint64, T) (bool, error)) error {
 	cursor := bucket.Cursor()
 	at, text := cursor.Last()
 	if before != 0 && number(at) >= before {
@@ -105,7 +105,7 @@ func (s *Store) Events(q core.EventQuery) (events []core.Event, err error) {
 	err = s.viewAll(func(tx *bbolt.Tx) error {
 		for _, name := range logs {
 			found := 0
-			err := descend(tx.Bucket(name), q.Before, func(serial uint64, e protocol.Event) (bool, error) {
+			err := descend(tableOf(tx, name), q.Before, func(serial uint64, e protocol.Event) (bool, error) {
 				if serial <= q.After || e.Time.Before(q.Since) {
 					return false, nil
 				}

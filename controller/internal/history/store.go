@@ -2,7 +2,8 @@
 //
 // Records wait in memory and reach the file in groups, together with the Raft index that they go up to. The file is a
 // working copy: each start makes it anew from the last Image and the Raft log behind that, which have checksums. So it
-// never waits for the disk, and neither a crash nor damage to it loses anything.
+// never waits for the disk, and neither a crash nor damage to it loses anything. Each record has a checksum too, so that
+// damage is never served, nor copied into an Image.
 // Nothing here feeds back into the state or the engine.
 package history
 
@@ -10,16 +11,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
 
-	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -36,6 +36,8 @@ type Store struct {
 	db   *bbolt.DB
 	// flushing keeps groups in order.
 	flushing sync.Mutex
+	// damage is set once the file has been found to have changed.
+	damage atomic.Pointer[error]
 
 	mu      sync.Mutex
 	index   uint64
@@ -67,13 +69,13 @@ func (s *Store) open() error {
 		return fmt.Errorf("open the history %s: %w", s.path, err)
 	}
 	var index uint64
-	err = transact(db, true, func(tx *bbolt.Tx) error {
+	err = s.transact(db, true, func(tx *bbolt.Tx) error {
 		for _, name := range buckets {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}
 		}
-		index = number(tx.Bucket(metaBucket).Get(indexKey))
+		index = number(tableOf(tx, metaBucket).Get(indexKey))
 		return nil
 	})
 	if err != nil {
@@ -88,24 +90,34 @@ func (s *Store) open() error {
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
 
-// transact runs a transaction, and turns the panic by which BoltDB meets a damaged page into an error.
-func transact(db *bbolt.DB, writes bool, work func(*bbolt.Tx) error) (err error) {
+// guard turns the panic at a damaged page or record into ErrDamaged, which from then on is the answer to everything.
+func (s *Store) guard(work func() error) (err error) {
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the history is damaged (%.100s); a restart of the controller makes it anew", fmt.Sprint(cause))
+			err = fmt.Errorf("%w (%.100s)", ErrDamaged, fmt.Sprint(cause))
+			s.damage.Store(new(err))
 		}
 	}()
-	tx, err := db.Begin(writes)
-	if err != nil {
-		return err
-	}
-	// Update would read pages again on its way out of a panic, and then keep its lock for ever.
-	defer func() { _ = tx.Rollback() }() // fails only after a commit
-	if err = work(tx); err != nil || !writes {
-		return err
-	}
-	return tx.Commit()
+	return work()
+}
+
+func (s *Store) transact(db *bbolt.DB, writes bool, work func(*bbolt.Tx) error) error {
+	return s.guard(func() error {
+		tx, err := db.Begin(writes)
+		if err != nil {
+			return err
+		}
+		// Update would read pages again on its way out of a panic, and then keep its lock for ever.
+		defer func() { _ = tx.Rollback() }() // fails only after a commit
+		if err = work(tx); err != nil || !writes {
+			return err
+		}
+		return tx.Commit()
+	})
 }
 
 // Add takes the records of the batch at index, unless it has had them. They can be queried at once.
@@ -144,10 +156,10 @@ func (s *Store) flush(always bool) error {
 	s.mu.Lock()
 	index, group := s.index, s.pending
 	s.mu.Unlock()
-	if size(group) == 0 && !always {
+	if size(group) == 0 && !always && s.damage.Load() == nil {
 		return nil
 	}
-	if err := transact(s.db, true, func(tx *bbolt.Tx) error { return write(tx, index, group) }); err != nil {
+	if err := s.transact(s.db, true, func(tx *bbolt.Tx) error { return write(tx, index, group) }); err != nil {
 		return fmt.Errorf("write the history %s: %w", s.path, err)
 	}
 	s.mu.Lock()
@@ -162,56 +174,6 @@ func (s *Store) flush(always bool) error {
 		Stretches: slices.Delete(s.pending.Stretches, 0, len(group.Stretches)),
 	}
 	return nil
-}
-
-// Image returns the database as it is after every Add so far. No Add may run meanwhile.
-func (s *Store) Image() (archive.History, error) {
-	if err := s.flush(true); err != nil {
-		return nil, err
-	}
-	s.file.RLock()
-	defer s.file.RUnlock()
-	tx, err := s.db.Begin(false)
-	return image{tx}, err
-}
-
-type image struct{ *bbolt.Tx }
-
-func (i image) Close() error { return i.Rollback() }
-
-// Load reads an archive and returns its state and index. It adopts the archive's history if that is ahead of its own
-// and the archive is whole. No Add may run meanwhile.
-func (s *Store) Load(from io.Reader) (*state.State, uint64, error) {
-	var incoming *os.File
-	loaded, index, err := archive.Read(from, func(index uint64) (_ io.Writer, err error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if index <= s.index {
-			return io.Discard, nil
-		}
-		incoming, err = os.OpenFile(s.path+incomingSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		return incoming, err
-	})
-	if incoming == nil {
-		return loaded, index, err
-	}
-	defer func() { _ = os.Remove(incoming.Name()) }() // fails only if the file is gone
-	if err = errors.Join(err, incoming.Close()); err != nil {
-		return nil, 0, err
-	}
-	s.file.Lock()
-	defer s.file.Unlock()
-	old := s.db
-	_ = os.Remove(s.path) // ext4 starts writing a file out when it is renamed over another
-	if err = os.Rename(incoming.Name(), s.path); err == nil {
-		err = s.open()
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	// Closing waits for open images, and Raft may not finish with one until this has returned.
-	go old.Close()
-	return loaded, index, nil
 }
 
 func key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }

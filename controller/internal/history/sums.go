@@ -169,7 +169,7 @@ func (l *ledger) gather(bucket, at string, part sum) {
 func (l *ledger) store() {
 	for name, sums := range l.sums {
 		for _, at := range slices.Sorted(maps.Keys(sums)) {
-			sums[at].add(decodeSum(l.tx.Bucket([]byte(name)).Get([]byte(at))))
+			sums[at].add(decodeSum(tableOf(l.tx, []byte(name)).Get([]byte(at))))
 			l.put([]byte(name), []byte(at), sums[at].encode())
 		}
 	}

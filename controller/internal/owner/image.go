@@ -48,7 +48,7 @@ func (o *Owner) Digest(ctx context.Context) (index uint64, hash string, err erro
 func (o *Owner) capture() (image *archive.Image, err error) {
 	image = &archive.Image{Index: o.applied}
 	if image.State, err = o.state.Snapshot(); err == nil {
-		image.History, err = o.history.Image()
+		image.History, err = o.history.Image(o.state.Format())
 	}
 	return image, err
 }
