@@ -57,15 +57,17 @@ func feed(tb testing.TB, input string, command *exec.Cmd) {
 
 // installControllers returns the first of three, where root is the administrator.
 func installControllers(room lab) labMachine {
-	const configure = `listen: 0.0.0.0:7420\n' | tee -a /etc/hepor/controller.yaml
-		systemctl enable --now hepor-controller`
+	const configure = `dpkg -i /packages/hepor_*.deb
+		printf 'join: [ctl1, ctl2, ctl3]\nlisten: 0.0.0.0:7420\n' | tee -a /etc/hepor/controller.yaml
+		`
+	const start = "systemctl enable --now hepor-controller"
 	first := room.boot("ctl1")
-	first.run("root", `dpkg -i /packages/hepor_*.deb; printf 'init: true\n`+configure)
+	first.run("root", configure+"runuser -u hepor -- hepor controller init --no-run; "+start)
 	first.await("root", "mkdir -p .config/hepor; install -m 600 /var/lib/hepor/client.yaml .config/hepor/; hepor status")
 	key := first.run("root", "cat /var/lib/hepor/seal.key")
 	for _, host := range []string{"ctl2", "ctl3"} {
-		feed(room, key, room.boot(host).shell("root", `cat >seal.key; dpkg -i /packages/hepor_*.deb
-			install -m 600 -o hepor -g hepor seal.key /var/lib/hepor/; rm seal.key; printf 'join: [ctl1]\n`+configure))
+		feed(room, key, room.boot(host).shell("root", "cat >seal.key; "+configure+
+			"install -m 600 -o hepor -g hepor seal.key /var/lib/hepor/; rm seal.key; "+start))
 	}
 	testenv.Eventually(room, "three controllers agree", func() bool {
 		var members []protocol.Member

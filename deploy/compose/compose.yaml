@@ -32,7 +32,7 @@ services:
   controller-2:
     <<: *controller
     command: >-
-      controller join controller-1 --config /etc/hepor/controller.yaml
+      controller run --config /etc/hepor/controller.yaml
       --name controller-2 --advertise controller-2 --machine emulated-controller-2
     ports: ["127.0.0.1:${HEPOR_PORT_2}:7420"]
     volumes: ["controller-2:/data", "key:/key:ro"]
@@ -40,7 +40,7 @@ services:
   controller-3:
     <<: *controller
     command: >-
-      controller join controller-1 --config /etc/hepor/controller.yaml
+      controller run --config /etc/hepor/controller.yaml
       --name controller-3 --advertise controller-3 --machine emulated-controller-3
     ports: ["127.0.0.1:${HEPOR_PORT_3}:7420"]
     volumes: ["controller-3:/data", "key:/key:ro"]

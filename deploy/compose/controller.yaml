@@ -2,6 +2,8 @@
 data_dir: /data
 key_file: /key/seal.key
 client_file: /admin/client.yaml
+# A controller that has lost its volume rejoins through the others, the first one too.
+join: [controller-1, controller-2, controller-3]
 listen: 0.0.0.0:7420
 settings:
   mode: act

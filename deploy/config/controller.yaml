@@ -1,10 +1,9 @@
 # One controller's own configuration. What the controllers share is changed with "hepor settings".
 # A commented value is the default, unless it is called an example.
 
-# The first controller of a cluster sets init. Each of the others sets join, to any that are running, and needs a copy
-# of the first one's key_file. Both count only while data_dir is new. Examples:
-#init: true
-#join: [ctl1.example.org]
+# The cluster's controllers. One with a new data_dir joins through them, once it has a copy of their key_file.
+# The first is made once, by "sudo -u hepor hepor controller init --no-run". Example:
+#join: [ctl1.example.org, ctl2.example.org, ctl3.example.org]
 
 # The API's address. The bus, Raft and the bus's routes take the next three ports.
 # To serve other machines, set 0.0.0.0:7420.
@@ -16,7 +15,7 @@
 
 #data_dir: /var/lib/hepor
 
-# The key that seals BMC passwords, job environments and the CA. It is in no backup: keep a copy somewhere safe.
+# The key that seals BMC passwords, job environments, backups and the CA. It is in no backup: keep a copy somewhere safe.
 #key_file: /var/lib/hepor/seal.key
 
 # Where init writes the first administrator's client file.
