@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/container"
+	"github.com/heporcloud/hepor/agent/internal/images"
+	"github.com/heporcloud/hepor/agent/internal/vm"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -45,6 +47,13 @@ type Config struct {
 	DockerSocket string `yaml:"docker_socket,omitempty"`
 	// ContainerMounts are the folders within which containers may mount, each with :ro if it is only to be read.
 	ContainerMounts []string `yaml:"container_mounts,omitempty"`
+	// PrivateImages lists, for patterns of names, the accounts and @groups that may run images which are not public.
+	PrivateImages map[string][]string `yaml:"private_images,omitempty"`
+	// PortAddress is where the ports of containers, VMs and replicas are opened. 0.0.0.0 is every IPv4 address. The
+	// default is the address by which the host reaches the controllers, or for forwarding on an emulated host loopback.
+	PortAddress string `yaml:"port_address,omitempty"`
+	// GuestLoopbackPorts are the TCP ports of the host's loopback that VMs reach, at 10.0.2.2. The default is none.
+	GuestLoopbackPorts []uint16 `yaml:"guest_loopback_ports,omitempty"`
 	// CheckpointLimit is the largest checkpoint that the host sends or receives. The default is 16 GiB.
 	CheckpointLimit protocol.Bytes `yaml:"checkpoint_limit,omitempty"`
 	// ShutdownCommand and SuspendCommand end a host that has no BMC to do it. The defaults call systemctl.
@@ -102,8 +111,8 @@ func (c Config) complete() (Config, error) {
 	}
 	c.StopGrace = cmp.Or(c.StopGrace, protocol.Duration(10*time.Second))
 	c.CheckpointLimit = cmp.Or(c.CheckpointLimit, 16*protocol.GiB)
-	if err := container.CheckAllowed(c.ContainerMounts); err != nil {
-		return c, fmt.Errorf("read the configuration: container_mounts: %w", err)
+	if err := c.checkIsolation(); err != nil {
+		return c, fmt.Errorf("read the configuration: %w", err)
 	}
 	for _, d := range slices.Concat(c.GPUs, c.FPGAs) {
 		relative := func(path string) bool { return !filepath.IsAbs(path) }
@@ -129,4 +138,21 @@ func (c Config) complete() (Config, error) {
 	}
 	c.LoginSocket = cmp.Or(c.LoginSocket, protocol.LoginSocket)
 	return c, nil
+}
+
+// checkIsolation checks the keys that open something to containers and VMs.
+func (c Config) checkIsolation() error {
+	if err := container.CheckAllowed(c.ContainerMounts); err != nil {
+		return fmt.Errorf("container_mounts: %w", err)
+	}
+	if err := images.Rules(c.PrivateImages).Validate(); err != nil {
+		return fmt.Errorf("private_images: %w", err)
+	}
+	if _, err := netip.ParseAddr(c.PortAddress); c.PortAddress != "" && err != nil {
+		return fmt.Errorf("port_address: %q is not an IP address", c.PortAddress)
+	}
+	if len(c.GuestLoopbackPorts) > vm.MaxLoopbackPorts || slices.Contains(c.GuestLoopbackPorts, 0) {
+		return fmt.Errorf("guest_loopback_ports: list at most %d, each from 1 to 65535", vm.MaxLoopbackPorts)
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ var containerUnderTest = platformUnderTest{
 	prepare: func(t testing.TB) (protocol.JobSpec, func(*machine)) {
 		return protocol.JobSpec{Image: guest.Image(t), Memory: 64 * protocol.MiB}, func(m *machine) {
 			m.config.ContainerMounts = []string{m.path("data"), m.path("data/reference:ro")}
+			m.config.PrivateImages = map[string][]string{guest.Image(t): {"nobody"}}
 		}
 	},
 }
@@ -247,8 +248,9 @@ func TestAContainerIsNoStranger(t *testing.T) {
 	}
 }
 
-// serveImage runs a registry that has one image, tool:latest. It returns the registry and its count of requests.
-func serveImage(t *testing.T) (address string, requests *atomic.Int32) {
+// serveImage runs a registry that has one image, tool:latest, and wants the password if there is one. It returns the
+// registry and its count of requests.
+func serveImage(t *testing.T, password string) (address string, requests *atomic.Int32) {
 	program := must(os.ReadFile(testenv.Program(t, "busybox")))
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
@@ -258,7 +260,8 @@ func serveImage(t *testing.T) (address string, requests *atomic.Int32) {
 	digest := func(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":[%q]},"config":{
 		"Entrypoint":["/busybox","sh","-c"],"Cmd":["echo $FROM_IMAGE $BOTH $PWD"],"WorkingDir":"/srv","User":"root",
-		"Env":["FROM_IMAGE=image","BOTH=image"],"Volumes":{"/volume":{}}}}`, runtime.GOARCH, digest(layer.Bytes()))
+		"Env":["FROM_IMAGE=image","BOTH=image","UNIQUE=%s"],"Volumes":{"/volume":{}}}}`,
+		runtime.GOARCH, digest(layer.Bytes()), rand.Text())
 	const kind = "application/vnd.docker."
 	manifest := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":%q,"size":%d,"digest":%q},
 		"layers":[{"mediaType":%q,"size":%d,"digest":%q}]}`, kind+"distribution.manifest.v2+json",
@@ -271,6 +274,11 @@ func serveImage(t *testing.T) (address string, requests *atomic.Int32) {
 	requests = new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
+		if _, given, _ := r.BasicAuth(); given != password {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			http.Error(w, `{"errors":[{"code":"UNAUTHORIZED","message":"log in"}]}`, http.StatusUnauthorized)
+			return
+		}
 		file, found := files[r.URL.Path]
 		if !found {
 			http.Error(w, `{"errors":[{"code":"MANIFEST_UNKNOWN","message":"manifest unknown"}]}`, http.StatusNotFound)
@@ -287,7 +295,7 @@ func serveImage(t *testing.T) (address string, requests *atomic.Int32) {
 func TestAnImageIsPulledOnce(t *testing.T) {
 	t.Parallel()
 	m, spec := containerUnderTest.host(t)
-	registry, requests := serveImage(t)
+	registry, requests := serveImage(t, "")
 	spec.Image, spec.Env = registry+"/tool", map[string]string{"BOTH": "job"}
 	t.Cleanup(func() { _ = exec.Command("docker", "rmi", registry+"/tool").Run() })
 	if got := m.finished(m.place(spec)); got.stdout != "image job /srv\n" {

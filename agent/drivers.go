@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/container"
 	"github.com/heporcloud/hepor/agent/internal/docker"
+	"github.com/heporcloud/hepor/agent/internal/images"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
@@ -37,33 +37,26 @@ type drivers struct {
 // newDrivers registers the platforms. Making one does no I/O.
 func newDrivers(config Config, state *statedir.Dir, shims *process.Platform) drivers {
 	vms := vm.New(shims, vm.Options{
-		MonitorArgs: config.monitorArgs("vm-monitor"), PortAddress: config.portAddress(),
+		MonitorArgs: config.monitorArgs("vm-monitor"), LoopbackPorts: config.GuestLoopbackPorts,
 		MoveTimeout: config.MoveTimeout.Std(),
 	})
 	engine := docker.Engine{Socket: config.DockerSocket}
+	store := images.Store{Engine: engine, Dir: state.Path("public-images"), Private: config.PrivateImages, Log: config.Log}
 	return drivers{shims: shims, platforms: map[protocol.Platform]platform.Platform{
 		protocol.Process: shims,
 		protocol.Container: container.New(shims, container.Options{
 			Engine: engine, StateDir: config.StateDir, Allowed: config.ContainerMounts,
-			PortAddress: config.portAddress(), CheckpointLimit: config.CheckpointLimit,
+			Images: store, CheckpointLimit: config.CheckpointLimit,
 			MonitorArgs: config.monitorArgs("container-monitor"), Log: config.Log,
 		}),
 		protocol.VM:          vms,
-		protocol.VMContainer: vmcontainer.New(vms, engine, config.GuestDir, state.Path("disks")),
+		protocol.VMContainer: vmcontainer.New(vms, store, config.GuestDir, state.Path("disks")),
 	}}
 }
 
 // monitorArgs are the shim.Monitor.Args of one of the monitors.
 func (c Config) monitorArgs(command string) []string {
 	return slices.Concat([]string{"hepor-agent"}, c.Reexec, []string{command})
-}
-
-// portAddress is where the ports of containers and VMs are offered.
-func (c Config) portAddress() netip.Addr {
-	if c.Emulated != nil {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	}
-	return netip.IPv4Unspecified()
 }
 
 func (d drivers) find(name protocol.Platform) (platform.Platform, error) {

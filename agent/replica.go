@@ -40,22 +40,29 @@ func (a *agent) givePort(r *runner, spec protocol.JobSpec) (protocol.JobSpec, er
 	if err != nil {
 		return spec, err
 	}
-	host, inner := *a.bus.local.Load(), port
-	if cmp.Or(r.Platform, protocol.Process) != protocol.Process {
-		inner = cmp.Or(spec.Service.Port, port)
-		spec.Ports = []protocol.Port{{Host: port, Task: inner}}
-		if only := a.config.portAddress(); !only.IsUnspecified() {
-			host = only
-		}
+	// The replica is reached at outer, and listens at inner.
+	outer := netip.AddrPortFrom(*a.bus.local.Load(), port)
+	forwarded := cmp.Or(r.Platform, protocol.Process) != protocol.Process
+	if forwarded || a.config.PortAddress != "" {
+		outer = netip.AddrPortFrom(a.portAddress(), port)
 	}
-	r.replica.address, spec.Env = netip.AddrPortFrom(host, port), withPort(spec.Env, inner)
+	inner := outer
+	if forwarded {
+		inner = netip.AddrPortFrom(netip.IPv4Unspecified(), cmp.Or(spec.Service.Port, port))
+		spec.Ports = []protocol.Port{{Host: port, Task: inner.Port()}}
+	}
+	if outer.Addr().IsUnspecified() {
+		outer = netip.AddrPortFrom(*a.bus.local.Load(), port)
+	}
+	r.replica.address, spec.Env = outer, withAddress(spec.Env, inner)
 	return spec, nil
 }
 
-func withPort(env map[string]string, port uint16) map[string]string {
+func withAddress(env map[string]string, address netip.AddrPort) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, env)
-	all["PORT"], all["HEPOR_PORT"] = strconv.Itoa(int(port)), strconv.Itoa(int(port))
+	port := strconv.Itoa(int(address.Port()))
+	all["PORT"], all["HEPOR_PORT"], all["HEPOR_ADDRESS"] = port, port, address.Addr().String()
 	return all
 }
 
@@ -93,7 +100,7 @@ func (a *agent) watchReplica(ctx context.Context, r *runner) (stop func()) {
 func (a *agent) target(r *runner, job *job) probe.Target {
 	attempt, _ := r.current()
 	env := map[string]string{"PATH": platform.DefaultPath, "HOME": job.account.Home, "USER": job.account.Name}
-	maps.Copy(env, withPort(job.spec.Env, r.replica.address.Port()))
+	maps.Copy(env, withAddress(job.spec.Env, r.replica.address))
 	env["HEPOR_JOB_ID"], env["HEPOR_TASK"], env["HEPOR_HOST"] = r.Job.String(), strconv.Itoa(r.Task), string(a.bus.host)
 	return probe.Target{
 		Address: r.replica.address, Account: job.account, Group: attempt.Group(), Dir: cmp.Or(job.spec.Workdir, "/"),

@@ -208,7 +208,7 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	_, order := r.current()
 	spec.TimeLimit, spec.Env = *order.TimeLimit, access.Env(spec.Env, a.confines || r.Platform == protocol.Container)
 	task := platform.Task{
-		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk,
+		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk, PortAddress: a.portAddress(),
 		Spec: spec, Devices: access, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
 	}
 	if err := a.allot(r, &task); err != nil {

@@ -1,5 +1,6 @@
-// Service is a web server with all that Hepor asks of a replica: it listens on $PORT, answers a health check, counts
-// its requests for Prometheus, and finishes those under way when it gets SIGTERM. web.yaml runs it.
+// Service is a web server with all that Hepor asks of a replica: it listens on $HEPOR_ADDRESS and $PORT, answers a
+// health check, counts its requests for Prometheus, and finishes those under way when it gets SIGTERM. web.yaml runs
+// it.
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -33,7 +35,8 @@ func serve() error {
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "# TYPE http_requests_total counter\nhttp_requests_total %d\n", requests.Load())
 	})
-	server := &http.Server{Addr: ":" + cmp.Or(os.Getenv("PORT"), "8080"), Handler: mux, ReadHeaderTimeout: time.Minute}
+	address := net.JoinHostPort(cmp.Or(os.Getenv("HEPOR_ADDRESS"), "localhost"), cmp.Or(os.Getenv("PORT"), "8080"))
+	server := &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: time.Minute}
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()

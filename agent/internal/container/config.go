@@ -45,7 +45,7 @@ func (m *monitor) config() docker.Config {
 		inner := fmt.Sprintf("%d/tcp", port.Task)
 		config.ExposedPorts[inner] = struct{}{}
 		config.HostConfig.PortBindings[inner] = append(config.HostConfig.PortBindings[inner],
-			docker.Binding{HostIP: m.Options.PortAddress.String(), HostPort: strconv.Itoa(int(port.Host))})
+			docker.Binding{HostIP: task.PortAddress.String(), HostPort: strconv.Itoa(int(port.Host))})
 	}
 	return config
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/docker"
+	"github.com/heporcloud/hepor/agent/internal/images"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/shim"
@@ -37,10 +37,10 @@ const (
 // Options configure the platform.
 type Options struct {
 	Engine   docker.Engine
+	Images   images.Store `json:"-"`
 	StateDir string
 	// Allowed are the folders within which jobs may mount, as CheckAllowed takes them.
 	Allowed         []string
-	PortAddress     netip.Addr
 	CheckpointLimit protocol.Bytes
 	// MonitorArgs make the running program call RunMonitor.
 	MonitorArgs []string
@@ -87,7 +87,7 @@ func (p *Platform) Detect() (string, error) {
 
 // Start pulls the image if need be, and leaves the rest to a monitor.
 func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Attempt, error) {
-	image, err := p.options.Engine.Image(ctx, task.Spec.Image)
+	image, err := p.options.Images.Get(ctx, task.Spec.Image, task.Account)
 	if err != nil {
 		return nil, err
 	}

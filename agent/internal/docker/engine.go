@@ -29,6 +29,9 @@ type Engine struct {
 	Socket string `json:"socket,omitempty"`
 }
 
+// SocketPath returns where the engine listens.
+func (e Engine) SocketPath() string { return cmp.Or(e.Socket, defaultSocket) }
+
 // Refusal is an engine's answer to a call that it could not or would not carry out.
 type Refusal struct {
 	Status  int
@@ -77,7 +80,7 @@ func (e Engine) exchange(ctx context.Context, method, path string, body []byte) 
 	request.Header.Set("Content-Type", "application/json")
 	transport := http.Transport{DisableKeepAlives: true, DisableCompression: true}
 	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", cmp.Or(e.Socket, defaultSocket))
+		return new(net.Dialer).DialContext(ctx, "unix", e.SocketPath())
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -20,10 +20,18 @@ import (
 // pullSilence is how long a pull may go without a word of progress.
 const pullSilence = 5 * time.Minute
 
+var errSilentRegistry = &Refusal{Message: "the registry was silent for " + pullSilence.String()}
+
+// ErrNoImage means that the engine does not hold an image.
+var ErrNoImage = errors.New("no such image")
+
 // Image is one that the engine holds.
 type Image struct {
-	ID     string `json:"Id"`
-	Config struct {
+	ID string `json:"Id"`
+	// Tags are its names as repository:tag, and Digests those as repository@digest, by which a registry has had it.
+	Tags    []string `json:"RepoTags"`
+	Digests []string `json:"RepoDigests"`
+	Config  struct {
 		Entrypoint, Cmd, Env []string
 		WorkingDir           string
 	}
@@ -38,24 +46,51 @@ func (i Image) Command(own []string) []string {
 	return slices.Concat(i.Config.Entrypoint, i.Config.Cmd)
 }
 
-// Image finds an image, and pulls it if the engine lacks it. A failure of the pull is a platform.JobError unless the
-// host is plainly at fault, since a mistyped registry must not make every host look broken.
+// Image finds an image that the engine holds, whoever put it there.
 func (e Engine) Image(ctx context.Context, name string) (Image, error) {
-	inspect := "/images/" + url.PathEscape(name) + "/json"
-	image, err := ask[Image](ctx, e, http.MethodGet, inspect)
+	image, err := e.inspect(ctx, name)
 	if refused(err, http.StatusNotFound) {
-		if err = e.pull(ctx, name); err == nil {
-			image, err = ask[Image](ctx, e, http.MethodGet, inspect)
+		return image, ErrNoImage
+	}
+	return image, blame(name, err)
+}
+
+// Pull fetches an image without any password. A failure is a platform.JobError unless the host is plainly at fault,
+// since a mistyped registry must not make every host look broken.
+func (e Engine) Pull(ctx context.Context, name string) (Image, error) {
+	// The engine answers a pull by digest from its own cache, whichever repository is named and whoever filled the cache.
+	if strings.Contains(name, "@") {
+		if err := e.Offered(ctx, name); err != nil {
+			return Image{}, err
 		}
 	}
+	if err := e.pull(ctx, name); err != nil {
+		return Image{}, blame(name, err)
+	}
+	image, err := e.inspect(ctx, name)
+	return image, blame(name, err)
+}
+
+// Offered returns nil if an image's registry gives out its manifest without a password. It fails as Pull does.
+func (e Engine) Offered(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, pullSilence, errSilentRegistry)
+	defer cancel()
+	return blame(name, e.do(ctx, http.MethodGet, "/distribution/"+url.PathEscape(name)+"/json", nil))
+}
+
+func (e Engine) inspect(ctx context.Context, name string) (Image, error) {
+	return ask[Image](ctx, e, http.MethodGet, "/images/"+url.PathEscape(name)+"/json")
+}
+
+func blame(name string, err error) error {
 	refusal, answered := errors.AsType[*Refusal](err)
 	switch {
 	case !answered:
-		return image, err
+		return err
 	case strings.Contains(refusal.Message, "no space left"):
-		return image, errors.New("pull the image: Docker's disk is full")
+		return errors.New("pull the image: Docker's disk is full")
 	}
-	return image, platform.JobError{Cause: fmt.Errorf("pull the image %s: %w", name, err)}
+	return platform.JobError{Cause: fmt.Errorf("pull the image %s: %w", name, err)}
 }
 
 func (e Engine) pull(ctx context.Context, name string) error {
@@ -64,9 +99,7 @@ func (e Engine) pull(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(pullSilence, func() {
-		cancel(&Refusal{Message: fmt.Sprintf("the registry was silent for %v", pullSilence)})
-	})
+	silence := time.AfterFunc(pullSilence, func() { cancel(errSilentRegistry) })
 	defer silence.Stop()
 	progress, err := e.open(ctx, http.MethodPost, "/images/create?fromImage="+url.QueryEscape(name), nil)
 	if err != nil {

@@ -40,6 +40,8 @@ type Task struct {
 	// Allocation is set for a gang or a Slurm job, and with it Address, the host's own.
 	Allocation *protocol.Allocation `json:"allocation,omitempty"`
 	Address    netip.Addr           `json:"address,omitzero"`
+	// PortAddress is where the Spec's Ports are opened.
+	PortAddress netip.Addr `json:"port_address,omitzero"`
 	// Receive is set if the task is to arrive from another host.
 	Receive *Reception `json:"receive,omitempty"`
 }

@@ -100,6 +100,11 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 	limits := plan.Task.Spec.Each()
 	if tie != nil {
 		cmd.program, limits = "/proc/self/exe", plan.Monitor.Limits
+		if device := plan.Monitor.Device; device != "" {
+			if err := grant(device, owner.UID); err != nil {
+				return 0, hostFault(err)
+			}
+		}
 	} else {
 		resolved := make(chan *protocol.Result)
 		onOwnThread(func() { resolved <- cmd.resolve(owner) })

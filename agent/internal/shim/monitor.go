@@ -26,6 +26,8 @@ type Monitor struct {
 	Limits protocol.Resources `json:"limits"`
 	// Files are opened for reading with the agent's rights. The monitor gets them as Link.Files.
 	Files []string `json:"files,omitempty"`
+	// Device, if set, is one that the monitor and its children may open though their account may not.
+	Device string `json:"device,omitempty"`
 	// Container is one that the monitor makes. It is removed however the attempt ends.
 	Container *Container `json:"container,omitempty"`
 	// Input is for the monitor alone.

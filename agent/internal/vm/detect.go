@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/heporcloud/hepor/agent/internal/shim"
 )
 
 // hypervisor is how a host runs QEMU.
@@ -20,9 +22,11 @@ type hypervisor struct {
 	Name    string `json:"name"`
 	Program string `json:"program"`
 	KVM     bool   `json:"kvm,omitempty"`
-	// KVMGroup, if set, is the group that an account needs to use KVM.
-	KVMGroup uint32 `json:"kvm_group,omitempty"`
+	// Device, if set, is one that QEMU needs and that not every account may open.
+	Device string `json:"device,omitempty"`
 }
+
+const kvmDevice = "/dev/kvm"
 
 // board is what differs between architectures.
 type board struct {
@@ -70,7 +74,7 @@ func (d *detector) detect() (hypervisor, error) {
 	}
 	found := hypervisor{Program: program}
 	release, accelerator := regexp.MustCompile(`\d+\.\d+`).Find(text), "emulated"
-	if found.KVM, found.KVMGroup = usableKVM(); found.KVM {
+	if found.KVM, found.Device = usableKVM(); found.KVM {
 		accelerator = "kvm-" + processorFeatures()
 	}
 	found.Name = fmt.Sprintf("qemu-%s/%s/%s", release, runtime.GOARCH, accelerator)
@@ -79,23 +83,27 @@ func (d *detector) detect() (hypervisor, error) {
 }
 
 // usableKVM makes an empty VM, since the device can exist where that fails.
-func usableKVM() (usable bool, group uint32) {
+func usableKVM() (usable bool, closedDevice string) {
 	const createVM = 0xAE01
-	device, err := unix.Open("/dev/kvm", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	device, err := unix.Open(kvmDevice, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return false, 0
+		return false, ""
 	}
 	defer unix.Close(device)
 	empty, err := unix.IoctlRetInt(device, createVM)
 	if err != nil {
-		return false, 0
+		return false, ""
 	}
 	defer unix.Close(empty)
 	var info unix.Stat_t
 	if err := unix.Fstat(device, &info); err != nil || info.Mode&0o006 == 0o006 || os.Geteuid() != 0 {
-		return err == nil, 0
+		return err == nil, ""
 	}
-	return info.Gid != 0 && info.Mode&0o060 == 0o060, info.Gid
+	// A device that is root's alone has been closed on purpose.
+	if info.Gid == 0 || info.Mode&0o060 != 0o060 || !shim.CanGrant(kvmDevice) {
+		return false, ""
+	}
+	return true, kvmDevice
 }
 
 // processorFeatures sums up what a guest under KVM sees of the processor.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -21,9 +20,9 @@ type machine struct {
 	Memory     protocol.Bytes `json:"memory"`
 	CPUs       int            `json:"cpus"`
 	// Container is set for Hepor's own guest.
-	Container   *guestinit.Job `json:"container,omitempty"`
-	PortAddress netip.Addr     `json:"port_address"`
-	MoveTimeout time.Duration  `json:"move_timeout_ns"`
+	Container     *guestinit.Job `json:"container,omitempty"`
+	LoopbackPorts []uint16       `json:"loopback_ports,omitempty"`
+	MoveTimeout   time.Duration  `json:"move_timeout_ns"`
 }
 
 // Names within QEMU.
@@ -40,6 +39,14 @@ const (
 	stderrPort
 	portCount
 )
+
+// QEMU's descriptors for the two ends of the filteredLink follow those of the ports.
+const (
+	guestLinkFD = 3 + portCount + iota
+	networkLinkFD
+)
+
+const qcow2Magic = "QFI\xfb"
 
 // option makes a value safe within one of QEMU's lists of options.
 func option(value string) string { return strings.ReplaceAll(value, ",", ",,") }
@@ -59,7 +66,12 @@ func (m *machine) args(disk []string) []string {
 		"-machine", thisBoard.machine, "-accel", accelerator, "-cpu", cpu,
 		"-smp", strconv.Itoa(m.CPUs), "-m", fmt.Sprintf("%dk", size/protocol.KiB),
 		"-qmp", "unix:" + qmpSocket + ",server=on,wait=off",
-		"-netdev", "user,id=" + networkName, "-device", "virtio-net-pci,romfile=,netdev=" + networkName,
+		// The guest's card reaches the user-mode network only through the link, whose far end a hub joins to it.
+		"-netdev", fmt.Sprintf("dgram,id=card,local.type=fd,local.str=%d", guestLinkFD),
+		"-netdev", fmt.Sprintf("dgram,id=link,local.type=fd,local.str=%d", networkLinkFD),
+		"-netdev", "user,id=" + networkName,
+		"-netdev", "hubport,id=hub-link,hubid=0,netdev=link", "-netdev", "hubport,id=hub-net,hubid=0,netdev=" + networkName,
+		"-device", "virtio-net-pci,romfile=,netdev=card",
 		"-device", "virtio-rng-pci", "-device", "pvpanic-pci", "-serial", "chardev:port0",
 	}
 	for port := range portCount {
@@ -132,7 +144,7 @@ func (m *machine) overlayArgs() []string {
 	format := "raw"
 	if file, err := os.Open(m.Guest.Disk); err == nil {
 		defer file.Close()
-		if magic, _ := io.ReadAll(io.LimitReader(file, 4)); bytes.Equal(magic, []byte("QFI\xfb")) {
+		if magic, _ := io.ReadAll(io.LimitReader(file, 4)); bytes.Equal(magic, []byte(qcow2Magic)) {
 			format = "qcow2"
 		}
 	}
@@ -146,14 +158,4 @@ func blankArgs(size protocol.Bytes) ([]string, error) {
 		return nil, err
 	}
 	return driveArgs("cache=unsafe,format=raw,file.filename=" + name), os.Truncate(name, int64(size))
-}
-
-// baseVersion is equal on two hosts that see the same disk, on shared storage or as a copy that kept its time. It is
-// empty where there is none.
-func (m *machine) baseVersion() string {
-	info, err := os.Stat(m.Guest.Disk)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
 }

@@ -98,7 +98,7 @@ func (m *monitor) boot() error {
 	}
 	// Each host makes its own disks of images, so Hepor's own guest has no base that another could share.
 	if m.Container == nil {
-		m.base, m.seed = m.baseVersion(), seed(m.link.Task, m.link.Env)
+		m.base, m.seed = baseVersion(m.Guest.Disk), seed(m.link.Task, m.link.Env)
 	}
 	if err := m.launch(m.overlayArgs()); err != nil {
 		return err
@@ -177,7 +177,7 @@ func (m *monitor) stop() {
 func (m *monitor) forward() error {
 	for ports := m.link.Task.Spec.Ports; m.forwarded < len(ports); m.forwarded++ {
 		port := ports[m.forwarded]
-		address := netip.AddrPortFrom(m.PortAddress, port.Host)
+		address := netip.AddrPortFrom(m.link.Task.PortAddress, port.Host)
 		if err := m.qemu.human("hostfwd_add %s tcp:%v-:%d", networkName, address, port.Task); err != nil {
 			return fmt.Errorf("forward port %d: it is in use, or below 1024: %w", port.Host, err)
 		}
@@ -188,8 +188,8 @@ func (m *monitor) forward() error {
 // unforward frees the ports for a new host that shares this one's machine.
 func (m *monitor) unforward() {
 	for _, port := range m.link.Task.Spec.Ports[:m.forwarded] {
-		// This command prints its success too.
-		_ = m.qemu.human("hostfwd_remove %s tcp:%v", networkName, netip.AddrPortFrom(m.PortAddress, port.Host))
+		address := netip.AddrPortFrom(m.link.Task.PortAddress, port.Host)
+		_ = m.qemu.human("hostfwd_remove %s tcp:%v", networkName, address) // This command prints its success too.
 	}
 	m.forwarded = 0
 }

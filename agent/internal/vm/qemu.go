@@ -17,6 +17,8 @@ import (
 
 	"github.com/digitalocean/go-qemu/qmp"
 	"golang.org/x/sys/unix"
+
+	"github.com/heporcloud/hepor/internal/lazy"
 )
 
 // qmpSocket is in the monitor's folder, which only its account can enter, and only until the monitor has connected.
@@ -54,7 +56,12 @@ func startQEMU(m *machine, args []string) (*qemu, error) {
 		q.ports[i] = os.NewFile(uintptr(pair[0]), "port")
 		command.ExtraFiles = append(command.ExtraFiles, os.NewFile(uintptr(pair[1]), "port"))
 	}
-	err := command.Start()
+	guestEnd, networkEnd, err := filteredLink(m.LoopbackPorts)
+	if err != nil {
+		return nil, err
+	}
+	command.ExtraFiles = append(command.ExtraFiles, guestEnd, networkEnd)
+	err = command.Start()
 	for _, file := range command.ExtraFiles {
 		_ = file.Close()
 	}
@@ -206,6 +213,9 @@ func (c counting) Write(data []byte) (int, error) {
 	return c.Writer.Write(data)
 }
 
+// hubWarning is what QEMU says at every start, since the guest's card is not on the hub itself.
+var hubWarning = lazy.Regexp(`\S+ warning: hub 0 with no nics\n`)
+
 // tail keeps the end of what is written to it.
 type tail struct {
 	mu   sync.Mutex
@@ -216,7 +226,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	const kept = 400
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, data...)
+	t.text = hubWarning().ReplaceAll(append(t.text, data...), nil)
 	t.text = t.text[max(len(t.text)-kept, 0):]
 	return len(data), nil
 }

@@ -108,7 +108,7 @@ func (m *monitor) prepare(offered offer) (reply answer, err error) {
 		return reply, fmt.Errorf("the VM runs under %s, and this host has %s", offered.Hypervisor, m.Hypervisor.Name)
 	}
 	var disk []string
-	reply.HasBase = offered.Base != "" && offered.Base == m.baseVersion() && m.checkFiles(true) == nil
+	reply.HasBase = offered.Base != "" && offered.Base == baseVersion(m.Guest.Disk) && m.checkFiles(true) == nil
 	if reply.HasBase {
 		m.base, disk = offered.Base, m.overlayArgs()
 	} else if offered.DiskSize > 0 {

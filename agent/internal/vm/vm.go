@@ -9,10 +9,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
-	"net/netip"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
@@ -29,7 +27,8 @@ const nobody = 65534
 type Options struct {
 	// MonitorArgs make the running program call Monitor.
 	MonitorArgs []string
-	PortAddress netip.Addr
+	// LoopbackPorts are the only TCP ports of the host's loopback that a guest reaches, at most MaxLoopbackPorts.
+	LoopbackPorts []uint16
 	// MoveTimeout is how long a migration may take.
 	MoveTimeout time.Duration
 }
@@ -92,19 +91,20 @@ func (p *Platform) start(task platform.Task, m machine, files []string) (_ platf
 		return nil, err
 	}
 	m.CPUs = int(math.Ceil(task.Spec.Cores.Cores()))
-	m.PortAddress, m.MoveTimeout = p.options.PortAddress, p.options.MoveTimeout
+	m.LoopbackPorts, m.MoveTimeout = p.options.LoopbackPorts, p.options.MoveTimeout
+	if len(task.Spec.Ports) > 0 && !task.PortAddress.Is4() {
+		return nil, fmt.Errorf("forward a VM's ports at %v: QEMU needs an IPv4 address; set the agent's port_address",
+			task.PortAddress)
+	}
 	if task.Account.UID == 0 {
 		task.Account = account.Account{Name: "nobody", UID: nobody, GID: nobody}
-	}
-	if group := m.Hypervisor.KVMGroup; group != 0 && os.Geteuid() == 0 {
-		task.Account.Groups = append(slices.Clone(task.Account.Groups), group)
 	}
 	input, err := json.Marshal(m)
 	if err != nil {
 		return nil, err
 	}
 	return p.shims.StartMonitor(task, &shim.Monitor{
-		Args: p.options.MonitorArgs, Files: files, Input: input,
+		Args: p.options.MonitorArgs, Files: files, Device: m.Hypervisor.Device, Input: input,
 		// The page tables and dirty bitmaps of a guest grow with its memory.
 		Limits: protocol.Resources{CPU: task.Spec.Cores, Memory: protocol.VM.HostMemory(m.Memory)},
 	})

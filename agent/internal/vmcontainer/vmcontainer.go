@@ -16,6 +16,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
+	"github.com/heporcloud/hepor/agent/internal/images"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/agent/internal/vm"
@@ -25,15 +26,15 @@ import (
 // Platform implements platform.Platform.
 type Platform struct {
 	*vm.Platform
-	engine            docker.Engine
+	images            images.Store
 	kernel, initramfs string
 	disks             disks
 }
 
 // New does no I/O. guestDir is what guestinit.Build has filled, and diskDir a folder that no other account can enter.
-func New(vms *vm.Platform, engine docker.Engine, guestDir, diskDir string) *Platform {
+func New(vms *vm.Platform, store images.Store, guestDir, diskDir string) *Platform {
 	return &Platform{
-		Platform: vms, engine: engine, disks: disks{dir: diskDir, turn: make(chan struct{}, 1)},
+		Platform: vms, images: store, disks: disks{dir: diskDir, turn: make(chan struct{}, 1)},
 		kernel: filepath.Join(guestDir, guestinit.KernelFile), initramfs: filepath.Join(guestDir, guestinit.InitramfsFile),
 	}
 }
@@ -47,7 +48,7 @@ func (p *Platform) Detect() (string, error) {
 	defer cancel()
 	_, noTar := exec.LookPath("tar")
 	_, noMke2fs := exec.LookPath(mke2fs)
-	if err := errors.Join(noTar, noMke2fs, p.engine.Ping(ctx)); err != nil {
+	if err := errors.Join(noTar, noMke2fs, p.images.Engine.Ping(ctx)); err != nil {
 		return "", err
 	}
 	return p.Platform.Detect()
@@ -63,14 +64,15 @@ func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Atte
 	if task.Receive != nil {
 		return p.StartContainerHost(task, host)
 	}
-	image, err := p.engine.Image(ctx, task.Spec.Image)
+	// All accounts share the disks, so one is looked for only once its image has been allowed.
+	image, err := p.images.Get(ctx, task.Spec.Image, task.Account)
 	if err != nil {
 		return nil, err
 	}
 	if describe(&host.Job, task, image); len(host.Job.Args) == 0 {
 		return nil, platform.JobError{Cause: fmt.Errorf("neither the job nor its image %q has a command", task.Spec.Image)}
 	}
-	if host.Disk, err = p.disks.of(ctx, p.engine, image.ID); err != nil {
+	if host.Disk, err = p.disks.of(ctx, p.images.Engine, image.ID); err != nil {
 		return nil, fmt.Errorf("make a disk of the job's image: %w", err)
 	}
 	return p.StartContainerHost(task, host)
