@@ -107,7 +107,7 @@ type Tariff struct {
 	Carbon *Rates `json:"carbon"`
 }
 
-// Rates are one quantity of a tariff: a plan or a series.
+// Rates are one quantity of a tariff: a plan, a series, or a plan until a series begins.
 type Rates struct {
 	RatePlan
 	// Points counts the series, which covers the time between From and Until.
@@ -130,8 +130,10 @@ type HourlyRate struct {
 type PlanRequest struct {
 	// A timetable without a TimeZone is in that of the settings.
 	RatePlan
-	// Currency is unchanged if it is empty.
+	// Currency is unchanged if it is empty. Another than the tariff has is refused without Relabel, which gives past
+	// costs the new label too.
 	Currency string `json:"currency,omitempty"`
+	Relabel  bool   `json:"relabel,omitempty"`
 }
 
 // SeriesRequest adds to a series. It has either Points, in order, or CSV.
@@ -143,5 +145,7 @@ type SeriesRequest struct {
 	Column    string `json:"column,omitempty"`
 	TimeZone  string `json:"time_zone,omitempty"`
 	DateOrder string `json:"date_order,omitempty"`
-	Currency  string `json:"currency,omitempty"`
+	// Currency and Relabel are as in a PlanRequest.
+	Currency string `json:"currency,omitempty"`
+	Relabel  bool   `json:"relabel,omitempty"`
 }

@@ -17,7 +17,10 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const currencyHelp = "the currency of prices, such as EUR; it is only a label"
+func currencyFlags(cmd *cobra.Command, currency *string, relabel *bool) {
+	cmd.Flags().StringVar(currency, "currency", "", "the currency of prices, such as EUR")
+	cmd.Flags().BoolVar(relabel, "relabel", false, "correct the currency, also of past costs, without converting them")
+}
 
 func newTariffSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -34,7 +37,7 @@ func newTariffSetCommand() *cobra.Command {
 	file := cmd.Flags().String("timetable", "", "read windows from a `file` with the columns days, from, to and a value")
 	column := cmd.Flags().String("column", "", "the `name` of the file's column of values")
 	cmd.Flags().StringVar(&request.TimeZone, "zone", "", "the timetable's zone (default: the setting time_zone)")
-	cmd.Flags().StringVar(&request.Currency, "currency", "", currencyHelp)
+	currencyFlags(cmd, &request.Currency, &request.Relabel)
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if unknown, is := errors.AsType[*pflag.NotExistError](err); is {
 			if _, notNumber := table.ParseNumber(unknown.GetSpecifiedShortnames()); notNumber == nil {

@@ -39,7 +39,9 @@ func newTariffUploadCommand() *cobra.Command {
 			"  hepor tariff upload price day-ahead.csv --zone Europe/Berlin --currency EUR",
 		Args: quantityAnd(1, 1),
 	}
-	read, currency := seriesFlags(cmd), cmd.Flags().String("currency", "", currencyHelp)
+	var request protocol.SeriesRequest
+	read := seriesFlags(cmd)
+	currencyFlags(cmd, &request.Currency, &request.Relabel)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		points, err := read(args)
 		if err != nil {
@@ -48,7 +50,7 @@ func newTariffUploadCommand() *cobra.Command {
 		if _, err := new(tariff.Signal).Extended(quantityIn(args), points, time.Now()); err != nil {
 			return err
 		}
-		request := protocol.SeriesRequest{Points: tariff.Recent(points, time.Now()), Currency: *currency}
+		request.Points = tariff.Recent(points, time.Now())
 		return changeTariff(cmd, quantityIn(args), func(c *client.Client) error {
 			return c.ExtendTariff(cmd.Context(), quantityIn(args), request)
 		})

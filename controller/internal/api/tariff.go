@@ -52,7 +52,10 @@ func showRates(signal *tariff.Signal, in *tariffInput) *protocol.Rates {
 		return nil
 	}
 	now := time.Now()
-	rates := &protocol.Rates{RatePlan: signal.Plan, Points: len(signal.Series), Now: signal.Mean(now, now).Float()}
+	rates := &protocol.Rates{Points: len(signal.Series), Now: signal.Mean(now, now).Float()}
+	if signal.Planned(now) {
+		rates.RatePlan = signal.Plan
+	}
 	rates.From, rates.Until = signal.Extent()
 	for hour := range in.Hours {
 		from := in.From.UTC().Add(time.Duration(hour) * time.Hour)
@@ -85,7 +88,23 @@ func (s *Server) setTariff(c call, in *quantityInput[protocol.PlanRequest]) (*st
 	if _, err := tariff.Planned(in.Quantity, *plan, command.Offsets); err != nil { // it would bloat the log for nothing
 		return nil, err
 	}
+	if err := s.checkCurrency(c, in.Body.Currency, in.Body.Relabel); err != nil {
+		return nil, err
+	}
 	return s.do(c, command)
+}
+
+// checkCurrency refuses another currency than the tariff's unless that is meant: past costs are stored without one.
+func (s *Server) checkCurrency(c call, currency string, relabel bool) error {
+	var current string
+	if err := s.core.Peek(c, func(st *state.State) { current = st.Tariff.Currency }); err != nil {
+		return err
+	}
+	if relabel || currency == "" || current == "" || currency == current {
+		return nil
+	}
+	return protocol.Conflict.Errorf("currency: costs so far are in %s, and would be shown unconverted as %.20q; "+
+		"give the prices in %s, or give relabel if that label was wrong", current, currency, current)
 }
 
 func (s *Server) extendTariff(c call, in *quantityInput[protocol.SeriesRequest]) (*struct{}, error) {
@@ -105,6 +124,9 @@ func (s *Server) extendTariff(c call, in *quantityInput[protocol.SeriesRequest])
 		}
 	}
 	if _, err := new(tariff.Signal).Extended(in.Quantity, request.Points, time.Now()); err != nil {
+		return nil, err
+	}
+	if err := s.checkCurrency(c, request.Currency, request.Relabel); err != nil {
 		return nil, err
 	}
 	return s.do(c, &state.ExtendTariff{

@@ -20,7 +20,7 @@ type SetTariff struct {
 	Currency string `json:"currency,omitempty"`
 }
 
-// ExtendTariff adds points to a series, which takes the place of any plan.
+// ExtendTariff adds points to a series, which takes the place of any plan from its first point on.
 type ExtendTariff struct {
 	Quantity protocol.Quantity    `json:"quantity"`
 	Points   []protocol.RatePoint `json:"points"`
@@ -55,6 +55,9 @@ func (c *ExtendTariff) apply(s *State) *protocol.Error {
 	signal, err := s.Tariff.Of(c.Quantity).Extended(c.Quantity, c.Points, s.Clock.Wall())
 	if err != nil {
 		return refusal(err)
+	}
+	if s.Format() >= Format2 {
+		signal = signal.After(s.Tariff.Of(c.Quantity), s.Clock.Wall())
 	}
 	if err := s.adoptRates(c.Quantity, &signal, c.Currency); err != nil {
 		return err

@@ -18,8 +18,8 @@ const (
 	longestSpan = 2 * 365 * day
 )
 
-// Signal is one quantity over time: a plan, a series, or nothing. A change replaces it and never writes to its slices,
-// so a copy stays valid.
+// Signal is one quantity over time: a plan, a series, a plan until a series begins, or nothing. A change replaces it
+// and never writes to its slices, so a copy stays valid.
 type Signal struct {
 	Plan protocol.RatePlan `json:"plan,omitzero"`
 	// Offsets are those of the plan's zone.
@@ -32,6 +32,8 @@ type Signal struct {
 	weekly       steps
 	// gaps are the starts and ends of the stretches within the series that it says nothing of.
 	gaps []int64
+	// before is the plan by itself, if there is a series too.
+	before *Signal
 }
 
 // IsSet reports whether s has rates.
@@ -41,9 +43,34 @@ func (s *Signal) derive() {
 	switch {
 	case len(s.Series) > 0:
 		s.deriveSeries()
-	case s.Plan.Constant != nil || len(s.Plan.Timetable) > 0:
+		s.deriveBefore()
+	case s.hasPlan():
 		s.weekly, _ = weekOf(s.Plan) // it was checked when it was set
 	}
+}
+
+func (s *Signal) hasPlan() bool { return s.Plan.Constant != nil || len(s.Plan.Timetable) > 0 }
+
+func (s *Signal) deriveBefore() {
+	if s.hasPlan() {
+		s.before = &Signal{Plan: s.Plan, Offsets: s.Offsets}
+		s.before.derive()
+	}
+}
+
+// After returns the series s with the plan of an earlier signal, if that has one and the series has not begun.
+func (s *Signal) After(earlier *Signal, now time.Time) Signal {
+	both := *s
+	if s.Series[0].From > now.Unix() {
+		both.Plan, both.Offsets = earlier.Plan, earlier.Offsets
+		both.deriveBefore()
+	}
+	return both
+}
+
+// Planned reports whether a plan gives the rate at a time.
+func (s *Signal) Planned(at time.Time) bool {
+	return s.hasPlan() && (s.Series == nil || at.Unix() < s.Series[0].From)
 }
 
 // Mean returns the mean rate that is expected over a span, or at from if the span is empty. It is 0 if s is unset.
@@ -53,14 +80,24 @@ func (s *Signal) Mean(from, until time.Time) Rate {
 	}
 	start := from.Unix()
 	end := min(max(until.Unix(), start+1), start+longestSpan)
-	if s.Series == nil {
+	switch {
+	case s.Series == nil:
 		return Rate(s.localArea(start, end) / (end - start))
+	case s.Planned(from):
+		begins := min(s.Series[0].From, end)
+		return Rate((s.before.localArea(start, begins) + s.seriesArea(begins, end)) / (end - start))
+	default:
+		return Rate(s.seriesArea(start, end) / (end - start))
 	}
+}
+
+// seriesArea integrates the series and its forecast.
+func (s *Signal) seriesArea(start, end int64) int64 {
 	area := s.weekly.weeklyArea(end) - s.weekly.weeklyArea(start)
 	if low, high := max(start, s.Series[0].From), min(end, s.horizon); low < high {
 		area += s.line.area(high) - s.line.area(low) - s.weekly.weeklyArea(high) + s.weekly.weeklyArea(low)
 	}
-	return Rate(area / (end - start))
+	return area
 }
 
 // localArea integrates the timetable piece by piece between changes of the clocks, so that an hour that is skipped
@@ -92,7 +129,7 @@ func (s *Signal) Known(from, until time.Time) bool {
 	end := max(until.Unix(), start+1)
 	passed, _ := slices.BinarySearch(s.gaps, start+1)
 	inGap := passed%2 == 1 || passed < len(s.gaps) && s.gaps[passed] < end
-	return start >= s.Series[0].From && end <= s.end && !inGap
+	return (start >= s.Series[0].From || s.before != nil) && end <= s.end && !inGap
 }
 
 // Extent returns the span that the series covers, or zero times without one.

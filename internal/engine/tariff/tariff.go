@@ -83,7 +83,7 @@ func (c Charge) Float() float64 { return float64(c.Nano) / 1e9 }
 // Bill rates energy that was drawn evenly over a span. A saving may be negative.
 func (t *Tariff) Bill(energy protocol.Energy, from, until time.Time) Bill {
 	bill := Bill{Cost: t.Price.charge(energy, from, until), CO2: t.Carbon.charge(energy, from, until)}
-	if t.Carbon.Series == nil { // a price may be fixed by contract, but a grid's intensity never is
+	if t.Carbon.Planned(from) { // a price may be fixed by contract, but a grid's intensity never is
 		bill.CO2.Firm = 0
 	}
 	return bill
