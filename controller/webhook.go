@@ -5,18 +5,27 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 const (
 	maxAlerts      = 1024
 	webhookTimeout = 10 * time.Second
-	webhookTries   = 3
+	// alertLifetime is how long an alert is worth posting.
+	alertLifetime = 24 * time.Hour
+	slowestRetry  = time.Minute
 )
+
+// errRejected means that the webhook would not take this alert however often it were sent.
+var errRejected = errors.New("it rejects the alert")
 
 // alert is the body of a webhook. Chat services show its text.
 type alert struct {
@@ -30,24 +39,54 @@ func (t *term) Alert(event protocol.Event) {
 	if t.node.config.Webhook != "" {
 		select {
 		case t.alerts <- event:
-		default: // it is in history all the same
+		default: // postAlerts reads them from history
 		}
 	}
 }
 
-func (n *node) postAlerts(ctx context.Context, alerts <-chan protocol.Event) {
+// postAlerts posts each alert in history at least once, from where the last leader left off. The channel only wakes it.
+func (n *node) postAlerts(ctx context.Context, raised <-chan protocol.Event) {
+	query := core.EventQuery{Kinds: []protocol.EventKind{protocol.EventAlert}}
+	begun := time.Now().Add(-time.Minute)
+	if n.config.Webhook == "" || n.Peek(ctx, func(s *state.State) { query.After = s.AlertsPosted }) != nil {
+		return
+	}
 	for {
+		if query.Since = time.Now().Add(-alertLifetime); query.After == 0 { // a webhook that is new gets no backlog
+			query.Since = begun
+		}
+		alerts, err := n.Events(query)
+		if err != nil {
+			n.config.Log.Warn("could not read the alerts for the webhook", "error", err)
+		}
+		for _, event := range slices.Backward(alerts) {
+			if n.deliverAlert(ctx, event.Event); ctx.Err() != nil {
+				return
+			}
+			query.After = event.Serial
+			_, _ = n.Do(ctx, "", &state.MarkAlertsPosted{Serial: event.Serial}) // or the next leader posts it again
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-alerts:
-			err := postAlert(ctx, n.config.Webhook, event)
-			for try := 1; err != nil && try < webhookTries && pause(ctx, time.Duration(try)*time.Second); try++ {
-				err = postAlert(ctx, n.config.Webhook, event)
+		case <-raised:
+			for range len(raised) {
+				<-raised
 			}
-			if err != nil {
-				n.config.Log.Warn("the webhook did not take an alert", "error", err)
-			}
+		}
+	}
+}
+
+// deliverAlert returns once the webhook has taken or rejected an alert, or that has expired.
+func (n *node) deliverAlert(ctx context.Context, event protocol.Event) {
+	for wait := time.Second; ; wait = min(2*wait, slowestRetry) {
+		err := postAlert(ctx, n.config.Webhook, event)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		n.config.Log.Warn("the webhook did not take an alert", "error", err)
+		if errors.Is(err, errRejected) || time.Since(event.Time) > alertLifetime || !pause(ctx, wait) {
+			return
 		}
 	}
 }
@@ -71,8 +110,12 @@ func postAlert(ctx context.Context, to string, event protocol.Event) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
+	switch code := response.StatusCode; {
+	case code < http.StatusMultipleChoices:
+		return nil
+	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
 		return errors.New(response.Status)
+	default:
+		return fmt.Errorf("%w: %s", errRejected, response.Status)
 	}
-	return nil
 }

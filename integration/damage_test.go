@@ -109,8 +109,16 @@ func TestAnAgentWithADamagedMemoryStartsNoAttemptTwice(t *testing.T) {
 	agent := s.startAgent("first")
 	c := &cluster{terminal: s.terminal, api: s.api()}
 	for _, how := range []string{"gone", "cut", "one bit off"} {
+		survivor := c.hold()
+		agent.stop(syscall.SIGTERM)
+		damage(t, how, s.path("agent", "memory.json"), `"id"`)
+		agent = s.runAgent()
+		s.hepor("run", "--", "true")
+		survivor.finish(1)
+
 		running, ending := c.hold(), c.hold()
 		agent.stop(syscall.SIGKILL)
+		must(t, os.RemoveAll(s.path("agent", "memory.json.copy")))
 		ending.release()
 		testenv.Eventually(t, "a task ends unseen", s.agentHasResult)
 		damage(t, how, s.path("agent", "memory.json"), `"id"`)

@@ -23,6 +23,8 @@ const version = "1"
 type Dir struct {
 	path string
 	lock *flock.Flock
+	// copied is the file of which Write keeps a copy.
+	copied string
 }
 
 // Open creates or opens a folder and locks it. It changes nothing in one of an unknown version.
@@ -48,7 +50,7 @@ func Open(path string) (*Dir, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another agent is using the state folder %s; stop it first", path)
 	}
-	return &Dir{path, lock}, nil
+	return &Dir{path: path, lock: lock}, nil
 }
 
 func create(path, versionFile string) error {
@@ -69,6 +71,15 @@ func (d *Dir) Close() { _ = d.lock.Close() }
 
 // Path returns the path of a name in the folder.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
+
+// KeepCopy has Write keep a second file with the same content, and returns its name. The copy is never synced, so it may
+// be missing or damaged. It may be out of date only after a power cut.
+func (d *Dir) KeepCopy(name string) string {
+	d.copied = name
+	return name + copySuffix
+}
+
+const copySuffix = ".copy"
 
 // Read decodes a JSON file. One that does not exist gives the zero value.
 func Read[T any](d *Dir, name string) (T, error) {
@@ -92,8 +103,15 @@ func Write[T any](d *Dir, name string, value T) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(d.Path(name), summed(text), 0o600, renameio.WithTempDir(d.path)); err != nil {
+	text = summed(text)
+	if err := os.Remove(d.Path(name + copySuffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	if err := renameio.WriteFile(d.Path(name), text, 0o600, renameio.WithTempDir(d.path)); err != nil {
+		return err
+	}
+	if name == d.copied {
+		_ = os.WriteFile(d.Path(name+copySuffix), text, 0o600) // the checksum shows a partial one
 	}
 	dir, err := os.Open(d.path)
 	if err != nil {

@@ -126,6 +126,9 @@ func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 		put(w, headsBucket, key(uint64(job.ID)), head{Owner: job.Owner, State: job.State, Name: job.Spec.Name})
 		put(w, endsBucket, w.serial(endsBucket), end{Job: job.ID, Time: job.Ended.Wall()})
 	}
+	if events := tx.Bucket(eventsBucket); records.SerialFloor > events.Sequence() {
+		w.note(events.SetSequence(records.SerialFloor))
+	}
 	for _, event := range records.Events {
 		name := eventsBucket
 		if event.Kind == protocol.EventAudit {

@@ -122,9 +122,14 @@ func (s *Store) transact(db *bbolt.DB, writes bool, work func(*bbolt.Tx) error) 
 
 // Add takes the records of the batch at index, unless it has had them. They can be queried at once.
 func (s *Store) Add(index uint64, records state.Records) error {
+	if records.SerialFloor > 0 { // it must not reach back to the events that wait
+		if err := s.Flush(); err != nil {
+			return err
+		}
+	}
 	s.mu.Lock()
 	if index > s.index {
-		s.index = index
+		s.index, s.pending.SerialFloor = index, max(s.pending.SerialFloor, records.SerialFloor)
 		s.pending.Jobs = append(s.pending.Jobs, records.Jobs...)
 		s.pending.Events = append(s.pending.Events, records.Events...)
 		s.pending.Energy = append(s.pending.Energy, records.Energy...)

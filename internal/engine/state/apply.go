@@ -59,7 +59,9 @@ type Records struct {
 	// Jobs have ended and will not change again.
 	Jobs   []*Job
 	Events []protocol.Event
-	Energy []EnergyEntry
+	// SerialFloor, if set, is below the serial of each event from this batch on.
+	SerialFloor uint64
+	Energy      []EnergyEntry
 	// Stretches tell how each host spent the time that Energy covers.
 	Stretches []Stretch
 }

@@ -75,6 +75,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	}
 	floor := max(s.Clock.UnixMilli-idOrigin, 0)
 	s.LastJob, s.LastWindow = max(s.LastJob, protocol.JobID(floor)), max(s.LastWindow, int(floor))
+	s.result.Records.SerialFloor = seconds << 20
 	gap.Jobs.Last, gap.Attempts.Last = s.LastJob, s.LastAttempt
 	if s.Restoration == nil {
 		s.Restoration = &Restoration{}

@@ -56,6 +56,8 @@ type State struct {
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
+	// AlertsPosted is the serial in history of the last alert that the webhook is done with.
+	AlertsPosted uint64 `json:"alerts_posted,omitempty" since:"2"`
 	// Restoration is nil until a restore.
 	Restoration *Restoration `json:"restoration,omitempty" since:"2"`
 
