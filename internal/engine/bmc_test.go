@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine"
@@ -18,14 +19,14 @@ func (m *machine) sense(asked bool) {
 	if !m.config.Control.Driver.Senses() {
 		return
 	}
-	reading := engine.Sensed{Host: m.name, Power: protocol.PowerOn, Heat: m.heat}
+	reading, power := engine.Sensed{Host: m.name, Power: protocol.PowerOn, Heat: m.heat}, cmp.Or(m.bmcOf, m).power
 	switch {
 	case m.faults[bmcDown] || m.faults[bmcHangs] || m.w.now < m.bmcHung:
 		reading = engine.Sensed{Host: m.name, Power: protocol.PowerUnknown, Failure: "no answer"}
 	case m.faults[bmcReadsOn]:
-	case m.faults[bmcReadsOff] || m.power == protocol.PowerOff:
+	case m.faults[bmcReadsOff] || power == protocol.PowerOff:
 		reading.Power = protocol.PowerOff
-	case m.power == protocol.PowerStopping && m.config.Control.Driver == protocol.Redfish:
+	case power == protocol.PowerStopping && m.config.Control.Driver == protocol.Redfish:
 		reading.Power = protocol.PowerStopping
 	}
 	if v := m.w.view(m); asked || reading != v.sensed {
@@ -79,21 +80,21 @@ func (m *machine) obey(order engine.Switch) engine.Switched {
 	} else if order.Action != orchestrator.Read {
 		m.w.say("bmc %s: %s", m.name, order.Action)
 	}
-	switch action := order.Action; {
+	switch action, target := order.Action, cmp.Or(m.bmcOf, m); {
 	case m.faults[bmcDown]:
 		answer.Failure = "no answer"
 	case action == orchestrator.Shutdown && (outlet || m.faults[bmcNoGraceful]),
 		action == orchestrator.Cap && (outlet || m.faults[bmcNoCap]):
 		answer.Failure, answer.Unsupported = "not offered", true
 	case action == orchestrator.Cap:
-		m.bmcCap = order.Watts
+		target.bmcCap = order.Watts
 	case action == orchestrator.On:
-		m.switchOn()
+		target.switchOn()
 	case action == orchestrator.Shutdown:
-		m.shutDown()
+		target.shutDown()
 	case action == orchestrator.ForceOff:
-		m.w.checkEmpty(m)
-		m.setPower(protocol.PowerOff)
+		m.w.checkEmpty(target)
+		target.setPower(protocol.PowerOff)
 	}
 	return answer
 }

@@ -129,7 +129,7 @@ func (all *agents) expect(a *agent) {
 func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
 	config := protocol.AgentConfig{
 		Heartbeat: e.state.Settings.Heartbeat, Patience: e.agents.patienceOf(host), Curve: host.Model().Watts,
-		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login,
+		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login, Ignore: host.Config.Ignore,
 		Controllers: e.state.Cluster.Endpoints(),
 	}
 	if desktop := host.Config.Desktop; desktop != nil {
@@ -143,7 +143,7 @@ func sameOrders(a, b *protocol.Desired) bool {
 	return a.Boot == b.Boot && a.Sleep == b.Sleep && a.Halt == b.Halt && slices.Equal(a.Attempts, b.Attempts) &&
 		x.Heartbeat == y.Heartbeat && x.Patience == y.Patience && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap &&
 		x.Login == y.Login && x.Readiness.Script == y.Readiness.Script &&
-		slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) &&
+		slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) && slices.Equal(x.Ignore, y.Ignore) &&
 		slices.Equal(x.Curve, y.Curve) && slices.Equal(x.Controllers, y.Controllers)
 }
 

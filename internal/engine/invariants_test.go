@@ -69,6 +69,21 @@ func (w *world) checkStep(l *leader, now state.Time, out *engine.Output) {
 	if l.steps++; l.steps > 100+20*len(w.machines) {
 		w.fail("the engine has stepped %d times in a second, last for %v and %v", l.steps, w.applied, l.inbox)
 	}
+	for _, entry := range out.Batch.Entries {
+		if place, ok := entry.Command.(*state.Place); ok && l.state.Jobs[place.Job].Spec.Exclusive {
+			w.checkUnoccupied(l, place)
+		}
+	}
+}
+
+// checkUnoccupied holds the placement of an exclusive job against all that the engine had been told by then.
+func (w *world) checkUnoccupied(l *leader, place *state.Place) {
+	for _, share := range place.Shares {
+		blockers := w.viewOf(l, w.machine(string(share.Host))).newest.Conditions.Blockers
+		if slices.ContainsFunc(blockers, func(b protocol.Blocker) bool { return b.Workload.Kind != "" }) {
+			w.fail("the exclusive job %d is placed on %s, which has reported %v", place.Job, share.Host, blockers)
+		}
+	}
 }
 
 // checkReplicas returns the snapshot that both give.
@@ -237,8 +252,7 @@ func (w *world) checkBudgets(raised *machine) {
 }
 
 // admitted is the part of a machine's draw that admission answers for. It cannot for a boot by hand, a host without
-// a BMC that confirmed a shutdown and fell silent but stayed on, a shrunk task's use beyond its size, or a duplicate
-// that an earlier leader gave up.
+// a BMC that confirmed a shutdown and fell silent but stayed on, or a shrunk task's use beyond its size.
 func (m *machine) admitted() protocol.Watts {
 	if host := m.w.state.Host(m.name); host.Inferred && m.power != protocol.PowerOff {
 		m.unbidden = true
@@ -250,12 +264,8 @@ func (m *machine) admitted() protocol.Watts {
 	}
 	load := m.conditions.Foreign.CPU
 	for _, t := range m.tasks {
-		if m.w.state.Host(m.name).Attempt(t.ID) != nil {
-			t.term = m.w.term
-		}
-		if use := m.use(t); t.term == m.w.term {
-			load += min(use, cmp.Or(t.Shrunk, use))
-		}
+		use := m.use(t)
+		load += min(use, cmp.Or(t.Shrunk, use))
 	}
 	return m.model.Watts.At(float64(load) / float64(m.facts.Capacity.CPU))
 }

@@ -55,6 +55,8 @@ type machine struct {
 	changes, boots int
 	heat           protocol.Heat
 	bmcCap         protocol.Watts
+	// bmcOf, if set, is the machine that its BMC really reads and switches.
+	bmcOf *machine
 	// bmcFree is when the BMC will have served its queue, and bmcHung until when it takes no request.
 	bmcFree, bmcHung time.Duration
 	// unbidden is set from when it is on without Hepor having admitted that, until it is off.
@@ -92,8 +94,6 @@ type task struct {
 	renewals int
 	// told is what its agent has been told of it, and the next finds out again.
 	told []func()
-	// term is the last in which the state was seen to hold it.
-	term protocol.Term
 }
 
 func (m *machine) used() (used protocol.Resources) {
@@ -247,7 +247,7 @@ func (m *machine) step() {
 
 // start runs a task. A job's command is how long each task runs, then the index of one that fails halfway, or "all".
 func (m *machine) start(assignment protocol.Assignment) {
-	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true, term: m.w.term}
+	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true}
 	m.tasks = append(m.tasks, t)
 	if m.w.checkStart(m, t); assignment.Move.Receive {
 		m.listen(t)

@@ -238,6 +238,9 @@ func (l line) befall(verb string) bool {
 			m.config.Control = control
 			w.request("admin", &state.Configure{Host: m.name, Config: m.config})
 		}
+	case "miswire": // its BMC is really that of another machine
+		other := w.machine(l.option("to", ""))
+		do = func(m *machine) { m.bmcOf = other }
 	case "clone": // another machine reports in the host's name
 		do = func(m *machine) {
 			w.hear(m, &protocol.Report{Machine: "clone", Boot: "clone", Serial: protocol.Serial{Life: 99}, Facts: m.facts})
@@ -254,6 +257,10 @@ func (l line) befall(verb string) bool {
 func (l line) conditions() (c protocol.Conditions) {
 	if owner := l.option("ssh", ""); owner != "" {
 		c.Blockers = []protocol.Blocker{{Cause: "an ssh session", Owner: owner}}
+	}
+	if kind, name, set := strings.Cut(l.option("workload", ""), ":"); set {
+		workload := protocol.Workload{Kind: protocol.WorkloadKind(kind), Name: name}
+		c.Blockers = append(c.Blockers, protocol.Blocker{Cause: workload.String(), Workload: workload})
 	}
 	if mount := l.option("unmounted", ""); mount != "" {
 		c.Unready = []string{mount + " is not mounted"}

@@ -72,6 +72,8 @@ type subject struct {
 	heartbeat time.Duration
 	curve     protocol.Curve
 	learnt    protocol.PowerModel
+	// capped is as in state.SetCapped, and mismatched says that the BMC has been caught as perhaps another host's.
+	capped, mismatched bool
 }
 
 func (s *subject) sameSwitch(other *subject) bool {
@@ -83,6 +85,8 @@ func (f *Fleet) Follow(s *state.State, changed *state.Host) {
 	host, w := s.Host(changed.Name), f.workers[changed.Name]
 	if w != nil && w.host != host {
 		w.cancel()
+		removed := w
+		f.all.Go(func() { removed.release(f.ctx, removed.subject.Load()) })
 		delete(f.workers, changed.Name)
 		w = nil
 	}
@@ -92,6 +96,7 @@ func (f *Fleet) Follow(s *state.State, changed *state.Host) {
 	next := &subject{
 		control: host.Config.Control, password: host.SealedPassword, power: host.Power, switching: host.Intent != nil,
 		heartbeat: s.Settings.Heartbeat.Std(), curve: host.Model().Watts, learnt: host.Learnt,
+		capped: host.Capped, mismatched: host.HasFault(protocol.FaultBMC),
 	}
 	if w != nil {
 		w.subject.Store(next)
@@ -104,6 +109,7 @@ func (f *Fleet) Follow(s *state.State, changed *state.Host) {
 		nudged: make(chan struct{}, 1), switches: make(chan order, maxSwitches),
 	}
 	w.subject.Store(next)
+	w.known = next
 	f.workers[host.Name] = w
 	wait := max(time.Until(f.nextStart), 0)
 	f.nextStart = time.Now().Add(wait + spacing)

@@ -61,6 +61,13 @@ func differs(watts, stored protocol.Watts, share float64) bool {
 	return math.Abs(float64(watts-stored)) > share*float64(stored)
 }
 
+// forget drops all measurements.
+func (l *learner) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reservoir, l.unfitted, l.measured, l.off, l.boot = power.Reservoir{}, 0, time.Time{}, level{}, level{}
+}
+
 // measure takes a BMC's watts, with the host's power as the cluster and as the BMC see it.
 func (l *learner) measure(believed, read protocol.Power, watts protocol.Watts, now time.Time) {
 	l.mu.Lock()

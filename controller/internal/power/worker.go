@@ -44,7 +44,9 @@ type worker struct {
 	latest   atomic.Pointer[timedReading]
 	learner  learner
 
-	told *engine.Sensed
+	// known is the subject that the worker has last acted on.
+	known *subject
+	told  *engine.Sensed
 	// polled and measured are when the last read of any kind, and the last full one, began.
 	polled, measured time.Time
 }
@@ -59,12 +61,8 @@ func (w *worker) nudge() {
 func (w *worker) run(ctx context.Context, start time.Time) {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	for known := w.subject.Load(); ctx.Err() == nil; {
-		s := w.subject.Load()
-		if !s.sameSwitch(known) {
-			known, w.told, w.polled, w.measured = s, nil, time.Time{}, time.Time{}
-			w.latest.Store(nil)
-		}
+	for ctx.Err() == nil {
+		s := w.current(ctx)
 		if fitted, news := w.learner.news(s); news {
 			fitted.Host = w.name
 			w.fleet.leader.Post(ctx, fitted)
@@ -80,8 +78,33 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 		case <-alarm.C:
 			w.poll(ctx, s, false)
 		case o := <-w.switches:
-			w.carryOut(ctx, w.subject.Load(), o)
+			w.carryOut(ctx, w.current(ctx), o)
 		}
+	}
+}
+
+// current returns the newest subject, and drops what came from a switch that it has replaced.
+func (w *worker) current(ctx context.Context) *subject {
+	old, s := w.known, w.subject.Load()
+	if w.known = s; !s.sameSwitch(old) {
+		w.told, w.polled, w.measured = nil, time.Time{}, time.Time{}
+		w.latest.Store(nil)
+	}
+	if !s.control.SameDevice(old.control) {
+		w.learner.forget()
+		w.release(ctx, old)
+	}
+	return s
+}
+
+// release lifts Hepor's cap from a BMC that the engine can no longer address. It tries once, since the usual reason
+// for replacing an address is that nothing answers there.
+func (w *worker) release(ctx context.Context, s *subject) {
+	if !s.capped {
+		return
+	}
+	if handle, err := w.open(s); err == nil {
+		_ = handle.SetCap(ctx, 0)
 	}
 }
 
@@ -187,7 +210,7 @@ func (w *worker) read(ctx context.Context, s *subject) (timedReading, error) {
 	if err != nil {
 		return timedReading{}, err
 	}
-	if raw.Watts != nil {
+	if raw.Watts != nil && !s.mismatched {
 		w.learner.measure(s.power, raw.Power, *raw.Watts, time.Now())
 		if raw.Power == protocol.PowerOn {
 			w.fleet.leader.Meter(w.name, protocol.MeterReading{Watts: *raw.Watts})
