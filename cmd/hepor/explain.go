@@ -32,6 +32,8 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 	out.row("state:", job.State)
 	if job.Waiting != "" {
 		out.row("waiting:", job.Waiting)
+	} else if job.Revoked != "" {
+		out.row("held:", "no further task starts, because "+job.Revoked.Words(job.Owner))
 	}
 	out.row("submitted:", clock(job.Submitted))
 	if !job.Started.IsZero() {

@@ -73,7 +73,8 @@ func (f *jobFilter) targets(entries []queueEntry, me protocol.User) (targets []j
 	indexes := map[protocol.JobID]map[int]bool{}
 	var jobs []protocol.Job
 	for _, entry := range entries {
-		if entry.Job.Owner != me.Name && me.Role != protocol.RoleAdmin && len(f.jobs)+len(f.users) == 0 ||
+		own := entry.Job.Owner == me.Name && entry.Job.OwnerID == me.ID
+		if !own && me.Role != protocol.RoleAdmin && len(f.jobs)+len(f.users) == 0 ||
 			len(entry.Job.Partition) == 0 && !among(f.partitions, slurm.NoPartition) {
 			continue
 		}

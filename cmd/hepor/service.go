@@ -58,7 +58,7 @@ func findService(cmd *cobra.Command, c *client.Client, name string) (id protocol
 	var all, own []protocol.JobID
 	me, err := c.Me(cmd.Context())
 	for _, service := range services {
-		if all = append(all, service.ID); service.Owner == me.Name {
+		if all = append(all, service.ID); service.Owner == me.Name && service.OwnerID == me.ID {
 			own = append(own, service.ID)
 		}
 	}

@@ -23,13 +23,18 @@ func newUserCommand() *cobra.Command {
 		Example: "  hepor user group wheel admin\n  hepor user add ci --account builder",
 	}
 	cmd.AddCommand(newUserAddCommand(), newUserRoleCommand(), newUserListCommand(), newUserGroupCommand(), &cobra.Command{
-		Use:     "remove NAME",
-		Short:   "Remove a user and their tokens",
-		Long:    `Remove leaves the user's jobs running. To keep somebody from logging in again, give them the role "none".`,
+		Use:   "remove NAME",
+		Short: "Remove a user and their tokens",
+		Long: "Remove holds the user's jobs for good, and leaves their running tasks running. A later user of that name gets\n" +
+			`nothing of theirs. To keep somebody from logging in again, give them the role "none" instead.`,
 		Example: "  hepor user remove ci",
 		Args:    cobra.ExactArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			return c.RemoveUser(cmd.Context(), protocol.UserName(args[0]))
+			err := c.RemoveUser(cmd.Context(), protocol.UserName(args[0]))
+			if err == nil {
+				tellOfRevokedJobs(cmd, c, protocol.UserName(args[0]))
+			}
+			return err
 		}),
 	})
 	return cmd
@@ -68,12 +73,14 @@ func newUserRoleCommand() *cobra.Command {
 		Use:   "role NAME [ROLE]",
 		Short: "Change a user's role or Unix account",
 		Long: "Role sets admin, user, viewer or none, which takes effect at once. From then on the user's role no longer\n" +
-			"follows their Unix groups. Jobs that are queued already keep their account.",
+			"follows their Unix groups. Jobs that need a role, account or root that the user no longer has are held until\n" +
+			"they have it again. Tasks that are running run on.",
 		Example: "  hepor user role ci viewer\n  hepor user role admin --account root --root",
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	account := cmd.Flags().String("account", "", "the Unix account that their tasks run as")
 	root := cmd.Flags().Bool("root", false, "allow that account to be root")
+	uid := cmd.Flags().Uint32("uid", 0, "the account's user ID, if the same person's was renumbered or made again")
 	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		if len(args) == 1 && cmd.Flags().NFlag() == 0 {
 			return usageError(cmd, errors.New("give a role, or --account"))
@@ -87,7 +94,9 @@ func newUserRoleCommand() *cobra.Command {
 			return fmt.Errorf(`there is no user %q; "hepor user list" lists them`, args[0])
 		}
 		user := users[at]
-		if user.FollowsGroups = false; len(args) == 2 {
+		changesRights := len(args) == 2 || cmd.Flags().Changed("account") || cmd.Flags().Changed("root")
+		user.UID, user.FollowsGroups = *uid, user.FollowsGroups && !changesRights
+		if len(args) == 2 {
 			user.Role = parseRole(args[1])
 		}
 		if cmd.Flags().Changed("account") {
@@ -96,7 +105,11 @@ func newUserRoleCommand() *cobra.Command {
 		if cmd.Flags().Changed("root") {
 			user.Root = *root
 		}
-		return c.SetUser(cmd.Context(), user)
+		if err := c.SetUser(cmd.Context(), user); err != nil {
+			return err
+		}
+		tellOfRevokedJobs(cmd, c, user.Name)
+		return nil
 	})
 	return cmd
 }
@@ -113,9 +126,10 @@ func newUserListCommand() *cobra.Command {
 				return err
 			}
 			return report(cmd, users, func(out *sheet) {
-				out.row("NAME", "ROLE", "ACCOUNT", "ROOT", "FOLLOWS GROUPS")
+				out.row("NAME", "ROLE", "ACCOUNT", "ROOT", "FOLLOWS GROUPS", "UID")
 				for _, user := range users {
-					out.row(user.Name, user.Role, orBlank(user.Account), yesNo(user.Root), yesNo(user.FollowsGroups))
+					out.row(user.Name, user.Role, orBlank(user.Account), yesNo(user.Root), yesNo(user.FollowsGroups),
+						orBlank(user.UID))
 				}
 			})
 		}),
@@ -125,9 +139,9 @@ func newUserListCommand() *cobra.Command {
 func newUserGroupCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
 		Use:   "group [GROUP ROLE | GROUP --remove]",
-		Short: "Show or set the roles that Unix groups give at login",
-		Long: "At each login a person gets the highest role of their groups. The group \"*\" stands for those in none\n" +
-			`of the others; without it they are users. The role "none" gives no token.`,
+		Short: "Show or set the roles that Unix groups give",
+		Long: "A person who has logged in has the highest role of their groups, while they are in them. The group \"*\"\n" +
+			`stands for those in none of the others; without it they are users. The role "none" gives no token.`,
 		Example: "  hepor user group wheel admin\n  hepor user group lab user\n  hepor user group '*' none",
 		Args:    cobra.MaximumNArgs(2),
 	})

@@ -6,7 +6,7 @@ export let me = null;
 
 export const isAdmin = () => me.role === 'admin';
 export const mayRun = () => me.role !== 'viewer';
-export const controls = (owner) => isAdmin() || me.name === owner;
+export const controls = (job) => isAdmin() || me.name === job.owner && me.id === job.owner_id;
 
 export async function signInWithLink(code) {
   storeSession(await call('POST', '/dashboard/sessions', {body: {code}, token: ''}));

@@ -100,12 +100,12 @@ export function jobPage(live, id) {
   live.every(1000, async (get) => {
     const job = await get(`/jobs/${id}/explanation`);
     show(state, h('bdi', job.name), badge(job.state));
-    show(actions, !job.ended && mayRun() && controls(job.owner) && cancelButton(live, job));
+    show(actions, !job.ended && mayRun() && controls(job) && cancelButton(live, job));
     show(banners, notices(job));
     show(about, details(job));
     show(placed, placements(job));
     if (!output.firstChild) {
-      output.append(controls(job.owner) ? outputCard(live, job)
+      output.append(controls(job) ? outputCard(live, job)
         : card('Output', empty(`Only ${job.owner} and administrators may read it.`)));
     }
     const used = await get(`/jobs/${id}/receipt`);

@@ -5,7 +5,7 @@ import {h, show} from '../dom.js';
 import {clock, count, elapsed, energy, grams, money, percent, sentence} from '../format.js';
 import {ask} from '../parts/dialog.js';
 import {badge, card, command, empty, facts, heading, hostLinks, note} from '../parts/layout.js';
-import {controls, mayRun} from '../session.js';
+import {mayRun} from '../session.js';
 
 const kinds = {now: 'Start now', delayed: 'Start later', resized: 'Another size'};
 
@@ -39,7 +39,7 @@ function offer(live, quote, contract) {
       ['Ends', clock(contract.end)],
       ['Size', [contract.tasks > 1 && `${count(contract.tasks, 'task')} of `, count(contract.cores, 'core')]],
       ['Hosts', hostLinks(contract.hosts)]),
-    mayRun() && controls(quote.owner) &&
+    mayRun() &&
       h('button', {class: contract.best && 'primary', onclick: () => accept(live, quote, contract)}, 'Accept'));
 }
 
