@@ -28,6 +28,15 @@
 # The folders within which containers may mount. Example:
 #container_mounts: [/home, "/data:ro"]
 
+# Who may run images that no registry gives out without a password: accounts, @groups or "*". Example:
+#private_images: {"registry.example.org/vision/*": [ada, "@vision"]}
+
+# Where the ports of containers, VMs and replicas open. The default is the address towards the controllers. Example:
+#port_address: 0.0.0.0
+
+# The TCP ports of the host's loopback that VMs may reach, at 10.0.2.2. Example:
+#guest_loopback_ports: [3128]
+
 # What "hepor-agent build-guest" makes, for containers in VMs.
 #guest_dir: /var/lib/hepor-guest
 

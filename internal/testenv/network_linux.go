@@ -27,7 +27,7 @@ func OwnNetwork(t *testing.T, addresses ...string) bool {
 			Missing(t, "a network namespace (%v)", err)
 		case err != nil:
 			t.Errorf("%v:\n%s", err, text)
-		case regexp.MustCompile(`(?m)^--- SKIP`).Match(text):
+		case regexp.MustCompile(`(?m)^ *--- SKIP`).Match(text):
 			t.Skipf("%s", text)
 		}
 		return false

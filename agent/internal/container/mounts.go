@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -37,37 +39,95 @@ type source struct {
 
 func (s source) handle() string { return fmt.Sprintf("/proc/self/fd/%d", s.folder.Fd()) }
 
-// openSources finds the folders with the job's own rights, and checks where they really are.
+// maxSources bounds a container's mounts, with the file systems below them.
+const maxSources = 1000
+
+// openSources opens the job's mounts and the file systems that are mounted below them. Each of those is a mount of its
+// own, since Docker would not extend read-only to it.
 func openSources(mounts []protocol.Mount, allowed []string, owner account.Account) ([]source, error) {
-	sources := make([]source, len(mounts))
-	for i, mount := range mounts {
-		s := source{Mount: mount}
-		err := shim.As(owner, func() (err error) {
-			s.folder, err = os.OpenFile(mount.Source, unix.O_PATH|unix.O_DIRECTORY, 0)
-			return errors.Unwrap(err)
-		})
-		if err == nil {
-			s.Source, err = os.Readlink(s.handle())
+	var sources []source
+	points := mountPoints()
+	for _, mount := range mounts {
+		refusal := func(err error) error {
+			return platform.JobError{Cause: fmt.Errorf("mount the folder %q: %w", mount.Source, err)}
 		}
-		if err == nil {
-			err = permit(s.Mount, allowed)
-		}
+		top, err := openSource(mount, allowed, owner)
 		if err != nil {
-			return nil, platform.JobError{Cause: fmt.Errorf("mount the folder %q: %w", mount.Source, err)}
+			return nil, refusal(err)
 		}
-		sources[i] = s
+		sources = append(sources, top)
+		nested := nestedMounts(top.Mount, points, mounts)
+		if len(sources)+len(nested) > maxSources {
+			return nil, refusal(fmt.Errorf("the job would have over %d file systems; mount a folder further down", maxSources))
+		}
+		for _, inner := range nested {
+			switch s, err := openSource(inner, allowed, owner); {
+			case err == nil:
+				sources = append(sources, s)
+			case errors.Is(err, unix.EACCES), errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
+				// The account cannot reach it on the host either, another mount hides it, or it is a single file.
+			default:
+				return nil, refusal(fmt.Errorf("the file system at %q: %w", inner.Source, err))
+			}
+		}
 	}
 	return sources, nil
+}
+
+// openSource finds a folder with the job's own rights, and checks where it really is.
+func openSource(mount protocol.Mount, allowed []string, owner account.Account) (source, error) {
+	s := source{Mount: mount}
+	err := shim.As(owner, func() (err error) {
+		s.folder, err = os.OpenFile(mount.Source, unix.O_PATH|unix.O_DIRECTORY, 0)
+		return errors.Unwrap(err)
+	})
+	if err == nil {
+		s.Source, err = os.Readlink(s.handle())
+	}
+	if err == nil {
+		err = permit(s.Mount, allowed)
+	}
+	return s, err
+}
+
+// mountPoints leaves out a user's private FUSE mounts, which are closed to Docker.
+func mountPoints() []string {
+	var points []string
+	for _, mount := range procfs.Real.Mounts() {
+		if !strings.HasPrefix(mount.Type, "fuse") || slices.Contains(mount.Options, "allow_other") {
+			points = append(points, mount.Point)
+		}
+	}
+	slices.Sort(points)
+	return slices.Compact(points)
+}
+
+// nestedMounts returns a mount for each of the points below top, unless another of the job's own covers its place.
+func nestedMounts(top protocol.Mount, points []string, own []protocol.Mount) []protocol.Mount {
+	var nested []protocol.Mount
+	for _, point := range points {
+		if point == top.Source || !within(point, top.Source) {
+			continue
+		}
+		target := filepath.Join(top.Target, strings.TrimPrefix(point, top.Source))
+		if !slices.ContainsFunc(own, func(other protocol.Mount) bool {
+			return len(other.Target) > len(top.Target) && within(target, other.Target)
+		}) {
+			nested = append(nested, protocol.Mount{Source: point, Target: target, ReadOnly: top.ReadOnly})
+		}
+	}
+	return nested
+}
+
+func within(inner, outer string) bool {
+	path, err := filepath.Rel(outer, inner)
+	return err == nil && filepath.IsLocal(path)
 }
 
 // permit takes a source without links. The deepest entry that holds it decides, and a mount that may be written must
 // not hold an entry that may not.
 func permit(mount protocol.Mount, allowed []string) error {
 	deepest, writable := "", false
-	within := func(inner, outer string) bool {
-		path, err := filepath.Rel(outer, inner)
-		return err == nil && filepath.IsLocal(path)
-	}
 	guarded := false
 	for _, entry := range allowed {
 		folder, onlyRead := strings.CutSuffix(entry, readOnly)
@@ -113,7 +173,7 @@ func pin(sources []source, pins string) ([]docker.Mount, error) {
 	return mounts, nil
 }
 
-// bind leaves out file systems that are mounted within the source, to which read-only would not extend.
+// bind leaves out file systems that are mounted within the source: each is a source of its own.
 func bind(m protocol.Mount) docker.Mount {
 	mount := docker.Mount{Type: "bind", Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
 	mount.BindOptions.NonRecursive = true
