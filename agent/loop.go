@@ -28,6 +28,7 @@ type agent struct {
 	limits  string
 	bus     *bus
 	specs   specs
+	inputs  inputs
 	events  chan func()
 	// background is what must have ended before the state folder is unlocked.
 	background sync.WaitGroup
@@ -100,6 +101,7 @@ func (a *agent) listen(ctx context.Context) {
 		protocol.TopicMeter:   decoding(log, func(m *protocol.MeterReading) { a.post(ctx, func() { a.noteBMC(m) }) }),
 		protocol.TopicRelay:   decoding(log, func(w *protocol.WakeRelay) { a.post(ctx, func() { a.relay(ctx, w) }) }),
 	}
+	a.bus.handlers[protocol.TopicInputReady] = decoding(log, a.inputs.wake)
 	a.bus.connected = func(local netip.Addr) {
 		a.post(ctx, func() {
 			a.describe(local)

@@ -2,11 +2,12 @@ package agent
 
 import (
 	"context"
-	"io"
-	"os"
+	"math"
+	"slices"
 	"sync"
 
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/segment"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -22,18 +23,26 @@ func (a *agent) ship(ctx context.Context, id protocol.AttemptID, attempt platfor
 	for i, stream := range []protocol.Stream{protocol.Stdout, protocol.Stderr} {
 		s.growth[i] = make(chan struct{}, 1)
 		s.sending.Go(func() {
-			chunk := protocol.OutputChunk{Attempt: id, Stream: stream}
+			out := &sender{
+				bus: a.bus, spool: segment.Stream(attempt.Output(stream)),
+				chunk:  protocol.OutputChunk{Attempt: id, Stream: stream},
+				untold: []protocol.LossCause{protocol.LossHostDisk, protocol.LossLimit},
+			}
+			out.chunk.Offset = out.spool.First()
+			var failure error
 			for growing := true; growing; {
 				select {
 				case _, growing = <-s.growth[i]:
 				case <-ctx.Done():
 					return
 				}
-				if err := a.send(ctx, attempt.Output(stream), &chunk); err != nil {
-					if ctx.Err() == nil {
-						a.config.Log.Warn("gave up sending output", "attempt", id, "stream", stream, "error", err)
+				if failure == nil {
+					if failure = out.send(ctx); failure != nil && ctx.Err() == nil {
+						a.config.Log.Warn("gave up sending output", "attempt", id, "stream", stream, "error", failure)
 					}
-					return
+				}
+				if failure != nil && ctx.Err() == nil {
+					_, _ = out.spool.Release(math.MaxInt64) // An attached task would wait for that.
 				}
 			}
 		})
@@ -55,31 +64,53 @@ func (s *shipment) complete() {
 
 func (s *shipment) wait() { s.sending.Wait() }
 
-// send ships a spool from chunk.Offset to its present end, and leaves the offset there. After a restart it begins at
-// zero, and the first answer says how much to skip.
-func (a *agent) send(ctx context.Context, path string, chunk *protocol.OutputChunk) error {
-	spool, err := os.Open(path)
-	if os.IsNotExist(err) {
-		return nil // The shim has not got so far.
-	} else if err != nil {
-		return err
-	}
-	defer spool.Close()
+// sender ships one spool. After a restart it begins with what the spool still has, which the controllers skip.
+type sender struct {
+	bus   *bus
+	spool segment.Stream
+	// chunk has the offset to go on from, and no data.
+	chunk protocol.OutputChunk
+	// untold are the losses that the shim may yet mark.
+	untold []protocol.LossCause
+}
+
+// send ships the spool to its present end, and then tells of what the shim has dropped.
+func (s *sender) send(ctx context.Context) (err error) {
+	marked := slices.DeleteFunc(slices.Clone(s.untold), func(c protocol.LossCause) bool {
+		return !s.spool.Marked(string(c))
+	})
 	for {
-		next := *chunk
-		next.Data, err = io.ReadAll(io.NewSectionReader(spool, int64(chunk.Offset), int64(protocol.MaxChunk)))
-		if err != nil || len(next.Data) == 0 {
+		next := s.chunk
+		if next.Data, err = s.spool.Read(next.Offset); err != nil {
+			return err
+		} else if len(next.Data) == 0 {
+			break
+		}
+		if s.chunk.Offset, err = s.offer(ctx, next); err != nil {
 			return err
 		}
-		ack, err := request(ctx, a.bus, protocol.TopicOutput, next, func(ack *protocol.OutputAck) bool {
-			return !passing(ack.Error) && (ack.Error != nil || ack.Held != chunk.Offset)
-		})
-		if err != nil {
-			return err
-		}
-		if ack.Error != nil {
-			return ack.Error
-		}
-		chunk.Offset = ack.Held
 	}
+	for _, cause := range marked {
+		notice := s.chunk
+		notice.Loss = cause
+		if _, err := s.offer(ctx, notice); err != nil {
+			return err
+		}
+		s.untold = slices.DeleteFunc(s.untold, func(c protocol.LossCause) bool { return c == cause })
+	}
+	return nil
+}
+
+// offer repeats a chunk with data until some of that is held, and returns protocol.OutputAck.Held.
+func (s *sender) offer(ctx context.Context, chunk protocol.OutputChunk) (protocol.Bytes, error) {
+	ack, err := request(ctx, s.bus, protocol.TopicOutput, chunk, func(ack *protocol.OutputAck) bool {
+		return !passing(ack.Error) && (ack.Error != nil || ack.Held != chunk.Offset || len(chunk.Data) == 0)
+	})
+	if err != nil {
+		return 0, err
+	}
+	if ack.Error != nil {
+		return 0, ack.Error
+	}
+	return ack.Held, nil
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
-	"github.com/heporcloud/hepor/agent/internal/cpufreq"
 	"github.com/heporcloud/hepor/agent/internal/container"
+	"github.com/heporcloud/hepor/agent/internal/cpufreq"
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/process"

@@ -210,6 +210,7 @@ func (a *agent) begin(r *runner, job *job) (platform.Attempt, error) {
 	task := platform.Task{
 		Attempt: r.ID, Job: r.Job, Index: r.Task, Host: a.bus.host, Shrunk: r.Shrunk, PortAddress: a.portAddress(),
 		Spec: spec, Devices: access, Account: job.account, LeaseEnd: order.LeaseEnd, Receive: reception,
+		Stdin: spec.Attach != nil && spec.Attach.Stdin && spec.TakesStdin(r.Platform) && !spec.ServesSteps(r.Task),
 	}
 	if err := a.allot(r, &task); err != nil {
 		return nil, err
@@ -226,6 +227,9 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 	output := a.ship(r.shipping, r.ID, attempt)
 	defer output.wait()
 	defer a.watchReplica(ctx, r)()
+	feeding, stopFeeding := context.WithCancel(r.shipping)
+	defer stopFeeding()
+	feed := sync.OnceFunc(func() { a.background.Go(func() { a.fetchInput(feeding, r.ID, attempt) }) })
 	var announce <-chan time.Time
 	var told platform.Progress
 	status := attempt.Status()
@@ -236,6 +240,9 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 		}
 		if status.PID != 0 && announce == nil {
 			announce = time.After(reportDelay)
+		}
+		if status.Stdin {
+			feed()
 		}
 		output.grown()
 		select {
@@ -257,6 +264,7 @@ func (a *agent) follow(ctx context.Context, r *runner) *protocol.Result {
 		r.use.over = true
 		a.core.Exited(r.ID)
 	})
+	stopFeeding()
 	output.complete()
 	output.wait()
 	if status.PID != 0 {

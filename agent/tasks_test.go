@@ -173,7 +173,7 @@ func TestOutputIsCapped(t *testing.T) {
 	m := running(t)
 	got := m.finished(m.place(shell("head -c 70000000 /dev/zero; echo done >&2")))
 	wantEnd(t, got, protocol.Exited, 0, "")
-	if len(got.stdout) != int(protocol.MaxOutput) || !strings.HasSuffix(got.stdout, "the rest is dropped]\n") {
+	if got.stdout != strings.Repeat("\x00", int(protocol.MaxOutput)) {
 		t.Errorf("got %d bytes that end in %q", len(got.stdout), got.stdout[max(len(got.stdout)-80, 0):])
 	}
 	if got.stderr != "done\n" {

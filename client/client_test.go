@@ -180,12 +180,14 @@ func TestWaitsForALoneControllerThatIsStartingAgain(t *testing.T) {
 	}
 }
 
-func TestOutputThatWasCutIsReported(t *testing.T) {
+func TestALeaderOfRelease1HasCutOutputThatReachesTheLimit(t *testing.T) {
 	for size, want := range map[protocol.Bytes]int{protocol.MaxOutput - 1: 0, protocol.MaxOutput: 1} {
 		c, cuts := newCluster(t), 0
 		last := protocol.Output{State: protocol.Succeeded, Next: protocol.OutputPosition{Attempt: 1, Stdout: size}}
-		to := OutputOptions{Cut: func(protocol.Stream) { cuts++ }}
-		if err := c.client(c.serve(reply(http.StatusOK, last))).Output(t.Context(), 1, 0, to); err != nil || cuts != want {
+		to := OutputOptions{Lost: func(int, protocol.OutputLoss) { cuts++ }}
+		err := c.client(c.serve(reply(http.StatusOK, last))).Output(t.Context(), 1, 0, to)
+		incomplete, is := errors.AsType[*IncompleteError](err)
+		if cuts != want || is != (want > 0) || is && incomplete.Losses[0].Cause != protocol.LossLimit || !is && err != nil {
 			t.Errorf("%d bytes: told of %d cuts, and got %v", size, cuts, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -18,35 +19,79 @@ type OutputOptions struct {
 	Waiting func(reason string)
 	// Restarted, if set, is told when the output starts afresh because the task is being run again.
 	Restarted func(host protocol.HostName)
-	// Cut, if set, is told of a stream that has reached protocol.MaxOutput, and lost the rest.
-	Cut func(stream protocol.Stream)
+	// Lost, if set, is told of each loss when it is first seen.
+	Lost func(task int, loss protocol.OutputLoss)
 }
 
-// Output copies what a task has printed, each byte once, whichever controllers fail meanwhile. Tasks count from 0.
+// IncompleteError says that all of the output that can be had was copied, and that the job printed more.
+type IncompleteError struct {
+	Job protocol.JobID
+	// Losses has at least one.
+	Losses []protocol.OutputLoss
+}
+
+func (e *IncompleteError) Error() string {
+	return fmt.Sprintf("the output of job %d is incomplete: %s", e.Job, e.Losses[0].Cause.Describe())
+}
+
+func incomplete(id protocol.JobID, losses []protocol.OutputLoss) error {
+	if len(losses) == 0 {
+		return nil
+	}
+	return &IncompleteError{Job: id, Losses: losses}
+}
+
+// Output copies what a task has printed, each byte once, whichever controllers fail meanwhile. Tasks count from 0. If
+// some of it cannot be had, it copies the rest and returns an *IncompleteError.
 func (c *Client) Output(ctx context.Context, id protocol.JobID, task int, to OutputOptions) error {
-	var at protocol.OutputPosition
-	r := request{method: http.MethodGet, path: fmt.Sprintf("%s/tasks/%d/output", jobPath(id), task)}
+	reader := outputReader{job: id, task: task}
+	if err := reader.copy(ctx, c, to); err != nil {
+		return err
+	}
+	return incomplete(id, reader.losses)
+}
+
+// outputReader is a place in a task's output. It can go on after a copy that was cancelled.
+type outputReader struct {
+	job  protocol.JobID
+	task int
+	// attached also fetches what is not stored, and so lets the task go on.
+	attached bool
+	at       protocol.OutputPosition
+	// losses and noStdin are of the task's latest run.
+	losses  []protocol.OutputLoss
+	noStdin bool
+	// printed is set once stdout has had a byte, and mixed if that was of an earlier run.
+	printed, mixed bool
+}
+
+func (o *outputReader) copy(ctx context.Context, c *Client, to OutputOptions) error {
+	r := request{method: http.MethodGet, path: fmt.Sprintf("%s/tasks/%d/output", jobPath(o.job), o.task)}
 	for wait := firstPoll; ; wait = nextPoll(wait) {
 		r.query = parameters(map[string]string{
-			"attempt": number(at.Attempt), "stdout": number(at.Stdout), "stderr": number(at.Stderr),
+			"attempt": number(o.at.Attempt), "stdout": number(o.at.Stdout), "stderr": number(o.at.Stderr),
 		})
+		if o.attached {
+			r.query.Set("attached", "true")
+		}
 		if to.Follow {
 			r.wait = wait
 		}
 		part, err := fetch[protocol.Output](ctx, c, r)
 		if err == nil {
-			err = to.deliver(&part, at)
+			err = o.deliver(&part, &to)
 		}
 		if err != nil || !part.More && (part.State.Ended() || !to.Follow) {
 			return err
 		}
-		at = part.Next
 	}
 }
 
-func (to *OutputOptions) deliver(part *protocol.Output, after protocol.OutputPosition) error {
-	if after.Attempt != 0 && part.Next.Attempt != after.Attempt && !part.Moved && to.Restarted != nil {
-		to.Restarted(part.Host)
+func (o *outputReader) deliver(part *protocol.Output, to *OutputOptions) error {
+	if o.at.Attempt != 0 && part.Next.Attempt != o.at.Attempt && !part.Moved {
+		if o.losses, o.noStdin, o.mixed = nil, false, o.printed; to.Restarted != nil {
+			to.Restarted(part.Host)
+		}
 	}
 	if part.Waiting != "" && to.Waiting != nil {
 		to.Waiting(part.Waiting)
@@ -57,14 +102,35 @@ func (to *OutputOptions) deliver(part *protocol.Output, after protocol.OutputPos
 	if err := write(to.Stderr, part.Stderr); err != nil {
 		return err
 	}
-	to.tellCut(protocol.Stdout, after.Stdout, part.Next.Stdout)
-	to.tellCut(protocol.Stderr, after.Stderr, part.Next.Stderr)
+	o.at, o.printed, o.noStdin = part.Next, o.printed || len(part.Stdout) > 0, o.noStdin || part.NoStdin
+	if part.State.Ended() && !part.More && !part.Complete && len(part.Losses) == 0 && o.at.Attempt != 0 {
+		part.Losses, o.noStdin = lossesBySize(o.at), true // only a leader of release 1 gives no verdict
+	}
+	for _, loss := range part.Losses {
+		o.note(loss, to)
+	}
 	return nil
 }
 
-func (to *OutputOptions) tellCut(stream protocol.Stream, from, until protocol.Bytes) {
-	if from < protocol.MaxOutput && until >= protocol.MaxOutput && to.Cut != nil {
-		to.Cut(stream)
+func lossesBySize(end protocol.OutputPosition) (losses []protocol.OutputLoss) {
+	for i, size := range []protocol.Bytes{end.Stdout, end.Stderr} {
+		if stream := []protocol.Stream{protocol.Stdout, protocol.Stderr}[i]; size >= protocol.MaxOutput {
+			losses = append(losses, protocol.OutputLoss{Attempt: end.Attempt, Stream: stream, Cause: protocol.LossLimit})
+		}
+	}
+	return losses
+}
+
+func (o *outputReader) note(loss protocol.OutputLoss, to *OutputOptions) {
+	known := slices.IndexFunc(o.losses, func(other protocol.OutputLoss) bool {
+		return other.Attempt == loss.Attempt && other.Stream == loss.Stream && other.Cause == loss.Cause
+	})
+	if known >= 0 {
+		o.losses[known] = loss
+		return
+	}
+	if o.losses = append(o.losses, loss); to.Lost != nil {
+		to.Lost(o.task, loss)
 	}
 }
 

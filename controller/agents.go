@@ -3,11 +3,9 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/heporcloud/hepor/controller/internal/bus"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/controller/internal/output"
 	"github.com/heporcloud/hepor/internal/engine"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -37,6 +35,7 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 		}),
 		bus.Answer(ctx, b, protocol.TopicSpec, t.spec),
 		bus.Answer(ctx, b, protocol.TopicOutput, t.output),
+		bus.Answer(ctx, b, protocol.TopicInput, t.input),
 		bus.Answer(ctx, b, protocol.TopicLogin, t.node.api.Login),
 		bus.Answer(ctx, b, protocol.TopicAccounts, t.node.api.Accounts),
 		bus.Answer(ctx, b, protocol.TopicAccountsReport, t.node.api.CheckAccounts),
@@ -47,7 +46,10 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 type hosted struct {
 	job         protocol.JobID
 	placeholder bool
+	task        int
 	state.Submission
+	// stopping is set if the attempt has been told to stop, and its task does not go on elsewhere.
+	stopping bool
 	// target is the new attempt of the migration in which this one takes part, if any.
 	target protocol.AttemptID
 }
@@ -60,6 +62,7 @@ func (t *term) onHost(ctx context.Context, host protocol.HostName, id protocol.A
 		if h := v.State().Host(host); h != nil && h.Attempt(id) != nil {
 			attempt := h.Attempt(id)
 			found = hosted{job: attempt.Job().ID, placeholder: attempt.Job().Placeholder, Submission: *attempt.Submission()}
+			found.task, found.stopping = attempt.Task, attempt.Stop != "" && attempt.Stop != state.StopSpent
 			if move := attempt.Migration(); move != nil {
 				found.target = move.Target.ID
 			}
@@ -106,20 +109,6 @@ func (t *term) spec(ctx context.Context, host protocol.HostName, request protoco
 		reply.MoveKey = t.node.key.MoveKey(found.target)
 	}
 	return reply
-}
-
-func (t *term) output(ctx context.Context, host protocol.HostName, chunk protocol.OutputChunk) protocol.OutputAck {
-	found, err := t.onHost(ctx, host, chunk.Attempt)
-	if err != nil {
-		return protocol.OutputAck{Error: onTheWire(err)}
-	}
-	id := core.OutputID{Job: found.job, Attempt: chunk.Attempt, Stream: chunk.Stream}
-	held, err := t.node.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
-	if err != nil {
-		return protocol.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}
-	}
-	t.node.changes.fire()
-	return protocol.OutputAck{Held: held}
 }
 
 // allocation answers a SpecRequest for the Allocation of an attempt on the host.

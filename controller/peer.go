@@ -56,8 +56,8 @@ func (n *node) peerRoutes() http.Handler {
 		return n.files.Mirror(piece)
 	})
 	route(mux, readPath, func(_ context.Context, from output.Copy) (readReply, error) {
-		data, size, err := n.files.Read(from.OutputID, from.Size, protocol.MaxChunk)
-		return readReply{Piece: output.Piece{OutputID: from.OutputID, Offset: from.Size, Data: data}, Size: size}, err
+		piece, size, err := n.files.Serve(from)
+		return readReply{Piece: piece, Size: size}, err
 	})
 	route(mux, listPath, func(context.Context, struct{}) ([]output.Copy, error) { return n.files.List() })
 	return mux

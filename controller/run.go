@@ -13,6 +13,7 @@ import (
 
 	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/controller/internal/api"
+	"github.com/heporcloud/hepor/controller/internal/attached"
 	"github.com/heporcloud/hepor/controller/internal/bus"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
@@ -45,6 +46,7 @@ type node struct {
 	streams  *raftstore.Streams
 	files    *output.Store
 	replicas *output.Replicas
+	relay    *attached.Relay
 	api      *api.Server
 	peers    *peers
 
@@ -193,6 +195,7 @@ func (n *node) openStores() (err error) {
 		return err
 	}
 	n.replicas = output.Replicate(n.files, n.outputPeers)
+	n.relay = attached.New(n.changes.fire, time.Now)
 	n.peers, err = newPeers(n.identity, n.key)
 	return err
 }

@@ -150,10 +150,10 @@ func TestAHostWithAFullDiskStartsNothingAndKeepsResults(t *testing.T) {
 	disk.empty()
 	quiet.finish(1)
 	c.hepor("wait", late, loud.id)
-	output, missing := c.hepor("logs", loud.id), 0
-	_, notice, _ := strings.Cut(output, "[hepor: the host's disk was full; ")
+	got, missing := c.try("logs", loud.id), 0
+	_, notice, _ := strings.Cut(got.stderr, "the host's disk was full (")
 	_, err := fmt.Sscan(notice, &missing)
-	if kept := strings.Count(output, "\x00"); err != nil || kept+missing != flood {
-		t.Errorf("of %d bytes it kept %d, and says %q", flood, kept, notice)
+	if kept := strings.Count(got.stdout, "\x00"); err != nil || kept+missing != flood || got.code != 1 {
+		t.Errorf("of %d bytes it kept %d, says %q and exits %d", flood, kept, got.stderr, got.code)
 	}
 }

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +16,20 @@ func init() { register(groupJobs, "logs", newLogsCommand) }
 
 // taskOutput is a task's output under --json.
 type taskOutput struct {
-	Task   int    `json:"task"`
-	Stdout string `json:"stdout"`
-	Stderr string `json:"stderr"`
+	Task   int                   `json:"task"`
+	Stdout string                `json:"stdout"`
+	Stderr string                `json:"stderr"`
+	Losses []protocol.OutputLoss `json:"losses,omitempty"`
+	// StdoutBytes and StderrBytes are set for a stream that a JSON string would change.
+	StdoutBytes []byte `json:"stdout_base64,omitempty"`
+	StderrBytes []byte `json:"stderr_base64,omitempty"`
+}
+
+func unlessText(stream string) []byte {
+	if utf8.ValidString(stream) {
+		return nil
+	}
+	return []byte(stream)
 }
 
 func newLogsCommand() *cobra.Command {
@@ -23,7 +37,8 @@ func newLogsCommand() *cobra.Command {
 		Use:   "logs ID",
 		Short: "Show what a job has printed",
 		Long: "Logs copies a job's stdout to stdout and its stderr to stderr, one task after another.\n" +
-			"The controllers hold the output, so no host has to be awake.",
+			"The controllers hold the output, so no host has to be awake.\n" +
+			"If some of it is missing, logs shows the rest, says why on stderr and exits 1.",
 		Example: "  hepor logs 12\n  hepor logs -f 12 --task 3",
 		Args:    cobra.ExactArgs(1),
 	})
@@ -44,17 +59,28 @@ func newLogsCommand() *cobra.Command {
 			first, last = *only, *only
 		}
 		to, outputs := outputOptions(cmd, job.ID, *follow), []taskOutput{}
+		code := exitCode(0)
 		for task := first; task <= last; task++ {
 			var stdout, stderr strings.Builder
 			if wantsJSON(cmd) {
 				to.Stdout, to.Stderr = &stdout, &stderr
 			}
-			if err := c.Output(cmd.Context(), job.ID, task, to); err != nil {
+			var losses []protocol.OutputLoss
+			err := c.Output(cmd.Context(), job.ID, task, to)
+			if incomplete, is := errors.AsType[*client.IncompleteError](err); is {
+				losses, code = incomplete.Losses, 1
+			} else if err != nil {
 				return err
 			}
-			outputs = append(outputs, taskOutput{Task: task, Stdout: stdout.String(), Stderr: stderr.String()})
+			outputs = append(outputs, taskOutput{
+				Task: task, Stdout: stdout.String(), Stderr: stderr.String(), Losses: losses,
+				StdoutBytes: unlessText(stdout.String()), StderrBytes: unlessText(stderr.String()),
+			})
 		}
-		return report(cmd, outputs, func(*sheet) {})
+		if err := report(cmd, outputs, func(*sheet) {}); err != nil {
+			return err
+		}
+		return code
 	})
 }
 
@@ -64,9 +90,13 @@ func outputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.Ou
 		Restarted: func(host protocol.HostName) {
 			progress(cmd, "a task of job %d is being run again, on %s; its output starts afresh", id, host)
 		},
-		Cut: func(stream protocol.Stream) {
-			progress(cmd, "warning: the %s of job %d was cut at %v; have it write so much to a file",
-				stream, id, protocol.MaxOutput)
+		Lost: func(task int, loss protocol.OutputLoss) {
+			amount := ""
+			if loss.Missing > 0 {
+				amount = fmt.Sprintf(" (%d bytes are missing)", int64(loss.Missing))
+			}
+			progress(cmd, "the %s of job %d, task %d, is incomplete: %s%s", loss.Stream, id, task,
+				loss.Cause.Describe(), amount)
 		},
 	}
 	if follow {

@@ -24,22 +24,17 @@ func newSubmitCommand() *cobra.Command {
 	}
 	source := newJobSource(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		_, _, id, err := submitJob(cmd, source, args)
+		spec, err := source.complete(cmd, args)
+		if err != nil {
+			return err
+		}
+		_, id, err := submitSpec(cmd, spec)
 		if err != nil {
 			return err
 		}
 		return report(cmd, protocol.Submitted{ID: id}, func(out *sheet) { out.row(id) })
 	}
 	return reporting(cmd)
-}
-
-func submitJob(cmd *cobra.Command, source *jobSource, args []string,
-) (c *client.Client, spec protocol.JobSpec, id protocol.JobID, err error) {
-	if spec, err = source.complete(cmd, args); err != nil {
-		return nil, spec, 0, err
-	}
-	c, id, err = submitSpec(cmd, spec)
-	return c, spec, id, err
 }
 
 func submitSpec(cmd *cobra.Command, spec protocol.JobSpec) (c *client.Client, id protocol.JobID, err error) {

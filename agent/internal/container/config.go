@@ -32,6 +32,7 @@ func (m *monitor) config() docker.Config {
 			attemptLabel: strconv.FormatUint(uint64(task.Attempt), 10),
 		},
 		Env: platform.Environ(m.link.Env), ExposedPorts: map[string]struct{}{}, HostConfig: m.confinement(),
+		OpenStdin: task.Stdin, StdinOnce: task.Stdin,
 	}
 	config.Healthcheck.Test = []string{"NONE"}
 	if spec.Script != "" {

@@ -116,6 +116,9 @@ func (m *monitor) launch() (<-chan struct{}, error) {
 		return nil, err
 	}
 	output, err := m.Container.Attach(context.Background(), os.Stdout, os.Stderr)
+	if err == nil && m.link.Task.Stdin {
+		err = m.Container.Feed(ctx, os.Stdin)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ type Config struct {
 	Entrypoint, Env         []string
 	Labels                  map[string]string
 	ExposedPorts            map[string]struct{}
+	OpenStdin, StdinOnce    bool
 	Healthcheck             struct{ Test []string }
 	HostConfig              HostConfig
 }

@@ -42,6 +42,8 @@ type Task struct {
 	Address    netip.Addr           `json:"address,omitzero"`
 	// PortAddress is where the Spec's Ports are opened.
 	PortAddress netip.Addr `json:"port_address,omitzero"`
+	// Stdin is set if the task reads that of its job's client.
+	Stdin bool `json:"stdin,omitempty"`
 	// Receive is set if the task is to arrive from another host.
 	Receive *Reception `json:"receive,omitempty"`
 }
@@ -74,7 +76,8 @@ type Attempt interface {
 	// Changed receives after the Status has changed or output has grown.
 	Changed() <-chan struct{}
 	Status() Status
-	// Output returns the path of a stream's spool, which only grows, and is complete once there is a Result.
+	// Output returns a stream's spool as a segment.Stream, which is complete once there is a Result. It is marked with
+	// the protocol.LossCause of whatever was dropped.
 	Output(protocol.Stream) string
 	// Command passes on an order, and never blocks.
 	Command(Order)
@@ -86,6 +89,15 @@ type Attempt interface {
 	// Detach lets go of the attempt, which runs on.
 	Detach()
 }
+
+// Stdin is the spool that the agent fills for a task with Status.Stdin. It then leaves one of the marks.
+const Stdin protocol.Stream = "stdin"
+
+// The marks of Stdin: the client's has ended, or the client has gone before that.
+const (
+	StdinEnded     = "ended"
+	StdinAbandoned = "abandoned"
+)
 
 // Order is all that the agent wants of an attempt. Giving it twice does no harm.
 type Order struct {
@@ -132,6 +144,8 @@ type Status struct {
 	Outside  Outside  `json:"outside,omitzero"`
 	// Steps comes with PID, and is as in protocol.AllocatedHost.
 	Steps string `json:"steps,omitempty"`
+	// Stdin is as in Task.
+	Stdin bool `json:"stdin,omitempty"`
 	// Result is set once none of the attempt's processes is left, which was so at Ended.
 	Result *protocol.Result `json:"result,omitempty"`
 	Ended  time.Duration    `json:"ended_ns,omitempty"`

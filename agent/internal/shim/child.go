@@ -116,13 +116,9 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 		return 0, hostFault(fmt.Errorf("make the task's cgroup: %w", err))
 	}
 	defer giveWay(plan)()
-	nothing, err := os.Open(os.DevNull)
-	if err != nil {
-		return 0, hostFault(err)
-	}
-	defer nothing.Close()
+	defer spools.stdin.reader.Close()
 	attr := &syscall.ProcAttr{
-		Dir: cmd.dir, Files: []uintptr{nothing.Fd(), spools.writers[0].Fd(), spools.writers[1].Fd()},
+		Dir: cmd.dir, Files: []uintptr{spools.stdin.reader.Fd(), spools.writers[0].Fd(), spools.writers[1].Fd()},
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
 	}
 	if tie != nil {

@@ -37,7 +37,8 @@ type shim struct {
 	// warnedOf is the time limit of which the task has had its warning.
 	warnedOf protocol.Duration
 	// first is the process that the shim started.
-	first int
+	first  int
+	spools *spools
 	// tie and state are set where there is a monitor.
 	tie   *tie
 	state State
@@ -53,6 +54,7 @@ func Run() error {
 		return fmt.Errorf("read the plan, which only an agent can give: %w", err)
 	}
 	hideDescriptors()
+	s.status.Stdin = s.Task.Stdin
 	_ = os.WriteFile("/proc/self/comm", []byte("hepor-shim"), 0) // Only for people who run top.
 	// As a subreaper the shim inherits every orphan of the task, so none escapes by turning into a daemon.
 	err := errors.Join(unix.SetNonblock(newsFD, true), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
@@ -83,6 +85,9 @@ func hideDescriptors() {
 
 func (s *shim) publish() error {
 	defer announce(NewStatus)
+	if s.spools != nil {
+		s.spools.pid.Store(int64(s.status.PID))
+	}
 	return writeStatus(s.status)
 }
 
@@ -93,8 +98,9 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 	if s.leaseOver(procfs.Uptime()) {
 		return protocol.Result{Outcome: protocol.Lost, Message: "its lease ran out before it could start"}
 	}
-	spools, err := openSpools(s.Task.Account)
+	spools, err := openSpools(&s.Task)
 	if err == nil {
+		s.spools = spools
 		s.tie, err = newTie(s.Plan)
 	}
 	if err != nil {
@@ -105,7 +111,7 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 	exit, failure := s.supervise(child, signals)
 	runtime := procfs.Uptime() - s.began
 	if failure != nil {
-		spools.drain()
+		failure.Streams = spools.drain()
 		return *failure
 	}
 	s.clearOut(child)
@@ -114,8 +120,10 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 		s.endContainer()
 	}
 	s.tellEnd(spools)
-	spools.drain()
-	return s.judge(exit, runtime)
+	streams := spools.drain()
+	result := s.judge(exit, runtime)
+	result.Streams = streams
+	return result
 }
 
 // supervise waits for the task's first process to end or to fail to start, and ends it if something calls for that.
@@ -148,6 +156,9 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 			return exit, nil
 		case order := <-orders:
 			s.obey(order)
+			s.spools.stdin.nudge()
+		case err := <-s.spools.stdin.broken:
+			s.end(protocol.Stopped, s.Grace, "the rest of its stdin cannot be had: "+err.Error())
 		case <-signals:
 			s.end(protocol.Lost, s.Grace, shutDown)
 		case <-s.enforce():

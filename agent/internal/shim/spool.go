@@ -2,32 +2,45 @@ package shim
 
 import (
 	"errors"
-	"fmt"
+	"io"
 	"os"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/agent/internal/segment"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-var cutNotice = fmt.Sprintf("\n[hepor: this stream has reached %v; the rest is dropped]\n", protocol.MaxOutput)
-
-// spools copy a task's two streams from pipes to files.
+// spools copy a task's two streams from pipes to files, and its stdin the other way.
 type spools struct {
+	stdin            *stdin
 	readers, writers [2]*os.File
 	copying          sync.WaitGroup
+	// printed is set by the end of copying.
+	printed [2]protocol.Bytes
+	// pid is that of the task's program, if it has begun, and draining is set once nothing of the task is left.
+	pid      atomic.Int64
+	draining atomic.Bool
 	// files and errors, the writer that is the task's stderr, are set for a Slurm script.
 	files  [2]userFile
 	errors *os.File
 }
 
-func openSpools(owner account.Account) (*spools, error) {
-	s := new(spools)
+// sink keeps a stream. It never fails a write, and close returns how much was written to it.
+type sink interface {
+	io.Writer
+	close() protocol.Bytes
+}
+
+func openSpools(task *platform.Task) (s *spools, err error) {
+	s = new(spools)
 	for i, stream := range []protocol.Stream{protocol.Stdout, protocol.Stderr} {
-		file, err := os.OpenFile(string(stream), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		to, err := s.openSink(segment.Stream(stream), task.Spec.Attach != nil)
 		if err != nil {
 			return nil, err
 		}
@@ -35,81 +48,131 @@ func openSpools(owner account.Account) (*spools, error) {
 			return nil, err
 		}
 		// Only a pipe's owner may open it anew, as "echo > /dev/stderr" does.
-		if err := s.writers[i].Chown(int(owner.UID), -1); err != nil {
+		if err := s.writers[i].Chown(int(task.Account.UID), -1); err != nil {
 			return nil, err
 		}
 		s.copying.Go(func() {
-			to := &spool{file: file, room: int(protocol.MaxOutput) - len(cutNotice)}
-			s.files[i].copy(to, s.readers[i])
-			to.close()
+			s.files[i].copy(to, io.MultiReader(untilDeadline{s.readers[i]}, &leftover{pipe: s.readers[i]}))
+			s.printed[i] = to.close()
 		})
 	}
-	return s, nil
+	s.stdin, err = openStdin(task)
+	return s, err
+}
+
+func (s *spools) openSink(stream segment.Stream, attached bool) (sink, error) {
+	file, err := os.OpenFile(string(stream), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if !attached {
+		return &spool{file: file, room: int(protocol.MaxOutput)}, nil
+	}
+	to, err := stream.Append()
+	return &attachedSpool{to: to, ended: s.ended}, errors.Join(err, file.Close())
+}
+
+func (s *spools) ended() bool {
+	pid := int(s.pid.Load())
+	return s.draining.Load() || pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+// untilDeadline ends at its pipe's read deadline.
+type untilDeadline struct{ pipe *os.File }
+
+func (u untilDeadline) Read(data []byte) (int, error) {
+	n, err := u.pipe.Read(data)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// leftover reads what a pipe holds at the first Read, which a slow disk may have kept there past the deadline.
+type leftover struct {
+	pipe *os.File
+	rest io.Reader
+}
+
+func (l *leftover) Read(data []byte) (int, error) {
+	if l.rest == nil {
+		raw, err := l.pipe.SyscallConn()
+		if err != nil {
+			return 0, err
+		}
+		var count int
+		_ = raw.Control(func(fd uintptr) { count, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // Then it has none.
+		_ = l.pipe.SetReadDeadline(time.Time{})
+		l.rest = io.LimitReader(l.pipe, int64(count))
+	}
+	return l.rest.Read(data)
 }
 
 // drain returns once the spools are complete. The deadline is for a pipe that the task passed to an outside process.
-func (s *spools) drain() {
+func (s *spools) drain() *protocol.Streams {
+	s.draining.Store(true)
 	for i := range s.writers {
 		_ = s.writers[i].Close()
 		_ = s.readers[i].SetReadDeadline(time.Now().Add(10 * time.Second))
 	}
 	s.copying.Wait()
+	return &protocol.Streams{Stdout: s.printed[0], Stderr: s.printed[1], Stdin: s.stdin.carried.Load()}
 }
 
 // A spool leaves diskReserve free, so that the agent can still record the task's end. Meanwhile up to maxHeld waits in
 // memory.
 const diskReserve, maxHeld = 4 * protocol.MiB, int(256 * protocol.KiB)
 
-// spool never fails a write, so that neither the cap nor a full disk blocks or kills the task.
+// spool drops what it cannot keep, so that neither the cap nor a full disk blocks or kills the task.
 type spool struct {
-	file *os.File
-	// room is negative once the stream has been cut.
+	file    *os.File
+	printed protocol.Bytes
+	// room is what the cap leaves.
 	room int
-	// held is what the disk has yet to take, and lost counts the bytes after it that found no place.
+	// held is what the disk has yet to take.
 	held []byte
-	lost int
+	// marked is the last loss that the agent has been told of.
+	marked protocol.LossCause
 }
 
 func (s *spool) Write(data []byte) (int, error) {
-	if s.room < 0 && len(s.held) == 0 {
+	s.printed += protocol.Bytes(len(data))
+	s.flush(diskReserve)
+	kept := data[:min(len(data), s.room)]
+	if len(s.held)+len(kept) > maxHeld {
+		s.mark(protocol.LossHostDisk)
 		return len(data), nil
 	}
-	s.flush(diskReserve)
-	if s.lost > 0 || len(s.held)+len(data) > maxHeld {
-		s.lost += len(data)
-	} else {
-		s.hold(data)
-		s.flush(diskReserve)
+	s.held, s.room = append(s.held, kept...), s.room-len(kept)
+	if s.flush(diskReserve); len(kept) < len(data) {
+		s.mark(protocol.LossLimit)
 	}
 	return len(data), nil
 }
 
-// hold takes what is under the cap.
-func (s *spool) hold(data []byte) {
-	if len(data) <= s.room {
-		s.held, s.room = append(s.held, data...), s.room-len(data)
-	} else if s.room >= 0 {
-		s.held, s.room = append(append(s.held, data[:s.room]...), cutNotice...), -1
+// mark may fail, for the count of what was printed shows the loss as well, though not its cause.
+func (s *spool) mark(cause protocol.LossCause) {
+	if s.marked != cause && segment.Stream(s.file.Name()).Mark(string(cause)) == nil {
+		s.marked = cause
+		announce(NewOutput)
 	}
 }
 
-// flush writes what is held, and then says what was lost, unless the disk has less than reserve.
+// flush writes what is held, unless the disk has less than reserve.
 func (s *spool) flush(reserve protocol.Bytes) (err error) {
-	for len(s.held) > 0 && err == nil && s.diskHas(reserve) {
+	if len(s.held) > 0 && diskHas(reserve) {
 		var written int
 		written, err = s.file.Write(s.held)
-		if s.held = s.held[:copy(s.held, s.held[written:])]; err == nil && s.lost > 0 {
-			s.hold(fmt.Appendf(nil, "\n[hepor: the host's disk was full; %d bytes are missing here]\n", s.lost))
-			s.lost = 0
-		}
+		s.held = s.held[:copy(s.held, s.held[written:])]
 		announce(NewOutput)
 	}
 	return err
 }
 
-func (s *spool) diskHas(room protocol.Bytes) bool {
+// diskHas asks about the attempt's folder, in which the shim runs.
+func diskHas(room protocol.Bytes) bool {
 	var disk unix.Statfs_t
-	if unix.Fstatfs(int(s.file.Fd()), &disk) != nil || disk.Blocks == 0 {
+	if unix.Statfs(".", &disk) != nil || disk.Blocks == 0 {
 		return true
 	}
 	if os.Geteuid() == 0 {
@@ -118,13 +181,20 @@ func (s *spool) diskHas(room protocol.Bytes) bool {
 	return protocol.Bytes(disk.Bavail)*protocol.Bytes(disk.Bsize) >= room
 }
 
-// close waits for room, as the task's result would have to, for as long as anybody could read the spool.
-func (s *spool) close() {
-	for err := s.flush(0); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT); err = s.flush(0) {
-		if _, gone := os.Stat(s.file.Name()); gone != nil {
-			break
-		}
+// awaitsRoom reports whether a write has failed for a full disk, while anybody could still read the attempt's files.
+func awaitsRoom(err error) bool {
+	if !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) {
+		return false
+	}
+	_, gone := os.Stat(statusFile)
+	return gone == nil
+}
+
+// close waits for room, as the task's result would have to.
+func (s *spool) close() protocol.Bytes {
+	for awaitsRoom(s.flush(0)) {
 		time.Sleep(time.Second)
 	}
 	_ = s.file.Close()
+	return s.printed
 }

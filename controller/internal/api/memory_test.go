@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/attached"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/internal/engine"
@@ -32,6 +33,7 @@ type memory struct {
 	ended   []*state.Job
 	events  []core.Event
 	outputs map[core.OutputID][]byte
+	relay   *attached.Relay
 	agents  map[protocol.HostName]*protocol.Report
 	live    map[protocol.HostName]core.Live
 	// unsent, if set, is why every move fails. lingering keeps attempts from stopping.
@@ -45,6 +47,7 @@ func newMemory() *memory {
 		outputs: map[core.OutputID][]byte{}, agents: map[protocol.HostName]*protocol.Report{},
 		live: map[protocol.HostName]core.Live{},
 	}
+	m.relay = attached.New(func() { m.change(func() {}) }, time.Now)
 	m.engine = engine.New(m.state, engine.Options{Term: 1, Reliable: true}, 0)
 	return m
 }
@@ -235,6 +238,12 @@ func (m *member) ReadOutput(_ context.Context, id core.OutputID, offset, limit p
 	rest := m.outputs[id][min(int(offset), len(m.outputs[id])):]
 	return slices.Clone(rest[:min(len(rest), int(min(limit, protocol.MaxChunk)))]), nil
 }
+
+func (m *member) OutputEnd(core.OutputID) core.OutputEnd { return core.OutputEnd{} }
+
+func (m *member) RecoverOutput(context.Context, core.OutputID) {}
+
+func (m *member) Relay() *attached.Relay { return m.relay }
 
 func (m *member) Backup(_ context.Context, to io.Writer) error {
 	m.mutex.Lock()

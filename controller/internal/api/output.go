@@ -14,14 +14,16 @@ const outputPart = protocol.MiB
 
 func (s *Server) routeOutput() {
 	route(s, "GET /v1/jobs/{id}/tasks/{task}/output", protocol.RoleViewer, "reading a task's output", s.output)
+	s.routeAttachments()
 }
 
 type outputInput struct {
 	JobPath
-	Task    int                `path:"task" minimum:"0"`
-	Attempt protocol.AttemptID `query:"attempt" doc:"With stdout and stderr: the \"next\" of the answer before."`
-	Stdout  int64              `query:"stdout" minimum:"0"`
-	Stderr  int64              `query:"stderr" minimum:"0"`
+	Task     int                `path:"task" minimum:"0"`
+	Attempt  protocol.AttemptID `query:"attempt" doc:"With stdout and stderr: the \"next\" of the answer before."`
+	Stdout   int64              `query:"stdout" minimum:"0"`
+	Stderr   int64              `query:"stderr" minimum:"0"`
+	Attached bool               `query:"attached" doc:"For the client of an attached job: also fetch what is not stored."`
 	LongPoll
 }
 
@@ -44,64 +46,79 @@ func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error)
 // nextOutput reads the task's state before its streams, so that a final state goes with their final end.
 func (s *Server) nextOutput(c call, in *outputInput) (part protocol.Output, err error) {
 	var refused error
-	var following protocol.AttemptID
+	var stay place
 	err = s.peekJob(c, in.id(), func(job *state.Job) {
 		switch {
 		case !c.Controls(&job.Submission):
 			refused = notTheirs(c, job, "read its output")
 		case in.Task >= len(job.Tasks):
 			refused = noSuchTask(job, in.Task)
+		case in.Attached && mayAttach(c, job) != nil:
+			refused = mayAttach(c, job)
 		default:
-			part, following = locate(job, in)
+			part, stay = locate(job, in)
 		}
 	})
 	if err = cmp.Or(err, refused); err != nil || part.Next.Attempt == 0 {
 		return part, err
 	}
 	next := &part.Next
-	stream := core.OutputID{Job: in.id(), Attempt: next.Attempt, Stream: protocol.Stdout}
-	if part.Stdout, err = s.readStream(c, stream, &next.Stdout); err != nil {
+	read := func(stream protocol.Stream, offset *protocol.Bytes) ([]byte, error) {
+		reader := streamReader{
+			core: s.core, id: core.OutputID{Job: in.id(), Attempt: next.Attempt, Stream: stream}, offset: *offset,
+			result: stay.result, attached: in.Attached,
+		}
+		data, loss, err := reader.read(c)
+		if *offset = reader.offset; loss.Cause != "" {
+			part.Losses = append(part.Losses, loss)
+		}
+		return data, err
+	}
+	if part.Stdout, err = read(protocol.Stdout, &next.Stdout); err != nil {
 		return part, err
 	}
-	stream.Stream = protocol.Stderr
-	part.Stderr, err = s.readStream(c, stream, &next.Stderr)
+	part.Stderr, err = read(protocol.Stderr, &next.Stderr)
 	part.More = max(len(part.Stdout), len(part.Stderr)) == int(outputPart)
-	if !part.More && following != 0 {
+	if !part.More && stay.result != nil {
+		part.Complete, part.NoStdin = len(part.Losses) == 0, stay.noStdin
+	}
+	if !part.More && stay.following != 0 {
 		part.Moved, part.More = next.Attempt == in.Attempt, true
-		*next = protocol.OutputPosition{Attempt: following}
+		*next = protocol.OutputPosition{Attempt: stay.following}
 	}
 	return part, err
 }
 
-// locate finds a reader's place among a task's stays. It also returns the attempt that follows, once all the output of
-// the stay at that place is stored.
-func locate(job *state.Job, in *outputInput) (part protocol.Output, following protocol.AttemptID) {
+// place describes the stay of a task that a reader is at.
+type place struct {
+	// result is set once all the stay's output is stored, and only then following, the attempt that the task moved to.
+	result    *protocol.Result
+	following protocol.AttemptID
+	// noStdin is set if the stay has ended, and ran a program of the job's that did not have a client's stdin.
+	noStdin bool
+}
+
+// locate finds a reader's place among a task's stays.
+func locate(job *state.Job, in *outputInput) (part protocol.Output, stay place) {
 	part.State, part.Tasks = job.Tasks[in.Task].State, len(job.Tasks)
 	stays := job.Stays(in.Task)
 	if len(stays) == 0 {
-		return part, 0
+		return part, stay
 	}
 	at := max(slices.IndexFunc(stays, func(a *state.Attempt) bool { return a.ID == in.Attempt }), 0)
 	if part.Next.Attempt, part.Host = stays[at].ID, stays[at].Host; stays[at].ID == in.Attempt {
 		part.Next.Stdout, part.Next.Stderr = protocol.Bytes(in.Stdout), protocol.Bytes(in.Stderr)
 	}
+	if result := stays[at].Result; result != nil {
+		stay.result = new(*result)
+		stay.noStdin = (result.Streams == nil || !result.Streams.Stdin) && result.Outcome == protocol.Exited &&
+			!job.Spec.ServesSteps(in.Task)
+	}
 	if at == len(stays)-1 {
-		return part, 0
+		return part, stay
 	}
-	if part.State = protocol.Running; stays[at].Result == nil {
-		return part, 0
+	if part.State = protocol.Running; stay.result != nil {
+		stay.following = stays[at+1].ID
 	}
-	return part, stays[at+1].ID
-}
-
-// readStream reads to the present end or to outputPart, and advances the offset.
-func (s *Server) readStream(c call, stream core.OutputID, offset *protocol.Bytes) (data []byte, err error) {
-	for len(data) < int(outputPart) {
-		more, err := s.core.ReadOutput(c, stream, *offset, outputPart-protocol.Bytes(len(data)))
-		if err != nil || len(more) == 0 {
-			return data, err
-		}
-		data, *offset = append(data, more...), *offset+protocol.Bytes(len(more))
-	}
-	return data, nil
+	return part, stay
 }

@@ -18,10 +18,7 @@ type Core interface {
 	Replica
 	History
 	Membership
-
-	// ReadOutput returns up to limit bytes of a stream from offset on, or none at its present end. Once an attempt has a
-	// Result, that end is final.
-	ReadOutput(ctx context.Context, stream OutputID, offset, limit protocol.Bytes) ([]byte, error)
+	Output
 
 	// Key seals job environments and BMC passwords.
 	Key() *seal.Key
@@ -93,13 +90,6 @@ type Reading struct {
 type Fit struct {
 	Curve    protocol.Curve
 	Readings int
-}
-
-// OutputID names one stream of one attempt.
-type OutputID struct {
-	Job     protocol.JobID     `json:"job"`
-	Attempt protocol.AttemptID `json:"attempt"`
-	Stream  protocol.Stream    `json:"stream"`
 }
 
 // History is what has left the state. It holds all that this controller has applied, so a job that a Read did not find

@@ -49,8 +49,11 @@ func (l *link) Read(_ context.Context, from Copy) (Piece, protocol.Bytes, error)
 	if l.down.Load() {
 		return Piece{}, 0, errDown
 	}
-	data, size, err := l.store.Read(from.OutputID, from.Size, 2)
-	return Piece{Data: data}, size, err
+	piece, size, err := l.store.Serve(from)
+	if size < protocol.KiB {
+		piece.Data = piece.Data[:min(len(piece.Data), 2)]
+	}
+	return piece, size, err
 }
 
 func (l *link) List(context.Context) ([]Copy, error) { return l.store.List() }
@@ -106,9 +109,15 @@ func TestReadersAreToldWhereRunningJobsFilledTheLimit(t *testing.T) {
 	}
 	for _, at := range []*link{leader, follower} {
 		data, _, _ := at.store.Read(stdout(3), 0, protocol.KiB)
-		if !strings.HasPrefix(string(data), "kept up\n[hepor: output is dropped here") {
-			t.Errorf("a copy holds %q", data)
+		if loss := at.store.Loss(stdout(3)); string(data) != "kept up" || loss != protocol.LossRetention {
+			t.Errorf("a copy holds %q, with the loss %q", data, loss)
 		}
+	}
+	// A new leader that has room, and has seen nothing of the stream, does not go on with it.
+	next := Replicate(open(t, t.TempDir(), protocol.MiB), func() []Peer { return []Peer{follower} })
+	_, err = next.Write(t.Context(), Piece{OutputID: stdout(3), Offset: 15, Data: []byte("later")})
+	if !errors.Is(err, ErrCut) || next.End(stdout(3)).Loss != protocol.LossRetention {
+		t.Errorf("under a new leader: %v, and %+v", err, next.End(stdout(3)))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 type Peer interface {
 	// Append calls Store.Mirror.
 	Append(ctx context.Context, piece Piece) (protocol.Bytes, error)
-	// Read returns up to protocol.MaxChunk bytes from an offset on, and the size of the copy.
+	// Read calls Store.Serve.
 	Read(ctx context.Context, from Copy) (Piece, protocol.Bytes, error)
 	List(ctx context.Context) ([]Copy, error)
 }
@@ -25,14 +25,24 @@ type Piece struct {
 	core.OutputID
 	Offset protocol.Bytes `json:"offset"`
 	Data   []byte         `json:"data"`
+	// Loss is that of the whole stream. Controllers of release 1 ignore it.
+	Loss protocol.LossCause `json:"loss,omitempty"`
+	// Verified is set if the sender has checked Data against its checksums, of which release 1 has none.
+	Verified bool `json:"verified,omitempty"`
+}
+
+// after returns the part of the piece that continues a copy of this size.
+func (p Piece) after(size protocol.Bytes) []byte {
+	if p.Offset < 0 || p.Offset > size {
+		return nil
+	}
+	return p.Data[min(size-p.Offset, protocol.Bytes(len(p.Data))):]
 }
 
 const (
 	// patience bounds the work for one request.
 	patience = 15 * time.Second
-	// noticeRoom is for the agent's line that says that it dropped the rest.
-	noticeRoom = 64 * protocol.KiB
-	maxKnown   = 100_000
+	maxKnown = 100_000
 )
 
 // Replicas is a store together with those of the other controllers.
@@ -47,6 +57,9 @@ type Replicas struct {
 	known map[core.OutputID]bool
 	// sole is when the writes that an earlier leader had begun have all timed out.
 	sole time.Time
+
+	// scrubbed belongs to the caller of Mend.
+	scrubbed time.Time
 }
 
 // Replicate joins a store to its peers.
@@ -63,37 +76,53 @@ func (r *Replicas) Lead(leads bool) {
 	}
 }
 
-// Write stores a piece, and returns protocol.OutputAck.Held.
+// Write stores a piece, and returns protocol.OutputAck.Held. At a limit it records the loss, and fails with ErrCut from
+// then on.
 func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, error) {
-	size := protocol.Bytes(len(piece.Data))
-	if piece.Offset < 0 || size > protocol.MaxChunk || piece.Offset > protocol.MaxOutput+noticeRoom-size {
-		return 0, protocol.TooLarge.Errorf("output comes in chunks of up to %v, and %v in all",
-			protocol.MaxChunk, protocol.MaxOutput)
+	if piece.Offset < 0 || protocol.Bytes(len(piece.Data)) > protocol.MaxChunk {
+		return 0, protocol.TooLarge.Errorf("output comes in chunks of up to %v", protocol.MaxChunk)
 	}
-	held, err := r.local.Append(piece.OutputID, piece.Offset, piece.Data)
+	if piece.Offset >= protocol.MaxOutput {
+		return 0, r.cut(ctx, piece.OutputID, protocol.LossLimit)
+	}
+	piece.Data = piece.Data[:min(protocol.Bytes(len(piece.Data)), protocol.MaxOutput-piece.Offset)]
+	held, err := r.store(piece)
 	if err == nil && held < piece.Offset || errors.Is(err, errFull) {
 		if err = r.catchUp(ctx, piece.OutputID); err == nil {
-			held, err = r.local.Append(piece.OutputID, piece.Offset, piece.Data)
+			held, err = r.store(piece)
 		}
 	}
 	if errors.Is(err, errFull) {
-		r.markCut(ctx, piece.OutputID, held)
+		err = r.cut(ctx, piece.OutputID, protocol.LossRetention)
 	}
 	if err != nil {
 		return 0, err
 	}
-	held = min(held, piece.Offset+size)
+	held = min(held, piece.Offset+protocol.Bytes(len(piece.Data)))
 	return held, r.spread(ctx, piece, held)
 }
 
-// markCut ends a stream with a line that tells its readers of the loss. The agent gives up either way, or each of its
-// tries would add a line. Should a restarted agent go on, the line stands in the place of as many bytes of its own.
-func (r *Replicas) markCut(ctx context.Context, id core.OutputID, end protocol.Bytes) {
-	notice := Piece{OutputID: id, Offset: end, Data: fmt.Appendf(nil,
-		"\n[hepor: output is dropped here, for running jobs fill the controllers' limit of %v]\n", r.local.limit)}
-	if end, err := r.local.Mirror(notice); err == nil {
-		_ = r.spread(ctx, notice, end) // a peer that misses it fetches it later
+// ErrCut refuses output of a stream that is no longer being stored.
+var ErrCut = protocol.TooLarge.Errorf("the stream has passed %v, or running jobs fill retention.output",
+	protocol.MaxOutput)
+
+func (r *Replicas) cut(ctx context.Context, id core.OutputID, cause protocol.LossCause) error {
+	if err := r.RecordLoss(ctx, id, cause); err != nil {
+		return err
 	}
+	return ErrCut
+}
+
+// store appends to the local copy, unless the stream has been cut.
+func (r *Replicas) store(piece Piece) (protocol.Bytes, error) {
+	if !cuts(r.local.Loss(piece.OutputID)) {
+		return r.local.Append(piece.OutputID, piece.Offset, piece.Data)
+	}
+	_, size, err := r.local.Read(piece.OutputID, 0, 0)
+	if err == nil && piece.Offset >= size {
+		err = ErrCut
+	}
+	return size, err
 }
 
 // spread brings a majority of copies up to end.
@@ -137,7 +166,7 @@ func (r *Replicas) push(ctx context.Context, peer Peer, piece Piece, end protoco
 			return err
 		}
 		piece.Offset = size
-		if piece.Data, _, err = r.local.Read(piece.OutputID, size, protocol.MaxChunk); err != nil {
+		if piece.Data, err = r.readIntact(ctx, piece.OutputID, size, protocol.MaxChunk); err != nil {
 			return err
 		}
 	}
@@ -149,10 +178,14 @@ func (r *Replicas) pull(ctx context.Context, peer Peer, id core.OutputID) error 
 	for err == nil {
 		var piece Piece
 		var theirs protocol.Bytes
-		if piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size}); err != nil || theirs <= size {
+		if piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size}); err != nil {
 			break
 		}
-		if size, err = r.local.Mirror(Piece{OutputID: id, Offset: size, Data: piece.Data}); size >= theirs {
+		if theirs <= size {
+			return r.local.recordLoss(id, piece.Loss)
+		}
+		size, err = r.local.Mirror(Piece{OutputID: id, Offset: size, Data: piece.Data, Loss: piece.Loss})
+		if size >= theirs {
 			break
 		}
 	}
@@ -166,18 +199,18 @@ func (r *Replicas) catchUp(ctx context.Context, id core.OutputID) error {
 
 // Read implements core.Core.ReadOutput.
 func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit protocol.Bytes) ([]byte, error) {
-	if offset < 0 {
-		return nil, protocol.Invalid.Errorf("an offset into output cannot be negative")
-	}
 	r.mu.Lock()
 	known := r.known
 	current, sole := known[id], time.Now().After(r.sole)
 	r.mu.Unlock()
-	data, _, err := r.local.Read(id, offset, limit)
+	data, err := r.readIntact(ctx, id, offset, limit)
 	if err != nil || len(data) > 0 || current {
 		return data, err
 	}
 	if err := r.catchUp(ctx, id); err != nil {
+		if data, _, _ = r.local.Read(id, offset, limit); len(data) > 0 { // what came before a peer's damaged block
+			return data, nil
+		}
 		return nil, err
 	}
 	if known != nil && sole {
@@ -188,16 +221,19 @@ func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit pro
 		known[id] = true
 		r.mu.Unlock()
 	}
-	data, _, err = r.local.Read(id, offset, limit)
-	return data, err
+	return r.readIntact(ctx, id, offset, limit)
 }
 
 // Mend fetches what the peers have and this controller lacks, so that output outlives the replacement of every
-// controller in turn. It evicts nothing to do so, and skips jobs that are gone.
+// controller in turn. It evicts nothing to do so, and skips jobs that are gone. The first time, and then once a day,
+// it also verifies every copy.
 func (r *Replicas) Mend(ctx context.Context, gone func(protocol.JobID) bool) error {
 	var failures []error
 	for _, peer := range r.peers() {
 		failures = append(failures, r.mendFrom(ctx, peer, gone))
+	}
+	if time.Since(r.scrubbed) > scrubEvery {
+		failures, r.scrubbed = append(failures, r.scrub(ctx)), time.Now()
 	}
 	return errors.Join(failures...)
 }
@@ -211,12 +247,14 @@ func (r *Replicas) mendFrom(ctx context.Context, peer Peer, gone func(protocol.J
 	}
 	for _, theirs := range copies {
 		_, size, evicted := r.local.Read(theirs.OutputID, 0, 0)
-		if evicted != nil || size >= theirs.Size || r.local.free() < theirs.Size-size || gone(theirs.Job) {
+		current := size >= theirs.Size && !replaces(theirs.Loss, r.local.Loss(theirs.OutputID))
+		if evicted != nil || current || r.local.free() < theirs.Size-size || gone(theirs.Job) {
 			continue
 		}
 		pulling, cancel := context.WithTimeout(ctx, 4*patience)
 		err := r.pull(pulling, peer, theirs.OutputID)
-		if cancel(); err != nil {
+		refusal, refused := errors.AsType[*protocol.Error](err)
+		if cancel(); err != nil && (!refused || refusal.Code != core.OutputDamaged) {
 			return err
 		}
 	}

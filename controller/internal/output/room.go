@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -102,9 +100,8 @@ func (s *Store) Prune(job protocol.JobID, gone func(protocol.AttemptID) bool) er
 		return nil
 	}
 	for _, file := range files {
-		number, _, _ := strings.Cut(file.Name(), ".")
-		id, notAnID := strconv.ParseUint(number, 10, 64)
-		if notAnID != nil || !gone(protocol.AttemptID(id)) {
+		id, isCopy := parseName(job, file.Name())
+		if id.Attempt == 0 || !gone(id.Attempt) {
 			continue
 		}
 		info, err := file.Info()
@@ -114,7 +111,9 @@ func (s *Store) Prune(job protocol.JobID, gone func(protocol.AttemptID) bool) er
 		if err != nil {
 			return err
 		}
-		s.charge(job, -protocol.Bytes(info.Size()))
+		if isCopy {
+			s.charge(job, -protocol.Bytes(info.Size()))
+		}
 	}
 	return err
 }

@@ -1,13 +1,13 @@
 // Package output keeps what tasks print, in files on every controller. Nothing of it passes through Raft.
 //
 // A stream only grows, and every copy is a prefix of the same bytes. So the longest copy among any majority holds all
-// that was acknowledged, and copies are mended by appending. The package does not know who may read or write.
+// that was acknowledged, and short copies are mended by appending. Each block has a checksum, and a damaged one is
+// replaced by another controller's. The package does not know who may read or write.
 package output
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,16 +22,20 @@ import (
 // evictedMark is left in the folder of a job whose output had to go, so that it is not taken for silence.
 const evictedMark = "evicted"
 
-var errFull = protocol.TooLarge.Errorf("running jobs fill the controllers' retention.output")
+var (
+	errFull    = protocol.TooLarge.Errorf("running jobs fill the controllers' retention.output")
+	errDamaged = core.OutputDamaged.Errorf("the stored output does not match its checksum")
+)
 
-// Store is one controller's copies, as JOB/ATTEMPT.STREAM. It is safe for concurrent use.
+// Store is one controller's copies, as JOB/ATTEMPT.STREAM, with its checksums and losses in files beside it. It is
+// safe for concurrent use.
 type Store struct {
 	dir   string
 	limit protocol.Bytes
 	// live reports whether a job may not have ended.
 	live func(protocol.JobID) bool
 
-	// streams serialises the appends to each file.
+	// streams serialises the use of each copy.
 	streams [64]sync.Mutex
 	// folders is held for writing to delete.
 	folders sync.RWMutex
@@ -45,7 +49,8 @@ type Store struct {
 // Copy is the size of one controller's copy of a stream.
 type Copy struct {
 	core.OutputID
-	Size protocol.Bytes `json:"size"`
+	Size protocol.Bytes     `json:"size"`
+	Loss protocol.LossCause `json:"loss,omitempty"`
 }
 
 // Open opens or creates a store that holds at most limit.
@@ -73,15 +78,27 @@ func (s *Store) walk(stream func(Copy), evicted func(protocol.JobID)) error {
 			evicted(job)
 			return nil
 		}
-		digits, name, _ := strings.Cut(entry.Name(), ".")
-		attempt, foreign := strconv.ParseUint(digits, 10, 64)
+		id, isCopy := parseName(job, entry.Name())
+		if !isCopy {
+			return nil
+		}
 		info, err := entry.Info()
-		if foreign == nil && err == nil {
-			id := core.OutputID{Job: job, Attempt: protocol.AttemptID(attempt), Stream: protocol.Stream(name)}
-			stream(Copy{OutputID: id, Size: protocol.Bytes(info.Size())})
+		if err == nil {
+			stream(Copy{OutputID: id, Size: protocol.Bytes(info.Size()), Loss: readLoss(path)})
 		}
 		return err
 	})
+}
+
+// parseName returns the attempt that a file belongs to, or zero, and whether the file is the copy of a stream.
+func parseName(job protocol.JobID, name string) (id core.OutputID, isCopy bool) {
+	digits, rest, _ := strings.Cut(name, ".")
+	attempt, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil {
+		return id, false
+	}
+	id = core.OutputID{Job: job, Attempt: protocol.AttemptID(attempt), Stream: protocol.Stream(rest)}
+	return id, id.Stream == protocol.Stdout || id.Stream == protocol.Stderr
 }
 
 // List returns all copies.
@@ -99,7 +116,8 @@ func (s *Store) path(id core.OutputID) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.evicted[id.Job] {
-		return "", protocol.NotFound.Errorf("the output of job %d was removed to keep all output under %v", id.Job, s.limit)
+		return "", core.OutputExpired.Errorf("the output of job %d was removed to keep all output under %v",
+			id.Job, s.limit)
 	}
 	return filepath.Join(s.folder(id.Job), fmt.Sprintf("%d.%s", id.Attempt, id.Stream)), nil
 }
@@ -111,26 +129,50 @@ func (s *Store) charge(job protocol.JobID, size protocol.Bytes) {
 	s.total += size
 }
 
-// Read returns up to limit bytes from offset on, and the size of the copy.
-func (s *Store) Read(id core.OutputID, offset, limit protocol.Bytes) ([]byte, protocol.Bytes, error) {
+// with gives use the copy of a stream to itself, and accounts for its growth.
+func (s *Store) with(id core.OutputID, use func(*file) error) error {
+	lock := &s.streams[int(id.Attempt%protocol.AttemptID(len(s.streams)))]
+	lock.Lock()
+	defer lock.Unlock()
+	s.folders.RLock()
+	defer s.folders.RUnlock()
 	path, err := s.path(id)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, nil
-	} else if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	size, err := file.Seek(0, io.SeekEnd)
+	f, err := openFile(path)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
-	data := make([]byte, max(min(limit, protocol.Bytes(size)-offset), 0))
-	_, err = file.ReadAt(data, int64(offset))
-	return data, protocol.Bytes(size), err
+	before := f.onDisk
+	if err = use(f); f.data != nil {
+		s.charge(id.Job, f.onDisk-before)
+	}
+	return errors.Join(err, f.close())
+}
+
+// Read returns up to limit verified bytes from offset on, and the size of the copy. It stops before a damaged block,
+// and fails with the code core.OutputDamaged at one.
+func (s *Store) Read(id core.OutputID, offset, limit protocol.Bytes) (data []byte, size protocol.Bytes, err error) {
+	if offset < 0 {
+		return nil, 0, protocol.Invalid.Errorf("an offset into output cannot be negative")
+	}
+	err = s.with(id, func(f *file) error {
+		var damaged bool
+		size = f.size()
+		if data, damaged = f.read(offset, limit); damaged {
+			return errDamaged
+		}
+		return nil
+	})
+	return data, size, err
+}
+
+// Serve is Read for another controller.
+func (s *Store) Serve(from Copy) (Piece, protocol.Bytes, error) {
+	data, size, err := s.Read(from.OutputID, from.Size, protocol.MaxChunk)
+	piece := Piece{OutputID: from.OutputID, Offset: from.Size, Data: data, Loss: s.Loss(from.OutputID), Verified: true}
+	return piece, size, err
 }
 
 // Append adds what is new in data, which belongs at offset, and returns the size of the copy on disk. Data that would
@@ -140,63 +182,38 @@ func (s *Store) Append(id core.OutputID, offset protocol.Bytes, data []byte) (pr
 }
 
 // Mirror is Append for a piece that a leader has accepted. It evicts like Append, but lets running jobs pass the limit,
-// so that the leader alone decides where a stream is cut, and can say so in it.
+// so that the leader alone decides where a stream is cut.
 func (s *Store) Mirror(piece Piece) (protocol.Bytes, error) { return s.add(piece, false) }
 
 func (s *Store) add(piece Piece, withinLimit bool) (protocol.Bytes, error) {
-	id, offset, data := piece.OutputID, piece.Offset, piece.Data
-	lock := &s.streams[int(id.Attempt%protocol.AttemptID(len(s.streams)))]
-	lock.Lock()
-	defer lock.Unlock()
-	_, size, err := s.Read(id, 0, 0)
-	if err != nil || offset > size || offset+protocol.Bytes(len(data)) <= size {
+	if err := s.recordLoss(piece.OutputID, piece.Loss); err != nil {
+		return 0, err
+	}
+	_, size, err := s.Read(piece.OutputID, 0, 0)
+	need := protocol.Bytes(len(piece.after(size)))
+	if err != nil || need == 0 {
 		return size, err
 	}
-	data = data[size-offset:]
-	if err := s.makeRoom(protocol.Bytes(len(data))); err != nil {
+	if err := s.makeRoom(need); err != nil {
 		return size, err
 	}
-	if withinLimit && s.free() < protocol.Bytes(len(data)) {
+	if withinLimit && s.free() < need {
 		return size, errFull
 	}
 	if err := s.Shortage(); err != nil {
 		return size, err
 	}
-	s.folders.RLock()
-	defer s.folders.RUnlock()
-	path, err := s.path(id)
-	if err == nil {
-		err = s.extend(path, size, data)
-	}
-	if err != nil {
-		return size, fmt.Errorf("store the output of job %d: %w", id.Job, err)
-	}
-	s.charge(id.Job, protocol.Bytes(len(data)))
-	return size + protocol.Bytes(len(data)), nil
-}
-
-func (s *Store) extend(path string, size protocol.Bytes, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync()); err != nil {
-		return errors.Join(err, file.Truncate(int64(size)), file.Close())
-	}
-	if size == 0 {
-		err = errors.Join(syncFolder(filepath.Dir(path)), syncFolder(s.dir))
-	}
-	return errors.Join(err, file.Close())
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	err = s.with(piece.OutputID, func(f *file) error {
+		size = f.size()
+		data := piece.after(size)
+		if len(data) == 0 {
+			return nil
+		}
+		if err := f.append(data); err != nil {
+			return fmt.Errorf("store the output of job %d: %w", piece.Job, err)
+		}
+		size += protocol.Bytes(len(data))
+		return nil
+	})
+	return size, err
 }

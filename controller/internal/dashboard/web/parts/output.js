@@ -14,10 +14,10 @@ export function outputCard(live, job) {
   const text = h('pre.output', {tabindex: 0, role: 'region', 'aria-label': 'Output'});
   const status = h('p.note');
   let task = 0;
-  let next, decoders, size, cut;
+  let next, decoders, size, cut, losses;
 
   function clear() {
-    [next, size, cut] = [{}, 0, false];
+    [next, size, cut, losses] = [{}, 0, false, new Set()];
     decoders = {stdout: new TextDecoder(), stderr: new TextDecoder()};
     text.replaceChildren();
   }
@@ -49,8 +49,11 @@ export function outputCard(live, job) {
     next = part.next;
     if (following) text.scrollTop = text.scrollHeight;
     const over = ended.has(part.state) && !part.more;
-    text.dataset.nothing = over ? 'The task printed nothing.' : 'Nothing yet…';
-    show(status, cut && ['Only the end is shown. ', command(`hepor logs ${job.id}`), ' prints it all.']);
+    for (const {stream, cause} of part.losses ?? []) losses.add(`${stream}: ${cause}`);
+    text.dataset.nothing = losses.size > 0 ? 'Nothing is stored.' : over ? 'The task printed nothing.' : 'Nothing yet…';
+    const logs = command(`hepor logs ${job.id}`);
+    show(status, losses.size > 0 ? [`The output is incomplete (${[...losses].join(', ')}). `, logs, ' says more.']
+      : cut && ['Only the end is shown. ', logs, ' prints it all.']);
     return !over;
   });
 

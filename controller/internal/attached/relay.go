@@ -1,0 +1,135 @@
+// Package attached passes stdin, and output that is not stored, between the agents and the client of an attached job.
+//
+// It holds at most one chunk of each stream, in the leader's memory. Each sender keeps its bytes until the receiver's
+// offset has passed them, so a new leader needs nothing of the old one's. The package does not know who may use it.
+package attached
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const (
+	// Patience is how long tasks wait for a client that is not heard from.
+	Patience = 5 * time.Minute
+	// stale is several times the longest that an agent takes to repeat a request.
+	stale = 30 * time.Second
+	// maxHeld bounds the chunks of all jobs. One that finds no room is sent again.
+	maxHeld = 256 * protocol.MiB
+)
+
+// Relay is safe for concurrent use.
+type Relay struct {
+	// changed is called, without the mutex, when a client may have something new to fetch.
+	changed func()
+	now     func() time.Time
+	// life keeps this relay's versions apart from those of any other.
+	life string
+
+	mu      sync.Mutex
+	jobs    map[protocol.JobID]*job
+	held    protocol.Bytes
+	version uint64
+	swept   time.Time
+}
+
+type job struct {
+	// heard is when the client last asked, and used when anybody did.
+	heard, used time.Time
+	version     uint64
+	inputs      map[protocol.AttemptID]*input
+	outputs     map[Stream]*output
+}
+
+// New returns an empty relay.
+func New(changed func(), now func() time.Time) *Relay {
+	return &Relay{changed: changed, now: now, life: rand.Text()[:8], jobs: map[protocol.JobID]*job{}}
+}
+
+// with runs use under the mutex.
+func (r *Relay) with(id protocol.JobID, use func(*job)) {
+	r.mu.Lock()
+	before, now := r.version, r.now()
+	j := r.jobs[id]
+	if j == nil {
+		j = &job{heard: now, inputs: map[protocol.AttemptID]*input{}, outputs: map[Stream]*output{}}
+		r.jobs[id] = j
+	}
+	j.used = now
+	use(j)
+	if now.Sub(r.swept) > stale {
+		r.sweep(now)
+	}
+	changed := r.version != before
+	r.mu.Unlock()
+	if changed {
+		r.changed()
+	}
+}
+
+func (r *Relay) touch(j *job) {
+	r.version++
+	j.version = r.version
+}
+
+// sweep forgets what agents have stopped asking about.
+func (r *Relay) sweep(now time.Time) {
+	r.swept = now
+	for id, j := range r.jobs {
+		for attempt, in := range j.inputs {
+			if now.Sub(in.asked) > stale {
+				r.dropInput(in)
+				delete(j.inputs, attempt)
+			}
+		}
+		for stream, out := range j.outputs {
+			if now.Sub(out.offered) > stale {
+				r.dropOutput(out)
+				delete(j.outputs, stream)
+			}
+		}
+		if now.Sub(j.used) > Patience {
+			delete(r.jobs, id)
+		}
+	}
+}
+
+func (r *Relay) reserve(data []byte) bool {
+	fits := r.held+protocol.Bytes(len(data)) <= maxHeld
+	if fits {
+		r.held += protocol.Bytes(len(data))
+	}
+	return fits
+}
+
+func (j *job) deserted() bool { return j.used.Sub(j.heard) > Patience }
+
+var errDeserted = protocol.Conflict.Errorf("the job's client has not been heard from for %v", Patience)
+
+// Attend returns what a job needs of its client, and notes that the client is there.
+func (r *Relay) Attend(id protocol.JobID) (needs protocol.Attachment) {
+	r.with(id, func(j *job) {
+		j.heard, needs.Version = j.used, r.life+strconv.FormatUint(j.version, 10)
+		for attempt, in := range j.inputs {
+			if in.wanted {
+				needs.Wanted = append(needs.Wanted, protocol.InputPosition{Attempt: attempt, Offset: in.offset})
+			}
+		}
+		blocked := map[int]bool{}
+		for _, out := range j.outputs {
+			if out.data != nil {
+				blocked[out.task] = true
+			}
+		}
+		needs.Blocked = slices.Sorted(maps.Keys(blocked))
+	})
+	slices.SortFunc(needs.Wanted, func(a, b protocol.InputPosition) int { return cmp.Compare(a.Attempt, b.Attempt) })
+	return needs
+}
