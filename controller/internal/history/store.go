@@ -177,6 +177,8 @@ func (s *Store) flush(always bool) error {
 		Events:    slices.Delete(s.pending.Events, 0, len(group.Events)),
 		Energy:    slices.Delete(s.pending.Energy, 0, len(group.Energy)),
 		Stretches: slices.Delete(s.pending.Stretches, 0, len(group.Stretches)),
+
+		SerialFloor: s.pending.SerialFloor,
 	}
 	return nil
 }
