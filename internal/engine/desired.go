@@ -93,13 +93,16 @@ func (e *Engine) revise(a *agent) (changed bool) {
 		all.assignments = append(all.assignments, protocol.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
-			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(),
+			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(), Reserved: reserved(attempt),
 		})
 	}
 	next := protocol.Desired{
 		Version: protocol.WireVersion, Boot: host.Boot, Attempts: all.assignments, Config: e.agentConfig(host),
 	}
 	next.Sleep, next.Halt = host.SleepOrder()
+	if e.state.Unreconciled(host.Name) {
+		next.Boot, next.Attempts = "", nil // to a message for no boot the agent only answers with a report
+	}
 	if a.challenge == host.Challenge() && a.sent.Stamp.Epoch == e.state.Epoch && sameOrders(&a.sent, &next) {
 		return false
 	}
