@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
+	"github.com/heporcloud/hepor/internal/engine"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -144,5 +145,20 @@ func TestTheDocumentGivesUnitsTheirJSONTypes(t *testing.T) {
 	}
 	if required := schemas["JobSpec"].Required; len(required) > 0 {
 		t.Errorf("a job requires %v", required)
+	}
+}
+
+func TestOnlyAdministratorsReadTheWholeFailureOfABMC(t *testing.T) {
+	l, ctx := newLab(t), t.Context()
+	const kind, whole = "the BMC refused the password", `read https://bmc.invalid: refused for "operator"`
+	control := protocol.PowerControl{Driver: protocol.Redfish, URL: "https://bmc.invalid", Username: "operator"}
+	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Control: control}}))
+	l.change(func() {
+		l.live["h1"] = core.Live{Reading: &core.Reading{Power: protocol.PowerUnknown, Failure: whole}}
+		l.step(engine.Sensed{Host: "h1", Power: protocol.PowerUnknown, Failure: kind})
+	})
+	admins, users := must(l.admin.Host(ctx, "h1")).BMCFailure, must(l.user("ann").Host(ctx, "h1")).BMCFailure
+	if admins != whole || users != kind {
+		t.Errorf("an administrator reads %q, and a user %q", admins, users)
 	}
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"strconv"
@@ -47,6 +48,8 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 	}
 	if !c.IsAdmin() {
 		shown.Config.Control = protocol.PowerControl{Driver: host.Config.Control.Driver}
+	} else if shown.BMCFailure != "" && live.Reading != nil { // the engine knows only the kind of failure
+		shown.BMCFailure = cmp.Or(live.Reading.Failure, shown.BMCFailure)
 	}
 	return shown
 }

@@ -17,6 +17,9 @@ type limits struct {
 	// rate and burst bound each user's requests, and each host's renewals and logins.
 	rate  rate.Limit
 	burst int
+	// anonymousRate and anonymousBurst bound the requests from one address that have no valid credential.
+	anonymousRate  rate.Limit
+	anonymousBurst int
 	// queue bounds each user's unfinished jobs.
 	queue queued
 	// userHold is the longest that somebody other than an administrator can keep a host awake at a time.
@@ -28,6 +31,7 @@ type limits struct {
 var defaultLimits = limits{
 	body: 8 * protocol.MiB, openBody: 64 * protocol.KiB,
 	rate: 2000, burst: 50_000,
+	anonymousRate: 20, anonymousBurst: 500,
 	queue:    queued{jobs: 50_000, tasks: 1_000_000, size: 512 * protocol.MiB},
 	userHold: protocol.Duration(24 * time.Hour),
 	election: 3 * time.Second,

@@ -100,3 +100,13 @@ func TestMonitoringExamplesWork(t *testing.T) {
 	promtool(t, dir, "", "check", "rules", "--lint=none", "panels.yaml")
 	promtool(t, dir, "", "test", "rules", "alerts_test.yaml")
 }
+
+func TestRemovingAHostDoesNotLowerTheEnergyCounter(t *testing.T) {
+	l := newLab(t)
+	l.finish(must(l.admin.Submit(l.t.Context(), command("true"))), protocol.Result{Outcome: protocol.Exited})
+	l.ok(l.admin.RemoveHost(t.Context(), "h1"))
+	const want = "\n" + `hepor_energy_joules_total{use="tasks"} 5` + "\n"
+	if got := must(l.first.raw(l.adminToken, "GET", metricsPath, "")); !strings.Contains(got, want) {
+		t.Errorf("the metrics are %s", got)
+	}
+}

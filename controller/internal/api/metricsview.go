@@ -17,7 +17,7 @@ var (
 	clusterCores       = gauge("cores", "Cores of all hosts, of those that are on, and reserved for tasks.", "of")
 	clusterWatts       = gauge("power_watts", "Draw of the hosts whose draw is known.")
 	clusterBudget      = gauge("budget_watts", "Watt budget of the whole cluster.")
-	clusterEnergy      = counter("energy_joules", "Energy drawn by the present hosts, by use.", "use")
+	clusterEnergy      = counter("energy_joules", "Energy drawn by all hosts, by use.", "use")
 	clusterMoves       = counter("migrations", "Migrations by outcome.", "outcome")
 
 	// These can fall: a short sleep saves less than its boot costs, and a price may be negative.
@@ -135,7 +135,7 @@ func (s *samples) jobs(view core.View) {
 func (s *samples) accounts(view core.View) {
 	st, savings := view.State(), savingsOf(view)
 	// Counters hold only what is settled, which a new leader cannot see differently.
-	var settled state.HostEnergy
+	settled := st.Removed.Account()
 	for _, host := range st.Hosts {
 		settled = addAccounts(settled, host.Energy)
 	}

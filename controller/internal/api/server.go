@@ -50,9 +50,10 @@ type Server struct {
 	// toLeader is made at first use, since a controller that is joining has no CA yet.
 	toLeader func() http.RoundTripper
 
-	rates rates
-	queue queueCensus
-	hosts hostCensus
+	rates     rates
+	anonymous anonymous
+	queue     queueCensus
+	hosts     hostCensus
 	// lastEnded spares decoding a large job from history once for each of its tasks.
 	lastEnded atomic.Pointer[state.Job]
 	dashboard dashboard
@@ -107,8 +108,9 @@ func bearer(r *http.Request) auth.Secret {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var err error
+	err := s.limitAnonymous(w, r)
 	switch {
+	case err != nil:
 	case needsToken(r) && bearer(r) == "":
 		err = protocol.Unauthenticated.Errorf(`the request has no token; send it as "Authorization: Bearer TOKEN"`)
 	case needsLeader(r):

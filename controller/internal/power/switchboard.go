@@ -5,6 +5,7 @@ package power
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type Switchboard struct {
 	// CA vouches for BMCs that have no pinned fingerprint. Without it the system's roots do.
 	CA       []byte
 	Commands map[string]bmc.Command
+	// Log is given the whole text of a failed request. It defaults to slog.Default.
+	Log *slog.Logger
 }
 
 func (b *Switchboard) target(control protocol.PowerControl, password string) bmc.Target {

@@ -1,9 +1,11 @@
 package power
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"sync/atomic"
 	"time"
@@ -127,9 +129,12 @@ func (w *worker) carryOut(ctx context.Context, s *subject, o order) {
 	if o.Action != orchestrator.Read {
 		result := engine.Switched{Host: w.name, Action: o.Action}
 		if err := w.send(ctx, s, o); err != nil {
-			result.Failure = err.Error()
+			result.Failure = summary(err)
 			result.Unsupported = errors.Is(err, bmc.ErrNoGraceful) || errors.Is(err, bmc.ErrUnsupported) ||
 				errors.Is(err, errNoSwitch)
+			if !result.Unsupported {
+				cmp.Or(w.fleet.board.Log, slog.Default()).Warn("a power request failed", "host", w.name, "error", err)
+			}
 		}
 		w.fleet.leader.Post(ctx, result)
 	}
@@ -166,10 +171,10 @@ func (w *worker) asLeader(ctx context.Context, deadline time.Time, send func(con
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if ctx.Err() != nil {
-		return errors.New("the request was not sent, for the BMC was busy until after its deadline")
+		return notSent{errors.New("the request was not sent, for the BMC was busy until after its deadline")}
 	}
 	if err := w.fleet.leader.Confirm(ctx); err != nil {
-		return fmt.Errorf("the request was not sent: %w", err)
+		return notSent{fmt.Errorf("the request was not sent: %w", err)}
 	}
 	return send(ctx)
 }
@@ -185,7 +190,10 @@ func (w *worker) poll(ctx context.Context, s *subject, tell bool) {
 		reading = timedReading{core.Reading{Power: protocol.PowerUnknown, Failure: err.Error()}, time.Now()}
 	}
 	w.latest.Store(&reading)
-	sensed := engine.Sensed{Host: w.name, Power: reading.Power, Failure: reading.Failure, Heat: reading.Heat}
+	sensed := engine.Sensed{Host: w.name, Power: reading.Power, Heat: reading.Heat}
+	if err != nil {
+		sensed.Failure = summary(err)
+	}
 	if old := w.told; tell || old == nil || old.Power != sensed.Power || old.Failure != sensed.Failure ||
 		math.Abs(float64(old.Heat-sensed.Heat)) >= heatStep {
 		w.told = &sensed

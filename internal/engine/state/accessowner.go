@@ -24,7 +24,7 @@ func (s *Submission) idempotencyKey(key string) string {
 // Revocation returns the right that a job needs and its owner lacks, or "". A replay has no users, and needs no rights.
 func (a *Access) Revocation(job *Submission) protocol.Revocation {
 	switch user, known := a.User(job.Owner); {
-	case len(a.Users) == 0:
+	case len(a.Users) == 0 || job.Owner == ByRestore:
 		return ""
 	case !known || user.ID != job.OwnerID:
 		return protocol.OwnerRemoved

@@ -180,6 +180,9 @@ func (c *Remove) apply(s *State) *protocol.Error {
 	}
 	s.estimateGap(host)
 	s.vacate(host)
+	if s.Format() >= Format2 {
+		s.Removed.add(&host.Energy)
+	}
 	s.Hosts = slices.DeleteFunc(s.Hosts, func(other *Host) bool { return other == host })
 	delete(s.hostByName, host.Name)
 	s.audit(host.Name, 0, "removed %s", host.Name)

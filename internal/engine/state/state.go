@@ -28,6 +28,8 @@ type State struct {
 
 	// Hosts are in the order in which they were added.
 	Hosts []*Host `json:"hosts,omitzero"`
+	// Removed is the energy that removed hosts had drawn, by which the cluster's counters never fall.
+	Removed RemovedEnergy `json:"removed_energy,omitzero" since:"2"`
 	// Jobs are those that have not ended.
 	Jobs map[protocol.JobID]*Job `json:"jobs,omitzero"`
 	// Keys are the idempotency keys of the latest submits, oldest first.
