@@ -45,7 +45,7 @@ func ScaleDuration[T time.Duration | Duration](d T, factor float64) T {
 }
 
 // ClampRanges brings every Duration, CPU, time and floating-point number within a value into its range. The error names
-// the first that was outside it, for callers that refuse such input.
+// the first that was outside it, or a Window that was left out, for callers that refuse such input.
 func ClampRanges[T any](value *T) error {
 	if outside := clampRanges(reflect.ValueOf(value), "the value"); outside != nil {
 		return outside
@@ -82,8 +82,13 @@ func clampRanges(value reflect.Value, name string) (first *Error) {
 }
 
 func clampStruct(value reflect.Value, name string) (first *Error) {
-	if value.Type() == reflect.TypeFor[time.Time]() {
+	switch value.Type() {
+	case reflect.TypeFor[time.Time]():
 		return clampScalar(value, name)
+	case reflect.TypeFor[Window]():
+		if value.IsZero() { // it holds no time, and would read back as all the time
+			return Invalid.Errorf(`%s: give a weekly window, such as "mon-fri 08:00-18:00"`, name)
+		}
 	}
 	for field, content := range value.Fields() {
 		if field.IsExported() || field.Anonymous && field.Type.Kind() == reflect.Struct {

@@ -59,6 +59,7 @@ func (s *State) toFormat2() {
 	s.migrateAccounts()
 	s.migrateFaults()
 	s.migrateCaps()
+	s.compactAwaits()
 }
 
 func notYetUpgraded() *protocol.Error {
