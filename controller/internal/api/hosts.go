@@ -88,6 +88,9 @@ func (s *Server) configure(c call, in *body[[]protocol.HostSetup]) (*struct{}, e
 		if len(setup.Password) > maxPasswordBytes {
 			return nil, protocol.Invalid.Errorf("%s: the password is over the limit of %d bytes", setup.Name, maxPasswordBytes)
 		}
+		if err := setup.Config.CheckLimits(); err != nil {
+			return nil, fmt.Errorf("%s: %w", setup.Name, err)
+		}
 		if err := cmp.Or(setup.Config.Validate(), s.core.CheckControl(setup.Config.Control)); err != nil {
 			return nil, protocol.Invalid.Errorf("%s: %v", setup.Name, err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -133,13 +134,13 @@ func receiptOf(job *state.Job) protocol.Receipt {
 	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
 	for _, attempt := range job.Attempts() {
 		attempts[attempt.Host]++
-		energy[attempt.Host] += attempt.Energy.Total
+		energy[attempt.Host] = saturate.Add(energy[attempt.Host], attempt.Energy.Total)
 		if move := showMove(attempt); move != nil && move.State == protocol.Moved {
 			receipt.Moves++
 		}
 		if result := attempt.Result; result != nil && (attempt.Arrival == nil || !attempt.Arrival.CalledOff) {
-			receipt.Runtime += result.Runtime
-			receipt.CPUTime += result.CPUTime
+			receipt.Runtime = saturate.Add(receipt.Runtime, result.Runtime)
+			receipt.CPUTime = saturate.Add(receipt.CPUTime, result.CPUTime)
 			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)
 		}
 	}

@@ -36,7 +36,11 @@ func periodOf(from, until time.Time, usual time.Duration) (core.Period, error) {
 		until = time.Time{}
 	}
 	end := cmp.Or(until, time.Now())
-	if from = cmp.Or(from, end.Add(-usual)); !from.Before(end) {
+	from = cmp.Or(from, end.Add(-usual))
+	if epoch := time.Unix(0, 0); from.Before(epoch) { // history has nothing earlier
+		from = epoch
+	}
+	if !from.Before(end) {
 		return core.Period{}, protocol.Invalid.Errorf("the period must start before it ends, and in the past; it starts "+
 			"at %s", from.UTC().Format(time.RFC3339))
 	}

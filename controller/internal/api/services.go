@@ -109,6 +109,9 @@ func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service]
 		}
 	})
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
+	if err := spec.CheckLimits(); err != nil {
+		return nil, err
+	}
 	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
 	// The hash must cover the partition's defaults, as that of the submission does.
 	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })

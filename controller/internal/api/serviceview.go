@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -85,14 +86,12 @@ func addForgotten(job *state.Job, receipt *protocol.Receipt, attempts map[protoc
 	if job.Service == nil {
 		return
 	}
-	const mostSeconds = 50 * 365 * 24 * 3600 // the longest protocol.Duration
-	run, cpu := int64(receipt.Runtime.Std().Seconds()), int64(receipt.CPUTime.Std().Seconds())
+	const second = protocol.Duration(time.Second)
 	for host, used := range job.Service.Forgotten {
 		attempts[host] += used.Attempts
-		energy[host] += used.Energy.Total
-		run, cpu = run+used.RunSeconds, cpu+used.CPUSeconds
+		energy[host] = saturate.Add(energy[host], used.Energy.Total)
 		receipt.PeakMemory = max(receipt.PeakMemory, used.PeakMemory)
-		receipt.Runtime = protocol.Duration(time.Duration(min(run, mostSeconds)) * time.Second)
-		receipt.CPUTime = protocol.Duration(time.Duration(min(cpu, mostSeconds)) * time.Second)
+		receipt.Runtime = saturate.Add(receipt.Runtime, saturate.Mul(second, used.RunSeconds))
+		receipt.CPUTime = saturate.Add(receipt.CPUTime, saturate.Mul(second, used.CPUSeconds))
 	}
 }

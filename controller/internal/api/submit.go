@@ -27,6 +27,9 @@ func (s *Server) submit(c call, in *submitInput) (*body[protocol.Submitted], err
 // admit completes and checks a job that is to be submitted or quoted.
 func (s *Server) admit(c call, spec protocol.JobSpec, key string) (job state.Submission, err error) {
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
+	if err := spec.CheckLimits(); err != nil {
+		return job, err
+	}
 	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
 	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
 	if err := cmp.Or(unread, spec.Validate(), mayAskFor(c, &spec, key)); err != nil {
@@ -52,8 +55,6 @@ func mayAskFor(c call, spec *protocol.JobSpec, key string) error {
 	switch {
 	case len(key) > maxKeyBytes:
 		return protocol.Invalid.Errorf("the idempotency key is over the limit of %d bytes", maxKeyBytes)
-	case len(spec.Hosts) > maxJobHosts:
-		return protocol.TooLarge.Errorf("hosts: the list is over the limit of %d", maxJobHosts)
 	case spec.Maintenance:
 		return c.Require(protocol.RoleAdmin, "a maintenance job")
 	case spec.Priority > 0:
