@@ -136,8 +136,8 @@ func decoded[T any](tb testing.TB, text []byte, err error) (value T) {
 }
 
 // open starts the controller c1 and points the stored client file at it. It must answer as its release did.
-func (s *site) open() {
-	s.startController("c1")
+func (s *site) open() *daemon {
+	ctl := s.startController("c1")
 	text, err := os.ReadFile(s.path("c1", "ready.json"))
 	ready := decoded[protocol.Endpoints](s, text, err)
 	config, err := client.Load(s.clientFile)
@@ -149,6 +149,7 @@ func (s *site) open() {
 	for _, old := range decoded[record](s, text, err) {
 		s.requireAll(old.Path, old.Answer, s.get(old.Path))
 	}
+	return ctl
 }
 
 func unpack(t *testing.T, file string) *site {
