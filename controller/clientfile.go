@@ -14,7 +14,6 @@ import (
 	"strconv"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/controller/internal/auth"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -43,7 +42,7 @@ func (n *node) grantAdmin(ctx context.Context, request adminRequest) (grant admi
 	leader, _ := n.Leader()
 	grant.Leader = leader.API
 	note := &state.Note{Kind: protocol.EventAudit, Message: fmt.Sprintf(
-		"a holder of the seal key, who says they are %.100q, asked for a token of %s", request.Who, auth.FirstAdmin)}
+		"a holder of the seal key, who says they are %.100q, asked for an administrator's token", request.Who)}
 	if _, err := n.Do(ctx, "", note); err != nil {
 		return grant, err
 	}

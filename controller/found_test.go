@@ -9,8 +9,10 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller/internal/auth"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/seal"
+	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -108,5 +110,20 @@ func TestTheSealKeyMakesAClientFile(t *testing.T) {
 	audit := must(c.leader().Events(core.EventQuery{Kinds: []protocol.EventKind{protocol.EventAudit}, Limit: 100}))
 	if !slices.ContainsFunc(audit, func(e core.Event) bool { return strings.Contains(e.Message, "holder of the seal key") }) {
 		t.Errorf("the audit log has %v", audit)
+	}
+}
+
+func TestANewClientFilePromotesNobody(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.do(&state.SetUser{User: protocol.User{Name: "ada", Role: protocol.RoleAdmin}})
+	c.do(&state.AddToken{Hash: auth.NewSecret().Hash(), User: "ada"})
+	c.do(&state.SetUser{User: protocol.User{Name: auth.FirstAdmin, Role: protocol.RoleViewer}})
+	path := filepath.Join(t.TempDir(), "admin.yaml")
+	check(t, c.onLeader(func(r *running) error { return WriteClientFile(t.Context(), path, nil, r.given) }))
+	admin := must(client.New(must(client.Load(path))))
+	defer admin.Close()
+	fresh, demoted := must(admin.Me(t.Context())), must(c.client().Me(t.Context()))
+	if fresh.Role != protocol.RoleAdmin || demoted.Role != protocol.RoleViewer {
+		t.Errorf("the new file is that of %+v, and the old one that of %+v", fresh, demoted)
 	}
 }

@@ -68,7 +68,7 @@ func TestBackupAndRestore(t *testing.T) {
 	if must(restored.Job(ended)) == nil {
 		t.Error("history was not restored")
 	}
-	if me := must(c.client().Me(t.Context())); me != admin {
+	if me := must(c.client().Me(t.Context())); me.Role != admin.Role || me.Account != admin.Account {
 		t.Errorf("the administrator has become %+v", me)
 	}
 	must(a.dial(a.machine, restored))

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/state"
@@ -29,14 +30,20 @@ func (s Secret) Hash() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// AdminCommands make FirstAdmin an administrator with this token, in a new cluster or in one whose tokens were lost.
-// A Unix account that FirstAdmin has is kept.
+// AdminCommands give this token to FirstAdmin, in a new cluster or in one whose tokens were lost. If that user exists
+// with a lesser role or one from a group, or has no room for a token, it is left alone, and "admin-2" or the like is
+// taken: a promotion would reach all of that user's tokens.
 func AdminCommands(access *state.Access, token Secret) []state.Command {
-	old, _ := access.User(FirstAdmin)
-	admin := protocol.User{Name: FirstAdmin, Role: protocol.RoleAdmin, Account: old.Account, Root: old.Root}
-	return []state.Command{
-		&state.SetUser{User: admin},
-		&state.AddToken{Hash: token.Hash(), User: FirstAdmin, Label: "made by a controller"},
+	name := FirstAdmin
+	for number := 2; ; number++ {
+		add := &state.AddToken{Hash: token.Hash(), User: name, Label: "made by a controller"}
+		switch user, exists := access.User(name); {
+		case !exists:
+			return []state.Command{&state.SetUser{User: protocol.User{Name: name, Role: protocol.RoleAdmin}, New: true}, add}
+		case user.Role == protocol.RoleAdmin && !user.FollowsGroups && access.HasRoomForToken(name):
+			return []state.Command{add}
+		}
+		name = protocol.UserName(fmt.Sprintf("%s-%d", FirstAdmin, number))
 	}
 }
 

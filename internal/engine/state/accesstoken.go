@@ -154,3 +154,14 @@ func (c *RevokeToken) apply(s *State) *protocol.Error {
 	s.tell(protocol.EventAudit, "", "revoked the token %s", c.ID)
 	return nil
 }
+
+// HasRoomForToken reports whether a user is certain to be given one more.
+func (a *Access) HasRoomForToken(user protocol.UserName) bool {
+	held := 0
+	for i := range a.Tokens {
+		if a.Tokens[i].User == user {
+			held++
+		}
+	}
+	return held < maxTokensEach
+}
