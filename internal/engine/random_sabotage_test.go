@@ -47,6 +47,9 @@ var sabotages = []struct {
 	{"a boot ends every fault", []edit{
 		{"state/observe.go", "s.clearSwitchingFaults(host)", "if BROKEN { host.setFaults(nil) }; @"},
 	}},
+	{"an exclusive job is placed beside others' work", []edit{
+		{"scheduler/queue.go", `(n.offer.Occupant.Kind == "" ||`, "@ BROKEN ||"},
+	}},
 	{"silence is taken for death", []edit{{"orchestrator/silence.go", "if spec.Duplicates ||", "@ BROKEN ||"}}},
 	{"a lease is not waited for", []edit{
 		{"orchestrator/silence.go", "o.reached(h, renewed.Add(spec.Lease.Std()+leaseMargin))", "(BROKEN || @)"},

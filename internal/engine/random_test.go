@@ -25,7 +25,7 @@ var (
 var mustHappen = []string{
 	"sleep", "wake", "lose", "evict", "migrate", "move done", "book", "rebook", "accept", "add-replica", "update",
 	"add-window", "freeze", "mark-faulty", "stale message", "stale switch", "late switch", "shrunk task", "GPU task",
-	"Slurm rank", "dependent task",
+	"Slurm rank", "dependent task", "boot with a fault", "boot with a lying BMC", "off at silence",
 }
 
 // TestRandomFaults checks the invariants under faults, then mends all and requires that the work ends and hosts sleep.
@@ -137,7 +137,7 @@ func havoc(t *testing.T, seed int) *world {
 
 func (s *storm) setUp() {
 	s.play("hosts a gpus=2; hosts b desktop=00:00-24:00; hosts c driver=ipmi idle=60")
-	s.play("hosts d driver=command gpus=4 +off; hosts e driver=wol; hosts f +awake")
+	s.play("hosts d driver=command gpus=4 +off; hosts e driver=wol; hosts f +awake +real")
 	s.play("set sleep_after=%s; set force_off=%s; set boots_at_once=%s; set boots_per_day=999; budget %s",
 		s.pick("0", "5s", "1m"), s.pick("true", "false"), s.pick("1", "32"), s.pick("0", "0", "900", "750"))
 	s.play("set move_cooldown=%s; set move_deadline=1m; set oversubscribe=%s; set right_sizing=act; set scale_window=5m",

@@ -12,7 +12,7 @@ import (
 var allTroubles = []func(*storm, *machine){
 	(*storm).breakMachine, (*storm).breakMachine, (*storm).mendMachine, (*storm).partition, (*storm).crashHost,
 	(*storm).crashAgent, (*storm).elect, (*storm).troubleSwitch, (*storm).jump, (*storm).lieAboutPower, (*storm).occupy,
-	(*storm).administer,
+	(*storm).administer, (*storm).lieAtSilence, (*storm).restartFaulty,
 }
 
 // suffer gives machines a fault, and mends it a while later. The run goes on meanwhile.
@@ -145,7 +145,8 @@ func (s *storm) jump(*machine) {
 	s.books.jumped, s.ahead = true, max(s.ahead, s.skew)
 }
 
-// lieAboutPower has a BMC read off while its agent can contradict it. Once it is caught, the host is cut off too.
+// lieAboutPower has a BMC read off while its agent can contradict it. Once it is caught, the host may be restarted,
+// and is cut off too.
 func (s *storm) lieAboutPower(m *machine) {
 	host := s.state.Host(m.name)
 	if !s.linked(m) || s.now-s.view(m).heardAt > 20*time.Second || host.Power != protocol.PowerOn || host.Intent != nil ||
@@ -154,16 +155,58 @@ func (s *storm) lieAboutPower(m *machine) {
 	}
 	s.play("fault bmc-reads-off %s", m.name)
 	m.sense(false)
-	if s.play("wait %s", s.pick("5s", "1m", "2m")); host.Fault != "" {
+	s.play("wait %s", s.pick("5s", "1m", "2m"))
+	if host.HasFault(protocol.FaultBMC) && s.oneIn(2) {
+		s.play("power-off %s; wait %s", m.name, s.pick("1s", "2m"))
+		s.pressButton(m)
+		s.books.seen["boot with a lying BMC"]++
+		if s.play("wait 70s; submit 10m priority=9 on=%s,f; wait 5s", m.name); !host.HasFault(protocol.FaultBMC) {
+			s.fail("a boot has ended the fault of the BMC of %s", m.name)
+		}
+	}
+	if host.Fault != "" {
 		s.play("fault cut-off %s; wait 2m; mend cut-off %[1]s", m.name)
 	}
 	s.play("mend bmc-reads-off %s", m.name)
 	m.sense(false)
 }
 
+// lieAtSilence has a BMC begin to read off just as its host is cut off, so that no agent can contradict it. Hepor
+// withstands that only from a BMC that it has no reason to trust.
+func (s *storm) lieAtSilence(m *machine) {
+	if !m.config.Control.Driver.Senses() {
+		return
+	}
+	if s.oneIn(3) {
+		m.config.Control.URL += "+"
+		s.say("> the BMC of %s gets another address", m.name)
+		s.request("admin", &state.Configure{Host: m.name, Config: m.config})
+	}
+	s.play("submit 10m priority=9; wait 45s")
+	host := s.state.Host(m.name)
+	trusted := (host.Test.Passed || host.Facts.Emulated) && !host.BMCDoubted
+	if trusted || host.Test.Stage != "" || len(m.tasks) == 0 {
+		return
+	}
+	s.books.seen["off at silence"]++
+	m.unbidden = true // once its tasks are given up it counts as off, which admission cannot know to be wrong
+	s.play("fault bmc-reads-off %s; fault cut-off %[1]s; wait 4m; mend bmc-reads-off %[1]s; mend cut-off %[1]s", m.name)
+	m.sense(false)
+}
+
+// restartFaulty restarts a machine that is marked faulty, if there is one.
+func (s *storm) restartFaulty(*machine) {
+	faulty := func(m *machine) bool { return s.state.Host(m.name).Fault != "" }
+	if at := slices.IndexFunc(s.machines, faulty); at >= 0 {
+		s.books.seen["boot with a fault"]++
+		s.play("power-off %s; wait %s", s.machines[at].name, s.pick("0s", "2m"))
+		s.pressButton(s.machines[at])
+	}
+}
+
 // occupy has somebody use a machine, or its checks fail.
 func (s *storm) occupy(m *machine) {
-	s.play("conditions %s %s", m.name, s.pick("", "", "ssh=bo", "unmounted=/home", "+owner"))
+	s.play("conditions %s %s", m.name, s.pick("", "", "ssh=bo", "workload=vm:idle", "unmounted=/home", "+owner"))
 }
 
 func (s *storm) administer(m *machine) {

@@ -15,8 +15,8 @@ var hypervisors = []string{
 	"VirtualBoxVM", "vmware-vmx",
 }
 
-func (s *Surveyor) virtualMachine(p stranger, _ string) workload {
-	if !strings.HasPrefix(p.program, "qemu-system-") && !slices.Contains(hypervisors, p.program) {
+func (s *Surveyor) virtualMachine(p, _ stranger) workload {
+	if !strings.HasPrefix(p.program, "qemu-system-") && !slices.ContainsFunc(hypervisors, p.is) {
 		return workload{}
 	}
 	// QEMU takes "-name NAME,OPTIONS" or "-name guest=NAME,OPTIONS".
@@ -26,14 +26,14 @@ func (s *Surveyor) virtualMachine(p stranger, _ string) workload {
 
 // container recognises those that have no cgroup of their own, or one whose name says nothing. A runtime's monitor is
 // itself no work: it may outlive its container.
-func (s *Surveyor) container(p stranger, parent string) workload {
+func (s *Surveyor) container(p, parent stranger) workload {
 	var name string
 	switch {
-	case strings.HasPrefix(parent, "containerd-shim") && p.program != "runc":
+	case strings.HasPrefix(parent.program, "containerd-shim") && !p.is("runc"):
 		name = cmp.Or(argument(s.proc.Arguments(p.Parent), "-id"), p.label())
-	case parent == "conmon":
+	case parent.is("conmon"):
 		name = cmp.Or(argument(s.proc.Arguments(p.Parent), "-c", "--cid"), p.label())
-	case p.program == "starter" || p.program == "starter-suid":
+	case p.is("starter") || p.is("starter-suid"):
 		// Its title is "Apptainer runtime parent: IMAGE" or "Apptainer instance: USER [NAME]".
 		title := s.proc.CommandLine(p.PID)
 		if !strings.HasPrefix(title, "Apptainer ") && !strings.HasPrefix(title, "Singularity ") {

@@ -66,7 +66,7 @@ func (n *namer) containers(strangers []stranger) map[string]Identity {
 		all = map[string]Identity{}
 	}
 	for _, p := range strangers {
-		if p.program == "conmon" {
+		if p.is("conmon") {
 			words := n.proc.Arguments(p.PID)
 			if name := argument(words, "-n", "--name"); name != "" {
 				all[argument(words, "-c", "--cid")] = Identity{Name: name}

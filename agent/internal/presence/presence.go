@@ -68,6 +68,9 @@ func (p stranger) ofPerson() bool { return p.uid >= firstUser && p.uid != nobody
 
 func (p stranger) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.PID) }
 
+// is goes by either name: a distribution may link a program to a file of another name, and a process may rename itself.
+func (p stranger) is(program string) bool { return p.program == program || p.Name == program }
+
 // label names a workload that has no name, after its first process.
 func (p stranger) label() string { return fmt.Sprintf("%s (pid %d)", p.program, p.PID) }
 

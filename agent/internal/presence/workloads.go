@@ -12,7 +12,7 @@ import (
 type workload = protocol.Workload
 
 // recognisers each tell from one process, and its parent, whether it is the root of a workload.
-var recognisers = []func(s *Surveyor, p stranger, parent string) workload{
+var recognisers = []func(s *Surveyor, p, parent stranger) workload{
 	(*Surveyor).batchJob, (*Surveyor).virtualMachine, (*Surveyor).container,
 }
 
@@ -33,13 +33,13 @@ func (s *Surveyor) attribute(strangers []stranger) map[int]workload {
 			return w
 		}
 		found[p.PID] = w // A table that was read while IDs were reused can have a cycle.
-		var parentProgram string
-		parent := byPID[p.Parent]
-		if w = workloadOfCgroups(s.proc.Cgroups(p.PID), own); w.Kind == "" && parent != nil {
-			w, parentProgram = find(parent), parent.program
+		var parent stranger
+		w = workloadOfCgroups(s.proc.Cgroups(p.PID), own)
+		if above := byPID[p.Parent]; w.Kind == "" && above != nil {
+			w, parent = find(above), *above
 		}
 		for i := 0; w.Kind == "" && i < len(recognisers); i++ {
-			w = recognisers[i](s, *p, parentProgram)
+			w = recognisers[i](s, *p, parent)
 		}
 		if w.Kind == protocol.WorkloadContainer && isContainerID(w.Name) && strings.Contains(own, w.Name) {
 			w = workload{}
@@ -70,7 +70,9 @@ func (s *Surveyor) findWorkloads(strangers []stranger, ignore protocol.WorkloadP
 		}
 	}
 	for _, w := range s.spooledPBSJobs(strangers) {
-		members[w] = slices.Clip(members[w])
+		if _, hasProcesses := members[w]; !hasProcesses {
+			members[w] = nil
+		}
 	}
 	result := workloads{own: map[int]bool{}, ignored: map[int]bool{}}
 	for w, identity := range s.namer.identify(members, strangers) {

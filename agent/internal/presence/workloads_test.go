@@ -72,7 +72,8 @@ func TestIdleWorkloadsOfOthersAreNamed(t *testing.T) {
 		processes []fake
 	}{
 		{"", nil},
-		{"Slurm job 42 of ada", under(1, fake{name: "slurmstepd", line: "slurmstepd: [42.batch]"})},
+		{"Slurm job 42 of ada", under(1,
+			fake{name: "slurmstepd", program: "/usr/sbin/slurmstepd-wlm", line: "slurmstepd: [42.batch]"})},
 		{"Slurm job 42 of ada", in("/slurm/uid_1000/job_42/step_0")},
 		{"Slurm job 42 of ada", in("/system.slice/n1_slurmstepd.scope/job_42/step_batch/user/task_0")},
 		{"PBS job 17 of ada", under(pbsMom, fake{name: "bash", environment: "PBS_JOBID=17.head"})},

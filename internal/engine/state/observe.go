@@ -74,11 +74,12 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	s.setPower(host, c.Power)
 	host.Inferred = c.Inferred
 	s.tell(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
-	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {
-		host.Intent, host.IdleSince = nil, s.Clock.Time
+	if s.Format() >= Format2 && c.Power == protocol.PowerOn && host.Test.Stage == protocol.TestWake {
+		host.BMCDoubted = true // whatever went off, it was not this host
 		s.failTest(host, "it was never off")
 	}
-	if s.Format() >= Format2 && c.Power == protocol.PowerOn && host.Test.Stage == protocol.TestWake {
+	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {
+		host.Intent, host.IdleSince = nil, s.Clock.Time
 		s.failTest(host, "it was never off")
 	}
 	if host.Intent == nil && host.Test.Stage == protocol.TestSleep {
