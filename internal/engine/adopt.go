@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -16,6 +18,20 @@ func (e *Engine) adopt(host *state.Host, report *protocol.Report) {
 		if host.Attempt(report.Attempts[i].ID) == nil {
 			e.lastJob++
 		}
+	}
+}
+
+// cancelReceivers ends adopted attempts that turn out to be the targets of migrations, to which nothing will be sent.
+func (e *Engine) cancelReceivers(host *state.Host, report *protocol.Report) {
+	for i := range report.Attempts {
+		attempt := host.Attempt(report.Attempts[i].ID)
+		if report.Attempts[i].Listening == "" || attempt == nil || !attempt.Job().Placeholder || attempt.Stop != "" {
+			continue
+		}
+		job := attempt.Job().ID
+		e.propose(&state.Note{Kind: protocol.EventJob, Host: host.Name, Message: fmt.Sprintf(
+			"job %d is cancelled: it waits for a task that was to move here, and that goes on where it is", job)})
+		e.propose(&state.Cancel{Job: job, Tasks: []int{attempt.Task}})
 	}
 }
 

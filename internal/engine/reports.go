@@ -45,6 +45,8 @@ func (e *Engine) reported(a *agent, report *protocol.Report) {
 	a.boot = report.Boot
 	if e.state.Unreconciled(host.Name) {
 		e.adopt(host.Host, report)
+	} else if e.state.Restoration != nil {
+		e.cancelReceivers(host.Host, report)
 	}
 	if len(e.out.Batch.Entries) > before {
 		e.orchestrator.Await(host)

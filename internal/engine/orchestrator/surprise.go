@@ -26,6 +26,9 @@ func (o *Orchestrator) surprised(h *Host, goal protocol.Power) {
 		return
 	}
 	window := 3*o.state.Settings.SilentAfter.Std() + 2*h.Model().Boot.Time.Std()
+	if o.state.Unreconciled(h.Name) && (goal == protocol.PowerOff || o.now.Sub(o.state.Restoration.At.Time) <= window) {
+		return // the backup's power is out of date, and most likely the old cluster switched the host
+	}
 	o.outage.recent = slices.DeleteFunc(o.outage.recent, func(earlier surprise) bool {
 		return o.now.Sub(earlier.at) > window || earlier.host == h
 	})

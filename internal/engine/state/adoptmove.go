@@ -48,6 +48,9 @@ func (s *State) settleSenders(target protocol.AttemptID, takenOver bool) {
 		case attempt.SentTo != target:
 			return false
 		case takenOver:
+			if job := attempt.job; job.Placeholder { // the task has not failed
+				attempt.Stop, job.Cancelled = StopForGood, job.Cancelled || len(job.Tasks) == 1
+			}
 			s.loseElsewhere(attempt, "the task has moved to another host since the backup")
 		default:
 			attempt.SentTo = 0
