@@ -1,10 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
@@ -59,6 +61,8 @@ type node struct {
 	// reconfiguring makes changes of membership take turns.
 	reconfiguring sync.Mutex
 	clones        clones
+	// rebuilt is set if the last run ended at damage to history.
+	rebuilt bool
 
 	// fail stops the controller with a cause.
 	fail    context.CancelCauseFunc
@@ -67,25 +71,34 @@ type node struct {
 }
 
 // Run runs a controller until ctx ends, which is no error, or until it cannot go on. A full disk only pauses it.
+// Damage to its history makes it start again, which rebuilds that from the snapshot and the log.
 func Run(ctx context.Context, config Config) error {
-	for {
-		err := runOnce(ctx, config)
-		if !forWantOfRoom(err) {
+	for rebuilt := false; ctx.Err() == nil; {
+		err := runOnce(ctx, config, rebuilt)
+		rebuilt = errors.Is(err, history.ErrDamaged)
+		switch {
+		case rebuilt:
+			cmp.Or(config.Log, slog.Default()).Error("starting again", "cause", err)
+			pause(ctx, rebuildPause)
+		case !forWantOfRoom(err):
 			return err
-		}
-		if err := awaitRoom(ctx, config, err); err != nil || ctx.Err() != nil {
-			return err
+		default:
+			if err := awaitRoom(ctx, config, err); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-func runOnce(ctx context.Context, config Config) error {
+func runOnce(ctx context.Context, config Config, rebuilt bool) error {
 	n, err := start(ctx, config)
 	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	n.rebuilt = rebuilt
 	return n.serve(ctx)
 }
 
@@ -223,7 +236,7 @@ func (n *node) serve(outer context.Context) (err error) {
 	n.api = api.New(api.Options{Core: n, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
 	for _, task := range []func(context.Context) error{
 		n.serveHTTPS, n.campaign, n.keepBus, n.keepMembership, n.signalReady, n.keepHistory, n.keepOutput,
-		n.keepRoom, n.api.Sample,
+		n.keepRoom, n.reportRebuild, n.api.Sample,
 	} {
 		n.tasks.Go(func() {
 			if err := task(ctx); err != nil && ctx.Err() == nil {
