@@ -105,6 +105,7 @@ func (a *agent) survey(ctx context.Context, look bool) {
 	config := &a.core.Memory().Config
 	question := presence.Question{
 		Now: w.surveyedAt, IdleAfter: config.IdleAfter.Std(), Ignore: config.Ignore, Ours: a.ownProcesses(),
+		Afresh: look || a.core.Memory().Sleep != 0,
 	}
 	go func() {
 		conditions := a.host.Survey(question)

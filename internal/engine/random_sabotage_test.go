@@ -62,7 +62,8 @@ var sabotages = []struct {
 		{"state/progress.go", "case result.Succeeded() &&", `case BROKEN && hostFailed, result.Succeeded() &&`},
 	}},
 	{"a new leader forgets the queue", []edit{
-		{"engine.go", "range s.JobsInOrder() {", "@ if BROKEN && job.Service == nil && job.Started.IsZero() { continue };"},
+		{"containment.go", "range e.state.JobsInOrder() {",
+			"@ if BROKEN && job.Service == nil && job.Started.IsZero() { continue };"},
 	}},
 	{"a host promises a core too many", []edit{
 		{"state/host.go", "return h.Facts.Capacity.Minus(h.reserved)",

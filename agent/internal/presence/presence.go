@@ -30,6 +30,7 @@ type Surveyor struct {
 	ownerOf func(uid uint32) string
 	// pid is the agent's own.
 	pid   int
+	cache detailCache
 	namer namer
 	// load is that of all strangers, and blocking that of those whom no administrator has said to ignore.
 	load, blocking foreignLoad
@@ -50,6 +51,8 @@ type Question struct {
 	Now time.Duration
 	// Ours are the processes that, with their descendants, are Hepor's.
 	Ours []int
+	// Afresh takes nothing over from earlier surveys that could hide a blocker.
+	Afresh bool
 	// IdleAfter is set on a desktop.
 	IdleAfter time.Duration
 	// Ignore selects workloads whose processes are no blockers. Their load still counts as foreign.
@@ -59,9 +62,7 @@ type Question struct {
 // stranger is a process that is neither Hepor's nor the kernel's.
 type stranger struct {
 	procfs.Process
-	uid uint32
-	// program is the name of its file, or else its own.
-	program string
+	details
 }
 
 func (p stranger) ofPerson() bool { return p.uid >= firstUser && p.uid != nobody }
@@ -76,16 +77,7 @@ func (p stranger) label() string { return fmt.Sprintf("%s (pid %d)", p.program, 
 
 // Survey looks at the host afresh. It leaves Conditions.Unready empty.
 func (s *Surveyor) Survey(q Question) protocol.Conditions {
-	table := s.proc.ScanUsers()
-	ours := table.Families(q.Ours...)
-	var strangers []stranger
-	for _, process := range table {
-		if _, mine := ours[process.PID]; !mine && !process.Kernel {
-			strangers = append(strangers, stranger{
-				Process: process, uid: s.proc.UID(process.PID), program: cmp.Or(s.proc.Program(process.PID), process.Name),
-			})
-		}
-	}
+	strangers := s.strangers(q)
 	found := s.findWorkloads(strangers, q.Ignore)
 	strangers = slices.DeleteFunc(strangers, func(p stranger) bool { return found.own[p.PID] })
 	s.load.update(q.Now, strangers)

@@ -19,36 +19,30 @@ var recognisers = []func(s *Surveyor, p, parent stranger) workload{
 // attribute returns the workload of each stranger that belongs to one. That is the outermost: a VM in a pod is the pod's.
 // Cgroups go first, since they also hold the processes whose parents have ended.
 func (s *Surveyor) attribute(strangers []stranger) map[int]workload {
-	byPID := make(map[int]*stranger, len(strangers))
-	for i := range strangers {
-		byPID[strangers[i].PID] = &strangers[i]
-	}
-	// The container or job that the agent itself runs in is the host, as far as Hepor goes.
-	own := s.proc.Cgroups(s.pid)
 	found := make(map[int]workload, len(strangers))
-	var find func(p *stranger) workload
-	find = func(p *stranger) workload {
+	var find func(p stranger) workload
+	find = func(p stranger) workload {
 		w, visited := found[p.PID]
 		if visited {
 			return w
 		}
 		found[p.PID] = w // A table that was read while IDs were reused can have a cycle.
-		var parent stranger
-		w = workloadOfCgroups(s.proc.Cgroups(p.PID), own)
-		if above := byPID[p.Parent]; w.Kind == "" && above != nil {
-			w, parent = find(above), *above
+		parent, hasParent := s.cache.byPID[p.Parent]
+		if w = p.cgroup; w.Kind == "" && hasParent {
+			w = find(parent)
 		}
 		for i := 0; w.Kind == "" && i < len(recognisers); i++ {
-			w = recognisers[i](s, *p, parent)
+			w = recognisers[i](s, p, parent)
 		}
-		if w.Kind == protocol.WorkloadContainer && isContainerID(w.Name) && strings.Contains(own, w.Name) {
+		// The container that the agent itself runs in is the host, as far as Hepor goes.
+		if w.Kind == protocol.WorkloadContainer && isContainerID(w.Name) && strings.Contains(s.cache.ownCgroups, w.Name) {
 			w = workload{}
 		}
 		found[p.PID] = w
 		return w
 	}
-	for i := range strangers {
-		find(&strangers[i])
+	for _, p := range strangers {
+		find(p)
 	}
 	maps.DeleteFunc(found, func(_ int, w workload) bool { return w.Kind == "" })
 	return found

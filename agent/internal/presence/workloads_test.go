@@ -209,3 +209,19 @@ func TestAWorkloadIsReportedAmongManyOtherBlockers(t *testing.T) {
 		t.Errorf("the first blocker is %+v", first)
 	}
 }
+
+func TestAProcessThatIsMovedIntoAJobIsSeenBeforeASleepAndWithinAMinute(t *testing.T) {
+	for _, afresh := range []bool{true, false} {
+		s, p := newServer(t), fake{pid: 800, parent: 1, uid: ada, name: "sleep"}
+		s.run(p)
+		s.blockers()
+		p.cgroup = "/pbs_jobs.service/jobid/17.head"
+		s.run(p)
+		if s.question.Afresh = afresh; !afresh {
+			s.question.Now += detailsLife
+		}
+		if got := s.blockers(); got != "PBS job 17 of ada" {
+			t.Errorf("afresh %t: got %q", afresh, got)
+		}
+	}
+}

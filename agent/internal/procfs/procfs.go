@@ -27,6 +27,8 @@ const tick = 10 * time.Millisecond
 type Process struct {
 	PID, Parent int
 	Name        string
+	// Started is the Uptime at which it began. With PID it tells a process from every other.
+	Started time.Duration
 	// Kernel marks a kernel thread.
 	Kernel bool
 	// CPU is what the process has used, and ChildCPU what the children that it has waited for used.
@@ -94,7 +96,7 @@ func parseStat(pid int, stat string) (p Process, alive bool) {
 	return Process{
 		PID: pid, Parent: int(field(4)), Name: stat[open+1 : shut], Kernel: field(9)&kernelThread != 0,
 		CPU: time.Duration(field(14)+field(15)) * tick, ChildCPU: time.Duration(field(16)+field(17)) * tick,
-		Resident: protocol.Bytes(field(24)) * protocol.Bytes(os.Getpagesize()),
+		Resident: protocol.Bytes(field(24)) * protocol.Bytes(os.Getpagesize()), Started: time.Duration(field(22)) * tick,
 	}, alive
 }
 
