@@ -148,6 +148,8 @@ func TestATaskThatHasEndedIsNotMoved(t *testing.T) {
 	// The monitor is held, so that it hears of the end and of the move together.
 	monitor := parent(pid)
 	a.check(syscall.Kill(monitor, syscall.SIGSTOP))
+	// Its other threads run on until the first has taken the signal.
+	testenv.Eventually(t, "the monitor has stopped", func() bool { return stat(monitor)[0] == "T" })
 	a.write("go", "")
 	testenv.Eventually(t, "the task ends", func() bool { return !alive(pid) })
 	fetches := get(a.leader, func() int { return a.fetches })

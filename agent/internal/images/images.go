@@ -1,5 +1,5 @@
-// Package images decides whether a job may run an image. Docker keeps one store for everybody, so that an image is in it
-// gives no right to it. The package owns a folder that lists the images which are known to be public.
+// Package images decides whether a job may run an image. Docker keeps one store for everybody, so being in it gives no
+// right to an image. The package owns a folder that lists the images which are known to be public.
 package images
 
 import (

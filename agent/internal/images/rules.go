@@ -12,7 +12,7 @@ import (
 )
 
 // Rules say who may run the images that no registry gives out without a password. A key is a path.Match pattern for a
-// repository, with or without a tag, as "docker images" shows it. Its values are Unix accounts, groups after an @, or *.
+// repository, with or without a tag, as "docker images" shows it. Its values are Unix accounts, @groups, or *.
 type Rules map[string][]string
 
 // Validate reports a rule that cannot be meant.
