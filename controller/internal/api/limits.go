@@ -40,7 +40,6 @@ var defaultLimits = limits{
 const (
 	maxKeyBytes   = 128
 	maxCauseBytes = 500
-	maxJobHosts   = 10_000
 )
 
 // rates holds a bucket for each caller. Callers are users and enrolled hosts, so their number is bounded.

@@ -131,14 +131,39 @@ func TestJobsNeedTheRootAndTheRoleThatTheyWereSubmittedWith(t *testing.T) {
 	}
 }
 
-func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+func newLabInFormat1(t *testing.T) *lab {
+	l := newLab(t)
 	l.change(func() {
 		l.state = state.NewIn(state.Format1)
 		l.engine = engine.New(l.state, engine.Options{Term: 1, Reliable: true}, 0)
 	})
-	l.admin = l.client(must(l.first.FirstToken(ctx)), l.first)
+	l.admin = l.client(must(l.first.FirstToken(t.Context())), l.first)
 	l.boot("h1", here, true)
+	return l
+}
+
+func TestHistoryFromFormat1StaysItsOwnersAlone(t *testing.T) {
+	l, ctx := newLabInFormat1(t), t.Context()
+	tokens, outputs := map[protocol.UserName]string{}, map[protocol.UserName]string{}
+	for _, name := range []protocol.UserName{"stays", "left"} {
+		tokens[name] = l.token(name, protocol.RoleUser)
+		id := must(l.client(tokens[name], l.first).SubmitOnce(ctx, command("work"), "key"))
+		l.finish(id, protocol.Result{Outcome: protocol.Exited})
+		outputs[name] = fmt.Sprintf("/v1/jobs/%d/tasks/0/output", id)
+	}
+	l.ok(l.admin.RemoveUser(ctx, "left"))
+	must(l.first.core.Do(ctx, "", &state.Upgrade{To: state.Format2}))
+	l.ok(l.admin.SetUser(ctx, protocol.User{Name: "stays", Account: "other", Role: protocol.RoleUser}))
+	l.ok(failure(l.first.raw(tokens["stays"], http.MethodGet, outputs["stays"], "")))
+	if id := must(l.client(tokens["stays"], l.first).SubmitOnce(ctx, command("work"), "key")); id != 1 {
+		t.Errorf("a key from before the upgrade gives job %d", id)
+	}
+	heir := l.token("left", protocol.RoleUser)
+	l.refused(failure(l.first.raw(heir, http.MethodGet, outputs["left"], "")), protocol.Forbidden, "an earlier left")
+}
+
+func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
+	l, ctx := newLabInFormat1(t), t.Context()
 	l.ok(l.admin.Drain(ctx, "h1", ""))
 	id := must(l.user("ada").Submit(ctx, command("work")))
 	l.ok(l.admin.SetUser(ctx, protocol.User{Name: "ada", Account: "ada", Role: protocol.RoleNone}))
@@ -198,6 +223,20 @@ func TestARoleFromAGroupCreatesNothingThatOutlastsIt(t *testing.T) {
 	for _, his := range []*client.Client{bob, l.client(spare.Secret, l.first), l.client(session, l.first)} {
 		l.refused(failure(his.Me(ctx)), protocol.Unauthenticated, "account of bob is gone")
 	}
+}
+
+func TestTheLeaderEndsARoleThatNobodyConfirms(t *testing.T) {
+	l, ctx := newLab(t), t.Context()
+	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Login: true}}))
+	ada := must(l.logIn("ada", 1000))
+	l.change(func() {
+		const silence = 73 * time.Hour
+		leader := engine.New(l.state, engine.Options{Term: 2}, l.Now().Time)
+		l.commit(leader.Step(l.Now().Time.Add(silence), time.Now().Add(silence), nil).Batch)
+	})
+	l.refused(failure(ada.Me(ctx)), protocol.Forbidden, "hepor login")
+	must(l.logIn("ada", 1000))
+	must(ada.Me(ctx))
 }
 
 func TestAJoinTokenEndsWithItsMakersRole(t *testing.T) {

@@ -229,6 +229,27 @@ func TestUsersOfFormat1KeepTheirJobsAndNobodyInheritsThem(t *testing.T) {
 	p.expect(jobs["ada"], "user", "")
 }
 
+func TestAHeldJobGivesItsBookingBack(t *testing.T) {
+	p := newPeople(t, Format2)
+	p.do(p.login("a", unixAccount("ada", 1000, "lab")))
+	job, start := p.submit("ada"), p.Clock.Time.Add(time.Hour)
+	seat := Seat{Share: Share{Host: "a", Tasks: 1}, Held: protocol.Resources{CPU: protocol.Core}}
+	p.do(&Book{Job: job.ID, Terms: Terms{Slot: &Booking{Start: start, End: start.Add(time.Hour), Seats: []Seat{seat}}}},
+		&RemoveUser{User: "ada"})
+	if job.Booked() || len(p.Host("a").Booked()) > 0 {
+		t.Errorf("the host's calendar is %v", p.Host("a").Booked())
+	}
+}
+
+func TestALoginHostStaysOn(t *testing.T) {
+	s := oneHost(t)
+	config := s.Host("a").Config
+	config.Login = true
+	if accept(t, s, &Configure{Host: "a", Config: config}); !strings.Contains(s.MustStayOn(s.Host("a"), false), "login") {
+		t.Error("a login host may sleep, and the roles that it confirms would lapse")
+	}
+}
+
 func TestPagesCoverEveryAccountAndRepeatTheAdministrators(t *testing.T) {
 	p := newPeople(t, Format2)
 	p.do(p.login("a", unixAccount("zoe", 1000, "wheel")))
