@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -78,11 +79,11 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 }
 
 func cores(count float64) protocol.CPU {
-	return protocol.CPU(math.Round(count * float64(protocol.Core)))
+	return min(saturate.FromFloat[protocol.CPU](math.Round(count*float64(protocol.Core))), protocol.MaxCPU)
 }
 
 func seconds(count float64) time.Duration {
-	return time.Duration(min(math.Round(count*1000), 1<<42)) * time.Millisecond
+	return saturate.FromFloat[time.Duration](min(math.Round(count*1000), 1<<42)) * time.Millisecond
 }
 
 // average is the dynamically weighted average of Fig. 2. The more similar run, a, leads, except for a task that it

@@ -77,6 +77,13 @@ var frequencies = map[string]int{
 	"POST /v1/hosts": 4, "POST /v1/hosts/{name}/resume": 4, "PATCH /v1/jobs/{id}": 2, "DELETE /v1/power/freeze": 2,
 }
 
+// prerequisites name the route that makes what another one uses up, and is called just before it.
+var prerequisites = map[string]string{
+	"POST " + sessionsPath: "POST /v1/dashboard/links", "POST " + protocol.JoinPath: "POST /v1/tokens",
+	"POST /v1/contracts/{id}/accept": "POST /v1/quotes", "DELETE /v1/users/{name}": "POST /v1/users",
+	"DELETE /v1/tokens/{id}": "POST /v1/tokens", "DELETE /v1/maintenance/{id}": "POST /v1/maintenance",
+}
+
 // explorer sends one seed's requests. It mutates a body further once that has been accepted, so that edges add up.
 type explorer struct {
 	edges
@@ -280,6 +287,10 @@ func (x *explorer) explore(covered map[string]bool) {
 		if step <= 2*len(early) {
 			operation = early[step%len(early)]
 		}
+		before := func(other *huma.Operation) bool { return patternOf(other) == prerequisites[patternOf(operation)] }
+		if at := slices.IndexFunc(writes, before); at >= 0 {
+			x.write(writes[at])
+		}
 		if x.write(operation) {
 			covered[patternOf(operation)] = true
 		}
@@ -310,7 +321,7 @@ func TestExtremeValuesStopNothingAndRoundTrip(t *testing.T) {
 	_, writes := operations(New(Options{}))
 	for _, operation := range writes {
 		if pattern := patternOf(operation); !covered[pattern] && ran == *extremeSeeds && !t.Failed() {
-			t.Errorf("%s accepted no request; give it an example, or its parameters a value in explorer.path", pattern)
+			t.Errorf("%s accepted no request; give it an example, a prerequisite, or values in explorer.path", pattern)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -43,7 +44,7 @@ func (l *load) sample(attempts []protocol.AttemptStats, capacity protocol.CPU, n
 			last = mark{attempt.CPUTime, now}
 		case due && now.After(last.at):
 			cores := (attempt.CPUTime - last.used).Std().Seconds() / now.Sub(last.at).Seconds()
-			mean := protocol.CPU(cores * float64(protocol.Core))
+			mean := meanCPU(cores)
 			uses, sum = append(uses, engine.Use{Attempt: attempt.ID, CPU: mean, Memory: attempt.Memory}), sum+mean
 			last = mark{attempt.CPUTime, now}
 		}
@@ -53,4 +54,9 @@ func (l *load) sample(attempts []protocol.AttemptStats, capacity protocol.CPU, n
 		l.told, l.toldAt = sum, now
 	}
 	return uses
+}
+
+// meanCPU converts a mean use, which is without bound if two samples arrive together.
+func meanCPU(cores float64) protocol.CPU {
+	return min(saturate.FromFloat[protocol.CPU](cores*float64(protocol.Core)), protocol.MaxCPU)
 }

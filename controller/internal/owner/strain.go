@@ -17,7 +17,7 @@ func (l *load) hasten(host *state.Host, samples []protocol.AttemptStats, now tim
 		}
 		cores := sample.CPUTime.Std().Seconds() / max(now.Sub(attempt.Started.Wall()).Seconds(), 1)
 		if cpu, memory := attempt.Nears(sample.CPU, sample.Memory); cpu || memory ||
-			attempt.Straggles(protocol.CPU(cores*float64(protocol.Core))) {
+			attempt.Straggles(meanCPU(cores)) {
 			l.toldAt = time.Time{}
 			return
 		}

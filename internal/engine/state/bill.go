@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -59,7 +60,7 @@ func (s *State) noteStretch(host *Host, span time.Duration) {
 func (s *State) save(host *Host, amount protocol.Millijoules) {
 	stretch := &s.result.Records.Stretches[len(s.result.Records.Stretches)-1]
 	stretch.Saved, stretch.SavedBill = amount, s.bill(estimate(amount), stretch.Span)
-	host.Energy.Saved += amount
+	host.Energy.Saved = saturate.Add(host.Energy.Saved, amount)
 	host.Energy.SavedBill = host.Energy.SavedBill.Plus(stretch.SavedBill)
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -85,7 +86,7 @@ func (s *State) closeAccount(host *Host) time.Duration {
 	s.noteStretch(host, gap)
 	if host.AdvisedOff {
 		advised := (host.model.Watts.Idle().Milli() - host.model.OffWatts.Milli()).Over(gap)
-		host.Energy.Advised += advised
+		host.Energy.Advised = saturate.Add(host.Energy.Advised, advised)
 		host.Energy.AdvisedBill = host.Energy.AdvisedBill.Plus(s.bill(estimate(advised), gap))
 	}
 	return gap

@@ -1,6 +1,9 @@
 package state
 
-import "github.com/heporcloud/hepor/protocol"
+import (
+	"github.com/heporcloud/hepor/internal/saturate"
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // Suggestions are rounded up to these.
 const (
@@ -20,13 +23,13 @@ func (k *Kind) Advice() protocol.SizeAdvice {
 		used.CPU, used.Memory = max(used.CPU, job.CPU), max(used.Memory, job.Memory)
 	}
 	need := withMargin(*used)
-	need.CPU, need.Memory = (need.CPU/coreStep+1)*coreStep, (need.Memory/memoryStep+1)*memoryStep
+	need.CPU, need.Memory = (need.CPU/coreStep+1)*coreStep, saturate.Mul(need.Memory/memoryStep+1, int64(memoryStep))
 
 	// Use can pass a request on a host without cgroups, and memory that is not asked for is not limited.
 	overCPU := used.CPU > asked.CPU+max(asked.CPU/4, coreStep)
 	overMemory := used.Memory > asked.Memory+max(asked.Memory/4, 4*memoryStep)
 	spareCPU := 3*need.CPU <= 2*asked.CPU
-	spareMemory := used.Memory > 0 && 3*need.Memory <= 2*asked.Memory
+	spareMemory := used.Memory > 0 && saturate.Mul(need.Memory, 3) <= 2*asked.Memory
 	if overCPU || spareCPU && len(tally.Used) > 0 {
 		advice.Suggested.CPU = need.CPU
 	}
