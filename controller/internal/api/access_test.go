@@ -74,7 +74,8 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 		"POST /v1/jobs", "PATCH /v1/jobs/1", "POST /v1/jobs/1/cancel", "POST /v1/jobs/1/tasks/1/migrate",
 		"GET /v1/jobs/1/allocation", "PUT /v1/services/1", "POST /v1/services/1/scale", "POST /v1/services/1/rollback",
 	})
-	user = append(user, "POST /v1/quotes", "POST /v1/contracts/1/accept")
+	user = append(user, "POST /v1/quotes", "POST /v1/contracts/1/accept", "GET /v1/jobs/1/attachment",
+		"PUT /v1/jobs/1/stdin")
 	for role, want := range map[protocol.Role][]string{
 		protocol.RoleNone: openRoutes, protocol.RoleViewer: viewer, protocol.RoleUser: user,
 	} {
