@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +23,7 @@ func newServiceCommand() *cobra.Command {
 		Use:   "service",
 		Short: "Show, scale, update or find one service",
 		Long: "A service is a job that keeps running. \"hepor submit\" starts it and \"hepor cancel\" ends it.\n" +
-			"SERVICE is its ID or its name.",
+			"SERVICE is its ID, the name of one of your own, or OWNER/NAME.",
 		Example: "  hepor submit --kind service --replicas 1-4 --name web -- ./server\n  hepor service show web",
 	}
 	for _, build := range serviceCommands {
@@ -32,11 +32,23 @@ func newServiceCommand() *cobra.Command {
 	return cmd
 }
 
-// aboutService sets up a command whose first argument names a service. run gets the other arguments.
-func aboutService(cmd *cobra.Command, run func(*cobra.Command, *client.Client, protocol.JobID, []string) error,
-) *cobra.Command {
+// serviceAction is what a command does with a service. It gets the arguments after the service's name.
+type serviceAction func(*cobra.Command, *client.Client, protocol.JobID, []string) error
+
+// aboutService sets up a command whose first argument names a service. A bare name is one of the user's own: anybody
+// can give a service any name, and would otherwise get the traffic or the update that was meant for another.
+func aboutService(cmd *cobra.Command, run serviceAction) *cobra.Command {
+	return withService(cmd, false, run)
+}
+
+// aboutAnyService is aboutService for a command that only shows a service, and so may take anybody's by its bare name.
+func aboutAnyService(cmd *cobra.Command, run serviceAction) *cobra.Command {
+	return withService(cmd, true, run)
+}
+
+func withService(cmd *cobra.Command, anyOwner bool, run serviceAction) *cobra.Command {
 	cmd.RunE = connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
-		id, err := findService(cmd, c, args[0])
+		id, err := findService(cmd, c, args[0], anyOwner)
 		if err != nil {
 			return err
 		}
@@ -45,8 +57,9 @@ func aboutService(cmd *cobra.Command, run func(*cobra.Command, *client.Client, p
 	return cmd
 }
 
-// findService prefers the user's own service to others of the same name.
-func findService(cmd *cobra.Command, c *client.Client, name string) (id protocol.JobID, err error) {
+// findService takes an ID, else OWNER/NAME, else the name of the user's own service, else if allowed another's. A name
+// with a slash never means another's bare name, which could be chosen to look like OWNER/NAME.
+func findService(cmd *cobra.Command, c *client.Client, name string, anyOwner bool) (id protocol.JobID, err error) {
 	if id.UnmarshalText([]byte(name)) == nil {
 		return id, nil
 	}
@@ -54,30 +67,43 @@ func findService(cmd *cobra.Command, c *client.Client, name string) (id protocol
 	if err != nil {
 		return 0, err
 	}
-	services = slices.DeleteFunc(services, func(s protocol.Service) bool { return s.Name != name })
-	var all, own []protocol.JobID
 	me, err := c.Me(cmd.Context())
+	if err != nil {
+		return 0, err
+	}
+	var found, own, others []protocol.JobID
 	for _, service := range services {
-		if all = append(all, service.ID); service.Owner == me.Name && service.OwnerID == me.ID {
+		switch {
+		case string(service.Owner)+"/"+service.Name == name:
+			found = append(found, service.ID)
+		case service.Name != name:
+		case service.Owner == me.Name && service.OwnerID == me.ID:
 			own = append(own, service.ID)
+		default:
+			others = append(others, service.ID)
 		}
 	}
+	if len(found) == 0 {
+		found = own
+	}
+	if len(found) == 0 && anyOwner && !strings.Contains(name, "/") {
+		found = others
+	}
 	switch {
-	case err != nil:
-		return 0, err
-	case len(own) == 1:
-		return own[0], nil
-	case len(all) == 1:
-		return all[0], nil
-	case len(all) == 0:
-		return 0, fmt.Errorf(`there is no service %q; "hepor services" lists them`, name)
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return 0, fmt.Errorf("the services %s are all named %q; give an ID", abridged(found), name)
+	case len(others) > 0:
+		return 0, fmt.Errorf(`you have no service %q; give another user's as OWNER/NAME or by its ID, `+
+			`which "hepor services" lists`, name)
 	default:
-		return 0, fmt.Errorf("the services %s are all named %q; give an ID", abridged(all), name)
+		return 0, fmt.Errorf(`there is no service %q; "hepor services" lists them`, name)
 	}
 }
 
 func newServiceShowCommand() *cobra.Command {
-	return aboutService(reporting(&cobra.Command{
+	return aboutAnyService(reporting(&cobra.Command{
 		Use:     "show SERVICE",
 		Short:   "Show a service and its replicas",
 		Long:    "Show lists each replica with its host, address, health and load, and says why it was added.",

@@ -24,7 +24,7 @@ func newForecastCommand() *cobra.Command {
 	})
 	since := protocol.Duration(2 * time.Hour)
 	cmd.Flags().Var(textFlag(&since, "duration"), "since", "how far back the history goes")
-	return aboutService(cmd, func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
+	return aboutAnyService(cmd, func(cmd *cobra.Command, c *client.Client, id protocol.JobID, _ []string) error {
 		load, err := c.ServiceLoad(cmd.Context(), id, since.Std())
 		if err != nil {
 			return err

@@ -27,17 +27,18 @@ func (l line) queueing(spec *protocol.JobSpec) {
 	spec.GPUs = protocol.Devices(l.w.number(l.option("gpus", "0")))
 }
 
-// flood submits many jobs. With +differ no two ask for the same memory.
+// flood submits many jobs. With +differ each asks for less memory than the one before.
 func (l line) flood() {
 	users, differ := l.w.number(l.option("users", "1")), l.flag("differ")
 	var each line
-	for i := range l.w.number(l.words[0]) {
+	count := l.w.number(l.words[0])
+	for i := range count {
 		each = line{w: l.w, words: l.words[1:], options: maps.Clone(l.options)}
 		if users > 1 {
 			each.options["user"] = fmt.Sprint("user", i%users)
 		}
 		if differ {
-			each.options["memory"] = fmt.Sprint(i+16, "MiB")
+			each.options["memory"] = fmt.Sprint(16+count-i, "MiB")
 		}
 		each.submit()
 	}

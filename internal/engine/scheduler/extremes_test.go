@@ -112,3 +112,15 @@ func TestExtremeJobsAndHostsGiveFiniteFigures(t *testing.T) {
 		t.Errorf("the runs proposed only %v", seen)
 	}
 }
+
+func TestAJobOfOneNanosecondStartsOnAFastHost(t *testing.T) {
+	x := newSite(t)
+	x.inspect = func(command state.Command) { checkFigures(t, command) }
+	config, facts := siteHost()
+	facts.MHz = 2 * state.ReferenceMHz
+	x.addHost("fast", config, facts, Offer{Standing: Ready})
+	job := x.submit("ada", protocol.JobSpec{Tasks: 6, Flexibility: lasting(protocol.Core, time.Nanosecond)})
+	if x.run(time.Second); job.Live != 4 {
+		t.Errorf("%d tasks run on four cores", job.Live)
+	}
+}
