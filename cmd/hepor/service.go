@@ -57,7 +57,7 @@ func withService(cmd *cobra.Command, anyOwner bool, run serviceAction) *cobra.Co
 	return cmd
 }
 
-// findService takes an ID, else OWNER/NAME, else the name of the user's own service, else if allowed another's. A name
+// findService takes an ID, else the name of the user's own service, else OWNER/NAME, else if allowed another's. A name
 // with a slash never means another's bare name, which could be chosen to look like OWNER/NAME.
 func findService(cmd *cobra.Command, c *client.Client, name string, anyOwner bool) (id protocol.JobID, err error) {
 	if id.UnmarshalText([]byte(name)) == nil {
@@ -83,7 +83,7 @@ func findService(cmd *cobra.Command, c *client.Client, name string, anyOwner boo
 			others = append(others, service.ID)
 		}
 	}
-	if len(found) == 0 {
+	if len(own) > 0 {
 		found = own
 	}
 	if len(found) == 0 && anyOwner && !strings.Contains(name, "/") {

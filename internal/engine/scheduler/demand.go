@@ -65,7 +65,8 @@ type change struct {
 func (s *Scheduler) noteChange(n *Node) {
 	d := &s.demands
 	d.unlink(n)
-	if n.changedIn, n.older = s.round, d.newest; d.newest != nil {
+	n.changedIn, n.older = s.round, d.newest
+	if d.newest != nil {
 		d.newest.newer = n
 	}
 	d.newest = n

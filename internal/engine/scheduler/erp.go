@@ -67,7 +67,8 @@ func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
 		planned := e.planned.exists()
 		tasks, started, soon := s.serveMixed(p, e, left)
 		p.countRetry(planned, started)
-		if s.record(p, e, tasks, started, soon); !soon {
+		s.record(p, e, tasks, started, soon)
+		if !soon {
 			return true
 		}
 		left = min(left-tasks, s.allowed(e)) // the rest of its batch may have spent its owner's quota
@@ -133,7 +134,8 @@ func (s *Scheduler) serveListed(p *pass, e *entry, left int, head bool) (tasks i
 		awake = max(awake, n.from)
 	}
 	earliest, soon := s.earliest(e, need, awake, head)
-	if q.cause = forRoom; earliest == state.Never {
+	q.cause = forRoom
+	if earliest == state.Never {
 		return 0, false, false
 	}
 	if p.overfull && soon && earliest > s.now && !s.needsWake(e, need) {
@@ -156,7 +158,8 @@ func (s *Scheduler) serveListed(p *pass, e *entry, left int, head bool) (tasks i
 
 	switch {
 	case !q.best.exists():
-		if q.cause = forPace; s.ledger.refused() {
+		q.cause = forPace
+		if s.ledger.refused() {
 			q.cause = forBudget
 		}
 		return 0, false, false
@@ -166,7 +169,8 @@ func (s *Scheduler) serveListed(p *pass, e *entry, left int, head bool) (tasks i
 		s.start(e, &q.best, q.reason("lowest ERP"))
 	default:
 		e.byChoice = couldStart && (earliest == s.now || q.best.start > awake)
-		if s.postpone(e, &q.best, soon); soon && q.best.tasks() == left {
+		s.postpone(e, &q.best, soon)
+		if soon && q.best.tasks() == left {
 			e.planned, q.best.shares = q.best, append(e.planned.shares, q.best.shares...)
 		}
 	}
@@ -180,7 +184,8 @@ func (s *Scheduler) earliest(e *entry, need int, awake state.Time, head bool) (a
 		return s.now, true
 	}
 	limit := awake
-	if soon = s.slotsAt(e, awake) >= need; !soon && !head {
+	soon = s.slotsAt(e, awake) >= need
+	if !soon && !head {
 		return state.Never, false
 	} else if !soon {
 		limit = state.Never
@@ -208,7 +213,8 @@ func (s *Scheduler) needsWake(e *entry, need int) bool {
 
 // postpone claims an option that starts later.
 func (s *Scheduler) postpone(e *entry, choice *option, soon bool) {
-	if s.reserve(e, choice, choice.start); soon {
+	s.reserve(e, choice, choice.start)
+	if soon {
 		s.spendQuota(e, choice)
 	} else {
 		s.promiseQuota(e, choice)

@@ -102,7 +102,8 @@ func TestExtremeJobsAndHostsGiveFiniteFigures(t *testing.T) {
 				if quote, err := x.s.Quote(&asked, x.moment()); err == nil {
 					x.inspect(&state.AddQuote{Quote: quote})
 				}
-				if x.run(time.Second); random.IntN(2) == 0 {
+				x.run(time.Second)
+				if random.IntN(2) == 0 {
 					x.finish(oneOf(random, names...))
 				}
 			}
@@ -120,7 +121,8 @@ func TestAJobOfOneNanosecondStartsOnAFastHost(t *testing.T) {
 	facts.MHz = 2 * state.ReferenceMHz
 	x.addHost("fast", config, facts, Offer{Standing: Ready})
 	job := x.submit("ada", protocol.JobSpec{Tasks: 6, Flexibility: lasting(protocol.Core, time.Nanosecond)})
-	if x.run(time.Second); job.Live != 4 {
+	x.run(time.Second)
+	if job.Live != 4 {
 		t.Errorf("%d tasks run on four cores", job.Live)
 	}
 }

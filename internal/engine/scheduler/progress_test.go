@@ -220,11 +220,13 @@ func TestAQueueThatNoRoundCanSearchIsSweptOnceAndThenFollowsChange(t *testing.T)
 	}
 
 	before := x.rounds
-	if x.run(time.Minute); x.rounds != before {
+	x.run(time.Minute)
+	if x.rounds != before {
 		t.Errorf("%d rounds ran although nothing changed", x.rounds-before)
 	}
 	passing = x.submit("ada", protocol.JobSpec{})
-	if x.run(time.Second); passing.State != protocol.Running || x.rounds > before+1 {
+	x.run(time.Second)
+	if passing.State != protocol.Running || x.rounds > before+1 {
 		t.Errorf("after %d more rounds a new job is %s", x.rounds-before, passing.State)
 	}
 }
@@ -275,7 +277,8 @@ func TestTheHeadKeepsItsClaimBehindThousandsThatCannotStart(t *testing.T) {
 		t.Fatalf("the job that would delay the head is %s, and the one that would not is %s", long.State, short.State)
 	}
 	x.finish("a")
-	if x.run(time.Second); wide.State != protocol.Running {
+	x.run(time.Second)
+	if wide.State != protocol.Running {
 		t.Errorf("the head is %s", x.s.Waiting(wide, x.now))
 	}
 }

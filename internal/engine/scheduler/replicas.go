@@ -76,7 +76,8 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 		}
 		p.overfull = p.overfull || s.deferredEnough(p)
 		tasks, started, soon := s.serve(p, e, 1, !p.reserved)
-		if s.record(p, e, tasks, started, soon); started {
+		s.record(p, e, tasks, started, soon)
+		if started {
 			reason := &s.plan.Places[len(s.plan.Places)-1].Reason
 			reason.Rule, reason.Daily = "lowest ERP", true
 			if e.replica.only != nil {
@@ -90,7 +91,8 @@ func (s *Scheduler) serveReplicas(p *pass, e *entry) bool {
 
 // searchesFor reports whether to search for the replica in hand. full says that an earlier one has found no room.
 func (s *Scheduler) searchesFor(p *pass, e *entry, full bool) bool {
-	if e.replica.only = s.wantedBy(e, e.replica.task); e.replica.only != nil {
+	e.replica.only = s.wantedBy(e, e.replica.task)
+	if e.replica.only != nil {
 		return s.chooseShare(&p.effort, e)
 	}
 	return !full && s.worthSearching(p, e)
