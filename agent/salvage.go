@@ -11,8 +11,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// recall reads the memory. If that is damaged or gone it takes the copy, and adds the other attempts that have a folder,
-// so that none is started a second time. Without a copy the memory is of no boot: attempts that have ended keep their
+// recall reads the memory. If that is damaged or gone it takes the copy, and adds the other attempts that have a
+// folder, so that none is started twice. Without a copy the memory is of no boot: attempts that have ended keep their
 // results, and the others are killed and reported as lost.
 func (a *agent) recall() (agentcore.Memory, error) {
 	copyFile := a.state.KeepCopy(memoryFile)

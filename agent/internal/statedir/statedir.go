@@ -72,8 +72,8 @@ func (d *Dir) Close() { _ = d.lock.Close() }
 // Path returns the path of a name in the folder.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
-// KeepCopy has Write keep a second file with the same content, and returns its name. The copy is never synced, so it may
-// be missing or damaged. It may be out of date only after a power cut.
+// KeepCopy has Write keep a second file with the same content, and returns its name. The copy is never synced, so it
+// may be missing or damaged. It may be out of date only after a power cut.
 func (d *Dir) KeepCopy(name string) string {
 	d.copied = name
 	return name + copySuffix

@@ -61,7 +61,8 @@ func init() {
 }
 
 func (c *Restore) apply(s *State) *protocol.Error {
-	gap := Gap{Jobs: IDRange[protocol.JobID]{After: s.LastJob}, Attempts: IDRange[protocol.AttemptID]{After: s.LastAttempt}}
+	var gap Gap
+	gap.Jobs.After, gap.Attempts.After = s.LastJob, s.LastAttempt
 	// The old cluster may have used any number of IDs and epochs since the backup, but hardly a million a second.
 	seconds := uint64(max(s.Clock.UnixMilli/1000, 0))
 	s.Epoch = max(s.Epoch+1, protocol.Epoch(seconds))
@@ -157,8 +158,9 @@ func (s *State) CheckJobID(id protocol.JobID, now Time) *protocol.Error {
 	if id <= limit {
 		return nil
 	}
+	wait := (time.Duration(id-limit) * time.Millisecond).Truncate(time.Second) + time.Second
 	return protocol.Unavailable.Errorf("a restored cluster gains 1000 job IDs a second, and each task of an array takes "+
-		"one; try again in %v", protocol.Duration((time.Duration(id-limit)*time.Millisecond).Truncate(time.Second)+time.Second))
+		"one; try again in %v", protocol.Duration(wait))
 }
 
 // JobIDsUsed counts the IDs that submits have taken.
