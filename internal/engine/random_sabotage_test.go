@@ -74,7 +74,7 @@ var sabotages = []struct {
 	}},
 	{"quotas are ignored", []edit{{"state/share.go", "if len(s.Settings.Quotas) == 0 ||", "@ BROKEN ||"}}},
 	{"work is admitted over the budget", []edit{
-		{"scheduler/budget.go", "if charge(l.trial, n, planned(n, n.draw.cpu+", "if BROKEN { break }; @"},
+		{"scheduler/budget.go", "if charge(l.trial, n, watts) {", "if BROKEN { break }; @"},
 	}},
 	{"a counter is billed again", []edit{
 		{"state/progress.go", "if report.Energy.Total > attempt.Counter.Total", "@ && !BROKEN"},
