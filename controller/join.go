@@ -50,6 +50,7 @@ func (n *node) joinRoutes() http.Handler {
 		leader, _ := n.Leader()
 		return leader.API, n.admit(ctx, a)
 	})
+	mux.HandleFunc("POST "+snapshotPath, n.serveSnapshot)
 	route(mux, adminPath, n.grantAdmin)
 	return mux
 }

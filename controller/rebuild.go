@@ -2,9 +2,14 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/pki"
+	"github.com/heporcloud/hepor/controller/internal/raftstore"
+	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/internal/engine/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -19,4 +24,54 @@ func (n *node) reportRebuild(ctx context.Context) error {
 	for n.rebuilt && pause(ctx, joinRetry) && n.tellLeader(ctx, note) != nil {
 	}
 	return nil
+}
+
+// snapshotPath streams a fresh snapshot to a holder of the seal key.
+const snapshotPath = "/join/v1/snapshot"
+
+// snapshotTimeout bounds the transfer of one.
+const snapshotTimeout = 5 * time.Minute
+
+func (n *node) serveSnapshot(w http.ResponseWriter, _ *http.Request) {
+	if err := n.raft.ExportSnapshot(w); err != nil {
+		n.config.Log.Warn("could not give another controller a snapshot", "error", err) // which finds it cut short
+	}
+}
+
+// checkOrRepairLog is checkLog, but replaces a damaged snapshot, and so the history in it, with another member's.
+func (f *folder) checkOrRepairLog(ctx context.Context, key *seal.Key) error {
+	err := f.checkLog()
+	for _, address := range f.identity.Seeds {
+		if !errors.Is(err, raftstore.ErrSnapshot) {
+			break
+		}
+		f.config.Log.Warn("fetching a snapshot from another controller", "from", address, "cause", err)
+		if failure := f.fetchSnapshot(ctx, key, address); failure != nil {
+			f.config.Log.Warn("could not fetch a snapshot", "from", address, "error", failure)
+		} else {
+			err = f.checkLog()
+		}
+	}
+	return err
+}
+
+func (f *folder) fetchSnapshot(ctx context.Context, key *seal.Key, address string) error {
+	config, err := pki.ForKeyHolders(key)
+	if err != nil {
+		return err
+	}
+	client := newClient(config)
+	defer client.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+snapshotPath, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return raftstore.ImportSnapshot(f.raftOptions(), f.identity.Charter.Generation, response.Body)
 }

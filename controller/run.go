@@ -150,7 +150,7 @@ func (n *node) identify(ctx context.Context) (err error) {
 	switch {
 	case f.identity != nil && !f.unfounded():
 		if n.key, err = readKey(n.config, f.identity.Charter); err == nil {
-			err = f.checkLog()
+			err = f.checkOrRepairLog(ctx, n.key)
 		}
 	case n.config.Init:
 		n.key, err = f.initialize(ctx)

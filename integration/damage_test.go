@@ -89,6 +89,14 @@ func TestADamagedMemberOfThreeRecoversFromTheOthers(t *testing.T) {
 	s.snapshot("c3")
 	third.stop(syscall.SIGTERM)
 
+	damage(t, "one bit off", s.path("c3", "raft", "snapshots", "*[0-9]", "state.bin"), "marker")
+	third = s.startController("c3", join)
+	s.hepor("controller", "transfer", "c3")
+	if jobs := s.hepor("jobs", "--all"); !strings.Contains(jobs, "marker") {
+		t.Errorf("with another's snapshot it has the jobs\n%s", jobs)
+	}
+	third.stop(syscall.SIGTERM)
+
 	damage(t, "cut", s.path("c3", "raft", "raft.db"), "")
 	s.refuses(`run "hepor controller remove"`, "controller", "run", "--config", s.path("c3.yaml"))
 	s.hepor("controller", "remove", "c3")

@@ -100,7 +100,7 @@ func checkSnapshot(o Options) (index uint64, err error) {
 		err = archive.ErrDamaged
 	}
 	if err != nil {
-		return 0, fmt.Errorf("read the snapshot %s: %w", path, err)
+		return 0, fmt.Errorf("%w %s: %w", ErrSnapshot, path, err)
 	}
 	return meta.Index, nil
 }
@@ -111,6 +111,7 @@ type Node struct {
 	id        raft.ServerID
 	transport raft.Transport
 	log       *journal.Log
+	snapshots raft.SnapshotStore
 	streams   *Streams
 }
 
@@ -132,7 +133,7 @@ func Start(o Options, fsm raft.FSM, streams *Streams, founder bool, fail func(er
 	if founder {
 		err = raft.BootstrapCluster(config, log, log, snapshots, transport, o.alone(streams.Addr().String()))
 	}
-	node := &Node{id: config.LocalID, transport: transport, log: log, streams: streams}
+	node := &Node{id: config.LocalID, transport: transport, log: log, snapshots: snapshots, streams: streams}
 	if err == nil || errors.Is(err, raft.ErrCantBootstrap) {
 		log.Serve(fail)
 		cache, _ := raft.NewLogCache(cachedEntries, log) // fails only for a size of zero
