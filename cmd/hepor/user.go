@@ -25,8 +25,8 @@ func newUserCommand() *cobra.Command {
 	cmd.AddCommand(newUserAddCommand(), newUserRoleCommand(), newUserListCommand(), newUserGroupCommand(), &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Remove a user and their tokens",
-		Long: "Remove holds the user's jobs for good, and leaves their running tasks running. A later user of that name gets\n" +
-			`nothing of theirs. To keep somebody from logging in again, give them the role "none" instead.`,
+		Long: "Remove holds the user's jobs for good, and leaves their running tasks running. A later user of that name\n" +
+			`gets nothing of theirs. To keep somebody from logging in again, give them the role "none" instead.`,
 		Example: "  hepor user remove ci",
 		Args:    cobra.ExactArgs(1),
 		RunE: connected(func(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -118,8 +118,8 @@ func (s *Server) setGroupRole(c call, in *body[protocol.GroupRole]) (*struct{}, 
 	return s.do(c, &state.SetGroupRole{Rule: in.Body})
 }
 
-// mayTrustHosts refuses to a role from a group the settings of a host that give lasting access: a login host says who is
-// an administrator, and a readiness script runs as root.
+// mayTrustHosts refuses to a role from a group the settings of a host that give lasting access: a login host says who
+// is an administrator, and a readiness script runs as root.
 func (s *Server) mayTrustHosts(c call, setups []protocol.HostSetup) error {
 	var refused error
 	err := s.core.Peek(c, func(st *state.State) {
