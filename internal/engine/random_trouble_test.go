@@ -206,7 +206,11 @@ func (s *storm) restartFaulty(*machine) {
 
 // occupy has somebody use a machine, or its checks fail.
 func (s *storm) occupy(m *machine) {
-	s.play("conditions %s %s", m.name, s.pick("", "", "ssh=bo", "workload=vm:idle", "unmounted=/home", "+owner"))
+	const workload = "workload=vm:idle"
+	use := s.pick("", "", "ssh=bo", workload, "unmounted=/home", "+owner")
+	if s.play("conditions %s %s", m.name, use); use == workload {
+		s.play("submit 1m +exclusive on=%s", m.name)
+	}
 }
 
 func (s *storm) administer(m *machine) {
