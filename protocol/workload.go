@@ -22,8 +22,8 @@ const (
 
 // workloadNouns say how people speak of each kind.
 var workloadNouns = map[WorkloadKind]string{
-	WorkloadSlurm: "Slurm job", WorkloadPBS: "PBS job", WorkloadGridEngine: "Grid Engine job", WorkloadHTCondor: "HTCondor job",
-	WorkloadVM: "VM", WorkloadContainer: "container", WorkloadPod: "pod",
+	WorkloadSlurm: "Slurm job", WorkloadPBS: "PBS job", WorkloadGridEngine: "Grid Engine job",
+	WorkloadHTCondor: "HTCondor job", WorkloadVM: "VM", WorkloadContainer: "container", WorkloadPod: "pod",
 }
 
 // Workload is a job, VM, container or pod that Hepor did not start.

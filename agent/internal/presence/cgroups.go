@@ -6,8 +6,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// workloadOfCgroups returns the outermost workload that a process's cgroups name. Both texts are as in /proc/PID/cgroup,
-// of version 1 or 2. A cgroup that the agent is in as well names none.
+// workloadOfCgroups returns the outermost workload that a process's cgroups name. Both texts are as in
+// /proc/PID/cgroup, of version 1 or 2. A cgroup that the agent is in as well names none.
 func workloadOfCgroups(cgroups, own string) workload {
 	if cgroups == own {
 		return workload{}

@@ -16,8 +16,8 @@ var recognisers = []func(s *Surveyor, p, parent stranger) workload{
 	(*Surveyor).batchJob, (*Surveyor).virtualMachine, (*Surveyor).container,
 }
 
-// attribute returns the workload of each stranger that belongs to one. That is the outermost: a VM in a pod is the pod's.
-// Cgroups go first, since they also hold the processes whose parents have ended.
+// attribute returns the workload of each stranger that belongs to one. That is the outermost: a VM in a pod is the
+// pod's. Cgroups go first, since they also hold the processes whose parents have ended.
 func (s *Surveyor) attribute(strangers []stranger) map[int]workload {
 	found := make(map[int]workload, len(strangers))
 	var find func(p stranger) workload

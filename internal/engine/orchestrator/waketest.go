@@ -14,8 +14,8 @@ func (h *Host) shutsDownForTest() bool {
 	return h.Test.Stage == protocol.TestSleep && h.Config.Control.Driver.Senses()
 }
 
-// takeTestTurn reports whether a host may begin its sleep. Wake tests shut hosts down one at a time: two hosts that have
-// each other's BMC would pass tests that ran side by side. Their boots may overlap.
+// takeTestTurn reports whether a host may begin its sleep. Wake tests shut hosts down one at a time: two hosts that
+// have each other's BMC would pass tests that ran side by side. Their boots may overlap.
 func (o *Orchestrator) takeTestTurn(h *Host) bool {
 	if !h.shutsDownForTest() {
 		return true

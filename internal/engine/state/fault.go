@@ -7,7 +7,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// BMCMismatch is the cause that goes with protocol.FaultBMC. Format1 stores no kinds, and knows that fault by these words.
+// BMCMismatch is the cause that goes with protocol.FaultBMC. Format1 stores no kinds, and knows that fault by
+// these words.
 const BMCMismatch = `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`
 
 // MarkFaulty stops Hepor from switching a host, until the fault is mended or the host is resumed.
