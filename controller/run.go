@@ -186,7 +186,7 @@ func (n *node) identify(ctx context.Context) (err error) {
 }
 
 func newSwitchboard(config *Config, key *seal.Key) (*power.Switchboard, error) {
-	board := &power.Switchboard{Key: key, Commands: map[string]bmc.Command{}}
+	board := &power.Switchboard{Key: key, Commands: map[string]bmc.Command{}, Log: config.Log}
 	for name, commands := range config.PowerCommands {
 		board.Commands[name] = bmc.Command(commands)
 	}
