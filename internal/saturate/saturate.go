@@ -1,5 +1,5 @@
-// Package saturate is integer arithmetic that stops at the limits of int64 where Go's would wrap around. It is pure, and
-// gives the same results on every architecture.
+// Package saturate is integer arithmetic that stops at the limits of int64 where Go's would wrap around. It is pure,
+// and gives the same results on every architecture.
 package saturate
 
 import (

@@ -24,7 +24,9 @@ var (
 	edgeTimes   = strings.Fields(`0000-01-01T00:00:00Z 0000-01-01T00:00:00+23:59 0001-01-01T00:00:00Z 1970-01-01T00:00:00Z
 		1970-01-01T00:00:00+14:00 2038-01-19T03:14:08Z 2200-12-31T23:59:59.999999999-12:00 2200-01-01T00:00:00Z
 		2262-04-12T00:00:00Z 9999-12-31T23:59:59Z 9999-12-31T23:59:59-05:00 2100-01-01T00:00:00+24:00`)
-	edgeTexts = []string{"", "a", "h1", "h2", "\u2028<é\U0010ffff>", "\x00", strings.Repeat("x", 63), strings.Repeat("/x", 2047)}
+	edgeTexts = []string{
+		"", "a", "h1", "h2", "\u2028<é\U0010ffff>", "\x00", strings.Repeat("x", 63), strings.Repeat("/x", 2047),
+	}
 	// edgeWords are for the texts that have a syntax, by their keys.
 	edgeWords = map[string][]string{
 		"array":      {"0", "1000000000", "0-9%1", "0-299", "0-1000000000:250000000%9223372036854775807"},

@@ -37,7 +37,8 @@ func (x *explorer) runFor(job string, took time.Duration) {
 	if attempt == nil {
 		x.t.Fatalf("%s has not started", job)
 	}
-	x.agents[attempt.Host].Attempts[0].Result = &protocol.Result{Outcome: protocol.Exited, Runtime: protocol.Duration(took)}
+	result := &protocol.Result{Outcome: protocol.Exited, Runtime: protocol.Duration(took)}
+	x.agents[attempt.Host].Attempts[0].Result = result
 	x.run(x.report(attempt.Host))
 }
 
@@ -45,7 +46,8 @@ func TestRequestsWhoseFiguresOverflowAreServed(t *testing.T) {
 	t.Parallel()
 	resizedLimit := func(x *explorer, job string) {
 		quote := post[protocol.Quote](x, "/v1/quotes", "%s", job)
-		accepted := post[protocol.Acceptance](x, fmt.Sprintf("/v1/contracts/%s-%d/accept", quote.ID, len(quote.Contracts)), "")
+		resized := quote.Contracts[len(quote.Contracts)-1].ID
+		accepted := post[protocol.Acceptance](x, "/v1/contracts/"+string(resized)+"/accept", "")
 		if spec := x.state.Jobs[accepted.Job].Spec; spec.Cores != 2*protocol.Core || spec.TimeLimit != protocol.MaxDuration {
 			x.t.Errorf("the resized job has %v cores and the limit %v", spec.Cores, spec.TimeLimit)
 		}

@@ -57,8 +57,9 @@ func TestApplyAllocatesForTasksPlusDependenciesAndNotTheirProduct(t *testing.T) 
 	for id := range protocol.JobID(1000) {
 		distinct = append(distinct, 4+id)
 	}
+	lists := map[string][]protocol.JobID{"repeats": slices.Repeat(distinct[:1], 1000), "distinct": distinct}
 	for _, format := range []Format{Format1, Format2} {
-		for name, on := range map[string][]protocol.JobID{"repeats": slices.Repeat(distinct[:1], 1000), "distinct": distinct} {
+		for name, on := range lists {
 			s := oneHost(t)
 			s.format = format
 			for _, id := range distinct {
