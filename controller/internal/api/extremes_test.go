@@ -33,6 +33,7 @@ var extremeSeeds = flag.Int("extreme-seeds", 12, "how many seeds TestExtremeValu
 const (
 	plainJob   = `{"command":["true"],"cores":2,"time_limit_s":3600,"estimate_s":60,"memory_bytes":0,"tasks":1}`
 	movableJob = `{"command":["true"],"restartable":{"grace_s":1},"cores":1,"lease_s":0}`
+	pipedJob   = `{"command":["cat"],"cores":0.5,"attach":{"stdin":true}}`
 	arrayJob   = `{"command":["true"],"array":"0-3","after":"aftercorr:$JOB","begin":"1970-01-01T00:00:00Z"}`
 	slurmJob   = `{"command":["true"],"slurm":{"ranks":4,"rank_cores":2,"most_hosts":4,"core_memory_bytes":1048576}}`
 	exactJob   = `{"command":["true"],"cores":1,"flexibility":{"serial":0,"durations":[{"cores":64,"duration_s":60}]}}`
@@ -48,7 +49,10 @@ const (
 
 // examples are the legal bodies from which the mutations of a route start. A route that is not here starts from none.
 var examples = map[string][]string{
-	"POST /v1/jobs":              {plainJob, movableJob, arrayJob, slurmJob, exactJob, quotedJob, gangJob, serviceJob},
+	"POST /v1/jobs": {
+		plainJob, movableJob, pipedJob, arrayJob, slurmJob, exactJob, quotedJob, gangJob, serviceJob,
+	},
+	"PUT /v1/jobs/{id}/stdin":    {`{"attempt":1,"offset":0,"data":"AA=="}`},
 	"POST /v1/quotes":            {plainJob, exactJob, quotedJob, gangJob},
 	"PUT /v1/services/{id}":      {serviceJob},
 	"POST /v1/hosts":             {poweredHost},
@@ -190,6 +194,7 @@ func (x *explorer) path(operation *huma.Operation) string {
 		"jobs/{id}/tasks/{task}/migrate", "jobs/"+x.someJob(func(j *state.Job) bool {
 			return j.Live > 0 && j.Spec.Restartable != nil
 		})+"/tasks/0/migrate",
+		"jobs/{id}/stdin", "jobs/"+x.someJob(func(j *state.Job) bool { return j.Spec.Attach != nil })+"/stdin",
 		"jobs/{id}", "jobs/"+x.someJob(func(*state.Job) bool { return true }),
 		"services/{id}", "services/"+x.someJob(func(j *state.Job) bool { return j.Service != nil }),
 		"contracts/{id}", fmt.Sprintf("contracts/%s-%d", x.known["$QUOTE"], 1+x.IntN(3)),
@@ -276,7 +281,7 @@ func (x *explorer) explore(covered map[string]bool) {
 		writes = append(writes, slices.Repeat([]*huma.Operation{operation}, max(frequencies[patternOf(operation)]-1, 0))...)
 	}
 	// Moves and services need running tasks, which the hosts may never have room for again.
-	for _, job := range []string{movableJob, serviceJob} {
+	for _, job := range []string{movableJob, serviceJob, pipedJob} {
 		x.send(http.MethodPost, jobsPath, job)
 	}
 	early := slices.DeleteFunc(slices.Clone(writes), func(operation *huma.Operation) bool {
