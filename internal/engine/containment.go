@@ -88,8 +88,9 @@ func setAside(fault *state.Panic) []state.Entry {
 	if fault.Job != 0 {
 		message := fmt.Sprintf(`job %d is held after %s; "hepor update %d --hold=false" tries it again`,
 			fault.Job, cause, fault.Job)
+		hold := protocol.JobUpdate{Hold: new(true)}
 		return []state.Entry{
-			{By: setAsideBy, Command: &state.Update{Job: fault.Job, JobUpdate: protocol.JobUpdate{Hold: new(true)}, Admin: true}},
+			{By: setAsideBy, Command: &state.Update{Job: fault.Job, JobUpdate: hold, Admin: true}},
 			{Command: &state.Note{Kind: protocol.EventAlert, Message: message}},
 		}
 	}

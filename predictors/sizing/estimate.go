@@ -83,7 +83,7 @@ func cores(count float64) protocol.CPU {
 }
 
 func seconds(count float64) time.Duration {
-	return saturate.FromFloat[time.Duration](min(math.Round(count*1000), 1<<42)) * time.Millisecond
+	return time.Duration(saturate.FromFloat[int64](min(math.Round(count*1000), 1<<42))) * time.Millisecond
 }
 
 // average is the dynamically weighted average of Fig. 2. The more similar run, a, leads, except for a task that it

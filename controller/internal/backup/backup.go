@@ -113,11 +113,12 @@ func Open(from io.Reader, key *seal.Key) (io.Reader, error) {
 // peekHeader leaves whatever is not a sealed backup for archive.Read to judge.
 func peekHeader(file *bufio.Reader) (head header, sealed bool, err error) {
 	start, err := file.Peek(binary.Size(head))
-	if errors.Is(err, io.EOF) && bytes.HasPrefix(start, magic[:]) {
+	switch {
+	case errors.Is(err, io.EOF) && bytes.HasPrefix(start, magic[:]):
 		return head, false, archive.ErrDamaged
-	} else if errors.Is(err, io.EOF) {
+	case errors.Is(err, io.EOF):
 		return head, false, nil
-	} else if err != nil {
+	case err != nil:
 		return head, false, err
 	}
 	if _, err := binary.Decode(start, binary.BigEndian, &head); err != nil || head.Magic != magic {

@@ -25,8 +25,8 @@ func withChecksum(key, value []byte) []byte {
 	return binary.BigEndian.AppendUint32(stored, checksum(key, value))
 }
 
-// verified returns a stored value without its checksum. If that is wrong it panics, as BoltDB does at a damaged page, and
-// transact makes ErrDamaged of both.
+// verified returns a stored value without its checksum. If that is wrong it panics, as BoltDB does at a damaged page,
+// and transact makes ErrDamaged of both.
 func verified(key, stored []byte) []byte {
 	size := len(stored) - crc32.Size
 	if size < 0 || binary.BigEndian.Uint32(stored[size:]) != checksum(key, stored[:size]) {

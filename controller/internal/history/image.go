@@ -50,8 +50,8 @@ func (i image) WriteTo(to io.Writer) (written int64, err error) {
 	return written, err
 }
 
-// format1Image is a copy without checksums, which state.Format1 lacks. It is made when it is first needed, since commits
-// wait while an image is taken.
+// format1Image is a copy without checksums, which state.Format1 lacks. It is made when it is first needed, since
+// commits wait while an image is taken.
 type format1Image struct {
 	image
 	once sync.Once

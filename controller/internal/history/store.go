@@ -2,8 +2,8 @@
 //
 // Records wait in memory and reach the file in groups, together with the Raft index that they go up to. The file is a
 // working copy: each start makes it anew from the last Image and the Raft log behind that, which have checksums. So it
-// never waits for the disk, and neither a crash nor damage to it loses anything. Each record has a checksum too, so that
-// damage is never served, nor copied into an Image.
+// never waits for the disk, and neither a crash nor damage to it loses anything. Each record has a checksum too, so
+// that damage is never served, nor copied into an Image.
 // Nothing here feeds back into the state or the engine.
 package history
 

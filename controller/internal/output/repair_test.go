@@ -104,7 +104,8 @@ func TestCopiesThatAreDamagedInDifferentBlocksMendEachOtherUnread(t *testing.T) 
 	edit(t, pathA, flip(0))
 	edit(t, pathB, flip(-1))
 	never := func(protocol.JobID) bool { return false }
-	must(t, errors.Join(with(a, &link{store: b}).Mend(t.Context(), never), with(b, &link{store: a}).Mend(t.Context(), never)))
+	must(t, with(a, &link{store: b}).Mend(t.Context(), never))
+	must(t, with(b, &link{store: a}).Mend(t.Context(), never))
 	for _, path := range []string{pathA, pathB} {
 		if content, _ := os.ReadFile(path); !bytes.Equal(content, printed) {
 			t.Errorf("%s is still damaged", path)

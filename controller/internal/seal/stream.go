@@ -7,10 +7,9 @@ import (
 	"filippo.io/age"
 )
 
-const (
-	streamKey  Purpose = "stream-key"
-	stanzaType         = "hepor-seal"
-)
+const streamKey Purpose = "stream-key"
+
+const stanzaType = "hepor-seal"
 
 // recipient lets a Key stand where age expects a public or a private key.
 type recipient struct{ key *Key }

@@ -56,8 +56,8 @@ func (s Subject) Attribute() {
 	}
 }
 
-// applyEntry turns a panic into a refusal. The entry is committed, so the panic would otherwise stop every controller at
-// every start. They all get equally far with the command, and so stay alike.
+// applyEntry turns a panic into a refusal. The entry is committed, so the panic would otherwise stop every controller
+// at every start. They all get equally far with the command, and so stay alike.
 func (s *State) applyEntry(entry Entry) (outcome Outcome) {
 	r := &s.result
 	defer func() {

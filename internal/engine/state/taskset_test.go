@@ -29,7 +29,8 @@ func TestATaskSetIsTheListThatItStandsFor(t *testing.T) {
 			gone := func(other int) bool { return other == task }
 			if set.has(task) != slices.Contains(want, task) {
 				t.Fatalf("%v is wrong about %d", set.runs, task)
-			} else if set.has(task) && random.IntN(2) == 0 {
+			}
+			if set.has(task) && random.IntN(2) == 0 {
 				set.delete(task)
 			} else {
 				set.deleteFunc(gone)
