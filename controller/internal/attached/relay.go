@@ -59,8 +59,11 @@ func (r *Relay) with(id protocol.JobID, use func(*job)) {
 	before, now := r.version, r.now()
 	j := r.jobs[id]
 	if j == nil {
-		j = &job{heard: now, inputs: map[protocol.AttemptID]*input{}, outputs: map[Stream]*output{}}
+		j = &job{inputs: map[protocol.AttemptID]*input{}, outputs: map[Stream]*output{}}
 		r.jobs[id] = j
+	}
+	if now.Sub(j.used) > stale { // no agent has been waiting here, and the client may have been with another leader
+		j.heard = now
 	}
 	j.used = now
 	use(j)

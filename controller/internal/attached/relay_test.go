@@ -80,8 +80,12 @@ func TestStdinGoesOnlyWhereItWasAskedForAndIsAskedForAgainIfLost(t *testing.T) {
 			t.Fatalf("got %+v after %d notices", chunk, notices)
 		}
 	}
-	clock.now = clock.now.Add(Patience + time.Second)
-	if _, err := take(); err == nil {
-		t.Error("stdin is awaited from a client that has gone")
+	clock.now = clock.now.Add(2 * Patience)
+	began := clock.now
+	for _, err := take(); err == nil && clock.now.Sub(began) < 2*Patience; _, err = take() {
+		clock.now = clock.now.Add(time.Second)
+	}
+	if waited := clock.now.Sub(began); waited != Patience+time.Second {
+		t.Errorf("after a time without this leader, a client that has gone is awaited for %v", waited)
 	}
 }
