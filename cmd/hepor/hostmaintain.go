@@ -162,6 +162,9 @@ func (m *maintenance) await(id protocol.JobID, host *protocol.Host) error {
 	fmt.Fprintf(m.cmd.OutOrStdout(), "== %s ==\n", host.Name)
 	err = m.client.Output(ctx, id, 0, outputOptions(m.cmd, id, false))
 	m.printing.Unlock()
+	if _, incomplete := errors.AsType[*client.IncompleteError](err); incomplete {
+		err = nil // It has been told on stderr, and is usual for a command that reboots its host.
+	}
 
 	cutShort := job.Outcome == protocol.Lost ||
 		job.Outcome == protocol.Exited && slices.Contains(shutdownExitCodes, *job.ExitCode)
