@@ -11,7 +11,7 @@ func TestABackupShowsNothingWithoutTheKey(t *testing.T) {
 	const secret = "a-password-in-a-script"
 	c := newCluster(t, 1, nil)
 	c.roomForJobs()
-	job := submission("a")
+	job := c.submission("a")
 	job.Spec.Command, job.Spec.Script = []string{secret}, "echo "+secret
 	c.do(job)
 	c.endedJob("b")

@@ -26,7 +26,7 @@ import (
 func TestRestartKeepsStateHistoryAndPorts(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	c.roomForJobs()
-	ended, waiting := c.endedJob("a"), c.do(submission("b")).Job
+	ended, waiting := c.endedJob("a"), c.do(c.submission("b")).Job
 	old := c.members[0]
 	if err := Run(t.Context(), old.given); err == nil || !strings.Contains(err.Error(), "a running controller") {
 		t.Errorf("a second controller on the folder: %v", err)
@@ -44,7 +44,7 @@ func TestRestartKeepsStateHistoryAndPorts(t *testing.T) {
 	if events := c.events(core.EventQuery{Job: ended}); len(events) != 2 {
 		t.Errorf("want one submit and one cancel, got %+v", events)
 	}
-	if repeat := c.do(submission("b")).Job; repeat != waiting {
+	if repeat := c.do(c.submission("b")).Job; repeat != waiting {
 		t.Errorf("the key of job %d now gives job %d", waiting, repeat)
 	}
 	must(c.client().Status(t.Context()))
@@ -151,12 +151,14 @@ func TestC4_LeadershipLostDuringSubmitsGivesOneJobEach(t *testing.T) {
 	var mu sync.Mutex
 	acknowledged := map[string]protocol.JobID{}
 	var submitters sync.WaitGroup
+	job := c.submission("").Submission
 	for submitter := range 8 {
 		submitters.Go(func() {
 			for n, err := 0, error(nil); err == nil; n++ {
 				var outcome state.Outcome
 				key := fmt.Sprint(submitter, "-", n)
-				if outcome, err = old.Do(t.Context(), "admin", submission(key)); err != nil && codeOf(err) != protocol.Unavailable {
+				outcome, err = old.Do(t.Context(), "admin", &state.Submit{Key: key, Submission: job})
+				if err != nil && codeOf(err) != protocol.Unavailable {
 					t.Errorf("a deposed leader answered %v", err)
 				}
 				mu.Lock()
@@ -174,7 +176,7 @@ func TestC4_LeadershipLostDuringSubmitsGivesOneJobEach(t *testing.T) {
 	submitters.Wait()
 
 	for key, id := range acknowledged {
-		if again := c.do(submission(key)).Job; id != 0 && again != id {
+		if again := c.do(c.submission(key)).Job; id != 0 && again != id {
 			t.Errorf("%s was acknowledged as job %d, and is now job %d", key, id, again)
 		}
 	}
@@ -200,7 +202,7 @@ func TestClosedPortOfTheLeaderStartsAnElectionEarly(t *testing.T) {
 func TestOutputOutlivesItsLeaderAndReachesWhoMissedIt(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	a := c.agent("h1", c.members...)
-	task := a.take(submission("a"))
+	task := a.take(c.submission("a"))
 	absent := c.follower()
 	c.stop(absent)
 	if ack := a.print(task.ID, 0, "one "); ack.Held != 4 {

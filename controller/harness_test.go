@@ -208,9 +208,13 @@ func (c *cluster) read(read func(core.View)) {
 	check(c.t, c.onLeader(func(r *running) error { return r.Read(c.t.Context(), read) }))
 }
 
-func submission(key string) *state.Submit {
+func (c *cluster) submission(key string) *state.Submit {
+	c.t.Helper()
+	var admin protocol.User
+	c.read(func(v core.View) { admin, _ = v.State().Access.User("admin") })
 	spec := protocol.JobSpec{Command: []string{"true"}}.WithDefaults(protocol.AMD64)
-	return &state.Submit{Key: key, Submission: state.Submission{Owner: "admin", Spec: spec, Hash: "hash"}}
+	job := state.Submission{Owner: admin.Name, OwnerID: admin.ID, Spec: spec, Hash: "hash"}
+	return &state.Submit{Key: key, Submission: job}
 }
 
 // roomForJobs adds a host that lets jobs be submitted, and never takes one.
@@ -221,7 +225,7 @@ func (c *cluster) roomForJobs() {
 
 // endedJob leaves a job in history.
 func (c *cluster) endedJob(key string) protocol.JobID {
-	id := c.do(submission(key)).Job
+	id := c.do(c.submission(key)).Job
 	err := c.onLeader(func(r *running) error {
 		_, err := r.Do(c.t.Context(), "admin", &state.Cancel{Job: id})
 		return err

@@ -19,7 +19,7 @@ func TestOwnersWhoAskAreToldOfTheEnd(t *testing.T) {
 	})
 	c.roomForJobs()
 	c.endedJob("silent")
-	asking := submission("asking")
+	asking := c.submission("asking")
 	asking.Spec.Name, asking.Spec.Notify = "$(false)", true
 	c.do(&state.Cancel{Job: c.do(asking).Job})
 	var mail []byte
@@ -38,7 +38,7 @@ func TestOwnersWhoAskAreToldOfAChangeOfContract(t *testing.T) {
 		config.NotifyCommand = []string{"sh", "-c", `{ echo "$HEPOR_SUBJECT"; cat; } >>"$0"`, mailbox}
 	})
 	c.roomForJobs()
-	asking := submission("asking")
+	asking := c.submission("asking")
 	asking.Spec.Notify = true
 	asking.Spec.Flexibility = &protocol.Flexibility{
 		Deadline:  time.Now().Add(time.Hour),

@@ -42,11 +42,11 @@ func TestBackupAndRestore(t *testing.T) {
 	c := newCluster(t, 2, nil)
 	c.roomForJobs()
 	a := c.agent("h1", c.members...)
-	ended, waiting := c.endedJob("a"), c.do(submission("b")).Job
+	ended, waiting := c.endedJob("a"), c.do(c.submission("b")).Job
 	admin := protocol.User{Name: "admin", Role: protocol.RoleAdmin, Account: "ada"}
 	c.do(&state.SetUser{User: admin})
 	backup := c.backup()
-	late := c.do(submission("late")).Job
+	late := c.do(c.submission("late")).Job
 	old := c.members[0]
 	for len(c.members) > 0 {
 		c.stop(c.members[0])
@@ -118,7 +118,7 @@ func TestBadBackupsChangeNothing(t *testing.T) {
 func TestLostQuorum(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	c.roomForJobs()
-	ended, waiting := c.endedJob("a"), c.do(submission("b")).Job
+	ended, waiting := c.endedJob("a"), c.do(c.submission("b")).Job
 	c.awaitAgreement(3)
 	survivor, lost := c.follower(), c.leader()
 	if err := Recover(survivor.given); err == nil {
@@ -130,7 +130,7 @@ func TestLostQuorum(t *testing.T) {
 
 	check(t, Recover(survivor.given))
 	alone := c.start(survivor.given)
-	if c.epoch() == 0 || must(alone.Job(ended)) == nil || c.do(submission("b")).Job != waiting {
+	if c.epoch() == 0 || must(alone.Job(ended)) == nil || c.do(c.submission("b")).Job != waiting {
 		t.Error("the survivor lost a job, or kept the old epoch")
 	}
 	assertNoPeer(t, alone, lost.identity.ForPeers())

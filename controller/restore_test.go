@@ -68,7 +68,7 @@ func TestARecoveryStopsOnlyWhatMayBeOutOfDate(t *testing.T) {
 			c := newCluster(t, size, nil)
 			c.roomForJobs()
 			token, joinToken := c.waysIn()
-			c.do(submission("a"))
+			c.do(c.submission("a"))
 			c.awaitAgreement(size)
 			survivor := c.follower()
 			for len(c.members) > 0 {

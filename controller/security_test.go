@@ -93,7 +93,7 @@ func (a *fakeAgent) expectRefusal(about string) {
 func TestAgentSpeaksOnlyForItsOwnHost(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	honest, other := c.agent("h1", c.members...), c.agent("h2", c.members...)
-	job := submission("a")
+	job := c.submission("a")
 	job.SealedEnv = c.members[0].Key().SealEnv(map[string]string{"NAME": "value"})
 	task := honest.take(job)
 	if reply := honest.spec(task.ID); reply.Spec.Env["NAME"] != "value" {
