@@ -104,10 +104,19 @@ func Write[T any](d *Dir, name string, value T) error {
 		return err
 	}
 	text = summed(text)
+	pending, err := renameio.NewPendingFile(d.Path(name), renameio.WithPermissions(0o600), renameio.WithTempDir(d.path))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }() // it has nothing to do after a success
+	// The old copy goes only now: the room that it frees would hide a full disk, on which no task can start.
+	if _, err := pending.Write(text); err != nil {
+		return err
+	}
 	if err := os.Remove(d.Path(name + copySuffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := renameio.WriteFile(d.Path(name), text, 0o600, renameio.WithTempDir(d.path)); err != nil {
+	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	if name == d.copied {
