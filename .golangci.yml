@@ -63,7 +63,16 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/protocol/**", "**/predictors/**", "**/internal/engine/**", "**/internal/agentcore/**", "!$test"]
+          files:
+            - "**/protocol/**"
+            - "**/predictors/**"
+            - "!**/predictors/backtest/**"
+            - "**/agent/core/**"
+            - "**/controller/engine/**"
+            - "**/controller/orchestrator/**"
+            - "**/controller/scheduler/**"
+            - "**/controller/state/**"
+            - "!$test"
           list-mode: lax
           allow: [net/netip$]
           deny:
@@ -92,45 +101,71 @@ linters:
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "everything imports protocol, so it imports only pure decoding"}
         predictors:
-          files: ["**/predictors/**", "!$test"]
+          files: ["**/predictors/**", "!**/predictors/backtest/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/heporcloud/hepor/protocol$
+            - github.com/heporcloud/hepor/protocol
             - github.com/heporcloud/hepor/predictors
             - github.com/heporcloud/hepor/internal/saturate$
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "predictors take numbers and give numbers; they know no cluster"}
+        # Imports run one way: engine, orchestrator, scheduler, state, protocol.
         engine:
-          files: ["**/internal/engine/**", "!$test"]
+          files: ["**/controller/engine/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/heporcloud/hepor/protocol$
+            - github.com/heporcloud/hepor/protocol
             - github.com/heporcloud/hepor/predictors
-            - github.com/heporcloud/hepor/internal/engine
             - github.com/heporcloud/hepor/internal/saturate$
+            - github.com/heporcloud/hepor/controller/state
+            - github.com/heporcloud/hepor/controller/scheduler
+            - github.com/heporcloud/hepor/controller/orchestrator
+            - github.com/heporcloud/hepor/controller/engine
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "the engine knows none of its drivers"}
-        state:
-          files: ["**/internal/engine/state/**", "!$test"]
-          deny:
-            - {pkg: github.com/heporcloud/hepor/internal/engine/scheduler, desc: "Apply holds no policy"}
-            - {pkg: github.com/heporcloud/hepor/internal/engine/orchestrator, desc: "Apply holds no policy"}
-        scheduler:
-          files: ["**/internal/engine/scheduler/**", "!$test"]
-          deny:
-            - pkg: github.com/heporcloud/hepor/internal/engine/orchestrator
-              desc: "imports run one way: engine, orchestrator, scheduler, state, protocol"
-        agentcore:
-          files: ["**/internal/agentcore/**", "!$test"]
+        orchestrator:
+          files: ["**/controller/orchestrator/**", "!$test"]
           list-mode: lax
-          allow: [github.com/heporcloud/hepor/protocol$]
+          allow:
+            - github.com/heporcloud/hepor/protocol
+            - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/saturate$
+            - github.com/heporcloud/hepor/controller/state
+            - github.com/heporcloud/hepor/controller/scheduler
+            - github.com/heporcloud/hepor/controller/orchestrator
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "the engine calls the orchestrator"}
+        scheduler:
+          files: ["**/controller/scheduler/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/heporcloud/hepor/protocol
+            - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/saturate$
+            - github.com/heporcloud/hepor/controller/state
+            - github.com/heporcloud/hepor/controller/scheduler
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "the orchestrator calls the scheduler"}
+        state:
+          files: ["**/controller/state/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/heporcloud/hepor/protocol
+            - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/saturate$
+            - github.com/heporcloud/hepor/controller/state
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "Apply holds no policy"}
+        agentcore:
+          files: ["**/agent/core/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/heporcloud/hepor/protocol]
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "real and replayed hosts share it, so it knows only the protocol"}
         agent:
           files: ["**/agent/**", "**/cmd/hepor-agent/**", "!$test"]
           deny:
             - {pkg: github.com/heporcloud/hepor/controller, desc: "agent and controller share only the protocol"}
-            - {pkg: github.com/heporcloud/hepor/internal/engine, desc: "policy runs on the leader"}
             - {pkg: github.com/heporcloud/hepor/simhost, desc: "the product does not depend on its emulator"}
             - {pkg: github.com/heporcloud/hepor/bmc$, desc: "the agent runs on every host and stays small"}
             - {pkg: github.com/hashicorp/raft, desc: "the agent runs on every host and stays small"}
@@ -145,7 +180,6 @@ linters:
           files: ["**/client/**", "!$test"]
           deny:
             - {pkg: github.com/heporcloud/hepor/controller, desc: "a client links no server"}
-            - {pkg: github.com/heporcloud/hepor/internal/engine, desc: "a client links no server"}
         product:
           files: ["!$test", "!**/internal/testenv/**"]
           deny:
@@ -155,12 +189,14 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(protocol|predictors|internal/engine|internal/agentcore)/
+        path-except: ^(protocol|predictors|agent/core|controller/(engine|orchestrator|scheduler|state))/
+      - linters: [forbidigo]
+        path: ^predictors/backtest/
       - linters: [forbidigo, funlen, gocognit]
         path: _test\.go$
-      # What lies in an internal folder is no promise to users, and needs a comment only where it has a contract.
+      # What the docs do not show is no promise to users, and needs a comment only where it has a contract.
       - linters: [revive]
-        path: (^|/)internal/
+        path: (^|/)internal/|^controller/(engine|orchestrator|scheduler|state)/|^agent/(core|uplink)/|^simhost/(hollow|synthetic)/|^predictors/backtest/
         text: "^exported:"
 
 formatters:

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/heporcloud/hepor/internal/uplink"
+	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -1,5 +1,5 @@
 // Package agent runs on every host. It starts the tasks that the leader places there, reports on them and on the host,
-// and confirms that the host is empty before it sleeps. Its decisions are made by internal/agentcore.
+// and confirms that the host is empty before it sleeps. Its decisions are made by agent/core.
 //
 // It stays small: it may import neither the controller nor simhost, Raft, the NATS server or a BMC library.
 package agent

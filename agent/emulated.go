@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"os"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
-	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -51,7 +51,7 @@ func (e *Emulated) host(disk string) *host.Emulated {
 }
 
 func (e *Emulated) faults() (conditions protocol.Conditions, startFailure string) {
-	var faults agentcore.Faults
+	var faults core.Faults
 	if text, err := os.ReadFile(e.FaultsFile); err == nil {
 		if err := json.Unmarshal(text, &faults); err != nil {
 			faults.Unready = []string{fmt.Sprintf("%s cannot be read: %v", e.FaultsFile, err)}

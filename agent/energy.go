@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/meter"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
-	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -110,8 +110,8 @@ func (a *agent) account() {
 	})
 }
 
-func interval(span meter.Span, joules protocol.Joules, source protocol.WattsSource) agentcore.Interval {
-	i := agentcore.Interval{Until: span.End, Energy: joules.Milli(), Metered: source.Measured()}
+func interval(span meter.Span, joules protocol.Joules, source protocol.WattsSource) core.Interval {
+	i := core.Interval{Until: span.End, Energy: joules.Milli(), Metered: source.Measured()}
 	if span.Curve != nil {
 		i.Idle = span.Curve.Idle().Milli()
 	}

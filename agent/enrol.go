@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/uplink"
+	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -60,7 +60,7 @@ func Join(ctx context.Context, config Config, addresses []string, token protocol
 		return fmt.Errorf("join as %s: %w", name, err)
 	}
 	if !known {
-		if err := statedir.Write(state, memoryFile, agentcore.Memory{}); err != nil {
+		if err := statedir.Write(state, memoryFile, core.Memory{}); err != nil {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func TestCertificatesRenewByThemselves(t *testing.T) {
 	}
 }
 
-func TestC6_ACloneIsToldWhyItIsRefused(t *testing.T) {
+func TestACloneIsToldWhyItIsRefused(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	m.join()

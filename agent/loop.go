@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
 	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
-	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -35,7 +35,7 @@ type agent struct {
 	// limiter is nil on an emulated host.
 	limiter *cpufreq.Limiter
 
-	core    *agentcore.Core
+	core    *core.Core
 	facts   protocol.HostFacts
 	devices devices
 	// confines is set if a process can be kept from devices.
@@ -140,7 +140,7 @@ func (a *agent) receive(ctx context.Context, desired *protocol.Desired) {
 // configure brings everything in line with the newest AgentConfig.
 func (a *agent) configure(ctx context.Context) {
 	config := &a.core.Memory().Config
-	a.bus.pace.SetPatience(config.Patience)
+	a.bus.pace.SetPatience(config.Timeout)
 	a.checkReadiness(ctx, config.Readiness, false)
 	a.serveLogin(ctx, config.Login)
 }
@@ -202,7 +202,7 @@ func (a *agent) save() {
 	a.unsaved = err
 }
 
-func (a *agent) command(effects *agentcore.Effects) {
+func (a *agent) command(effects *core.Effects) {
 	tell := func(id protocol.AttemptID, order platform.Order) {
 		if r := a.runners[id]; r != nil {
 			r.command(order)

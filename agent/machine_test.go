@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/heporcloud/hepor/agent"
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -122,7 +122,7 @@ func (m *machine) read(name string) string {
 
 func (m *machine) log() string { return m.read("log") }
 
-func (m *machine) inject(faults agentcore.Faults) {
+func (m *machine) inject(faults core.Faults) {
 	m.write("faults.json", string(must(json.Marshal(faults))))
 }
 

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/guestinit"
 	"github.com/heporcloud/hepor/agent/internal/shim"
-	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -77,9 +77,9 @@ func Main(args []string, reexec ...string) int {
 		fmt.Print(usage)
 		return 0
 	case errors.Is(err, errShutdown):
-		return agentcore.ExitShutdown
+		return core.ExitShutdown
 	case errors.Is(err, errSuspend):
-		return agentcore.ExitSuspend
+		return core.ExitSuspend
 	case misused:
 		fmt.Fprintf(os.Stderr, "hepor-agent: %v; see \"hepor-agent --help\"\n", err)
 		return 2
@@ -169,12 +169,12 @@ func dispatch(args, reexec []string) error {
 // stayLight tunes the runtime for a small heap, unless the environment does. By default it would gather 4 MiB of
 // garbage, and keep caches and collectors for each of a large host's cores.
 func stayLight() {
-	const gcPercent, mostCores = 40, 4
+	const gcPercent, maxCores = 40, 4
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > mostCores {
-		runtime.GOMAXPROCS(mostCores)
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxCores {
+		runtime.GOMAXPROCS(maxCores)
 	}
 }
 

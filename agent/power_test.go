@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -33,15 +33,15 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 	m.confirmed(7)
 	m.with(func() { m.deaf = false })
 
-	m.inject(agentcore.Faults{
+	m.inject(core.Faults{
 		Conditions: protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux", Owner: "ada"}}},
 	})
 	m.confirmed(0)
 	m.change(func(d *protocol.Desired) { d.Halt = protocol.HaltShutdown })
 	m.obeyed()
 	m.beats(3)
-	m.inject(agentcore.Faults{})
-	if code := m.end(0); code != agentcore.ExitShutdown {
+	m.inject(core.Faults{})
+	if code := m.end(0); code != core.ExitShutdown {
 		t.Errorf("the agent exited with %d", code)
 	}
 	m.confirmed(7)
@@ -50,12 +50,12 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 func TestTheAgentLooksAfreshBeforeItConfirms(t *testing.T) {
 	t.Parallel()
 	m := running(t, func(m *machine) { m.desired.Config.Heartbeat = protocol.Duration(time.Hour) })
-	m.inject(agentcore.Faults{Conditions: protocol.Conditions{Foreign: protocol.Resources{CPU: protocol.Core}}})
+	m.inject(core.Faults{Conditions: protocol.Conditions{Foreign: protocol.Resources{CPU: protocol.Core}}})
 	m.change(func(d *protocol.Desired) { d.Sleep, d.Halt = 7, protocol.HaltSuspend })
 	m.until("the load is named", func() bool { return len(m.report.Conditions.Blockers) == 1 })
 	m.confirmed(0)
-	m.inject(agentcore.Faults{})
-	if code := m.end(0); code != agentcore.ExitSuspend {
+	m.inject(core.Faults{})
+	if code := m.end(0); code != core.ExitSuspend {
 		t.Errorf("the agent exited with %d", code)
 	}
 }
@@ -93,7 +93,7 @@ func TestWakeRelay(t *testing.T) {
 	}
 }
 
-func TestM3_WattsComeFromTheBestSource(t *testing.T) {
+func TestWattsComeFromTheBestSource(t *testing.T) {
 	t.Parallel()
 	m := running(t, fakeSystem)
 	shows := func(source protocol.WattsSource, least, most protocol.Watts, meanwhile func()) {
@@ -168,7 +168,7 @@ func TestACapLowersTheFrequencyUntilItIsLifted(t *testing.T) {
 	limitIs("2900000")
 }
 
-func TestP12_AHostIsUnreadyUntilItsChecksPass(t *testing.T) {
+func TestAHostIsUnreadyUntilItsChecksPass(t *testing.T) {
 	t.Parallel()
 	m := running(t)
 	m.write("health", "#!/bin/sh\n"+m.waitFor("go")+"[ -e "+m.path("well")+" ] || { echo no GPU; exit 1; }")
@@ -185,7 +185,7 @@ func TestP12_AHostIsUnreadyUntilItsChecksPass(t *testing.T) {
 	m.until("the host is ready", func() bool { return unready() == "" })
 }
 
-func TestS6_AHungSampleOrSurveyNeverBlocksHeartbeats(t *testing.T) {
+func TestAHungSampleOrSurveyNeverBlocksHeartbeats(t *testing.T) {
 	t.Parallel()
 	m := running(t, fakeSystem)
 	// Opening a named pipe that nobody writes to hangs as a dead mount does.

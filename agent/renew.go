@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/statedir"
-	"github.com/heporcloud/hepor/internal/uplink"
+	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func TestC2_ATaskOutlivesItsAgentAndKeepsItsPID(t *testing.T) {
+func TestATaskOutlivesItsAgentAndKeepsItsPID(t *testing.T) {
 	bothWays(t, func(t *testing.T, m *machine) {
 		id := m.place(shell("echo $$; echo ran >>" + m.path("runs") + "; " + m.waitFor("go") + "echo $$; exit 5"))
 		line, pid := m.firstLine(id), m.pid(id)
@@ -105,7 +105,7 @@ func TestPowerOffLosesTasksAndLeavesNothing(t *testing.T) {
 	})
 }
 
-func TestC1_ALeaseEndsATaskThatIsCutOff(t *testing.T) {
+func TestALeaseEndsATaskThatIsCutOff(t *testing.T) {
 	t.Parallel()
 	spec := protocol.JobSpec{Command: []string{"sleep", "600"}, Lease: protocol.Duration(3 * time.Second)}
 	m := running(t)
@@ -121,7 +121,7 @@ func TestC1_ALeaseEndsATaskThatIsCutOff(t *testing.T) {
 	wantEnd(t, m.finished(id), protocol.Lost, 137, "lease")
 }
 
-func TestC3_TheAgentReturnsAfterABusOutage(t *testing.T) {
+func TestTheAgentReturnsAfterABusOutage(t *testing.T) {
 	t.Parallel()
 	m := running(t)
 	id := m.place(shell(m.waitFor("go") + "echo meanwhile"))
@@ -194,7 +194,7 @@ func behindLink(m *machine) *link {
 	return l
 }
 
-func TestC1_ACutOffAgentNoticesAndComesBack(t *testing.T) {
+func TestACutOffAgentNoticesAndComesBack(t *testing.T) {
 	t.Parallel()
 	var link *link
 	m := running(t, func(m *machine) { link = behindLink(m) })

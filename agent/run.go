@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/checkpoint"
 	"github.com/heporcloud/hepor/agent/internal/container"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
@@ -18,8 +19,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/agent/internal/steps"
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/uplink"
+	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -94,7 +94,7 @@ func (a *agent) open() (err error) {
 		state: a.state, log: config.Log, refusals: make(chan struct{}, 1), id: id,
 	}}
 	a.describe(netip.Addr{})
-	a.core = agentcore.New(agentcore.Options{Machine: id.Machine, Facts: a.facts, Look: true},
+	a.core = core.New(core.Options{Machine: id.Machine, Facts: a.facts, Look: true},
 		memory, a.host.Boot(), procfs.Uptime())
 	config.Log.Info("starting", "host", id.Host, "version", a.facts.Version, "limits", a.facts.Limits,
 		"platforms", a.facts.Platforms.List())

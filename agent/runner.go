@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/platform"
-	"github.com/heporcloud/hepor/internal/agentcore"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -35,7 +35,7 @@ type runner struct {
 	replica replica
 }
 
-func (a *agent) newRunner(ctx context.Context, launch agentcore.Launch) *runner {
+func (a *agent) newRunner(ctx context.Context, launch core.Launch) *runner {
 	r := &runner{Assignment: launch.Assignment, order: platform.Order{LeaseEnd: launch.LeaseEnd}}
 	r.order.Move, r.order.TimeLimit = &platform.Move{Move: launch.Move}, new(launch.TimeLimit)
 	r.shipping, r.stopShipping = context.WithCancel(ctx)
@@ -75,7 +75,7 @@ func (r *runner) current() (platform.Attempt, platform.Order) {
 }
 
 // launch begins an attempt whose intent has just been recorded.
-func (a *agent) launch(ctx context.Context, launch agentcore.Launch) {
+func (a *agent) launch(ctx context.Context, launch core.Launch) {
 	var failure *protocol.Result
 	if a.unsaved != nil {
 		failure = failedStart(protocol.HostFault, fmt.Errorf("record the start: %w", a.unsaved))
@@ -94,7 +94,7 @@ func (a *agent) adopt(ctx context.Context) {
 		r := a.newRunner(ctx, old.Launch())
 		r.use.cpu = old.CPUTime
 		r.replica.address, _ = netip.ParseAddrPort(old.Replica.Address) // a batch task has none
-		r.command(platform.Order{Stop: old.Order == agentcore.Stop, Kill: old.Order == agentcore.Kill})
+		r.command(platform.Order{Stop: old.Order == core.Stop, Kill: old.Order == core.Kill})
 		if old.Dropped {
 			r.stopShipping()
 		}
@@ -102,7 +102,7 @@ func (a *agent) adopt(ctx context.Context) {
 		switch attempt, err := a.reattach(old.Assignment); {
 		case err == nil:
 			r.attach(attempt)
-		case !errors.Is(err, platform.ErrNeverStarted) || old.Phase != agentcore.Starting:
+		case !errors.Is(err, platform.ErrNeverStarted) || old.Phase != core.Starting:
 			_ = a.drivers.remove(old.ID) // Lost must mean dead. It is tried again, and logged, when forgotten.
 			failure = &protocol.Result{Outcome: protocol.Lost, Message: "the agent lost track of it"}
 		}

@@ -9,13 +9,13 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 )
 
 // asSlurm acts as one of Slurm's commands if the program was called by such a name, as it is inside a Slurm job.
 func asSlurm(args []string) (code int, called bool) {
 	name := filepath.Base(os.Args[0])
-	if !slices.Contains(step.Commands, name) {
+	if !slices.Contains(srun.Commands, name) {
 		return 0, false
 	}
 	code, err := runSlurm(name, args)
@@ -28,16 +28,16 @@ func asSlurm(args []string) (code int, called bool) {
 
 // runSlurm leaves to the program hepor what needs the cluster.
 func runSlurm(name string, args []string) (int, error) {
-	if name == "srun" && os.Getenv(step.FolderVariable) != "" {
-		asked, command, err := step.Srun(args, os.Stderr)
+	if name == "srun" && os.Getenv(srun.FolderVariable) != "" {
+		asked, command, err := srun.Srun(args, os.Stderr)
 		if err != nil {
 			return 0, err
 		} else if !asked.Informs() {
-			s := step.Step{Command: command, Env: step.Environment(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+			s := srun.Step{Command: command, Env: srun.Environment(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 			return s.Inside(asked)
 		}
 	} else if name == "scontrol" {
-		if done, err := step.Scontrol(args, os.Stdout); done {
+		if done, err := srun.Scontrol(args, os.Stdout); done {
 			return 0, err
 		}
 	}

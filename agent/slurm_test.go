@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -70,7 +70,7 @@ func TestAStepRunsAsTheJobsOwnerThoughTheAgentHasGone(t *testing.T) {
 	m.end(syscall.SIGKILL)
 
 	var stdout, stderr strings.Builder
-	s := step.Step{
+	s := srun.Step{
 		Command: []string{"sh", "-c", "echo $(id -un) $USER $(pwd); test -x $(command -v srun) && exit 9"},
 		Stdin:   must(os.Open(os.DevNull)), Stdout: &stdout, Stderr: &stderr,
 	}

@@ -37,9 +37,9 @@ type specEntry struct {
 }
 
 const (
-	// specLife bounds how long a withdrawn right or group lasts, and mostSpecs the memory.
-	specLife  = time.Minute
-	mostSpecs = 32
+	// specLife bounds how long a withdrawn right or group lasts, and maxSpecs the memory.
+	specLife = time.Minute
+	maxSpecs = 32
 )
 
 func (s *specs) entry(key specKey) *specEntry {
@@ -48,7 +48,7 @@ func (s *specs) entry(key specKey) *specEntry {
 	if entry := s.entries[key]; entry != nil {
 		return entry
 	}
-	if s.entries == nil || len(s.entries) >= mostSpecs {
+	if s.entries == nil || len(s.entries) >= maxSpecs {
 		s.entries = map[specKey]*specEntry{}
 	}
 	s.entries[key] = &specEntry{turn: make(chan struct{}, 1)}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -206,12 +206,12 @@ func TestTheResultWaitsForItsOutput(t *testing.T) {
 	wantEnd(t, m.finished(m.place(shell("echo unwanted"))), protocol.Exited, 0, "")
 }
 
-func TestS6_AFailedStartIsTheHostsFault(t *testing.T) {
+func TestAFailedStartIsTheHostsFault(t *testing.T) {
 	t.Parallel()
 	m := running(t)
-	m.inject(agentcore.Faults{StartFailure: "the disk is full"})
+	m.inject(core.Faults{StartFailure: "the disk is full"})
 	wantEnd(t, m.finished(m.place(shell("true"))), protocol.HostFault, 126, "the disk is full")
-	m.inject(agentcore.Faults{})
+	m.inject(core.Faults{})
 	m.check(os.Remove(m.config.ScratchDir))
 	wantEnd(t, m.finished(m.place(shell("true"))), protocol.HostFault, 126, "make the task's folder")
 }

@@ -162,14 +162,14 @@ func TestCapturesGetTheRightCap(t *testing.T) {
 	}
 }
 
-func TestP2_TheGPUBoardOfACaptureIsPassedOver(t *testing.T) {
+func TestTheGPUBoardOfACaptureIsPassedOver(t *testing.T) {
 	capture := loadCapture(t, "nvidia-gb200")
 	capture.put("/Systems", `{"Members": [</Systems/HGX_Baseboard_0>, </Systems/System_0>]}`)
 	must(t, open(t, serve(t, capture, "")).ForceOff(t.Context()))
 	capture.expectWrites(t, resetOf("System_0", "ForceOff"))
 }
 
-func TestP1_AnAmbiguousNameSendsNoReset(t *testing.T) {
+func TestAnAmbiguousNameSendsNoReset(t *testing.T) {
 	capture := loadCapture(t, "dmtf-bladed")
 	for name, matches := range map[string]int{"": 4, "Bladed System": 4, "529QB945": 0} {
 		err := open(t, serve(t, capture, name)).ForceOff(t.Context())

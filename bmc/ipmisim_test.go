@@ -57,7 +57,7 @@ func TestIPMISimSwitchesAProcessAndReadsWatts(t *testing.T) {
 	}
 }
 
-func TestP9_IPMISimGetsCipher3(t *testing.T) {
+func TestIPMISimGetsCipher3(t *testing.T) {
 	t.Parallel()
 	_, target := startSim(t)
 	report, err := bmc.Probe(t.Context(), target)
@@ -70,7 +70,7 @@ func TestP9_IPMISimGetsCipher3(t *testing.T) {
 	}
 }
 
-func TestP8_IPMISimRefusesAWrongLogin(t *testing.T) {
+func TestIPMISimRefusesAWrongLogin(t *testing.T) {
 	t.Parallel()
 	_, target := startSim(t)
 	wrongPassword, wrongUser := target, target

@@ -29,7 +29,7 @@ func oneSystem(changes map[string]string) *mockup {
 	return newMockup(resources)
 }
 
-func TestP10_WattsAreFoundOrUnknown(t *testing.T) {
+func TestWattsAreFoundOrUnknown(t *testing.T) {
 	const power = `{"PowerControl": [{"PowerConsumedWatts": 120}]}`
 	for name, c := range map[string]struct {
 		resources map[string]string
@@ -63,7 +63,7 @@ func TestP10_WattsAreFoundOrUnknown(t *testing.T) {
 	}
 }
 
-func TestP2_RenumberedSystemsAreFoundAgain(t *testing.T) {
+func TestRenumberedSystemsAreFoundAgain(t *testing.T) {
 	m := oneSystem(map[string]string{
 		"/Systems":   `{"Members": [</Systems/0>, </Systems/1>]}`,
 		"/Systems/0": systemAt("0", "left", "On", ""), "/Systems/1": systemAt("1", "right", "On", ""),
@@ -77,7 +77,7 @@ func TestP2_RenumberedSystemsAreFoundAgain(t *testing.T) {
 	m.expectWrites(t, resetOf("1", "ForceOff"))
 }
 
-func TestP1_AnUnreadableSystemLeavesNoNameToChance(t *testing.T) {
+func TestAnUnreadableSystemLeavesNoNameToChance(t *testing.T) {
 	m := oneSystem(map[string]string{"/Systems": `{"Members": [</Systems/a>, </Systems/gone>]}`})
 	if err := open(t, serve(t, m, "")).ForceOff(t.Context()); err == nil {
 		t.Error("a system was chosen")
@@ -111,7 +111,7 @@ func onPost(m *mockup, reset http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func TestP4_ARejectionCountsOnlyInTheTargetState(t *testing.T) {
+func TestARejectionCountsOnlyInTheTargetState(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusConflict} {
 		for state, succeeds := range map[string]bool{"Off": true, "On": false, "PoweringOff": false, "Paused": false} {
 			m := oneSystem(map[string]string{"/Systems/a": systemAt("a", "a", state, "")})

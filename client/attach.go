@@ -118,7 +118,7 @@ func (a *attachment) begin(ctx context.Context, spec *protocol.JobSpec) (needs p
 
 // poll follows what the tasks need. It does not wait for the output's reader, so the leader knows that we are there.
 func (a *attachment) poll(ctx context.Context, needs protocol.Attachment, wanted chan<- []protocol.InputPosition) {
-	for err := error(nil); !refusedAs(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, longestPoll) {
+	for err := error(nil); !refusedAs(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, maxPoll) {
 		for _, task := range needs.Blocked {
 			err = cmp.Or(err, a.readEarly(ctx, task))
 		}

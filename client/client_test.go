@@ -115,7 +115,7 @@ func TestFailsOverPastEachKindOfBrokenController(t *testing.T) {
 	}
 }
 
-func TestC4_EachRetryOfASubmitHasTheSameKey(t *testing.T) {
+func TestEachRetryOfASubmitHasTheSameKey(t *testing.T) {
 	c, keys := newCluster(t), make(chan string, 4)
 	noting := func(next http.HandlerFunc) string {
 		return c.serve(func(w http.ResponseWriter, r *http.Request) {

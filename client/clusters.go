@@ -18,14 +18,14 @@ const ClusterVariable = "HEPOR_CLUSTER"
 // unnamed is the name of the cluster at the top of a client file that gives none.
 const unnamed = "default"
 
-const mostClusters, longestName = 32, 63
+const maxClusters, maxName = 32, 63
 
 func isClusterName(name string) bool {
 	other := func(r rune) bool {
 		return !unicode.In(r, unicode.Letter, unicode.Number) && !strings.ContainsRune("._-", r)
 	}
 	return name != "" && strings.IndexAny(name, "._-") != 0 && !strings.ContainsFunc(name, other) &&
-		utf8.RuneCountInString(name) <= longestName
+		utf8.RuneCountInString(name) <= maxName
 }
 
 // Find returns the cluster that $HEPOR_CLUSTER names, or else the first, from the client file at DefaultPath. If there
@@ -93,8 +93,8 @@ func (c Config) clusters() []Config {
 
 func (c Config) validate() error {
 	clusters, names := c.clusters(), c.names()
-	if len(clusters) > mostClusters {
-		return fmt.Errorf("clusters: there are more than the limit of %d", mostClusters)
+	if len(clusters) > maxClusters {
+		return fmt.Errorf("clusters: there are more than the limit of %d", maxClusters)
 	}
 	for i, cluster := range clusters {
 		var err error

@@ -15,11 +15,11 @@ import (
 // How long the controller holds a request that waits for a change. The first is short, so that the caller soon hears
 // why it waits; the longest bounds the time until a controller that hangs is noticed.
 const (
-	firstPoll   = 250 * time.Millisecond
-	longestPoll = 4 * time.Second
+	firstPoll = 250 * time.Millisecond
+	maxPoll   = 4 * time.Second
 )
 
-func nextPoll(last time.Duration) time.Duration { return min(2*last, longestPoll) }
+func nextPoll(last time.Duration) time.Duration { return min(2*last, maxPoll) }
 
 func jobPath(id protocol.JobID) string { return "/v1/jobs/" + id.String() }
 

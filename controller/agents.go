@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/bus"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

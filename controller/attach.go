@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/bus"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -27,7 +27,7 @@ func (n *node) keepBus(ctx context.Context) error {
 				return err
 			}
 			n.bus.Store(b)
-			n.tendBus(ctx, b, len(cluster.Expelled))
+			n.tendBus(ctx, b, len(cluster.Removed))
 			n.bus.Store(nil)
 			n.attached.Store(false)
 			b.Close()
@@ -61,7 +61,7 @@ func (n *node) tendBus(ctx context.Context, b *bus.Bus, expelled int) {
 	var reached time.Time
 	var routes []string
 	var led string
-	for ok := true; ok && len(n.roster.current().Expelled) == expelled; ok = pause(ctx, 2*glance) {
+	for ok := true; ok && len(n.roster.current().Removed) == expelled; ok = pause(ctx, 2*glance) {
 		before := len(routes)
 		if routes = b.Routes(); len(routes) < before {
 			n.busLost(ctx)

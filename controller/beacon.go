@@ -6,10 +6,10 @@ import (
 )
 
 // Each waiter that is woken looks at the state, and the next commit queues behind it. So wake-ups are restPerWaiter
-// apart for each, and their cost does not grow with the number of waiters until longestRest is reached.
+// apart for each, and their cost does not grow with the number of waiters until maxRest is reached.
 const (
 	restPerWaiter = 50 * time.Microsecond
-	longestRest   = time.Second
+	maxRest       = time.Second
 )
 
 // beacon wakes all who wait for a change. The zero value is ready.
@@ -43,7 +43,7 @@ func (b *beacon) fire() {
 
 // wakeAfterRest needs the mutex.
 func (b *beacon) wakeAfterRest() {
-	rest := min(time.Duration(b.waiters)*restPerWaiter, longestRest) - time.Since(b.woken)
+	rest := min(time.Duration(b.waiters)*restPerWaiter, maxRest) - time.Since(b.woken)
 	if b.resting = rest > 0; b.resting {
 		time.AfterFunc(rest, func() {
 			b.mu.Lock()

@@ -28,7 +28,7 @@ func TestWaitersCostLittleAndMissNothing(t *testing.T) {
 				b.fire()
 			}
 			if waiters > 1 {
-				time.Sleep(longestRest)
+				time.Sleep(maxRest)
 			}
 			if synctest.Wait(); served.Load() != waiters || looks.Load() > most {
 				t.Errorf("%d of %d waiters saw the last commit, in %d looks", served.Load(), waiters, looks.Load())

@@ -17,8 +17,8 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -144,7 +144,7 @@ func TestRemovalThatWouldLoseTheQuorumIsRefused(t *testing.T) {
 	c.awaitAgreement(2)
 }
 
-func TestC4_LeadershipLostDuringSubmitsGivesOneJobEach(t *testing.T) {
+func TestLeadershipLostDuringSubmitsGivesOneJobEach(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	c.roomForJobs()
 	old := c.leader()
@@ -250,8 +250,8 @@ func TestSilenceAndStatisticsReachTheEngineAndTheAPI(t *testing.T) {
 		config.Settings.SilentAfter = 3 * config.Settings.Heartbeat
 	})
 	a := c.agent("h1", c.members...)
-	look := func() (live core.Live, outlook orchestrator.Outlook) {
-		c.read(func(v core.View) { live, outlook = v.Live("h1"), v.Engine().Outlook("h1") })
+	look := func() (live core.Live, outlook orchestrator.HostStatus) {
+		c.read(func(v core.View) { live, outlook = v.Live("h1"), v.Engine().HostStatus("h1") })
 		return live, outlook
 	}
 	for range 2 {

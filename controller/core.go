@@ -6,9 +6,9 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/controller/internal/owner"
+	"github.com/heporcloud/hepor/controller/internal/loop"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -18,7 +18,7 @@ import (
 func (n *node) confirmed(ctx context.Context) (*term, error) {
 	t := n.term.Load()
 	if t == nil {
-		return nil, owner.NotLeader()
+		return nil, loop.NotLeader()
 	}
 	return t, t.Confirm(ctx)
 }
@@ -26,7 +26,7 @@ func (n *node) confirmed(ctx context.Context) (*term, error) {
 func (n *node) Do(ctx context.Context, by protocol.UserName, command state.Command) (state.Outcome, error) {
 	t := n.term.Load()
 	if t == nil {
-		return state.Outcome{}, owner.NotLeader()
+		return state.Outcome{}, loop.NotLeader()
 	}
 	return t.Do(ctx, by, command)
 }
@@ -40,7 +40,7 @@ func (n *node) Read(ctx context.Context, read func(core.View)) error {
 }
 
 func (n *node) Peek(ctx context.Context, read func(*state.State)) error {
-	return n.owner.Peek(ctx, read)
+	return n.loop.Peek(ctx, read)
 }
 
 func (n *node) Changed() <-chan struct{} { return n.changes.next() }

@@ -15,11 +15,11 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
-	"github.com/heporcloud/hepor/controller/internal/journal"
 	"github.com/heporcloud/hepor/controller/internal/pki"
+	"github.com/heporcloud/hepor/controller/internal/raftlog"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -164,7 +164,7 @@ const afterDamage = `if other controllers are running, run "hepor controller rem
 // checkLog fails unless the snapshot and the log are whole.
 func (f *folder) checkLog() error {
 	err := raftstore.Check(f.raftOptions(), f.identity.Begun)
-	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, journal.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, raftlog.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; %s", err, afterDamage)
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -214,7 +214,7 @@ func (n *node) enter(
 	n.reconfiguring.Lock()
 	defer n.reconfiguring.Unlock()
 	voter := asVoter(member)
-	if _, err := n.Do(ctx, "", &state.Admit{Member: member}); err != nil || slices.Contains(n.servers(), voter) {
+	if _, err := n.Do(ctx, "", &state.AddMember{Member: member}); err != nil || slices.Contains(n.servers(), voter) {
 		return err
 	}
 	return await(ctx, add(voter.ID, voter.Address, 0, peerPatience))

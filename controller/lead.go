@@ -8,18 +8,18 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/heporcloud/hepor/controller/internal/bus"
-	"github.com/heporcloud/hepor/controller/internal/owner"
+	"github.com/heporcloud/hepor/controller/internal/loop"
 	"github.com/heporcloud/hepor/controller/internal/power"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // glance is how often cheap local conditions are looked at.
 const glance = 50 * time.Millisecond
 
-// term is this controller's time as leader. It is the engine's owner.Effects and the BMCs' power.Leader.
+// term is this controller's time as leader. It is the engine's loop.Effects and the BMCs' power.Leader.
 type term struct {
-	*owner.Office
+	*loop.Leadership
 	*power.Fleet
 	node    *node
 	alerts  chan protocol.Event
@@ -74,7 +74,7 @@ func (n *node) lead(ctx context.Context) error {
 		return err
 	}
 	t := &term{
-		Office: n.owner.NewOffice(number), node: n,
+		Leadership: n.loop.NewLeadership(number), node: n,
 		alerts: make(chan protocol.Event, maxAlerts), notices: make(chan notice, maxNotices),
 	}
 	t.Fleet = power.NewFleet(n.board, t)
@@ -95,7 +95,7 @@ func (n *node) lead(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-t.Ended():
-			return owner.NotLeader()
+			return loop.NotLeader()
 		case <-n.raft.LeaderCh():
 		case batch := <-t.Batches():
 			if !n.leadsIn(number) {
@@ -126,7 +126,7 @@ func (n *node) retire(t *term) {
 func (n *node) beginGeneration(ctx context.Context) error {
 	charter := n.folder.identity.Charter
 	var batch state.Batch
-	err := n.owner.Peek(ctx, func(s *state.State) {
+	err := n.loop.Peek(ctx, func(s *state.State) {
 		if s.Cluster.Generation == charter.Generation {
 			return
 		}
@@ -139,7 +139,7 @@ func (n *node) beginGeneration(ctx context.Context) error {
 		batch.Entries = []state.Entry{
 			{Command: &state.Upgrade{To: state.LatestFormat}}, // it has no other member yet
 			{Command: first},
-			{Command: &state.Found{Charter: charter, Founder: n.self}},
+			{Command: &state.Bootstrap{Charter: charter, Founder: n.self}},
 		}
 	})
 	if err != nil || len(batch.Entries) == 0 {
@@ -167,7 +167,7 @@ func (t *term) Confirm(ctx context.Context) error {
 		return err
 	}
 	if !t.node.leadsIn(t.Term()) {
-		return owner.NotLeader()
+		return loop.NotLeader()
 	}
 	return nil
 }
@@ -179,12 +179,12 @@ func send[T any](n *node, topic protocol.Topic, host protocol.HostName, message 
 	return errors.New("the bus is starting")
 }
 
-// Desire implements owner.Effects. The engine sends again what is lost.
+// Desire implements loop.Effects. The engine sends again what is lost.
 func (t *term) Desire(host protocol.HostName, desired *protocol.Desired) {
 	_ = send(t.node, protocol.TopicDesired, host, desired)
 }
 
-// Contained implements owner.Effects. It may be called on any goroutine.
+// Contained implements loop.Effects. It may be called on any goroutine.
 func (t *term) Contained(fault *state.Panic) {
 	t.node.config.Log.Error("contained a fault in Hepor; please report it",
 		"job", fault.Job, "host", fault.Host, "cause", fault.Cause, "stack", fault.Stack)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heporcloud/hepor/controller/internal/owner"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/internal/loop"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -97,12 +97,12 @@ func (n *node) RemoveMember(ctx context.Context, by protocol.UserName, name stri
 		if err := n.Transfer(ctx, by, answering[0].Name); err != nil {
 			return err
 		}
-		return owner.NotLeader()
+		return loop.NotLeader()
 	}
 	if err := await(ctx, n.raft.RemoveServer(raft.ServerID(name), 0, peerPatience)); err != nil {
 		return err
 	}
-	_, err := n.Do(ctx, by, &state.Expel{Name: name})
+	_, err := n.Do(ctx, by, &state.RemoveMember{Name: name})
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

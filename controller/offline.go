@@ -20,10 +20,10 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/history"
-	"github.com/heporcloud/hepor/controller/internal/owner"
+	"github.com/heporcloud/hepor/controller/internal/loop"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -180,7 +180,7 @@ func (f *folder) secede() error {
 	id, before := f.identity, *f.identity
 	id.Charter.Generation, id.Seeds, id.Founding, id.Complete = rand.Text(), nil, true, false
 	if err = f.save(); err == nil {
-		replica := owner.Start(past, func(*state.State, *state.Result) {}, func(error) {})
+		replica := loop.Start(past, func(*state.State, *state.Result) {}, func(error) {})
 		if err = raftstore.Secede(f.raftOptions(), replica); err == nil {
 			err = replica.Peek(context.Background(), func(s *state.State) {
 				id.Complete = s.Cluster.Generation == before.Charter.Generation && len(s.Cluster.Members) <= 2 &&

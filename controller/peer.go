@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/heporcloud/hepor/controller/internal/output"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -68,8 +68,8 @@ func (n *node) status(ctx context.Context, request statusRequest) (status peerSt
 		Key: n.self.Key, Logged: n.raft.LastIndex(), Version: version.String(), LatestFormat: state.LatestFormat,
 	}
 	if request.Digest {
-		status.Format = n.owner.Format(ctx)
-		status.Applied, status.Hash, err = n.owner.Digest(ctx)
+		status.Format = n.loop.Format(ctx)
+		status.Applied, status.Hash, err = n.loop.Digest(ctx)
 	}
 	return status, err
 }

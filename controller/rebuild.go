@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/controller/internal/auth"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

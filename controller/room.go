@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/pki"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -20,9 +20,9 @@ func (r *roster) update(s *state.State, result *state.Result) (revoked bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if result == nil || result.Global {
-		revoked = len(s.Cluster.Expelled) != len(r.cluster.Expelled)
+		revoked = len(s.Cluster.Removed) != len(r.cluster.Removed)
 		r.cluster = s.Cluster
-		r.cluster.Members, r.cluster.Expelled = slices.Clone(s.Cluster.Members), slices.Clone(s.Cluster.Expelled)
+		r.cluster.Members, r.cluster.Removed = slices.Clone(s.Cluster.Members), slices.Clone(s.Cluster.Removed)
 	}
 	hosts := s.Hosts
 	if result == nil || r.identities == nil {
@@ -48,7 +48,7 @@ func (r *roster) current() *state.Cluster {
 	return new(r.cluster)
 }
 
-func (r *roster) expelled(key string) bool { return slices.Contains(r.current().Expelled, key) }
+func (r *roster) expelled(key string) bool { return slices.Contains(r.current().Removed, key) }
 
 func (r *roster) enrolled(host protocol.HostName) (state.Identity, bool) {
 	r.mu.RLock()

@@ -19,13 +19,13 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/bus"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/controller/internal/loop"
 	"github.com/heporcloud/hepor/controller/internal/output"
-	"github.com/heporcloud/hepor/controller/internal/owner"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/power"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 )
 
 // node is a running controller. It implements core.Core.
@@ -43,7 +43,7 @@ type node struct {
 	board     *power.Switchboard
 
 	past     *history.Store
-	owner    *owner.Owner
+	loop     *loop.Loop
 	raft     *raftstore.Node
 	streams  *raftstore.Streams
 	files    *output.Store
@@ -220,10 +220,10 @@ func (n *node) serve(outer context.Context) (err error) {
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(outer))
 	n.fail = fail
 	defer fail(nil)
-	n.owner = owner.Start(n.past, n.observe, fail)
-	n.closers = append(n.closers, func() error { n.owner.Close(); n.peers.close(); return nil })
+	n.loop = loop.Start(n.past, n.observe, fail)
+	n.closers = append(n.closers, func() error { n.loop.Close(); n.peers.close(); return nil })
 	n.streams = raftstore.NewStreams(n.listeners.all[raftPort], n.self.Raft, n.identity.ForPeers())
-	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.owner, n.streams, n.folder.identity.Founding, fail)
+	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.loop, n.streams, n.folder.identity.Founding, fail)
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
@@ -245,7 +245,7 @@ func (n *node) serve(outer context.Context) (err error) {
 		})
 	}
 	n.tasks.Go(func() { n.raft.Hasten(ctx) })
-	n.tasks.Go(func() { n.raft.Compact(ctx, n.owner.Logged) })
+	n.tasks.Go(func() { n.raft.Compact(ctx, n.loop.Logged) })
 	select {
 	case <-ctx.Done():
 		err = context.Cause(ctx)

@@ -25,7 +25,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -156,7 +156,7 @@ func TestRemovedHostIsCutOffOnAFollower(t *testing.T) {
 	}
 }
 
-func TestC6_CloneIsRefusedWithTheReason(t *testing.T) {
+func TestCloneIsRefusedWithTheReason(t *testing.T) {
 	c := newCluster(t, 2, nil)
 	original := c.agent("h1", c.members...)
 	if _, err := original.dial("another-machine", c.follower()); err == nil {

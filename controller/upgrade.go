@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -15,7 +15,7 @@ const upgradeCheckEvery = time.Second
 // finishUpgrade commits the latest format once every member has said that it reads it. One that does not answer may
 // come back with the earlier release, so it holds the upgrade up until it does, or is removed.
 func (n *node) finishUpgrade(ctx context.Context) {
-	for n.owner.Format(ctx) < state.LatestFormat && pause(ctx, upgradeCheckEvery) {
+	for n.loop.Format(ctx) < state.LatestFormat && pause(ctx, upgradeCheckEvery) {
 		n.tryUpgrade(ctx)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/heporcloud/hepor/controller/internal/history"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -127,10 +127,10 @@ func (n *node) keepOutput(ctx context.Context) error {
 	var due time.Time
 	for expelled := 0; pause(ctx, 4*glance); {
 		cluster := n.roster.current()
-		if !n.settled(cluster) || time.Now().Before(due) && len(cluster.Expelled) == expelled {
+		if !n.settled(cluster) || time.Now().Before(due) && len(cluster.Removed) == expelled {
 			continue
 		}
-		due, expelled = time.Now().Add(mendEvery), len(cluster.Expelled)
+		due, expelled = time.Now().Add(mendEvery), len(cluster.Removed)
 		if err := n.replicas.Mend(ctx, n.gone); err != nil {
 			n.config.Log.Debug("could not compare output with every controller", "error", err)
 			due = time.Now().Add(time.Minute)

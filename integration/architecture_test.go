@@ -33,7 +33,10 @@ func TestPurePackagesHaveNoConcurrency(t *testing.T) {
 		}
 		return nil
 	}
-	for _, pure := range []string{"protocol", "predictors", "internal/engine", "internal/agentcore"} {
+	for _, pure := range []string{
+		"protocol", "predictors", "agent/core", "controller/engine", "controller/orchestrator", "controller/scheduler",
+		"controller/state",
+	} {
 		must(t, filepath.WalkDir(filepath.Join(testenv.Checkout(), pure), check))
 	}
 }
@@ -47,7 +50,7 @@ func TestTheAgentLinksNoServer(t *testing.T) {
 	must(t, err)
 	for _, heavy := range []string{
 		"hashicorp/raft", "nats-server", "gonum.org", "bmclib", "gofish", "go-ipmi", "hepor/controller",
-		"hepor/internal/engine", "hepor/simhost",
+		"hepor/simhost",
 	} {
 		if strings.Contains(string(linked), heavy) {
 			t.Errorf("hepor-agent links %s, and it runs on every host", heavy)

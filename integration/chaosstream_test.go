@@ -20,12 +20,12 @@ import (
 )
 
 const (
-	// mostJobs bounds the stream, and fits one page of the API.
-	mostJobs = 1000
-	// mostBacklog and mostUnanswered slow the stream down to what a busy machine can take.
-	mostBacklog, mostUnanswered = 20, 4
-	submitPeriod                = 400 * time.Millisecond
-	readPeriod                  = 200 * time.Millisecond
+	// maxJobs bounds the stream, and fits one page of the API.
+	maxJobs = 1000
+	// maxBacklog and maxUnanswered slow the stream down to what a busy machine can take.
+	maxBacklog, maxUnanswered = 20, 4
+	submitPeriod              = 400 * time.Millisecond
+	readPeriod                = 200 * time.Millisecond
 )
 
 // ledgerScript notes, before and after its work, the boot that the emulated host says it is in. The host withdraws that
@@ -85,9 +85,9 @@ func startStream(tb testing.TB, apis []endpoint) *stream {
 	every := func(period time.Duration, act func()) {
 		all.Go(func() {
 			var open errgroup.Group
-			open.SetLimit(mostUnanswered)
+			open.SetLimit(maxUnanswered)
 			defer func() { _ = open.Wait() }()
-			for tick := time.Tick(period); s.next() < mostJobs; {
+			for tick := time.Tick(period); s.next() < maxJobs; {
 				select {
 				case <-ctx.Done():
 					return
@@ -120,7 +120,7 @@ func (s *stream) noteDone(jobs int) {
 // add submits a new job. It gives up on some at the first failure, and retries the others at each controller in turn.
 func (s *stream) add(ctx context.Context) {
 	s.mu.Lock()
-	n, behind := s.jobs, s.due-s.done >= mostBacklog
+	n, behind := s.jobs, s.due-s.done >= maxBacklog
 	if !behind {
 		s.jobs++
 	}

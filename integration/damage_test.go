@@ -63,7 +63,9 @@ func TestADamagedControllerSaysWhatToDoOrMendsItself(t *testing.T) {
 			s.refuses("restore a backup", "controller", "run", "--config", s.path("c1.yaml"))
 			mend()
 		}
-		mend := damage(t, how, s.path("backup"), "marker")
+		sealed, err := os.ReadFile(s.path("backup"))
+		must(t, err)
+		mend := damage(t, how, s.path("backup"), string(sealed[len(sealed)/2:][:8]))
 		s.refuses("read the backup", "restore", s.path("backup"), "--config", s.configure("restored"))
 		mend()
 	}

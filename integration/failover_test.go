@@ -48,7 +48,7 @@ func (c *cluster) awaitFullStrength() string {
 }
 
 // The job allows duplicates and a spare host is up, so only the leader's restraint keeps a second copy from starting.
-func TestC3_AnOutageOfTheBusMovesNothingAndEveryAgentReturns(t *testing.T) {
+func TestAnOutageOfTheBusMovesNothingAndEveryAgentReturns(t *testing.T) {
 	t.Parallel()
 	const silentAfter = 8 * time.Second
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 3"))

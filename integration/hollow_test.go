@@ -16,9 +16,9 @@ import (
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/controller"
-	"github.com/heporcloud/hepor/internal/hollow"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/hollow"
 )
 
 // hollowVariable makes the test binary a process of hollow hosts.

@@ -62,7 +62,7 @@ func installControllers(room lab) labMachine {
 		`
 	const start = "systemctl enable --now hepor-controller"
 	first := room.boot("ctl1")
-	first.run("root", configure+"runuser -u hepor -- hepor controller init --no-run; "+start)
+	first.run("root", configure+"setpriv --reuid hepor --regid hepor --init-groups hepor controller init --no-run\n"+start)
 	first.await("root", "mkdir -p .config/hepor; install -m 600 /var/lib/hepor/client.yaml .config/hepor/; hepor status")
 	key := first.run("root", "cat /var/lib/hepor/seal.key")
 	for _, host := range []string{"ctl2", "ctl3"} {

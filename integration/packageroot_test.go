@@ -16,8 +16,8 @@ mkdir -p usr/bin usr/sbin usr/lib/systemd/system usr/lib64 etc/systemd/system/se
 	var/log var/lib/dpkg/info var/lib/dpkg/updates
 chmod 1777 tmp var/tmp
 for folder in bin sbin lib lib64; do ln -s "usr/$folder" "$folder"; done
-for tool in sh cat chgrp diff dpkg dpkg-deb dpkg-split getent id install ldconfig ls mkdir mount rm rmdir sleep \
-	start-stop-daemon systemctl systemd-analyze tar tee touch useradd; do
+for tool in sh cat chgrp diff dpkg dpkg-deb dpkg-split getent id install ldconfig ls mkdir mount rm rmdir setpriv \
+	sleep start-stop-daemon systemctl systemd-analyze tar tee touch useradd; do
 	path=$(command -v "$tool")
 	install "$path" ".$path"
 done

@@ -15,7 +15,7 @@ func cheapAndDear(t *testing.T) string {
 	return fleetOf(t, "name: cheap", "name: dear, watts: [400, 900]")
 }
 
-func TestP5_AConfirmedHostThatHangsIsForcedOff(t *testing.T) {
+func TestAConfirmedHostThatHangsIsForcedOff(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a"))
 	c.fault("inject", "hung-shutdown", "a-1")
@@ -28,7 +28,7 @@ func TestP5_AConfirmedHostThatHangsIsForcedOff(t *testing.T) {
 	}
 }
 
-func TestP6_AHostThatDoesNotWakeIsFaultyAndAnotherWakes(t *testing.T) {
+func TestAHostThatDoesNotWakeIsFaultyAndAnotherWakes(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
 	c.awaitAllAsleep()
@@ -39,7 +39,7 @@ func TestP6_AHostThatDoesNotWakeIsFaultyAndAnotherWakes(t *testing.T) {
 	c.awaitHost("cheap-1", "is faulty", func(h protocol.Host) bool { return h.Fault != "" })
 }
 
-func TestP14_ASiteRecoversFromALossOfPower(t *testing.T) {
+func TestASiteRecoversFromALossOfPower(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 4"))
 	job := c.hold()
@@ -57,7 +57,7 @@ func TestP14_ASiteRecoversFromALossOfPower(t *testing.T) {
 	}
 }
 
-func TestP7_WorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
+func TestWorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a"))
 	first := c.hold()
@@ -74,7 +74,7 @@ func TestP7_WorkThatArrivesDuringAShutdownWaitsForOff(t *testing.T) {
 	c.hepor("wait", id)
 }
 
-func TestP8_ABMCThatRefusesThePasswordMeansUnknown(t *testing.T) {
+func TestABMCThatRefusesThePasswordMeansUnknown(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
 	c.awaitAllAsleep()
@@ -87,7 +87,7 @@ func TestP8_ABMCThatRefusesThePasswordMeansUnknown(t *testing.T) {
 	}
 }
 
-func TestP11_AHostSwitchedByHandIsHeld(t *testing.T) {
+func TestAHostSwitchedByHandIsHeld(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", cheapAndDear(t))
 	c.awaitAllAsleep()
@@ -104,7 +104,7 @@ func TestP11_AHostSwitchedByHandIsHeld(t *testing.T) {
 	}
 }
 
-func TestP12_AnUnreadyHostGetsNoWorkUntilItIsHealthy(t *testing.T) {
+func TestAnUnreadyHostGetsNoWorkUntilItIsHealthy(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", cheapAndDear(t))
 	c.fault("inject", "unready-mount", "cheap-1")
@@ -116,7 +116,7 @@ func TestP12_AnUnreadyHostGetsNoWorkUntilItIsHealthy(t *testing.T) {
 	c.runOn(writeFile(t, "job.yaml", "command: [uname]\nhosts: [cheap-1]"))
 }
 
-func TestP12_OnlyAFailedCheckRaisesAnAlert(t *testing.T) {
+func TestOnlyAFailedCheckRaisesAnAlert(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a"))
 	c.change(func(s *protocol.Settings) { s.BootGrace = protocol.Duration(time.Second) })
@@ -129,7 +129,7 @@ func TestP12_OnlyAFailedCheckRaisesAnAlert(t *testing.T) {
 	}
 }
 
-func TestP13_ALoginKeepsAHostAwakeAndIsNamed(t *testing.T) {
+func TestALoginKeepsAHostAwakeAndIsNamed(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 2"))
 	c.fault("inject", "login", "a-1")
@@ -154,7 +154,7 @@ func TestACrashKillsTheTaskWhichThenRunsAgain(t *testing.T) {
 	job.finish(2)
 }
 
-func TestS6_AHostThatFailsEveryStartDoesNotEatTheQueue(t *testing.T) {
+func TestAHostThatFailsEveryStartDoesNotEatTheQueue(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", cheapAndDear(t))
 	c.fault("inject", "failing-starts", "cheap-1")

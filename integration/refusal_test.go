@@ -89,7 +89,7 @@ func TestAnExpiredJoinTokenIsRefused(t *testing.T) {
 	}
 }
 
-func TestC6_ACloneIsRefusedAndTheOriginalWorksOn(t *testing.T) {
+func TestACloneIsRefusedAndTheOriginalWorksOn(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a"))
 	job, disk := c.hold(), t.TempDir()

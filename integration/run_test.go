@@ -71,7 +71,7 @@ func TestKillingAnAgentLosesNothing(t *testing.T) {
 	job.finish(1)
 }
 
-func TestC2_ATaskKeepsItsPIDWhileItsHostIsSilent(t *testing.T) {
+func TestATaskKeepsItsPIDWhileItsHostIsSilent(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, sleepy, "--fleet", fleetOf(t, "name: a, count: 2"))
 	job := c.hold()
@@ -90,7 +90,7 @@ func TestC2_ATaskKeepsItsPIDWhileItsHostIsSilent(t *testing.T) {
 	job.finish(1)
 }
 
-func TestM3_AHostWithoutAMeterRunsAndIsEstimated(t *testing.T) {
+func TestAHostWithoutAMeterRunsAndIsEstimated(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: bare, bmc: none", "name: metered"))
 	c.awaitHost("metered-1", "has watts from its BMC", func(h protocol.Host) bool {
@@ -106,7 +106,7 @@ func TestM3_AHostWithoutAMeterRunsAndIsEstimated(t *testing.T) {
 	}
 }
 
-func TestS5_AJobKeepsItsSubmittersArchitecture(t *testing.T) {
+func TestAJobKeepsItsSubmittersArchitecture(t *testing.T) {
 	t.Parallel()
 	other := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: frugal, watts: [2, 8], arch: "+other, "name: native"))

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/hollow"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/simhost/hollow"
 )
 
 // Each benchmark here is one long run, whatever b.N says. docs/scale.md describes them.
@@ -48,16 +48,16 @@ func BenchmarkScalePlacement(b *testing.B) {
 
 // BenchmarkScaleFleet grows one cluster to the size of the paper's, measures it at three sizes, and kills its leader.
 func BenchmarkScaleFleet(b *testing.B) {
-	const mostHosts, mostTasks = 12_583, 100_000
+	const maxHosts, maxTasks = 12_583, 100_000
 	l, running := newHollowLab(b, 3, ""), 0
 	for _, stage := range []struct {
 		hosts  int
 		window string
-	}{{1000, "20s"}, {10_000, "20s"}, {mostHosts, cmp.Or(os.Getenv("HEPOR_BENCH_WINDOW"), "6m")}} {
+	}{{1000, "20s"}, {10_000, "20s"}, {maxHosts, cmp.Or(os.Getenv("HEPOR_BENCH_WINDOW"), "6m")}} {
 		window, err := time.ParseDuration(stage.window)
 		must(b, err)
 		hosts := sized(b, stage.hosts)
-		added, tasks := hosts-l.hosts, hosts*mostTasks/mostHosts
+		added, tasks := hosts-l.hosts, hosts*maxTasks/maxHosts
 		began := time.Now()
 		l.grow(hosts, 8*protocol.Core)
 		joined := time.Now()

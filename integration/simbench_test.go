@@ -11,9 +11,9 @@ import (
 	"testing"
 	"text/tabwriter"
 
-	"github.com/heporcloud/hepor/internal/synthetic"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/simhost/replay"
+	"github.com/heporcloud/hepor/simhost/synthetic"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 

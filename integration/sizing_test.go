@@ -23,7 +23,7 @@ if [ -e "$0/hungry" ] && [ "$HEPOR_TASK" = 0 ]; then
 	dd if=/dev/zero bs=200M count=1 2>/dev/null | { head -c 1; hold; cat; } >/dev/null
 fi; hold`
 
-func TestS4_ARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
+func TestARightSizedJobTakesFewerHostsAndSurvivesNeedingAll(t *testing.T) {
 	t.Parallel()
 	c := startDev(t, wakeful, "--fleet", fleetOf(t, "name: a, count: 3, cores: 8, memory: 256MiB"))
 	c.change(func(s *protocol.Settings) { s.Heartbeat = protocol.Duration(200 * time.Millisecond) })

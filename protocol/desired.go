@@ -105,14 +105,14 @@ type Move struct {
 	Address string    `json:"address,omitempty"`
 }
 
-// LeastPatience is AgentConfig.Patience in all but large fleets.
-const LeastPatience = Duration(2 * time.Second)
+// MinTimeout is AgentConfig.Patience in all but large fleets.
+const MinTimeout = Duration(2 * time.Second)
 
 // AgentConfig is the part of the cluster's settings that an agent needs.
 type AgentConfig struct {
 	Heartbeat Duration `json:"heartbeat_s"`
-	// Patience is how long a controller may take to answer, and how often the agent pings it. Zero is LeastPatience.
-	Patience Duration `json:"patience_s,omitempty"`
+	// Timeout is how long a controller may take to answer, and how often the agent pings it. Zero is LeastPatience.
+	Timeout Duration `json:"patience_s,omitempty"`
 	// Curve estimates the host's watts where no meter does, and gives the idle part of them.
 	Curve     Curve     `json:"curve"`
 	Readiness Readiness `json:"readiness,omitzero"`

@@ -58,9 +58,9 @@ func (w Window) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 
 // UnmarshalText reads days, a range of times, or both.
 func (w *Window) UnmarshalText(text []byte) error {
-	const longestText = 200
+	const maxText = 200
 	refusal := Invalid.Errorf(`%.80q is not a weekly window; write one such as "mon-fri 08:00-18:00"`, text)
-	if len(text) > longestText {
+	if len(text) > maxText {
 		return refusal
 	}
 	days := strings.ToLower(strings.TrimSpace(strings.ReplaceAll(string(text), "–", "-")))

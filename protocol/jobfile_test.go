@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestS5_AJobKeepsTheSubmittersArchitecture(t *testing.T) {
+func TestAJobKeepsTheSubmittersArchitecture(t *testing.T) {
 	file := JobFile{Command: CommandLine{"./solve"}}
 	if spec, err := file.Spec(ARM64); err != nil || !slices.Equal(spec.Arch, []Arch{ARM64}) {
 		t.Errorf("it runs on %v, %v", spec.Arch, err)

@@ -19,15 +19,15 @@ const DefaultVMMemory = 512 * MiB
 const MinVMMemory = 64 * MiB
 
 const (
-	// leastContainerMemory is the smallest limit that Docker takes.
-	leastContainerMemory = 6 * MiB
-	mostMounts           = 64
-	mostPorts            = 64
-	longestPath          = 4095
-	longestImage         = 512
-	// longestAppend is what the kernel takes on amd64 and arm64.
-	longestAppend = 2047
-	longestGrace  = Duration(time.Hour)
+	// minContainerMemory is the smallest limit that Docker takes.
+	minContainerMemory = 6 * MiB
+	maxMounts          = 64
+	maxPorts           = 64
+	maxPath            = 4095
+	maxImage           = 512
+	// maxAppend is what the kernel takes on amd64 and arm64.
+	maxAppend = 2047
+	maxGrace  = Duration(time.Hour)
 )
 
 var signals = []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2"}
@@ -134,14 +134,14 @@ func (s *JobSpec) validateUse() error {
 		return Invalid.Errorf("ports: only a container or VM has them; a process opens its own")
 	case inVM && s.Memory < MinVMMemory:
 		return Invalid.Errorf("memory: a VM needs at least %v", MinVMMemory)
-	case s.accepts(Container) && s.Memory != 0 && s.Memory < leastContainerMemory:
-		return Invalid.Errorf("memory: a container needs at least %v", leastContainerMemory)
+	case s.accepts(Container) && s.Memory != 0 && s.Memory < minContainerMemory:
+		return Invalid.Errorf("memory: a container needs at least %v", minContainerMemory)
 	}
 	return nil
 }
 
 func (v Variant) validate(prefix string) error {
-	if v.Image != "" && (len(v.Image) > longestImage || !imageName().MatchString(v.Image)) {
+	if v.Image != "" && (len(v.Image) > maxImage || !imageName().MatchString(v.Image)) {
 		return Invalid.Errorf("%simage: %.80q is not a name such as debian:12 or registry.example.org/team/tool:1.0",
 			prefix, v.Image)
 	}
@@ -153,8 +153,8 @@ func (v Variant) validate(prefix string) error {
 		return Invalid.Errorf("%svm: give a disk or a kernel", prefix)
 	case g.Kernel == "" && (g.Initramfs != "" || g.Append != ""):
 		return Invalid.Errorf("%svm: initramfs and append need a kernel", prefix)
-	case len(g.Append) > longestAppend || strings.ContainsFunc(g.Append, unicode.IsControl):
-		return Invalid.Errorf("%svm.append: use one line of at most %d bytes", prefix, longestAppend)
+	case len(g.Append) > maxAppend || strings.ContainsFunc(g.Append, unicode.IsControl):
+		return Invalid.Errorf("%svm.append: use one line of at most %d bytes", prefix, maxAppend)
 	}
 	for _, file := range [...]string{g.Disk, g.Kernel, g.Initramfs} {
 		if file != "" && !plainPath(file) {
@@ -167,13 +167,13 @@ func (v Variant) validate(prefix string) error {
 const notPlain = "must be a path that starts with / and has no .., // or control characters"
 
 func plainPath(name string) bool {
-	return path.IsAbs(name) && path.Clean(name) == name && len(name) <= longestPath &&
+	return path.IsAbs(name) && path.Clean(name) == name && len(name) <= maxPath &&
 		!strings.ContainsFunc(name, unicode.IsControl)
 }
 
 func (s *JobSpec) validateMounts() error {
-	if len(s.Mounts) > mostMounts {
-		return Invalid.Errorf("mounts: %d are over the limit of %d", len(s.Mounts), mostMounts)
+	if len(s.Mounts) > maxMounts {
+		return Invalid.Errorf("mounts: %d are over the limit of %d", len(s.Mounts), maxMounts)
 	}
 	for i, mount := range s.Mounts {
 		switch {
@@ -191,8 +191,8 @@ func (s *JobSpec) validateMounts() error {
 }
 
 func (s *JobSpec) validatePorts() error {
-	if len(s.Ports) > mostPorts {
-		return Invalid.Errorf("ports: %d are over the limit of %d", len(s.Ports), mostPorts)
+	if len(s.Ports) > maxPorts {
+		return Invalid.Errorf("ports: %d are over the limit of %d", len(s.Ports), maxPorts)
 	}
 	for i, port := range s.Ports {
 		switch {
@@ -222,8 +222,8 @@ func (r *Restart) validate() error {
 		return nil
 	case !slices.Contains(signals, r.Signal):
 		return Invalid.Errorf("restartable.signal: %.20q is none of %v", r.Signal, signals)
-	case r.Grace <= 0 || r.Grace > longestGrace:
-		return Invalid.Errorf("restartable.grace: must be more than 0 and at most %v", longestGrace)
+	case r.Grace <= 0 || r.Grace > maxGrace:
+		return Invalid.Errorf("restartable.grace: must be more than 0 and at most %v", maxGrace)
 	}
 	return nil
 }

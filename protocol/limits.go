@@ -45,8 +45,8 @@ func (c *HostConfig) CheckLimits() error {
 		size += Bytes(len(text)) + 1
 	}
 	switch {
-	case len(c.Groups) > maxGroups || len(c.Readiness.Mounts) > mostMounts:
-		return TooLarge.Errorf("there can be at most %d groups and %d mounts", maxGroups, mostMounts)
+	case len(c.Groups) > maxGroups || len(c.Readiness.Mounts) > maxMounts:
+		return TooLarge.Errorf("there can be at most %d groups and %d mounts", maxGroups, maxMounts)
 	case len(c.KeepAwake) > maxWindows || c.Desktop != nil && len(c.Desktop.Hours) > maxWindows:
 		return TooLarge.Errorf("a list of hours can have at most %d windows", maxWindows)
 	case size > maxHostBytes:

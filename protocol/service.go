@@ -23,12 +23,12 @@ const (
 )
 
 const (
-	shortestInterval = Duration(100 * time.Millisecond)
-	longestWait      = Duration(time.Hour)
-	mostFailures     = 100
-	mostModels       = 256
-	mostLabels       = 16
-	longestWord      = 1024
+	minInterval = Duration(100 * time.Millisecond)
+	maxWait     = Duration(time.Hour)
+	maxFailures = 100
+	maxModels   = 256
+	mostLabels  = 16
+	maxWord     = 1024
 )
 
 // ServiceSpec makes a job a service: its tasks are replicas, which run until they are retired or the job is cancelled.
@@ -158,10 +158,10 @@ func (s *JobSpec) validateService() error {
 		return Invalid.Errorf("health: a command runs on the host, so it checks only processes; use http or tcp")
 	case !(service.Target >= 0.01 && service.Target <= 1):
 		return Invalid.Errorf("target_utilisation: must be between 1%% and 100%%")
-	case service.Drain < 0 || service.Drain > longestWait:
-		return Invalid.Errorf("drain: must be between 0 and %v", longestWait)
-	case len(service.Capacity) > mostModels:
-		return Invalid.Errorf("capacity: %d models are over the limit of %d", len(service.Capacity), mostModels)
+	case service.Drain < 0 || service.Drain > maxWait:
+		return Invalid.Errorf("drain: must be between 0 and %v", maxWait)
+	case len(service.Capacity) > maxModels:
+		return Invalid.Errorf("capacity: %d models are over the limit of %d", len(service.Capacity), maxModels)
 	}
 	for model, load := range service.Capacity {
 		if !printable(model) || !(load > 0) || math.IsInf(load, 0) {
@@ -174,7 +174,7 @@ func (s *JobSpec) validateService() error {
 // requestPath reports whether a path can stand in an HTTP request as it is.
 func requestPath(path string) bool {
 	odd := func(b byte) bool { return b <= ' ' || b > '~' }
-	return path != "" && path[0] == '/' && len(path) <= longestWord && !slices.ContainsFunc([]byte(path), odd)
+	return path != "" && path[0] == '/' && len(path) <= maxWord && !slices.ContainsFunc([]byte(path), odd)
 }
 
 const notRequestPath = "is not a path such as /%s; it starts with / and has no spaces or unescaped accents"
@@ -189,13 +189,13 @@ func (h *HealthCheck) validate() error {
 		return Invalid.Errorf("health.command: give a command")
 	case h.Kind != HealthHTTP && h.Path != "" || h.Kind != HealthCommand && len(h.Command) > 0:
 		return Invalid.Errorf("health: give only one of http, tcp and command")
-	case h.Interval < shortestInterval || h.Interval > longestWait:
-		return Invalid.Errorf("health.interval: must be between %v and %v", shortestInterval, longestWait)
-	case h.Timeout < shortestInterval || h.Timeout > Duration(time.Minute):
-		return Invalid.Errorf("health.timeout: must be between %v and 1m", shortestInterval)
-	case h.Failures < 1 || h.Failures > mostFailures:
-		return Invalid.Errorf("health.failures: must be between 1 and %d", mostFailures)
-	case h.StartWithin < Duration(time.Second) || h.StartWithin > 24*longestWait:
+	case h.Interval < minInterval || h.Interval > maxWait:
+		return Invalid.Errorf("health.interval: must be between %v and %v", minInterval, maxWait)
+	case h.Timeout < minInterval || h.Timeout > Duration(time.Minute):
+		return Invalid.Errorf("health.timeout: must be between %v and 1m", minInterval)
+	case h.Failures < 1 || h.Failures > maxFailures:
+		return Invalid.Errorf("health.failures: must be between 1 and %d", maxFailures)
+	case h.StartWithin < Duration(time.Second) || h.StartWithin > 24*maxWait:
 		return Invalid.Errorf("health.start_within: must be between 1s and 24h")
 	}
 	return nil
@@ -213,7 +213,7 @@ func (l *LoadSource) validate() error {
 		return Invalid.Errorf("load: path and labels need a metric")
 	case l.Metric == "":
 		return nil
-	case len(l.Metric) > longestWord || !metricName(l.Metric):
+	case len(l.Metric) > maxWord || !metricName(l.Metric):
 		return Invalid.Errorf("load: %.80q is not the name of a metric, such as http_requests_total; "+
 			"a counter needs no rate(), and labels go under load.labels", l.Metric)
 	case !requestPath(l.Path):

@@ -71,7 +71,7 @@ func (s *JobSpec) DivideAmong(hosts int) {
 }
 
 func (s *JobSpec) validateSlurm() error {
-	const mostRankCores = 4096
+	const maxRankCores = 4096
 	job := s.Slurm
 	if job == nil {
 		return nil
@@ -87,8 +87,8 @@ func (s *JobSpec) validateSlurm() error {
 		return Invalid.Errorf("slurm: a gang must be spread, for each task is one host's share")
 	case job.Attended && s.Tasks > 1 && !s.Gang:
 		return Invalid.Errorf("slurm: the tasks of an attended job must be a gang")
-	case job.Ranks < 1 || job.Ranks > MaxTasks || job.RankCores < 1 || job.RankCores > mostRankCores:
-		return Invalid.Errorf("slurm: ask for 1 to %d ranks of 1 to %d cores", MaxTasks, mostRankCores)
+	case job.Ranks < 1 || job.Ranks > MaxTasks || job.RankCores < 1 || job.RankCores > maxRankCores:
+		return Invalid.Errorf("slurm: ask for 1 to %d ranks of 1 to %d cores", MaxTasks, maxRankCores)
 	case job.MostHosts < 0 || job.MostHosts > job.Ranks || job.MostHosts > 1 && s.Tasks > 1 && !s.Gang:
 		return Invalid.Errorf("slurm: most_hosts cannot be above ranks, nor above 1 in an array")
 	case job.CoreMemory < 0 || job.CoreMemory > TiB || job.RankGPUs < 0 || job.RankGPUs > MaxDevices ||

@@ -20,7 +20,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/heporcloud/hepor/agent"
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/child"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
@@ -103,7 +103,7 @@ func (y *system) Boot(halted func()) {
 	y.service = child.Service{
 		Command: y.command, Dir: y.dir, RestartAfter: agentRestart, Log: y.log,
 		Exited: func(code int) bool {
-			if code != agentcore.ExitShutdown && code != agentcore.ExitSuspend {
+			if code != core.ExitShutdown && code != core.ExitSuspend {
 				return true
 			}
 			go halted()
@@ -155,7 +155,7 @@ func (y *system) Load() float64 {
 	return load
 }
 
-func (y *system) Suffer(faults agentcore.Faults) {
+func (y *system) Suffer(faults core.Faults) {
 	data, err := json.Marshal(faults)
 	if err == nil {
 		err = renameio.WriteFile(y.config.Emulated.FaultsFile, data, 0o600)

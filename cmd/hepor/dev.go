@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/devcluster"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/devcluster"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/devcluster"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/devcluster"
 )
 
 func newDevDemoCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/heporcloud/hepor/agent"
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/doctor"
 	"github.com/heporcloud/hepor/controller"
-	"github.com/heporcloud/hepor/internal/doctor"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
 )

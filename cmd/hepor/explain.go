@@ -47,8 +47,8 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 		out.row("class:", job.Class.String())
 	}
 	showBooking(out, job.Contract)
-	const mostShown = 50
-	for _, attempt := range job.Attempts[:min(len(job.Attempts), mostShown)] {
+	const maxShown = 50
+	for _, attempt := range job.Attempts[:min(len(job.Attempts), maxShown)] {
 		out.line("")
 		out.line("task %d on %s as a %s, %s: %s",
 			attempt.Task, attempt.Host, attempt.Platform, clock(attempt.Placed), attemptWords(&attempt))
@@ -59,7 +59,7 @@ func showExplanation(out *sheet, job *protocol.Explanation) {
 			out.line("  placed by %s", attempt.Reason)
 		}
 	}
-	if rest := len(job.Attempts) - mostShown; rest > 0 {
+	if rest := len(job.Attempts) - maxShown; rest > 0 {
 		out.line("")
 		out.line("and %s, which --json lists", english.Plural(rest, "further attempt", ""))
 	}

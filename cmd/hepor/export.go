@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/export"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/export"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 

@@ -122,7 +122,7 @@ func fillLogins(cmd *cobra.Command, rows []hostRow, login *bmcLogin) (err error)
 
 // rowErrors joins the first errors of the rows, or returns nil.
 func rowErrors(rows []hostRow) error {
-	const mostShown = 20
+	const maxShown = 20
 	var failures []error
 	for _, row := range rows {
 		switch {
@@ -133,8 +133,8 @@ func rowErrors(rows []hostRow) error {
 			failures = append(failures, fmt.Errorf("line %d: %w", row.line, row.err))
 		}
 	}
-	if len(failures) > mostShown {
-		failures = append(failures[:mostShown:mostShown], fmt.Errorf("and %d more", len(failures)-mostShown))
+	if len(failures) > maxShown {
+		failures = append(failures[:maxShown:maxShown], fmt.Errorf("and %d more", len(failures)-maxShown))
 	}
 	return errors.Join(failures...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/when"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/when"
 	"github.com/heporcloud/hepor/protocol"
 )
 

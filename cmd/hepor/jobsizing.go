@@ -53,16 +53,16 @@ func showSizing(out *sheet, sizing *protocol.Sizing) {
 }
 
 func someTasks(tasks []int) string {
-	const mostNamed = 20
+	const maxNamed = 20
 	var names []string
-	for _, task := range tasks[:min(len(tasks), mostNamed)] {
+	for _, task := range tasks[:min(len(tasks), maxNamed)] {
 		names = append(names, strconv.Itoa(task))
 	}
 	switch text := strings.Join(names, ", "); {
 	case len(tasks) == 1:
 		return "task " + text
-	case len(tasks) > mostNamed:
-		return fmt.Sprintf("tasks %s and %d more", text, len(tasks)-mostNamed)
+	case len(tasks) > maxNamed:
+		return fmt.Sprintf("tasks %s and %d more", text, len(tasks)-maxNamed)
 	default:
 		return "tasks " + text
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -35,7 +35,7 @@ func readSlurmScript(cmd *cobra.Command, place, name, script string, options []s
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", place, err)
 	}
-	asked, err := slurm.NewRequest(slices.Concat(written, slurm.FromVariables(step.Environment()), options), time.Now(),
+	asked, err := slurm.NewRequest(slices.Concat(written, slurm.FromVariables(srun.Environment()), options), time.Now(),
 		handled...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", place, err)

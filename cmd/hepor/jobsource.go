@@ -20,7 +20,7 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/lazy"
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -182,8 +182,8 @@ func (s *jobSource) inherit(spec protocol.JobSpec) (_ protocol.JobSpec, err erro
 
 // inheritedEnv leaves out the hosts of a job in which this command may be running.
 func inheritedEnv() map[string]string {
-	env := step.Environment()
-	for _, name := range []string{step.FolderVariable, "HEPOR_HOSTS", "HEPOR_HOST_TASKS", "HEPOR_HOST_TASK"} {
+	env := srun.Environment()
+	for _, name := range []string{srun.FolderVariable, "HEPOR_HOSTS", "HEPOR_HOST_TASKS", "HEPOR_HOST_TASK"} {
 		delete(env, name)
 	}
 	return env

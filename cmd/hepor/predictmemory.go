@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/backtest"
+	"github.com/heporcloud/hepor/predictors/backtest"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 

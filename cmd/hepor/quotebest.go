@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/engine/contracts"
+	"github.com/heporcloud/hepor/controller/scheduler/contracts"
 	"github.com/heporcloud/hepor/protocol"
 )
 

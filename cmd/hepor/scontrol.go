@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -21,7 +21,7 @@ func newScontrolCommand() *cobra.Command {
 }
 
 func scontrol(cmd *cobra.Command, args []string) error {
-	if done, err := step.Scontrol(args, cmd.OutOrStdout()); done {
+	if done, err := srun.Scontrol(args, cmd.OutOrStdout()); done {
 		return err
 	}
 	if len(args) == 1 && informed(cmd, map[string]string{strings.TrimPrefix(args[0], "--"): ""}) {

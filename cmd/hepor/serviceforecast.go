@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/engine/allocation"
+	"github.com/heporcloud/hepor/controller/orchestrator/autoscale"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -39,13 +39,13 @@ func showServiceLoad(out *sheet, load *protocol.ServiceLoad) {
 	case load.Load == nil:
 		out.row("load:", "unknown, until a healthy replica has reported it")
 	case load.Capacity == 0:
-		out.row("load:", fmt.Sprintf("%v, of a capacity that is not known yet", allocation.Load(*load.Load)))
+		out.row("load:", fmt.Sprintf("%v, of a capacity that is not known yet", autoscale.Load(*load.Load)))
 	default:
-		out.row("load:", fmt.Sprintf("%v of a capacity of %v: %.0f%%, with a target of %.0f%%", allocation.Load(*load.Load),
-			allocation.Load(load.Capacity), 100**load.Load/load.Capacity, 100*load.Target))
+		out.row("load:", fmt.Sprintf("%v of a capacity of %v: %.0f%%, with a target of %.0f%%", autoscale.Load(*load.Load),
+			autoscale.Load(load.Capacity), 100**load.Load/load.Capacity, 100*load.Target))
 	}
 	for _, model := range load.Models {
-		out.row("a replica:", fmt.Sprintf("%v on %s (%s)", allocation.Load(model.Capacity), model.Model, model.Source))
+		out.row("a replica:", fmt.Sprintf("%v on %s (%s)", autoscale.Load(model.Capacity), model.Model, model.Source))
 	}
 	if len(load.History)+len(load.Forecast) == 0 {
 		out.row("forecast:", fmt.Sprintf("none until the first step of %v has ended", load.Step))
@@ -54,9 +54,9 @@ func showServiceLoad(out *sheet, load *protocol.ServiceLoad) {
 	out.row()
 	out.row("FROM", "PEAK", "FORECAST", "UPPER BOUND")
 	for _, step := range load.History {
-		out.row(clock(step.Time), allocation.Load(step.Peak), blank, blank)
+		out.row(clock(step.Time), autoscale.Load(step.Peak), blank, blank)
 	}
 	for _, step := range load.Forecast {
-		out.row(clock(step.Time), blank, allocation.Load(step.Peak), allocation.Load(step.Upper))
+		out.row(clock(step.Time), blank, autoscale.Load(step.Peak), autoscale.Load(step.Upper))
 	}
 }

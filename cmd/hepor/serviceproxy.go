@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/proxyconf"
-	"github.com/heporcloud/hepor/internal/staged"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/proxyconf"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/staged"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/compare"
 	"github.com/heporcloud/hepor/simhost/replay"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -17,7 +17,7 @@ import (
 func init() { register(groupResearch, "sim", newSimCommand) }
 
 type simFlags struct {
-	study.Request
+	compare.Request
 	reading     *trace.Options
 	load        *loadFlags
 	policies    []string
@@ -112,7 +112,7 @@ func (f *simFlags) complete(cmd *cobra.Command) error {
 }
 
 func (f *simFlags) runOne(cmd *cobra.Command) error {
-	s, err := study.Open(&f.Request)
+	s, err := compare.Open(&f.Request)
 	if err != nil {
 		return err
 	}
@@ -127,13 +127,13 @@ func (f *simFlags) runOne(cmd *cobra.Command) error {
 		return err
 	}
 	return report(cmd, result, func(out *sheet) {
-		showRows(out, append(result.Setup(), study.Table(result)...))
+		showRows(out, append(result.Setup(), compare.Table(result)...))
 		showCaution(out, result.Caution())
 	})
 }
 
 func (f *simFlags) runComparison(cmd *cobra.Command) error {
-	s, err := study.Open(&f.Request)
+	s, err := compare.Open(&f.Request)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (f *simFlags) runComparison(cmd *cobra.Command) error {
 	return report(cmd, comparison, func(out *sheet) {
 		showRows(out, comparison.Results[0].Setup())
 		out.row()
-		showRows(out, study.Table(comparison.Results...))
+		showRows(out, compare.Table(comparison.Results...))
 		out.row()
 		for _, saving := range comparison.Savings {
 			out.row(saving)
@@ -160,7 +160,7 @@ func (f *simFlags) runComparison(cmd *cobra.Command) error {
 	})
 }
 
-func showRows(out *sheet, rows []study.Row) {
+func showRows(out *sheet, rows []compare.Row) {
 	for _, row := range rows {
 		cells := []any{row.Label}
 		for _, cell := range row.Cells {

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/compare"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // contractFlags adds to "hepor sim" the flags about flexible jobs and the grid.
-func contractFlags(cmd *cobra.Command, c *study.Contracts) {
+func contractFlags(cmd *cobra.Command, c *compare.Contracts) {
 	flags := cmd.Flags()
 	add := func(name, unit, help string, set func(string) error) {
 		flags.Var(&parsedFlag{unit: unit, show: func() string { return "" }, set: func(text string) error {

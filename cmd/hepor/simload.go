@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/study"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/compare"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // loadFlags are those of "hepor sim" that replay a load as a service.
 type loadFlags struct {
-	request                    *study.LoadRequest
+	request                    *compare.LoadRequest
 	step, inputStep, scoreFrom protocol.Duration
 }
 
@@ -37,7 +37,7 @@ func (s *loadShare) Set(text string) error {
 	return nil
 }
 
-func newLoadFlags(cmd *cobra.Command, request *study.LoadRequest) *loadFlags {
+func newLoadFlags(cmd *cobra.Command, request *compare.LoadRequest) *loadFlags {
 	f, flags := &loadFlags{request: request}, cmd.Flags()
 	cmd.Example += "\n  hepor sim --fleet microservers.yaml --load requests.csv --compare"
 	flags.StringVar(&request.File, "load", "",

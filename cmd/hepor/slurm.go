@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/internal/version"
 )
 
@@ -32,7 +32,7 @@ func newSlurmCommand() *cobra.Command {
 
 // commandLine returns the arguments, with the command that the program's own name stands for.
 func commandLine() []string {
-	if name := filepath.Base(os.Args[0]); slices.Contains(step.Commands, name) {
+	if name := filepath.Base(os.Args[0]); slices.Contains(srun.Commands, name) {
 		return append([]string{"slurm", name}, os.Args[1:]...)
 	}
 	return os.Args[1:]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 )
 
 func newSlurmInstallCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func isOurs(path, self string) bool {
 }
 
 func removeLinks(folder, self string) error {
-	for _, name := range step.Commands {
+	for _, name := range srun.Commands {
 		if path := filepath.Join(folder, name); isOurs(path, self) {
 			if err := os.Remove(path); err != nil {
 				return err
@@ -54,7 +54,7 @@ func removeLinks(folder, self string) error {
 }
 
 func installLinks(cmd *cobra.Command, folder, self string) error {
-	for _, name := range step.Commands {
+	for _, name := range srun.Commands {
 		path := filepath.Join(folder, name)
 		if _, err := os.Lstat(path); err == nil && !isOurs(path, self) {
 			return fmt.Errorf("%s is another program, perhaps Slurm's own; choose another folder", path)
@@ -65,12 +65,12 @@ func installLinks(cmd *cobra.Command, folder, self string) error {
 	if err := errors.Join(os.MkdirAll(folder, 0o755), removeLinks(folder, self)); err != nil {
 		return err
 	}
-	for _, name := range step.Commands {
+	for _, name := range srun.Commands {
 		if err := os.Symlink(self, filepath.Join(folder, name)); err != nil {
 			return err
 		}
 	}
-	progress(cmd, "linked %s in %s", joined(step.Commands), folder)
+	progress(cmd, "linked %s in %s", joined(srun.Commands), folder)
 	if found, err := exec.LookPath("sbatch"); err != nil {
 		progress(cmd, "add that folder to your PATH")
 	} else if !isOurs(found, self) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -28,16 +28,16 @@ func newSrunCommand() *cobra.Command {
 			"  -o --output    -e --error     -i --input        -l --label          -u --unbuffered      --pty\n" +
 			"  -D --chdir        --export    -t --time         -W --wait           -K --kill-on-bad-exit",
 		Example: "  hepor slurm srun -N2 -l uname -n\n  srun -c4 --mem 8G --pty bash",
-	}, srun)
+	}, runSrun)
 }
 
-func srun(cmd *cobra.Command, args []string) error {
-	asked, command, err := step.Srun(args, cmd.ErrOrStderr())
+func runSrun(cmd *cobra.Command, args []string) error {
+	asked, command, err := srun.Parse(args, cmd.ErrOrStderr())
 	if err != nil || informed(cmd, asked.Given) {
 		return err
 	}
 	s := newStep(cmd, asked, command)
-	if s.Env[step.FolderVariable] != "" {
+	if s.Env[srun.FolderVariable] != "" {
 		code, err := s.Inside(asked)
 		return cmp.Or(err, error(exitCode(code)))
 	}
@@ -54,13 +54,13 @@ func srun(cmd *cobra.Command, args []string) error {
 }
 
 // newStep lets only a rank that was given a terminal steer the user's.
-func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *step.Step {
+func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *srun.Step {
 	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if !asked.Has("pty") {
 		stdout, stderr = tamed(stdout), tamed(stderr)
 	}
-	return &step.Step{
-		Command: command, Env: step.Environment(), Stdin: os.Stdin, Stdout: stdout, Stderr: stderr,
+	return &srun.Step{
+		Command: command, Env: srun.Environment(), Stdin: os.Stdin, Stdout: stdout, Stderr: stderr,
 		Raw: func() func() {
 			fd := int(os.Stdin.Fd())
 			before, err := term.MakeRaw(fd)
@@ -74,7 +74,7 @@ func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *step.S
 }
 
 // attend submits a job that runs nothing but a step from here, and exits with the step's code.
-func attend(cmd *cobra.Command, source *jobSource, file protocol.JobFile, s *step.Step) error {
+func attend(cmd *cobra.Command, source *jobSource, file protocol.JobFile, s *srun.Step) error {
 	asked := source.slurm.asked
 	source.slurm.job.Attended, file.Retries = true, new(0)
 	file.Interactive = file.Interactive || asked.Has("pty")

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/internal/ratefile"
 	"github.com/heporcloud/hepor/protocol"
 )

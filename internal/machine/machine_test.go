@@ -30,7 +30,7 @@ func port(name, address string) files {
 	return files{dir + "/device/vendor": "", dir + "/addr_assign_type": "0", dir + "/address": address}
 }
 
-func TestC6_ClonesOfOneDiskDifferByTheirHardware(t *testing.T) {
+func TestClonesOfOneDiskDifferByTheirHardware(t *testing.T) {
 	const serial = "sys/firmware/devicetree/base/serial-number"
 	if idOf(t, port("eth0", "aa")) == idOf(t, port("eth0", "bb")) ||
 		idOf(t, files{serial: "1"}) == idOf(t, files{serial: "2"}) {

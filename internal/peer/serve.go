@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// mostHandshakes bounds the memory that callers without the key can make a server use.
-const mostHandshakes = 64
+// maxHandshakes bounds the memory that callers without the key can make a server use.
+const maxHandshakes = 64
 
 // Serve opens a free port, and gives serve each connection that proves the key, on a goroutine of its own.
 func Serve(address netip.Addr, key []byte, serve func(net.Conn)) (*Listener, error) {
@@ -22,7 +22,7 @@ func Serve(address netip.Addr, key []byte, serve func(net.Conn)) (*Listener, err
 	if err != nil {
 		return nil, err
 	}
-	handshakes := make(chan struct{}, mostHandshakes)
+	handshakes := make(chan struct{}, maxHandshakes)
 	admit := func(conn *tls.Conn) {
 		ctx, cancel := context.WithTimeout(context.Background(), handshakeTime)
 		err := conn.HandshakeContext(ctx)

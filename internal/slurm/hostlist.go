@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-const mostHosts = 100_000
+const maxHosts = 100_000
 
 // ExpandHosts reads a list such as n[01-03,7],big. A name may hold several ranges.
 func ExpandHosts(list string) ([]string, error) {
@@ -22,7 +22,7 @@ func ExpandHosts(list string) ([]string, error) {
 		}
 		return depth == 0 && strings.ContainsRune(", \t\r\n", r)
 	}) {
-		names, err := expandName(item, mostHosts-len(hosts))
+		names, err := expandName(item, maxHosts-len(hosts))
 		if err != nil {
 			return nil, fmt.Errorf("%.60q is not a list of hosts: %w", list, err)
 		}
@@ -74,7 +74,7 @@ func splitName(pattern string, room int) (segments []segment, count int, err err
 		}
 		count, length = count*len(numbers), length+len(text)+len(numbers[0])
 		if count > room || length > longest {
-			return nil, 0, fmt.Errorf("it has over %d names, or one of over %d bytes", mostHosts, longest)
+			return nil, 0, fmt.Errorf("it has over %d names, or one of over %d bytes", maxHosts, longest)
 		}
 		segments, pattern = append(segments, segment{text, numbers}), after
 	}
@@ -90,8 +90,8 @@ func expandRanges(ranges string) (numbers []string, err error) {
 		}
 		first, ok := natural(from)
 		last, alsoOK := natural(to)
-		if !ok || !alsoOK || last < first || len(from) > widest || len(numbers)+last-first >= mostHosts {
-			return nil, fmt.Errorf("%.30q is not a rising range of up to %d numbers", part, mostHosts)
+		if !ok || !alsoOK || last < first || len(from) > widest || len(numbers)+last-first >= maxHosts {
+			return nil, fmt.Errorf("%.30q is not a rising range of up to %d numbers", part, maxHosts)
 		}
 		for number := first; number <= last; number++ {
 			numbers = append(numbers, fmt.Sprintf("%0*d", len(from), number))

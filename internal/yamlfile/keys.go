@@ -43,9 +43,9 @@ func (all fields) find(key string) (field, error) {
 			return candidate, nil
 		}
 	}
-	const longestKey = 64
-	if len(key) > longestKey {
-		return field{}, fmt.Errorf("unknown key that starts with %.*q", longestKey, key)
+	const maxKey = 64
+	if len(key) > maxKey {
+		return field{}, fmt.Errorf("unknown key that starts with %.*q", maxKey, key)
 	}
 	keys := make([]string, len(all))
 	nearest, least := "", len(typed)/3+2

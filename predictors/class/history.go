@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// mostKinds bounds a History. When it is passed, the half that ran longest ago is forgotten.
-	mostKinds = 4096
+	// maxKinds bounds a History. When it is passed, the half that ran longest ago is forgotten.
+	maxKinds = 4096
 	// window is how many kinds the medians are taken over. Each counts once, so that no array sets them by itself.
 	window = 256
 	// mediansEvery is how many runs of kinds that are in the window already may pass before the medians move.
@@ -108,7 +108,7 @@ func (h *History) Add(run Run) {
 	if at < 0 || h.kept.Runs%mediansEvery == 0 || len(h.kept.Recent) <= mediansEvery {
 		h.takeMedians()
 	}
-	if len(h.kept.Kinds) > mostKinds {
+	if len(h.kept.Kinds) > maxKinds {
 		h.forget()
 	}
 }

@@ -128,10 +128,10 @@ func TestTheSlowdownIsLearntButNotInvented(t *testing.T) {
 
 func TestAHistoryIsBoundedAndSurvivesStorage(t *testing.T) {
 	h := taught(0.4)
-	for kind := range Kind(mostKinds) {
+	for kind := range Kind(maxKinds) {
 		h.Add(ran(100+kind, int(kind%100), protocol.MiB, protocol.Activity{}))
 	}
-	if len(h.kept.Kinds) > mostKinds || len(h.kept.Recent) > window || h.Of(0) != 0 || h.Of(100+mostKinds-1) == 0 {
+	if len(h.kept.Kinds) > maxKinds || len(h.kept.Recent) > window || h.Of(0) != 0 || h.Of(100+maxKinds-1) == 0 {
 		t.Errorf("it holds %d kinds, %d of them recent", len(h.kept.Kinds), len(h.kept.Recent))
 	}
 	stored, err := json.Marshal(h)

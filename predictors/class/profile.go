@@ -26,16 +26,16 @@ const (
 // profile holds each feature. Its layout is stored.
 type profile [features]int64
 
-// leastRate keeps a job that only loads its program or writes a log from being high among jobs that do even less.
-const leastRate = 100 * protocol.KiB
+// minRate keeps a job that only loads its program or writes a log from being high among jobs that do even less.
+const minRate = 100 * protocol.KiB
 
-// leastInstructions keeps a job that was counted only as it woke, with cold caches, from being judged by that.
-const leastInstructions = 100_000_000
+// minInstructions keeps a job that was counted only as it woke, with cold caches, from being judged by that.
+const minInstructions = 100_000_000
 
 func profileOf(cores protocol.CPU, result *protocol.Result) (p profile) {
 	perCore := func(amount int64) int64 { return ratio(amount, int64(protocol.Core), int64(cores)) }
 	rate := func(moved protocol.Bytes) int64 {
-		if rate := ratio(int64(moved), int64(time.Second), int64(result.Runtime)); rate >= int64(leastRate) {
+		if rate := ratio(int64(moved), int64(time.Second), int64(result.Runtime)); rate >= int64(minRate) {
 			return perCore(rate)
 		}
 		return 0
@@ -44,7 +44,7 @@ func profileOf(cores protocol.CPU, result *protocol.Result) (p profile) {
 	p[held] = perCore(int64(result.PeakMemory))
 	if a := result.Activity; a != nil {
 		p[diskRate], p[networkRate] = rate(a.Disk), rate(a.Network)
-		if a.Instructions >= leastInstructions {
+		if a.Instructions >= minInstructions {
 			p[cycles], p[misses] = ratio(a.Cycles, 1e6, a.Instructions), ratio(a.CacheMisses, 1e6, a.Instructions)
 		}
 	}

@@ -24,9 +24,9 @@ type lesson struct {
 }
 
 const (
-	// lessonRuns is the count at which the sums are halved, so that old runs fade. leastRuns must be seen first.
+	// lessonRuns is the count at which the sums are halved, so that old runs fade. minRuns must be seen first.
 	lessonRuns = 1024
-	leastRuns  = 8
+	minRuns    = 8
 	// furthest bounds y: a run that differs by more most likely had other input.
 	furthest = Whole / 2
 	// steepest bounds what is believed of the slope.
@@ -64,7 +64,7 @@ func (h *History) learnSlowdown(u *usual, run *Run) {
 // runtime. It is the learnt slope less two standard errors, so scatter alone leaves it at 0.
 func (h *History) Slowdown(c Class) float64 {
 	l := h.kept.Lessons[c]
-	if l == nil || l.Runs < leastRuns || l.XY <= 0 {
+	if l == nil || l.Runs < minRuns || l.XY <= 0 {
 		return 0
 	}
 	slope := float64(l.XY) / float64(l.XX)

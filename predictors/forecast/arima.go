@@ -44,8 +44,8 @@ type arima struct {
 // fitLoadARIMA fits SARIMA(1,0,1)(0,1,1) to the last two weeks. It fits ARIMA(1,1,1) if there are under three days, or
 // if steps are so short that the season would be too slow to fit.
 func fitLoadARIMA(y []float64, day int) *arima {
-	const longestSeason, evaluations = 96, 50
-	if day == 0 || day > longestSeason || len(y) < max(3*day, day+minHistory) {
+	const maxSeason, evaluations = 96, 50
+	if day == 0 || day > maxSeason || len(y) < max(3*day, day+minHistory) {
 		return fitARIMA(tail(y, 2000), order{[]int{1}, []int{1}, []int{1}}, []float64{0.3, -0.3}, evaluations)
 	}
 	seasonal := order{[]int{1}, []int{day}, []int{1, day}}

@@ -46,7 +46,7 @@ func fitRegression(y []float64, s seasons) *regression {
 			columns[j][i] = term
 		}
 	}
-	r.coefficients = leastAbsolute(columns, changes)
+	r.coefficients = minAbsolute(columns, changes)
 	return r
 }
 
@@ -110,9 +110,9 @@ func (r *regression) forecast(path []float64) {
 	}
 }
 
-// leastAbsolute returns the coefficients with nearly the least absolute error, by reweighted least squares. A ridge
+// minAbsolute returns the coefficients with nearly the least absolute error, by reweighted least squares. A ridge
 // worth a couple of rows keeps a short history from being fitted too well.
-func leastAbsolute(columns [][]float64, target []float64) []float64 {
+func minAbsolute(columns [][]float64, target []float64) []float64 {
 	const passes, ridgeRows = 6, 2
 	k, n := len(columns), len(target)
 	coefficients, moments, normal := make([]float64, k), mat.NewVecDense(k, nil), mat.NewSymDense(k, nil)

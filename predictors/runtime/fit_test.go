@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/backtest"
 	"github.com/heporcloud/hepor/internal/testenv"
+	"github.com/heporcloud/hepor/predictors/backtest"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/simhost/trace"
 )

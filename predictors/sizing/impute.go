@@ -16,24 +16,24 @@ func profileOf(run *Run, tasks int) profile {
 	p := newProfile(tasks)
 	for i := range tasks {
 		if p.imputed[i] = i >= len(run.Used) || run.Used[i].Duration <= 0; !p.imputed[i] {
-			p.rate[i], p.duration[i] = max(run.Used[i].Rate.Cores(), leastRate), run.Used[i].Duration.Seconds()
+			p.rate[i], p.duration[i] = max(run.Used[i].Rate.Cores(), minRate), run.Used[i].Duration.Seconds()
 		}
 	}
 	return p
 }
 
-// leastRate and leastDuration keep ratios finite.
+// minRate and minDuration keep ratios finite.
 const (
-	leastRate     = 0.001
-	leastDuration = float64(time.Millisecond) / float64(time.Second)
+	minRate     = 0.001
+	minDuration = float64(time.Millisecond) / float64(time.Second)
 )
 
 // impute fills in the tasks that each of two runs lacks.
 func impute(a, b profile) {
 	for _, pair := range [...][2]profile{{a, b}, {b, a}} {
 		own, other := pair[0], pair[1]
-		fill(own.rate, other.rate, own.imputed, other.imputed, leastRate)
-		fill(own.duration, other.duration, own.imputed, other.imputed, leastDuration)
+		fill(own.rate, other.rate, own.imputed, other.imputed, minRate)
+		fill(own.duration, other.duration, own.imputed, other.imputed, minDuration)
 	}
 }
 

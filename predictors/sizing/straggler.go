@@ -43,8 +43,8 @@ func (p profile) stragglers() []bool {
 func (p profile) usual(stragglers []bool) (rate, duration float64) {
 	_, others := meanOf(p.rate, func(i int) bool { return !stragglers[i] })
 	percentile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[max(others-1, 0)] }
-	mostRate, longest := percentile(p.rate), percentile(p.duration)
-	return p.means(func(i int) bool { return p.rate[i] <= mostRate && p.duration[i] <= longest },
+	maxRate, longest := percentile(p.rate), percentile(p.duration)
+	return p.means(func(i int) bool { return p.rate[i] <= maxRate && p.duration[i] <= longest },
 		mean(p.rate), mean(p.duration))
 }
 

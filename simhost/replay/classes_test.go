@@ -12,7 +12,7 @@ import (
 
 // pipelines is a synthetic workload made for classes: each hour, arrays of one-core tasks that lean on the memory
 // system, the disks, the network and nothing are submitted together, with up to so many tasks each.
-func pipelines(hours, mostTasks int) *trace.Trace {
+func pipelines(hours, maxTasks int) *trace.Trace {
 	steps := func(cpu protocol.CPU) []trace.Step { return []trace.Step{{CPU: cpu, Memory: 256 * protocol.MiB}} }
 	usages := []trace.Usage{
 		{Steps: steps(1000), CPI: 3, MPI: 0.04}, {Steps: steps(500), CPI: 1, MPI: 0.001, Disk: diskRate / 4},
@@ -22,7 +22,7 @@ func pipelines(hours, mostTasks int) *trace.Trace {
 	for hour := range hours {
 		for kind, usage := range usages {
 			job := using(fmt.Sprint(hour, ".", kind), hour*3600, 1100+random.IntN(200), usage)
-			job.Name, job.Tasks = fmt.Sprint(kind), 1+random.IntN(mostTasks)
+			job.Name, job.Tasks = fmt.Sprint(kind), 1+random.IntN(maxTasks)
 			job.Each = protocol.Resources{CPU: protocol.Core, Memory: 512 * protocol.MiB}
 			log.Jobs = append(log.Jobs, job)
 		}

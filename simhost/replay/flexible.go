@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/contracts"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/scheduler/contracts"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/synthetic"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 	"github.com/heporcloud/hepor/simhost/replay"
+	"github.com/heporcloud/hepor/simhost/synthetic"
 )
 
 var newYear = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -5,8 +5,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/protocol"
 )
 

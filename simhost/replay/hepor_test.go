@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/synthetic"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
+	"github.com/heporcloud/hepor/simhost/synthetic"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 

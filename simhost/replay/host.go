@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/agent/core"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 )
@@ -15,7 +15,7 @@ import (
 // host is a simulated machine, with its BMC and its agent.
 type host struct {
 	*fleet.Host
-	agent *agentcore.Core
+	agent *core.Core
 	// report waits to be delivered. A newer one replaces it.
 	report *protocol.Report
 
@@ -42,8 +42,8 @@ func (w *world) addHost(spec *fleet.Host) []state.Command {
 	spec.Facts.Platforms = protocol.PlatformSet(0).With(protocol.Container).With(protocol.VM).With(protocol.VMContainer)
 	spec.Facts.Hypervisor = "simulated " + string(spec.Facts.Arch)
 	machine := protocol.MachineID(spec.Name)
-	options := agentcore.Options{Machine: machine, Facts: spec.Facts, Reliable: true}
-	h.agent = agentcore.New(options, agentcore.Memory{}, "0", 0)
+	options := core.Options{Machine: machine, Facts: spec.Facts, Reliable: true}
+	h.agent = core.New(options, core.Memory{}, "0", 0)
 	w.hosts, w.byName[spec.Name] = append(w.hosts, h), h
 
 	config := protocol.HostConfig{Model: spec.Power, Groups: spec.Groups, Labels: spec.Labels}
@@ -74,7 +74,7 @@ func (w *world) meter(h *host) {
 	w.billGrid(h)
 	w.tally.drawn(h, energy, w.now-h.metered)
 	if h.metered = w.now; h.power == protocol.PowerOn {
-		h.agent.Account(agentcore.Interval{Until: w.now, Energy: energy.Milli(), Idle: h.Power.Watts.Idle().Milli()}, nil)
+		h.agent.Account(core.Interval{Until: w.now, Energy: energy.Milli(), Idle: h.Power.Watts.Idle().Milli()}, nil)
 	}
 }
 
@@ -100,7 +100,7 @@ func (w *world) redraw(h *host) {
 }
 
 func (w *world) sense(h *host) {
-	w.events = append(w.events, engine.Sensed{Host: h.Name, Power: h.power})
+	w.events = append(w.events, engine.BMCReading{Host: h.Name, Power: h.power})
 }
 
 // flip is a host's BMC. It takes no cap: admission alone keeps a replay within its budgets, as the model is exact.

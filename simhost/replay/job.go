@@ -9,9 +9,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/agent/core"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/fleet"
 	"github.com/heporcloud/hepor/simhost/trace"
@@ -168,7 +168,7 @@ func (w *world) atClock(measured time.Duration, clock protocol.MHz) time.Duratio
 	return time.Duration(float64(measured) * float64(w.reference) / float64(clock))
 }
 
-func (w *world) launch(h *host, starts []agentcore.Launch) {
+func (w *world) launch(h *host, starts []core.Launch) {
 	for len(starts) > 0 {
 		if w.jobs[starts[0].Job].trace.Profile != nil {
 			w.seatTask(h, &starts[0])

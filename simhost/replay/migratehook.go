@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"github.com/heporcloud/hepor/internal/engine/consolidation"
+	"github.com/heporcloud/hepor/controller/orchestrator/consolidation"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/agent/core"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -82,7 +82,7 @@ func (h *host) seat(id protocol.AttemptID) *seat {
 }
 
 // seatTask starts a task, or gets ready to receive one.
-func (w *world) seatTask(h *host, launch *agentcore.Launch) {
+func (w *world) seatTask(h *host, launch *core.Launch) {
 	j := w.jobs[launch.Job]
 	if j.tasks == nil {
 		j.tasks, j.started = map[int]*task{}, w.now
@@ -171,7 +171,7 @@ func (w *world) leave(s *seat, outcome protocol.Outcome) {
 }
 
 // moveTasks carries out an agent's steps of migrations.
-func (w *world) moveTasks(h *host, effects *agentcore.Effects) {
+func (w *world) moveTasks(h *host, effects *core.Effects) {
 	for _, id := range effects.Stop {
 		if !w.stopWorker(h, id) {
 			w.leave(h.seat(id), protocol.Stopped)

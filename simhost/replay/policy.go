@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/consolidation"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/scheduler"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/orchestrator/consolidation"
+	"github.com/heporcloud/hepor/controller/scheduler"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )

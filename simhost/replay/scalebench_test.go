@@ -89,7 +89,7 @@ func BenchmarkScaleRound(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	var round, longestRound, longestSector, lastSector time.Duration
+	var round, maxRound, maxSector, lastSector time.Duration
 	for w.now < 30*time.Minute && err == nil {
 		// A sector shows by the attempts that it makes. Its time includes applying and sending its moves.
 		began, attempts := testenv.ThreadCPU(), w.state.LastAttempt
@@ -99,16 +99,16 @@ func BenchmarkScaleRound(b *testing.B) {
 			}
 			took := testenv.ThreadCPU() - began
 			round, lastSector = round+took, w.now
-			longestRound, longestSector = max(longestRound, round), max(longestSector, took)
+			maxRound, maxSector = max(maxRound, round), max(maxSector, took)
 		}
 		err = cmp.Or(err, w.advance())
 	}
-	if err != nil || longestRound == 0 {
+	if err != nil || maxRound == 0 {
 		b.Fatalf("no round moved any of %d VMs: %v", w.running, err)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(longestRound.Seconds(), "CPU-s/longest-round")
-	b.ReportMetric(longestSector.Seconds(), "CPU-s/longest-sector")
+	b.ReportMetric(maxRound.Seconds(), "CPU-s/longest-round")
+	b.ReportMetric(maxSector.Seconds(), "CPU-s/longest-sector")
 	b.ReportMetric(float64(w.tally.migrations), "moves")
 	inUse := slices.DeleteFunc(w.hosts, func(h *host) bool { return len(h.seats) == 0 })
 	b.ReportMetric(float64(len(inUse)), "hosts-in-use")

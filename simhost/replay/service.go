@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/allocation"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/agent/core"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/orchestrator/autoscale"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -35,8 +35,8 @@ type Service struct {
 
 const (
 	usualShare = 0.8
-	// mostTicks bounds the time that a replay takes. It is nearly ten years at the default window.
-	mostTicks = 5_000_000
+	// maxTicks bounds the time that a replay takes. It is nearly ten years at the default window.
+	maxTicks  = 5_000_000
 	serviceID = "service"
 )
 
@@ -133,7 +133,7 @@ func newServiceWorld(options *Options) (*world, error) {
 	if len(w.hosts) > protocol.MaxReplicas {
 		return nil, fmt.Errorf("the fleet has %d hosts, and a service has at most %d replicas; use a smaller fleet",
 			len(w.hosts), protocol.MaxReplicas)
-	} else if s.length()/allocation.Tick(window.Std()) > mostTicks {
+	} else if s.length()/autoscale.Tick(window.Std()) > maxTicks {
 		return nil, fmt.Errorf("%s of load is too long for a scale_window of %v; replay a part of it",
 			protocol.Duration(s.length()).About(), window)
 	}
@@ -199,12 +199,12 @@ func (w *world) sampleReplicas() {
 	for i, r := range s.replicas {
 		share := capacityOf(&r.host.Facts) / s.capacity
 		loads[i] = orchestrator.ReplicaLoad{Attempt: r.id, Load: s.load * share, CPU: r.host.busy}
-		w.events = append(w.events, engine.Served{Host: r.host.Name, Loads: loads[i : i+1]})
+		w.events = append(w.events, engine.ReplicaLoad{Host: r.host.Name, Loads: loads[i : i+1]})
 	}
 }
 
 // takeReplicas carries out an agent's starts and stops in the replay of a service, and leaves none in effects.
-func (w *world) takeReplicas(h *host, effects *agentcore.Effects) {
+func (w *world) takeReplicas(h *host, effects *core.Effects) {
 	s := w.service
 	if s == nil {
 		return

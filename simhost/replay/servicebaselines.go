@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/allocation"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/scheduler"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/orchestrator/autoscale"
+	"github.com/heporcloud/hepor/controller/scheduler"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -25,41 +25,41 @@ func ServicePolicies() []Policy {
 }
 
 // sizer says what the service of a world needs, given the latest readings of its load.
-type sizer func(w *world, readings []allocation.Load) allocation.Outlook
+type sizer func(w *world, readings []autoscale.Load) autoscale.Outlook
 
 func (size sizer) hook(w *world) orchestrator.Sizer {
 	if size == nil {
 		return nil
 	}
-	return func(_ *state.Job, readings []allocation.Load) allocation.Outlook { return size(w, readings) }
+	return func(_ *state.Job, readings []autoscale.Load) autoscale.Outlook { return size(w, readings) }
 }
 
-func (w *world) flat(rule string, load allocation.Load, readings []allocation.Load) allocation.Outlook {
-	basis := allocation.Basis{Rule: rule, Now: readings[len(readings)-1]}
-	return allocation.Flat(w.state.Settings.ScaleWindow.Std(), load/allocation.Load(w.service.Target), basis)
+func (w *world) flat(rule string, load autoscale.Load, readings []autoscale.Load) autoscale.Outlook {
+	basis := autoscale.Basis{Rule: rule, Now: readings[len(readings)-1]}
+	return autoscale.Flat(w.state.Settings.ScaleWindow.Std(), load/autoscale.Load(w.service.Target), basis)
 }
 
 // forThePeak holds the highest load at the target throughout, on the hosts that do that best. The others sleep.
-func forThePeak(w *world, readings []allocation.Load) allocation.Outlook {
+func forThePeak(w *world, readings []autoscale.Load) autoscale.Outlook {
 	s := w.service
 	if s.highest == 0 {
 		s.highest, s.mean = slices.Max(s.Load), mean(s.Load)
 	}
-	outlook := w.flat("static", allocation.Load(s.highest), readings)
-	outlook.Mean = allocation.Load(s.mean)
+	outlook := w.flat("static", autoscale.Load(s.highest), readings)
+	outlook.Mean = autoscale.Load(s.mean)
 	return outlook
 }
 
 // forThePresent holds the latest reading at the target, and gives up capacity that half a window has not needed.
-func forThePresent(w *world, readings []allocation.Load) allocation.Outlook {
+func forThePresent(w *world, readings []autoscale.Load) autoscale.Outlook {
 	outlook := w.flat("reactive", readings[len(readings)-1], readings)
-	outlook.Keep = slices.Max(readings) / allocation.Load(w.service.Target)
+	outlook.Keep = slices.Max(readings) / autoscale.Load(w.service.Target)
 	return outlook
 }
 
 // forTheFuture holds the true load at the target. It gives up a host if the load will not need it for as long as a
 // sleep takes to pay, which on a fleet of one model is the least energy for that target.
-func forTheFuture(w *world, readings []allocation.Load) allocation.Outlook {
+func forTheFuture(w *world, readings []autoscale.Load) autoscale.Outlook {
 	s, outlook := w.service, w.flat("oracle", 0, readings)
 	until := func(ahead time.Duration) []float64 {
 		return s.Load[w.now/s.Step : min(int((w.now+ahead-1)/s.Step)+1, len(s.Load))]
@@ -71,10 +71,10 @@ func forTheFuture(w *world, readings []allocation.Load) allocation.Outlook {
 		pays = max(pays, min(scheduler.BreakEven(model), 24*time.Hour), cycle.Std()+outlook.Tick)
 	}
 	for i := range outlook.Need {
-		outlook.Need[i] = allocation.Load(slices.Max(until(outlook.Tick*time.Duration(i+1))) / s.Target)
+		outlook.Need[i] = autoscale.Load(slices.Max(until(outlook.Tick*time.Duration(i+1))) / s.Target)
 	}
-	outlook.Keep = allocation.Load(slices.Max(until(max(pays, outlook.Tick))) / s.Target)
-	outlook.Mean = allocation.Load(mean(until(outlook.Tick * time.Duration(len(outlook.Need)))))
+	outlook.Keep = autoscale.Load(slices.Max(until(max(pays, outlook.Tick))) / s.Target)
+	outlook.Mean = autoscale.Load(mean(until(outlook.Tick * time.Duration(len(outlook.Need)))))
 	return outlook
 }
 

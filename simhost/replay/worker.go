@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
-	"github.com/heporcloud/hepor/internal/engine"
+	"github.com/heporcloud/hepor/agent/core"
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -62,7 +62,7 @@ func (k *worker) stepLength() float64 {
 }
 
 // hire starts a worker. It has no pace until repace has run.
-func (w *world) hire(h *host, launch *agentcore.Launch) {
+func (w *world) hire(h *host, launch *core.Launch) {
 	j := w.jobs[launch.Job]
 	if j.launched++; j.launched == 1 {
 		j.started = w.now
@@ -103,7 +103,7 @@ func (w *world) repace(h *host) {
 	if len(c.workers) == 0 {
 		return
 	}
-	crowded, next, turn := max(h.load(), 1), longestStall.Seconds(), c.turn
+	crowded, next, turn := max(h.load(), 1), maxStall.Seconds(), c.turn
 	for _, k := range c.workers {
 		k.cores = k.demand().CPU.Cores() / crowded
 		k.pace = float64(w.reference) / float64(h.Facts.MHz) * crowded * contended(w.contention, k.depends, k.takes, total)

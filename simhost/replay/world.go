@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
@@ -89,7 +89,7 @@ func newWorld(options *Options) (*world, error) {
 	if options.Policy.adjust != nil {
 		options.Policy.adjust(&settings)
 	}
-	settings.Mode, settings.MoveDeadline = protocol.Act, protocol.Duration(longestStall) // replayed moves never abort
+	settings.Mode, settings.MoveDeadline = protocol.Act, protocol.Duration(maxStall) // replayed moves never abort
 	if settings.TimeZone != "UTC" {
 		zone, err := time.LoadLocation(settings.TimeZone)
 		if err != nil {
@@ -144,7 +144,7 @@ func (w *world) settle() error {
 		for i := range out.Desired {
 			w.tell(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
 		}
-		w.study(out.Studies)
+		w.study(out.Fits)
 		for _, order := range out.Switches {
 			w.flip(w.byName[order.Host], order)
 		}
@@ -162,21 +162,21 @@ func (w *world) own(command state.Command) {
 const ownTicket engine.Ticket = math.MaxUint64
 
 // study runs the engine's slow fits. They take no time in a replay.
-func (w *world) study(studies []engine.Study) {
+func (w *world) study(studies []engine.ForecastFit) {
 	for _, study := range studies {
-		w.events = append(w.events, engine.Studied{Job: study.Job, Finding: study.Run()})
+		w.events = append(w.events, engine.ForecastFitted{Job: study.Job, Finding: study.Run()})
 	}
 }
 
-// longestStall is how long jobs may wait with nothing running before the replay gives up on the policy.
-const longestStall = 30 * 24 * time.Hour
+// maxStall is how long jobs may wait with nothing running before the replay gives up on the policy.
+const maxStall = 30 * 24 * time.Hour
 
 // advance moves the clock to the next millisecond in which something happens, and lets that happen.
 func (w *world) advance() error {
 	next := min(w.agenda.next(), time.Duration(w.wake))
 	if w.submitted < len(w.arrivals) {
 		next = min(next, w.arrival(w.submitted))
-	} else if w.running == 0 && next-w.lastProgress > longestStall {
+	} else if w.running == 0 && next-w.lastProgress > maxStall {
 		stuck := w.state.JobsInOrder()[0]
 		return fmt.Errorf("job %s never starts under this policy and these settings: %s",
 			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck))

@@ -112,8 +112,8 @@ func (a *azure) readReading(c *cells, columns []table.Column) {
 
 // percent returns a percentage as a share of at most 1.
 func (c *cells) percent(column table.Column) float32 {
-	const mostPercent = 1000
-	return float32(min(c.measured(column, mostPercent)/100, 1))
+	const maxPercent = 1000
+	return float32(min(c.measured(column, maxPercent)/100, 1))
 }
 
 func (a *azure) end() error {

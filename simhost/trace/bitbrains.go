@@ -71,21 +71,21 @@ func (b *bitbrains) read(text io.Reader) error {
 }
 
 func (b *bitbrains) readRow(c *cells, columns []table.Column, vm *bitbrainsVM) {
-	const mostMHz, mostReadings, perSecond = 1e9, 10_000_000, 1000
+	const maxMHz, maxReadings, perSecond = 1e9, 10_000_000, 1000
 	c.need(columns...)
 	at := c.measured(columns[0], maxSeconds*perSecond)
 	if at > maxSeconds { // the published files hold seconds, whatever their header says
 		at /= perSecond
 	}
-	clock, used := c.measured(columns[2], mostMHz), c.measured(columns[3], mostMHz)
+	clock, used := c.measured(columns[2], maxMHz), c.measured(columns[3], maxMHz)
 	if used > clock {
 		used = clock
 		b.capped++
 	}
 	vm.cores, vm.clock = max(vm.cores, c.measured(columns[1], maxTasks)), max(vm.clock, clock)
 	vm.kibibytes = max(vm.kibibytes, c.measured(columns[4], float64(maxMemory/protocol.KiB)))
-	if vm.readings = append(vm.readings, clockReading{seconds(at), used}); len(vm.readings) > mostReadings {
-		c.keep(fmt.Errorf("line %d: a VM may have %d readings; split the file", c.Line, mostReadings))
+	if vm.readings = append(vm.readings, clockReading{seconds(at), used}); len(vm.readings) > maxReadings {
+		c.keep(fmt.Errorf("line %d: a VM may have %d readings; split the file", c.Line, maxReadings))
 	}
 }
 

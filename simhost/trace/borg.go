@@ -62,15 +62,15 @@ func (b *borg) read(text io.Reader) error {
 }
 
 func (b *borg) readWindow(c *cells, h borgHeader) {
-	const mostMachines = 100
+	const maxMachines = 100
 	if c.Text(h.memory) == "" && h.meanMemory != table.Absent {
 		h.memory = h.meanMemory
 	}
 	c.need(h.start, h.end, h.job, h.cpu, h.memory)
 	amounts := func(cpu, memory table.Column) Step {
 		return Step{
-			millicores(c.measured(cpu, mostMachines) * float64(b.machine.CPU)),
-			protocol.Bytes(c.measured(memory, mostMachines) * float64(b.machine.Memory)),
+			millicores(c.measured(cpu, maxMachines) * float64(b.machine.CPU)),
+			protocol.Bytes(c.measured(memory, maxMachines) * float64(b.machine.Memory)),
 		}
 	}
 	asked, used := amounts(h.cpuAsked, h.memoryAsked), amounts(h.cpu, h.memory)
@@ -78,7 +78,7 @@ func (b *borg) readWindow(c *cells, h borgHeader) {
 		b.raised++
 	}
 	usage := Usage{
-		Steps: []Step{used}, CPI: c.measured(h.cpi, mostPerInstruction), MPI: c.measured(h.mpi, mostPerInstruction),
+		Steps: []Step{used}, CPI: c.measured(h.cpi, maxPerInstruction), MPI: c.measured(h.mpi, maxPerInstruction),
 	}
 	key := borgKey{
 		job: b.intern(c.Text(h.job)), start: c.seconds(h.start), end: c.seconds(h.end),

@@ -83,8 +83,8 @@ func (c *cells) seconds(column table.Column) time.Duration {
 
 // share returns a normalised amount, as a part of whole.
 func (c *cells) share(column table.Column, whole float64) float64 {
-	const mostMachines = 100
-	return max(c.number(column, mostMachines), 0) * whole
+	const maxMachines = 100
+	return max(c.number(column, maxMachines), 0) * whole
 }
 
 // required returns the columns of these names, all of which the table must have.

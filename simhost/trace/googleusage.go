@@ -50,8 +50,8 @@ func (g *googleUsage) read(text io.Reader) error {
 		if !ok {
 			return fmt.Errorf("line %d: %.40q is not a percentage of CPU and one of memory; correct it", number, lines.Text())
 		}
-		if len(steps) == mostSteps {
-			return fmt.Errorf("line %d: a run may have %d steps; split the file", number, mostSteps)
+		if len(steps) == maxSteps {
+			return fmt.Errorf("line %d: a run may have %d steps; split the file", number, maxSteps)
 		}
 		steps = append(steps, Step{
 			millicores(cpu / 100 * float64(g.machine.CPU)), protocol.Bytes(memory / 100 * float64(g.machine.Memory)),
@@ -73,10 +73,10 @@ func (g *googleUsage) read(text io.Reader) error {
 
 // jobAndDay takes a file that is not named for a day as a job's only run, on day 1.
 func jobAndDay(file string) (job string, day int) {
-	const mostDays = 10_000
+	const maxDays = 10_000
 	job = strings.TrimPrefix(file, "vm_")
 	if at := strings.LastIndexByte(job, '_'); at > 0 {
-		if day, err := strconv.Atoi(job[at+1:]); err == nil && day >= 0 && day <= mostDays {
+		if day, err := strconv.Atoi(job[at+1:]); err == nil && day >= 0 && day <= maxDays {
 			return job[:at], day
 		}
 	}

@@ -84,9 +84,9 @@ func eachRecord(rows *table.Reader, visit func(*cells)) error {
 
 // continues reports whether a line is more of a record whose text held a line break.
 func (s recordShape) continues(record, line []string) bool {
-	const mostCells = 1 << 16
+	const maxCells = 1 << 16
 	width := len(s.free)
-	return len(line) < width && len(record) < mostCells &&
+	return len(line) < width && len(record) < maxCells &&
 		slices.Contains(s.multiline[:min(len(record), width)], true) && !s.begins(line)
 }
 

@@ -42,8 +42,8 @@ func (u *Usage) Peak() (peak Step) {
 
 // Limits on the figures of a Usage.
 const (
-	mostPerInstruction = 1e4
-	mostSteps          = 100_000
+	maxPerInstruction = 1e4
+	maxSteps          = 100_000
 )
 
 // usageColumns are the optional columns of Hepor's own format that hold a Usage, which all of a job's tasks share. The
@@ -63,7 +63,7 @@ func (b *builder) usage(c *cells, h usageHeader, asked protocol.Resources) []Usa
 		return nil
 	}
 	u := Usage{
-		CPI: c.measured(h.cpi, mostPerInstruction), MPI: c.measured(h.mpi, mostPerInstruction),
+		CPI: c.measured(h.cpi, maxPerInstruction), MPI: c.measured(h.mpi, maxPerInstruction),
 		Disk: protocol.Bytes(c.measured(h.disk, maxMemory)), Network: protocol.Bytes(c.measured(h.network, maxMemory)),
 	}
 	cores, memory := c.series(h.cores, maxTasks), c.series(h.memory, maxMemory)
@@ -91,7 +91,7 @@ func (b *builder) usage(c *cells, h usageHeader, asked protocol.Resources) []Usa
 func (c *cells) series(column table.Column, limit float64) (amounts []float64) {
 	for word := range strings.FieldsSeq(c.Text(column)) {
 		amount, err := parseNumber(strings.Replace(word, ",", ".", 1), limit)
-		if err != nil || amount < 0 || len(amounts) == mostSteps {
+		if err != nil || amount < 0 || len(amounts) == maxSteps {
 			c.fail(column, "is not a list of up to 100,000 amounts with blanks between them")
 			return nil
 		}

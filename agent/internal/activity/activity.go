@@ -41,7 +41,7 @@ func (w *Watch) Sample(attempts []protocol.AttemptStats, ancestors []int) {
 		}
 		w.attempts = make(map[protocol.AttemptID]*watched, len(attempts))
 		for i := range attempts {
-			w.sample(&attempts[i], before[attempts[i].ID], families[ancestors[i]], mostThreads/len(attempts))
+			w.sample(&attempts[i], before[attempts[i].ID], families[ancestors[i]], maxThreads/len(attempts))
 		}
 	}
 	for _, ended := range before { // those that go on have handed over their counters

@@ -12,7 +12,7 @@ import (
 // That needs no cgroup, follows a task into its children, and takes three descriptors a thread.
 const (
 	threadsEach = 4
-	mostThreads = 128
+	maxThreads  = 128
 )
 
 // events names a kind of event, and the three of that kind that stand for instructions, cycles and cache misses.

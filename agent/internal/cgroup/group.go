@@ -67,8 +67,8 @@ func (g Group) Limit(limits protocol.Resources) error {
 	if g.None() {
 		return nil
 	}
-	const period, leastQuota = 100_000, 1000 // in microseconds
-	quota := max(int64(limits.CPU)*period/int64(protocol.Core), leastQuota)
+	const period, minQuota = 100_000, 1000 // in microseconds
+	quota := max(int64(limits.CPU)*period/int64(protocol.Core), minQuota)
 	cpuFile, cpu := "cpu.cfs_quota_us", strconv.FormatInt(quota, 10)
 	memory := strconv.FormatInt(int64(limits.Memory), 10)
 	memoryFile, swapFile, swap := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", memory

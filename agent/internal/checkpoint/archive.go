@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const mostEntries = 100_000
+const maxEntries = 100_000
 
 // budget is the room that a checkpoint has left. Both hosts keep their own.
 type budget struct {
@@ -21,8 +21,8 @@ type budget struct {
 }
 
 func (b *budget) take(header *tar.Header) error {
-	if b.entries++; b.entries > mostEntries {
-		return fmt.Errorf("the checkpoint has more than %d files", mostEntries)
+	if b.entries++; b.entries > maxEntries {
+		return fmt.Errorf("the checkpoint has more than %d files", maxEntries)
 	}
 	if protocol.Bytes(header.Size) > b.limit-b.used {
 		return fmt.Errorf("the checkpoint is over the limit of %v, the agent's checkpoint_limit", b.limit)

@@ -52,13 +52,13 @@ func (m *monitor) config() docker.Config {
 }
 
 func (m *monitor) confinement() docker.HostConfig {
-	const period, leastQuota = 100_000, 1000 // in microseconds
+	const period, minQuota = 100_000, 1000 // in microseconds
 	spec := m.link.Task.Spec
 	config := docker.HostConfig{
 		// As process 1 the job's program would not get the signals for which it has no handler.
 		Init:    true,
 		CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"},
-		CPUPeriod: period, CPUQuota: max(int64(spec.Cores)*period/int64(protocol.Core), leastQuota),
+		CPUPeriod: period, CPUQuota: max(int64(spec.Cores)*period/int64(protocol.Core), minQuota),
 		Memory: int64(spec.Memory), MemorySwap: int64(spec.Memory),
 		PortBindings: map[string][]docker.Binding{},
 	}

@@ -52,7 +52,7 @@ func (r *rig) second(load float64, want protocol.Joules, source protocol.WattsSo
 	}
 }
 
-func TestM1_CountersWrapInTheirOwnRangesAndARebootIsAGap(t *testing.T) {
+func TestCountersWrapInTheirOwnRangesAndARebootIsAGap(t *testing.T) {
 	r := &rig{T: t, sys: t.TempDir()}
 	r.zone("intel-rapl:0", "package-0", 262_000)
 	r.zone("intel-rapl:0:0", "dram", 65_000)
@@ -69,7 +69,7 @@ func TestM1_CountersWrapInTheirOwnRangesAndARebootIsAGap(t *testing.T) {
 	r.second(0.5, 100, protocol.FromRAPL)
 }
 
-func TestM2_EachDomainCountsOnceAndIsNotTheWall(t *testing.T) {
+func TestEachDomainCountsOnceAndIsNotTheWall(t *testing.T) {
 	r := &rig{T: t, sys: t.TempDir()}
 	zones := map[string]string{
 		"intel-rapl:0": "package-0", "intel-rapl:0:0": "core", "intel-rapl:0:1": "uncore", "intel-rapl:0:2": "dram",
@@ -91,7 +91,7 @@ func TestM2_EachDomainCountsOnceAndIsNotTheWall(t *testing.T) {
 	r.second(1, 4*50+60, protocol.FromRAPL)
 }
 
-func TestM3_ReadingsExpireAndTheCurveTakesOver(t *testing.T) {
+func TestReadingsExpireAndTheCurveTakesOver(t *testing.T) {
 	r := &rig{T: t, sys: t.TempDir()}
 	r.second(0.25, 150, protocol.FromModel)
 	r.meter.Note(protocol.FromHwmon, 180, 3*time.Second)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// mostWatts is more than any one domain draws. A counter that claims more has been reset.
-	mostWatts protocol.Watts = 2000
+	// maxWatts is more than any one domain draws. A counter that claims more has been reset.
+	maxWatts protocol.Watts = 2000
 	// steady is long enough for a span's load and counters to be compared.
 	steady = time.Second
 )
@@ -78,5 +78,5 @@ func (d *domain) advance(length time.Duration) (protocol.Joules, bool) {
 		gain += d.wrapsAt
 	}
 	joules := protocol.Joules(gain) / 1e6
-	return joules, known && gain >= 0 && joules <= mostWatts.Over(length+10*time.Millisecond)
+	return joules, known && gain >= 0 && joules <= maxWatts.Over(length+10*time.Millisecond)
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// mostBlockers keeps the reports of a busy login host small.
-	mostBlockers = 16
+	// maxBlockers keeps the reports of a busy login host small.
+	maxBlockers = 16
 	// firstUser is the lowest user ID of a person, and nobody is the one ID above it that is none.
 	firstUser, nobody = 1000, 65534
 )
@@ -118,8 +118,8 @@ func tidy(blockers []protocol.Blocker) []protocol.Blocker {
 		return cmp.Or(cmp.Compare(b.Workload.Kind, a.Workload.Kind), cmp.Compare(a.Cause, b.Cause),
 			cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Workload.Name, b.Workload.Name))
 	})
-	if blockers = slices.Compact(blockers); len(blockers) > mostBlockers {
-		return append(blockers[:mostBlockers], protocol.Blocker{Cause: "further sessions and programs"})
+	if blockers = slices.Compact(blockers); len(blockers) > maxBlockers {
+		return append(blockers[:maxBlockers], protocol.Blocker{Cause: "further sessions and programs"})
 	}
 	return blockers
 }

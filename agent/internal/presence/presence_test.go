@@ -105,7 +105,7 @@ func (s *system) after(pause time.Duration) protocol.Conditions {
 	return s.Survey(s.question)
 }
 
-func TestP13_EachUseIsNamedWithItsOwner(t *testing.T) {
+func TestEachUseIsNamedWithItsOwner(t *testing.T) {
 	process := func(p fake) func(*system) { p.pid = 812; return func(s *system) { s.run(p) } }
 	file := func(name, text string) func(*system) { return func(s *system) { s.write("run/systemd/"+name, text) } }
 	for want, use := range map[string]func(*system){

@@ -201,7 +201,7 @@ func TestTheEngineIsAskedOnlyAboutNewContainers(t *testing.T) {
 
 func TestAWorkloadIsReportedAmongManyOtherBlockers(t *testing.T) {
 	s := newServer(t)
-	for i := range 2 * mostBlockers {
+	for i := range 2 * maxBlockers {
 		s.run(fake{pid: 900 + i, parent: 2, name: "sshd", line: fmt.Sprintf("sshd: user%d@notty", i)})
 	}
 	s.run(fake{pid: 800, parent: 1, name: "nginx", cgroup: "/docker/" + webID})

@@ -18,7 +18,7 @@ import (
 const (
 	scrapeTime  = 5 * time.Second
 	largestPage = 8 * protocol.MiB
-	longestLine = 64 * protocol.KiB
+	maxLine     = 64 * protocol.KiB
 )
 
 // Sample is the sum of a metric's series at one time.
@@ -47,7 +47,7 @@ func parse(page io.Reader, source protocol.LoadSource) (Sample, error) {
 	sample := Sample{Absent: true, Counter: strings.HasSuffix(name, "_total") || strings.HasSuffix(name, "_count") ||
 		strings.HasSuffix(name, "_sum")}
 	lines, wanted := bufio.NewScanner(limited), []byte(name)
-	lines.Buffer(nil, int(longestLine))
+	lines.Buffer(nil, int(maxLine))
 	for lines.Scan() && limited.N > 0 {
 		if !bytes.Contains(lines.Bytes(), wanted) {
 			continue
@@ -72,7 +72,7 @@ func parse(page io.Reader, source protocol.LoadSource) (Sample, error) {
 	case limited.N == 0:
 		return sample, fmt.Errorf("its metrics are over the limit of %v", largestPage)
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		return sample, fmt.Errorf("a line of its metrics is over the limit of %v", longestLine)
+		return sample, fmt.Errorf("a line of its metrics is over the limit of %v", maxLine)
 	case lines.Err() != nil:
 		return sample, errors.New("its metrics broke off")
 	case sample.Value < 0 || sample.Value > 1e18 || math.IsNaN(sample.Value):

@@ -46,12 +46,12 @@ func (fs FS) OwnNetworkUse(pid int) (moved protocol.Bytes) {
 
 // RunningThreads returns up to so many threads of some processes that run or are ready to.
 func (fs FS) RunningThreads(pids []int, most int) (running []int) {
-	const mostLooks = 256
+	const maxLooks = 256
 	looks := 0
 	for _, pid := range pids {
 		threads, _ := os.ReadDir(filepath.Join(string(fs), strconv.Itoa(pid), "task"))
 		for _, thread := range threads {
-			if looks++; looks > mostLooks || len(running) == most {
+			if looks++; looks > maxLooks || len(running) == most {
 				return running
 			}
 			stat := fs.read(pid, "task/"+thread.Name()+"/stat")

@@ -13,7 +13,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func TestP12_MountsMustBeMounted(t *testing.T) {
+func TestMountsMustBeMounted(t *testing.T) {
 	plain := t.TempDir()
 	got := New(procfs.Real, time.Minute).Check(t.Context(), protocol.Readiness{Mounts: []string{"/proc/", plain, "/zzz"}})
 	want := []string{"the mount " + plain + " is not mounted", "the mount /zzz fails: no such file or directory"}
@@ -23,7 +23,7 @@ func TestP12_MountsMustBeMounted(t *testing.T) {
 	}
 }
 
-func TestS6_AHungCheckIsLateAndNeverRunsTwice(t *testing.T) {
+func TestAHungCheckIsLateAndNeverRunsTwice(t *testing.T) {
 	// Opening a named pipe that nobody writes to hangs as a dead mount does.
 	wanted := protocol.Readiness{Script: filepath.Join(t.TempDir(), "health")}
 	if err := syscall.Mkfifo(wanted.Script, 0o700); err != nil {

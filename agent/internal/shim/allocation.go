@@ -16,12 +16,12 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/internal/slurm"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// mostValueBytes keeps a variable under the size at which the kernel refuses to start a program.
-const mostValueBytes = 120 << 10
+// maxValueBytes keeps a variable under the size at which the kernel refuses to start a program.
+const maxValueBytes = 120 << 10
 
 // tellAllocation adds the variables that say where a task of a gang or a Slurm job runs.
 func tellAllocation(env map[string]string, task *platform.Task) {
@@ -37,7 +37,7 @@ func tellAllocation(env map[string]string, task *platform.Task) {
 		}
 		before += host.Tasks
 	}
-	if list := strings.Join(names, ","); task.Spec.Gang && len(list) < mostValueBytes {
+	if list := strings.Join(names, ","); task.Spec.Gang && len(list) < maxValueBytes {
 		env["HEPOR_HOSTS"], env["HEPOR_HOST_TASKS"] = list, strings.Join(counts, ",")
 	}
 	if task.Spec.Slurm == nil {
@@ -80,16 +80,16 @@ func furnish(plan *Plan, cmd *command, spools *spools, streams []uintptr) *proto
 		return nil
 	}
 	task, job := &plan.Task, slurmJob(&plan.Task)
-	theirs, err := step.Furnish(plan.Places.Scratch, job)
+	theirs, err := srun.Furnish(plan.Places.Scratch, job)
 	for _, path := range theirs {
 		err = cmp.Or(err, os.Chown(path, int(task.Account.UID), int(task.Account.GID)))
 	}
 	if err != nil {
 		return hostFault(fmt.Errorf("set up srun: %w", err))
 	}
-	step.Enter(cmd.env, plan.Places.Scratch)
+	srun.Enter(cmd.env, plan.Places.Scratch)
 	if task.Spec.Script != "" {
-		cmd.args = step.AfterProfile(Interpreter(task.Spec.Script), cmd.args)
+		cmd.args = srun.AfterProfile(Interpreter(task.Spec.Script), cmd.args)
 	}
 	cmd.env["ENVIRONMENT"], cmd.env["TMPDIR"] = "BATCH", cmp.Or(cmd.env["TMPDIR"], "/tmp")
 	ApplyUmask(task)

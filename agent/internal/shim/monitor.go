@@ -60,8 +60,8 @@ type briefing struct {
 // linkFD is a monitor's socket to its shim. Monitor.Files follow it.
 const linkFD = 3
 
-// mostSaid bounds the memory that a monitor's account can make a shim use. It is enough for some 100,000 moves.
-const mostSaid = 16 << 20
+// maxSaid bounds the memory that a monitor's account can make a shim use. It is enough for some 100,000 moves.
+const maxSaid = 16 << 20
 
 // Link is a monitor's side of its tie to the shim.
 type Link struct {
@@ -137,7 +137,7 @@ func newTie(plan Plan) (*tie, error) {
 	}
 	go func() {
 		defer close(t.states)
-		relay(json.NewDecoder(io.LimitReader(socket, mostSaid)), t.states)
+		relay(json.NewDecoder(io.LimitReader(socket, maxSaid)), t.states)
 	}()
 	go func() {
 		encoder := json.NewEncoder(socket)

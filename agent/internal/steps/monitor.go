@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/internal/peer"
-	"github.com/heporcloud/hepor/internal/step"
+	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -74,10 +74,10 @@ func Run() int {
 	}
 }
 
-func newServer(link *shim.Link) *step.Server {
+func newServer(link *shim.Link) *srun.Server {
 	task := &link.Task
 	shim.ApplyUmask(task)
-	server := &step.Server{Defaults: map[string]string{}, Fixed: map[string]string{}}
+	server := &srun.Server{Defaults: map[string]string{}, Fixed: map[string]string{}}
 	server.Folder, _ = os.Getwd() // It is the attempt's own.
 	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME"} {
 		server.Defaults[name] = os.Getenv(name)

@@ -22,8 +22,8 @@ const (
 	// A migration pauses the guest for its last pass over the memory. The pause that it aims at grows with each pass that
 	// leaves too much, while QEMU also slows the guest down.
 	firstDowntime = 300 * time.Millisecond
-	mostDowntime  = 2 * time.Second
-	mostPasses    = 40
+	maxDowntime   = 2 * time.Second
+	maxPasses     = 40
 	// bandwidth is no limit in practice. QEMU's own is too low for a busy guest.
 	bandwidth = 100 * protocol.GiB
 	// mirrorName is QEMU's name for the job that copies the disk, and for that job's target.
@@ -267,7 +267,7 @@ func (s *sending) migrate(ctx context.Context, reply answer) error {
 
 // downtime returns the pause to aim at after some passes over the memory.
 func downtime(passes int) time.Duration {
-	return min(firstDowntime*time.Duration(max(passes-2, 1)), mostDowntime)
+	return min(firstDowntime*time.Duration(max(passes-2, 1)), maxDowntime)
 }
 
 func (s *sending) awaitMigration(ctx context.Context, status string) error {
@@ -281,7 +281,7 @@ func (s *sending) awaitMigration(ctx context.Context, status string) error {
 			return true, errors.New(cmp.Or(m.Error, "the connection broke"))
 		case m.Status != "active" || m.RAM.Passes == passes:
 			return false, nil
-		case m.RAM.Passes > mostPasses:
+		case m.RAM.Passes > maxPasses:
 			return true, errors.New("the guest changes its memory faster than the network carries it")
 		}
 		passes = m.RAM.Passes

@@ -21,8 +21,8 @@ const (
 	maxUsername = 16
 	maxPassword = 20
 	// sends is how often a datagram is sent before the BMC counts as silent.
-	sends       = 3
-	longestWait = 2 * time.Second
+	sends   = 3
+	maxWait = 2 * time.Second
 	// idleLimit is under the 60 s after which BMCs drop a session without telling.
 	idleLimit = 45 * time.Second
 )
@@ -110,7 +110,7 @@ func (d *Driver) Ping(ctx context.Context) error {
 	return unreachable(err)
 }
 
-func (d *Driver) wait() time.Duration { return min(d.config.Timeout/sends, longestWait) }
+func (d *Driver) wait() time.Duration { return min(d.config.Timeout/sends, maxWait) }
 
 // resolve does under a deadline what go-ipmi would do without one.
 func (d *Driver) resolve(ctx context.Context) (host string, port int, err error) {

@@ -45,7 +45,7 @@ func relay(t *testing.T, bmcAddress string) (address string, proposed <-chan byt
 	return conn.LocalAddr().String(), algorithms
 }
 
-func TestP9_TheCipherIsFoundOnceAndNeverZero(t *testing.T) {
+func TestTheCipherIsFoundOnceAndNeverZero(t *testing.T) {
 	const ofSuite17, ofSuite3 = 3, 1
 	sim := ipmisim.Start(t, func() *exec.Cmd { return exec.CommandContext(t.Context(), "true") })
 	address, proposed := relay(t, strings.TrimPrefix(sim.URL, "ipmi://"))

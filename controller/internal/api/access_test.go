@@ -155,7 +155,7 @@ func TestJoiningNeedsALiveJoinTokenAndAFreeName(t *testing.T) {
 	l.refused(l.enrol(protocol.JoinPath, token, "new", "m", "b"), protocol.Conflict, "enrolled already")
 }
 
-func TestC6_RenewalRefusesACloneWithTheReason(t *testing.T) {
+func TestRenewalRefusesACloneWithTheReason(t *testing.T) {
 	l := newLab(t)
 	l.ok(l.enrol(protocol.JoinPath, l.joinToken(time.Hour), "new", "m", "a"))
 	l.ok(l.enrol(protocol.RenewPath, "", "new", "m", "a"))

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -92,7 +92,7 @@ func (c *hostCensus) count(ctx context.Context, from core.Core) (protocol.Status
 }
 
 func countHost(counts *protocol.Status, host *state.Host, view core.View) {
-	power := view.Engine().Outlook(host.Name).Power
+	power := view.Engine().HostStatus(host.Name).Power
 	counts.Hosts[power]++
 	if host.Facts.Emulated {
 		counts.Emulated++

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -74,9 +74,9 @@ func (c *auditedCluster) elect() {
 
 // run steps the engine until it is quiet.
 func (c *auditedCluster) run(events ...engine.Event) (reply state.Outcome) {
-	const mostSteps = 2000
+	const maxSteps = 2000
 	for steps := 0; steps == 0 || len(events) > 0; steps++ {
-		if steps == mostSteps {
+		if steps == maxSteps {
 			c.t.Fatalf("the engine does not come to rest: %.2000s", c.log)
 		}
 		out := c.engine.Step(c.Now().Time, time.Now(), events)
@@ -158,7 +158,7 @@ func (c *auditedCluster) switchPower(request engine.Switch) (events []engine.Eve
 		report.Boot, report.Attempts, report.Confirmed = protocol.BootID(fmt.Sprint("woken-", c.boots)), nil, 0
 		c.off[host], events = false, append(events, c.report(host))
 	}
-	sensed := engine.Sensed{Host: host, Power: protocol.PowerOn}
+	sensed := engine.BMCReading{Host: host, Power: protocol.PowerOn}
 	if c.off[host] {
 		sensed.Power = protocol.PowerOff
 	}
@@ -226,10 +226,10 @@ func (c *auditedCluster) Fit(_ context.Context, host protocol.HostName) (core.Fi
 }
 
 func (c *auditedCluster) RemoveMember(ctx context.Context, by protocol.UserName, name string) error {
-	c.run(engine.Request{Command: &state.Admit{Member: state.Member{Endpoints: c.self, Key: "own"}}})
+	c.run(engine.Request{Command: &state.AddMember{Member: state.Member{Endpoints: c.self, Key: "own"}}})
 	other := state.Member{Endpoints: protocol.Endpoints{Name: "c2"}, Key: fmt.Sprint(c.index)}
-	c.run(engine.Request{Command: &state.Admit{Member: other}})
-	_, err := c.Do(ctx, by, &state.Expel{Name: name})
+	c.run(engine.Request{Command: &state.AddMember{Member: other}})
+	_, err := c.Do(ctx, by, &state.RemoveMember{Name: name})
 	return err
 }
 

@@ -22,9 +22,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -261,7 +261,7 @@ func (x *explorer) hear() {
 		id, cores := pick(x.Rand, report.Attempts).ID, pick(x.Rand, []protocol.CPU{0, protocol.Core, protocol.MaxCPU})
 		load := pick(x.Rand, []float64{0, 5e-324, 1, 1e18})
 		x.run(engine.Loaded{Host: host, Uses: []engine.Use{{Attempt: id, CPU: cores}}},
-			engine.Served{Host: host, Loads: []orchestrator.ReplicaLoad{{Attempt: id, Load: load}}})
+			engine.ReplicaLoad{Host: host, Loads: []orchestrator.ReplicaLoad{{Attempt: id, Load: load}}})
 	default:
 		times := []protocol.Duration{0, 1, protocol.Duration(15 * time.Second), protocol.MaxDuration}
 		for i := range report.Attempts[:1+x.IntN(len(report.Attempts))] {

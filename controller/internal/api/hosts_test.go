@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -155,7 +155,7 @@ func TestOnlyAdministratorsReadTheWholeFailureOfABMC(t *testing.T) {
 	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Control: control}}))
 	l.change(func() {
 		l.live["h1"] = core.Live{Reading: &core.Reading{Power: protocol.PowerUnknown, Failure: whole}}
-		l.step(engine.Sensed{Host: "h1", Power: protocol.PowerUnknown, Failure: kind})
+		l.step(engine.BMCReading{Host: "h1", Power: protocol.PowerUnknown, Failure: kind})
 	})
 	admins, users := must(l.admin.Host(ctx, "h1")).BMCFailure, must(l.user("ann").Host(ctx, "h1")).BMCFailure
 	if admins != whole || users != kind {

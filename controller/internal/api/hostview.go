@@ -7,12 +7,12 @@ import (
 	"strconv"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 func showHost(c call, host *state.Host, view core.View) protocol.Host {
-	outlook, live, facts := view.Engine().Outlook(host.Name), view.Live(host.Name), &host.Facts
+	outlook, live, facts := view.Engine().HostStatus(host.Name), view.Live(host.Name), &host.Facts
 	shown := protocol.Host{
 		Name: host.Name, Power: outlook.Power, Inferred: host.Inferred, Since: wall(host.Since), Revision: revision(host),
 		Why: outlook.Why, Agent: outlook.Agent, Boot: host.Boot, BMCFailure: outlook.BMCFailure,

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/client"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -130,7 +130,7 @@ func TestAnotherUsersJobIsRefused(t *testing.T) {
 	}
 }
 
-func TestC4_ARepeatedKeyGivesOneJob(t *testing.T) {
+func TestARepeatedKeyGivesOneJob(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	ann := l.user("ann")
 	first, again := must(ann.SubmitOnce(ctx, command("a"), "key")), must(ann.SubmitOnce(ctx, command("a"), "key"))

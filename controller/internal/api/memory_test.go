@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/attached"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

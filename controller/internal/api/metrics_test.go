@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )

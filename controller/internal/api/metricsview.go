@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -31,7 +31,7 @@ var (
 	jobsSubmitted = counter("jobs_submitted", "Jobs submitted.")
 	jobsNow       = gauge("jobs", "Unfinished jobs by state.", "state")
 	tasksNow      = gauge("tasks", "Unfinished tasks by state.", "state")
-	longestWait   = gauge("longest_wait_seconds", "Longest wait of a job that is free to start and has not.")
+	maxWait       = gauge("longest_wait_seconds", "Longest wait of a job that is free to start and has not.")
 
 	hostPower    = gauge("host_power_state", "1 for a host's present power state.", "host", "power")
 	hostTrouble  = gauge("host_trouble", "1 for each trouble that a host has.", "host", "trouble")
@@ -70,7 +70,7 @@ func (s *samples) hosts(view core.View, eachHost bool) {
 		total             protocol.Watts
 	)
 	for _, host := range view.State().Hosts {
-		name, outlook := string(host.Name), view.Engine().Outlook(host.Name)
+		name, outlook := string(host.Name), view.Engine().HostStatus(host.Name)
 		drawn, source, _ := watts(host, outlook.Power, view)
 		powers[outlook.Power]++
 		all, reserved = all+host.Facts.Capacity.CPU, reserved+host.Reserved().CPU
@@ -129,7 +129,7 @@ func (s *samples) jobs(view core.View) {
 	s.add(jobsNow, float64(len(st.Jobs)-running), string(protocol.Pending))
 	s.add(tasksNow, float64(liveTasks), string(protocol.Running))
 	s.add(tasksNow, float64(waitingTasks), string(protocol.Pending))
-	s.add(longestWait, longest.Seconds())
+	s.add(maxWait, longest.Seconds())
 }
 
 func (s *samples) accounts(view core.View) {

@@ -88,7 +88,7 @@ func (r *streamReader) causeAtEnd(c call) (protocol.LossCause, error) {
 	case r.result == nil && r.offset < protocol.MaxOutput:
 		return "", nil
 	case r.result == nil:
-		return r.findNotice(c, protocol.MaxOutput-longestNotice)
+		return r.findNotice(c, protocol.MaxOutput-maxNotice)
 	case !r.counted() && r.result.Outcome == protocol.Lost:
 		return protocol.LossHost, nil
 	case end.Surplus:
@@ -109,7 +109,7 @@ var notices = map[protocol.LossCause]string{
 	protocol.LossRetention: "\n[hepor: output is dropped here, for running jobs fill ",
 }
 
-const longestNotice = 128
+const maxNotice = 128
 
 // findNotice searches from start to the offset, in a stream whose agent may be of release 1.
 func (r *streamReader) findNotice(c call, start protocol.Bytes) (protocol.LossCause, error) {
@@ -120,7 +120,7 @@ func (r *streamReader) findNotice(c call, start protocol.Bytes) (protocol.LossCa
 		if err != nil || cause != "" || search.offset == before {
 			return cause, err
 		}
-		text = append(text[max(len(text)-longestNotice, 0):], more...)
+		text = append(text[max(len(text)-maxNotice, 0):], more...)
 		for _, cause := range []protocol.LossCause{protocol.LossLimit, protocol.LossRetention, protocol.LossHostDisk} {
 			if bytes.Contains(text, []byte(notices[cause])) {
 				return cause, nil

@@ -11,8 +11,8 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
-	"github.com/heporcloud/hepor/internal/engine/state"
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -3,7 +3,7 @@ package api
 import (
 	"math"
 
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
-	"github.com/heporcloud/hepor/internal/engine/tariff"
+	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/internal/ratefile"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -62,7 +62,7 @@ type board struct {
 }
 
 func tileOf(host *state.Host, view core.View) hostTile {
-	outlook, live := view.Engine().Outlook(host.Name), view.Live(host.Name)
+	outlook, live := view.Engine().HostStatus(host.Name), view.Live(host.Name)
 	tile := hostTile{
 		Name: host.Name, Power: outlook.Power, Watts: -1, Cores: host.Facts.Capacity.CPU, Reserved: host.Reserved().CPU,
 		Tasks: len(host.Attempts()),

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/heporcloud/hepor/controller/internal/pki"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -25,7 +25,7 @@ const (
 	// or it would keep Raft from running.
 	handshakesPerCore rate.Limit = 100
 	handshakesAtOnce             = 64
-	longestLine                  = 5 * time.Second
+	maxLine                      = 5 * time.Second
 )
 
 // gate admits agents, each with one connection.
@@ -59,7 +59,7 @@ func (g *gate) greet(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (g *gate) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, longestLine)
+	ctx, cancel := context.WithTimeout(ctx, maxLine)
 	defer cancel()
 	if g.handshakes.Wait(ctx) != nil {
 		return errors.New("too many agents are connecting at once")

@@ -12,7 +12,7 @@ func TestAHerdShakesHandsInTurnOrIsSentOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := newGate(Options{}, nil), time.Now()
 		g.open = true
-		room := handshakesAtOnce + int(float64(g.handshakes.Limit())*longestLine.Seconds())
+		room := handshakesAtOnce + int(float64(g.handshakes.Limit())*maxLine.Seconds())
 		var atOnce, later, sentOn atomic.Int64
 		var herd sync.WaitGroup
 		for range room + 100 {

@@ -3,8 +3,8 @@ package core
 import (
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -14,8 +14,8 @@ type Engine interface {
 	Waiting(job *state.Job) string
 	// Quote returns the contracts that a flexible job could have.
 	Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error)
-	// Outlook describes a host as of the last step.
-	Outlook(name protocol.HostName) engine.Outlook
+	// HostStatus describes a host as of the last step.
+	HostStatus(name protocol.HostName) engine.HostStatus
 	// ServiceLoad describes a service's load, with the history of the time since before now.
 	ServiceLoad(job *state.Job, now state.Moment, since time.Duration) protocol.ServiceLoad
 }

@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 )
 
 // Image returns the database as it is after every Add so far, in the layout that goes with a state of this format. No

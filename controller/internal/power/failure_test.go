@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/bmc"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -29,7 +29,7 @@ func TestTheEngineIsToldNothingOfABMCsAddressOrUser(t *testing.T) {
 		t.Cleanup(server.Close)
 		b := newBench(t)
 		b.add("plug", protocol.PowerControl{Driver: protocol.Redfish, URL: server.URL, Username: "operator"})
-		sensed := next[engine.Sensed](b)
+		sensed := next[engine.BMCReading](b)
 		if reading, _ := b.fleet.Reading("plug"); !strings.Contains(reading.Failure, server.Listener.Addr().String()) {
 			t.Errorf("administrators are told %q", reading.Failure)
 		}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine"
 	"github.com/heporcloud/hepor/predictors/power"
 	"github.com/heporcloud/hepor/protocol"
 )

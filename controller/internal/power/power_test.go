@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -108,7 +108,7 @@ func (b *bench) order(action engine.Action, within time.Duration) (engine.Switch
 	if err := b.fleet.Switch(engine.Switch{Host: "plug", Action: action}, time.Now().Add(within)); err != nil {
 		b.t.Fatal(err)
 	}
-	return next[engine.Switched](b), next[engine.Sensed](b).Power
+	return next[engine.Switched](b), next[engine.BMCReading](b).Power
 }
 
 var plug = protocol.PowerControl{Driver: protocol.CommandDriver, URL: "file"}
@@ -116,7 +116,7 @@ var plug = protocol.PowerControl{Driver: protocol.CommandDriver, URL: "file"}
 func TestPowerIsCutOnlyByALeaderInTime(t *testing.T) {
 	b := newBench(t)
 	b.add("plug", plug)
-	next[engine.Sensed](b)
+	next[engine.BMCReading](b)
 	if reading, _ := b.fleet.Reading("plug"); *reading.Watts != 42 || b.metered != 42 {
 		t.Errorf("read %+v and relayed %v", reading, b.metered)
 	}
@@ -148,7 +148,7 @@ func TestHungBMCDelaysNoOther(t *testing.T) {
 	b.add("hung", protocol.PowerControl{Driver: protocol.Redfish, URL: hung.URL})
 	testenv.Eventually(t, "the BMC hangs", asked.Load)
 	b.add("plug", plug)
-	if sensed := next[engine.Sensed](b); sensed.Host != "plug" {
+	if sensed := next[engine.BMCReading](b); sensed.Host != "plug" {
 		t.Errorf("the plug waited for %+v", sensed)
 	}
 }
@@ -168,7 +168,7 @@ func TestAReplacedBMCIsNotHeard(t *testing.T) {
 	testenv.Eventually(t, "the old BMC is being read", asked.Load)
 	b.add("plug", plug)
 	replace()
-	if sensed := next[engine.Sensed](b); sensed.Power != protocol.PowerOn {
+	if sensed := next[engine.BMCReading](b); sensed.Power != protocol.PowerOn {
 		t.Errorf("the engine heard %+v", sensed)
 	}
 }

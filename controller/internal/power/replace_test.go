@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -28,7 +28,7 @@ func (b *bench) apply(command state.Command) {
 func TestMeasurementsGoWithTheSwitchThatGaveThem(t *testing.T) {
 	b := newBench(t)
 	b.add("plug", plug)
-	next[engine.Sensed](b)
+	next[engine.BMCReading](b)
 	learner, now := &b.fleet.workers["plug"].learner, time.Now()
 	for range fitEvery - 1 {
 		now = now.Add(time.Second)
@@ -40,7 +40,7 @@ func TestMeasurementsGoWithTheSwitchThatGaveThem(t *testing.T) {
 	other := plug
 	other.System = "2"
 	b.add("plug", other)
-	next[engine.Sensed](b)
+	next[engine.BMCReading](b)
 	if fit, err := learner.fit(protocol.Curve{10, 20}); err == nil {
 		t.Errorf("the new outlet starts with %+v", fit)
 	}
@@ -49,7 +49,7 @@ func TestMeasurementsGoWithTheSwitchThatGaveThem(t *testing.T) {
 func TestTheWattsOfAMismatchedBMCAreNotTheHosts(t *testing.T) {
 	b := newBench(t)
 	b.add("plug", plug)
-	next[engine.Sensed](b)
+	next[engine.BMCReading](b)
 	b.apply(&state.MarkFaulty{Host: "plug", Kind: protocol.FaultBMC, Cause: "it reads off"})
 	b.order(orchestrator.ForceOff, time.Hour)
 	b.locked(func() { b.metered = 0 })
@@ -95,7 +95,7 @@ func TestACapIsLiftedFromABMCThatNoHostNamesAnyMore(t *testing.T) {
 		control, lifts := cappedBMC(t)
 		b := newBench(t)
 		b.add("plug", control)
-		next[engine.Sensed](b)
+		next[engine.BMCReading](b)
 		b.apply(&state.SetCapped{Host: "plug", Capped: true})
 		b.order(orchestrator.On, time.Hour)
 		b.apply(command)

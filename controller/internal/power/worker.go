@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/bmc"
+	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/internal/engine"
-	"github.com/heporcloud/hepor/internal/engine/orchestrator"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -48,7 +48,7 @@ type worker struct {
 
 	// known is the subject that the worker has last acted on.
 	known *subject
-	told  *engine.Sensed
+	told  *engine.BMCReading
 	// polled and measured are when the last read of any kind, and the last full one, began.
 	polled, measured time.Time
 }
@@ -190,7 +190,7 @@ func (w *worker) poll(ctx context.Context, s *subject, tell bool) {
 		reading = timedReading{core.Reading{Power: protocol.PowerUnknown, Failure: err.Error()}, time.Now()}
 	}
 	w.latest.Store(&reading)
-	sensed := engine.Sensed{Host: w.name, Power: reading.Power, Heat: reading.Heat}
+	sensed := engine.BMCReading{Host: w.name, Power: reading.Power, Heat: reading.Heat}
 	if err != nil {
 		sensed.Failure = summary(err)
 	}

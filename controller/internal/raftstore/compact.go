@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// mostLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold 1,000 tasks.
-	mostLogged = 32 * protocol.MiB
-	// mostEarly keeps the controllers, which apply the same log, from all being busy with a snapshot at once.
-	mostEarly    = 0.3
+	// maxLogged bounds the log that a start must apply again. Raft counts only entries, and one may hold 1,000 tasks.
+	maxLogged = 32 * protocol.MiB
+	// maxEarly keeps the controllers, which apply the same log, from all being busy with a snapshot at once.
+	maxEarly     = 0.3
 	compactEvery = 250 * time.Millisecond
 	// restFactor keeps snapshots, which copy all of history, from taking over a fifth of the time.
 	restFactor = 4
@@ -29,12 +29,12 @@ type Backlog struct {
 // due waits for a log as large as the state, so that snapshots cost the same for each entry however large that grows.
 // It comes early by a share of that.
 func (b Backlog) due(early float64) bool {
-	return float64(b.Size) > (1-early)*float64(max(mostLogged, b.State))
+	return float64(b.Size) > (1-early)*float64(max(maxLogged, b.State))
 }
 
 // Compact takes a snapshot whenever the backlog is too large. It returns when ctx ends.
 func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
-	early := rand.Float64() * mostEarly
+	early := rand.Float64() * maxEarly
 	for rest := compactEvery; ; {
 		select {
 		case <-ctx.Done():
@@ -44,7 +44,7 @@ func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
 		began := time.Now()
 		if now := backlog(); now.due(early) {
 			n.snapshot(now.Entries / 2)
-			early = rand.Float64() * mostEarly
+			early = rand.Float64() * maxEarly
 		}
 		rest = max(restFactor*time.Since(began), compactEvery)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/heporcloud/hepor/controller/internal/archive"
-	"github.com/heporcloud/hepor/controller/internal/journal"
-	"github.com/heporcloud/hepor/internal/engine/state"
+	"github.com/heporcloud/hepor/controller/internal/raftlog"
+	"github.com/heporcloud/hepor/controller/state"
 )
 
 const (
@@ -58,7 +58,7 @@ func (o Options) snapshots() (*raft.FileSnapshotStore, error) {
 	return raft.NewFileSnapshotStoreWithLogger(o.Dir, keptSnapshots, newLogger(o.Log))
 }
 
-func (o Options) log() (*journal.Log, error) { return journal.Open(filepath.Join(o.Dir, logFile)) }
+func (o Options) log() (*raftlog.Log, error) { return raftlog.Open(filepath.Join(o.Dir, logFile)) }
 
 // Check reads the snapshot and the log, and changes nothing. It fails if either could not be applied. A member that has
 // begun must have a log.
@@ -71,7 +71,7 @@ func Check(o Options, begun bool) error {
 	if file, err := os.Stat(path); !begun && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Size() == 0) {
 		return nil
 	}
-	return journal.Check(path, covered, func(entry *raft.Log) (err error) {
+	return raftlog.Check(path, covered, func(entry *raft.Log) (err error) {
 		if entry.Type == raft.LogCommand && entry.Index > covered {
 			err = state.CheckBatch(entry.Data)
 		}
@@ -110,7 +110,7 @@ type Node struct {
 	*raft.Raft
 	id        raft.ServerID
 	transport raft.Transport
-	log       *journal.Log
+	log       *raftlog.Log
 	snapshots raft.SnapshotStore
 	streams   *Streams
 }

@@ -67,7 +67,7 @@ func TestProbeLeavesNoSession(t *testing.T) {
 	})
 }
 
-func TestP2_OnlyThePinnedSystemIsAddressed(t *testing.T) {
+func TestOnlyThePinnedSystemIsAddressed(t *testing.T) {
 	chassis, machines := newChassis()
 	target := serve(t, chassis, "arm-2")
 	must(t, chassis.SetFault("", bmcsim.Reorder, true))
@@ -85,7 +85,7 @@ func TestP2_OnlyThePinnedSystemIsAddressed(t *testing.T) {
 	}
 }
 
-func TestP4_AStateAlreadyReachedIsSuccess(t *testing.T) {
+func TestAStateAlreadyReachedIsSuccess(t *testing.T) {
 	onEveryBMC(t, func(t *testing.T, r rig) {
 		r.fault(t, bmcsim.Conflict, true)
 		host := r.open(t)
@@ -96,7 +96,7 @@ func TestP4_AStateAlreadyReachedIsSuccess(t *testing.T) {
 	})
 }
 
-func TestP9_BothCiphersAreFound(t *testing.T) {
+func TestBothCiphersAreFound(t *testing.T) {
 	for cipher, other := range map[int]int{3: 17, 17: 3} {
 		r := ipmiRig(t, cipher)
 		if report, err := bmc.Probe(t.Context(), r.target); err != nil || report.Cipher != cipher {
@@ -109,7 +109,7 @@ func TestP9_BothCiphersAreFound(t *testing.T) {
 	}
 }
 
-func TestP10_NullWattsAreUnknown(t *testing.T) {
+func TestNullWattsAreUnknown(t *testing.T) {
 	onEveryBMC(t, func(t *testing.T, r rig) {
 		host := r.open(t)
 		for _, active := range []bool{true, false} {

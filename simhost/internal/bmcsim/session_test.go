@@ -36,7 +36,7 @@ func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.Handler.ServeHTTP(w, r)
 }
 
-func TestP3_AThousandFaultyPollsHoldOneSession(t *testing.T) {
+func TestAThousandFaultyPollsHoldOneSession(t *testing.T) {
 	t.Parallel()
 	r := chassisRig(t)
 	pool := newPool(t, bmc.Options{Backoff: time.Nanosecond})
@@ -69,7 +69,7 @@ func TestP3_AThousandFaultyPollsHoldOneSession(t *testing.T) {
 	}
 }
 
-func TestP3_ASpurious401LeaksNoSession(t *testing.T) {
+func TestASpurious401LeaksNoSession(t *testing.T) {
 	chassis, _ := newChassis()
 	var rejections atomic.Int64
 	flaky := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -88,7 +88,7 @@ func TestP3_ASpurious401LeaksNoSession(t *testing.T) {
 	}
 }
 
-func TestP3_ALoginWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
+func TestALoginWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 	chassis, _ := newChassis()
 	lossy := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
@@ -105,7 +105,7 @@ func TestP3_ALoginWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestP3_ALoginCancelledMidwayIsStillClosed(t *testing.T) {
+func TestALoginCancelledMidwayIsStillClosed(t *testing.T) {
 	chassis, _ := newChassis()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -124,7 +124,7 @@ func TestP3_ALoginCancelledMidwayIsStillClosed(t *testing.T) {
 	}
 }
 
-func TestP3_AnIPMISessionIsReusedRenewedAndClosed(t *testing.T) {
+func TestAnIPMISessionIsReusedRenewedAndClosed(t *testing.T) {
 	t.Parallel()
 	r := ipmiRig(t, 3)
 	pool := newPool(t, bmc.Options{Timeout: 450 * time.Millisecond, Backoff: time.Nanosecond})
@@ -182,7 +182,7 @@ func TestANinthClientGetsByWithoutASession(t *testing.T) {
 	}
 }
 
-func TestP8_ARefusedPasswordIsSentOnce(t *testing.T) {
+func TestARefusedPasswordIsSentOnce(t *testing.T) {
 	chassis, _ := newChassis()
 	seen := &counter{Handler: chassis}
 	right, pool := serve(t, seen, "arm-1"), newPool(t, bmc.Options{Backoff: time.Nanosecond})
@@ -203,7 +203,7 @@ func TestP8_ARefusedPasswordIsSentOnce(t *testing.T) {
 	}
 }
 
-func TestP8_ARefusalStandsUntilItsBackoffEnds(t *testing.T) {
+func TestARefusalStandsUntilItsBackoffEnds(t *testing.T) {
 	onEveryBMC(t, func(t *testing.T, r rig) {
 		patient, eager := r.open(t), hostOf(t, newPool(t, bmc.Options{RefusalBackoff: time.Nanosecond}), r.target)
 		r.fault(t, bmcsim.RefusePassword, true)
@@ -220,7 +220,7 @@ func TestP8_ARefusalStandsUntilItsBackoffEnds(t *testing.T) {
 	})
 }
 
-func TestP8_ASilentBMCIsUnknown(t *testing.T) {
+func TestASilentBMCIsUnknown(t *testing.T) {
 	onEveryBMC(t, func(t *testing.T, r rig) {
 		r.fault(t, bmcsim.Hang, true)
 		got, err := hostOf(t, newPool(t, bmc.Options{Timeout: 60 * time.Millisecond}), r.target).Read(t.Context())

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -119,7 +119,7 @@ func (m *Machine) has(fault Fault) bool {
 }
 
 func (m *Machine) follow(effect func(*Machine)) {
-	var seen agentcore.Faults
+	var seen core.Faults
 	if m.has(UnreadyMount) {
 		seen.Unready = []string{"/shared is not mounted (emulated)"}
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/internal/bmcsim"
 )
@@ -20,7 +20,7 @@ type System interface {
 	// Load is between 0 and 1.
 	Load() float64
 	// Suffer replaces the faults that the agent sees.
-	Suffer(agentcore.Faults)
+	Suffer(core.Faults)
 	// Powered records whether the machine is to be on when the emulation resumes.
 	Powered(on bool)
 }

@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/heporcloud/hepor/internal/agentcore"
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/internal/bmcsim"
 	"github.com/heporcloud/hepor/simhost/internal/machine"
@@ -15,15 +15,15 @@ type system struct {
 	boots       int
 	up, powered bool
 	load        float64
-	faults      agentcore.Faults
+	faults      core.Faults
 	halted      func()
 }
 
-func (s *system) Boot(halted func())             { s.boots, s.up, s.halted = s.boots+1, true, halted }
-func (s *system) Halt(bool)                      { s.up = false }
-func (s *system) Load() float64                  { return s.load }
-func (s *system) Suffer(faults agentcore.Faults) { s.faults = faults }
-func (s *system) Powered(on bool)                { s.powered = on }
+func (s *system) Boot(halted func())        { s.boots, s.up, s.halted = s.boots+1, true, halted }
+func (s *system) Halt(bool)                 { s.up = false }
+func (s *system) Load() float64             { return s.load }
+func (s *system) Suffer(faults core.Faults) { s.faults = faults }
+func (s *system) Powered(on bool)           { s.powered = on }
 
 const boot, shutdown = time.Minute, 10 * time.Second
 

@@ -1,0 +1,179 @@
+// Package core holds every decision of an agent: what to start, stop and report, when to confirm a sleep, and who
+// pays for the host's energy. Real and simulated hosts drive the same Core.
+//
+// A driver tells the Core what happened, by any number of calls, then calls Step and carries out the Effects. Times are
+// readings of a clock that never runs backwards within a boot, not even across a restart of the agent.
+//
+// It is pure: no I/O, goroutines, clock or encoding. It allocates only while its slices grow.
+package core
+
+import (
+	"math"
+	"time"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Never is the Effects.Wake of a Core that waits for no time.
+const Never time.Duration = math.MaxInt64
+
+// Options are what a Core is told once.
+type Options struct {
+	Machine protocol.MachineID
+	Facts   protocol.HostFacts
+	// Reliable turns off resends and the periodic Report of counters, for a bus that loses nothing.
+	Reliable bool
+	// Look has the Core ask for a fresh look for blockers before it confirms a sleep or halts.
+	Look bool
+}
+
+// Memory is all that must outlast the agent. The zero value is that of an agent that has never run.
+type Memory struct {
+	Life   uint64               `json:"life"`
+	Boot   protocol.BootID      `json:"boot"`
+	Obeyed protocol.Stamp       `json:"obeyed"`
+	Config protocol.AgentConfig `json:"config"`
+	// Attempts are by rising ID.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// Vouched is when the newest Report that the leader has seen was first sent, or -1. Leases run from it.
+	Vouched time.Duration `json:"vouched_ns"`
+
+	Sleep protocol.IntentID `json:"sleep,omitempty"`
+	Halt  protocol.Halt     `json:"halt,omitempty"`
+	// Bound is set once Sleep has been confirmed, and keeps work away even after a retraction, for the shutdown may be on
+	// its way. Confirmed is set while the confirmation stands.
+	Bound     bool `json:"bound,omitempty"`
+	Confirmed bool `json:"confirmed,omitempty"`
+
+	Idle protocol.Energy `json:"idle"`
+	// Accounted is the time up to which energy has been shared.
+	Accounted time.Duration `json:"accounted_ns"`
+}
+
+// Effects is what a driver must do, in the order of the fields. It is valid until the next Step.
+type Effects struct {
+	// Save asks for Core.Memory to be on disk before anything else is done.
+	Save bool
+	// Kill ends attempts at once, as Lost. Stop asks them to end, as Stopped. Finished must follow either.
+	Kill, Stop []protocol.AttemptID
+	// Start begins attempts. Finished must follow for each. One with Move.Receive runs nothing yet: Listening follows.
+	Start []Launch
+	// GoOn lets halted tasks run: one that was received, for which Started follows, or one whose sending is called off.
+	GoOn []protocol.AttemptID
+	// Send sends tasks to their Move.To. Sent or Unsent follows, unless GoOn, Stop or Kill comes first.
+	Send []Launch
+	// Renew moves the ends of leases, and time limits.
+	Renew []Launch
+	// Forget names attempts whose files can go.
+	Forget []protocol.AttemptID
+	// Report, if set, is to be sent. It points into the Core, so a driver that delays it must copy it and its Attempts.
+	// What its Results and Conditions point to never changes.
+	Report *protocol.Report
+	// Look asks for a call of Looked, with conditions that were found after this Step.
+	Look bool
+	Halt protocol.Halt
+	// Wake is when to call Step again if nothing happens.
+	Wake time.Duration
+}
+
+// Launch is an attempt with the time at which its lease ends, which is zero if it has none.
+type Launch struct {
+	protocol.Assignment
+	LeaseEnd time.Duration
+}
+
+// Core is one agent's mind. It is not safe for concurrent use.
+type Core struct {
+	options    Options
+	memory     Memory
+	conditions protocol.Conditions
+	reporter   reporter
+	look       look
+	halted     bool
+	// turn says whose turn it is to get a millijoule that is left over by rounding.
+	turn    int
+	results []protocol.Result
+	forget  []protocol.AttemptID
+	effects Effects
+}
+
+// New begins a life of the agent from what an earlier one saved. The driver must find each attempt in Memory that is
+// Unfinished, and see it through to Finished.
+func New(options Options, memory Memory, boot protocol.BootID, now time.Duration) *Core {
+	c := &Core{options: options, memory: memory}
+	c.memory.Life++
+	c.reporter.changed, c.reporter.period = true, periodOf(options.Machine)
+	c.Boot(boot, now)
+	return c
+}
+
+// Memory returns what Effects.Save asks to have stored. The caller must not change it.
+func (c *Core) Memory() *Memory { return &c.memory }
+
+// Boot tells the Core that its host has booted or resumed, unless it knows that boot already. Whatever ran before is
+// killed, since the leader takes a new boot as proof of its death.
+func (c *Core) Boot(boot protocol.BootID, now time.Duration) {
+	m := &c.memory
+	if boot == m.Boot {
+		return
+	}
+	*m = Memory{Life: m.Life, Boot: boot, Config: m.Config, Attempts: m.Attempts, Vouched: -1, Accounted: now}
+	for i := range m.Attempts {
+		m.Attempts[i].Earlier = true
+		c.end(&m.Attempts[i], Kill, "its host restarted")
+	}
+	c.halted, c.look = false, notLooking
+	c.reporter.sent, c.reporter.changed = c.reporter.sent[:0], true
+}
+
+// Describe replaces the host's facts.
+func (c *Core) Describe(facts protocol.HostFacts) {
+	if facts != c.options.Facts {
+		c.options.Facts, c.reporter.changed = facts, true
+	}
+}
+
+// Receive takes a message from the leader. It keeps the slices in d.Config, and nothing else of d.
+func (c *Core) Receive(d *protocol.Desired) {
+	m := &c.memory
+	order := d.Stamp.Compare(m.Obeyed)
+	if order < 0 || d.Version > protocol.WireVersion {
+		return
+	}
+	if d.Seen.Life > m.Life {
+		// The state folder is older than the leader's knowledge of it. Reports would be dropped as stale for ever.
+		m.Life, c.reporter.sent, c.reporter.changed = d.Seen.Life+1, c.reporter.sent[:0], true
+	}
+	if d.Boot != m.Boot {
+		c.reporter.again = true
+		return
+	}
+	c.seen(d.Seen)
+	if order == 0 {
+		return
+	}
+	if d.Sleep != m.Sleep {
+		m.Bound, m.Confirmed, c.halted = false, false, false
+	}
+	if d.Sleep != m.Sleep || d.Halt != m.Halt {
+		c.look.outdate()
+	}
+	m.Obeyed, m.Config, m.Sleep, m.Halt = d.Stamp, d.Config, d.Sleep, d.Halt
+	c.assign(d.Attempts, d.Stamp.Epoch)
+	c.reporter.changed = true
+}
+
+// Step decides what follows from all that the Core has been told.
+func (c *Core) Step(now time.Duration) *Effects {
+	e := &c.effects
+	e.Forget, c.forget = c.forget, e.Forget[:0]
+	e.Kill, e.Stop, e.Start, e.Renew = e.Kill[:0], e.Stop[:0], e.Start[:0], e.Renew[:0]
+	e.GoOn, e.Send = e.GoOn[:0], e.Send[:0]
+	e.Save, e.Report, e.Look, e.Halt, e.Wake = len(e.Forget) > 0, nil, false, "", Never
+	minLease := c.stepAttempts(now)
+	c.stepSleep()
+	c.stepReport(now, minLease)
+	return e
+}
+
+func (c *Core) wakeBy(t time.Duration) { c.effects.Wake = min(c.effects.Wake, t) }

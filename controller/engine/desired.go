@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heporcloud/hepor/controller/orchestrator"
+	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+const slowestResend = 8 * time.Second
+
+// agent is the engine's side of the conversation with one host.
+type agent struct {
+	host *orchestrator.Host
+	// seen, obeyed and boot are from the newest report, and owed is set until that has been answered.
+	seen   protocol.Serial
+	obeyed protocol.Stamp
+	boot   protocol.BootID
+	owed   bool
+	// refused is why the last incredible report was ignored.
+	refused string
+
+	sent protocol.Desired
+	// challenged is the stamp of the first message since the orchestrator raised its challenge.
+	challenge  uint64
+	challenged protocol.Stamp
+
+	marked, inLine, unacknowledged bool
+	resendAt                       state.Time
+	pause                          time.Duration
+}
+
+// agents tracks whose desired state must be looked at, and who has not acknowledged theirs.
+type agents struct {
+	byName         map[protocol.HostName]*agent
+	marked         []*agent
+	unacknowledged []*agent
+	resendAt       state.Time
+	revision       uint64
+	assignments    []protocol.Assignment
+	pace
+}
+
+func (all *agents) mark(a *agent) {
+	if !a.marked {
+		a.marked, all.marked = true, append(all.marked, a)
+	}
+}
+
+func (all *agents) remove(a *agent) {
+	is := func(other *agent) bool { return other == a }
+	all.marked, all.unacknowledged = slices.DeleteFunc(all.marked, is), slices.DeleteFunc(all.unacknowledged, is)
+	all.line = slices.DeleteFunc(all.line, is)
+	delete(all.byName, a.host.Name)
+}
+
+// sendDesired tells each marked agent what has changed for it, at most once a step, and returns when it has more to
+// send. An agent whose report is still to be committed stays marked, for the message would acknowledge that report.
+func (e *Engine) sendDesired() state.Time {
+	all := &e.agents
+	nextTurn := all.advance(e.now)
+	all.marked = slices.DeleteFunc(all.marked, func(a *agent) bool {
+		if a.host.Awaited() {
+			return false
+		}
+		a.marked = false
+		if changed := e.revise(a); changed || a.owed {
+			e.send(a)
+		}
+		return true
+	})
+	if len(all.unacknowledged) == 0 {
+		return nextTurn
+	}
+	if e.now >= all.resendAt {
+		e.resend()
+	}
+	return min(all.resendAt, nextTurn)
+}
+
+// revise brings a.sent up to date, under a new stamp if it has changed.
+func (e *Engine) revise(a *agent) (changed bool) {
+	host, all := a.host, &e.agents
+	if host.Identity == nil || host.Ignored {
+		return false
+	}
+	defer state.Subject{Host: host.Name}.Attribute()
+	all.assignments = all.assignments[:0]
+	for _, attempt := range host.Attempts() {
+		job := attempt.Job()
+		all.assignments = append(all.assignments, protocol.Assignment{
+			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
+			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
+			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(), Reserved: reserved(attempt),
+		})
+	}
+	next := protocol.Desired{
+		Version: protocol.WireVersion, Boot: host.Boot, Attempts: all.assignments, Config: e.agentConfig(host),
+	}
+	next.Sleep, next.Halt = host.SleepOrder()
+	if e.state.Unreconciled(host.Name) {
+		next.Boot, next.Attempts = "", nil // to a message for no boot the agent only answers with a report
+	}
+	if a.challenge == host.Challenge() && a.sent.Stamp.Epoch == e.state.Epoch && sameOrders(&a.sent, &next) {
+		return false
+	}
+	all.revision++
+	next.Stamp = protocol.Stamp{Epoch: e.state.Epoch, Term: e.options.Term, Revision: all.revision}
+	next.Attempts = slices.Clone(next.Attempts)
+	if a.challenge != host.Challenge() {
+		a.challenge, a.challenged = host.Challenge(), next.Stamp
+	}
+	a.sent, a.pause = next, firstResend(next.Config.Timeout)
+	a.resendAt = e.now.Add(a.pause)
+	if !e.options.Reliable {
+		all.expect(a)
+	}
+	return true
+}
+
+func (all *agents) expect(a *agent) {
+	if len(all.unacknowledged) == 0 || a.resendAt < all.resendAt {
+		all.resendAt = a.resendAt
+	}
+	if !a.unacknowledged {
+		a.unacknowledged, all.unacknowledged = true, append(all.unacknowledged, a)
+	}
+}
+
+func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
+	config := protocol.AgentConfig{
+		Heartbeat: e.state.Settings.Heartbeat, Timeout: e.agents.patienceOf(host), Curve: host.Model().Watts,
+		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login, Ignore: host.Config.Ignore,
+		Controllers: e.state.Cluster.Endpoints(),
+	}
+	if desktop := host.Config.Desktop; desktop != nil {
+		config.IdleAfter = max(desktop.IdleAfter, protocol.Duration(time.Second))
+	}
+	return config
+}
+
+func sameOrders(a, b *protocol.Desired) bool {
+	x, y := &a.Config, &b.Config
+	return a.Boot == b.Boot && a.Sleep == b.Sleep && a.Halt == b.Halt && slices.Equal(a.Attempts, b.Attempts) &&
+		x.Heartbeat == y.Heartbeat && x.Timeout == y.Timeout && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap &&
+		x.Login == y.Login && x.Readiness.Script == y.Readiness.Script &&
+		slices.Equal(x.Readiness.Mounts, y.Readiness.Mounts) && slices.Equal(x.Ignore, y.Ignore) &&
+		slices.Equal(x.Curve, y.Curve) && slices.Equal(x.Controllers, y.Controllers)
+}
+
+func (e *Engine) send(a *agent) {
+	a.sent.Seen, a.owed = a.seen, false
+	e.out.Desired = append(e.out.Desired, Desire{Host: a.host.Name, Desired: a.sent})
+}
+
+// resend repeats what has not been acknowledged. It leaves off at silence: hearing the host again raises a challenge.
+func (e *Engine) resend() {
+	all := &e.agents
+	all.resendAt = state.Never
+	all.unacknowledged = slices.DeleteFunc(all.unacknowledged, func(a *agent) bool {
+		if a.obeyed == a.sent.Stamp || a.host.Agent() == orchestrator.Silent {
+			a.unacknowledged = false
+			return true
+		}
+		if e.now >= a.resendAt {
+			a.pause = min(2*a.pause, slowestResend)
+			a.resendAt = e.now.Add(a.pause)
+			if !a.marked {
+				e.send(a)
+			}
+		}
+		all.resendAt = min(all.resendAt, a.resendAt)
+		return false
+	})
+	// Scanning for each agent's own deadline would cost the square of their number.
+	all.resendAt = max(all.resendAt, e.now.Add(firstResend(all.patience)/4))
+}

@@ -1,0 +1,55 @@
+package loop
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/heporcloud/hepor/controller/internal/history"
+	"github.com/heporcloud/hepor/controller/state"
+)
+
+func TestOnlyCommitsWaitWhileTheStateIsCopied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		check := func(err error) {
+			t.Helper()
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		past, err := history.Open(filepath.Join(t.TempDir(), "history.db"))
+		check(err)
+		defer past.Close()
+		o := Start(past, func(*state.State, *state.Result) {}, func(err error) { t.Error(err) })
+		defer o.Close()
+		entry, err := state.Batch{Entries: []state.Entry{{Command: &state.Enrol{
+			Host: "a", Identity: state.Identity{Key: "k", Machine: "m"},
+		}}}}.Encode()
+		check(err)
+		hosts := func() (count int) {
+			synctest.Wait()
+			check(o.Peek(t.Context(), func(s *state.State) { count = len(s.Hosts) }))
+			return count
+		}
+
+		check(o.hold(t.Context()))
+		go o.Apply(&raft.Log{Index: 7, Data: entry})
+		if hosts() != 0 {
+			t.Error("the state changed while it was held")
+		}
+		givenUp, cancel := context.WithCancel(t.Context())
+		cancel()
+		if _, _, err := o.Digest(givenUp); err == nil {
+			t.Error("a second copy began beside the first")
+		}
+		if o.release(); hosts() != 1 {
+			t.Error("the entry was not applied afterwards")
+		}
+		if index, _, err := o.Digest(t.Context()); index != 7 || err != nil {
+			t.Errorf("the digest is at %d: %v", index, err)
+		}
+	})
+}

@@ -1,0 +1,67 @@
+package contracts
+
+import (
+	"time"
+
+	"github.com/heporcloud/hepor/controller/state"
+)
+
+const (
+	// maxStarts bounds the starts that are tried for the sake of a price alone, and maxCells a Rates.
+	maxStarts = 150
+	maxCells  = 1000
+	// minRate is added to every rate, so that energy decides where the price is nothing.
+	minRate = 1e-9
+)
+
+// Rates is a price or a carbon intensity in equal cells of time. The last cell goes on for ever.
+type Rates struct {
+	from state.Time
+	step time.Duration
+	// sums holds the integral up to each cell's start, in seconds, and one more for the last cell's end.
+	sums []float64
+}
+
+// Clear makes r weigh every joule alike.
+func (r *Rates) Clear(now state.Time) { r.from, r.sums = now, r.sums[:0] }
+
+// Sample fills r up to a time from the mean rate of each cell. Cells begin at round wall times, where prices change,
+// and are the finer the shorter the window is.
+func (r *Rates) Sample(now state.Moment, window time.Duration, until state.Time, mean func(_, _ time.Time) float64) {
+	steps := [...]time.Duration{
+		time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour,
+		3 * time.Hour,
+	}
+	for _, r.step = range steps {
+		if window <= r.step*maxStarts && until.Sub(now.Time) <= r.step*maxCells {
+			break
+		}
+	}
+	wall := now.Wall().Truncate(r.step)
+	r.from, r.sums = now.Time.Add(wall.Sub(now.Wall())), append(r.sums[:0], 0)
+	for at := r.from; at <= until && len(r.sums) <= maxCells; at, wall = at.Add(r.step), wall.Add(r.step) {
+		r.sums = append(r.sums, r.sums[len(r.sums)-1]+(mean(wall, wall.Add(r.step))+minRate)*r.step.Seconds())
+	}
+}
+
+// upTo returns the integral of the rate from some fixed time, in seconds.
+func (r *Rates) upTo(at state.Time) float64 {
+	if len(r.sums) < 2 {
+		return float64(at-r.from) / float64(time.Second)
+	}
+	position := float64(at-r.from) / float64(r.step)
+	cell := min(max(int(position), 0), len(r.sums)-2)
+	return r.sums[cell] + (r.sums[cell+1]-r.sums[cell])*(position-float64(cell))
+}
+
+// marks appends the times between two others at which the rate may change.
+func (r *Rates) marks(into []state.Time, after, before state.Time) []state.Time {
+	for i := range r.sums {
+		if at := r.from.Add(r.step * time.Duration(i)); at >= before {
+			break
+		} else if at > after {
+			into = append(into, at)
+		}
+	}
+	return into
+}

@@ -1,0 +1,38 @@
+package state
+
+import (
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Advise records, in advise mode, that Hepor would have switched a host. Nothing is switched.
+type Advise struct {
+	Host  protocol.HostName `json:"host"`
+	Off   bool              `json:"off"`
+	Cause string            `json:"cause"`
+}
+
+func init() { register[Advise]("advise") }
+
+func (c *Advise) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	switch {
+	case err != nil:
+		return err
+	case !c.Off:
+		s.endAdvisedSleep(host, c.Cause)
+	case host.Power == protocol.PowerOn && len(host.attempts) == 0 && !host.AdvisedOff:
+		s.estimateGap(host)
+		host.AdvisedOff = true
+		host.Energy.Advised -= SwitchingCost(&host.model)
+		s.emitEvent(protocol.EventAdvice, host.Name, "would put %s to sleep: %s", host.Name, c.Cause)
+	}
+	return nil
+}
+
+func (s *State) endAdvisedSleep(host *Host, cause string) {
+	if host.AdvisedOff {
+		s.estimateGap(host)
+		host.AdvisedOff = false
+		s.emitEvent(protocol.EventAdvice, host.Name, "would wake %s: %s", host.Name, cause)
+	}
+}

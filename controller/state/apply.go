@@ -1,0 +1,135 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Command is one change of state. All are pointers to structs of this package.
+type Command interface {
+	// apply makes the change, or leaves s as it was and says why.
+	apply(s *State) *protocol.Error
+}
+
+// Entry is a command, with the user who asked for it unless the engine did.
+type Entry struct {
+	Command Command
+	By      protocol.UserName
+}
+
+// Batch is one entry of the Raft log.
+type Batch struct {
+	// Format is that of the state which the batch was decided on, and zero for the latest. Only Encode reads it.
+	Format  Format
+	At      Moment
+	Entries []Entry
+}
+
+// Result is what applying a batch did. It is valid until the next Apply.
+type Result struct {
+	// Outcomes has one element for each entry.
+	Outcomes []Outcome
+	Records  Records
+	// Hosts and Jobs are those that may have changed, each once. They include removed hosts and ended jobs.
+	Hosts []*Host
+	Jobs  []*Job
+	// Global is set when something changed that bears on every host.
+	Global bool
+
+	batch   uint64
+	by      protocol.UserName
+	job     protocol.JobID
+	attempt protocol.AttemptID
+}
+
+// Outcome is what became of one command.
+type Outcome struct {
+	Err *protocol.Error
+	// Job is the job that a Submit made, or had made before under the same key.
+	Job protocol.JobID
+	// Attempt is the new attempt of a Migrate.
+	Attempt protocol.AttemptID
+	// Panic is set beside Err if the command was cut short by one, and may then have done a part of its work.
+	Panic *Panic
+}
+
+// Records are for history. Nothing in the engine reads them back.
+type Records struct {
+	// Jobs have ended and will not change again.
+	Jobs   []*Job
+	Events []protocol.Event
+	// SerialFloor, if set, is below the serial of each event from this batch on.
+	SerialFloor uint64
+	Energy      []EnergyEntry
+	// Stretches tell how each host spent the time that Energy covers.
+	Stretches []Stretch
+}
+
+// Apply runs a batch's commands in order.
+func (s *State) Apply(batch Batch) *Result {
+	s.Clock = Moment{Time: max(batch.At.Time, s.Clock.Time), UnixMilli: batch.At.UnixMilli}
+	r := &s.result
+	*r = Result{
+		Outcomes: r.Outcomes[:0],
+		Records: Records{
+			Jobs: r.Records.Jobs[:0], Events: r.Records.Events[:0], Energy: r.Records.Energy[:0],
+			Stretches: r.Records.Stretches[:0],
+		},
+		Hosts: r.Hosts[:0],
+		Jobs:  r.Jobs[:0],
+		batch: r.batch + 1,
+	}
+	for _, entry := range batch.Entries {
+		r.Outcomes = append(r.Outcomes, s.applyEntry(entry))
+	}
+	return r
+}
+
+func refusal(err error) *protocol.Error { return protocol.Invalid.Errorf("%v", err) }
+
+func (s *State) touch(host *Host) {
+	if host.touched != s.result.batch {
+		host.touched = s.result.batch
+		s.result.Hosts = append(s.result.Hosts, host)
+	}
+}
+
+func (s *State) touchJob(job *Job) {
+	if job.touched != s.result.batch {
+		job.touched = s.result.batch
+		s.result.Jobs = append(s.result.Jobs, job)
+	}
+}
+
+// record adds an event to history, with the time and the user of the command.
+func (s *State) record(event protocol.Event) {
+	event.Time, event.User = s.Clock.Wall(), s.result.by
+	s.result.Records.Events = append(s.result.Records.Events, event)
+}
+
+// emitEvent records an event about a host, or with no host about the cluster.
+func (s *State) emitEvent(kind protocol.EventKind, host protocol.HostName, format string, args ...any) {
+	s.record(protocol.Event{Kind: kind, Host: host, Message: fmt.Sprintf(format, args...)})
+}
+
+// audit records what the command's user did, if a user asked for it.
+func (s *State) audit(host protocol.HostName, job protocol.JobID, format string, args ...any) {
+	if s.result.by != "" {
+		s.record(protocol.Event{Kind: protocol.EventAudit, Host: host, Job: job, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Note records an event and changes nothing else.
+type Note struct {
+	Kind    protocol.EventKind `json:"kind"`
+	Host    protocol.HostName  `json:"host,omitempty"`
+	Message string             `json:"message"`
+}
+
+func init() { register[Note]("note") }
+
+func (c *Note) apply(s *State) *protocol.Error {
+	s.record(protocol.Event{Kind: c.Kind, Host: c.Host, Message: c.Message})
+	return nil
+}

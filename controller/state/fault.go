@@ -1,0 +1,133 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// BMCMismatch is the cause that goes with protocol.FaultBMC. Format1 stores no kinds, and knows that fault by
+// these words.
+const BMCMismatch = `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`
+
+// MarkFaulty stops Hepor from switching a host, until the fault is mended or the host is resumed.
+type MarkFaulty struct {
+	Host  protocol.HostName  `json:"host"`
+	Kind  protocol.FaultKind `json:"kind,omitempty" since:"2"`
+	Cause string             `json:"cause"`
+}
+
+func init() { register[MarkFaulty]("mark-faulty") }
+
+func (c *MarkFaulty) apply(s *State) *protocol.Error {
+	host, err := s.change(c.Host)
+	if err != nil {
+		return err
+	}
+	fault := protocol.Fault{Kind: c.Kind, Cause: c.Cause}
+	if fault.Kind == "" {
+		fault = format1Fault(c.Cause)
+	}
+	s.markFaulty(host, fault)
+	return nil
+}
+
+// StandingFaults returns the host's faults, the oldest first, in any format.
+func (h *Host) StandingFaults() []protocol.Fault {
+	if len(h.Faults) == 0 && h.Fault != "" {
+		return []protocol.Fault{format1Fault(h.Fault)}
+	}
+	return h.Faults
+}
+
+// HasFault reports whether a fault of this kind stands.
+func (h *Host) HasFault(kind protocol.FaultKind) bool {
+	return slices.ContainsFunc(h.StandingFaults(), func(fault protocol.Fault) bool { return fault.Kind == kind })
+}
+
+// BMCVerified reports whether the host's BMC or outlet has been shown to be its own: a wake test has passed through it,
+// or it was made together with an emulated host, and nothing has spoken against it since.
+func (h *Host) BMCVerified() bool {
+	return h.Config.Control.Driver.Senses() && (h.Test.Passed || h.Facts.Emulated) && !h.BMCDoubted &&
+		!h.HasFault(protocol.FaultBMC)
+}
+
+// markFaulty adds a fault, in place of any earlier one of its kind.
+func (s *State) markFaulty(host *Host, fault protocol.Fault) {
+	if s.Format() == Format1 {
+		host.Fault = fault.Cause
+	} else {
+		host.addFault(fault)
+	}
+	s.emitEvent(protocol.EventAlert, host.Name, "%s is faulty: %s", host.Name, fault.Cause)
+	s.failTest(host, fault.Cause)
+}
+
+func (h *Host) addFault(fault protocol.Fault) {
+	h.setFaults(append(h.faultsExcept(fault.Kind), fault))
+	if fault.Kind == protocol.FaultBMC {
+		h.BMCDoubted, h.Test.Passed = true, false
+	}
+}
+
+// clearSwitchingFaults ends the faults that a boot, or another try, shows to be past. Neither says whose a BMC is.
+func (s *State) clearSwitchingFaults(host *Host) {
+	if s.Format() == Format1 {
+		host.Fault = ""
+		return
+	}
+	host.setFaults(host.faultsExcept(protocol.FaultWake, protocol.FaultShutdown, protocol.FaultOther))
+}
+
+// faultsExcept returns a new slice, since views of the host may share the stored one.
+func (h *Host) faultsExcept(kinds ...protocol.FaultKind) (kept []protocol.Fault) {
+	for _, fault := range h.Faults {
+		if !slices.Contains(kinds, fault.Kind) {
+			kept = append(kept, fault)
+		}
+	}
+	return kept
+}
+
+func (h *Host) setFaults(faults []protocol.Fault) {
+	causes := make([]string, len(faults))
+	for i, fault := range faults {
+		causes[i] = fault.Cause
+	}
+	h.Faults, h.Fault = faults, strings.Join(causes, "; and ")
+}
+
+// forgetSwitch voids all that rests on a power switch that the host no longer has.
+func (h *Host) forgetSwitch() {
+	if h.Config.Control.Driver.Senses() {
+		h.Learnt = protocol.PowerModel{}
+	}
+	h.BMCDoubted = true
+	h.setFaults(h.faultsExcept(protocol.FaultBMC))
+}
+
+// format1Fault gives a fault of Format1 its kind. That format has only the sentences of release 1, which are fixed.
+func format1Fault(cause string) protocol.Fault {
+	begins := func(starts ...string) bool {
+		return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(cause, start) })
+	}
+	kind := protocol.FaultOther
+	switch {
+	case cause == BMCMismatch:
+		kind = protocol.FaultBMC
+	case begins("it could not be forced off", "it was not shut down", "it did not shut down"):
+		kind = protocol.FaultShutdown
+	case begins("its agent did not come up"), strings.Contains(cause, " requests to switch it on had no effect"):
+		kind = protocol.FaultWake
+	}
+	return protocol.Fault{Kind: kind, Cause: cause}
+}
+
+func (s *State) migrateFaults() {
+	for _, host := range s.Hosts {
+		if host.Fault != "" && len(host.Faults) == 0 {
+			host.addFault(format1Fault(host.Fault))
+		}
+	}
+}

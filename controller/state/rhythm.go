@@ -1,0 +1,68 @@
+package state
+
+import (
+	"slices"
+	"time"
+)
+
+// RhythmSlot is the resolution of a Rhythm.
+const RhythmSlot = 30 * time.Minute
+
+const (
+	slotsPerDay = int64(24 * time.Hour / RhythmSlot)
+	rhythmSlots = 8 * slotsPerDay
+)
+
+// ArrivalProfile records at what times of day work arrived in the last week.
+type ArrivalProfile struct {
+	// Minutes counts, for each slot of a ring, the minutes in which a job was submitted. A burst counts once.
+	Minutes [rhythmSlots]uint8 `json:"minutes"`
+	// Last is the Unix minute of the latest submit.
+	Last int64 `json:"last"`
+}
+
+func slotOf(minute int64) int64 { return minute / int64(RhythmSlot/time.Minute) }
+
+func (r *ArrivalProfile) add(at Moment) {
+	minute := at.UnixMilli / time.Minute.Milliseconds()
+	if minute == r.Last || minute < 0 {
+		return
+	}
+	slot, last := slotOf(minute), slotOf(r.Last)
+	if slot < last || slot-last >= rhythmSlots { // the clock was set
+		r.Minutes, last = [rhythmSlots]uint8{}, slot
+	}
+	for ; last < slot; last++ {
+		r.Minutes[(last+1)%rhythmSlots] = 0
+	}
+	r.Minutes[slot%rhythmSlots] = min(r.Minutes[slot%rhythmSlots]+1, uint8(RhythmSlot/time.Minute))
+	r.Last = minute
+}
+
+// Expected returns in how many minutes of the slot around a time work usually arrives: the median of the last seven
+// days, and no more than on the same day of last week, so that weekends stay quiet.
+func (r *ArrivalProfile) Expected(at time.Time) int {
+	slot, last := slotOf(at.Unix()/60), slotOf(r.Last)
+	count := func(slot int64) int {
+		if slot < 0 || slot > last || last-slot >= rhythmSlots {
+			return 0
+		}
+		return int(r.Minutes[slot%rhythmSlots])
+	}
+	var days [7]int
+	for i := range days {
+		days[i] = count(slot - int64(i+1)*slotsPerDay)
+	}
+	weekAgo := days[6]
+	slices.Sort(days[:])
+	return min(days[3], weekAgo)
+}
+
+// Arrivals returns in how many minutes of an hour work has arrived, on average over the last week.
+func (r *ArrivalProfile) Arrivals(now time.Time) float64 {
+	last, minutes := slotOf(r.Last), 0
+	for slot := max(slotOf(now.Unix()/60), last, rhythmSlots) - rhythmSlots + 1; slot <= last; slot++ {
+		minutes += int(r.Minutes[slot%rhythmSlots])
+	}
+	return float64(minutes) / (time.Duration(rhythmSlots) * RhythmSlot).Hours()
+}

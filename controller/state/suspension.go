@@ -1,0 +1,49 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Suspension shuts out all whom a restored state would let in, since some may have been removed after the backup. It
+// covers every token of that state, and logins, until ResumeAccess. Tokens made during it work.
+type Suspension struct {
+	// Tokens are sorted hashes.
+	Tokens []string `json:"tokens,omitempty"`
+}
+
+// Suspended reports whether a token is one of a restored state that no administrator has accepted yet.
+func (a *Access) Suspended(token *Token) bool {
+	if a.Suspension == nil {
+		return false
+	}
+	_, listed := slices.BinarySearch(a.Suspension.Tokens, token.Hash)
+	return listed
+}
+
+// SuspendedError is the refusal of what a Suspension covers. The subject completes "... suspended".
+func SuspendedError(subject string) *protocol.Error {
+	return protocol.Unauthenticated.Errorf(`%s suspended since the cluster was restored; an administrator ends that `+
+		`with "hepor restore resume access", and "hepor controller client-file" lets in a holder of the seal key`, subject)
+}
+
+func (a *Access) suspend() {
+	a.Suspension = &Suspension{}
+	for i := range a.Tokens {
+		a.Suspension.Tokens = append(a.Suspension.Tokens, a.Tokens[i].Hash)
+	}
+}
+
+// ResumeAccess ends a Suspension. Tokens that were revoked during it stay so.
+type ResumeAccess struct{}
+
+func init() { registerSince[ResumeAccess](Format2, "resume-access") }
+
+func (*ResumeAccess) apply(s *State) *protocol.Error {
+	if s.Access.Suspension != nil {
+		s.Access.Suspension = nil
+		s.emitEvent(protocol.EventAudit, "", "resumed the tokens and logins that the restore had suspended")
+	}
+	return nil
+}
