@@ -95,6 +95,7 @@ linters:
           files: ["**/protocol/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/heporcloud/hepor/protocol$
             - github.com/heporcloud/hepor/internal/yamlfile$
             - github.com/heporcloud/hepor/internal/lazy$
             - github.com/heporcloud/hepor/internal/saturate$

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -67,17 +68,17 @@ func awaitChange(ctx context.Context, from string) {
 }
 
 func (c *accountChecker) checkPage(ctx context.Context) error {
-	page, err := askLeader(ctx, c.bus, protocol.TopicAccounts, protocol.AccountsQuery{After: c.next},
-		func(page *protocol.AccountsPage) *protocol.Error { return page.Error })
+	page, err := askLeader(ctx, c.bus, wire.TopicAccounts, wire.AccountsQuery{After: c.next},
+		func(page *wire.AccountsPage) *protocol.Error { return page.Error })
 	if err != nil {
 		return err
 	}
 	c.next = page.Next
 	states, directory := c.lookUp(ctx, page.Accounts)
 	for some := range slices.Chunk(states, accountsPerReport) {
-		report := protocol.AccountsReport{Asked: page.Asked, Directory: directory, Accounts: some}
-		if _, err := askLeader(ctx, c.bus, protocol.TopicAccountsReport, report,
-			func(ack *protocol.AccountsAck) *protocol.Error { return ack.Error }); err != nil {
+		report := wire.AccountsReport{Asked: page.Asked, Directory: directory, Accounts: some}
+		if _, err := askLeader(ctx, c.bus, wire.TopicAccountsReport, report,
+			func(ack *wire.AccountsAck) *protocol.Error { return ack.Error }); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,7 @@ func (c *accountChecker) checkPage(ctx context.Context) error {
 }
 
 func askLeader[Request, Reply any](
-	ctx context.Context, b *bus, topic protocol.Topic, message Request, refusal func(*Reply) *protocol.Error,
+	ctx context.Context, b *bus, topic wire.Topic, message Request, refusal func(*Reply) *protocol.Error,
 ) (*Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, accountsEvery)
 	defer cancel()
@@ -96,14 +97,14 @@ func askLeader[Request, Reply any](
 	return reply, err
 }
 
-func (c *accountChecker) lookUp(ctx context.Context, names []string) ([]protocol.AccountState, protocol.Directory) {
+func (c *accountChecker) lookUp(ctx context.Context, names []string) ([]wire.AccountState, wire.Directory) {
 	ctx, cancel := context.WithTimeout(ctx, lookUpDeadline)
 	defer cancel()
-	var states []protocol.AccountState
-	var directory protocol.Directory
+	var states []wire.AccountState
+	var directory wire.Directory
 	files := account.ReadFiles()
 	for _, name := range names {
-		state := protocol.AccountState{LoginRequest: protocol.LoginRequest{Account: name}}
+		state := wire.AccountState{LoginRequest: wire.LoginRequest{Account: name}}
 		found, err := account.Entry(ctx, name)
 		switch {
 		case errors.Is(err, account.ErrUnknown):
@@ -115,19 +116,19 @@ func (c *accountChecker) lookUp(ctx context.Context, names []string) ([]protocol
 				continue
 			}
 			if state.Account = name; !state.Local {
-				directory = protocol.DirectoryUp
+				directory = wire.DirectoryUp
 			}
 		}
 		states = append(states, state)
 	}
 	if files.Complete {
-		directory = protocol.NoDirectory
+		directory = wire.NoDirectory
 	}
 	return states, directory
 }
 
 func (c *accountChecker) describe(ctx context.Context, files account.Files, found account.Account,
-) (protocol.LoginRequest, error) {
+) (wire.LoginRequest, error) {
 	groups, err := account.GroupNames(ctx, found.Name)
 	c.mu.Lock()
 	defer c.mu.Unlock()

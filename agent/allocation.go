@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heporcloud/hepor/agent/internal/platform"
-	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // allot tells a task of a gang or a Slurm job where it runs. A script waits until its other hosts take steps, so that
@@ -16,8 +16,8 @@ func (a *agent) allot(r *runner, task *platform.Task) error {
 		return nil
 	}
 	awaitsOthers := spec.Slurm != nil && !spec.ServesSteps(r.Task)
-	reply, err := request(r.preparing, a.bus, protocol.TopicSpec, protocol.SpecRequest{Attempt: r.ID, Allocation: true},
-		func(reply *protocol.SpecReply) bool {
+	reply, err := request(r.preparing, a.bus, wire.TopicSpec, wire.SpecRequest{Attempt: r.ID, Allocation: true},
+		func(reply *wire.SpecReply) bool {
 			return !passing(reply.Error) && (!awaitsOthers || reply.Allocation == nil || reply.Allocation.Ready(1))
 		})
 	if err == nil && reply.Error != nil {

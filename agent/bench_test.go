@@ -13,6 +13,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // builtAgent has the host run hepor-agent itself, with the usual heartbeat. The test binary is far larger.
@@ -60,7 +61,7 @@ func BenchmarkReturn(b *testing.B) {
 	var returns []time.Duration
 	for b.Loop() {
 		m.stopBus()
-		serial := get(m.leader, func() protocol.Serial { return m.report.Serial })
+		serial := get(m.leader, func() wire.Serial { return m.report.Serial })
 		began := time.Now()
 		m.startBus()
 		m.await(func() bool { return m.report.Serial != serial })
@@ -87,13 +88,13 @@ func cpuTime(pid int) (sum time.Duration) {
 func BenchmarkScaleIdleAgent(b *testing.B) {
 	m := running(b, builtAgent, func(m *machine) { m.config.Emulated = nil })
 	pid, began, usual := m.process.Process.Pid, time.Now(), protocol.DefaultSettings().Heartbeat
-	m.change(func(d *protocol.Desired) { d.Config.Heartbeat = protocol.Duration(30 * time.Millisecond) })
+	m.change(func(d *wire.Desired) { d.Config.Heartbeat = protocol.Duration(30 * time.Millisecond) })
 	var most, private float64
 	for range 36 {
 		m.beats(10)
 		most, private = max(most, mebibytes(pid, "VmRSS")), max(private, mebibytes(pid, "RssAnon"))
 	}
-	m.change(func(d *protocol.Desired) { d.Config.Heartbeat = usual })
+	m.change(func(d *wire.Desired) { d.Config.Heartbeat = usual })
 	m.obeyed()
 	// In its first half minute an agent looks for Docker and QEMU more often than later.
 	time.Sleep(max(time.Until(began.Add(32*time.Second)), time.Second))
@@ -104,6 +105,6 @@ func BenchmarkScaleIdleAgent(b *testing.B) {
 	b.ReportMetric(most, "MiB-agent")
 	b.ReportMetric(private, "MiB-of-it-private")
 	account := strings.TrimSpace(string(must(exec.Command("id", "-un").Output())))
-	id := m.placeAs(protocol.SpecReply{Account: account, Root: true, Spec: shell("sleep 600")})
+	id := m.placeAs(wire.SpecReply{Account: account, Root: true, Spec: shell("sleep 600")})
 	b.ReportMetric(mebibytes(parent(m.pid(id)), "RssAnon"), "MiB-private-per-shim")
 }

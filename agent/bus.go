@@ -13,6 +13,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // bus is the agent's connection to whichever controller answers. It makes a new connection each time rather than let
@@ -22,7 +23,7 @@ type bus struct {
 	credentials *credentials
 	log         *slog.Logger
 	// handlers get the messages of each topic, and connected the host's own address once they are in place.
-	handlers  map[protocol.Topic]func(data []byte)
+	handlers  map[wire.Topic]func(data []byte)
 	connected func(local netip.Addr)
 	conn      atomic.Pointer[nats.Conn]
 	// local is the host's own address on the last connection. It is set before any request can be answered.
@@ -100,7 +101,7 @@ func decoding[T any](log *slog.Logger, handle func(*T)) func([]byte) {
 }
 
 // publish drops the message if there is no connection: whatever matters is sent again.
-func publish[T any](b *bus, topic protocol.Topic, message *T) {
+func publish[T any](b *bus, topic wire.Topic, message *T) {
 	data, err := json.Marshal(message)
 	if conn := b.conn.Load(); err == nil && conn != nil && conn.IsConnected() {
 		err = conn.Publish(topic.From(b.host), data)
@@ -119,7 +120,7 @@ func (b *bus) flush() {
 
 // request asks until it has a reply that final accepts, or ctx ends.
 func request[Request, Reply any](
-	ctx context.Context, b *bus, topic protocol.Topic, message Request, final func(*Reply) bool,
+	ctx context.Context, b *bus, topic wire.Topic, message Request, final func(*Reply) bool,
 ) (*Reply, error) {
 	data, err := json.Marshal(message)
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/vm"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Config is an agent's own configuration. The zero value suits a real host. All else comes from the controllers.
@@ -59,7 +60,7 @@ type Config struct {
 	// ShutdownCommand and SuspendCommand end a host that has no BMC to do it. The defaults call systemctl.
 	ShutdownCommand []string `yaml:"shutdown_command,omitempty"`
 	SuspendCommand  []string `yaml:"suspend_command,omitempty"`
-	// LoginSocket is where "hepor login" is served. The default is protocol.LoginSocket, or on an emulated host
+	// LoginSocket is where "hepor login" is served. The default is wire.LoginSocket, or on an emulated host
 	// login.sock in StateDir.
 	LoginSocket string `yaml:"login_socket,omitempty"`
 	// WakeAddress is the IP:port to which Wake-on-LAN packets are relayed. The default is port 9 at the subnet's
@@ -136,7 +137,7 @@ func (c Config) complete() (Config, error) {
 		}
 		c.LoginSocket = cmp.Or(c.LoginSocket, filepath.Join(c.StateDir, "login.sock"))
 	}
-	c.LoginSocket = cmp.Or(c.LoginSocket, protocol.LoginSocket)
+	c.LoginSocket = cmp.Or(c.LoginSocket, wire.LoginSocket)
 	return c, nil
 }
 

@@ -30,6 +30,7 @@ import (
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/guest"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 var containerUnderTest = platformUnderTest{
@@ -61,7 +62,7 @@ func TestAContainerHasItsAccountAndNoPrivileges(t *testing.T) {
 	m, spec := containerUnderTest.host(t)
 	spec.Script = `echo "$(id -u) $(id -g) $(id -G)"; grep -E 'CapBnd|NoNewPrivs' /proc/self/status
 		touch here && pwd; touch /hepor/x /bin/x 2>/dev/null || echo refused; echo "[$HEPOR_CHECKPOINT]"`
-	got := m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: "nobody"}))
+	got := m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: "nobody"}))
 	ids := must(exec.Command("sh", "-c", `echo "$(id -u nobody) $(id -g nobody) $(id -G nobody)"`).Output())
 	if want := string(ids) + "CapBnd:\t0000000000000000\nNoNewPrivs:\t1\n/hepor/work\nrefused\n[]\n"; got.stdout != want {
 		t.Errorf("got %+v, want %q", got, want)
@@ -83,7 +84,7 @@ func TestAContainerMountsOnlyWhatIsAllowed(t *testing.T) {
 	m.check(os.Symlink("../reference", m.path("data/own/in")))
 	run := func(script string, mounts ...protocol.Mount) finished {
 		spec.Script, spec.Mounts = script, mounts
-		return m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: "nobody"}))
+		return m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: "nobody"}))
 	}
 	got := run("cat /own/a /in/b; echo new >/own/new; touch /in/new 2>/dev/null || echo .",
 		protocol.Mount{Source: m.path("data/own"), Target: "/own"},
@@ -236,7 +237,7 @@ func TestAContainerIsNoStranger(t *testing.T) {
 	}
 	spec.Script = stubborn
 	own := must(user.Current())
-	asTmux(m.pid(m.placeAs(protocol.SpecReply{Spec: spec, Account: own.Username, Root: true})))
+	asTmux(m.pid(m.placeAs(wire.SpecReply{Spec: spec, Account: own.Username, Root: true})))
 	asTmux(os.Getpid())
 	var blockers []protocol.Blocker
 	m.until("the stranger blocks sleep", func() bool {

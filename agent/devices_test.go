@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/guest"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // standInGPUs declares devices that every Linux has, in place of GPUs.
@@ -89,7 +90,7 @@ func TestATaskIsWarnedOfItsTimeLimitWhichCanChange(t *testing.T) {
 	id := m.place(spec)
 	m.firstLine(id)
 	retime := func(limit time.Duration) {
-		m.change(func(d *protocol.Desired) { d.Attempts[0].TimeLimit = protocol.Duration(limit) })
+		m.change(func(d *wire.Desired) { d.Attempts[0].TimeLimit = protocol.Duration(limit) })
 	}
 	retime(time.Hour)
 	m.until("the task is warned", func() bool {

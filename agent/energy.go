@@ -10,6 +10,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/meter"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // energy is what the loop knows of the host's draw.
@@ -50,7 +51,7 @@ func (a *agent) resetMeter() {
 	}
 }
 
-func (a *agent) noteBMC(reading *protocol.MeterReading) { a.note(protocol.FromBMC, reading.Watts) }
+func (a *agent) noteBMC(reading *wire.MeterReading) { a.note(protocol.FromBMC, reading.Watts) }
 
 func (a *agent) note(source protocol.WattsSource, watts protocol.Watts) {
 	a.account()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // says runs a command of the agent to its end.
@@ -78,7 +79,7 @@ func TestAnUnknownStateVersionChangesNothing(t *testing.T) {
 func TestALaterWireVersionIsIgnored(t *testing.T) {
 	t.Parallel()
 	m := running(t)
-	m.change(func(d *protocol.Desired) { d.Version++ })
+	m.change(func(d *wire.Desired) { d.Version++ })
 	testenv.Eventually(t, "the agent says so", func() bool { return strings.Contains(m.log(), "later version") })
 	if get(m.leader, func() bool { return m.report.Obeyed == m.desired.Stamp }) {
 		t.Error("the agent obeyed it")
@@ -117,7 +118,7 @@ func TestTheAgentFollowsAndStoresTheControllers(t *testing.T) {
 	conn := m.conn
 	m.startBus()
 	m.with(func() { m.conn, conn = conn, m.conn })
-	m.change(func(d *protocol.Desired) { d.Config.Controllers = m.endpoints() })
+	m.change(func(d *wire.Desired) { d.Config.Controllers = m.endpoints() })
 	m.obeyed()
 	m.with(func() { m.conn = conn })
 	old.Shutdown()
@@ -134,14 +135,14 @@ func TestLoginProvesThePeer(t *testing.T) {
 	if _, err := os.Stat(m.config.LoginSocket); err == nil {
 		t.Error("a host that is no login host has the socket")
 	}
-	m.change(func(d *protocol.Desired) { d.Config.Login = true })
+	m.change(func(d *wire.Desired) { d.Config.Login = true })
 	m.obeyed()
 	m.end(syscall.SIGKILL)
 	m.start()
 
 	conn := must(net.Dial("unix", m.config.LoginSocket))
 	defer conn.Close()
-	var reply protocol.LoginReply
+	var reply wire.LoginReply
 	m.check(json.NewDecoder(conn).Decode(&reply))
 	me := must(user.Current())
 	proof := fmt.Sprintf("%s [%s", me.Uid, must(user.LookupGroupId(me.Gid)).Name)
@@ -149,7 +150,7 @@ func TestLoginProvesThePeer(t *testing.T) {
 		t.Errorf("got %+v, want %s", reply, proof)
 	}
 
-	m.change(func(d *protocol.Desired) { d.Config.Login = false })
+	m.change(func(d *wire.Desired) { d.Config.Login = false })
 	m.obeyed()
 	if _, err := os.Stat(m.config.LoginSocket); err == nil {
 		t.Error("the socket stayed")

@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // heartbeat is the loop's part in publishing Stats.
@@ -39,7 +40,7 @@ func (a *agent) sample(ctx context.Context) {
 		late := a.beat.latest
 		late.Version, late.Load, late.Attempts = stats.Version, stats.Load, stats.Attempts
 		late.Watts, late.WattsSource = stats.Watts, stats.WattsSource
-		publish(a.bus, protocol.TopicStats, &late)
+		publish(a.bus, wire.TopicStats, &late)
 		return
 	}
 	a.beat.sampling = true
@@ -50,7 +51,7 @@ func (a *agent) sample(ctx context.Context) {
 	go func() {
 		a.beat.watch.Sample(stats.Attempts, ancestors)
 		watts := a.host.Sample(ctx, &stats)
-		publish(a.bus, protocol.TopicStats, &stats)
+		publish(a.bus, wire.TopicStats, &stats)
 		if a.limiter != nil && ctx.Err() == nil {
 			a.beat.capTrouble.log, a.beat.capTrouble.message = a.config.Log, "cannot keep the watt cap"
 			a.beat.capTrouble.update(a.limiter.Keep(limit, draw))
@@ -71,7 +72,7 @@ func (a *agent) ownStats() (stats protocol.Stats, ancestors []int) {
 	sample := &a.energy.sample
 	seconds := max(sample.length.Seconds(), 1e-9)
 	stats = protocol.Stats{
-		Version: protocol.WireVersion, Load: min(sample.loaded.Seconds()/seconds, 1),
+		Version: wire.Version, Load: min(sample.loaded.Seconds()/seconds, 1),
 		Watts: protocol.Watts(float64(sample.joules) / seconds), WattsSource: a.energy.source,
 	}
 	sample.length, sample.loaded, sample.joules = 0, 0, 0

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // pullByHand does what somebody with access to Docker would, and returns the image's name.
@@ -38,7 +39,7 @@ func inspectImage(name, format string) string {
 func (m *machine) runImage(spec protocol.JobSpec, image, account string) finished {
 	m.t.Helper()
 	spec.Image, spec.Command = image, []string{"/busybox", "echo", "ran"}
-	return m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: account, Root: account == "root"}))
+	return m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: account, Root: account == "root"}))
 }
 
 func (m *machine) restartWith(rules map[string][]string) {
@@ -93,7 +94,7 @@ func TestAPrivateImageRunsOnlyForThoseWhoAreListed(t *testing.T) {
 			}
 			for _, disk := range disks {
 				boot := protocol.JobSpec{Guest: &protocol.Guest{Disk: disk}}
-				got := m.finished(m.placeAs(protocol.SpecReply{Spec: boot, Account: "nobody"}))
+				got := m.finished(m.placeAs(wire.SpecReply{Spec: boot, Account: "nobody"}))
 				wantEnd(t, got, protocol.NotStarted, 126, "permission denied")
 			}
 
@@ -109,7 +110,7 @@ func TestWhoMayRunAnImageThatWasBuiltOnTheHost(t *testing.T) {
 	m, spec := containerUnderTest.host(t)
 	spec.Script = "echo ran"
 	run := func(account string) finished {
-		return m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: account, Root: account == "root"}))
+		return m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: account, Root: account == "root"}))
 	}
 	repository, _, _ := strings.Cut(spec.Image, ":")
 	group := must(user.LookupGroupId(must(user.Lookup("daemon")).Gid)).Name

@@ -8,6 +8,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/segment"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // inputPoll is how often idle stdin is asked for, in case that the leader has changed or its notice was lost.
@@ -71,8 +72,8 @@ func (a *agent) spoolInput(ctx context.Context, id protocol.AttemptID, attempt p
 		for rest := 2 * time.Millisecond; to.Full() && ctx.Err() == nil; rest = min(2*rest, 250*time.Millisecond) {
 			pause(ctx, rest)
 		}
-		reply, err := request(ctx, a.bus, protocol.TopicInput, protocol.InputPosition{Attempt: id, Offset: to.Offset()},
-			func(reply *protocol.InputReply) bool { return !passing(reply.Error) })
+		reply, err := request(ctx, a.bus, wire.TopicInput, protocol.InputPosition{Attempt: id, Offset: to.Offset()},
+			func(reply *wire.InputReply) bool { return !passing(reply.Error) })
 		switch {
 		case err != nil:
 			return err

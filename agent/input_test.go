@@ -4,16 +4,17 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestATaskNeverTakesTheLossOfItsClientForTheEndOfItsData(t *testing.T) {
 	m := running(t)
 	// The client sends one chunk, and is then gone.
-	serve(m.leader, protocol.TopicInput, func(at protocol.InputPosition) protocol.InputReply {
+	serve(m.leader, wire.TopicInput, func(at protocol.InputPosition) wire.InputReply {
 		if at.Offset > 0 {
-			return protocol.InputReply{Error: protocol.Conflict.Errorf("gone")}
+			return wire.InputReply{Error: protocol.Conflict.Errorf("gone")}
 		}
-		return protocol.InputReply{Chunk: &protocol.InputChunk{InputPosition: at, Data: []byte("abc")}}
+		return wire.InputReply{Chunk: &protocol.InputChunk{InputPosition: at, Data: []byte("abc")}}
 	})
 	spec := shell("wc -c")
 	spec.Attach = &protocol.Attach{Stdin: true}

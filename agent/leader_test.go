@@ -26,6 +26,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const hostName protocol.HostName = "host-1"
@@ -50,12 +51,12 @@ type leader struct {
 	life     time.Duration
 	renewals int
 
-	desired protocol.Desired
+	desired wire.Desired
 	// deaf has the leader take reports without answering.
 	deaf    bool
-	report  protocol.Report
+	report  wire.Report
 	stats   []protocol.Stats
-	specs   map[protocol.AttemptID]protocol.SpecReply
+	specs   map[protocol.AttemptID]wire.SpecReply
 	fetches int
 	output  map[spoolKey][]byte
 	// outputError, if set, answers every chunk.
@@ -80,10 +81,10 @@ func must[T any](value T, err error) T {
 func newLeader(t testing.TB) *leader {
 	l := &leader{
 		t: t, life: time.Hour, busPort: server.RANDOM_PORT, ready: make(chan struct{}, 1),
-		specs: map[protocol.AttemptID]protocol.SpecReply{}, output: map[spoolKey][]byte{},
-		desired: protocol.Desired{
-			Version: protocol.WireVersion, Stamp: protocol.Stamp{Term: 1, Revision: 1},
-			Config: protocol.AgentConfig{Heartbeat: protocol.Duration(100 * time.Millisecond), Curve: protocol.Curve{50, 150}},
+		specs: map[protocol.AttemptID]wire.SpecReply{}, output: map[spoolKey][]byte{},
+		desired: wire.Desired{
+			Version: wire.Version, Stamp: wire.Stamp{Term: 1, Revision: 1},
+			Config: wire.AgentConfig{Heartbeat: protocol.Duration(100 * time.Millisecond), Curve: protocol.Curve{50, 150}},
 		},
 	}
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
@@ -161,8 +162,8 @@ func (l *leader) Check(client server.ClientAuthentication) bool {
 		return true
 	}
 	client.RegisterUser(&server.User{Permissions: &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: []string{protocol.Topic(">").From(hostName)}},
-		Subscribe: &server.SubjectPermission{Allow: []string{protocol.Topic(">").To(hostName)}},
+		Publish:   &server.SubjectPermission{Allow: []string{wire.Topic(">").From(hostName)}},
+		Subscribe: &server.SubjectPermission{Allow: []string{wire.Topic(">").To(hostName)}},
 	}})
 	return get(l, func() bool { return client.GetOpts().Username == string(l.machine) })
 }
@@ -184,15 +185,15 @@ func (l *leader) startBus() {
 	conn := must(nats.Connect("", nats.InProcessServer(l.bus), nats.NoReconnect(), nats.Timeout(time.Minute),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 	l.with(func() { l.conn, l.busPort = conn, l.bus.Addr().(*net.TCPAddr).Port })
-	serve(l, protocol.TopicReport, l.takeReport)
-	serve(l, protocol.TopicOutput, l.takeOutput)
-	serve(l, protocol.TopicStats, func(s protocol.Stats) bool { l.stats = append(l.stats, s); return true })
-	serve(l, protocol.TopicSpec, func(r protocol.SpecRequest) protocol.SpecReply {
+	serve(l, wire.TopicReport, l.takeReport)
+	serve(l, wire.TopicOutput, l.takeOutput)
+	serve(l, wire.TopicStats, func(s protocol.Stats) bool { l.stats = append(l.stats, s); return true })
+	serve(l, wire.TopicSpec, func(r wire.SpecRequest) wire.SpecReply {
 		l.fetches++
 		return l.specs[r.Attempt]
 	})
-	serve(l, protocol.TopicLogin, func(r protocol.LoginRequest) protocol.LoginReply {
-		return protocol.LoginReply{User: protocol.UserName(r.Account), Token: fmt.Sprint(r.UID, r.Groups)}
+	serve(l, wire.TopicLogin, func(r wire.LoginRequest) wire.LoginReply {
+		return wire.LoginReply{User: protocol.UserName(r.Account), Token: fmt.Sprint(r.UID, r.Groups)}
 	})
 }
 
@@ -201,7 +202,7 @@ func (l *leader) stopBus() {
 	l.bus.WaitForShutdown()
 }
 
-func serve[Request, Reply any](l *leader, topic protocol.Topic, handle func(Request) Reply) {
+func serve[Request, Reply any](l *leader, topic wire.Topic, handle func(Request) Reply) {
 	must(l.conn.Subscribe(topic.From(hostName), func(m *nats.Msg) {
 		var request Request
 		if err := json.Unmarshal(m.Data, &request); err != nil {
@@ -213,17 +214,17 @@ func serve[Request, Reply any](l *leader, topic protocol.Topic, handle func(Requ
 	}))
 }
 
-func send[T any](l *leader, topic protocol.Topic, message T) {
+func send[T any](l *leader, topic wire.Topic, message T) {
 	_ = l.conn.Publish(topic.To(hostName), must(json.Marshal(message)))
 }
 
-func (l *leader) takeReport(report protocol.Report) bool {
+func (l *leader) takeReport(report wire.Report) bool {
 	if report.Serial.Compare(l.report.Serial) >= 0 {
 		l.report = report
 	}
 	if !l.deaf {
 		l.desired.Boot, l.desired.Seen = l.report.Boot, l.report.Serial
-		send(l, protocol.TopicDesired, l.desired)
+		send(l, wire.TopicDesired, l.desired)
 	}
 	select {
 	case l.ready <- struct{}{}:
@@ -232,12 +233,12 @@ func (l *leader) takeReport(report protocol.Report) bool {
 	return true
 }
 
-func (l *leader) takeOutput(chunk protocol.OutputChunk) protocol.OutputAck {
+func (l *leader) takeOutput(chunk wire.OutputChunk) wire.OutputAck {
 	key := spoolKey{chunk.Attempt, chunk.Stream}
 	if held := int(chunk.Offset); l.outputError == nil && held == len(l.output[key]) {
 		l.output[key] = append(l.output[key], chunk.Data...)
 	}
-	return protocol.OutputAck{Error: l.outputError, Held: protocol.Bytes(len(l.output[key]))}
+	return wire.OutputAck{Error: l.outputError, Held: protocol.Bytes(len(l.output[key]))}
 }
 
 func (l *leader) with(f func()) {
@@ -258,11 +259,11 @@ func (l *leader) until(what string, holds func() bool) {
 }
 
 // change sends a new Desired.
-func (l *leader) change(edit func(*protocol.Desired)) {
+func (l *leader) change(edit func(*wire.Desired)) {
 	l.with(func() {
 		edit(&l.desired)
 		l.desired.Stamp.Revision++
-		send(l, protocol.TopicDesired, l.desired)
+		send(l, wire.TopicDesired, l.desired)
 	})
 }
 
@@ -285,18 +286,18 @@ func shell(script string) protocol.JobSpec {
 
 // place puts a job's one task on the host, to run as the agent's own account.
 func (l *leader) place(spec protocol.JobSpec) protocol.AttemptID {
-	return l.placeAs(protocol.SpecReply{Spec: spec})
+	return l.placeAs(wire.SpecReply{Spec: spec})
 }
 
-func (l *leader) placeAs(reply protocol.SpecReply) (id protocol.AttemptID) {
+func (l *leader) placeAs(reply wire.SpecReply) (id protocol.AttemptID) {
 	reply.Spec = reply.Spec.WithDefaults(protocol.AMD64)
-	l.change(func(d *protocol.Desired) {
+	l.change(func(d *wire.Desired) {
 		l.lastAttempt++
 		id = l.lastAttempt
 		for task := range reply.Spec.Tasks {
 			l.lastAttempt = id + protocol.AttemptID(task)
 			l.specs[l.lastAttempt] = reply
-			d.Attempts = append(d.Attempts, protocol.Assignment{
+			d.Attempts = append(d.Attempts, wire.Assignment{
 				ID: l.lastAttempt, Job: protocol.JobID(100 + id), Task: task, Spec: "hash", Lease: reply.Spec.Lease,
 				Platform: reply.Spec.Platforms[0], TimeLimit: reply.Spec.TimeLimit, Devices: l.grant,
 			})
@@ -306,25 +307,25 @@ func (l *leader) placeAs(reply protocol.SpecReply) (id protocol.AttemptID) {
 }
 
 func (l *leader) stop(id protocol.AttemptID) {
-	l.change(func(d *protocol.Desired) {
-		d.Attempts[slices.IndexFunc(d.Attempts, func(a protocol.Assignment) bool { return a.ID == id })].Stop = true
+	l.change(func(d *wire.Desired) {
+		d.Attempts[slices.IndexFunc(d.Attempts, func(a wire.Assignment) bool { return a.ID == id })].Stop = true
 	})
 }
 
 func (l *leader) drop(id protocol.AttemptID) {
-	l.change(func(d *protocol.Desired) {
-		d.Attempts = slices.DeleteFunc(d.Attempts, func(a protocol.Assignment) bool { return a.ID == id })
+	l.change(func(d *wire.Desired) {
+		d.Attempts = slices.DeleteFunc(d.Attempts, func(a wire.Assignment) bool { return a.ID == id })
 	})
 }
 
 // attempt needs the lock.
-func (l *leader) attempt(id protocol.AttemptID) protocol.AttemptReport {
+func (l *leader) attempt(id protocol.AttemptID) wire.AttemptReport {
 	for _, attempt := range l.report.Attempts {
 		if attempt.ID == id {
 			return attempt
 		}
 	}
-	return protocol.AttemptReport{}
+	return wire.AttemptReport{}
 }
 
 func (l *leader) pid(id protocol.AttemptID) int {

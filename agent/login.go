@@ -14,6 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -86,12 +87,12 @@ func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn, checker *ac
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, loginDeadline)
 	defer cancel()
-	reply := &protocol.LoginReply{}
+	reply := &wire.LoginReply{}
 	if who, err := checker.identify(ctx, conn); err != nil {
 		reply.Error = protocol.Unauthenticated.Errorf("find out who you are: %v", err)
-	} else if reply, err = request(ctx, a.bus, protocol.TopicLogin, who,
-		func(reply *protocol.LoginReply) bool { return !passing(reply.Error) }); err != nil {
-		reply = &protocol.LoginReply{Error: protocol.Unavailable.Errorf("no controller answers this host; try again later")}
+	} else if reply, err = request(ctx, a.bus, wire.TopicLogin, who,
+		func(reply *wire.LoginReply) bool { return !passing(reply.Error) }); err != nil {
+		reply = &wire.LoginReply{Error: protocol.Unavailable.Errorf("no controller answers this host; try again later")}
 	} else if id := a.bus.credentials.current(); reply.Error == nil {
 		if reply.CA = cmp.Or(reply.CA, id.CA); len(reply.Controllers) == 0 {
 			reply.Controllers = id.Controllers
@@ -101,7 +102,7 @@ func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn, checker *ac
 	_ = json.NewEncoder(conn).Encode(reply) // The peer may have left.
 }
 
-func (c *accountChecker) identify(ctx context.Context, conn *net.UnixConn) (who protocol.LoginRequest, err error) {
+func (c *accountChecker) identify(ctx context.Context, conn *net.UnixConn) (who wire.LoginRequest, err error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return who, err

@@ -15,6 +15,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // agent drives the core. One goroutine, the loop, owns the core and every field from core on. Whatever can wait long
@@ -96,12 +97,12 @@ func (a *agent) run(ctx context.Context) error {
 
 func (a *agent) listen(ctx context.Context) {
 	log := a.config.Log
-	a.bus.handlers = map[protocol.Topic]func([]byte){
-		protocol.TopicDesired: decoding(log, func(d *protocol.Desired) { a.post(ctx, func() { a.receive(ctx, d) }) }),
-		protocol.TopicMeter:   decoding(log, func(m *protocol.MeterReading) { a.post(ctx, func() { a.noteBMC(m) }) }),
-		protocol.TopicRelay:   decoding(log, func(w *protocol.WakeRelay) { a.post(ctx, func() { a.relay(ctx, w) }) }),
+	a.bus.handlers = map[wire.Topic]func([]byte){
+		wire.TopicDesired: decoding(log, func(d *wire.Desired) { a.post(ctx, func() { a.receive(ctx, d) }) }),
+		wire.TopicMeter:   decoding(log, func(m *wire.MeterReading) { a.post(ctx, func() { a.noteBMC(m) }) }),
+		wire.TopicRelay:   decoding(log, func(w *wire.WakeRelay) { a.post(ctx, func() { a.relay(ctx, w) }) }),
 	}
-	a.bus.handlers[protocol.TopicInputReady] = decoding(log, a.inputs.wake)
+	a.bus.handlers[wire.TopicInputReady] = decoding(log, a.inputs.wake)
 	a.bus.connected = func(local netip.Addr) {
 		a.post(ctx, func() {
 			a.describe(local)
@@ -114,8 +115,8 @@ func (a *agent) listen(ctx context.Context) {
 	a.background.Go(func() { a.bus.credentials.keepRenewed(ctx) })
 }
 
-func (a *agent) receive(ctx context.Context, desired *protocol.Desired) {
-	if desired.Version > protocol.WireVersion {
+func (a *agent) receive(ctx context.Context, desired *wire.Desired) {
+	if desired.Version > wire.Version {
 		a.config.Log.Error("ignored a message of a later version; upgrade hepor-agent", "version", desired.Version)
 		return
 	}
@@ -178,7 +179,7 @@ func (a *agent) step(ctx context.Context) (next time.Duration) {
 	}
 	// A confirmation that is not on disk would not bind the next agent.
 	if report := effects.Report; report != nil && (a.unsaved == nil || report.Confirmed == 0) {
-		publish(a.bus, protocol.TopicReport, report)
+		publish(a.bus, wire.TopicReport, report)
 	}
 	if a.forgotten = append(a.forgotten, effects.Forget...); a.unsaved == nil {
 		a.remove(a.forgotten)

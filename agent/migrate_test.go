@@ -18,6 +18,7 @@ import (
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/guest"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // pair plays the leader's part in one move between two hosts.
@@ -27,9 +28,9 @@ type pair struct {
 	live     bool
 }
 
-func (l *leader) edit(id protocol.AttemptID, edit func(*protocol.Assignment)) {
-	l.change(func(d *protocol.Desired) {
-		edit(&d.Attempts[slices.IndexFunc(d.Attempts, func(a protocol.Assignment) bool { return a.ID == id })])
+func (l *leader) edit(id protocol.AttemptID, edit func(*wire.Assignment)) {
+	l.change(func(d *wire.Desired) {
+		edit(&d.Attempts[slices.IndexFunc(d.Attempts, func(a wire.Assignment) bool { return a.ID == id })])
 	})
 }
 
@@ -45,13 +46,13 @@ func newPair(from *machine, old protocol.AttemptID, to *machine, spec protocol.J
 		from.lastAttempt++
 		p.new = from.lastAttempt
 	})
-	to.change(func(d *protocol.Desired) {
+	to.change(func(d *wire.Desired) {
 		to.lastAttempt = max(to.lastAttempt+1, p.new)
 		p.new = to.lastAttempt
-		to.specs[p.new] = protocol.SpecReply{Spec: spec, MoveKey: key}
-		d.Attempts = append(d.Attempts, protocol.Assignment{
+		to.specs[p.new] = wire.SpecReply{Spec: spec, MoveKey: key}
+		d.Attempts = append(d.Attempts, wire.Assignment{
 			ID: p.new, Job: protocol.JobID(100 + p.new), Spec: "hash", Platform: spec.Platforms[0],
-			Move: protocol.Move{Live: p.live, Receive: true}, TimeLimit: spec.TimeLimit,
+			Move: wire.Move{Live: p.live, Receive: true}, TimeLimit: spec.TimeLimit,
 		})
 	})
 	to.until("the new attempt listens", func() bool {
@@ -66,7 +67,7 @@ func newPair(from *machine, old protocol.AttemptID, to *machine, spec protocol.J
 // begin tells the old attempt to send.
 func (p *pair) begin() {
 	address := get(p.to.leader, func() string { return p.to.attempt(p.new).Listening })
-	p.from.edit(p.old, func(a *protocol.Assignment) { a.Move = protocol.Move{Live: p.live, To: p.new, Address: address} })
+	p.from.edit(p.old, func(a *wire.Assignment) { a.Move = wire.Move{Live: p.live, To: p.new, Address: address} })
 }
 
 // outcome waits for the end of the sending, and returns its failure.
@@ -98,14 +99,14 @@ func (p *pair) finish() finished {
 	if get(p.to.leader, func() bool { return p.to.attempt(p.new).Started }) || p.to.stdout(p.new) != "" {
 		p.to.t.Error("the task ran on the new host before the leader's word")
 	}
-	p.to.edit(p.new, func(a *protocol.Assignment) { a.Move.Receive = false })
+	p.to.edit(p.new, func(a *wire.Assignment) { a.Move.Receive = false })
 	p.to.pid(p.new)
 	p.from.stop(p.old)
 	return p.from.finished(p.old)
 }
 
 func (p *pair) callOff() {
-	p.from.edit(p.old, func(a *protocol.Assignment) { a.Move = protocol.Move{} })
+	p.from.edit(p.old, func(a *wire.Assignment) { a.Move = wire.Move{} })
 	p.from.obeyed()
 	p.to.drop(p.new)
 }
@@ -280,10 +281,10 @@ func TestAFailedMoveLeavesTheVMRunning(t *testing.T) {
 
 	t.Log("the hosts have different keys")
 	p := newPair(a, id, b, spec)
-	a.with(func() { a.specs[id] = protocol.SpecReply{Spec: spec, MoveKey: []byte("another")} })
+	a.with(func() { a.specs[id] = wire.SpecReply{Spec: spec, MoveKey: []byte("another")} })
 	p.begin()
 	failed(p, "does not have the key")
-	b.edit(p.new, func(a *protocol.Assignment) { a.Move.Receive = false })
+	b.edit(p.new, func(a *wire.Assignment) { a.Move.Receive = false })
 	wantEnd(t, b.finished(p.new), protocol.HostFault, 126, "has not arrived")
 	p.callOff()
 

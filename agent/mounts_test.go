@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestAContainerSeesTheFileSystemsBelowItsMounts(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAContainerSeesTheFileSystemsBelowItsMounts(t *testing.T) {
 	}
 	spec.Script = `cat /rw/disk/name /ro/disk/inner/name /covered/disk/name /rw/closed/disk/name; ls /covered/disk
 		echo result >/rw/disk/result; touch /ro/disk/new || echo refused`
-	got := m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: "nobody"}))
+	got := m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: "nobody"}))
 	if got.stdout != "data/own/disk\ndata/own/disk/inner\nother\nname\nrefused\n" ||
 		m.read("data/own/disk/result") != "result\n" {
 		t.Errorf("got %+v", got)

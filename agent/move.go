@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // steer brings the runners' migrations in line with the core's memory, which must be on disk: an agent that started
@@ -31,7 +32,7 @@ func (a *agent) steer(ctx context.Context) {
 }
 
 // beginSending gives an attempt the key without which it does not send its task.
-func (a *agent) beginSending(ctx context.Context, r *runner, move protocol.Move) {
+func (a *agent) beginSending(ctx context.Context, r *runner, move wire.Move) {
 	key, err := a.moveKey(r.preparing, r.ID)
 	if r.preparing.Err() != nil {
 		return
@@ -52,8 +53,8 @@ func (a *agent) beginSending(ctx context.Context, r *runner, move protocol.Move)
 func (a *agent) moveKey(ctx context.Context, id protocol.AttemptID) ([]byte, error) {
 	// A controller that lags behind the leader may not know the migration yet.
 	doubts := 10
-	reply, err := request(ctx, a.bus, protocol.TopicSpec, protocol.SpecRequest{Attempt: id},
-		func(reply *protocol.SpecReply) bool {
+	reply, err := request(ctx, a.bus, wire.TopicSpec, wire.SpecRequest{Attempt: id},
+		func(reply *wire.SpecReply) bool {
 			doubts--
 			return len(reply.MoveKey) > 0 || doubts < 0 && !passing(reply.Error)
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/guest"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // serveText answers HTTP requests, and returns its port and its count of connections.
@@ -132,7 +133,7 @@ func TestPortsOpenOnlyAtTheAddressThatDiscoveryGives(t *testing.T) {
 				spec, _ := platform.prepare(t)
 				m := running(t, fakeSystem, func(m *machine) { m.config.PortAddress = configured })
 				place := func(spec protocol.JobSpec) protocol.AttemptID {
-					return m.placeAs(protocol.SpecReply{Spec: spec, Account: "root", Root: true})
+					return m.placeAs(wire.SpecReply{Spec: spec, Account: "root", Root: true})
 				}
 				wantOnly := func(port uint16) {
 					t.Helper()

@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/segment"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // shipment sends an attempt's two spools to the controllers as they grow.
@@ -25,7 +26,7 @@ func (a *agent) ship(ctx context.Context, id protocol.AttemptID, attempt platfor
 		s.sending.Go(func() {
 			out := &sender{
 				bus: a.bus, spool: segment.Stream(attempt.Output(stream)),
-				chunk:  protocol.OutputChunk{Attempt: id, Stream: stream},
+				chunk:  wire.OutputChunk{Attempt: id, Stream: stream},
 				untold: []protocol.LossCause{protocol.LossHostDisk, protocol.LossLimit},
 			}
 			out.chunk.Offset = out.spool.First()
@@ -69,7 +70,7 @@ type sender struct {
 	bus   *bus
 	spool segment.Stream
 	// chunk has the offset to go on from, and no data.
-	chunk protocol.OutputChunk
+	chunk wire.OutputChunk
 	// untold are the losses that the shim may yet mark.
 	untold []protocol.LossCause
 }
@@ -101,9 +102,9 @@ func (s *sender) send(ctx context.Context) (err error) {
 	return nil
 }
 
-// offer repeats a chunk with data until some of that is held, and returns protocol.OutputAck.Held.
-func (s *sender) offer(ctx context.Context, chunk protocol.OutputChunk) (protocol.Bytes, error) {
-	ack, err := request(ctx, s.bus, protocol.TopicOutput, chunk, func(ack *protocol.OutputAck) bool {
+// offer repeats a chunk with data until some of that is held, and returns wire.OutputAck.Held.
+func (s *sender) offer(ctx context.Context, chunk wire.OutputChunk) (protocol.Bytes, error) {
+	ack, err := request(ctx, s.bus, wire.TopicOutput, chunk, func(ack *wire.OutputAck) bool {
 		return !passing(ack.Error) && (ack.Error != nil || ack.Held != chunk.Offset || len(chunk.Data) == 0)
 	})
 	if err != nil {

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/bmc/wol"
-	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // halt ends the host. If that fails, the agent retracts its confirmation and names the failure as the blocker.
-func (a *agent) halt(ctx context.Context, how protocol.Halt) {
+func (a *agent) halt(ctx context.Context, how wire.Halt) {
 	a.config.Log.Info("halting the host", "how", how)
 	intent := a.core.Memory().Sleep
 	failed := func(err error) {
@@ -24,8 +24,8 @@ func (a *agent) halt(ctx context.Context, how protocol.Halt) {
 	}
 	command, emulated := a.config.ShutdownCommand, errShutdown
 	switch how {
-	case protocol.HaltShutdown:
-	case protocol.HaltSuspend:
+	case wire.HaltShutdown:
+	case wire.HaltSuspend:
 		command, emulated = a.config.SuspendCommand, errSuspend
 	default:
 		failed(errors.New("this agent does not know how"))
@@ -47,7 +47,7 @@ func (a *agent) halt(ctx context.Context, how protocol.Halt) {
 }
 
 // relay sends a Wake-on-LAN packet for a neighbour.
-func (a *agent) relay(ctx context.Context, wake *protocol.WakeRelay) {
+func (a *agent) relay(ctx context.Context, wake *wire.WakeRelay) {
 	to, _ := netip.ParseAddrPort(a.config.WakeAddress) // It is empty or has been checked.
 	if !to.IsValid() && a.config.Emulated == nil {
 		to = wol.Broadcast(a.facts.Subnet)

@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func (m *machine) confirmed(intent protocol.IntentID) {
@@ -24,7 +25,7 @@ func (m *machine) confirmed(intent protocol.IntentID) {
 func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 	t.Parallel()
 	m := running(t)
-	m.change(func(d *protocol.Desired) { d.Sleep = 7 })
+	m.change(func(d *wire.Desired) { d.Sleep = 7 })
 	m.confirmed(7)
 
 	m.with(func() { m.deaf = true })
@@ -37,7 +38,7 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 		Conditions: protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux", Owner: "ada"}}},
 	})
 	m.confirmed(0)
-	m.change(func(d *protocol.Desired) { d.Halt = protocol.HaltShutdown })
+	m.change(func(d *wire.Desired) { d.Halt = wire.HaltShutdown })
 	m.obeyed()
 	m.beats(3)
 	m.inject(core.Faults{})
@@ -51,7 +52,7 @@ func TestTheAgentLooksAfreshBeforeItConfirms(t *testing.T) {
 	t.Parallel()
 	m := running(t, func(m *machine) { m.desired.Config.Heartbeat = protocol.Duration(time.Hour) })
 	m.inject(core.Faults{Conditions: protocol.Conditions{Foreign: protocol.Resources{CPU: protocol.Core}}})
-	m.change(func(d *protocol.Desired) { d.Sleep, d.Halt = 7, protocol.HaltSuspend })
+	m.change(func(d *wire.Desired) { d.Sleep, d.Halt = 7, wire.HaltSuspend })
 	m.until("the load is named", func() bool { return len(m.report.Conditions.Blockers) == 1 })
 	m.confirmed(0)
 	m.inject(core.Faults{})
@@ -67,14 +68,14 @@ func TestHaltRunsItsCommandAndAResumeIsANewBoot(t *testing.T) {
 		m.config.SuspendCommand = []string{"sh", "-c", "echo 1 >" + m.path("root/sys/power/suspend_stats/success")}
 		m.config.ShutdownCommand = []string{"sh", "-c", "echo not allowed; exit 1"}
 	})
-	m.change(func(d *protocol.Desired) { d.Sleep, d.Halt = 1, protocol.HaltShutdown })
+	m.change(func(d *wire.Desired) { d.Sleep, d.Halt = 1, wire.HaltShutdown })
 	m.until("the failure is a blocker", func() bool {
 		blockers := m.report.Conditions.Blockers
 		return len(blockers) == 1 && strings.Contains(blockers[0].Cause, "not allowed") && m.report.Confirmed == 0
 	})
 
 	m.with(func() { m.deaf = true })
-	m.change(func(d *protocol.Desired) { d.Sleep, d.Halt = 2, protocol.HaltSuspend })
+	m.change(func(d *wire.Desired) { d.Sleep, d.Halt = 2, wire.HaltSuspend })
 	m.until("the host reports a new boot", func() bool { return m.report.Boot == "kernel-1+1" && m.report.Confirmed == 0 })
 }
 
@@ -83,8 +84,8 @@ func TestWakeRelay(t *testing.T) {
 	neighbour := must(net.ListenPacket("udp", "127.0.0.1:0"))
 	defer neighbour.Close()
 	m := running(t, func(m *machine) { m.config.WakeAddress = neighbour.LocalAddr().String() })
-	send(m.leader, protocol.TopicRelay, protocol.WakeRelay{MAC: "not one"})
-	send(m.leader, protocol.TopicRelay, protocol.WakeRelay{MAC: "02:00:5e:10:00:01"})
+	send(m.leader, wire.TopicRelay, wire.WakeRelay{MAC: "not one"})
+	send(m.leader, wire.TopicRelay, wire.WakeRelay{MAC: "02:00:5e:10:00:01"})
 	m.check(neighbour.SetReadDeadline(time.Now().Add(time.Minute)))
 	packet := make([]byte, 200)
 	n, _, err := neighbour.ReadFrom(packet)
@@ -110,7 +111,7 @@ func TestWattsComeFromTheBestSource(t *testing.T) {
 		t.Errorf("got %+v", stats)
 	}
 	idle := func() protocol.Energy {
-		m.change(func(*protocol.Desired) {})
+		m.change(func(*wire.Desired) {})
 		m.obeyed()
 		return get(m.leader, func() protocol.Energy { return m.report.Idle })
 	}
@@ -127,8 +128,8 @@ func TestWattsComeFromTheBestSource(t *testing.T) {
 	if got := m.beats(1).Temperatures; len(got) != 1 || got[0].Reading != 61 {
 		t.Errorf("got the temperatures %+v", got)
 	}
-	reading := protocol.MeterReading{Watts: 300}
-	shows(protocol.FromBMC, 299.9, 300.1, func() { send(m.leader, protocol.TopicMeter, reading) })
+	reading := wire.MeterReading{Watts: 300}
+	shows(protocol.FromBMC, 299.9, 300.1, func() { send(m.leader, wire.TopicMeter, reading) })
 	shows(protocol.FromHwmon, 199.9, 200.1, func() {})
 	if metered := idle(); metered.Estimated >= metered.Total {
 		t.Errorf("with meters the idle energy is %+v", metered)
@@ -139,10 +140,10 @@ func TestAnEmulatedHostsEnergyIsEstimatedEvenWithABMC(t *testing.T) {
 	t.Parallel()
 	m := running(t)
 	m.until("the BMC's watts show", func() bool {
-		send(m.leader, protocol.TopicMeter, protocol.MeterReading{Watts: 300})
+		send(m.leader, wire.TopicMeter, wire.MeterReading{Watts: 300})
 		return len(m.stats) > 0 && m.stats[len(m.stats)-1].Watts > 299
 	})
-	m.change(func(*protocol.Desired) {})
+	m.change(func(*wire.Desired) {})
 	m.obeyed()
 	if idle := get(m.leader, func() protocol.Energy { return m.report.Idle }); idle.Estimated != idle.Total {
 		t.Errorf("got %+v", idle)
@@ -159,11 +160,11 @@ func TestACapLowersTheFrequencyUntilItIsLifted(t *testing.T) {
 	limitIs := func(kHz string) {
 		testenv.Eventually(t, "the limit is "+kHz, func() bool { return m.read(policy+"scaling_max_freq") == kHz })
 	}
-	m.change(func(d *protocol.Desired) { d.Config.Cap = 40 })
+	m.change(func(d *wire.Desired) { d.Config.Cap = 40 })
 	limitIs("800000")
 	m.obeyed()
 	m.end(syscall.SIGKILL)
-	m.change(func(d *protocol.Desired) { d.Config.Cap = 0 })
+	m.change(func(d *wire.Desired) { d.Config.Cap = 0 })
 	m.start()
 	limitIs("2900000")
 }
@@ -172,7 +173,7 @@ func TestAHostIsUnreadyUntilItsChecksPass(t *testing.T) {
 	t.Parallel()
 	m := running(t)
 	m.write("health", "#!/bin/sh\n"+m.waitFor("go")+"[ -e "+m.path("well")+" ] || { echo no GPU; exit 1; }")
-	m.change(func(d *protocol.Desired) { d.Config.Readiness.Script = m.path("health") })
+	m.change(func(d *wire.Desired) { d.Config.Readiness.Script = m.path("health") })
 	m.obeyed()
 	unready := func() string { return strings.Join(m.report.Conditions.Unready, "; ") }
 	if got := get(m.leader, unready); got == "" {
@@ -195,7 +196,7 @@ func TestAHungSampleOrSurveyNeverBlocksHeartbeats(t *testing.T) {
 	m.check(syscall.Mkfifo(m.path("root/sys/class/hwmon/hwmon0/power1_average"), 0o600))
 	m.check(syscall.Mkfifo(m.path("root/run/systemd/sessions/1"), 0o600))
 	m.beats(3)
-	m.change(func(d *protocol.Desired) { d.Sleep = 1 })
+	m.change(func(d *wire.Desired) { d.Sleep = 1 })
 	m.beats(5)
 	m.confirmed(0)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func probed(check protocol.HealthCheck) *protocol.ServiceSpec {
@@ -67,7 +68,7 @@ func TestAHealthCommandHasItsReplicasAccountAndLimitsAndLeavesNothing(t *testing
 		setsid sh -c 'echo $$ >daemon; exec sleep 600' &
 		until test -s daemon; do sleep 0.01; done
 		cat /proc/self/cgroup >cgroup; id >id`).Command})
-	id := m.placeAs(protocol.SpecReply{Spec: spec, Account: "nobody"})
+	id := m.placeAs(wire.SpecReply{Spec: spec, Account: "nobody"})
 	m.verdict(id, protocol.Healthy, "")
 	if got, want := m.read("open/id"), string(must(exec.Command("id", "nobody").Output())); got != want {
 		t.Errorf("it ran as %s", got)
@@ -81,7 +82,7 @@ func TestAHealthCommandHasItsReplicasAccountAndLimitsAndLeavesNothing(t *testing
 	wantEnd(t, m.finished(id), protocol.Stopped, 143, "")
 
 	spec.Service.Health.Command = []string{"touch", "as-root"}
-	got := m.finished(m.placeAs(protocol.SpecReply{Spec: spec, Account: "root"}))
+	got := m.finished(m.placeAs(wire.SpecReply{Spec: spec, Account: "root"}))
 	wantEnd(t, got, protocol.NotStarted, 126, "may not run tasks as root")
 	if _, err := os.Stat(m.path("open/as-root")); err == nil {
 		t.Error("the command of a refused job has run")

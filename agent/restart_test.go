@@ -12,6 +12,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestATaskOutlivesItsAgentAndKeepsItsPID(t *testing.T) {
@@ -24,7 +25,7 @@ func TestATaskOutlivesItsAgentAndKeepsItsPID(t *testing.T) {
 				t.Errorf("the agent exited with %d", code)
 			}
 			m.start()
-			after := get(m.leader, func() protocol.AttemptReport { return m.attempt(id) })
+			after := get(m.leader, func() wire.AttemptReport { return m.attempt(id) })
 			if !alive(pid) || after.PID != pid || after.Energy.Total <= before.Total {
 				t.Fatalf("after %v the attempt is %+v; it had the PID %d and %+v", signal, after, pid, before)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // restartableUnderTest is a process under a monitor, which must behave as one without.
@@ -58,7 +59,7 @@ func TestATaskMovesBetweenProcessAndContainer(t *testing.T) {
 	b, inContainer := containerUnderTest.host(t)
 	a, asProcess := running(t), restartable(resumable)
 	inContainer.Script, inContainer.Restartable = asProcess.Script, asProcess.Restartable
-	first := a.placeAs(protocol.SpecReply{Spec: asProcess, Account: "nobody"})
+	first := a.placeAs(wire.SpecReply{Spec: asProcess, Account: "nobody"})
 	a.counts(first)
 	there := newPair(a, first, b, inContainer)
 	there.begin()
@@ -102,10 +103,10 @@ func TestAFailedMoveLeavesTheProcessWhereItWas(t *testing.T) {
 	}
 
 	p := newPair(a, id, b, spec)
-	a.with(func() { a.specs[id] = protocol.SpecReply{Spec: spec, MoveKey: []byte("another")} })
+	a.with(func() { a.specs[id] = wire.SpecReply{Spec: spec, MoveKey: []byte("another")} })
 	p.begin()
 	failed(p, "does not have the key", 1)
-	b.edit(p.new, func(a *protocol.Assignment) { a.Move.Receive = false })
+	b.edit(p.new, func(a *wire.Assignment) { a.Move.Receive = false })
 	wantEnd(t, b.finished(p.new), protocol.HostFault, 126, "has not come")
 	p.callOff()
 

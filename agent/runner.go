@@ -13,12 +13,13 @@ import (
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // runner sees one attempt through, on a goroutine of its own: it fetches the job, starts it, ships its output and posts
 // its result.
 type runner struct {
-	protocol.Assignment
+	wire.Assignment
 	// preparing ends when the attempt is told to end, and shipping when the leader has no more use for it.
 	preparing, shipping         context.Context
 	stopPreparing, stopShipping context.CancelFunc
@@ -119,7 +120,7 @@ func (a *agent) adopt(ctx context.Context) {
 	a.accountGap()
 }
 
-func (a *agent) reattach(assignment protocol.Assignment) (platform.Attempt, error) {
+func (a *agent) reattach(assignment wire.Assignment) (platform.Attempt, error) {
 	driver, err := a.drivers.find(assignment.Platform)
 	if err != nil {
 		return nil, err

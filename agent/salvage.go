@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/process"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // recall reads the memory. If that is damaged or gone it takes the copy, and adds the other attempts that have a
@@ -30,7 +31,7 @@ func (a *agent) recall() (core.Memory, error) {
 		})
 		if !known {
 			memory.Attempts = slices.Insert(memory.Attempts, at,
-				core.Attempt{Assignment: protocol.Assignment{ID: id}, Phase: core.Running})
+				core.Attempt{Assignment: wire.Assignment{ID: id}, Phase: core.Running})
 		}
 	}
 	switch {

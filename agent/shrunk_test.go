@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestAShrunkTaskKeepsItsLimitsAndGivesWay(t *testing.T) {
@@ -18,11 +19,11 @@ cat /sys/fs/cgroup/cpu$(sed -n 's/^[0-9]*:cpu\(,cpuacct\)*://p' /proc/self/cgrou
 cat /proc/$PPID/oom_score_adj`).WithDefaults(protocol.AMD64)
 	spec.Memory = 128 * protocol.MiB
 	whole := strings.Fields(m.finished(m.place(spec)).stdout)
-	m.change(func(d *protocol.Desired) {
+	m.change(func(d *wire.Desired) {
 		m.lastAttempt++
-		m.specs[m.lastAttempt] = protocol.SpecReply{Spec: spec}
+		m.specs[m.lastAttempt] = wire.SpecReply{Spec: spec}
 		d.Attempts = append(d.Attempts,
-			protocol.Assignment{ID: m.lastAttempt, Job: 1, Spec: "hash", Shrunk: 2 * protocol.Core})
+			wire.Assignment{ID: m.lastAttempt, Job: 1, Spec: "hash", Shrunk: 2 * protocol.Core})
 	})
 	shrunk := strings.Fields(m.finished(m.lastAttempt).stdout)
 	if len(whole) != 3 || len(shrunk) != 3 || shrunk[0] != "1000" || shrunk[1] != "20" || shrunk[2] != whole[2] ||

@@ -29,7 +29,7 @@ func asSlurm(args []string) (code int, called bool) {
 // runSlurm leaves to the program hepor what needs the cluster.
 func runSlurm(name string, args []string) (int, error) {
 	if name == "srun" && os.Getenv(srun.FolderVariable) != "" {
-		asked, command, err := srun.Srun(args, os.Stderr)
+		asked, command, err := srun.Parse(args, os.Stderr)
 		if err != nil {
 			return 0, err
 		} else if !asked.Informs() {

@@ -11,6 +11,7 @@ import (
 	"github.com/heporcloud/hepor/internal/srun"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestASlurmJobsFilesAreOpenedAsItsOwner(t *testing.T) {
@@ -23,7 +24,7 @@ func TestASlurmJobsFilesAreOpenedAsItsOwner(t *testing.T) {
 	m.check(os.Symlink(m.path("roots"), m.path("open/link")))
 	run := func(script string, limit time.Duration, job protocol.SlurmJob) finished {
 		job.Ranks, job.RankCores, job.Umask = 1, 1, 0o027
-		return m.finished(m.placeAs(protocol.SpecReply{
+		return m.finished(m.placeAs(wire.SpecReply{
 			Account: "nobody",
 			Spec:    protocol.JobSpec{Script: script, Workdir: m.path("open"), TimeLimit: protocol.Duration(limit), Slurm: &job},
 			Allocation: &protocol.Allocation{
@@ -63,7 +64,7 @@ func TestAStepRunsAsTheJobsOwnerThoughTheAgentHasGone(t *testing.T) {
 	allocation := protocol.Allocation{
 		Hosts: []protocol.AllocatedHost{{Name: hostName, Tasks: 1, Cores: protocol.Core}}, Key: []byte("key"),
 	}
-	id := m.placeAs(protocol.SpecReply{Account: "nobody", Spec: spec, Allocation: &allocation})
+	id := m.placeAs(wire.SpecReply{Account: "nobody", Spec: spec, Allocation: &allocation})
 	m.pid(id)
 	job := slurm.NewJob(1, 0, "nobody", &spec, &allocation)
 	job.Hosts[0].Steps = get(m.leader, func() string { return m.attempt(id).Steps })

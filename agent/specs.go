@@ -10,6 +10,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // job is what all tasks of a job share.
@@ -61,7 +62,7 @@ func (s *specs) entry(key specKey) *specEntry {
 }
 
 // job returns what an attempt is to run, or the result of one that cannot. It waits for the bus until ctx ends.
-func (a *agent) job(ctx context.Context, assignment protocol.Assignment) (*job, *protocol.Result) {
+func (a *agent) job(ctx context.Context, assignment wire.Assignment) (*job, *protocol.Result) {
 	entry := a.specs.entry(specKey{assignment.Job, assignment.Spec})
 	select {
 	case entry.turn <- struct{}{}:
@@ -79,8 +80,8 @@ func (a *agent) job(ctx context.Context, assignment protocol.Assignment) (*job, 
 func (a *agent) fetch(ctx context.Context, id protocol.AttemptID) (*job, *protocol.Result) {
 	// A controller that lags behind the leader may not know the attempt yet.
 	doubts := 8
-	reply, err := request(ctx, a.bus, protocol.TopicSpec, protocol.SpecRequest{Attempt: id},
-		func(reply *protocol.SpecReply) bool {
+	reply, err := request(ctx, a.bus, wire.TopicSpec, wire.SpecRequest{Attempt: id},
+		func(reply *wire.SpecReply) bool {
 			if reply.Error != nil && reply.Error.Code == protocol.NotFound && doubts > 0 {
 				doubts--
 				return false
@@ -101,7 +102,7 @@ func (a *agent) fetch(ctx context.Context, id protocol.AttemptID) (*job, *protoc
 }
 
 // owner resolves the account that a job runs as, and refuses one that it may not.
-func (a *agent) owner(ctx context.Context, reply *protocol.SpecReply) (account.Account, *protocol.Result) {
+func (a *agent) owner(ctx context.Context, reply *wire.SpecReply) (account.Account, *protocol.Result) {
 	if reply.Account == "" && a.config.Emulated != nil {
 		return account.Own(), nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestEveryWayToEnd(t *testing.T) {
@@ -221,14 +222,14 @@ func TestTasksRunAsTheirOwner(t *testing.T) {
 	testenv.Root(t)
 	m := running(t, fakeSystem)
 	as := func(account string, spec protocol.JobSpec) finished {
-		return m.finished(m.placeAs(protocol.SpecReply{Account: account, Spec: spec}))
+		return m.finished(m.placeAs(wire.SpecReply{Account: account, Spec: spec}))
 	}
 	got := as("nobody", protocol.JobSpec{Script: `echo $(id -un) $USER $(id -G); touch file && echo ok >/dev/stderr`})
 	if got.stdout != "nobody nobody 65534\n" || got.stderr != "ok\n" {
 		t.Errorf("got %+v", got)
 	}
 
-	other := m.placeAs(protocol.SpecReply{Account: "daemon", Spec: protocol.JobSpec{Script: "echo $0; exec sleep 600"}})
+	other := m.placeAs(wire.SpecReply{Account: "daemon", Spec: protocol.JobSpec{Script: "echo $0; exec sleep 600"}})
 	for _, private := range []string{
 		m.path("state/identity.json"), m.firstLine(other), fmt.Sprintf("/proc/%d/environ", m.pid(other)),
 	} {
@@ -247,7 +248,7 @@ func TestTasksRunAsTheirOwner(t *testing.T) {
 	wantEnd(t, as("65534", shell("true")), protocol.NotStarted, 126, "no such account")
 	wantEnd(t, as("", shell("true")), protocol.NotStarted, 126, "no Unix account")
 	wantEnd(t, as("root", shell("true")), protocol.NotStarted, 126, "may not run tasks as root")
-	granted := protocol.SpecReply{Account: "root", Root: true, Spec: shell("id -u")}
+	granted := wire.SpecReply{Account: "root", Root: true, Spec: shell("id -u")}
 	if got := m.finished(m.placeAs(granted)); got.stdout != "0\n" {
 		t.Errorf("got %+v", got)
 	}

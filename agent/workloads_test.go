@@ -14,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/internal/testenv/guest"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // realProcesses makes the host a real one that sees this machine's processes, and so also those of other tests.
@@ -48,7 +49,7 @@ func TestAnIdleContainerOfAnotherBlocksUnlessItIsIgnored(t *testing.T) {
 	spec, _ := containerUnderTest.prepare(t)
 	spec.Script = stubborn
 	m, emulated := running(t, realProcesses), running(t)
-	m.pid(m.placeAs(protocol.SpecReply{Spec: spec, Account: "root", Root: true}))
+	m.pid(m.placeAs(wire.SpecReply{Spec: spec, Account: "root", Root: true}))
 	own := must(docker.Engine{}.Labelled(t.Context(), "hepor.state", m.config.StateDir))[0]
 
 	other := idleContainer(t)
@@ -58,10 +59,10 @@ func TestAnIdleContainerOfAnotherBlocksUnlessItIsIgnored(t *testing.T) {
 		t.Errorf("Hepor's own %s is among %s", own.Names[0], blockers)
 	}
 
-	emulated.change(func(d *protocol.Desired) { d.Sleep = 1 })
+	emulated.change(func(d *wire.Desired) { d.Sleep = 1 })
 	emulated.confirmed(1)
 
-	m.change(func(d *protocol.Desired) { d.Config.Ignore = protocol.WorkloadPatterns{"container:" + other.Name} })
+	m.change(func(d *wire.Desired) { d.Config.Ignore = protocol.WorkloadPatterns{"container:" + other.Name} })
 	m.until("the container is ignored", func() bool { return !m.reports(other) })
 }
 
@@ -71,7 +72,7 @@ func TestAnIdleVMOfAnotherBlocksAndHeporsOwnDoesNot(t *testing.T) {
 	spec, _ := vmUnderTest.prepare(t)
 	spec.Script, spec.Platforms = stubborn, []protocol.Platform{protocol.VM}
 	m := running(t, realProcesses)
-	own := m.pid(m.placeAs(protocol.SpecReply{Spec: spec, Account: "root", Root: true}))
+	own := m.pid(m.placeAs(wire.SpecReply{Spec: spec, Account: "root", Root: true}))
 
 	other := protocol.Workload{Kind: protocol.WorkloadVM, Name: "a-" + rand.Text()}
 	qemu := exec.CommandContext(t.Context(), testenv.Program(t, "qemu-system-x86_64"),

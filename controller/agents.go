@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // listen takes the agents' messages until ctx ends, on whichever bus is running.
@@ -27,18 +28,18 @@ func (t *term) listen(ctx context.Context) {
 // subscribe fails only on a bus that has been closed.
 func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 	return errors.Join(
-		bus.Listen(ctx, b, protocol.TopicReport, func(host protocol.HostName, r *protocol.Report, size protocol.Bytes) {
+		bus.Listen(ctx, b, wire.TopicReport, func(host protocol.HostName, r *wire.Report, size protocol.Bytes) {
 			t.Report(ctx, host, r, size)
 		}),
-		bus.Listen(ctx, b, protocol.TopicStats, func(host protocol.HostName, stats *protocol.Stats, _ protocol.Bytes) {
+		bus.Listen(ctx, b, wire.TopicStats, func(host protocol.HostName, stats *protocol.Stats, _ protocol.Bytes) {
 			t.Stats(ctx, host, stats)
 		}),
-		bus.Answer(ctx, b, protocol.TopicSpec, t.spec),
-		bus.Answer(ctx, b, protocol.TopicOutput, t.output),
-		bus.Answer(ctx, b, protocol.TopicInput, t.input),
-		bus.Answer(ctx, b, protocol.TopicLogin, t.node.api.Login),
-		bus.Answer(ctx, b, protocol.TopicAccounts, t.node.api.Accounts),
-		bus.Answer(ctx, b, protocol.TopicAccountsReport, t.node.api.CheckAccounts),
+		bus.Answer(ctx, b, wire.TopicSpec, t.spec),
+		bus.Answer(ctx, b, wire.TopicOutput, t.output),
+		bus.Answer(ctx, b, wire.TopicInput, t.input),
+		bus.Answer(ctx, b, wire.TopicLogin, t.node.api.Login),
+		bus.Answer(ctx, b, wire.TopicAccounts, t.node.api.Accounts),
+		bus.Answer(ctx, b, wire.TopicAccountsReport, t.node.api.CheckAccounts),
 	)
 }
 
@@ -90,21 +91,21 @@ func onTheWire(err error) *protocol.Error {
 	return nil
 }
 
-func (t *term) spec(ctx context.Context, host protocol.HostName, request protocol.SpecRequest) protocol.SpecReply {
+func (t *term) spec(ctx context.Context, host protocol.HostName, request wire.SpecRequest) wire.SpecReply {
 	if request.Allocation {
 		return t.allocation(ctx, host, request.Attempt)
 	}
 	found, err := t.onHost(ctx, host, request.Attempt)
 	if err != nil {
-		return protocol.SpecReply{Error: onTheWire(err)}
+		return wire.SpecReply{Error: onTheWire(err)}
 	}
 	if found.placeholder {
-		return protocol.SpecReply{Error: protocol.NotFound.Errorf("the job is not in the backup that was restored")}
+		return wire.SpecReply{Error: protocol.NotFound.Errorf("the job is not in the backup that was restored")}
 	}
 	if found.Spec.Env, err = t.node.key.OpenEnv(found.SealedEnv); err != nil {
-		return protocol.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", found.job, err)}
+		return wire.SpecReply{Error: protocol.Internal.Errorf("open the environment of job %d: %v", found.job, err)}
 	}
-	reply := protocol.SpecReply{Spec: found.Spec, Account: found.Account, Root: found.Root}
+	reply := wire.SpecReply{Spec: found.Spec, Account: found.Account, Root: found.Root}
 	if found.target != 0 {
 		reply.MoveKey = t.node.key.MoveKey(found.target)
 	}
@@ -112,9 +113,9 @@ func (t *term) spec(ctx context.Context, host protocol.HostName, request protoco
 }
 
 // allocation answers a SpecRequest for the Allocation of an attempt on the host.
-func (t *term) allocation(ctx context.Context, host protocol.HostName, id protocol.AttemptID) protocol.SpecReply {
+func (t *term) allocation(ctx context.Context, host protocol.HostName, id protocol.AttemptID) wire.SpecReply {
 	// An agent that asks has been given the job, so an attempt that is missing has been given up, and will be killed.
-	reply := protocol.SpecReply{Error: protocol.Unavailable.Errorf("%s has no attempt %d", host, id)}
+	reply := wire.SpecReply{Error: protocol.Unavailable.Errorf("%s has no attempt %d", host, id)}
 	err := t.Read(ctx, func(v core.View) {
 		h := v.State().Host(host)
 		if h == nil || h.Attempt(id) == nil {
@@ -128,10 +129,10 @@ func (t *term) allocation(ctx context.Context, host protocol.HostName, id protoc
 		if h.Attempt(id).Job().Spec.Slurm != nil {
 			allocation.Key = t.node.key.StepKey(first)
 		}
-		reply = protocol.SpecReply{Allocation: &allocation}
+		reply = wire.SpecReply{Allocation: &allocation}
 	})
 	if err != nil {
-		return protocol.SpecReply{Error: onTheWire(err)}
+		return wire.SpecReply{Error: onTheWire(err)}
 	}
 	return reply
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestRestartKeepsStateHistoryAndPorts(t *testing.T) {
@@ -255,7 +256,7 @@ func TestSilenceAndStatisticsReachTheEngineAndTheAPI(t *testing.T) {
 		return live, outlook
 	}
 	for range 2 {
-		a.speakUntil("the host is live", func(*protocol.Desired) bool {
+		a.speakUntil("the host is live", func(*wire.Desired) bool {
 			live, outlook := look()
 			return outlook.Agent == orchestrator.Live && !live.Silent && live.Stats != nil && live.Stats.Load == 0.25
 		})

@@ -17,6 +17,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 var facts = protocol.HostFacts{
@@ -33,7 +34,7 @@ type fakeAgent struct {
 	conn    *nats.Conn
 	// refusals receives what the server refuses the connection.
 	refusals chan error
-	desired  atomic.Pointer[protocol.Desired]
+	desired  atomic.Pointer[wire.Desired]
 	reports  uint64
 }
 
@@ -63,8 +64,8 @@ func (c *cluster) agent(host protocol.HostName, to ...*running) *fakeAgent {
 		a.conn, _ = a.dial(a.machine, to...)
 		return a.conn != nil
 	})
-	must(a.conn.Subscribe(protocol.TopicDesired.To(host), func(message *nats.Msg) {
-		var desired protocol.Desired
+	must(a.conn.Subscribe(wire.TopicDesired.To(host), func(message *nats.Msg) {
+		var desired wire.Desired
 		if json.Unmarshal(message.Data, &desired) == nil {
 			a.desired.Store(&desired)
 		}
@@ -78,7 +79,7 @@ func (a *fakeAgent) dial(machine protocol.MachineID, to ...*running) (*nats.Conn
 		urls = append(urls, "tls://"+r.self.Bus)
 	}
 	conn, err := nats.Connect(strings.Join(urls, ","), nats.Secure(a.tls), nats.UserInfo(string(machine), ""),
-		nats.CustomInboxPrefix(protocol.TopicInbox.To(a.host)), nats.DontRandomize(), nats.Timeout(10*time.Second),
+		nats.CustomInboxPrefix(wire.TopicInbox.To(a.host)), nats.DontRandomize(), nats.Timeout(10*time.Second),
 		nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.ReconnectJitter(0, 0),
 		nats.IgnoreAuthErrorAbort(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			select {
@@ -92,10 +93,10 @@ func (a *fakeAgent) dial(machine protocol.MachineID, to ...*running) (*nats.Conn
 	return conn, err
 }
 
-func (a *fakeAgent) nextReport() protocol.Report {
+func (a *fakeAgent) nextReport() wire.Report {
 	a.reports++
-	report := protocol.Report{
-		Version: protocol.WireVersion, Serial: protocol.Serial{Life: 1, Count: a.reports},
+	report := wire.Report{
+		Version: wire.Version, Serial: wire.Serial{Life: 1, Count: a.reports},
 		Machine: a.machine, Boot: "boot-1", Facts: facts,
 	}
 	if desired := a.desired.Load(); desired != nil && desired.Boot == report.Boot {
@@ -105,11 +106,11 @@ func (a *fakeAgent) nextReport() protocol.Report {
 }
 
 // speakUntil sends reports and statistics until the leader wants something that holds.
-func (a *fakeAgent) speakUntil(what string, holds func(*protocol.Desired) bool) *protocol.Desired {
-	var desired *protocol.Desired
+func (a *fakeAgent) speakUntil(what string, holds func(*wire.Desired) bool) *wire.Desired {
+	var desired *wire.Desired
 	testenv.Eventually(a.cluster.t, what, func() bool {
-		_ = a.conn.Publish(protocol.TopicReport.From(a.host), must(json.Marshal(a.nextReport())))
-		_ = a.conn.Publish(protocol.TopicStats.From(a.host), must(json.Marshal(protocol.Stats{Version: 1, Load: 0.25})))
+		_ = a.conn.Publish(wire.TopicReport.From(a.host), must(json.Marshal(a.nextReport())))
+		_ = a.conn.Publish(wire.TopicStats.From(a.host), must(json.Marshal(protocol.Stats{Version: 1, Load: 0.25})))
 		desired = a.desired.Load()
 		return desired != nil && holds(desired)
 	})
@@ -117,19 +118,19 @@ func (a *fakeAgent) speakUntil(what string, holds func(*protocol.Desired) bool) 
 }
 
 func (a *fakeAgent) boot() {
-	a.speakUntil("the boot is seen", func(d *protocol.Desired) bool { return d.Boot == "boot-1" && d.Seen.Count > 0 })
+	a.speakUntil("the boot is seen", func(d *wire.Desired) bool { return d.Boot == "boot-1" && d.Seen.Count > 0 })
 }
 
 // take has a job placed on the agent's host.
-func (a *fakeAgent) take(job *state.Submit) protocol.Assignment {
+func (a *fakeAgent) take(job *state.Submit) wire.Assignment {
 	a.boot()
 	job.Spec.Hosts = []protocol.HostName{a.host}
 	a.cluster.do(job)
-	return a.speakUntil("a task is placed", func(d *protocol.Desired) bool { return len(d.Attempts) > 0 }).Attempts[0]
+	return a.speakUntil("a task is placed", func(d *wire.Desired) bool { return len(d.Attempts) > 0 }).Attempts[0]
 }
 
 // ask repeats a request until a leader answers it.
-func ask[Q, A any](a *fakeAgent, topic protocol.Topic, request Q, refusal func(A) *protocol.Error) (reply A) {
+func ask[Q, A any](a *fakeAgent, topic wire.Topic, request Q, refusal func(A) *protocol.Error) (reply A) {
 	testenv.Eventually(a.cluster.t, "a leader answers", func() bool {
 		message, err := a.conn.Request(topic.From(a.host), must(json.Marshal(request)), 2*time.Second)
 		reply = *new(A)
@@ -139,12 +140,12 @@ func ask[Q, A any](a *fakeAgent, topic protocol.Topic, request Q, refusal func(A
 	return reply
 }
 
-func (a *fakeAgent) spec(attempt protocol.AttemptID) protocol.SpecReply {
-	return ask(a, protocol.TopicSpec, protocol.SpecRequest{Attempt: attempt},
-		func(reply protocol.SpecReply) *protocol.Error { return reply.Error })
+func (a *fakeAgent) spec(attempt protocol.AttemptID) wire.SpecReply {
+	return ask(a, wire.TopicSpec, wire.SpecRequest{Attempt: attempt},
+		func(reply wire.SpecReply) *protocol.Error { return reply.Error })
 }
 
-func (a *fakeAgent) print(attempt protocol.AttemptID, offset protocol.Bytes, text string) protocol.OutputAck {
-	chunk := protocol.OutputChunk{Attempt: attempt, Stream: protocol.Stdout, Offset: offset, Data: []byte(text)}
-	return ask(a, protocol.TopicOutput, chunk, func(ack protocol.OutputAck) *protocol.Error { return ack.Error })
+func (a *fakeAgent) print(attempt protocol.AttemptID, offset protocol.Bytes, text string) wire.OutputAck {
+	chunk := wire.OutputChunk{Attempt: attempt, Stream: protocol.Stdout, Offset: offset, Data: []byte(text)}
+	return ask(a, wire.TopicOutput, chunk, func(ack wire.OutputAck) *protocol.Error { return ack.Error })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/power"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // glance is how often cheap local conditions are looked at.
@@ -59,14 +60,14 @@ func (n *node) campaign(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) leadsIn(number protocol.Term) bool {
-	return n.raft.State() == raft.Leader && protocol.Term(n.raft.CurrentTerm()) == number
+func (n *node) leadsIn(number wire.Term) bool {
+	return n.raft.State() == raft.Leader && wire.Term(n.raft.CurrentTerm()) == number
 }
 
 func (n *node) lead(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	number := protocol.Term(n.raft.CurrentTerm())
+	number := wire.Term(n.raft.CurrentTerm())
 	if err := await(ctx, n.raft.Barrier(0)); err != nil {
 		return err
 	}
@@ -172,7 +173,7 @@ func (t *term) Confirm(ctx context.Context) error {
 	return nil
 }
 
-func send[T any](n *node, topic protocol.Topic, host protocol.HostName, message T) error {
+func send[T any](n *node, topic wire.Topic, host protocol.HostName, message T) error {
 	if b := n.bus.Load(); b != nil {
 		return bus.Send(b, topic, host, message)
 	}
@@ -180,8 +181,8 @@ func send[T any](n *node, topic protocol.Topic, host protocol.HostName, message 
 }
 
 // Desire implements loop.Effects. The engine sends again what is lost.
-func (t *term) Desire(host protocol.HostName, desired *protocol.Desired) {
-	_ = send(t.node, protocol.TopicDesired, host, desired)
+func (t *term) Desire(host protocol.HostName, desired *wire.Desired) {
+	_ = send(t.node, wire.TopicDesired, host, desired)
 }
 
 // Contained implements loop.Effects. It may be called on any goroutine.
@@ -191,11 +192,11 @@ func (t *term) Contained(fault *state.Panic) {
 }
 
 // Meter implements power.Leader. An agent that misses a reading estimates.
-func (t *term) Meter(host protocol.HostName, reading protocol.MeterReading) {
-	_ = send(t.node, protocol.TopicMeter, host, reading)
+func (t *term) Meter(host protocol.HostName, reading wire.MeterReading) {
+	_ = send(t.node, wire.TopicMeter, host, reading)
 }
 
 // Relay implements power.Leader.
-func (t *term) Relay(via protocol.HostName, request protocol.WakeRelay) error {
-	return send(t.node, protocol.TopicRelay, via, request)
+func (t *term) Relay(via protocol.HostName, request wire.WakeRelay) error {
+	return send(t.node, wire.TopicRelay, via, request)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func (c *cluster) backup() string {
@@ -33,7 +34,7 @@ func (c *cluster) file(content []byte) string {
 	return path
 }
 
-func (c *cluster) epoch() (epoch protocol.Epoch) {
+func (c *cluster) epoch() (epoch wire.Epoch) {
 	c.read(func(v core.View) { epoch = v.State().Epoch })
 	return epoch
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/output"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // OutputEnd implements core.Output.
@@ -20,10 +21,10 @@ func (n *node) RecoverOutput(ctx context.Context, id core.OutputID) { n.replicas
 func (n *node) Relay() *attached.Relay { return n.relay }
 
 // output stores a chunk. For an attached job it offers the client whatever cannot be stored.
-func (t *term) output(ctx context.Context, host protocol.HostName, chunk protocol.OutputChunk) protocol.OutputAck {
+func (t *term) output(ctx context.Context, host protocol.HostName, chunk wire.OutputChunk) wire.OutputAck {
 	found, err := t.onHost(ctx, host, chunk.Attempt)
 	if err != nil {
-		return protocol.OutputAck{Error: onTheWire(err)}
+		return wire.OutputAck{Error: onTheWire(err)}
 	}
 	id := core.OutputID{Job: found.job, Attempt: chunk.Attempt, Stream: chunk.Stream}
 	held, err := t.store(ctx, id, chunk)
@@ -38,12 +39,12 @@ func (t *term) output(ctx context.Context, host protocol.HostName, chunk protoco
 		t.node.changes.fire()
 	}
 	if err != nil {
-		return protocol.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}
+		return wire.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}
 	}
-	return protocol.OutputAck{Held: held}
+	return wire.OutputAck{Held: held}
 }
 
-func (t *term) store(ctx context.Context, id core.OutputID, chunk protocol.OutputChunk) (protocol.Bytes, error) {
+func (t *term) store(ctx context.Context, id core.OutputID, chunk wire.OutputChunk) (protocol.Bytes, error) {
 	switch {
 	case id.Stream != protocol.Stdout && id.Stream != protocol.Stderr:
 		return 0, protocol.Invalid.Errorf("%.50q is neither stdout nor stderr", id.Stream)
@@ -54,16 +55,16 @@ func (t *term) store(ctx context.Context, id core.OutputID, chunk protocol.Outpu
 	}
 }
 
-func (t *term) input(ctx context.Context, host protocol.HostName, at protocol.InputPosition) protocol.InputReply {
+func (t *term) input(ctx context.Context, host protocol.HostName, at protocol.InputPosition) wire.InputReply {
 	found, err := t.onHost(ctx, host, at.Attempt)
 	if err != nil {
-		return protocol.InputReply{Error: onTheWire(err)}
+		return wire.InputReply{Error: onTheWire(err)}
 	}
 	if found.Spec.Attach == nil || !found.Spec.Attach.Stdin {
-		return protocol.InputReply{Error: protocol.Invalid.Errorf("job %d has no stdin", found.job)}
+		return wire.InputReply{Error: protocol.Invalid.Errorf("job %d has no stdin", found.job)}
 	}
 	chunk, err := t.node.relay.TakeInput(found.job, at, func() {
-		_ = send(t.node, protocol.TopicInputReady, host, at) // the agent also asks again by itself
+		_ = send(t.node, wire.TopicInputReady, host, at) // the agent also asks again by itself
 	})
-	return protocol.InputReply{Chunk: chunk, Error: onTheWire(err)}
+	return wire.InputReply{Chunk: chunk, Error: onTheWire(err)}
 }

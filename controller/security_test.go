@@ -28,6 +28,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // handshake returns what the server makes of a client's certificate. In TLS 1.3 that shows only at the first read.
@@ -100,11 +101,11 @@ func TestAgentSpeaksOnlyForItsOwnHost(t *testing.T) {
 		t.Errorf("its own host gets %+v", reply)
 	}
 
-	for _, subject := range []string{protocol.TopicReport.From("h1"), protocol.TopicDesired.To("h1"), "$SYS.REQ.X"} {
+	for _, subject := range []string{wire.TopicReport.From("h1"), wire.TopicDesired.To("h1"), "$SYS.REQ.X"} {
 		check(t, other.conn.Publish(subject, []byte("{}")))
 		other.expectRefusal(subject)
 	}
-	for _, subject := range []string{protocol.TopicDesired.To("h1"), "from.*.report", ">"} {
+	for _, subject := range []string{wire.TopicDesired.To("h1"), "from.*.report", ">"} {
 		must(other.conn.SubscribeSync(subject))
 		other.expectRefusal(subject)
 	}
@@ -122,21 +123,21 @@ func TestAgentSpeaksOnlyForItsOwnHost(t *testing.T) {
 func TestRepliesGoOnlyToTheSendersInbox(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	bystander, sender := c.agent("h1", c.members...), c.agent("h2", c.members...)
-	foreign := protocol.TopicRelay.To("h1")
+	foreign := wire.TopicRelay.To("h1")
 	inbox := must(bystander.conn.SubscribeSync(foreign))
 	check(t, bystander.conn.Flush())
 	sender.spec(1) // the leader is listening
 
-	request := must(json.Marshal(protocol.SpecRequest{Attempt: 1}))
-	check(t, sender.conn.PublishRequest(protocol.TopicSpec.From("h2"), foreign, request))
+	request := must(json.Marshal(wire.SpecRequest{Attempt: 1}))
+	check(t, sender.conn.PublishRequest(wire.TopicSpec.From("h2"), foreign, request))
 	// The server's message tracing is another way to name a subject.
 	check(t, sender.conn.PublishMsg(&nats.Msg{
-		Subject: protocol.TopicStats.From("h2"), Data: []byte("{}"), Header: nats.Header{"Nats-Trace-Dest": {foreign}},
+		Subject: wire.TopicStats.From("h2"), Data: []byte("{}"), Header: nats.Header{"Nats-Trace-Dest": {foreign}},
 	}))
 	for range 3 {
 		sender.spec(1)
 	}
-	check(t, send(c.leader().node, protocol.TopicRelay, "h1", "last"))
+	check(t, send(c.leader().node, wire.TopicRelay, "h1", "last"))
 	if first := must(inbox.NextMsg(time.Minute)); string(first.Data) != `"last"` {
 		t.Errorf("another host made the controller send it %s", first.Data)
 	}
@@ -177,10 +178,10 @@ func TestMessagesOfALaterVersionAreIgnored(t *testing.T) {
 	a := c.agent("h1", c.members...)
 	a.boot()
 	future := a.nextReport()
-	future.Version, future.Boot = protocol.WireVersion+1, "boot-2"
-	check(t, a.conn.Publish(protocol.TopicReport.From("h1"), must(json.Marshal(future))))
-	check(t, a.conn.Publish(protocol.TopicReport.From("h1"), []byte("not JSON")))
-	a.speakUntil("a later report is seen", func(d *protocol.Desired) bool { return d.Seen.Count > future.Serial.Count })
+	future.Version, future.Boot = wire.Version+1, "boot-2"
+	check(t, a.conn.Publish(wire.TopicReport.From("h1"), must(json.Marshal(future))))
+	check(t, a.conn.Publish(wire.TopicReport.From("h1"), []byte("not JSON")))
+	a.speakUntil("a later report is seen", func(d *wire.Desired) bool { return d.Seen.Count > future.Serial.Count })
 	if boots := c.events(core.EventQuery{Kinds: []protocol.EventKind{protocol.EventPower}}); len(boots) != 1 {
 		t.Errorf("want one boot, got %+v", boots)
 	}

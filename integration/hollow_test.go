@@ -18,6 +18,7 @@ import (
 	"github.com/heporcloud/hepor/controller"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 	"github.com/heporcloud/hepor/simhost/hollow"
 )
 
@@ -156,7 +157,7 @@ func (l *hollowLab) await(what string, holds func(hollow.Tally) bool) (tally hol
 }
 
 // awaitTerm returns the term of a leader, later than the given one, that has seen every host's newest report.
-func (l *hollowLab) awaitTerm(after protocol.Term) (found protocol.Term) {
+func (l *hollowLab) awaitTerm(after wire.Term) (found wire.Term) {
 	l.Helper()
 	l.await("all hosts follow one leader", func(t hollow.Tally) bool {
 		for term, hosts := range t.Settled {

@@ -43,10 +43,3 @@ type InputChunk struct {
 	// End is set if nothing follows Data.
 	End bool `json:"end,omitempty"`
 }
-
-// InputReply answers an agent's InputPosition. It is empty while the client has sent nothing for that.
-type InputReply struct {
-	// Error, unless it is Unavailable, means that the client has gone and no more will come.
-	Error *Error      `json:"error,omitempty"`
-	Chunk *InputChunk `json:"chunk,omitempty"`
-}

@@ -15,24 +15,6 @@ const (
 	MaxChunk  = 256 * KiB
 )
 
-// OutputChunk is part of what an attempt on the sender's own host has printed. Sending it twice does no harm.
-type OutputChunk struct {
-	Attempt AttemptID `json:"attempt"`
-	Stream  Stream    `json:"stream"`
-	Offset  Bytes     `json:"offset"`
-	Data    []byte    `json:"data"`
-	// Loss, in a chunk without Data, says that the host has dropped some of the stream.
-	Loss LossCause `json:"loss,omitempty"`
-}
-
-// OutputAck answers an OutputChunk. With an Error other than Unavailable the agent gives up on that stream.
-type OutputAck struct {
-	Error *Error `json:"error,omitempty"`
-	// Held is how much of the stream a majority of controllers has on disk, or an attached client has read. The next
-	// chunk starts there, also where that is before the last.
-	Held Bytes `json:"held"`
-}
-
 // Streams is what went through an attempt's standard streams.
 type Streams struct {
 	// Stdout and Stderr count all that it printed, whether or not that was kept.

@@ -23,12 +23,12 @@ const (
 )
 
 const (
-	minInterval = Duration(100 * time.Millisecond)
-	maxWait     = Duration(time.Hour)
-	maxFailures = 100
-	maxModels   = 256
-	mostLabels  = 16
-	maxWord     = 1024
+	minInterval      = Duration(100 * time.Millisecond)
+	maxWait          = Duration(time.Hour)
+	maxFailures      = 100
+	maxModels        = 256
+	maxServiceLabels = 16
+	maxWord          = 1024
 )
 
 // ServiceSpec makes a job a service: its tasks are replicas, which run until they are retired or the job is cancelled.
@@ -218,8 +218,8 @@ func (l *LoadSource) validate() error {
 			"a counter needs no rate(), and labels go under load.labels", l.Metric)
 	case !requestPath(l.Path):
 		return Invalid.Errorf("load.path: %.80q "+notRequestPath, l.Path, "metrics")
-	case len(l.Labels) > mostLabels:
-		return Invalid.Errorf("load.labels: %d are over the limit of %d", len(l.Labels), mostLabels)
+	case len(l.Labels) > maxServiceLabels:
+		return Invalid.Errorf("load.labels: %d are over the limit of %d", len(l.Labels), maxServiceLabels)
 	}
 	for name := range l.Labels {
 		if !metricName(name) {

@@ -65,9 +65,6 @@ func TestNames(t *testing.T) {
 			t.Errorf("the host name %q gives %v", name, err)
 		}
 	}
-	if host := Sender(TopicReport.From("rack2-07")); host != "rack2-07" {
-		t.Errorf("the sender is %q", host)
-	}
 }
 
 func TestUnitsAreNumbersInJSON(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Phase is how far an attempt has got. The values are stored.
@@ -34,7 +35,7 @@ const (
 
 // Attempt is what an agent remembers of one.
 type Attempt struct {
-	protocol.Assignment
+	wire.Assignment
 	Phase Phase `json:"phase"`
 	Order Order `json:"order,omitempty"`
 	// Earlier marks one of an earlier boot, and Dropped one that the leader no longer lists. Neither shares energy.
@@ -84,7 +85,7 @@ func (c *Core) search(id protocol.AttemptID) (index int, found bool) {
 }
 
 // assign makes the attempts those that the leader lists.
-func (c *Core) assign(wanted []protocol.Assignment, epoch protocol.Epoch) {
+func (c *Core) assign(wanted []wire.Assignment, epoch wire.Epoch) {
 	m := &c.memory
 	for i := range m.Attempts {
 		m.Attempts[i].Dropped = true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Never is the Effects.Wake of a Core that waits for no time.
@@ -29,17 +30,17 @@ type Options struct {
 
 // Memory is all that must outlast the agent. The zero value is that of an agent that has never run.
 type Memory struct {
-	Life   uint64               `json:"life"`
-	Boot   protocol.BootID      `json:"boot"`
-	Obeyed protocol.Stamp       `json:"obeyed"`
-	Config protocol.AgentConfig `json:"config"`
+	Life   uint64           `json:"life"`
+	Boot   protocol.BootID  `json:"boot"`
+	Obeyed wire.Stamp       `json:"obeyed"`
+	Config wire.AgentConfig `json:"config"`
 	// Attempts are by rising ID.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Vouched is when the newest Report that the leader has seen was first sent, or -1. Leases run from it.
 	Vouched time.Duration `json:"vouched_ns"`
 
 	Sleep protocol.IntentID `json:"sleep,omitempty"`
-	Halt  protocol.Halt     `json:"halt,omitempty"`
+	Halt  wire.Halt         `json:"halt,omitempty"`
 	// Bound is set once Sleep has been confirmed, and keeps work away even after a retraction, for the shutdown may be on
 	// its way. Confirmed is set while the confirmation stands.
 	Bound     bool `json:"bound,omitempty"`
@@ -68,17 +69,17 @@ type Effects struct {
 	Forget []protocol.AttemptID
 	// Report, if set, is to be sent. It points into the Core, so a driver that delays it must copy it and its Attempts.
 	// What its Results and Conditions point to never changes.
-	Report *protocol.Report
+	Report *wire.Report
 	// Look asks for a call of Looked, with conditions that were found after this Step.
 	Look bool
-	Halt protocol.Halt
+	Halt wire.Halt
 	// Wake is when to call Step again if nothing happens.
 	Wake time.Duration
 }
 
 // Launch is an attempt with the time at which its lease ends, which is zero if it has none.
 type Launch struct {
-	protocol.Assignment
+	wire.Assignment
 	LeaseEnd time.Duration
 }
 
@@ -134,10 +135,10 @@ func (c *Core) Describe(facts protocol.HostFacts) {
 }
 
 // Receive takes a message from the leader. It keeps the slices in d.Config, and nothing else of d.
-func (c *Core) Receive(d *protocol.Desired) {
+func (c *Core) Receive(d *wire.Desired) {
 	m := &c.memory
 	order := d.Stamp.Compare(m.Obeyed)
-	if order < 0 || d.Version > protocol.WireVersion {
+	if order < 0 || d.Version > wire.Version {
 		return
 	}
 	if d.Seen.Life > m.Life {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // rig drives a Core as an agent would, with a disk that holds only what was saved.
@@ -17,12 +18,12 @@ type rig struct {
 	options Options
 	now     time.Duration
 	disk    []byte
-	desired protocol.Desired
-	report  protocol.Report
+	desired wire.Desired
+	report  wire.Report
 }
 
 func newRig(t interface{ Fatalf(string, ...any) }, options Options) *rig {
-	r := &rig{t: t, options: options, now: time.Hour, disk: []byte("{}"), desired: protocol.Desired{Boot: "one"}}
+	r := &rig{t: t, options: options, now: time.Hour, disk: []byte("{}"), desired: wire.Desired{Boot: "one"}}
 	r.restart("one")
 	return r
 }
@@ -49,7 +50,7 @@ func (r *rig) step() *Effects {
 }
 
 // want sends a new Desired that has seen the last Report.
-func (r *rig) want(attempts ...protocol.Assignment) *Effects {
+func (r *rig) want(attempts ...wire.Assignment) *Effects {
 	r.desired.Stamp.Revision++
 	r.desired.Attempts = attempts
 	return r.see()
@@ -77,7 +78,7 @@ func (r *rig) expect(holds bool, what string) {
 }
 
 var (
-	one     = protocol.Assignment{ID: 1}
+	one     = wire.Assignment{ID: 1}
 	exited  = protocol.Result{Outcome: protocol.Exited}
 	lost    = protocol.Result{Outcome: protocol.Lost}
 	blocked = protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux"}}}
@@ -94,11 +95,11 @@ func TestAnAttemptIsRecordedStartedOnceAndKeptUntilAcknowledged(t *testing.T) {
 	r.step()
 	r.restart("two")
 	r.expect(r.outcome(1) == protocol.Exited && r.report.Attempts[0].PID == 42, "its result outlasts a boot")
-	r.expect(r.report.Obeyed == protocol.Stamp{}, "nothing has been obeyed in the new boot")
+	r.expect(r.report.Obeyed == wire.Stamp{}, "nothing has been obeyed in the new boot")
 
 	r.Receive(&stale)
 	e = r.step()
-	r.expect(e.Report != nil && !e.Save && r.report.Obeyed == protocol.Stamp{}, "another boot gets only a report")
+	r.expect(e.Report != nil && !e.Save && r.report.Obeyed == wire.Stamp{}, "another boot gets only a report")
 	r.desired.Boot, stale.Boot = "two", "two"
 	r.expect(len(r.want().Forget) == 1 && len(r.report.Attempts) == 0, "leaving it out acknowledges it")
 	r.restart("two")
@@ -110,14 +111,14 @@ func TestAnAttemptIsRecordedStartedOnceAndKeptUntilAcknowledged(t *testing.T) {
 func TestTheSameStampChangesNothingButSeen(t *testing.T) {
 	r := newRig(t, Options{})
 	r.want()
-	r.desired.Attempts = []protocol.Assignment{one}
+	r.desired.Attempts = []wire.Assignment{one}
 	e := r.see()
 	r.expect(len(e.Start) == 0 && e.Wake == r.now+counterPeriod, "only the resends end")
 }
 
 func TestStopAndKill(t *testing.T) {
 	r := newRig(t, Options{})
-	stopped := protocol.Assignment{ID: 1, Stop: true}
+	stopped := wire.Assignment{ID: 1, Stop: true}
 	r.want(one)
 	r.expect(len(r.want(stopped).Stop) == 1, "it is told to stop")
 	r.expect(len(r.want(stopped).Stop) == 0, "it is told only once")
@@ -130,15 +131,15 @@ func TestStopAndKill(t *testing.T) {
 	r.expect(len(r.step().Forget) == 1 && r.report.Confirmed == 1, "it is forgotten once dead")
 
 	r.desired.Sleep = 0
-	e = r.want(protocol.Assignment{ID: 2, Stop: true})
+	e = r.want(wire.Assignment{ID: 2, Stop: true})
 	r.expect(len(e.Start) == 0 && r.outcome(2) == protocol.Stopped, "one that is stopped first never starts")
 }
 
 func TestAttemptsOfEarlierBootsAndEpochs(t *testing.T) {
 	r := newRig(t, Options{})
 	r.want(one)
-	r.desired.Stamp = protocol.Stamp{Epoch: 1}
-	e := r.want(one, protocol.Assignment{ID: 2}, protocol.Assignment{ID: 3, Epoch: 1})
+	r.desired.Stamp = wire.Stamp{Epoch: 1}
+	e := r.want(one, wire.Assignment{ID: 2}, wire.Assignment{ID: 3, Epoch: 1})
 	r.expect(len(e.Start) == 1 && e.Start[0].ID == 3, "only the new epoch's attempt starts")
 	r.expect(r.outcome(1) == "" && r.outcome(2) == protocol.Lost, "the known one runs on and the unknown one is lost")
 	r.Boot("resumed", r.now)
@@ -172,7 +173,7 @@ func TestReportsAreResentWithBackOffUntilSeen(t *testing.T) {
 
 func TestLeases(t *testing.T) {
 	const lease = 30 * time.Second
-	leased := protocol.Assignment{ID: 1, Lease: protocol.Duration(lease)}
+	leased := wire.Assignment{ID: 1, Lease: protocol.Duration(lease)}
 	r := newRig(t, Options{Reliable: true})
 	r.want()
 	r.now += time.Minute
@@ -203,7 +204,7 @@ func TestAConfirmationBindsTheAgent(t *testing.T) {
 	r.Observe(blocked)
 	r.step()
 	r.expect(r.report.Confirmed == 0, "a blocker retracts it")
-	r.desired.Halt = protocol.HaltShutdown
+	r.desired.Halt = wire.HaltShutdown
 	e := r.want(one)
 	r.expect(len(e.Start) == 0 && e.Halt == "", "it still takes no work, and does not halt")
 	r.desired.Sleep, r.desired.Halt = 0, ""
@@ -229,35 +230,35 @@ func TestTheAgentLooksBeforeItConfirmsAndHalts(t *testing.T) {
 	r.Observe(protocol.Conditions{})
 	r.expect(r.step().Look, "it looks again")
 
-	r.desired.Halt = protocol.HaltSuspend
+	r.desired.Halt = wire.HaltSuspend
 	r.want()
 	r.Looked(protocol.Conditions{})
 	e := r.step()
 	r.expect(e.Look && e.Halt == "", "a look from before the order to halt does not count")
 	r.Looked(protocol.Conditions{})
-	r.expect(r.step().Halt == protocol.HaltSuspend && r.report.Confirmed == 7, "it halts")
+	r.expect(r.step().Halt == wire.HaltSuspend && r.report.Confirmed == 7, "it halts")
 	e = r.want()
 	r.expect(e.Halt == "" && !e.Look, "it halts once")
 }
 
 // cycle takes one attempt through its life on a host that runs eight.
-func cycle(c *Core, d *protocol.Desired, now *time.Duration) {
+func cycle(c *Core, d *wire.Desired, now *time.Duration) {
 	*now += time.Second
 	oldest, next := d.Attempts[0].ID, d.Attempts[len(d.Attempts)-1].ID+1
 	c.Account(Interval{Until: *now, Energy: 100_003, Idle: 50_000}, nil)
 	c.Finished(oldest, exited)
 	d.Seen = c.Step(*now).Report.Serial
 	d.Stamp.Revision++
-	d.Attempts = append(slices.Delete(d.Attempts, 0, 1), protocol.Assignment{ID: next})
+	d.Attempts = append(slices.Delete(d.Attempts, 0, 1), wire.Assignment{ID: next})
 	c.Receive(d)
 	c.Step(*now)
 	c.Started(next, 1)
 }
 
-func busyHost() (*Core, *protocol.Desired) {
-	c, d := New(Options{Reliable: true}, Memory{}, "one", 0), &protocol.Desired{Boot: "one"}
+func busyHost() (*Core, *wire.Desired) {
+	c, d := New(Options{Reliable: true}, Memory{}, "one", 0), &wire.Desired{Boot: "one"}
 	for id := range protocol.AttemptID(8) {
-		d.Attempts = append(d.Attempts, protocol.Assignment{ID: id + 1})
+		d.Attempts = append(d.Attempts, wire.Assignment{ID: id + 1})
 	}
 	d.Stamp.Revision++
 	c.Receive(d)

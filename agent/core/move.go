@@ -1,8 +1,10 @@
 package core
 
-import "github.com/heporcloud/hepor/protocol"
+import (
+	"github.com/heporcloud/hepor/protocol"
+)
 
-// Moving is how far an attempt has got in a protocol.Move.
+// Moving is how far an attempt has got in a wire.Move.
 type Moving struct {
 	// Receiving is set until the driver is told to let the task that it receives go on.
 	Receiving bool   `json:"receiving,omitempty"`

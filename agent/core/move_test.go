@@ -4,10 +4,11 @@ import (
 	"testing"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-func sendingTo(to protocol.AttemptID) protocol.Assignment {
-	return protocol.Assignment{ID: 1, Move: protocol.Move{Live: true, To: to, Address: "there"}}
+func sendingTo(to protocol.AttemptID) wire.Assignment {
+	return wire.Assignment{ID: 1, Move: wire.Move{Live: true, To: to, Address: "there"}}
 }
 
 func runningOne(t *testing.T) *rig {
@@ -20,7 +21,7 @@ func runningOne(t *testing.T) *rig {
 
 func TestAReceiverRunsOnlyAtTheLeadersWord(t *testing.T) {
 	r := newRig(t, Options{})
-	receiver := protocol.Assignment{ID: 1, Move: protocol.Move{Live: true, Receive: true}}
+	receiver := wire.Assignment{ID: 1, Move: wire.Move{Live: true, Receive: true}}
 	e := r.want(receiver)
 	r.expect(len(e.Start) == 1 && e.Start[0].Move.Receive, "it is started as a receiver")
 	r.Account(Interval{Until: r.now, Energy: 5}, nil)
@@ -46,7 +47,7 @@ func TestAReceiverRunsOnlyAtTheLeadersWord(t *testing.T) {
 func TestAReceiverThatHadNotBegunNeverStartsAfresh(t *testing.T) {
 	r := newRig(t, Options{})
 	r.desired.Stamp.Revision++
-	r.desired.Attempts = []protocol.Assignment{{ID: 1, Move: protocol.Move{Receive: true}}}
+	r.desired.Attempts = []wire.Assignment{{ID: 1, Move: wire.Move{Receive: true}}}
 	r.Receive(&r.desired)
 	e := r.want(one)
 	r.expect(len(e.Start) == 1 && e.Start[0].Move.Receive && len(e.GoOn) == 0, "it is still a receiver")
@@ -77,7 +78,7 @@ func TestATaskIsSentOnceForEachTarget(t *testing.T) {
 
 func TestASentTaskThatIsToldToEndNeverGoesOn(t *testing.T) {
 	for name, end := range map[string]func(*rig) *Effects{
-		"stopped":  func(r *rig) *Effects { return r.want(protocol.Assignment{ID: 1, Stop: true}) },
+		"stopped":  func(r *rig) *Effects { return r.want(wire.Assignment{ID: 1, Stop: true}) },
 		"left out": func(r *rig) *Effects { return r.want() },
 		"rebooted": func(r *rig) *Effects { return r.restart("two") },
 	} {

@@ -8,11 +8,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestEq11(t *testing.T) {
 	r := newRig(t, Options{})
-	r.want(one, protocol.Assignment{ID: 2})
+	r.want(one, wire.Assignment{ID: 2})
 	r.Account(Interval{Until: r.now + 10*time.Second, Energy: 900_000, Metered: true, Idle: 50_000},
 		func(id protocol.AttemptID) time.Duration {
 			return []time.Duration{1: time.Second, 2: 3 * time.Second}[id]
@@ -24,9 +25,9 @@ func TestEq11(t *testing.T) {
 
 func TestTheShortestTaskHasAShare(t *testing.T) {
 	r := newRig(t, Options{})
-	var attempts []protocol.Assignment
+	var attempts []wire.Assignment
 	for id := range protocol.AttemptID(64) {
-		attempts = append(attempts, protocol.Assignment{ID: id + 1})
+		attempts = append(attempts, wire.Assignment{ID: id + 1})
 	}
 	r.want(attempts[:63]...)
 	r.now += time.Second
@@ -40,7 +41,7 @@ func TestTheShortestTaskHasAShare(t *testing.T) {
 func TestInvariants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := newRig(t, Options{})
-		var messages []protocol.Desired
+		var messages []wire.Desired
 		var last protocol.AttemptID
 		var drawn, settled protocol.Energy
 		started, cpu := map[protocol.AttemptID]bool{}, map[protocol.AttemptID]time.Duration{}
@@ -61,12 +62,12 @@ func TestInvariants(t *testing.T) {
 				d := &r.desired
 				d.Stamp.Revision++
 				d.Seen, d.Sleep = r.report.Serial, rapid.SampledFrom([]protocol.IntentID{0, 0, 0, 1}).Draw(t, "sleep")
-				d.Attempts = slices.DeleteFunc(slices.Clone(d.Attempts), func(protocol.Assignment) bool {
+				d.Attempts = slices.DeleteFunc(slices.Clone(d.Attempts), func(wire.Assignment) bool {
 					return rapid.IntRange(0, 4).Draw(t, "drop") == 4
 				})
 				for range rapid.IntRange(0, 3).Draw(t, "new") {
 					last++
-					d.Attempts = append(d.Attempts, protocol.Assignment{ID: last})
+					d.Attempts = append(d.Attempts, wire.Assignment{ID: last})
 				}
 				messages = append(messages, *d)
 			},

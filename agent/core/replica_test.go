@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestOnlyFailuresInARowMakeAReplicaUnhealthyAndThenForGood(t *testing.T) {
 	core := New(Options{Reliable: true}, Memory{}, "boot", 0)
-	core.Receive(&protocol.Desired{
-		Stamp: protocol.Stamp{Revision: 1}, Boot: "boot", Attempts: []protocol.Assignment{{ID: 1}},
+	core.Receive(&wire.Desired{
+		Stamp: wire.Stamp{Revision: 1}, Boot: "boot", Attempts: []wire.Assignment{{ID: 1}},
 	})
 	core.Step(0)
 	var reports []string

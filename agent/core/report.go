@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 )
 
 type reporter struct {
-	report protocol.Report
+	report wire.Report
 	// changed asks for a new Report, and again for the last one once more.
 	changed, again  bool
 	built, period   time.Duration
@@ -46,10 +47,10 @@ func (c *Core) Connected() {
 
 // patience returns how long a controller may take to answer.
 func (c *Core) patience() time.Duration {
-	return max(c.memory.Config.Timeout, protocol.MinTimeout).Std()
+	return max(c.memory.Config.Timeout, wire.MinTimeout).Std()
 }
 
-func (c *Core) seen(serial protocol.Serial) {
+func (c *Core) seen(serial wire.Serial) {
 	r := &c.reporter
 	if serial.Life != c.memory.Life {
 		return
@@ -97,8 +98,8 @@ func (c *Core) stepReport(now, minLease time.Duration) {
 func (c *Core) build(now time.Duration) {
 	m, r := &c.memory, &c.reporter
 	report := &r.report
-	report.Version, report.Machine, report.Facts = protocol.WireVersion, c.options.Machine, c.options.Facts
-	report.Serial = protocol.Serial{Life: m.Life, Count: report.Serial.Count + 1}
+	report.Version, report.Machine, report.Facts = wire.Version, c.options.Machine, c.options.Facts
+	report.Serial = wire.Serial{Life: m.Life, Count: report.Serial.Count + 1}
 	report.Boot, report.Obeyed, report.Idle, report.Conditions = m.Boot, m.Obeyed, m.Idle, c.conditions
 	report.Confirmed, report.Attempts, report.Assignments = 0, report.Attempts[:0], nil
 	if m.Confirmed {
@@ -113,7 +114,7 @@ func (c *Core) build(now time.Duration) {
 			if !a.Receiving { // to a restored leader, listening means that the task has not gone on here
 				listening = ""
 			}
-			report.Attempts = append(report.Attempts, protocol.AttemptReport{
+			report.Attempts = append(report.Attempts, wire.AttemptReport{
 				ID: a.ID, Started: a.Started, PID: a.PID, Energy: a.Energy, Result: a.Result,
 				Steps: a.Steps, Listening: listening, Sent: a.Sent, Unsent: a.Unsent, Failure: a.Failure, Replica: a.Replica,
 			})

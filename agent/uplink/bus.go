@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 var dialer = net.Dialer{Timeout: 2 * time.Second}
@@ -30,18 +31,18 @@ type Pace struct {
 	strain int
 }
 
-// SetPatience follows protocol.AgentConfig.Patience.
+// SetPatience follows wire.AgentConfig.Patience.
 func (p *Pace) SetPatience(patience protocol.Duration) { p.patience.Store(int64(patience)) }
 
 func (p *Pace) answer() time.Duration {
-	return max(protocol.Duration(p.patience.Load()), protocol.MinTimeout).Std()
+	return max(protocol.Duration(p.patience.Load()), wire.MinTimeout).Std()
 }
 
 func (p *Pace) handshake() time.Duration { return p.answer() + time.Duration(p.strain)*4*time.Second }
 
 // Rest returns how long to wait before the next Connect. It spreads a large fleet over some seconds.
 func (p *Pace) Rest() time.Duration {
-	return 100*time.Millisecond + rand.N(300*time.Millisecond<<p.strain+p.answer()-protocol.MinTimeout.Std())
+	return 100*time.Millisecond + rand.N(300*time.Millisecond<<p.strain+p.answer()-wire.MinTimeout.Std())
 }
 
 // Unreachable tells a controller that is not there, or takes nobody now, from one that turns this host away.
@@ -129,7 +130,7 @@ func (id *Identity) open(ctx context.Context, log *slog.Logger, pace *Pace, addr
 	c.Conn, err = nats.Connect("tls://"+address,
 		nats.SetCustomDialer(dialed{socket}), nats.SkipHostLookup(), nats.Secure(secure), nats.NoReconnect(),
 		nats.Name(string(id.Host)), nats.UserInfo(string(id.Machine), ""),
-		nats.CustomInboxPrefix(protocol.TopicInbox.To(id.Host)),
+		nats.CustomInboxPrefix(wire.TopicInbox.To(id.Host)),
 		nats.Timeout(pace.handshake()), nats.FlusherTimeout(time.Second+pace.handshake()),
 		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("on the bus", "error", err) }))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func init() { register(groupCluster, "login", newLoginCommand) }
@@ -27,7 +28,7 @@ func newLoginCommand() *cobra.Command {
 		Example: "  hepor login",
 		Args:    cobra.NoArgs,
 	}
-	socket := cmd.Flags().String("socket", protocol.LoginSocket, "the agent's socket")
+	socket := cmd.Flags().String("socket", wire.LoginSocket, "the agent's socket")
 	force := cmd.Flags().Bool("force", false, "replace a client file whose token no login could give back")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		path, err := client.DefaultPath()
@@ -58,7 +59,7 @@ func newLoginCommand() *cobra.Command {
 	return cmd
 }
 
-func askAgent(ctx context.Context, socket string) (reply protocol.LoginReply, err error) {
+func askAgent(ctx context.Context, socket string) (reply wire.LoginReply, err error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if errors.Is(err, fs.ErrNotExist) {
 		return reply, fmt.Errorf(`this is not a login host, for there is no %s; an administrator makes it one with `+

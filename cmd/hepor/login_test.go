@@ -13,10 +13,11 @@ import (
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // logIn runs "hepor login" against an agent that gives this reply.
-func logIn(t *testing.T, reply protocol.LoginReply, flags ...string) error {
+func logIn(t *testing.T, reply wire.LoginReply, flags ...string) error {
 	socket := filepath.Join(t.TempDir(), "s")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
@@ -39,7 +40,7 @@ func TestLoginWritesTheClientFile(t *testing.T) {
 	t.Setenv(client.ConfigVariable, filepath.Join(t.TempDir(), "new", "client.yaml"))
 	server := httptest.NewTLSServer(nil)
 	server.Close()
-	reply := protocol.LoginReply{
+	reply := wire.LoginReply{
 		User: "ann", Token: "first", Controllers: []protocol.Endpoints{{API: server.Listener.Addr().String()}},
 		CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
 	}
@@ -53,7 +54,7 @@ func TestLoginWritesTheClientFile(t *testing.T) {
 		}
 	}
 	expect(logIn(t, reply), "", "first")
-	expect(logIn(t, protocol.LoginReply{Error: protocol.Forbidden.Errorf("not you")}), "not you", "first")
+	expect(logIn(t, wire.LoginReply{Error: protocol.Forbidden.Errorf("not you")}), "not you", "first")
 	reply.Token = "second"
 	expect(logIn(t, reply), "--force", "first") // no controller says whose the old token is
 	reply.CA = "# of another cluster\n" + reply.CA

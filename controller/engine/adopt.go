@@ -5,11 +5,12 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // adopt passes on a host's first report after a restore. It sets job IDs aside, so that no submit of the same batch
 // takes a placeholder's.
-func (e *Engine) adopt(host *state.Host, report *protocol.Report) {
+func (e *Engine) adopt(host *state.Host, report *wire.Report) {
 	e.lastJob = max(e.lastJob, e.state.LastJob)
 	e.propose(&state.Adopt{
 		Host: host.Name, Attempts: report.Attempts, Assignments: report.Assignments, FirstJob: e.lastJob + 1,
@@ -22,7 +23,7 @@ func (e *Engine) adopt(host *state.Host, report *protocol.Report) {
 }
 
 // cancelReceivers ends adopted attempts that turn out to be the targets of migrations, to which nothing will be sent.
-func (e *Engine) cancelReceivers(host *state.Host, report *protocol.Report) {
+func (e *Engine) cancelReceivers(host *state.Host, report *wire.Report) {
 	for i := range report.Attempts {
 		attempt := host.Attempt(report.Attempts[i].ID)
 		if report.Attempts[i].Listening == "" || attempt == nil || !attempt.Job().Placeholder || attempt.Stop != "" {
@@ -35,7 +36,7 @@ func (e *Engine) cancelReceivers(host *state.Host, report *protocol.Report) {
 	}
 }
 
-// reserved returns protocol.Assignment.Reserved.
+// reserved returns wire.Assignment.Reserved.
 func reserved(attempt *state.Attempt) protocol.Resources {
 	if spec := &attempt.Job().Spec; spec.Exclusive || len(spec.Ports) > 0 {
 		return protocol.Resources{}

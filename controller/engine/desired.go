@@ -7,6 +7,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const slowestResend = 8 * time.Second
@@ -15,17 +16,17 @@ const slowestResend = 8 * time.Second
 type agent struct {
 	host *orchestrator.Host
 	// seen, obeyed and boot are from the newest report, and owed is set until that has been answered.
-	seen   protocol.Serial
-	obeyed protocol.Stamp
+	seen   wire.Serial
+	obeyed wire.Stamp
 	boot   protocol.BootID
 	owed   bool
 	// refused is why the last incredible report was ignored.
 	refused string
 
-	sent protocol.Desired
+	sent wire.Desired
 	// challenged is the stamp of the first message since the orchestrator raised its challenge.
 	challenge  uint64
-	challenged protocol.Stamp
+	challenged wire.Stamp
 
 	marked, inLine, unacknowledged bool
 	resendAt                       state.Time
@@ -39,7 +40,7 @@ type agents struct {
 	unacknowledged []*agent
 	resendAt       state.Time
 	revision       uint64
-	assignments    []protocol.Assignment
+	assignments    []wire.Assignment
 	pace
 }
 
@@ -90,14 +91,14 @@ func (e *Engine) revise(a *agent) (changed bool) {
 	all.assignments = all.assignments[:0]
 	for _, attempt := range host.Attempts() {
 		job := attempt.Job()
-		all.assignments = append(all.assignments, protocol.Assignment{
+		all.assignments = append(all.assignments, wire.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
 			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(), Reserved: reserved(attempt),
 		})
 	}
-	next := protocol.Desired{
-		Version: protocol.WireVersion, Boot: host.Boot, Attempts: all.assignments, Config: e.agentConfig(host),
+	next := wire.Desired{
+		Version: wire.Version, Boot: host.Boot, Attempts: all.assignments, Config: e.agentConfig(host),
 	}
 	next.Sleep, next.Halt = host.SleepOrder()
 	if e.state.Unreconciled(host.Name) {
@@ -107,7 +108,7 @@ func (e *Engine) revise(a *agent) (changed bool) {
 		return false
 	}
 	all.revision++
-	next.Stamp = protocol.Stamp{Epoch: e.state.Epoch, Term: e.options.Term, Revision: all.revision}
+	next.Stamp = wire.Stamp{Epoch: e.state.Epoch, Term: e.options.Term, Revision: all.revision}
 	next.Attempts = slices.Clone(next.Attempts)
 	if a.challenge != host.Challenge() {
 		a.challenge, a.challenged = host.Challenge(), next.Stamp
@@ -129,8 +130,8 @@ func (all *agents) expect(a *agent) {
 	}
 }
 
-func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
-	config := protocol.AgentConfig{
+func (e *Engine) agentConfig(host *orchestrator.Host) wire.AgentConfig {
+	config := wire.AgentConfig{
 		Heartbeat: e.state.Settings.Heartbeat, Timeout: e.agents.patienceOf(host), Curve: host.Model().Watts,
 		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login, Ignore: host.Config.Ignore,
 		Controllers: e.state.Cluster.Endpoints(),
@@ -141,7 +142,7 @@ func (e *Engine) agentConfig(host *orchestrator.Host) protocol.AgentConfig {
 	return config
 }
 
-func sameOrders(a, b *protocol.Desired) bool {
+func sameOrders(a, b *wire.Desired) bool {
 	x, y := &a.Config, &b.Config
 	return a.Boot == b.Boot && a.Sleep == b.Sleep && a.Halt == b.Halt && slices.Equal(a.Attempts, b.Attempts) &&
 		x.Heartbeat == y.Heartbeat && x.Timeout == y.Timeout && x.IdleAfter == y.IdleAfter && x.Cap == y.Cap &&

@@ -14,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/controller/scheduler"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // Options are what an Engine is told once. The zero policies are Hepor's own.
 type Options struct {
-	Term protocol.Term
+	Term wire.Term
 	// Reliable says that no message is lost and nobody reads the accounts before the end, as in a replay. It turns off
 	// resends and periodic settling, and changes no decision.
 	Reliable  bool

@@ -5,6 +5,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator/autoscale"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Event is something that has happened. A driver passes events on in the order in which they reached it.
@@ -29,7 +30,7 @@ type Request struct {
 // Reported is a report from a host's agent. The engine keeps parts of it, so the driver must not reuse it.
 type Reported struct {
 	Host   protocol.HostName
-	Report *protocol.Report
+	Report *wire.Report
 }
 
 // Silent says that nothing has come from a host for Settings.SilentAfter, by the driver's monotonic clock, counted from

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // fault is something that is wrong with a machine, as scenarios name it.
@@ -79,7 +80,7 @@ type machine struct {
 }
 
 type task struct {
-	protocol.Assignment
+	wire.Assignment
 	spec    *protocol.JobSpec
 	started time.Duration
 
@@ -185,7 +186,7 @@ func (m *machine) observe(edit func(*protocol.Conditions)) {
 	}
 }
 
-func (m *machine) receive(desired protocol.Desired) {
+func (m *machine) receive(desired wire.Desired) {
 	if m.listens() {
 		m.meter()
 		m.core.Receive(&desired)
@@ -246,7 +247,7 @@ func (m *machine) step() {
 }
 
 // start runs a task. A job's command is how long each task runs, then the index of one that fails halfway, or "all".
-func (m *machine) start(assignment protocol.Assignment) {
+func (m *machine) start(assignment wire.Assignment) {
 	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true}
 	m.tasks = append(m.tasks, t)
 	if m.w.checkStart(m, t); assignment.Move.Receive {

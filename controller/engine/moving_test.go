@@ -8,6 +8,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // copyTime is how long a modelled machine takes to send a task.
@@ -47,7 +48,7 @@ func (m *machine) listen(t *task) {
 }
 
 // send copies a task, which runs meanwhile only if it moves live.
-func (m *machine) send(id protocol.AttemptID, move protocol.Move) {
+func (m *machine) send(id protocol.AttemptID, move wire.Move) {
 	t, peer := m.task(id), m.w.machine(move.Address)
 	if t == nil {
 		return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // latency is what a message, a commit or a request to a BMC takes.
@@ -39,7 +40,7 @@ func (w *world) linked(m *machine) bool {
 }
 
 // hear notes a sign of life, with the report that it was, if any.
-func (w *world) hear(m *machine, report *protocol.Report) {
+func (w *world) hear(m *machine, report *wire.Report) {
 	for _, l := range [...]*leader{w.leader, w.stale} {
 		if l == nil || l.deaf {
 			continue

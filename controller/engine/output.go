@@ -4,6 +4,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Output is what a step asks of its driver. Its slices are reused by the next Step.
@@ -35,7 +36,7 @@ type Reply struct {
 // Desire is a message for a host's agent.
 type Desire struct {
 	Host    protocol.HostName
-	Desired protocol.Desired
+	Desired wire.Desired
 }
 
 // Switch is a request to a host's BMC or other power driver.

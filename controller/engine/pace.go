@@ -6,6 +6,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -48,7 +49,7 @@ func (p *pace) patienceOf(host *orchestrator.Host) protocol.Duration {
 }
 
 func firstResend(patience protocol.Duration) time.Duration {
-	return max(patience, protocol.MinTimeout).Std() / 4
+	return max(patience, wire.MinTimeout).Std() / 4
 }
 
 func (p *pace) takeTurn(now state.Time) bool {

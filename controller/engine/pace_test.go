@@ -7,6 +7,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // crowd is an engine over hosts that never answer. It keeps the first message to each under its newest stamp.
@@ -18,7 +19,7 @@ type crowd struct {
 }
 
 type greeting struct {
-	protocol.Desired
+	wire.Desired
 	at state.Time
 }
 
@@ -29,7 +30,7 @@ func arrival(name protocol.HostName) []state.Command {
 	return []state.Command{
 		&state.Enrol{Host: name, Identity: state.Identity{Key: string(name), Machine: "m"}},
 		&state.Describe{Host: name, Facts: facts},
-		&state.Boot{Host: name, Boot: "first", Serial: protocol.Serial{Life: 1}},
+		&state.Boot{Host: name, Boot: "first", Serial: wire.Serial{Life: 1}},
 	}
 }
 
@@ -80,8 +81,8 @@ func TestAFleetIsGreetedInTurnsButAnsweredAtOnce(t *testing.T) {
 	c := newCrowd(t, hosts)
 	for round, cause := range [][]Event{nil, {BusLost{}}} {
 		began, last := c.at, c.state.Host(nameOf(hosts-1))
-		serial := protocol.Serial{Life: 1, Count: uint64(round + 1)}
-		report := &protocol.Report{Machine: "m", Boot: last.Boot, Facts: last.Facts, Serial: serial}
+		serial := wire.Serial{Life: 1, Count: uint64(round + 1)}
+		report := &wire.Report{Machine: "m", Boot: last.Boot, Facts: last.Facts, Serial: serial}
 		c.run(time.Second, append(cause, Reported{last.Name, report})...)
 		if count := c.toldSince(began); count < 1400 || count > 1501 || c.told[last.Name].at != began {
 			t.Errorf("after %v, %d hosts were told in a second, and one that reported after %v",

@@ -6,13 +6,14 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // countersDue is a little under the shortest period of an agent's reports, so that jitter never skips one.
 const countersDue = settlePeriod - 30*time.Second
 
 // reported turns a report into commands, and passes on to the orchestrator what is not replicated.
-func (e *Engine) reported(a *agent, report *protocol.Report) {
+func (e *Engine) reported(a *agent, report *wire.Report) {
 	host := a.host
 	if !e.credible(a, report) {
 		return
@@ -55,7 +56,7 @@ func (e *Engine) reported(a *agent, report *protocol.Report) {
 	e.orchestrator.Reported(host, report, answered)
 }
 
-func later(a, b protocol.Serial) protocol.Serial {
+func later(a, b wire.Serial) wire.Serial {
 	if a.Compare(b) > 0 {
 		return a
 	}
@@ -63,10 +64,10 @@ func later(a, b protocol.Serial) protocol.Serial {
 }
 
 // credible refuses a report from a clone of the host's disk, or one that cannot be understood, and says so once.
-func (e *Engine) credible(a *agent, report *protocol.Report) bool {
+func (e *Engine) credible(a *agent, report *wire.Report) bool {
 	var cause string
 	switch identity := a.host.Identity; {
-	case report.Version > protocol.WireVersion:
+	case report.Version > wire.Version:
 		cause = fmt.Sprintf("its agent speaks version %d of the protocol; upgrade the controllers first", report.Version)
 	case identity == nil || identity.Machine != report.Machine:
 		cause = "it comes from another machine than was enrolled; a cloned disk must join under a name of its own"
@@ -84,7 +85,7 @@ func (e *Engine) credible(a *agent, report *protocol.Report) bool {
 }
 
 // hasNews reports whether a report tells of a start or an end, or its counters are due.
-func (e *Engine) hasNews(a *agent, report *protocol.Report) bool {
+func (e *Engine) hasNews(a *agent, report *wire.Report) bool {
 	host := a.host
 	news := report.Boot == host.Boot && (report.Confirmed != 0 && host.Power == protocol.PowerOn ||
 		e.now.Sub(host.Energy.Settled) >= countersDue)

@@ -14,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/yamlfile"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // line is the words after a verb: plain ones, and options written as key=value or as +flag.
@@ -243,7 +244,7 @@ func (l line) befall(verb string) bool {
 		do = func(m *machine) { m.bmcOf = other }
 	case "clone": // another machine reports in the host's name
 		do = func(m *machine) {
-			w.hear(m, &protocol.Report{Machine: "clone", Boot: "clone", Serial: protocol.Serial{Life: 99}, Facts: m.facts})
+			w.hear(m, &wire.Report{Machine: "clone", Boot: "clone", Serial: wire.Serial{Life: 99}, Facts: m.facts})
 		}
 	default:
 		return false

@@ -11,6 +11,7 @@ import (
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // world is a cluster on a virtual clock: the real engine, state and agent cores, with modelled machines and BMCs. This
@@ -30,7 +31,7 @@ type world struct {
 	state, replica *state.State
 	// stale has been deposed, and does not know it.
 	leader, stale *leader
-	term          protocol.Term
+	term          wire.Term
 	busDown       bool
 	machines      []*machine
 	specs         map[protocol.JobID]*protocol.JobSpec
@@ -76,7 +77,7 @@ type view struct {
 	heardAt       time.Duration
 	heard, silent bool
 	sensed        engine.BMCReading
-	newest        *protocol.Report
+	newest        *wire.Report
 	load          protocol.CPU
 	loadedAt      time.Duration
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/heporcloud/hepor/controller/scheduler"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // What the leader hears of an agent.
@@ -103,16 +104,16 @@ func (h *Host) Awaited() bool { return h.awaited }
 func (h *Host) Challenge() uint64 { return h.challenge }
 
 // SleepOrder returns what the agent is to be told about sleeping.
-func (h *Host) SleepOrder() (protocol.IntentID, protocol.Halt) {
+func (h *Host) SleepOrder() (protocol.IntentID, wire.Halt) {
 	switch control := h.Config.Control; {
 	case h.Intent == nil || h.Intent.Phase == state.Waking:
 		return 0, ""
 	case h.Intent.Phase == state.Asking || control.Driver.Senses() && !h.agentHalts:
 		return h.Intent.ID, ""
 	case control.Suspend:
-		return h.Intent.ID, protocol.HaltSuspend
+		return h.Intent.ID, wire.HaltSuspend
 	default:
-		return h.Intent.ID, protocol.HaltShutdown
+		return h.Intent.ID, wire.HaltShutdown
 	}
 }
 
@@ -163,7 +164,7 @@ func (o *Orchestrator) Silent(h *Host) {
 }
 
 // Reported passes on a new report, and whether it answers the host's latest Challenge.
-func (o *Orchestrator) Reported(h *Host, report *protocol.Report, answered bool) {
+func (o *Orchestrator) Reported(h *Host, report *wire.Report, answered bool) {
 	returned := h.agent == Silent
 	o.Heard(h)
 	if len(h.conditions.Blockers) > 0 || h.conditions.OwnerActive {

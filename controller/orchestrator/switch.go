@@ -26,7 +26,7 @@ type Switch struct {
 	// queue is, since another controller may lead by then.
 	Deadline state.Time
 	Watts    protocol.Watts
-	// Relay and MAC are set to wake a host by Wake-on-LAN: the driver sends a protocol.WakeRelay to Relay's agent.
+	// Relay and MAC are set to wake a host by Wake-on-LAN: the driver sends a wire.WakeRelay to Relay's agent.
 	Relay protocol.HostName
 	MAC   string
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // yard drives a scheduler and a state, with hosts that are all on and a steady stream of synthetic jobs.
@@ -58,7 +59,7 @@ func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 		for i := m; i < hosts; i += 12 {
 			name := protocol.HostName(fmt.Sprint("h", i))
 			setUp = append(setUp, &state.Configure{Host: name, Config: config}, &state.Describe{Host: name, Facts: facts},
-				&state.Boot{Host: name, Boot: "boot", Serial: protocol.Serial{Life: 1}})
+				&state.Boot{Host: name, Boot: "boot", Serial: wire.Serial{Life: 1}})
 		}
 	}
 	y.apply(setUp)
@@ -115,7 +116,7 @@ func (y *yard) round(jobs int, load float64) {
 	for len(y.ends) > 0 && y.ends[0].at <= y.now {
 		end := y.ends[0]
 		heap.Pop(&y.ends)
-		commands = append(commands, &state.Progress{Host: end.host, Attempts: []protocol.AttemptReport{
+		commands = append(commands, &state.Progress{Host: end.host, Attempts: []wire.AttemptReport{
 			{ID: end.attempt, Result: &protocol.Result{Outcome: protocol.Exited, Runtime: protocol.Duration(end.runtime)}},
 		}})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // site drives a scheduler and a state, and plays the orchestrator's part: it makes the offers and boots the hosts that
@@ -48,7 +49,7 @@ func siteHost() (protocol.HostConfig, protocol.HostFacts) {
 func (x *site) addHost(name protocol.HostName, config protocol.HostConfig, facts protocol.HostFacts, offer Offer) {
 	x.offers[name] = offer
 	x.must(&state.Configure{Host: name, Config: config}, &state.Describe{Host: name, Facts: facts},
-		&state.Boot{Host: name, Boot: "boot", Serial: protocol.Serial{Life: 1}})
+		&state.Boot{Host: name, Boot: "boot", Serial: wire.Serial{Life: 1}})
 }
 
 func (x *site) offer(name protocol.HostName, offer Offer) {
@@ -110,7 +111,7 @@ func (x *site) finish(name protocol.HostName) {
 	progress := &state.Progress{Host: name}
 	for _, attempt := range x.state.Host(name).Attempts() {
 		result := &protocol.Result{Outcome: protocol.Exited, Runtime: protocol.Duration(x.now.Sub(attempt.Placed.Time))}
-		progress.Attempts = append(progress.Attempts, protocol.AttemptReport{ID: attempt.ID, Result: result})
+		progress.Attempts = append(progress.Attempts, wire.AttemptReport{ID: attempt.ID, Result: result})
 	}
 	x.must(progress)
 }

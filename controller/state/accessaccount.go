@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // How long a login host's word on an account lasts.
@@ -30,7 +31,7 @@ type UnixAccount struct {
 	// Host and UID are zero until a login host has found the account.
 	Host protocol.HostName `json:"host,omitempty" since:"2"`
 	UID  uint32            `json:"uid,omitempty" since:"2"`
-	// Local is as in protocol.LoginRequest.
+	// Local is as in wire.LoginRequest.
 	Local bool `json:"local,omitempty" since:"2"`
 	// Missing ends when the account is found again with its UID, unless it was Deleted: useradd gives out UIDs again.
 	Missing bool `json:"missing,omitempty" since:"2"`
@@ -97,8 +98,8 @@ func (s *State) migrateAccounts() {
 }
 
 // AccountsPage returns the accounts that a login host is to look up next. Every page has the administrators'.
-func (a *Access) AccountsPage(after protocol.UserName, now Moment) protocol.AccountsPage {
-	page, room := protocol.AccountsPage{Asked: now.UnixMilli}, accountsPerPage
+func (a *Access) AccountsPage(after protocol.UserName, now Moment) wire.AccountsPage {
+	page, room := wire.AccountsPage{Asked: now.UnixMilli}, accountsPerPage
 	for _, user := range a.Users {
 		switch {
 		case !user.CanLogIn() || a.Accounts[user.Name].Deleted:
@@ -116,8 +117,8 @@ func (a *Access) AccountsPage(after protocol.UserName, now Moment) protocol.Acco
 
 // CheckAccounts takes in a login host's report, by which roles from groups last, change or end.
 type CheckAccounts struct {
-	Host   protocol.HostName       `json:"host,omitempty" since:"2"`
-	Report protocol.AccountsReport `json:"report,omitzero" since:"2"`
+	Host   protocol.HostName   `json:"host,omitempty" since:"2"`
+	Report wire.AccountsReport `json:"report,omitzero" since:"2"`
 }
 
 // LapseRoles ends the roles from groups that no login host has confirmed for roleLease.
@@ -130,7 +131,7 @@ func init() {
 
 // Trim drops the accounts of which c has no news, and reports whether any are left.
 func (c *CheckAccounts) Trim(s *State, now Moment) bool {
-	c.Report.Accounts = slices.DeleteFunc(c.Report.Accounts, func(found protocol.AccountState) bool {
+	c.Report.Accounts = slices.DeleteFunc(c.Report.Accounts, func(found wire.AccountState) bool {
 		user, _ := s.Access.User(protocol.UserName(found.Account))
 		role, account := c.judge(&s.Access, user, &found, now)
 		old, refresh := s.Access.Accounts[user.Name], roleRefresh
@@ -146,7 +147,7 @@ func (c *CheckAccounts) Trim(s *State, now Moment) bool {
 }
 
 // counts reports whether c's answer bears on an account. Another host than its own can only find it.
-func (c *CheckAccounts) counts(old UnixAccount, found *protocol.AccountState, now Moment) bool {
+func (c *CheckAccounts) counts(old UnixAccount, found *wire.AccountState, now Moment) bool {
 	if old.Deleted || old.Checked > c.Report.Asked {
 		return false
 	}
@@ -155,7 +156,7 @@ func (c *CheckAccounts) counts(old UnixAccount, found *protocol.AccountState, no
 }
 
 // judge returns a user's role and account after an answer.
-func (c *CheckAccounts) judge(a *Access, user protocol.User, found *protocol.AccountState, now Moment,
+func (c *CheckAccounts) judge(a *Access, user protocol.User, found *wire.AccountState, now Moment,
 ) (protocol.Role, UnixAccount) {
 	old := a.Accounts[user.Name]
 	if !user.CanLogIn() || !c.counts(old, found, now) {
@@ -174,9 +175,9 @@ func (c *CheckAccounts) judge(a *Access, user protocol.User, found *protocol.Acc
 	}
 	loses := !role.Includes(user.Role) || next.Missing && !old.Missing
 	switch directory := c.Report.Directory; {
-	case role == user.Role && next.Missing == old.Missing, old.Local, found.Deleted, directory == protocol.NoDirectory:
+	case role == user.Role && next.Missing == old.Missing, old.Local, found.Deleted, directory == wire.NoDirectory:
 		return role, next
-	case directory != protocol.DirectoryUp:
+	case directory != wire.DirectoryUp:
 		old.Denied = 0
 	case !loses || old.Denied != 0 && passed(old.Denied, now, lossDelay):
 		return role, next

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // people is a cluster with the login hosts a and b, where wheel gives admin, lab user, and nothing else any role.
@@ -41,15 +42,15 @@ func (p *people) do(commands ...Command) {
 
 func (p *people) wait(span time.Duration) { p.Apply(Batch{At: p.Clock.Add(span)}) }
 
-func unixAccount(name string, uid uint32, groups ...string) protocol.AccountState {
-	return protocol.AccountState{LoginRequest: protocol.LoginRequest{Account: name, UID: uid, Groups: groups}}
+func unixAccount(name string, uid uint32, groups ...string) wire.AccountState {
+	return wire.AccountState{LoginRequest: wire.LoginRequest{Account: name, UID: uid, Groups: groups}}
 }
 
-func missing(name string) protocol.AccountState {
-	return protocol.AccountState{LoginRequest: protocol.LoginRequest{Account: name}, Missing: true}
+func missing(name string) wire.AccountState {
+	return wire.AccountState{LoginRequest: wire.LoginRequest{Account: name}, Missing: true}
 }
 
-func (p *people) login(host protocol.HostName, who protocol.AccountState) *LogIn {
+func (p *people) login(host protocol.HostName, who wire.AccountState) *LogIn {
 	p.tokens++
 	return &LogIn{
 		Host: host, Who: who.LoginRequest, Hash: fmt.Sprintf("%064d", p.tokens),
@@ -58,10 +59,10 @@ func (p *people) login(host protocol.HostName, who protocol.AccountState) *LogIn
 }
 
 // report commits what is news in a report, as the leader does, and says whether there was any.
-func (p *people) report(host protocol.HostName, directory protocol.Directory, found ...protocol.AccountState) bool {
+func (p *people) report(host protocol.HostName, directory wire.Directory, found ...wire.AccountState) bool {
 	p.t.Helper()
 	check := &CheckAccounts{
-		Host: host, Report: protocol.AccountsReport{Asked: p.Clock.UnixMilli, Directory: directory, Accounts: found},
+		Host: host, Report: wire.AccountsReport{Asked: p.Clock.UnixMilli, Directory: directory, Accounts: found},
 	}
 	news := check.Trim(p.State, p.Clock)
 	if news {
@@ -127,15 +128,15 @@ func TestAnOutageOfTheDirectoryCostsOnlyTheRoleAdmin(t *testing.T) {
 		p.expect(his, "user", "")
 		p.wait(time.Hour)
 	}
-	p.report("a", protocol.DirectoryUp, missing("ada"), bob) // it came back between the two look-ups
+	p.report("a", wire.DirectoryUp, missing("ada"), bob) // it came back between the two look-ups
 	p.expect(hers, "user", "")
-	p.report("a", protocol.DirectoryUp, ada, bob)
+	p.report("a", wire.DirectoryUp, ada, bob)
 	p.expect(hers, "admin", "")
 
-	p.report("a", protocol.DirectoryUp, missing("ada"), unixAccount("bob", 1001))
+	p.report("a", wire.DirectoryUp, missing("ada"), unixAccount("bob", 1001))
 	p.expect(hers, "user", "")
 	p.wait(lossDelay)
-	p.report("a", protocol.DirectoryUp, missing("ada"), unixAccount("bob", 1001))
+	p.report("a", wire.DirectoryUp, missing("ada"), unixAccount("bob", 1001))
 	p.expect(hers, "none", protocol.AccountMissing)
 	p.expect(his, "none", protocol.RoleRevoked)
 }
@@ -147,7 +148,7 @@ func TestRolesLapseWhileTheLoginHostSaysNothing(t *testing.T) {
 	for range 120 {
 		p.wait(30 * time.Second)
 		p.expect(job, "admin", "")
-		p.report("a", protocol.DirectoryUp, ada)
+		p.report("a", wire.DirectoryUp, ada)
 	}
 	p.wait(adminLease)
 	p.expect(job, "user", "")
@@ -162,16 +163,16 @@ func TestRolesLapseWhileTheLoginHostSaysNothing(t *testing.T) {
 	if first, _ := p.Access.User("admin"); p.RolesOverdue(p.Clock) || first.Role != protocol.RoleAdmin {
 		t.Errorf("the lapse is not complete, or has hit %+v", first)
 	}
-	p.report("b", protocol.DirectoryUp, unixAccount("ada", 1234, "wheel"))
+	p.report("b", wire.DirectoryUp, unixAccount("ada", 1234, "wheel"))
 	p.expect(job, "none", protocol.RoleRevoked)
-	p.report("b", protocol.DirectoryUp, ada)
+	p.report("b", wire.DirectoryUp, ada)
 	p.expect(job, "admin", "")
 }
 
 func TestAReportFromBeforeALoginIsIgnored(t *testing.T) {
 	p := newPeople(t, Format2)
-	late := &CheckAccounts{Host: "a", Report: protocol.AccountsReport{
-		Asked: p.Clock.UnixMilli, Directory: protocol.NoDirectory, Accounts: []protocol.AccountState{missing("ada")},
+	late := &CheckAccounts{Host: "a", Report: wire.AccountsReport{
+		Asked: p.Clock.UnixMilli, Directory: wire.NoDirectory, Accounts: []wire.AccountState{missing("ada")},
 	}}
 	p.do(p.login("a", unixAccount("ada", 1000, "lab")), late)
 	p.expect(p.submit("ada"), "user", "")
@@ -191,9 +192,9 @@ func TestAnotherUIDIsAnotherPerson(t *testing.T) {
 	boss := protocol.User{Name: "boss", Account: "boss", Role: protocol.RoleAdmin}
 	p.do(&SetUser{User: boss})
 	job := p.submit("boss")
-	p.report("a", protocol.NoDirectory, unixAccount("boss", 1002))
+	p.report("a", wire.NoDirectory, unixAccount("boss", 1002))
 	p.refuses("user remove boss", p.login("a", unixAccount("boss", 1003)))
-	p.report("a", protocol.NoDirectory, unixAccount("boss", 1003))
+	p.report("a", wire.NoDirectory, unixAccount("boss", 1003))
 	p.expect(job, "admin", protocol.AccountMissing)
 	boss.UID = 1003
 	p.do(&SetUser{User: boss}, p.login("a", unixAccount("boss", 1003)))
@@ -222,7 +223,7 @@ func TestUsersOfFormat1KeepTheirJobsAndNobodyInheritsThem(t *testing.T) {
 	p.expect(jobs["ada"], "user", "")
 	p.expect(jobs["gone"], "user", protocol.OwnerRemoved)
 	p.expect(jobs["out"], "none", protocol.RoleRevoked)
-	p.report("a", protocol.NoDirectory, unixAccount("ada", 1000, "wheel"), unixAccount("nobody", 65534, "wheel"))
+	p.report("a", wire.NoDirectory, unixAccount("ada", 1000, "wheel"), unixAccount("nobody", 65534, "wheel"))
 	p.expect(jobs["ada"], "admin", "")
 	p.expect(jobs["nobody"], "none", protocol.RoleRevoked)
 	p.do(p.login("a", unixAccount("ada", 1000, "lab")))
@@ -257,7 +258,7 @@ func TestPagesCoverEveryAccountAndRepeatTheAdministrators(t *testing.T) {
 	for i := range uint32(users) {
 		p.do(p.login("a", unixAccount(fmt.Sprint("u", i), 2000+i, "lab")))
 	}
-	seen, page := map[string]int{}, protocol.AccountsPage{}
+	seen, page := map[string]int{}, wire.AccountsPage{}
 	for first := true; first || page.Next != ""; first = false {
 		page = p.Access.AccountsPage(page.Next, p.Clock)
 		if len(page.Accounts) > accountsPerPage+1 || !slices.Contains(page.Accounts, "zoe") {

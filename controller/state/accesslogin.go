@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // loginLabel and the host's name make the label of a login's token.
@@ -11,10 +12,10 @@ const loginLabel = "login on "
 
 // LogIn gives a token to a Unix user whom a login host has identified, adding the user if they are new.
 type LogIn struct {
-	Host     protocol.HostName     `json:"host"`
-	Who      protocol.LoginRequest `json:"who"`
-	Hash     string                `json:"hash"`
-	Lifetime protocol.Duration     `json:"lifetime_s"`
+	Host     protocol.HostName `json:"host"`
+	Who      wire.LoginRequest `json:"who"`
+	Hash     string            `json:"hash"`
+	Lifetime protocol.Duration `json:"lifetime_s"`
 }
 
 func init() { register[LogIn]("log-in") }
@@ -110,7 +111,7 @@ func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
 
 // userFor returns the user that a Unix account is, or would become. An account never inherits a user of the same name
 // unless an administrator has mapped that user to it.
-func (a *Access) userFor(who *protocol.LoginRequest) (protocol.User, *protocol.Error) {
+func (a *Access) userFor(who *wire.LoginRequest) (protocol.User, *protocol.Error) {
 	user, known := a.User(protocol.UserName(who.Account))
 	switch {
 	case (who.UID == 0 || who.Account == "root") && !user.Root:

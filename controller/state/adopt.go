@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Adopt takes in a host's first report after a restore. Each attempt that was placed after the backup becomes that of
 // its task, or else of a placeholder: a job that has no command and never runs again, but holds the host, takes the
 // output and can be cancelled. Attempts that the host no longer has are lost, and their jobs held.
 type Adopt struct {
-	Host     protocol.HostName        `json:"host"`
-	Attempts []protocol.AttemptReport `json:"attempts,omitempty"`
-	// Assignments are as in protocol.Report.
-	Assignments []protocol.Assignment `json:"assignments,omitempty"`
+	Host     protocol.HostName    `json:"host"`
+	Attempts []wire.AttemptReport `json:"attempts,omitempty"`
+	// Assignments are as in wire.Report.
+	Assignments []wire.Assignment `json:"assignments,omitempty"`
 	// FirstJob is the least ID for a placeholder that cannot have its job's own.
 	FirstJob protocol.JobID `json:"first_job"`
 }
@@ -24,8 +25,8 @@ func init() { registerSince[Adopt](Format2, "adopt") }
 
 // found is what a host has said of one attempt. The assignment is zero if the agent has not sent it.
 type found struct {
-	report     *protocol.AttemptReport
-	assignment protocol.Assignment
+	report     *wire.AttemptReport
+	assignment wire.Assignment
 }
 
 func (c *Adopt) apply(s *State) *protocol.Error {
@@ -33,7 +34,7 @@ func (c *Adopt) apply(s *State) *protocol.Error {
 	if err != nil || !s.Unreconciled(c.Host) {
 		return err
 	}
-	assignments := make(map[protocol.AttemptID]protocol.Assignment, len(c.Assignments))
+	assignments := make(map[protocol.AttemptID]wire.Assignment, len(c.Assignments))
 	for _, assignment := range c.Assignments {
 		assignments[assignment.ID] = assignment
 	}
@@ -119,7 +120,7 @@ func (s *State) adoptable(host *Host, one found) bool {
 }
 
 // keepTimeLimit keeps the backup's limit from ending a task whose limit has been raised since.
-func (s *State) keepTimeLimit(job *Job, assignment *protocol.Assignment) {
+func (s *State) keepTimeLimit(job *Job, assignment *wire.Assignment) {
 	limit := assignment.TimeLimit
 	if assignment.Job == job.ID && job.Spec.TimeLimit != 0 && (limit == 0 || limit > job.Spec.TimeLimit) {
 		job.Spec.TimeLimit = limit
@@ -165,14 +166,14 @@ func (s *State) loseElsewhere(attempt *Attempt, cause string) {
 }
 
 // sized reports whether an assignment says all that its attempt needs of the host.
-func sized(assignment *protocol.Assignment, host *Host) bool {
+func sized(assignment *wire.Assignment, host *Host) bool {
 	r := assignment.Reserved
 	return r.CPU > 0 && r.Memory >= 0 && r.GPUs >= 0 && r.FPGAs >= 0 && host.Facts.Capacity.Holds(r) > 0
 }
 
 // placeholder returns the one for an attempt's job, which is new unless it has other tasks that still run. Without a
 // size it has its hosts to itself.
-func (s *State) placeholder(host *Host, assignment *protocol.Assignment, attempt *Attempt, first protocol.JobID) *Job {
+func (s *State) placeholder(host *Host, assignment *wire.Assignment, attempt *Attempt, first protocol.JobID) *Job {
 	r, original := s.Restoration, assignment.Job
 	earlier, taken := r.Placeholders[original]
 	if job := s.Jobs[earlier]; job != nil && job.Spec.Exclusive != sized(assignment, host) &&

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Halted is an attempt that had sent its task to another host, in a migration that began after the backup. It may go on
@@ -14,13 +15,13 @@ type Halted struct {
 }
 
 // unknownMove returns the orders that keep a migration of which the state knows nothing from going on at both ends.
-func (a *Attempt) unknownMove() protocol.Move {
+func (a *Attempt) unknownMove() wire.Move {
 	// Receive changes nothing for an attempt that was not started with it.
-	return protocol.Move{To: a.SentTo, Receive: a.job.Placeholder && a.Started.IsZero()}
+	return wire.Move{To: a.SentTo, Receive: a.job.Placeholder && a.Started.IsZero()}
 }
 
 // haltSender settles what becomes of an attempt that reports having sent its task, if the target has been found.
-func (s *State) haltSender(host *Host, report *protocol.AttemptReport) {
+func (s *State) haltSender(host *Host, report *wire.AttemptReport) {
 	r, attempt := s.Restoration, host.Attempt(report.ID)
 	if attempt == nil || report.Sent == 0 || attempt.Stop != "" || attempt.Migration() != nil ||
 		slices.Contains(r.Abandoned, report.Sent) {

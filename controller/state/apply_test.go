@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 var redfish = protocol.PowerControl{Driver: protocol.Redfish, URL: "https://bmc"}
@@ -40,7 +41,7 @@ func oneHost(t *testing.T) *State {
 		&Describe{Host: "a", Facts: protocol.HostFacts{
 			Arch: protocol.AMD64, Capacity: protocol.Resources{CPU: 2 * protocol.Core}, Emulated: true,
 		}},
-		&Boot{Host: "a", Boot: "first", Serial: protocol.Serial{Life: 2}},
+		&Boot{Host: "a", Boot: "first", Serial: wire.Serial{Life: 2}},
 		submission(1, protocol.JobSpec{Tasks: 3}), submission(2, protocol.JobSpec{Tasks: 2, Gang: true}),
 		submission(3, protocol.JobSpec{Exclusive: true}))
 	return s
@@ -118,7 +119,7 @@ func TestAnotherBMCNeedsItsOwnPasswordAndTest(t *testing.T) {
 	s := oneHost(t)
 	accept(t, s, &StartTest{Host: "a"}, &Sleep{Host: "a", Intent: 1},
 		&Advance{Host: "a", Intent: 1, Phase: ShuttingDown, Boot: "first"}, &Observe{Host: "a", Power: protocol.PowerOff},
-		&Wake{Host: "a", Intent: 2}, &Boot{Host: "a", Boot: "second", Serial: protocol.Serial{Life: 3}},
+		&Wake{Host: "a", Intent: 2}, &Boot{Host: "a", Boot: "second", Serial: wire.Serial{Life: 3}},
 		&Configure{Host: "a", Config: protocol.HostConfig{Control: redfish}})
 	host := s.Host("a")
 	if !host.Test.Passed || host.SealedPassword == nil {
@@ -137,7 +138,7 @@ func TestRepeatedOrOlderCountersAddNoEnergy(t *testing.T) {
 	for _, counter := range []protocol.Millijoules{500, 500, 200, 700} {
 		energy := protocol.Energy{Total: counter}
 		accept(t, s, &Progress{
-			Host: "a", Boot: "first", Idle: energy, Attempts: []protocol.AttemptReport{{ID: 1, Energy: energy}},
+			Host: "a", Boot: "first", Idle: energy, Attempts: []wire.AttemptReport{{ID: 1, Energy: energy}},
 		})
 	}
 	account := s.Host("a").Energy

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestEnergyIsRatedAtTheTimeWhenItWasDrawn(t *testing.T) {
@@ -24,7 +25,7 @@ func TestEnergyIsRatedAtTheTimeWhenItWasDrawn(t *testing.T) {
 		}
 	}
 	drawn := func(idle, task protocol.Millijoules) *Progress {
-		return &Progress{Host: "a", Boot: "first", Idle: protocol.Energy{Total: idle}, Attempts: []protocol.AttemptReport{
+		return &Progress{Host: "a", Boot: "first", Idle: protocol.Energy{Total: idle}, Attempts: []wire.AttemptReport{
 			{ID: 1, Started: true, Energy: protocol.Energy{Total: task}},
 		}}
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxSizeKinds is how many kinds of job Durations remembers. At that number it forgets the older half.
-	maxSizeKinds = 4096
-	maxSizes  = 8
+	// maxDurationKinds is how many kinds of job Durations remembers. At that number it forgets the older half.
+	maxDurationKinds = 4096
+	maxSizes         = 8
 )
 
 // Durations holds how long each kind of job, by owner and name, has taken at each size, at ReferenceMHz.
@@ -76,9 +76,9 @@ func (d *Durations) makeRoom() {
 	if d.Kinds == nil {
 		d.Kinds = map[string]*SizedRuns{}
 	}
-	if len(d.Kinds) < maxSizeKinds {
+	if len(d.Kinds) < maxDurationKinds {
 		return
 	}
 	byAge := slices.SortedFunc(maps.Values(d.Kinds), func(a, b *SizedRuns) int { return cmp.Compare(a.Last, b.Last) })
-	maps.DeleteFunc(d.Kinds, func(_ string, kind *SizedRuns) bool { return kind.Last < byAge[maxSizeKinds/2].Last })
+	maps.DeleteFunc(d.Kinds, func(_ string, kind *SizedRuns) bool { return kind.Last < byAge[maxDurationKinds/2].Last })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func faultKinds(host *Host) (kinds []protocol.FaultKind) {
@@ -24,7 +25,7 @@ func TestEachKindOfFaultEndsOnlyWithWhatMendsIt(t *testing.T) {
 		command Command
 		left    []protocol.FaultKind
 	}{
-		"a boot":       {&Boot{Host: "a", Boot: "second", Serial: protocol.Serial{Life: 3}}, []protocol.FaultKind{bmc}},
+		"a boot":       {&Boot{Host: "a", Boot: "second", Serial: wire.Serial{Life: 3}}, []protocol.FaultKind{bmc}},
 		"a hold":       {&SetHold{Host: "a", Goal: protocol.PowerOn}, []protocol.FaultKind{bmc}},
 		"wake-all":     {&WakeAll{}, []protocol.FaultKind{bmc}},
 		"another BMC":  {&Configure{Host: "a", Config: other}, []protocol.FaultKind{wake}},

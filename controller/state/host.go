@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Host is a machine as the cluster knows it.
@@ -28,7 +29,7 @@ type Host struct {
 	Since Moment          `json:"since"`
 	Boot  protocol.BootID `json:"boot,omitempty"`
 	// BootSerial is that of the first report of Boot. Older reports come from earlier boots.
-	BootSerial protocol.Serial `json:"boot_serial,omitzero"`
+	BootSerial wire.Serial `json:"boot_serial,omitzero"`
 	// Wakes are the times of the wakes in the 24 hours up to the last one.
 	Wakes []Time `json:"wakes,omitempty"`
 	// IdleSince is when the host last booted or lost an attempt.

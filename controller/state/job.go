@@ -7,6 +7,7 @@ import (
 	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // ReferenceMHz is the clock to which runtimes are scaled, so that runs on different hosts can be compared.
@@ -64,7 +65,7 @@ type Job struct {
 type Submission struct {
 	Owner   protocol.UserName `json:"owner"`
 	OwnerID protocol.UserID   `json:"owner_id,omitempty" since:"2"`
-	// Account and Root are as in protocol.SpecReply.
+	// Account and Root are as in wire.SpecReply.
 	Account string `json:"account,omitempty"`
 	Root    bool   `json:"root,omitempty"`
 	// Spec has its defaults filled in, and no Env: that is in SealedEnv, which only a controller's key opens.
@@ -96,7 +97,7 @@ type Attempt struct {
 	ID       protocol.AttemptID `json:"id"`
 	Task     int                `json:"task"`
 	Host     protocol.HostName  `json:"host"`
-	Epoch    protocol.Epoch     `json:"epoch,omitempty"`
+	Epoch    wire.Epoch         `json:"epoch,omitempty"`
 	Platform protocol.Platform  `json:"platform"`
 	Reserved protocol.Resources `json:"reserved"`
 	Fit      Fit                `json:"fit,omitempty"`

@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// Migration is a task's move from its attempt to a new one, in the steps that protocol.Move describes. Until the
+// Migration is a task's move from its attempt to a new one, in the steps that wire.Move describes. Until the
 // handover both attempts hold their hosts.
 type Migration struct {
 	Target *Attempt  `json:"target"`
@@ -69,16 +70,16 @@ func (a *Attempt) Migration() *Migration {
 func (a *Attempt) Current() bool { return a.job.Tasks[a.Task].Attempt == a }
 
 // Move returns what the attempt's agent is to be told about a migration.
-func (a *Attempt) Move() protocol.Move {
+func (a *Attempt) Move() wire.Move {
 	switch move := a.Migration(); {
 	case move == nil:
 		return a.unknownMove()
 	case move.Target == a:
-		return protocol.Move{Live: move.Live, Receive: move.Phase != Switching}
+		return wire.Move{Live: move.Live, Receive: move.Phase != Switching}
 	case move.Phase == Preparing:
-		return protocol.Move{}
+		return wire.Move{}
 	default:
-		return protocol.Move{Live: move.Live, To: move.Target.ID, Address: move.Address}
+		return wire.Move{Live: move.Live, To: move.Target.ID, Address: move.Address}
 	}
 }
 
@@ -213,7 +214,7 @@ func (c *AbortMove) apply(s *State) *protocol.Error {
 }
 
 // MovesOn reports whether a report takes the attempt's migration a step further.
-func (a *Attempt) MovesOn(report *protocol.AttemptReport) bool {
+func (a *Attempt) MovesOn(report *wire.AttemptReport) bool {
 	switch move := a.Migration(); {
 	case move == nil:
 		return false
@@ -226,7 +227,7 @@ func (a *Attempt) MovesOn(report *protocol.AttemptReport) bool {
 	}
 }
 
-func (s *State) moveOn(attempt *Attempt, report *protocol.AttemptReport) {
+func (s *State) moveOn(attempt *Attempt, report *wire.AttemptReport) {
 	job, move := attempt.job, attempt.Migration()
 	s.touchMove(&job.Tasks[attempt.Task])
 	switch {

@@ -2,13 +2,14 @@ package state
 
 import (
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Boot records that a host's agent has come up under a new boot ID. Whatever ran before is certainly dead.
 type Boot struct {
 	Host   protocol.HostName `json:"host"`
 	Boot   protocol.BootID   `json:"boot"`
-	Serial protocol.Serial   `json:"serial"`
+	Serial wire.Serial       `json:"serial"`
 }
 
 // Observe records a host's power as its BMC, or its agent's voice or silence, shows it.

@@ -7,14 +7,15 @@ import (
 
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Progress takes in an agent's report: starts, results and energy counters. Applying it twice does no harm.
 type Progress struct {
-	Host     protocol.HostName        `json:"host"`
-	Boot     protocol.BootID          `json:"boot"`
-	Idle     protocol.Energy          `json:"idle"`
-	Attempts []protocol.AttemptReport `json:"attempts,omitempty"`
+	Host     protocol.HostName    `json:"host"`
+	Boot     protocol.BootID      `json:"boot"`
+	Idle     protocol.Energy      `json:"idle"`
+	Attempts []wire.AttemptReport `json:"attempts,omitempty"`
 }
 
 // Lose gives up attempts that are certainly dead, or whose jobs allow duplicates. With none listed it means all on the

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // ByRestore stands for a user in the freeze and the holds of a restore, and owns placeholder jobs. No user can have
@@ -65,7 +66,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	gap.Jobs.After, gap.Attempts.After = s.LastJob, s.LastAttempt
 	// The old cluster may have used any number of IDs and epochs since the backup, but hardly a million a second.
 	seconds := uint64(max(s.Clock.UnixMilli/1000, 0))
-	s.Epoch = max(s.Epoch+1, protocol.Epoch(seconds))
+	s.Epoch = max(s.Epoch+1, wire.Epoch(seconds))
 	s.LastAttempt = max(s.LastAttempt, protocol.AttemptID(seconds<<20))
 	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
 	s.doubtMoves()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -138,7 +139,7 @@ func (j *Job) placeReplica(task int) {
 }
 
 // verdict returns a report on a replica as the state is to hold it.
-func (a *Attempt) verdict(report *protocol.AttemptReport) protocol.ReplicaReport {
+func (a *Attempt) verdict(report *wire.AttemptReport) protocol.ReplicaReport {
 	verdict := report.Replica
 	if !report.Started {
 		verdict.Health = ""
@@ -149,11 +150,11 @@ func (a *Attempt) verdict(report *protocol.AttemptReport) protocol.ReplicaReport
 }
 
 // HealthChanges reports whether a report has news of the replica that the attempt runs.
-func (a *Attempt) HealthChanges(report *protocol.AttemptReport) bool {
+func (a *Attempt) HealthChanges(report *wire.AttemptReport) bool {
 	return a.job.Service != nil && a.verdict(report) != a.Replica().ReplicaReport
 }
 
-func (s *State) noteHealth(attempt *Attempt, report *protocol.AttemptReport) {
+func (s *State) noteHealth(attempt *Attempt, report *wire.AttemptReport) {
 	replica := attempt.Replica()
 	if replica.ReplicaReport = attempt.verdict(report); replica.Health == protocol.Healthy && replica.Passed.IsZero() {
 		replica.Passed = s.Clock

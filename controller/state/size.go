@@ -94,7 +94,7 @@ func (a *Attempt) shrink() {
 	}
 }
 
-// Weight returns protocol.Assignment.Shrunk.
+// Weight returns wire.Assignment.Shrunk.
 func (a *Attempt) Weight() protocol.CPU {
 	if a.Fit.Has(Shrunk) {
 		return a.Reserved.CPU

@@ -15,13 +15,14 @@ import (
 	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // State is all that the controllers agree on, apart from history. Its size follows the fleet and the unfinished jobs.
 type State struct {
 	// Clock is the time of the last batch.
 	Clock    Moment            `json:"clock"`
-	Epoch    protocol.Epoch    `json:"epoch"`
+	Epoch    wire.Epoch        `json:"epoch"`
 	Settings protocol.Settings `json:"settings"`
 	Freeze   *Freeze           `json:"freeze,omitempty"`
 	Tariff   tariff.Tariff     `json:"tariff,omitzero"`

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestATaskSetIsTheListThatItStandsFor(t *testing.T) {
@@ -82,8 +83,8 @@ func TestRepeatedDependenciesKeepTheirFormUntilTheUpgrade(t *testing.T) {
 	s := oneHost(t)
 	s.format = Format1
 	succeed := func(attempt protocol.AttemptID) Command {
-		ended := protocol.AttemptReport{ID: attempt, Result: &protocol.Result{Outcome: protocol.Exited}}
-		return &Progress{Host: "a", Attempts: []protocol.AttemptReport{ended}}
+		ended := wire.AttemptReport{ID: attempt, Result: &protocol.Result{Outcome: protocol.Exited}}
+		return &Progress{Host: "a", Attempts: []wire.AttemptReport{ended}}
 	}
 	accept(t, s, afterCorresponding(4, 3, 1, 1), placement(1, 1, 2), succeed(2))
 	if text := snapshot(t, s); strings.Count(text, `"open":[0,2]`) != 2 || s.Jobs[4].Tasks[0].Awaits != 2 {

@@ -36,7 +36,7 @@ func check(asked *slurm.Request) error {
 
 // Parse reads srun's command line, and tells stderr of the options that have no effect.
 func Parse(args []string, stderr io.Writer) (asked *slurm.Request, command []string, err error) {
-	options, command, err := slurm.Parse.Parser().Parse(args)
+	options, command, err := slurm.Srun.Parser().Parse(args)
 	if err == nil {
 		asked, err = slurm.NewRequest(options, time.Now(), slices.Concat(slurm.Informative, stepOptions)...)
 	}

@@ -21,7 +21,7 @@ func jobOf(gpus int, cores ...int) *slurm.Job {
 }
 
 func demandOf(line string, job *slurm.Job, env map[string]string) (demand, error) {
-	options, _, err := slurm.Parse.Parser().Parse(strings.Fields(line))
+	options, _, err := slurm.Srun.Parser().Parse(strings.Fields(line))
 	if err != nil {
 		return demand{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -39,7 +40,7 @@ type Tally struct {
 	// Connected counts the hosts on the bus, and Connections all that they have ever made.
 	Connected, Connections int
 	// Settled counts the connected hosts whose every report the leader has seen, by that leader's term.
-	Settled map[protocol.Term]int
+	Settled map[wire.Term]int
 	// Acknowledged counts the attempts whose start the leader has committed and said so, and Finished those whose result.
 	Acknowledged, Finished int
 	// Killed counts the attempts that the leader gave up while they ran.
@@ -52,7 +53,7 @@ func (t *Tally) Add(other Tally) {
 	t.Acknowledged, t.Finished = t.Acknowledged+other.Acknowledged, t.Finished+other.Finished
 	t.Running, t.Killed = t.Running+other.Running, t.Killed+other.Killed
 	if t.Settled == nil {
-		t.Settled = map[protocol.Term]int{}
+		t.Settled = map[wire.Term]int{}
 	}
 	for term, hosts := range other.Settled {
 		t.Settled[term] += hosts
@@ -82,7 +83,7 @@ func start(ctx context.Context, config Config) (*fleet, error) {
 			return nil, fmt.Errorf("%q is not on loopback; hollow hosts would swallow a real cluster's jobs", address)
 		}
 	}
-	f := &fleet{tally: Tally{Settled: map[protocol.Term]int{}}}
+	f := &fleet{tally: Tally{Settled: map[wire.Term]int{}}}
 	joining, patience := errgroup.WithContext(ctx)
 	joining.SetLimit(joiningAtOnce)
 	for number := config.First; number < config.First+config.Count; number++ {

@@ -16,6 +16,7 @@ import (
 	"github.com/heporcloud/hepor/agent/uplink"
 	"github.com/heporcloud/hepor/internal/version"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // models is the number of kinds of machine, each a little faster than the last.
@@ -44,7 +45,7 @@ type host struct {
 	// unseen are the reports that the leader has not seen, oldest first.
 	unseen []told
 	// settled is the term under which the host counts in Tally.Settled, or zero.
-	settled protocol.Term
+	settled wire.Term
 }
 
 // told is a report's count, and how many attempts had started by then.
@@ -102,13 +103,13 @@ func (h *host) keepConnected(ctx context.Context) {
 
 // subscribe takes all that a real agent does, since each subscription costs the controllers memory.
 func (h *host) subscribe(conn *nats.Conn) error {
-	for _, topic := range []protocol.Topic{protocol.TopicMeter, protocol.TopicRelay} {
+	for _, topic := range []wire.Topic{wire.TopicMeter, wire.TopicRelay} {
 		if _, err := conn.ChanSubscribe(topic.To(h.id.Host), make(chan *nats.Msg, 1)); err != nil {
 			return err
 		}
 	}
-	_, err := conn.Subscribe(protocol.TopicDesired.To(h.id.Host), func(message *nats.Msg) {
-		if desired := new(protocol.Desired); json.Unmarshal(message.Data, desired) == nil {
+	_, err := conn.Subscribe(wire.TopicDesired.To(h.id.Host), func(message *nats.Msg) {
+		if desired := new(wire.Desired); json.Unmarshal(message.Data, desired) == nil {
 			h.happen(func() { h.receive(desired) })
 		}
 	})
@@ -132,7 +133,7 @@ func (h *host) stepSoon() {
 	}
 }
 
-func (h *host) receive(desired *protocol.Desired) {
+func (h *host) receive(desired *wire.Desired) {
 	h.core.Receive(desired)
 	h.pace.SetPatience(h.core.Memory().Config.Timeout)
 	before := h.acknowledged
@@ -155,24 +156,24 @@ func (h *host) step() {
 		if last := len(h.unseen) - 1; last < 0 || h.unseen[last].count != report.Serial.Count {
 			h.unseen = append(h.unseen, told{report.Serial.Count, h.started})
 		}
-		publish(h, protocol.TopicReport, report)
+		publish(h, wire.TopicReport, report)
 	}
 	if now >= h.beatAt {
 		h.beatAt = now + cmp.Or(memory.Config.Heartbeat, protocol.DefaultSettings().Heartbeat).Std()
-		publish(h, protocol.TopicStats, h.stats())
+		publish(h, wire.TopicStats, h.stats())
 	}
 	h.alarm.Reset(min(effects.Wake, h.beatAt) - now)
 	if h.carryOut(effects) {
 		h.stepSoon()
 	}
-	var term protocol.Term
+	var term wire.Term
 	if h.conn != nil && len(h.unseen) == 0 {
 		term = memory.Obeyed.Term
 	}
 	h.settle(term)
 }
 
-func (h *host) settle(term protocol.Term) {
+func (h *host) settle(term wire.Term) {
 	h.fleet.count(func(t *Tally) {
 		if h.settled != 0 {
 			t.Settled[h.settled]--
@@ -184,7 +185,7 @@ func (h *host) settle(term protocol.Term) {
 }
 
 // publish drops the message if it cannot be sent: whatever matters is sent again.
-func publish[T any](h *host, topic protocol.Topic, message *T) {
+func publish[T any](h *host, topic wire.Topic, message *T) {
 	if data, err := json.Marshal(message); err == nil && h.conn != nil {
 		_ = h.conn.Publish(topic.From(h.id.Host), data)
 	}

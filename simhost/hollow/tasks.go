@@ -10,6 +10,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -110,12 +111,12 @@ func (h *host) over(id protocol.AttemptID) bool {
 }
 
 func (h *host) ask(conn *nats.Conn, attempt protocol.AttemptID) *protocol.JobSpec {
-	question, err := json.Marshal(protocol.SpecRequest{Attempt: attempt})
+	question, err := json.Marshal(wire.SpecRequest{Attempt: attempt})
 	if err != nil || conn == nil {
 		return nil
 	}
-	var reply protocol.SpecReply
-	answer, err := conn.Request(protocol.TopicSpec.From(h.id.Host), question, fetchPatience)
+	var reply wire.SpecReply
+	answer, err := conn.Request(wire.TopicSpec.From(h.id.Host), question, fetchPatience)
 	if err != nil || json.Unmarshal(answer.Data, &reply) != nil || reply.Error != nil {
 		return nil
 	}
@@ -169,7 +170,7 @@ func (h *host) stats() *protocol.Stats {
 	now, memory, load := h.now(), h.core.Memory(), h.load()
 	traffic := protocol.Bytes(now.Seconds() * float64(protocol.MiB))
 	stats := &protocol.Stats{
-		Version: protocol.WireVersion, Load: load, LoadAverage: load * h.cores.Cores(),
+		Version: wire.Version, Load: load, LoadAverage: load * h.cores.Cores(),
 		MemoryUsed: protocol.GiB + protocol.Bytes(len(h.tasks))*taskMemory, DiskFree: 400 * protocol.GiB,
 		DiskRead: traffic, DiskWritten: traffic, NetReceived: traffic, NetSent: traffic, WattsSource: protocol.FromModel,
 	}

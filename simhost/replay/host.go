@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 	"github.com/heporcloud/hepor/simhost/fleet"
 )
 
@@ -17,7 +18,7 @@ type host struct {
 	*fleet.Host
 	agent *core.Core
 	// report waits to be delivered. A newer one replaces it.
-	report *protocol.Report
+	report *wire.Report
 
 	power protocol.Power
 	boots int
@@ -139,7 +140,7 @@ func (w *world) stopped(h *host) {
 	w.events = append(w.events, engine.Silent{Host: h.Name})
 }
 
-func (w *world) tell(h *host, desired *protocol.Desired) {
+func (w *world) tell(h *host, desired *wire.Desired) {
 	if h.power == protocol.PowerOn {
 		w.meter(h)
 		h.agent.Receive(desired)
@@ -161,7 +162,7 @@ func (w *world) stepAgent(h *host) {
 	w.queue(h, effects.Report)
 }
 
-func (w *world) queue(h *host, report *protocol.Report) {
+func (w *world) queue(h *host, report *wire.Report) {
 	if report != nil {
 		if h.report == nil {
 			w.reporting = append(w.reporting, h)

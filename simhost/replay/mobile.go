@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
@@ -136,7 +137,7 @@ func (w *world) halt(s *seat) {
 }
 
 // send copies a task's memory. A VM runs on meanwhile; a task that is restarted does not.
-func (w *world) send(s *seat, move protocol.Move) {
+func (w *world) send(s *seat, move wire.Move) {
 	if !move.Live {
 		w.halt(s)
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // The files of the host's own accounts and groups.
@@ -36,7 +36,7 @@ func ReadFiles() Files {
 }
 
 func parseFiles(passwd, group, loginDefs, nsswitch string) Files {
-	files := Files{accounts: namesIn(passwd), groups: namesIn(group), minUID: protocol.UsualMinUID, Complete: true}
+	files := Files{accounts: namesIn(passwd), groups: namesIn(group), minUID: wire.UsualMinUID, Complete: true}
 	for line := range strings.Lines(loginDefs) {
 		if words := strings.Fields(line); len(words) >= 2 && words[0] == "UID_MIN" {
 			if uid, err := strconv.ParseUint(words[1], 0, 32); err == nil {
@@ -75,11 +75,11 @@ func namesIn(file string) map[string]bool {
 func (f Files) Lists(name string) bool { return f.accounts[name] }
 
 // Describe returns an account with these groups as the leader is told of it.
-func (f Files) Describe(account Account, groups []string) protocol.LoginRequest {
-	who := protocol.LoginRequest{Account: account.Name, UID: account.UID, Groups: groups, Kind: protocol.PersonalAccount}
+func (f Files) Describe(account Account, groups []string) wire.LoginRequest {
+	who := wire.LoginRequest{Account: account.Name, UID: account.UID, Groups: groups, Kind: wire.PersonalAccount}
 	dynamic := account.UID >= firstDynamicUID && account.UID <= lastDynamicUID && account.Home == "/"
 	if account.UID < f.minUID || dynamic {
-		who.Kind = protocol.SystemAccount
+		who.Kind = wire.SystemAccount
 	}
 	who.Local = f.Lists(account.Name) && !slices.ContainsFunc(groups, func(group string) bool { return !f.groups[group] })
 	return who

@@ -3,7 +3,7 @@ package account
 import (
 	"testing"
 
-	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestOnlyAHostWithoutADirectoryHasCompleteFiles(t *testing.T) {
@@ -29,14 +29,14 @@ func TestAccountsAreDescribedByTheHostsRules(t *testing.T) {
 	for _, test := range []struct {
 		account Account
 		group   string
-		kind    protocol.AccountKind
+		kind    wire.AccountKind
 		local   bool
 	}{
-		{Account{Name: "ada", UID: 600}, "lab", protocol.PersonalAccount, true},
-		{Account{Name: "ada", UID: 600}, "faculty", protocol.PersonalAccount, false},
-		{Account{Name: "www", UID: 499}, "lab", protocol.SystemAccount, false},
-		{Account{Name: "unit", UID: 62000, Home: "/"}, "lab", protocol.SystemAccount, false},
-		{Account{Name: "bob", UID: 62000, Home: "/home/bob"}, "lab", protocol.PersonalAccount, false},
+		{Account{Name: "ada", UID: 600}, "lab", wire.PersonalAccount, true},
+		{Account{Name: "ada", UID: 600}, "faculty", wire.PersonalAccount, false},
+		{Account{Name: "www", UID: 499}, "lab", wire.SystemAccount, false},
+		{Account{Name: "unit", UID: 62000, Home: "/"}, "lab", wire.SystemAccount, false},
+		{Account{Name: "bob", UID: 62000, Home: "/home/bob"}, "lab", wire.PersonalAccount, false},
 	} {
 		if got := files.Describe(test.account, []string{test.group}); got.Kind != test.kind || got.Local != test.local {
 			t.Errorf("%+v in %s is %+v", test.account, test.group, got)

@@ -1,4 +1,4 @@
-// Package checkpoint moves a process or a container by restarting it, as protocol.Move describes. It runs in the
+// Package checkpoint moves a process or a container by restarting it, as wire.Move describes. It runs in the
 // attempt's monitor, so a move goes on while the agent is down. It knows nothing of how a task is started.
 package checkpoint
 

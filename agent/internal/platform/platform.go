@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/device"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // ErrNeverStarted is what Attach returns for an attempt whose program has certainly not run.
@@ -32,7 +33,7 @@ type Task struct {
 	// Spec is as it runs on the host's architecture.
 	Spec    protocol.JobSpec `json:"spec"`
 	Account account.Account  `json:"account"`
-	// Shrunk is as in protocol.Assignment.
+	// Shrunk is as in wire.Assignment.
 	Shrunk  protocol.CPU  `json:"shrunk,omitempty"`
 	Devices device.Access `json:"devices,omitzero"`
 	// LeaseEnd is zero without a lease.
@@ -110,14 +111,14 @@ type Order struct {
 	Move      *Move              `json:"move,omitempty"`
 }
 
-// Move is the state of a migration that an attempt is to reach, as protocol.Move describes. A received task goes on
+// Move is the state of a migration that an attempt is to reach, as wire.Move describes. A received task goes on
 // once Receive is unset. The task is sent, once, when To and Key are set. It goes on here once To is something else.
 type Move struct {
-	protocol.Move
+	wire.Move
 	Key []byte `json:"key,omitempty"`
 }
 
-// Progress is how far a migration has got, as in protocol.AttemptReport.
+// Progress is how far a migration has got, as in wire.AttemptReport.
 type Progress struct {
 	Listening string             `json:"listening,omitempty"`
 	Sent      protocol.AttemptID `json:"sent,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // routes returns every route that the OpenAPI document lists, such as "GET /v1/jobs/1".
@@ -168,7 +169,7 @@ func TestRenewalRefusesACloneWithTheReason(t *testing.T) {
 func TestLogin(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	logIn := func(account string, uid uint32, groups ...string) (*client.Client, error) {
-		reply := l.first.Login(ctx, "h1", protocol.LoginRequest{Account: account, UID: uid, Groups: groups})
+		reply := l.first.Login(ctx, "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 		if reply.Error != nil {
 			return nil, reply.Error
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // peekForLoginHost runs peek if the host's word on accounts counts. Any agent may ask, and must not be able to fill the
@@ -26,21 +27,21 @@ func (s *Server) peekForLoginHost(ctx context.Context, host protocol.HostName, p
 	return err
 }
 
-// Accounts answers protocol.TopicAccounts on the leader.
-func (s *Server) Accounts(ctx context.Context, host protocol.HostName, query protocol.AccountsQuery,
-) (page protocol.AccountsPage) {
+// Accounts answers wire.TopicAccounts on the leader.
+func (s *Server) Accounts(ctx context.Context, host protocol.HostName, query wire.AccountsQuery,
+) (page wire.AccountsPage) {
 	err := s.peekForLoginHost(ctx, host, func(st *state.State) {
 		page = st.Access.AccountsPage(query.After, state.At(0, time.Now()))
 	})
 	if err != nil {
-		return protocol.AccountsPage{Error: (*protocol.Error)(s.refusal(err))}
+		return wire.AccountsPage{Error: (*protocol.Error)(s.refusal(err))}
 	}
 	return page
 }
 
-// CheckAccounts answers protocol.TopicAccountsReport on the leader.
-func (s *Server) CheckAccounts(ctx context.Context, host protocol.HostName, report protocol.AccountsReport,
-) (ack protocol.AccountsAck) {
+// CheckAccounts answers wire.TopicAccountsReport on the leader.
+func (s *Server) CheckAccounts(ctx context.Context, host protocol.HostName, report wire.AccountsReport,
+) (ack wire.AccountsAck) {
 	check, news := &state.CheckAccounts{Host: host, Report: report}, false
 	err := s.peekForLoginHost(ctx, host, func(st *state.State) { news = check.Trim(st, state.At(0, time.Now())) })
 	if err == nil && news {

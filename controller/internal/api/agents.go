@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -86,17 +87,17 @@ func (s *Server) renew(c call, in *body[protocol.JoinRequest]) (*body[protocol.C
 	return answer(credentials, s.rates.take("the host "+string(name), &s.limits))
 }
 
-// Login answers protocol.TopicLogin on the leader. The bus has established which host is asking, and nothing else.
-func (s *Server) Login(ctx context.Context, host protocol.HostName, who protocol.LoginRequest) protocol.LoginReply {
+// Login answers wire.TopicLogin on the leader. The bus has established which host is asking, and nothing else.
+func (s *Server) Login(ctx context.Context, host protocol.HostName, who wire.LoginRequest) wire.LoginReply {
 	reply, err := s.logIn(ctx, host, who)
 	if err != nil {
-		return protocol.LoginReply{Error: (*protocol.Error)(s.refusal(err))}
+		return wire.LoginReply{Error: (*protocol.Error)(s.refusal(err))}
 	}
 	return reply
 }
 
-func (s *Server) logIn(ctx context.Context, host protocol.HostName, who protocol.LoginRequest,
-) (reply protocol.LoginReply, err error) {
+func (s *Server) logIn(ctx context.Context, host protocol.HostName, who wire.LoginRequest,
+) (reply wire.LoginReply, err error) {
 	secret := auth.NewSecret()
 	login := &state.LogIn{Host: host, Who: who, Hash: secret.Hash(), Lifetime: loginLifetime}
 	var refused *protocol.Error

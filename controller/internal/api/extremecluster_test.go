@@ -19,6 +19,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // auditedCluster is a member with real history and backups, hosts that sleep and wake, and a follower. It fails its
@@ -63,7 +64,7 @@ func (c *auditedCluster) require(what string, err error) {
 
 // elect replaces the engine, as a new leader does.
 func (c *auditedCluster) elect() {
-	c.engine = engine.New(c.state, engine.Options{Term: protocol.Term(c.index + 1), Reliable: true}, c.Now().Time)
+	c.engine = engine.New(c.state, engine.Options{Term: wire.Term(c.index + 1), Reliable: true}, c.Now().Time)
 	c.run()
 	for _, host := range slices.Sorted(maps.Keys(c.agents)) {
 		if !c.off[host] {
@@ -128,7 +129,7 @@ func (c *auditedCluster) apply(batch state.Batch) *state.Result {
 }
 
 func (c *auditedCluster) deliver(desire engine.Desire) []engine.Event {
-	var desired protocol.Desired
+	var desired wire.Desired
 	text, err := json.Marshal(desire.Desired)
 	c.require("encode a desired state", err)
 	c.require("decode a desired state", json.Unmarshal(text, &desired))

@@ -26,6 +26,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 var extremeSeeds = flag.Int("extreme-seeds", 12, "how many seeds TestExtremeValuesStopNothingAndRoundTrip runs")
@@ -134,8 +135,8 @@ func newExplorer(t *testing.T, seed int) *explorer {
 
 func (x *explorer) join(host protocol.HostName) {
 	machine := protocol.MachineID("machine-" + host)
-	x.off[host], x.agents[host] = false, &protocol.Report{
-		Version: protocol.WireVersion, Serial: protocol.Serial{Life: 1}, Machine: machine, Boot: "boot-1",
+	x.off[host], x.agents[host] = false, &wire.Report{
+		Version: wire.Version, Serial: wire.Serial{Life: 1}, Machine: machine, Boot: "boot-1",
 		Facts: protocol.HostFacts{
 			Arch: here, Model: "test", MHz: pick(x.Rand, []protocol.MHz{100, 2400, 2400, 6000}), Emulated: true,
 			Capacity: protocol.Resources{

@@ -15,6 +15,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // memory is the real engine and state, with a mutex in place of Raft, slices in place of history, and agents that
@@ -34,7 +35,7 @@ type memory struct {
 	events  []core.Event
 	outputs map[core.OutputID][]byte
 	relay   *attached.Relay
-	agents  map[protocol.HostName]*protocol.Report
+	agents  map[protocol.HostName]*wire.Report
 	live    map[protocol.HostName]core.Live
 	// unsent, if set, is why every move fails. lingering keeps attempts from stopping.
 	unsent    string
@@ -44,7 +45,7 @@ type memory struct {
 func newMemory() *memory {
 	m := &memory{
 		began: time.Now(), state: state.New(), key: seal.NewKey(), changed: make(chan struct{}),
-		outputs: map[core.OutputID][]byte{}, agents: map[protocol.HostName]*protocol.Report{},
+		outputs: map[core.OutputID][]byte{}, agents: map[protocol.HostName]*wire.Report{},
 		live: map[protocol.HostName]core.Live{},
 	}
 	m.relay = attached.New(func() { m.change(func() {}) }, time.Now)
@@ -97,13 +98,13 @@ func (m *memory) commit(batch state.Batch) *state.Result {
 	return result
 }
 
-func (m *memory) obey(host protocol.HostName, desired *protocol.Desired) engine.Event {
+func (m *memory) obey(host protocol.HostName, desired *wire.Desired) engine.Event {
 	report := m.agents[host]
 	report.Obeyed, report.Attempts = desired.Stamp, nil
 	for _, assigned := range desired.Attempts {
-		attempt := protocol.AttemptReport{ID: assigned.ID, Started: true, PID: 100}
+		attempt := wire.AttemptReport{ID: assigned.ID, Started: true, PID: 100}
 		if assigned.Move.Receive {
-			attempt = protocol.AttemptReport{ID: assigned.ID, Listening: string(host)}
+			attempt = wire.AttemptReport{ID: assigned.ID, Listening: string(host)}
 		}
 		if m.unsent == "" {
 			attempt.Sent = assigned.Move.To
@@ -129,8 +130,8 @@ func (m *memory) report(host protocol.HostName) engine.Event {
 func (m *memory) boot(name protocol.HostName, arch protocol.Arch, emulated bool) {
 	m.change(func() {
 		machine := protocol.MachineID("machine-" + name)
-		m.agents[name] = &protocol.Report{
-			Version: protocol.WireVersion, Serial: protocol.Serial{Life: 1}, Machine: machine, Boot: "boot-1",
+		m.agents[name] = &wire.Report{
+			Version: wire.Version, Serial: wire.Serial{Life: 1}, Machine: machine, Boot: "boot-1",
 			Facts: protocol.HostFacts{
 				Arch: arch, Model: "test", MHz: 2400, Emulated: emulated,
 				Capacity: protocol.Resources{CPU: 4 * protocol.Core, Memory: 8 * protocol.GiB},
@@ -154,7 +155,7 @@ func (m *memory) finish(id protocol.JobID, result protocol.Result) {
 	m.change(func() {
 		attempt := m.state.Jobs[id].Tasks[0].Attempt
 		reports := m.agents[attempt.Host].Attempts
-		at := slices.IndexFunc(reports, func(r protocol.AttemptReport) bool { return r.ID == attempt.ID })
+		at := slices.IndexFunc(reports, func(r wire.AttemptReport) bool { return r.ID == attempt.ID })
 		reports[at].Result, reports[at].Energy = &result, protocol.Energy{Total: 5000, Estimated: 5000}
 		m.step(m.report(attempt.Host))
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 type submitInput struct {
@@ -65,7 +66,7 @@ func mayAskFor(c call, spec *protocol.JobSpec, key string) error {
 
 // submission seals the environment. The hash covers it and the account, since an agent caches by that hash.
 func (s *Server) submission(c call, spec protocol.JobSpec) (state.Submission, error) {
-	content, err := json.Marshal(protocol.SpecReply{Spec: spec.AsRun(), Account: c.Account, Root: c.Root})
+	content, err := json.Marshal(wire.SpecReply{Spec: spec.AsRun(), Account: c.Account, Root: c.Root})
 	if err != nil {
 		return state.Submission{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 func TestANewUserGetsNothingOfAnOldOneOfThatName(t *testing.T) {
@@ -174,7 +175,7 @@ func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
 }
 
 func (l *lab) logIn(account string, uid uint32, groups ...string) (*client.Client, error) {
-	reply := l.first.Login(l.t.Context(), "h1", protocol.LoginRequest{Account: account, UID: uid, Groups: groups})
+	reply := l.first.Login(l.t.Context(), "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 	if reply.Error != nil {
 		return nil, reply.Error
 	}
@@ -211,12 +212,12 @@ func TestARoleFromAGroupCreatesNothingThatOutlastsIt(t *testing.T) {
 	spare, link := must(bob.CreateToken(ctx, protocol.TokenRequest{})), must(bob.SignInLink(ctx))
 	_, session, _ := strings.Cut(must(l.first.raw("", "POST", sessionsPath, `{"code":"`+link.Code+`"}`)), `"token":"`)
 	session, _, _ = strings.Cut(session, `"`)
-	page := l.first.Accounts(ctx, "h1", protocol.AccountsQuery{})
-	report := protocol.AccountsReport{Asked: page.Asked, Accounts: []protocol.AccountState{{Missing: true, Deleted: true}}}
+	page := l.first.Accounts(ctx, "h1", wire.AccountsQuery{})
+	report := wire.AccountsReport{Asked: page.Asked, Accounts: []wire.AccountState{{Missing: true, Deleted: true}}}
 	report.Accounts[0].Account = page.Accounts[0]
 	l.boot("h2", here, true)
 	l.refused(l.first.CheckAccounts(ctx, "h2", report).Error, protocol.Forbidden, "not a login host")
-	l.refused(l.first.Accounts(ctx, "h2", protocol.AccountsQuery{}).Error, protocol.Forbidden, "not a login host")
+	l.refused(l.first.Accounts(ctx, "h2", wire.AccountsQuery{}).Error, protocol.Forbidden, "not a login host")
 	if ack := l.first.CheckAccounts(ctx, "h1", report); ack.Error != nil {
 		t.Fatal(ack.Error)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -23,7 +24,7 @@ type Stream struct {
 
 // Offer is a chunk that is not stored.
 type Offer struct {
-	protocol.OutputChunk
+	wire.OutputChunk
 	Task int
 	// Stopping is set if the attempt has been told to stop.
 	Stopping bool

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 type clock struct{ now time.Time }
@@ -21,7 +22,7 @@ var stream = Stream{Attempt: 7, Name: protocol.Stdout}
 func offer(r *Relay, offset protocol.Bytes, text string, stopping bool) (protocol.Bytes, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	chunk := protocol.OutputChunk{Attempt: stream.Attempt, Stream: stream.Name, Offset: offset, Data: []byte(text)}
+	chunk := wire.OutputChunk{Attempt: stream.Attempt, Stream: stream.Name, Offset: offset, Data: []byte(text)}
 	return r.OfferOutput(ctx, 1, Offer{OutputChunk: chunk, Task: 2, Stopping: stopping})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -106,8 +107,8 @@ func (g *gate) awaitEnrolment(host protocol.HostName, key string) state.Identity
 
 func permissions(host protocol.HostName) *server.Permissions {
 	return &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: []string{protocol.Topic("*").From(host)}},
-		Subscribe: &server.SubjectPermission{Allow: []string{protocol.Topic(">").To(host)}},
+		Publish:   &server.SubjectPermission{Allow: []string{wire.Topic("*").From(host)}},
+		Subscribe: &server.SubjectPermission{Allow: []string{wire.Topic(">").To(host)}},
 	}
 }
 

@@ -7,13 +7,14 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Listen hands each agent's messages on a topic to handle, in order, with their size, until ctx ends. Each must tell
 // all that its sender has to say, for one that still waits when the next comes is dropped unread. So a controller that
 // falls behind has less to do, and no host waits behind another's flood.
 func Listen[T any](
-	ctx context.Context, b *Bus, topic protocol.Topic, handle func(protocol.HostName, *T, protocol.Bytes),
+	ctx context.Context, b *Bus, topic wire.Topic, handle func(protocol.HostName, *T, protocol.Bytes),
 ) error {
 	waiting := newLatest()
 	err := b.subscribe(ctx, topic, func(host protocol.HostName, raw *nats.Msg) {

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 )
 
 // Send publishes a message for a host's agent. Like any on the bus, it may be lost.
-func Send[T any](b *Bus, topic protocol.Topic, host protocol.HostName, message T) error {
+func Send[T any](b *Bus, topic wire.Topic, host protocol.HostName, message T) error {
 	return publish(b, topic.To(host), message)
 }
 
@@ -36,9 +37,9 @@ func publish[T any](b *Bus, subject string, message T) error {
 	return err
 }
 
-func (b *Bus) subscribe(ctx context.Context, topic protocol.Topic, handle func(protocol.HostName, *nats.Msg)) error {
+func (b *Bus) subscribe(ctx context.Context, topic wire.Topic, handle func(protocol.HostName, *nats.Msg)) error {
 	subscription, err := b.conn.Subscribe(topic.From("*"), func(raw *nats.Msg) {
-		host := protocol.Sender(raw.Subject)
+		host := wire.Sender(raw.Subject)
 		if _, enrolled := b.gate.options.Enrolled(host); enrolled && ctx.Err() == nil {
 			handle(host, raw)
 		}
@@ -50,8 +51,8 @@ func (b *Bus) subscribe(ctx context.Context, topic protocol.Topic, handle func(p
 	return subscription.SetPendingLimits(maxPendingMessages, int(maxPendingBytes))
 }
 
-func (b *Bus) decode(topic protocol.Topic, raw *nats.Msg, message any) bool {
-	if topic == protocol.TopicStats && len(raw.Data) > int(maxStats) {
+func (b *Bus) decode(topic wire.Topic, raw *nats.Msg, message any) bool {
+	if topic == wire.TopicStats && len(raw.Data) > int(maxStats) {
 		b.log.Warnf("ignored %s, which is over the limit of %v", raw.Subject, maxStats)
 		return false
 	}
@@ -59,13 +60,13 @@ func (b *Bus) decode(topic protocol.Topic, raw *nats.Msg, message any) bool {
 	err := json.Unmarshal(raw.Data, message)
 	var version int
 	switch message := message.(type) {
-	case *protocol.Report:
+	case *wire.Report:
 		version = message.Version
 	case *protocol.Stats:
 		version = message.Version
 	}
 	switch {
-	case version > protocol.WireVersion:
+	case version > wire.Version:
 		b.log.Warnf("ignored %s, which has version %d; upgrade the controllers first", raw.Subject, version)
 	case err != nil:
 		b.log.Warnf("ignored %s, which is malformed: %v", raw.Subject, err)
@@ -79,7 +80,7 @@ func (b *Bus) decode(topic protocol.Topic, raw *nats.Msg, message any) bool {
 // Answer serves agents' requests on a topic until ctx ends. It ignores one whose reply would go anywhere but to the
 // sender's own inbox, since the server lets a client name any subject for that.
 func Answer[Q, A any](
-	ctx context.Context, b *Bus, topic protocol.Topic, answer func(context.Context, protocol.HostName, Q) A,
+	ctx context.Context, b *Bus, topic wire.Topic, answer func(context.Context, protocol.HostName, Q) A,
 ) error {
 	slots := make(chan struct{}, maxAnswering)
 	return b.subscribe(ctx, topic, func(host protocol.HostName, raw *nats.Msg) {
@@ -87,7 +88,7 @@ func Answer[Q, A any](
 		if !b.decode(topic, raw, request) {
 			return
 		}
-		if !strings.HasPrefix(raw.Reply, protocol.TopicInbox.To(host)+".") {
+		if !strings.HasPrefix(raw.Reply, wire.TopicInbox.To(host)+".") {
 			b.log.Warnf("ignored %s, whose reply would go to %q and not its own inbox", raw.Subject, raw.Reply)
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Bounds on what waits behind the batch in flight, and on what one step takes of it.
@@ -24,7 +25,7 @@ const (
 type Effects interface {
 	// Follow is given each host that may have changed, or has been removed.
 	Follow(s *state.State, host *state.Host)
-	Desire(host protocol.HostName, desired *protocol.Desired)
+	Desire(host protocol.HostName, desired *wire.Desired)
 	// Switch answers by an event later, or fails at once. A zero deadline is none.
 	Switch(request engine.Switch, deadline time.Time) error
 	Sample(host protocol.HostName, stats *protocol.Stats)
@@ -41,7 +42,7 @@ type Effects interface {
 // Leadership is one term of leadership: an engine and the events that wait for it.
 type Leadership struct {
 	loop    *Loop
-	term    protocol.Term
+	term    wire.Term
 	effects Effects
 	batches chan []byte
 	ended   chan struct{}
@@ -69,7 +70,7 @@ type queued struct {
 }
 
 // NewLeadership prepares a term of leadership.
-func (o *Loop) NewLeadership(term protocol.Term) *Leadership {
+func (o *Loop) NewLeadership(term wire.Term) *Leadership {
 	return &Leadership{
 		loop: o, term: term, batches: make(chan []byte, 1), ended: make(chan struct{}), zone: time.UTC,
 		replies: map[engine.Ticket]chan<- state.Outcome{},
@@ -106,7 +107,7 @@ func (o *Loop) stepDown() {
 }
 
 // Term returns the Raft term.
-func (f *Leadership) Term() protocol.Term { return f.term }
+func (f *Leadership) Term() wire.Term { return f.term }
 
 // Batches gives each encoded batch for Raft. The next comes only after this one has been applied.
 func (f *Leadership) Batches() <-chan []byte { return f.batches }

@@ -15,6 +15,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Observer is told of each change, on the owner's goroutine. The result is nil when the whole state was replaced.
@@ -146,7 +147,7 @@ func (o *Loop) breakDown(cause error) {
 }
 
 func (o *Loop) apply(entry *raft.Log, batch state.Batch) error {
-	if o.leadership != nil && (!o.leadership.inFlight || o.leadership.term != protocol.Term(entry.Term)) {
+	if o.leadership != nil && (!o.leadership.inFlight || o.leadership.term != wire.Term(entry.Term)) {
 		o.stepDown()
 	}
 	result := o.state.Apply(batch)

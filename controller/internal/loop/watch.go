@@ -9,6 +9,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -98,7 +99,7 @@ func (f *Leadership) hear(ctx context.Context, host protocol.HostName, take func
 
 // Report takes a report that was size bytes on the wire. It replaces one that still waits, since each tells all, and
 // an agent sends again what has not been seen.
-func (f *Leadership) Report(ctx context.Context, host protocol.HostName, report *protocol.Report, size protocol.Bytes) {
+func (f *Leadership) Report(ctx context.Context, host protocol.HostName, report *wire.Report, size protocol.Bytes) {
 	f.hear(ctx, host, func(a *agent) {
 		switch event := (engine.Reported{Host: host, Report: report}); {
 		case f.size >= maxQueued:

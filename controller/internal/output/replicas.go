@@ -76,7 +76,7 @@ func (r *Replicas) Lead(leads bool) {
 	}
 }
 
-// Write stores a piece, and returns protocol.OutputAck.Held. At a limit it records the loss, and fails with ErrCut from
+// Write stores a piece, and returns wire.OutputAck.Held. At a limit it records the loss, and fails with ErrCut from
 // then on.
 func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, error) {
 	if piece.Offset < 0 || protocol.Bytes(len(piece.Data)) > protocol.MaxChunk {

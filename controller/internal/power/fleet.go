@@ -12,6 +12,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // Leader is what a Fleet needs of the controller.
@@ -19,8 +20,8 @@ type Leader interface {
 	Post(ctx context.Context, event engine.Event)
 	// Confirm asks a majority whether this controller still leads.
 	Confirm(ctx context.Context) error
-	Meter(host protocol.HostName, reading protocol.MeterReading)
-	Relay(via protocol.HostName, request protocol.WakeRelay) error
+	Meter(host protocol.HostName, reading wire.MeterReading)
+	Relay(via protocol.HostName, request wire.WakeRelay) error
 }
 
 const (

@@ -22,6 +22,7 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 // bench is a leader with one host, "plug", whose outlet is a file.
@@ -68,11 +69,11 @@ func (b *bench) Post(_ context.Context, event engine.Event) {
 	b.locked(func() { b.events = append(b.events, event) })
 }
 
-func (b *bench) Meter(_ protocol.HostName, reading protocol.MeterReading) {
+func (b *bench) Meter(_ protocol.HostName, reading wire.MeterReading) {
 	b.locked(func() { b.metered = reading.Watts })
 }
 
-func (b *bench) Relay(via protocol.HostName, request protocol.WakeRelay) error {
+func (b *bench) Relay(via protocol.HostName, request wire.WakeRelay) error {
 	b.locked(func() { b.relayed = fmt.Sprint(via, " ", request.MAC) })
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
+	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
@@ -145,7 +146,7 @@ func (w *worker) carryOut(ctx context.Context, s *subject, o order) {
 
 func (w *worker) send(ctx context.Context, s *subject, o order) error {
 	if o.Relay != "" {
-		return w.fleet.leader.Relay(o.Relay, protocol.WakeRelay{MAC: o.MAC})
+		return w.fleet.leader.Relay(o.Relay, wire.WakeRelay{MAC: o.MAC})
 	}
 	handle, err := w.open(s)
 	if err != nil {
@@ -221,7 +222,7 @@ func (w *worker) read(ctx context.Context, s *subject) (timedReading, error) {
 	if raw.Watts != nil && !s.mismatched {
 		w.learner.measure(s.power, raw.Power, *raw.Watts, time.Now())
 		if raw.Power == protocol.PowerOn {
-			w.fleet.leader.Meter(w.name, protocol.MeterReading{Watts: *raw.Watts})
+			w.fleet.leader.Meter(w.name, wire.MeterReading{Watts: *raw.Watts})
 		}
 	}
 	return timedReading{convert(raw), time.Now()}, nil

@@ -1,6 +1,10 @@
-package protocol
+package wire
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // Serial orders one host's Reports, across restarts and boots.
 type Serial struct {
@@ -18,11 +22,11 @@ func (s Serial) Compare(other Serial) int {
 // Report is all that an agent has to tell the engine. It is sent on connecting, on any change other than of a counter,
 // and every five minutes for the counters, and resent until a Desired has Seen it.
 type Report struct {
-	Version int       `json:"version"`
-	Serial  Serial    `json:"serial"`
-	Machine MachineID `json:"machine"`
-	Boot    BootID    `json:"boot"`
-	Facts   HostFacts `json:"facts"`
+	Version int                `json:"version"`
+	Serial  Serial             `json:"serial"`
+	Machine protocol.MachineID `json:"machine"`
+	Boot    protocol.BootID    `json:"boot"`
+	Facts   protocol.HostFacts `json:"facts"`
 	// Obeyed is the Stamp of the newest Desired for this Boot that the agent has acted on, or zero.
 	Obeyed Stamp `json:"obeyed"`
 
@@ -33,59 +37,30 @@ type Report struct {
 	Assignments []Assignment `json:"assignments,omitempty"`
 	// Idle counts the energy of this boot that was drawn while no attempt ran, or for foreign load. The attempts share
 	// all the rest.
-	Idle Energy `json:"idle"`
+	Idle protocol.Energy `json:"idle"`
 
-	Conditions Conditions `json:"conditions,omitzero"`
+	Conditions protocol.Conditions `json:"conditions,omitzero"`
 	// Confirmed is the sleep that the agent confirms: it has no attempt, unsent result or Blocker, and takes no work. It
 	// falls back to zero if a Blocker appears.
-	Confirmed IntentID `json:"confirmed,omitempty"`
+	Confirmed protocol.IntentID `json:"confirmed,omitempty"`
 }
 
 // AttemptReport is the progress of one attempt.
 type AttemptReport struct {
-	ID      AttemptID `json:"id"`
-	Started bool      `json:"started,omitempty"`
-	PID     int       `json:"pid,omitempty"`
+	ID      protocol.AttemptID `json:"id"`
+	Started bool               `json:"started,omitempty"`
+	PID     int                `json:"pid,omitempty"`
 	// Steps, which comes with Started, is as in AllocatedHost.
 	Steps string `json:"steps,omitempty"`
 	// Energy counts the attempt's share of its host's energy.
-	Energy Energy `json:"energy"`
+	Energy protocol.Energy `json:"energy"`
 	// Listening, Sent and Unsent are steps of a Move. Sent and Unsent name the new attempt, and Failure goes with Unsent.
-	Listening string    `json:"listening,omitempty"`
-	Sent      AttemptID `json:"sent,omitempty"`
-	Unsent    AttemptID `json:"unsent,omitempty"`
-	Failure   string    `json:"failure,omitempty"`
+	Listening string             `json:"listening,omitempty"`
+	Sent      protocol.AttemptID `json:"sent,omitempty"`
+	Unsent    protocol.AttemptID `json:"unsent,omitempty"`
+	Failure   string             `json:"failure,omitempty"`
 	// Replica is set in a service.
-	Replica ReplicaReport `json:"replica,omitzero"`
+	Replica protocol.ReplicaReport `json:"replica,omitzero"`
 	// Result is set once the attempt has ended and the controllers hold its output.
-	Result *Result `json:"result,omitempty"`
-}
-
-// Conditions is what, besides its attempts, bears on whether a host can take work or sleep.
-type Conditions struct {
-	Blockers []Blocker `json:"blockers,omitempty"`
-	// Unready says which readiness checks fail or have not yet run.
-	Unready []string `json:"unready,omitempty"`
-	// Checking is set while the checks run for the first time, so that Unready need not mean a failure.
-	Checking bool `json:"checking,omitempty"`
-	// Foreign is load that Hepor did not start, smoothed and rounded so that it changes seldom.
-	Foreign Resources `json:"foreign,omitzero"`
-	// OwnerActive is set while somebody works at a desktop.
-	OwnerActive bool `json:"owner_active,omitempty"`
-}
-
-// Blocker is a reason for a host to stay awake.
-type Blocker struct {
-	// Cause completes "stays on because of ...", such as "an ssh session" or "tmux (pid 812)".
-	Cause string `json:"cause"`
-	Owner string `json:"owner,omitempty"`
-	// Workload is set if the blocker is one. It then also keeps exclusive jobs off the host.
-	Workload Workload `json:"workload,omitzero"`
-}
-
-func (b Blocker) String() string {
-	if b.Owner == "" {
-		return b.Cause
-	}
-	return b.Cause + " of " + b.Owner
+	Result *protocol.Result `json:"result,omitempty"`
 }

@@ -1,10 +1,10 @@
-package protocol
+package wire
 
-import "strings"
+import (
+	"strings"
 
-// WireVersion is the version of the messages between agents and controllers. Added fields do not change it. A receiver
-// ignores a message of a later version and says so; a controller understands every earlier one.
-const WireVersion = 1
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // Topic is a kind of message on the bus. Every message is JSON.
 type Topic string
@@ -44,13 +44,17 @@ const (
 )
 
 // From returns the subject on which a host's agent sends t.
-func (t Topic) From(host HostName) string { return "from." + string(host) + "." + string(t) }
+func (t Topic) From(host protocol.HostName) string { return "from." + string(host) + "." + string(t) }
 
 // To returns the subject on which a host's agent receives t.
-func (t Topic) To(host HostName) string { return "to." + string(host) + "." + string(t) }
+func (t Topic) To(host protocol.HostName) string { return "to." + string(host) + "." + string(t) }
 
 // Sender returns the host in a subject made by Topic.From.
-func Sender(subject string) HostName {
+func Sender(subject string) protocol.HostName {
 	host, _, _ := strings.Cut(strings.TrimPrefix(subject, "from."), ".")
-	return HostName(host)
+	return protocol.HostName(host)
 }
+
+// Version is the version of the messages between agents and controllers. Added fields do not change it. A receiver
+// ignores a message of a later version and says so; a controller understands every earlier one.
+const Version = 1

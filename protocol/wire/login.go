@@ -1,6 +1,10 @@
-package protocol
+package wire
 
-import "math"
+import (
+	"math"
+
+	"github.com/heporcloud/hepor/protocol"
+)
 
 // LoginSocket is where a login host's agent listens. It answers each connection with one LoginReply for the peer.
 const LoginSocket = "/run/hepor/login.sock"
@@ -36,9 +40,9 @@ func (r *LoginRequest) IsSystem() bool {
 
 // LoginReply holds what goes into a client file.
 type LoginReply struct {
-	Error       *Error      `json:"error,omitempty"`
-	User        UserName    `json:"user,omitempty"`
-	Token       string      `json:"token,omitempty"`
-	CA          string      `json:"ca,omitempty"`
-	Controllers []Endpoints `json:"controllers,omitempty"`
+	Error       *protocol.Error      `json:"error,omitempty"`
+	User        protocol.UserName    `json:"user,omitempty"`
+	Token       string               `json:"token,omitempty"`
+	CA          string               `json:"ca,omitempty"`
+	Controllers []protocol.Endpoints `json:"controllers,omitempty"`
 }

@@ -1,8 +1,10 @@
-package protocol
+package wire
 
 import (
 	"cmp"
 	"time"
+
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // Epoch counts restores from a backup, so that a restored cluster outranks the one that it replaces.
@@ -29,9 +31,9 @@ func (s Stamp) Compare(other Stamp) int {
 // An agent ignores one with an older Stamp than it has obeyed. It answers one with a newer Stamp by a Report, and one
 // for another Boot by a Report and nothing else. From one with the same Stamp it takes only Seen.
 type Desired struct {
-	Version int    `json:"version"`
-	Stamp   Stamp  `json:"stamp"`
-	Boot    BootID `json:"boot"`
+	Version int             `json:"version"`
+	Stamp   Stamp           `json:"stamp"`
+	Boot    protocol.BootID `json:"boot"`
 	// Seen is the newest Report whose content is committed.
 	Seen Serial `json:"seen"`
 
@@ -41,7 +43,7 @@ type Desired struct {
 
 	// Sleep asks the agent to confirm that the host is empty and will stay so. A confirmation binds the agent, across
 	// its own restarts, until a Desired without that intent, or the next boot.
-	Sleep IntentID `json:"sleep,omitempty"`
+	Sleep protocol.IntentID `json:"sleep,omitempty"`
 	// Halt asks the agent to end the host itself. It does so only while its confirmation of Sleep stands.
 	Halt Halt `json:"halt,omitempty"`
 
@@ -59,30 +61,30 @@ const (
 
 // Assignment is an attempt that belongs on a host.
 type Assignment struct {
-	ID   AttemptID `json:"id"`
-	Job  JobID     `json:"job"`
-	Task int       `json:"task"`
-	Spec SpecHash  `json:"spec"`
+	ID   protocol.AttemptID `json:"id"`
+	Job  protocol.JobID     `json:"job"`
+	Task int                `json:"task"`
+	Spec protocol.SpecHash  `json:"spec"`
 	// Epoch is the one in which the attempt was placed. One from an earlier epoch that the agent does not know may have
 	// run since the backup was taken, so the agent reports it Lost and does not start it.
-	Epoch    Epoch    `json:"epoch,omitempty"`
-	Platform Platform `json:"platform"`
-	Devices  Grant    `json:"devices,omitzero"`
+	Epoch    Epoch             `json:"epoch,omitempty"`
+	Platform protocol.Platform `json:"platform"`
+	Devices  protocol.Grant    `json:"devices,omitzero"`
 	// TimeLimit replaces that of the job's spec, which an agent fetches only once. Zero is no limit.
-	TimeLimit Duration `json:"time_limit_s,omitempty"`
+	TimeLimit protocol.Duration `json:"time_limit_s,omitempty"`
 	// Reserved is what the attempt holds, for the agent to tell a restored leader. It is zero for one that also needs
 	// ports, or the whole host.
-	Reserved Resources `json:"reserved,omitzero"`
+	Reserved protocol.Resources `json:"reserved,omitzero"`
 	// Shrunk, if set, is the CPU reserved for an attempt that has less reserved than its job asks for. Its limits are
 	// still the request, but it gives way to the host's other tasks.
-	Shrunk CPU `json:"shrunk,omitempty"`
+	Shrunk protocol.CPU `json:"shrunk,omitempty"`
 	// Move is set while the attempt takes part in a migration.
 	Move Move `json:"move,omitzero"`
 	// Stop asks for the attempt's end. One that has not started never does, and is reported Stopped.
 	Stop bool `json:"stop,omitempty"`
 	// Lease, if set, kills the attempt this long after the agent first sent the newest Report that was Seen. The agent
 	// renews it by sending a Report every third of that time.
-	Lease Duration `json:"lease_s,omitempty"`
+	Lease protocol.Duration `json:"lease_s,omitempty"`
 }
 
 // Move is one side's part in a migration, which hands a task from its attempt on one host to a new attempt on another.
@@ -101,63 +103,56 @@ type Move struct {
 	Live    bool `json:"live,omitempty"`
 	Receive bool `json:"receive,omitempty"`
 	// To is the new attempt, and Address what its agent reported as Listening. No sending begins without an Address.
-	To      AttemptID `json:"to,omitempty"`
-	Address string    `json:"address,omitempty"`
+	To      protocol.AttemptID `json:"to,omitempty"`
+	Address string             `json:"address,omitempty"`
 }
 
 // MinTimeout is AgentConfig.Patience in all but large fleets.
-const MinTimeout = Duration(2 * time.Second)
+const MinTimeout = protocol.Duration(2 * time.Second)
 
 // AgentConfig is the part of the cluster's settings that an agent needs.
 type AgentConfig struct {
-	Heartbeat Duration `json:"heartbeat_s"`
+	Heartbeat protocol.Duration `json:"heartbeat_s"`
 	// Timeout is how long a controller may take to answer, and how often the agent pings it. Zero is LeastPatience.
-	Timeout Duration `json:"patience_s,omitempty"`
+	Timeout protocol.Duration `json:"patience_s,omitempty"`
 	// Curve estimates the host's watts where no meter does, and gives the idle part of them.
-	Curve     Curve     `json:"curve"`
-	Readiness Readiness `json:"readiness,omitzero"`
+	Curve     protocol.Curve     `json:"curve"`
+	Readiness protocol.Readiness `json:"readiness,omitzero"`
 	// Ignore is as in HostConfig.
-	Ignore WorkloadPatterns `json:"ignore,omitempty"`
+	Ignore protocol.WorkloadPatterns `json:"ignore,omitempty"`
 	// IdleAfter is set on a desktop, whose agent then reports Conditions.OwnerActive.
-	IdleAfter Duration `json:"idle_after_s,omitempty"`
+	IdleAfter protocol.Duration `json:"idle_after_s,omitempty"`
 	// Cap, if set, is to be kept by limiting the processors' frequency, for want of a BMC that can.
-	Cap Watts `json:"cap_watts,omitempty"`
+	Cap protocol.Watts `json:"cap_watts,omitempty"`
 	// Login has the agent serve "hepor login".
 	Login bool `json:"login,omitempty"`
 	// Controllers are the cluster's current members.
-	Controllers []Endpoints `json:"controllers,omitempty"`
-}
-
-// Endpoints are the addresses of one controller that agents and clients use, each as host:port.
-type Endpoints struct {
-	Name string `json:"name"`
-	API  string `json:"api"`
-	Bus  string `json:"bus"`
+	Controllers []protocol.Endpoints `json:"controllers,omitempty"`
 }
 
 // SpecRequest asks for what an attempt on the sender's own host is to run.
 type SpecRequest struct {
-	Attempt AttemptID `json:"attempt"`
+	Attempt protocol.AttemptID `json:"attempt"`
 	// Allocation asks for that in place of the job.
 	Allocation bool `json:"allocation,omitempty"`
 }
 
 // SpecReply answers a SpecRequest.
 type SpecReply struct {
-	Error *Error  `json:"error,omitempty"`
-	Spec  JobSpec `json:"spec,omitzero"`
+	Error *protocol.Error  `json:"error,omitempty"`
+	Spec  protocol.JobSpec `json:"spec,omitzero"`
 	// Account is the Unix account to run as. Empty means the agent's own, which only emulated hosts accept.
 	Account string `json:"account,omitempty"`
 	// Root allows an Account whose user ID is 0.
 	Root bool `json:"root,omitempty"`
 	// MoveKey secures the migration in which the attempt takes part. Only its two hosts are given it.
-	MoveKey    []byte      `json:"move_key,omitempty"`
-	Allocation *Allocation `json:"allocation,omitempty"`
+	MoveKey    []byte               `json:"move_key,omitempty"`
+	Allocation *protocol.Allocation `json:"allocation,omitempty"`
 }
 
 // MeterReading hands an agent what its BMC has just measured.
 type MeterReading struct {
-	Watts Watts `json:"watts"`
+	Watts protocol.Watts `json:"watts"`
 }
 
 // WakeRelay asks an agent to send a Wake-on-LAN packet on its own subnet.

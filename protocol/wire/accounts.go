@@ -1,17 +1,19 @@
-package protocol
+package wire
+
+import "github.com/heporcloud/hepor/protocol"
 
 // AccountsQuery asks the leader which Unix accounts a login host is to look up next.
 type AccountsQuery struct {
 	// After is the Next of the answer before.
-	After UserName `json:"after,omitempty"`
+	After protocol.UserName `json:"after,omitempty"`
 }
 
 // AccountsPage answers an AccountsQuery.
 type AccountsPage struct {
-	Error    *Error   `json:"error,omitempty"`
-	Accounts []string `json:"accounts,omitempty"`
+	Error    *protocol.Error `json:"error,omitempty"`
+	Accounts []string        `json:"accounts,omitempty"`
 	// Next is empty on the last page.
-	Next UserName `json:"next,omitempty"`
+	Next protocol.UserName `json:"next,omitempty"`
 	// Asked is the leader's time in Unix milliseconds, which the report repeats.
 	Asked int64 `json:"asked_ms,omitempty"`
 }
@@ -46,5 +48,5 @@ type AccountState struct {
 
 // AccountsAck answers an AccountsReport.
 type AccountsAck struct {
-	Error *Error `json:"error,omitempty"`
+	Error *protocol.Error `json:"error,omitempty"`
 }
