@@ -22,13 +22,16 @@ DIST      ?= dist
 ARCHES    ?= amd64 arm64
 DISTFLAGS ?= -trimpath
 
-.PHONY: build test lint bench demo install uninstall manuals dist tools compose-up compose-down clean help
+.PHONY: build test sabotage lint bench demo install uninstall manuals dist tools compose-up compose-down clean help
 
 build: ## write bin/hepor and bin/hepor-agent, statically linked
 	$(BUILD) -o bin/ ./cmd/hepor ./cmd/hepor-agent
 
 test: ## run all tests; those that lack Docker, root or another program are skipped
 	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(RACE) -timeout 15m $(TESTFLAGS) ./...
+
+sabotage: ## break each safety rule on purpose, and require that the seeded fault runs notice
+	$(GO) test ./controller/engine -run '^TestSabotage$$' -count=1 -v -timeout 20m -sabotage
 
 lint: $(GOLANGCI_LINT) ## run gofmt, go vet and golangci-lint
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l $$($(GO) list -f '{{.Dir}}' ./...)) && \

@@ -138,7 +138,7 @@ func (c *Core) Describe(facts protocol.HostFacts) {
 func (c *Core) Receive(d *wire.Desired) {
 	m := &c.memory
 	order := d.Stamp.Compare(m.Obeyed)
-	if order < 0 || d.Version > wire.Version {
+	if /* rule:newest-orders */ order < 0 || d.Version > wire.Version {
 		return
 	}
 	if d.Seen.Life > m.Life {

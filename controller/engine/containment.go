@@ -133,6 +133,7 @@ func (e *Engine) restart() {
 			}
 		}
 		for _, job := range e.state.JobsInOrder() {
+			/* rule:queue-reloaded */
 			load(state.Subject{Job: job.ID}, func() { e.jobChanged(job) })
 		}
 		for _, host := range e.state.Hosts {

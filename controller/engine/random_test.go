@@ -17,8 +17,9 @@ import (
 )
 
 var (
-	seeds   = flag.Int("seeds", 12, "how many random runs to make")
-	oneSeed = flag.Int("seed", -1, "make only this run of TestRandomFaults, and print its transcript")
+	seeds     = flag.Int("seeds", 12, "how many random runs to make")
+	firstSeed = flag.Int("first-seed", 0, "the seed of the first of them")
+	oneSeed   = flag.Int("seed", -1, "make only this run of TestRandomFaults, and print its transcript")
 )
 
 // mustHappen is what the runs must bring about between them, lest a change of the generator leave them toothless.
@@ -36,7 +37,7 @@ func TestRandomFaults(t *testing.T) {
 	}
 	var lock sync.Mutex
 	seen, runs := map[string]int{}, 0
-	for seed := range *seeds {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			w := havoc(t, seed)

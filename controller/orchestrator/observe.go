@@ -43,17 +43,19 @@ func (o *Orchestrator) observe(h *Host) bool {
 // readsOff reports whether the BMC's word that a host is off can be taken. For a host that was on it takes a reading
 // made after the agent fell silent, from a BMC that has not been caught lying.
 func (o *Orchestrator) readsOff(h *Host) bool {
-	if h.sensed != protocol.PowerOff || h.HasFault(protocol.FaultBMC) {
+	if h.sensed != protocol.PowerOff || /* rule:lying-bmc */ h.HasFault(protocol.FaultBMC) {
 		return false
 	}
 	if h.known != protocol.PowerOn && len(h.Attempts()) == 0 {
 		return true
 	}
-	return h.agent == Silent && !h.silence.unread && (len(h.Attempts()) == 0 || h.fenceable())
+	return h.agent == Silent && !h.silence.unread && (len(h.Attempts()) == 0 || /* rule:fencing */ h.fenceable())
 }
 
 // fenceable reports whether an off from the host's BMC would prove its attempts dead.
-func (h *Host) fenceable() bool { return h.BMCVerified() && h.Fault == "" && !h.contradicted }
+func (h *Host) fenceable() bool {
+	return /* rule:verified-bmc */ (h.BMCVerified() && h.Fault == "" && !h.contradicted)
+}
 
 // doubtBMC marks a host faulty whose BMC goes on reading off while its agent talks. Most likely it is another host's.
 func (o *Orchestrator) doubtBMC(h *Host) bool {

@@ -146,9 +146,9 @@ func (o *Orchestrator) giveUpAttempts(h *Host) bool {
 	for _, attempt := range h.Attempts() {
 		spec := &attempt.Job().Spec
 		renewed := max(h.reportedAt, attempt.Placed.Time)
-		if spec.Duplicates || attempt.Stop == state.StopSpent { // a spent one never goes on, and would hold up its job
+		if /* rule:no-duplicates */ spec.Duplicates || attempt.Stop == state.StopSpent { // a spent one never goes on, and would hold up its job
 			ids, h.silence.unseen = append(ids, attempt.ID), h.silence.unseen.Plus(attempt.Reserved)
-		} else if spec.Lease > 0 && o.reached(h, renewed.Add(spec.Lease.Std()+leaseMargin)) {
+		} else if spec.Lease > 0 && /* rule:lease */ o.reached(h, renewed.Add(spec.Lease.Std()+leaseMargin)) {
 			ids, cause = append(ids, attempt.ID), "its host is silent, and its lease has run out"
 		}
 	}

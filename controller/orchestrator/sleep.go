@@ -23,7 +23,7 @@ func (o *Orchestrator) quietUntil(h *Host) (until state.Time) {
 	if h.Unheeded != 0 {
 		until = h.Unheeded.Add(inheritedQuiet)
 	}
-	if h.inherited != 0 || h.unheeded {
+	if /* rule:inherited-quiet */ h.inherited != 0 || h.unheeded {
 		until = max(until, o.began.Add(inheritedQuiet))
 	}
 	return until
@@ -31,6 +31,7 @@ func (o *Orchestrator) quietUntil(h *Host) (until state.Time) {
 
 // pursueSleep sees a sleep through its phases (rule 2).
 func (o *Orchestrator) pursueSleep(h *Host) {
+	/* rule:inherited-sleep */
 	if h.shutsDownForTest() {
 		o.tested = h // an earlier leader may have begun it
 	}
@@ -38,7 +39,8 @@ func (o *Orchestrator) pursueSleep(h *Host) {
 		o.pursueConfirmation(h)
 		return
 	}
-	driver, stands := h.Config.Control.Driver, h.confirmed == h.Intent.ID
+	driver := h.Config.Control.Driver
+	stands := /* rule:confirmed */ h.confirmed == h.Intent.ID
 	switch at, ok := h.committed(); {
 	case !ok || !driver.Senses():
 	case !stands:
@@ -131,7 +133,7 @@ func (o *Orchestrator) proceed(h *Host) {
 	case o.needed(h) && h.inherited != h.Intent.ID && !h.ordered():
 		o.callOff(h, "work has arrived")
 	case o.state.SleepBarred(h.Host) != "" || h.blocked() != "":
-	case h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
+	case /* rule:confirmed */ h.confirmed == h.Intent.ID && h.live() && o.trust.fresh:
 		o.advance(h, state.ShuttingDown)
 	}
 }

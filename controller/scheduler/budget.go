@@ -88,7 +88,7 @@ func (l *ledger) afford(n *Node, each protocol.CPU, tasks int) int {
 	}
 	for ; tasks > 0; tasks-- {
 		watts := planned(n, n.draw.cpu+each*protocol.CPU(tasks)) - n.draw.watts
-		if charge(l.trial, n, watts) {
+		if /* rule:budget */ charge(l.trial, n, watts) {
 			break
 		}
 		for _, i := range n.draw.budgets {

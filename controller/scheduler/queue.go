@@ -112,7 +112,7 @@ func (e *entry) need(left int) int {
 func (e *entry) suits(n *Node) bool {
 	spec := &e.job.Spec
 	return n.offer.Availability != Unavailable && (n.offer.Ineligible == "" || spec.Maintenance) &&
-		(n.offer.Occupant.Kind == "" || !spec.Exclusive) && n.Host.Suits(spec)
+		( /* rule:exclusive-alone */ n.offer.Occupant.Kind == "" || !spec.Exclusive) && n.Host.Suits(spec)
 }
 
 // barredFrom says why a host of the right kind is not offered to a job, or returns "".

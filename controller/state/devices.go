@@ -8,6 +8,7 @@ func (h *Host) grant(spec *protocol.JobSpec) protocol.Grant {
 		return protocol.Grant{}
 	}
 	var taken protocol.Grant
+	/* rule:devices-taken */
 	for _, attempt := range h.attempts {
 		taken.GPUs, taken.FPGAs = taken.GPUs|attempt.Devices.GPUs, taken.FPGAs|attempt.Devices.FPGAs
 	}

@@ -49,8 +49,8 @@ func (h *Host) HasFault(kind protocol.FaultKind) bool {
 // BMCVerified reports whether the host's BMC or outlet has been shown to be its own: a wake test has passed through it,
 // or it was made together with an emulated host, and nothing has spoken against it since.
 func (h *Host) BMCVerified() bool {
-	return h.Config.Control.Driver.Senses() && (h.Test.Passed || h.Facts.Emulated) && !h.BMCDoubted &&
-		!h.HasFault(protocol.FaultBMC)
+	return h.Config.Control.Driver.Senses() && /* rule:verified-bmc */ (h.Test.Passed || h.Facts.Emulated) &&
+		/* rule:verified-bmc */ !h.BMCDoubted && !h.HasFault(protocol.FaultBMC)
 }
 
 // markFaulty adds a fault, in place of any earlier one of its kind.

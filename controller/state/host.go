@@ -90,7 +90,9 @@ func (h *Host) Attempt(id protocol.AttemptID) *Attempt {
 func (h *Host) Reserved() protocol.Resources { return h.reserved }
 
 // Free returns the capacity that no attempt holds.
-func (h *Host) Free() protocol.Resources { return h.Facts.Capacity.Minus(h.reserved) }
+func (h *Host) Free() protocol.Resources {
+	return /* rule:capacity */ h.Facts.Capacity.Minus(h.reserved)
+}
 
 // Exclusive reports whether a job has h to itself.
 func (h *Host) Exclusive() bool {

@@ -103,7 +103,7 @@ func (s *State) MustStayOn(host *Host, testing bool) string {
 		return ""
 	case host.Config.Login && s.Format() >= Format2:
 		return "it is a login host, which confirms the users' groups"
-	case !host.Config.Sleep:
+	case /* rule:sleep-enabled */ !host.Config.Sleep:
 		return "sleep is not enabled for it"
 	case !host.Test.Passed && !host.Facts.Emulated:
 		return "it has not passed a wake test"
@@ -226,6 +226,7 @@ func (c *CancelSleep) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
+	/* rule:shutdown-stands */
 	if host.Intent.Phase != Asking {
 		return protocol.Conflict.Errorf("%s has been told to shut down", host.Name)
 	}

@@ -33,7 +33,9 @@ const (
 )
 
 // Revocable reports whether the target is known not to be running, so that the migration can be called off.
-func (m *Migration) Revocable() bool { return m.Phase == Preparing || m.Phase == Copying }
+func (m *Migration) Revocable() bool {
+	return /* rule:revocable */ m.Phase == Preparing || m.Phase == Copying
+}
 
 // Migrate begins a migration. For a user's request the engine fills in all but Job, Task and perhaps Host.
 type Migrate struct {

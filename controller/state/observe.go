@@ -46,6 +46,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 		s.failTest(host, "it restarted without having been off")
 	}
 	if host.Power != protocol.PowerOn {
+		/* rule:faults-outlast-boot */
 		s.clearSwitchingFaults(host) // it missed its deadline, but is back
 	}
 	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff && host.Intent == nil && host.Power != protocol.PowerOn {
@@ -69,7 +70,7 @@ func (c *Observe) apply(s *State) *protocol.Error {
 		return nil
 	}
 	unproven := c.Inferred || s.Format() >= Format2 && c.Power == protocol.PowerOff && !host.BMCVerified()
-	if unproven && len(host.attempts) > 0 {
+	if /* rule:unproven-off */ unproven && len(host.attempts) > 0 {
 		return protocol.Conflict.Errorf("%s may still run tasks", host.Name)
 	}
 	s.setPower(host, c.Power)

@@ -55,7 +55,7 @@ func (c *Progress) apply(s *State) *protocol.Error {
 			continue
 		}
 		s.charge(host, attempt, report.Energy.Since(attempt.Counter))
-		if report.Energy.Total > attempt.Counter.Total {
+		if /* rule:counter */ report.Energy.Total > attempt.Counter.Total {
 			attempt.Counter = report.Energy
 		}
 		if attempt.MovesOn(report) {
@@ -163,7 +163,8 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 		s.holdTask(attempt)
 	case job.Service != nil:
 		s.endReplica(attempt)
-	case result.Succeeded() && (attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang):
+	case /* rule:success */ (result.Succeeded() &&
+		(attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang)):
 		task.State = protocol.Succeeded
 		s.learn(host, attempt)
 		s.learnClass(attempt)

@@ -121,7 +121,7 @@ func (s *State) Quota(user protocol.UserName) (quota protocol.Quota) {
 
 // Allowance returns how many more tasks of a job its owner's quota allows, beside those that run and the given ones.
 func (s *State) Allowance(job *Job, starting Holding) int {
-	if len(s.Settings.Quotas) == 0 || job.Spec.Maintenance {
+	if /* rule:quotas */ len(s.Settings.Quotas) == 0 || job.Spec.Maintenance {
 		return math.MaxInt
 	}
 	starting = Holding{Tasks: starting.Tasks + job.account.Tasks, Held: starting.Held.Plus(job.account.Held)}

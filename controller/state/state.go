@@ -93,6 +93,7 @@ func (s *State) index() {
 		host.deriveModel()
 	}
 	s.jobByKey = make(map[string]protocol.JobID, len(s.Keys))
+	/* rule:keys-indexed */
 	for _, key := range s.Keys {
 		s.jobByKey[key.Key] = key.Job
 	}
