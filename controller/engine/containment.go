@@ -103,8 +103,8 @@ func setAside(fault *state.Panic) []state.Entry {
 	}
 }
 
-// forgive gives a job that an administrator releases, or a host that one resumes, a fresh start.
-func (e *Engine) forgive(command state.Command) {
+// clearFaults forgets the faults of a job that an administrator releases, or of a host that one resumes.
+func (e *Engine) clearFaults(command state.Command) {
 	switch command := command.(type) {
 	case *state.Resume:
 	case *state.Update:
@@ -137,7 +137,7 @@ func (e *Engine) restart() {
 			load(state.Subject{Job: job.ID}, func() { e.jobChanged(job) })
 		}
 		for _, host := range e.state.Hosts {
-			load(state.Subject{Host: host.Name}, func() { e.agents.markInTurn(e.hostChanged(host), e.now) })
+			load(state.Subject{Host: host.Name}, func() { e.agents.markThrottled(e.hostChanged(host), e.now) })
 		}
 	}
 	e.containment.restartDue = false

@@ -10,17 +10,17 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-const slowestResend = 8 * time.Second
+const maxResendPause = 8 * time.Second
 
-// agent is the engine's side of the conversation with one host.
+// agent is what the engine has sent to one host's agent, and last heard from it.
 type agent struct {
 	host *orchestrator.Host
-	// seen, obeyed and boot are from the newest report, and owed is set until that has been answered.
+	// seen, obeyed and boot are from the newest report, and ackDue is set until that has been acknowledged.
 	seen   wire.Serial
 	obeyed wire.Stamp
 	boot   protocol.BootID
-	owed   bool
-	// refused is why the last incredible report was ignored.
+	ackDue bool
+	// refused is why the last unacceptable report was ignored.
 	refused string
 
 	sent wire.Desired
@@ -28,7 +28,7 @@ type agent struct {
 	challenge  uint64
 	challenged wire.Stamp
 
-	marked, inLine, unacknowledged bool
+	marked, queued, unacknowledged bool
 	resendAt                       state.Time
 	pause                          time.Duration
 }
@@ -41,7 +41,7 @@ type agents struct {
 	resendAt       state.Time
 	revision       uint64
 	assignments    []wire.Assignment
-	pace
+	throttle
 }
 
 func (all *agents) mark(a *agent) {
@@ -53,7 +53,7 @@ func (all *agents) mark(a *agent) {
 func (all *agents) remove(a *agent) {
 	is := func(other *agent) bool { return other == a }
 	all.marked, all.unacknowledged = slices.DeleteFunc(all.marked, is), slices.DeleteFunc(all.unacknowledged, is)
-	all.line = slices.DeleteFunc(all.line, is)
+	all.queue = slices.DeleteFunc(all.queue, is)
 	delete(all.byName, a.host.Name)
 }
 
@@ -61,28 +61,28 @@ func (all *agents) remove(a *agent) {
 // send. An agent whose report is still to be committed stays marked, for the message would acknowledge that report.
 func (e *Engine) sendDesired() state.Time {
 	all := &e.agents
-	nextTurn := all.advance(e.now)
+	nextSend := all.advance(e.now)
 	all.marked = slices.DeleteFunc(all.marked, func(a *agent) bool {
 		if a.host.Awaited() {
 			return false
 		}
 		a.marked = false
-		if changed := e.revise(a); changed || a.owed {
+		if changed := e.updateDesired(a); changed || a.ackDue {
 			e.send(a)
 		}
 		return true
 	})
 	if len(all.unacknowledged) == 0 {
-		return nextTurn
+		return nextSend
 	}
 	if e.now >= all.resendAt {
 		e.resend()
 	}
-	return min(all.resendAt, nextTurn)
+	return min(all.resendAt, nextSend)
 }
 
-// revise brings a.sent up to date, under a new stamp if it has changed.
-func (e *Engine) revise(a *agent) (changed bool) {
+// updateDesired brings a.sent up to date, under a new stamp if it has changed.
+func (e *Engine) updateDesired(a *agent) (changed bool) {
 	host, all := a.host, &e.agents
 	if host.Identity == nil || host.Ignored {
 		return false
@@ -132,7 +132,7 @@ func (all *agents) expect(a *agent) {
 
 func (e *Engine) agentConfig(host *orchestrator.Host) wire.AgentConfig {
 	config := wire.AgentConfig{
-		Heartbeat: e.state.Settings.Heartbeat, Timeout: e.agents.patienceOf(host), Curve: host.Model().Watts,
+		Heartbeat: e.state.Settings.Heartbeat, Timeout: e.agents.hostTimeout(host), Curve: host.Model().Watts,
 		Readiness: host.Config.Readiness, Cap: host.AgentCap(), Login: host.Config.Login, Ignore: host.Config.Ignore,
 		Controllers: e.state.Cluster.Endpoints(),
 	}
@@ -152,11 +152,11 @@ func sameOrders(a, b *wire.Desired) bool {
 }
 
 func (e *Engine) send(a *agent) {
-	a.sent.Seen, a.owed = a.seen, false
+	a.sent.Seen, a.ackDue = a.seen, false
 	e.out.Desired = append(e.out.Desired, Desire{Host: a.host.Name, Desired: a.sent})
 }
 
-// resend repeats what has not been acknowledged. It leaves off at silence: hearing the host again raises a challenge.
+// resend repeats what has not been acknowledged. It stops for a silent host, which is sent a new message when it returns.
 func (e *Engine) resend() {
 	all := &e.agents
 	all.resendAt = state.Never
@@ -166,7 +166,7 @@ func (e *Engine) resend() {
 			return true
 		}
 		if e.now >= a.resendAt {
-			a.pause = min(2*a.pause, slowestResend)
+			a.pause = min(2*a.pause, maxResendPause)
 			a.resendAt = e.now.Add(a.pause)
 			if !a.marked {
 				e.send(a)
@@ -176,5 +176,5 @@ func (e *Engine) resend() {
 		return false
 	})
 	// Scanning for each agent's own deadline would cost the square of their number.
-	all.resendAt = max(all.resendAt, e.now.Add(firstResend(all.patience)/4))
+	all.resendAt = max(all.resendAt, e.now.Add(firstResend(all.timeout)/4))
 }

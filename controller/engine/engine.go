@@ -34,7 +34,7 @@ type Options struct {
 	Power     orchestrator.Policy
 }
 
-// Engine is one leader's mind. It is not safe for concurrent use.
+// Engine makes the decisions of one leader, for one term. It is not safe for concurrent use.
 type Engine struct {
 	state        *state.State
 	options      Options
@@ -70,9 +70,9 @@ func (e *Engine) reset() {
 	e.orchestrator = orchestrator.New(e.state, e.scheduler, e.options.Power, e.now)
 	e.agents = agents{
 		byName: make(map[protocol.HostName]*agent, len(e.state.Hosts)), revision: e.agents.revision,
-		pace: pace{unpaced: e.options.Reliable, lastTurn: e.now.Add(-turnsAtOnce * turn)},
+		throttle: throttle{unlimited: e.options.Reliable, lastSend: e.now.Add(-sendBurst * sendInterval)},
 	}
-	e.agents.patience = e.agents.patienceIn(e.state)
+	e.agents.timeout = e.agents.fleetTimeout(e.state)
 }
 
 // Step takes in what has happened and decides what follows. wall is the local time in Settings.TimeZone. It contains
@@ -128,17 +128,20 @@ func (e *Engine) step(wall time.Time, events []Event) {
 	out.Wake = min(out.Wake, e.settleAt, e.sendDesired())
 }
 
+// decide reconciles the hosts that have changed, and then schedules and manages power.
 func (e *Engine) decide() {
 	e.orchestrator.Watch()
 	e.collect()
 	// Decisions are better once the facts of this step are in the state. They wait for one commit at most, so that a
 	// steady stream of facts cannot starve them.
-	if e.deferred = len(e.out.Batch.Entries) > 0 && !e.deferred; !e.deferred {
+	e.deferred = len(e.out.Batch.Entries) > 0 && !e.deferred
+	if !e.deferred {
 		e.orchestrator.Decide()
 		e.collect()
 	}
 }
 
+// collect moves what the orchestrator wants done into the step's output.
 func (e *Engine) collect() {
 	orders := e.orchestrator.Take()
 	for _, command := range orders.Commands {
@@ -147,7 +150,7 @@ func (e *Engine) collect() {
 	e.out.Switches = append(e.out.Switches, orders.Switches...)
 	e.out.Fits = append(e.out.Fits, orders.Fits...)
 	for _, host := range orders.Resync {
-		e.agents.markInTurn(e.agents.byName[host.Name], e.now)
+		e.agents.markThrottled(e.agents.byName[host.Name], e.now)
 	}
 }
 
@@ -164,32 +167,32 @@ func (e *Engine) handle(event Event) {
 	case BusLost:
 		e.orchestrator.BusLost()
 	case Reported:
-		e.about(event.Host, func(a *agent) { e.reported(a, event.Report) })
+		e.withHost(event.Host, func(a *agent) { e.reported(a, event.Report) })
 	case Silent:
-		e.about(event.Host, func(a *agent) { e.orchestrator.Silent(a.host) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.Silent(a.host) })
 	case Heard:
-		e.about(event.Host, func(a *agent) { e.orchestrator.Heard(a.host) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.Heard(a.host) })
 	case BMCReading:
-		e.about(event.Host, func(a *agent) { e.orchestrator.BMCReading(a.host, event.Power, event.Failure, event.Heat) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.BMCReading(a.host, event.Power, event.Failure, event.Heat) })
 	case HeatChanged:
-		e.about(event.Host, func(a *agent) { e.orchestrator.HeatChanged(a.host, event.Heat) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.HeatChanged(a.host, event.Heat) })
 	case Switched:
-		e.about(event.Host, func(a *agent) {
+		e.withHost(event.Host, func(a *agent) {
 			e.orchestrator.Switched(a.host, event.Action, event.Failure, event.Unsupported)
 		})
 	case Loaded:
-		e.about(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.Loaded(a.host, event.Uses) })
 	case ReplicaLoad:
-		e.about(event.Host, func(a *agent) { e.orchestrator.ReplicaLoad(a.host, event.Loads) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.ReplicaLoad(a.host, event.Loads) })
 	case ForecastFitted:
 		e.orchestrator.ForecastFitted(event.Job, event.Finding)
 	case Fitted:
-		e.about(event.Host, func(a *agent) { e.orchestrator.Fitted(a.host, event.Curve, event.OffWatts, event.BootWatts) })
+		e.withHost(event.Host, func(a *agent) { e.orchestrator.Fitted(a.host, event.Curve, event.OffWatts, event.BootWatts) })
 	}
 }
 
-// about drops news of a host that has been removed since, or is ignored.
-func (e *Engine) about(name protocol.HostName, handle func(*agent)) {
+// withHost handles an event about a host, unless that has been removed since or is ignored.
+func (e *Engine) withHost(name protocol.HostName, handle func(*agent)) {
 	if a := e.agents.byName[name]; a != nil && !a.host.Ignored {
 		defer state.Subject{Host: name}.Attribute()
 		handle(a)
@@ -227,7 +230,7 @@ func (e *Engine) committed(result *state.Result) {
 			e.agents.mark(a)
 		}
 	}
-	if result.Global || e.agents.patience != e.agents.patienceIn(e.state) {
+	if result.Global || e.agents.timeout != e.agents.fleetTimeout(e.state) {
 		e.allChanged()
 	}
 	e.orchestrator.Committed(result.Global)
@@ -248,9 +251,9 @@ func (e *Engine) jobChanged(job *state.Job) {
 }
 
 func (e *Engine) allChanged() {
-	e.agents.patience = e.agents.patienceIn(e.state)
+	e.agents.timeout = e.agents.fleetTimeout(e.state)
 	for _, host := range e.state.Hosts {
-		e.agents.markInTurn(e.hostChanged(host), e.now)
+		e.agents.markThrottled(e.hostChanged(host), e.now)
 	}
 }
 

@@ -15,10 +15,10 @@ const countersDue = settlePeriod - 30*time.Second
 // reported turns a report into commands, and passes on to the orchestrator what is not replicated.
 func (e *Engine) reported(a *agent, report *wire.Report) {
 	host := a.host
-	if !e.credible(a, report) {
+	if !e.acceptable(a, report) {
 		return
 	}
-	a.owed = true
+	a.ackDue = true
 	e.agents.mark(a)
 	if report.Serial.Compare(a.seen) <= 0 || report.Serial.Compare(host.BootSerial) < 0 {
 		// The answer tells an agent whose state folder was set back where its serials must go on.
@@ -36,7 +36,7 @@ func (e *Engine) reported(a *agent, report *wire.Report) {
 		e.propose(&state.Describe{Host: host.Name, Facts: report.Facts})
 	}
 	// Results come before the boot, which would count their attempts as lost.
-	if e.hasNews(a, report) {
+	if e.hasProgress(a, report) {
 		e.propose(&state.Progress{Host: host.Name, Boot: report.Boot, Idle: report.Idle, Attempts: report.Attempts})
 	}
 	if report.Boot != host.Boot && report.Boot != a.boot {
@@ -63,8 +63,8 @@ func later(a, b wire.Serial) wire.Serial {
 	return b
 }
 
-// credible refuses a report from a clone of the host's disk, or one that cannot be understood, and says so once.
-func (e *Engine) credible(a *agent, report *wire.Report) bool {
+// acceptable refuses a report from a clone of the host's disk, or one that cannot be understood, and says so once.
+func (e *Engine) acceptable(a *agent, report *wire.Report) bool {
 	var cause string
 	switch identity := a.host.Identity; {
 	case report.Version > wire.Version:
@@ -84,10 +84,10 @@ func (e *Engine) credible(a *agent, report *wire.Report) bool {
 	return false
 }
 
-// hasNews reports whether a report tells of a start or an end, or its counters are due.
-func (e *Engine) hasNews(a *agent, report *wire.Report) bool {
+// hasProgress reports whether a report tells of a start or an end, or its counters are due.
+func (e *Engine) hasProgress(a *agent, report *wire.Report) bool {
 	host := a.host
-	news := report.Boot == host.Boot && (report.Confirmed != 0 && host.Power == protocol.PowerOn ||
+	progressed := report.Boot == host.Boot && (report.Confirmed != 0 && host.Power == protocol.PowerOn ||
 		e.now.Sub(host.Energy.Settled) >= countersDue)
 	for i := range report.Attempts {
 		progress := &report.Attempts[i]
@@ -96,10 +96,10 @@ func (e *Engine) hasNews(a *agent, report *wire.Report) bool {
 		case attempt == nil:
 		case progress.Result != nil:
 			e.orchestrator.Ended(host, attempt, progress.Result)
-			news = true
+			progressed = true
 		case progress.Started && attempt.Started.IsZero() || attempt.MovesOn(progress) || attempt.HealthChanges(progress):
-			news = true
+			progressed = true
 		}
 	}
-	return news
+	return progressed
 }

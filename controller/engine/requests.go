@@ -22,7 +22,7 @@ func (e *Engine) request(request Request) {
 		e.out.Replies = append(e.out.Replies, Reply{Ticket: request.Ticket, Outcome: state.Outcome{Err: refusal}})
 		return
 	}
-	e.forgive(request.Command)
+	e.clearFaults(request.Command)
 	e.tickets = append(e.tickets, ticketed{entry: len(e.out.Batch.Entries), ticket: request.Ticket})
 	e.out.Batch.Entries = append(e.out.Batch.Entries, state.Entry{Command: request.Command, By: request.By})
 }
