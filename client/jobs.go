@@ -122,7 +122,7 @@ func (c *Client) Receipt(ctx context.Context, id protocol.JobID) (protocol.Recei
 
 // Allocation returns the hosts of the caller's own attended job once all of them take steps. Meanwhile it tells
 // waiting, now and then, why the job has not started. If the job ends first, the error has the code Conflict.
-func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func(reason string),
+func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func(protocol.WaitReason),
 ) (protocol.Allocation, error) {
 	for wait := firstPoll; ; wait = nextPoll(wait) {
 		allocation, err := fetch[protocol.Allocation](ctx, c,
@@ -131,7 +131,7 @@ func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func
 			return allocation, err
 		}
 		if allocation.Waiting != "" && waiting != nil {
-			waiting(allocation.Waiting)
+			waiting(allocation.WaitReason)
 		}
 	}
 }

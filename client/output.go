@@ -16,7 +16,7 @@ type OutputOptions struct {
 	// Follow goes on until the task has ended.
 	Follow bool
 	// Waiting, if set, is told now and then why the task has not started.
-	Waiting func(reason string)
+	Waiting func(protocol.WaitReason)
 	// Restarted, if set, is told when the output starts afresh because the task is being run again.
 	Restarted func(host protocol.HostName)
 	// Lost, if set, is told of each loss when it is first seen.
@@ -94,7 +94,7 @@ func (o *outputReader) deliver(part *protocol.Output, to *OutputOptions) error {
 		}
 	}
 	if part.Waiting != "" && to.Waiting != nil {
-		to.Waiting(part.Waiting)
+		to.Waiting(part.WaitReason)
 	}
 	if err := write(to.Stdout, part.Stdout); err != nil {
 		return err

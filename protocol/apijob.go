@@ -20,8 +20,7 @@ type Job struct {
 	State   JobState `json:"state"`
 	// Revoked is set on an unfinished job that starts no further task, because its owner has lost a right.
 	Revoked Revocation `json:"revoked,omitempty"`
-	// Waiting says why tasks wait, such as "waking arm-2, about 3 s".
-	Waiting string `json:"waiting,omitempty"`
+	WaitReason
 
 	Cores     CPU      `json:"cores"`
 	Memory    Bytes    `json:"memory_bytes"`
@@ -150,9 +149,9 @@ type Output struct {
 	// NoStdin is set with the final end of the output of an attempt that ran without its client's stdin.
 	NoStdin bool `json:"no_stdin,omitempty"`
 	// State is the task's. Once it is final and More is not set, nothing follows.
-	State   JobState `json:"state"`
-	Host    HostName `json:"host,omitempty"`
-	Waiting string   `json:"waiting,omitempty"`
+	State JobState `json:"state"`
+	Host  HostName `json:"host,omitempty"`
+	WaitReason
 	// Tasks is the number of tasks in the job.
 	Tasks int `json:"tasks"`
 }

@@ -13,8 +13,8 @@ type Service struct {
 	// OwnerID is the owner's User.ID.
 	OwnerID UserID   `json:"owner_id,omitempty"`
 	State   JobState `json:"state"`
-	// Waiting says why replicas wait.
-	Waiting string `json:"waiting,omitempty"`
+	// WaitReason says why replicas wait.
+	WaitReason
 
 	Min    int     `json:"min_replicas"`
 	Max    int     `json:"max_replicas"`

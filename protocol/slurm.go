@@ -110,8 +110,8 @@ type Allocation struct {
 	Restarts int `json:"restarts,omitempty"`
 	// Key lets its holder start steps as the job's account. No other run has the same one.
 	Key []byte `json:"key,omitempty"`
-	// Waiting says why there are no Hosts yet.
-	Waiting string `json:"waiting,omitempty"`
+	// WaitReason says why there are no Hosts yet.
+	WaitReason
 }
 
 // AllocatedHost is one host's part in an Allocation.

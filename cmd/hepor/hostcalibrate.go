@@ -93,7 +93,7 @@ func calibrate(cmd *cobra.Command, c *client.Client, host *protocol.Host, step p
 	}
 	progress(cmd, "job %d holds %d loads, for about %s in all", id, len(levels), total.About())
 	why := jobTeller(cmd, id)
-	job, err := patient(cmd, c).Wait(cmd.Context(), id, func(job protocol.Job) { why.tell(job.Waiting) })
+	job, err := patient(cmd, c).Wait(cmd.Context(), id, func(job protocol.Job) { why.tellWait(job.WaitReason) })
 	switch {
 	case err != nil:
 		return fit, abandonJob(cmd, c, id, err)

@@ -154,7 +154,7 @@ var shutdownExitCodes = []int{129, 137, 143}
 func (m *maintenance) await(id protocol.JobID, host *protocol.Host) error {
 	ctx, why := m.cmd.Context(), jobTeller(m.cmd, id)
 	progress(m.cmd, "%s: running the command as job %d", host.Name, id)
-	job, err := m.client.Wait(ctx, id, func(job protocol.Job) { why.tell(job.Waiting) })
+	job, err := m.client.Wait(ctx, id, func(job protocol.Job) { why.tellWait(job.WaitReason) })
 	if err != nil {
 		return fmt.Errorf("job %d is left to finish: %w", id, err)
 	}

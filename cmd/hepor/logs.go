@@ -52,7 +52,7 @@ func newLogsCommand() *cobra.Command {
 		if *follow {
 			c = patient(cmd, c)
 		} else if job.Started.IsZero() {
-			jobTeller(cmd, job.ID).tell(job.Waiting)
+			jobTeller(cmd, job.ID).tellWait(job.WaitReason)
 		}
 		first, last := 0, job.Tasks-1
 		if cmd.Flags().Changed("task") {
@@ -100,7 +100,7 @@ func outputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.Ou
 		},
 	}
 	if follow {
-		to.Waiting = jobTeller(cmd, id).tell
+		to.Waiting = jobTeller(cmd, id).tellWait
 	}
 	return to
 }

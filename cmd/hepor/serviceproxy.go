@@ -111,7 +111,7 @@ func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
 		if failure != nil {
 			trouble.tell(failure.Error())
 		} else if changed {
-			trouble.last, told = "", found.Version
+			trouble.last, told = protocol.WaitReason{}, found.Version
 			progress(f.cmd, "%s lists %s", f.path, english.Plural(len(found.Backends), "replica", ""))
 		}
 		doubted := failure != nil || changed && time.Since(last) < busyTime

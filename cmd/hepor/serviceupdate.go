@@ -62,7 +62,9 @@ func rolling(cmd *cobra.Command, begin func(*client.Client, protocol.JobID, []st
 		}
 		revision, news := service.Revision, &teller{cmd: cmd, subject: fmt.Sprint("service ", id)}
 		if !*detach && service.Updating {
-			tell := func(s protocol.Service) { news.tell(cmp.Or(s.Waiting, updateWords(s))) }
+			tell := func(s protocol.Service) {
+				news.tellWait(cmp.Or(s.WaitReason, protocol.WaitReason{Waiting: updateWords(s)}))
+			}
 			news.tell(updateWords(service)) // the first new replica has hardly had time to be placed
 			if service, err = patient(cmd, c).WaitUpdate(cmd.Context(), id, tell); err != nil {
 				return err

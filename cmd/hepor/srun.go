@@ -88,7 +88,7 @@ func attend(cmd *cobra.Command, source *jobSource, file protocol.JobFile, s *sru
 	}
 	waiting, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
 	defer stop()
-	allocation, err := patient(cmd, c).Allocation(waiting, id, jobTeller(cmd, id).tell)
+	allocation, err := patient(cmd, c).Allocation(waiting, id, jobTeller(cmd, id).tellWait)
 	if refusal, is := errors.AsType[*protocol.Error](err); is && refusal.Code == protocol.Conflict {
 		if job, unknown := c.Job(cmd.Context(), id); unknown == nil && job.State.Ended() {
 			return errors.New(ending(job))

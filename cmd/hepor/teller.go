@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,14 +12,15 @@ import (
 type teller struct {
 	cmd     *cobra.Command
 	subject string
-	last    string
+	last    protocol.WaitReason
 }
 
-func (t *teller) tell(reason string) {
-	// A forecast that counts down is no new reason.
-	if gist, _, _ := strings.Cut(reason, "about "); reason != "" && gist != t.last {
-		t.last = gist
-		progress(t.cmd, "%s: %s", t.subject, reason)
+func (t *teller) tell(reason string) { t.tellWait(protocol.WaitReason{Waiting: reason}) }
+
+func (t *teller) tellWait(reason protocol.WaitReason) {
+	if reason.Waiting != "" && !reason.SameWait(t.last) {
+		t.last = reason
+		progress(t.cmd, "%s: %s", t.subject, reason.Waiting)
 	}
 }
 

@@ -32,7 +32,7 @@ func waitForJobs(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) (er
 	code := exitCode(0)
 	for i, id := range ids {
 		if why := jobTeller(cmd, id); !jobs[i].State.Ended() {
-			if jobs[i], err = c.Wait(cmd.Context(), id, func(job protocol.Job) { why.tell(job.Waiting) }); err != nil {
+			if jobs[i], err = c.Wait(cmd.Context(), id, func(job protocol.Job) { why.tellWait(job.WaitReason) }); err != nil {
 				return err
 			}
 		}

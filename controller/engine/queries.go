@@ -20,8 +20,8 @@ func (e *Engine) HostStatus(name protocol.HostName) HostStatus {
 	return e.orchestrator.HostStatus(a.host)
 }
 
-// Waiting says why a job's pending tasks have not started, as of the last step. It is empty if there are none.
-func (e *Engine) Waiting(job *state.Job) string { return e.scheduler.Waiting(job, e.now) }
+// Waiting says why a job's pending tasks have not started, as of the last step. It is zero if there are none.
+func (e *Engine) Waiting(job *state.Job) protocol.WaitReason { return e.scheduler.Waiting(job, e.now) }
 
 // Quote returns the contracts that a flexible job could have, without an ID. It decides nothing.
 func (e *Engine) Quote(job *state.Submission, now state.Moment) (quote state.Quote, refusal *protocol.Error) {

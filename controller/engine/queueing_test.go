@@ -89,7 +89,7 @@ func (l line) share(verb string) bool {
 	case "why": // why JOB...
 		for _, word := range l.words {
 			job := w.state.Jobs[protocol.JobID(w.number(word))]
-			w.say("? job %d is %s: %s", job.ID, job.State, w.leader.engine.Waiting(job))
+			w.say("? job %d is %s: %s", job.ID, job.State, w.leader.engine.Waiting(job).Waiting)
 		}
 	case "label": // label HOST LABEL...
 		m := w.machine(l.words[0])

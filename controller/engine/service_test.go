@@ -113,7 +113,7 @@ func (w *world) showReplicas(job *state.Job) {
 		}
 	}
 	w.say("%s", strings.TrimSpace(fmt.Sprintf("? serving %v of %d. %s", serving, len(job.Replicas()),
-		w.leader.engine.Waiting(job))))
+		w.leader.engine.Waiting(job).Waiting)))
 }
 
 // checkService runs after every batch. It returns the energy of the attempts that the job has forgotten.

@@ -390,7 +390,7 @@ func (w *world) show(what string) {
 	switch host := w.state.Host(protocol.HostName(name)); aspect {
 	case "jobs":
 		for _, job := range w.state.JobsInOrder() {
-			text := w.leader.engine.Waiting(job)
+			text := w.leader.engine.Waiting(job).Waiting
 			for _, task := range job.Tasks {
 				if task.State == protocol.Running {
 					text += fmt.Sprintf(" [%s pid %d]", task.Attempt.Host, task.Attempt.PID)

@@ -194,9 +194,9 @@ func (s *Scheduler) firstWithRoom(e *entry, moments []state.Time, need int) int 
 }
 
 // awaitingSlot says what a job at the desk waits for.
-func (e *entry) awaitingSlot(now state.Time) string {
+func (e *entry) awaitingSlot(now state.Time) protocol.WaitReason {
 	if e.slot == nil {
-		return "waiting for a contract"
+		return because(protocol.WaitContract, "waiting for a contract")
 	}
 	text := "booked on " + e.slot.Where() + ", and about to start"
 	if wait := e.slot.Start.Sub(now); wait > overdue {
@@ -205,5 +205,5 @@ func (e *entry) awaitingSlot(now state.Time) string {
 	if change := e.job.Contract.Change; change != "" {
 		text += "; it was placed again, since " + change
 	}
-	return text
+	return because(protocol.WaitBooked, text)
 }

@@ -50,21 +50,21 @@ func (s *Scheduler) admitDue() {
 }
 
 // gated says what keeps a job's pending tasks out of the queue.
-func (s *Scheduler) gated(e *entry, now state.Time) string {
+func (s *Scheduler) gated(e *entry, now state.Time) protocol.WaitReason {
 	switch job := e.job; {
 	case job.HeldBy != "":
-		return fmt.Sprintf(`held by %s; "hepor update %d --hold=false" releases it`, job.HeldBy, job.ID)
+		return because(protocol.WaitHeld, fmt.Sprintf(`held by %s; "hepor update %d --hold=false" releases it`, job.HeldBy, job.ID))
 	case job.Barrier() != nil && job.Barrier().Kind == protocol.Singleton:
-		return fmt.Sprintf("waiting for job %d, which has the same name, to end", job.Barrier().Job)
+		return because(protocol.WaitSingleton, fmt.Sprintf("waiting for job %d, which has the same name, to end", job.Barrier().Job))
 	case job.Barrier() != nil:
-		return fmt.Sprintf("waiting for its dependency %v", job.Barrier().Dependency)
+		return because(protocol.WaitDependency, fmt.Sprintf("waiting for its dependency %v", job.Barrier().Dependency))
 	case job.Gated == job.Waiting:
-		return fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job)
+		return because(protocol.WaitDependency, fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job))
 	case job.Startable() == 0:
-		return fmt.Sprintf("waiting at its array's limit of %d at once", job.Spec.Array.Limit())
+		return because(protocol.WaitArrayLimit, fmt.Sprintf("waiting at its array's limit of %d at once", job.Spec.Array.Limit()))
 	case e.later:
-		return "waiting for its earliest start, in about " + protocol.Duration(s.beginsAt(e).Sub(now)).About()
+		return because(protocol.WaitBeginTime, "waiting for its earliest start, in about "+protocol.Duration(s.beginsAt(e).Sub(now)).About())
 	default:
-		return "waiting for the rest of its gang to stop, to start again together"
+		return because(protocol.WaitGangStopping, "waiting for the rest of its gang to stop, to start again together")
 	}
 }

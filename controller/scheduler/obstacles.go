@@ -63,7 +63,7 @@ func (e *entry) capacityOf(n *Node) int {
 
 // unclaimed says what keeps a queued job from starting if the last round claimed no room for it. It names the most
 // lasting obstacle.
-func (s *Scheduler) unclaimed(e *entry, now state.Time) string {
+func (s *Scheduler) unclaimed(e *entry, now state.Time) protocol.WaitReason {
 	have, need, job := s.supply(e), e.need(e.job.Waiting), e.job
 	ahead := "with " + english.Plural(s.ahead(e), "job", "") + " ahead of it"
 	overQuota := s.state.Allowance(job, state.Holding{}) < need
@@ -71,31 +71,31 @@ func (s *Scheduler) unclaimed(e *entry, now state.Time) string {
 	case have.usable < need:
 		return s.impossible(e)
 	case overQuota && job.OwnersAccount().Tasks == 0:
-		return fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", job.Owner)
+		return because(protocol.WaitQuota, fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", job.Owner))
 	case overQuota:
-		return fmt.Sprintf("waiting at the quota of %s, who holds %v", job.Owner, job.OwnersAccount().Held)
+		return because(protocol.WaitQuota, fmt.Sprintf("waiting at the quota of %s, who holds %v", job.Owner, job.OwnersAccount().Held))
 	case have.inTime < need:
-		return fmt.Sprintf("waiting until after the maintenance that begins in about %s; with a shorter time limit it "+
-			"could start before", protocol.Duration(have.closes.Sub(now)).About())
+		return because(protocol.WaitMaintenance, fmt.Sprintf("waiting until after the maintenance that begins in about %s; with a shorter time limit it "+
+			"could start before", protocol.Duration(have.closes.Sub(now)).About()))
 	case have.portsFree < need:
-		return "waiting for a host on which its ports are free"
+		return because(protocol.WaitPorts, "waiting for a host on which its ports are free")
 	case have.free < need:
-		return fmt.Sprintf("waiting for %s, %s%s", s.wanted(e), ahead, s.withheld(e))
+		return because(protocol.WaitResources, fmt.Sprintf("waiting for %s, %s%s", s.wanted(e), ahead, s.withheld(e)))
 	case have.besideGPUs < need:
-		return fmt.Sprintf("waiting for %s, %s; the free cores are kept for unused GPUs", s.wanted(e), ahead)
+		return because(protocol.WaitGPUCores, fmt.Sprintf("waiting for %s, %s; the free cores are kept for unused GPUs", s.wanted(e), ahead))
 	case s.quotaClaimed(e):
-		return fmt.Sprintf("waiting at the quota of %s, whose earlier jobs have claimed the rest of it", job.Owner)
+		return because(protocol.WaitQuota, fmt.Sprintf("waiting at the quota of %s, whose earlier jobs have claimed the rest of it", job.Owner))
 	case e.refusedIn == 0:
-		return "waiting for the scheduler to reach it, " + ahead
+		return because(protocol.WaitScheduler, "waiting for the scheduler to reach it, "+ahead)
 	case e.cause == forBudget:
-		return overBudget
+		return because(protocol.WaitBudget, overBudget)
 	case e.cause == forBoots:
-		return "waiting for hosts to boot, " + ahead
+		return because(protocol.WaitBoots, "waiting for hosts to boot, "+ahead)
 	case have.trusted < need:
-		return fmt.Sprintf("waiting for %s, %s; %s has room, but tasks have been failing there",
-			s.wanted(e), ahead, have.shunned.Host.Name)
+		return because(protocol.WaitFailingHost, fmt.Sprintf("waiting for %s, %s; %s has room, but tasks have been failing there",
+			s.wanted(e), ahead, have.shunned.Host.Name))
 	default:
-		return fmt.Sprintf("waiting for %s, %s; the free room is kept for jobs that it would delay", s.wanted(e), ahead)
+		return because(protocol.WaitPriority, fmt.Sprintf("waiting for %s, %s; the free room is kept for jobs that it would delay", s.wanted(e), ahead))
 	}
 }
 
@@ -147,14 +147,14 @@ func (s *Scheduler) withheld(e *entry) string {
 }
 
 // impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
-func (s *Scheduler) impossible(e *entry) string {
+func (s *Scheduler) impossible(e *entry) protocol.WaitReason {
 	need := e.need(e.job.Waiting)
 	var barred []*Node
 	for _, n := range s.nodes {
 		switch fit := e.capacityOf(n); {
 		case e.suits(n):
 			if need -= fit; need <= 0 {
-				return ""
+				return protocol.WaitReason{}
 			}
 		case fit > 0 && n.Host.Suits(&e.job.Spec):
 			barred = append(barred, n)
@@ -162,11 +162,11 @@ func (s *Scheduler) impossible(e *entry) string {
 	}
 	switch len(barred) {
 	case 0:
-		return "the hosts that could fit it have been removed or changed"
+		return because(protocol.WaitNoHosts, "the hosts that could fit it have been removed or changed")
 	case 1:
-		return fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, e.barredFrom(barred[0]))
+		return because(protocol.WaitHostUnavailable, fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, e.barredFrom(barred[0])))
 	default:
-		return fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
-			len(barred), barred[0].Host.Name, e.barredFrom(barred[0]))
+		return because(protocol.WaitHostUnavailable, fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
+			len(barred), barred[0].Host.Name, e.barredFrom(barred[0])))
 	}
 }

@@ -164,7 +164,7 @@ func (c *crowd) check() (waiting int) {
 			job.Owner == "u0" && c.s.turns.promised.account == job.OwnersAccount()
 		if !overQuota && c.roomFor(job, idle) >= need {
 			c.t.Fatalf("at %v job %d could start on idle hosts, and is %s\n%+v",
-				c.now.Sub(0), job.ID, c.s.Waiting(job, c.now), job.Spec)
+				c.now.Sub(0), job.ID, c.s.Waiting(job, c.now).Waiting, job.Spec)
 		}
 	}
 	return len(c.s.queue)
@@ -215,7 +215,7 @@ func TestAQueueThatNoRoundCanSearchIsSweptOnceAndThenFollowsChange(t *testing.T)
 		t.Fatalf("after %d rounds the last job is %s", x.rounds, passing.State)
 	}
 	const want = "to come free on busy, with 29,998 jobs ahead of it"
-	if got := x.s.Waiting(last, x.now); !strings.HasSuffix(got, want) {
+	if got := x.s.Waiting(last, x.now).Waiting; !strings.HasSuffix(got, want) {
 		t.Errorf("the last of the others is %s", got)
 	}
 
@@ -252,7 +252,7 @@ func TestASweepReachesTheEndOfTheQueueUnderConstantChange(t *testing.T) {
 		x.round()
 	}
 	if last.State != protocol.Running {
-		t.Errorf("the last job is %s", x.s.Waiting(last, x.now))
+		t.Errorf("the last job is %s", x.s.Waiting(last, x.now).Waiting)
 	}
 }
 
@@ -279,6 +279,6 @@ func TestTheHeadKeepsItsClaimBehindThousandsThatCannotStart(t *testing.T) {
 	x.finish("a")
 	x.run(time.Second)
 	if wide.State != protocol.Running {
-		t.Errorf("the head is %s", x.s.Waiting(wide, x.now))
+		t.Errorf("the head is %s", x.s.Waiting(wide, x.now).Waiting)
 	}
 }

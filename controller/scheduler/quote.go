@@ -112,7 +112,7 @@ func (s *Scheduler) Quote(job *state.Submission, now state.Moment) (state.Quote,
 	first := s.soonest(d)
 	if !first.Exists() {
 		return quote, protocol.Conflict.Errorf("no contract can be offered: %s",
-			cmp.Or(s.impossible(d.e), "the hosts that suit the job are taken for the next two weeks"))
+			cmp.Or(s.impossible(d.e).Waiting, "the hosts that suit the job are taken for the next two weeks"))
 	}
 	quote.Offers, quote.Notes = []state.Terms{s.terms(d, &first, &first)}, []string{d.e.basis()}
 	if cause := d.missed(&first); cause != "" {

@@ -112,9 +112,9 @@ func (s *Scheduler) wantedBy(e *entry, task int) *Node {
 }
 
 // backingOff says when a service's next replica starts again, if all that wait have failed, or returns "".
-func backingOff(job *state.Job, now state.Time) string {
+func backingOff(job *state.Job, now state.Time) protocol.WaitReason {
 	if job.Service == nil {
-		return ""
+		return protocol.WaitReason{}
 	}
 	next, first := -1, state.Never
 	for i := range job.Tasks {
@@ -123,10 +123,10 @@ func backingOff(job *state.Job, now state.Time) string {
 		}
 	}
 	if next < 0 || first <= now {
-		return ""
+		return protocol.WaitReason{}
 	}
-	return fmt.Sprintf("replica %d %s; it starts again in about %s", next, job.Service.Replicas[next].LastFailure,
-		protocol.Duration(first.Sub(now)).About())
+	return because(protocol.WaitBackoff, fmt.Sprintf("replica %d %s; it starts again in about %s", next, job.Service.Replicas[next].LastFailure,
+		protocol.Duration(first.Sub(now)).About()))
 }
 
 // Vacancy returns how many more of a service's replicas a host could be given, if need be once it is awake.

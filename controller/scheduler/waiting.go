@@ -37,19 +37,19 @@ type refusal struct {
 }
 
 // Waiting says why a job's pending tasks have not started, as of a time. It is empty if there are none.
-func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
+func (s *Scheduler) Waiting(job *state.Job, now state.Time) protocol.WaitReason {
 	e := s.entries[job.ID]
 	switch {
 	case e == nil || job.Waiting == 0:
-		return ""
+		return protocol.WaitReason{}
 	case job.Revoked != "":
-		return "held, because " + job.Revoked.Words(job.Owner)
+		return because(protocol.WaitRevoked, "held, because "+job.Revoked.Words(job.Owner))
 	case (e.asking || e.slot != nil) && job.HeldBy == "":
 		return e.awaitingSlot(now)
 	case !e.queued:
 		return s.gated(e, now)
 	}
-	if cause := backingOff(job, now); cause != "" {
+	if cause := backingOff(job, now); cause.Waiting != "" {
 		return cause
 	}
 	if e.wait.round != s.round || s.round == 0 {
@@ -65,17 +65,22 @@ func (s *Scheduler) Waiting(job *state.Job, now state.Time) string {
 	}
 	switch n := next.node; {
 	case next.cause == forBudget:
-		return overBudget
+		return because(protocol.WaitBudget, overBudget)
 	case next.cause == forFrugal:
-		return fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name)
+		return becauseOn(next.node, protocol.WaitCheaperHost,
+			fmt.Sprintf("waiting %s for %s, which costs less energy than starting elsewhere", about, n.Host.Name))
 	case next.cause == forRoom:
-		return fmt.Sprintf("waiting for %s, in %s%s", s.wanted(e), about, s.withheld(e))
+		return becauseOn(next.node, protocol.WaitReserved,
+			fmt.Sprintf("waiting for %s, in %s%s", s.wanted(e), about, s.withheld(e)))
 	case n.Host.Power == protocol.PowerStopping:
-		return fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about)
+		return becauseOn(next.node, protocol.WaitHostStopping,
+			fmt.Sprintf("waking %s once it is off, %s", n.Host.Name, about))
 	case n.Host.Power == protocol.PowerOn:
-		return fmt.Sprintf("waiting for %s to be ready, %s", n.Host.Name, about)
+		return becauseOn(next.node, protocol.WaitHostStarting,
+			fmt.Sprintf("waiting for %s to be ready, %s", n.Host.Name, about))
 	default:
-		return fmt.Sprintf("waking %s, %s", n.Host.Name, about)
+		return becauseOn(next.node, protocol.WaitHostWaking,
+			fmt.Sprintf("waking %s, %s", n.Host.Name, about))
 	}
 }
 
@@ -96,4 +101,16 @@ func (s *Scheduler) census(e *entry) (census state.Census) {
 		}
 	}
 	return census
+}
+
+func because(code protocol.WaitCode, text string) protocol.WaitReason {
+	return protocol.WaitReason{Waiting: text, WaitingCode: code}
+}
+
+func becauseOn(n *Node, code protocol.WaitCode, text string) protocol.WaitReason {
+	reason := because(code, text)
+	if n != nil {
+		reason.WaitingHost = n.Host.Name
+	}
+	return reason
 }

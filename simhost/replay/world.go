@@ -179,7 +179,7 @@ func (w *world) advance() error {
 	} else if w.running == 0 && next-w.lastProgress > maxStall {
 		stuck := w.state.JobsInOrder()[0]
 		return fmt.Errorf("job %s never starts under this policy and these settings: %s",
-			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck))
+			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck).Waiting)
 	}
 	w.now = max(roundUp(next), w.now)
 	for w.agenda.next() <= w.now {

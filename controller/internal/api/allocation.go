@@ -27,7 +27,7 @@ func (s *Server) awaitAllocation(c call, in *awaitJobInput) (*body[protocol.Allo
 	})
 	if err = cmp.Or(err, refused); err == nil && len(allocation.Hosts) == 0 {
 		err = s.readJob(c, in.id(), func(job *state.Job, view core.View) {
-			allocation.Waiting = showJob(c, job, view).Waiting
+			allocation.WaitReason = showJob(c, job, view).WaitReason
 		})
 	}
 	return answer(allocation, err)

@@ -90,9 +90,10 @@ func TestAWaitingJobSaysWhy(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	l.ok(l.admin.Drain(ctx, "h1", ""))
 	id := must(l.admin.Submit(ctx, command("true")))
-	var reason string
-	l.ok(l.admin.Output(ctx, id, 0, client.OutputOptions{Waiting: func(why string) { reason = why }}))
-	if job := must(l.admin.Job(ctx, id)); job.State != protocol.Pending || reason == "" || job.Waiting != reason {
+	var reason protocol.WaitReason
+	l.ok(l.admin.Output(ctx, id, 0, client.OutputOptions{Waiting: func(why protocol.WaitReason) { reason = why }}))
+	if job := must(l.admin.Job(ctx, id)); job.State != protocol.Pending || reason.WaitingCode == "" ||
+		job.WaitReason != reason {
 		t.Errorf("the job is %s, for %q; its output says %q", job.State, job.Waiting, reason)
 	}
 	if job := must(l.admin.Cancel(ctx, id)); job.State != protocol.Cancelled || *job.ExitCode == 0 {

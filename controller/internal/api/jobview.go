@@ -39,7 +39,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	}
 	switch {
 	case job.Waiting > 0 && view != nil:
-		shown.Waiting = view.Engine().Waiting(job)
+		shown.WaitReason = view.Engine().Waiting(job)
 	case job.State == protocol.Succeeded:
 		shown.ExitCode, shown.Outcome = new(0), protocol.Exited
 	case job.State == protocol.Cancelled:

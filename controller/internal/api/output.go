@@ -36,7 +36,7 @@ func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error)
 	if err == nil && part.State == protocol.Pending {
 		err = s.readJob(c, in.id(), func(job *state.Job, view core.View) {
 			if job.Waiting > 0 {
-				part.Waiting = view.Engine().Waiting(job)
+				part.WaitReason = view.Engine().Waiting(job)
 			}
 		})
 	}

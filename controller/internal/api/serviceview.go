@@ -22,7 +22,7 @@ func showService(job *state.Job, view core.View) protocol.Service {
 		Energy: job.Energy.Total.Joules(), Replicas: []protocol.Replica{},
 	}
 	if job.Waiting > 0 {
-		shown.Waiting = view.Engine().Waiting(job)
+		shown.WaitReason = view.Engine().Waiting(job)
 	}
 	total := 0.0
 	for task := range job.Tasks {

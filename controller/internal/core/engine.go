@@ -11,7 +11,7 @@ import (
 // Engine is the part of the leader's engine that changes nothing.
 type Engine interface {
 	// Waiting says why a job's tasks wait.
-	Waiting(job *state.Job) string
+	Waiting(job *state.Job) protocol.WaitReason
 	// Quote returns the contracts that a flexible job could have.
 	Quote(job *state.Submission, now state.Moment) (state.Quote, *protocol.Error)
 	// HostStatus describes a host as of the last step.
