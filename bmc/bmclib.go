@@ -15,11 +15,11 @@ import (
 const providerName = "hepor"
 
 // provider presents one system of a driver to bmclib. bmclib's own providers are never registered: they reset every
-// system of a chassis, skip TLS verification and take silence for success.
+// system of a chassis, skip TLS verification and treat a missing answer as success.
 type provider struct {
 	driver driver.Driver
 	system string
-	// err is the driver's own error, which bmclib would bury in a list of several lines.
+	// err is the driver's own error, which bmclib would wrap in a multi-line list.
 	err error
 }
 

@@ -46,7 +46,7 @@ func (p *Pool) Command(c Command) (*Host, error) {
 		return nil, err
 	}
 	return &Host{
-		name: fmt.Sprintf("the outlet behind %q", c.Status[0]), line: p.line(fmt.Sprintf("%q", c)),
+		name: fmt.Sprintf("the outlet behind %q", c.Status[0]), connection: p.connection(fmt.Sprintf("%q", c)),
 		newDriver: func() driver.Driver { return command.New(command.Config(c), p.options.Timeout) },
 	}, nil
 }

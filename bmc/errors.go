@@ -4,7 +4,7 @@ import "github.com/heporcloud/hepor/bmc/internal/driver"
 
 // The failures that errors.Is tells apart.
 var (
-	// ErrUnreachable means that the BMC is silent, overloaded or being left alone after such a failure. The host's power
+	// ErrUnreachable means that the BMC is silent, overloaded or in back-off after such a failure. The host's power
 	// is unknown, and a command may or may not have arrived.
 	ErrUnreachable = driver.ErrUnreachable
 	// ErrRefused means that the BMC refused the credentials, now or lately.

@@ -11,11 +11,11 @@ import (
 // Host is the handle of one host's power. It is safe for concurrent use. A call waits for its BMC's earlier calls, and
 // sends nothing once its context has ended.
 type Host struct {
-	name      string
-	system    string
-	login     login
-	line      *line
-	newDriver func() driver.Driver
+	name       string
+	system     string
+	login      login
+	connection *connection
+	newDriver  func() driver.Driver
 }
 
 // String names the host's BMC and system.
@@ -35,19 +35,24 @@ func (h *Host) Power(ctx context.Context) (protocol.Power, error) {
 // reading holds only protocol.PowerUnknown.
 func (h *Host) Read(ctx context.Context) (Reading, error) {
 	reading := Reading{Power: protocol.PowerUnknown}
-	err := h.call(ctx, "read", routine, func(ctx context.Context, d driver.Driver) error {
-		power, err := getPower(ctx, d, h.system)
-		if err != nil {
-			return err
-		}
-		measured, err := d.Measure(ctx, h.system, power)
-		if err == nil {
-			reading = measured
-			reading.Power = power
-		}
+	err := h.call(ctx, "read", routine, func(ctx context.Context, d driver.Driver) (err error) {
+		reading, err = read(ctx, d, h.system)
 		return err
 	})
 	return reading, err
+}
+
+func read(ctx context.Context, d driver.Driver, system string) (Reading, error) {
+	power, err := getPower(ctx, d, system)
+	if err != nil {
+		return Reading{Power: protocol.PowerUnknown}, err
+	}
+	reading, err := d.Measure(ctx, system, power)
+	if err != nil {
+		return Reading{Power: protocol.PowerUnknown}, err
+	}
+	reading.Power = power
+	return reading, nil
 }
 
 // On asks for the host to be switched on. It succeeds if the host is on or booting already.
@@ -77,7 +82,7 @@ func (h *Host) set(ctx context.Context, doing string, action driver.Action) erro
 }
 
 func (h *Host) call(ctx context.Context, doing string, u urgency, work operation) error {
-	if err := h.line.call(ctx, h, u, work); err != nil {
+	if err := h.connection.call(ctx, h, u, work); err != nil {
 		return fmt.Errorf("%s %s: %w", doing, h.name, err)
 	}
 	return nil

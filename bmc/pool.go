@@ -15,7 +15,7 @@ import (
 type Options struct {
 	// Timeout bounds one request to a BMC: 15 s. A call, with its wait and all its requests, gets eight times as long.
 	Timeout time.Duration
-	// Backoff is how long reads leave a BMC alone after it failed to answer: 1 s, doubling up to 32 times that.
+	// Backoff is how long reads skip a BMC after it failed to answer: 1 s, doubling up to 32 times that.
 	Backoff time.Duration
 	// RefusalBackoff is how long a refused password is not sent again: 30 minutes.
 	RefusalBackoff time.Duration
@@ -32,8 +32,8 @@ type Pool struct {
 	options Options
 	closed  chan struct{}
 
-	mu    sync.Mutex
-	lines map[string]*line
+	mu          sync.Mutex
+	connections map[string]*connection
 }
 
 // NewPool returns an empty pool, which the caller must close.
@@ -44,8 +44,8 @@ func NewPool(options Options) *Pool {
 			Backoff:        cmp.Or(options.Backoff, time.Second),
 			RefusalBackoff: cmp.Or(options.RefusalBackoff, 30*time.Minute),
 		},
-		closed: make(chan struct{}),
-		lines:  map[string]*line{},
+		closed:      make(chan struct{}),
+		connections: map[string]*connection{},
 	}
 }
 
@@ -56,19 +56,20 @@ func (p *Pool) Host(target Target) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.config.Timeout = p.options.Timeout
 	return &Host{
-		name: e.String(), system: e.system, login: e.login, line: p.line(e.address),
-		newDriver: func() driver.Driver { return e.newDriver(p.options.Timeout) },
+		name: e.String(), system: e.config.System, login: e.login, connection: p.connection(e.config.Address),
+		newDriver: func() driver.Driver { return e.kind.New(e.config) },
 	}, nil
 }
 
-func (p *Pool) line(key string) *line {
+func (p *Pool) connection(key string) *connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lines[key] == nil {
-		p.lines[key] = newLine(p.options, p.closed)
+	if p.connections[key] == nil {
+		p.connections[key] = newConnection(p.options, p.closed)
 	}
-	return p.lines[key]
+	return p.connections[key]
 }
 
 // Close cancels the calls in progress and logs out of every BMC. It takes no context, because it has to work after
@@ -80,13 +81,13 @@ func (p *Pool) Close() error {
 	default:
 		close(p.closed)
 	}
-	lines := slices.Collect(maps.Values(p.lines))
+	connections := slices.Collect(maps.Values(p.connections))
 	p.mu.Unlock()
 
-	failures := make([]error, len(lines))
+	failures := make([]error, len(connections))
 	var all sync.WaitGroup
-	for i, l := range lines {
-		all.Go(func() { failures[i] = l.close() })
+	for i, c := range connections {
+		all.Go(func() { failures[i] = c.close() })
 	}
 	all.Wait()
 	return errors.Join(failures...)

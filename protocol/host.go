@@ -33,7 +33,7 @@ type HostFacts struct {
 // Driver is how a host's power is switched.
 type Driver string
 
-// The drivers. A host without one stays on.
+// The drivers of release 1. A host without one stays on. Later drivers are registered in package bmc alone.
 const (
 	NoDriver  Driver = ""
 	Redfish   Driver = "redfish"
@@ -45,6 +45,17 @@ const (
 
 // Senses reports whether d can read a host's power state.
 func (d Driver) Senses() bool { return d != NoDriver && d != WakeOnLAN }
+
+// IsBMC reports whether d reaches a device by its URL. Package bmc knows which such drivers a build has.
+func (d Driver) IsBMC() bool { return d.Senses() && d != CommandDriver }
+
+// CheckRelease1 refuses a driver that release 1 did not have, in that release's words.
+func (d Driver) CheckRelease1() error {
+	if d.IsBMC() && d != Redfish && d != IPMI {
+		return Invalid.Errorf("%q is not a driver; use redfish, ipmi, wol or command", d)
+	}
+	return nil
+}
 
 // PowerControl says how to reach a host's power switch. Its password is kept apart, sealed.
 type PowerControl struct {
@@ -60,7 +71,13 @@ type PowerControl struct {
 	MAC string `json:"mac,omitempty"`
 	// Suspend has the agent suspend the host rather than shut it down, for WakeOnLAN.
 	Suspend bool `json:"suspend,omitempty"`
+	// Outlet is set if a BMC driver can only cut the power. It is stored, so that every controller decides alike
+	// whichever drivers its build has.
+	Outlet bool `json:"outlet,omitempty" since:"2,required"`
 }
+
+// IsOutlet reports whether the switch can only cut the power, and still reads as on after its host has halted.
+func (c PowerControl) IsOutlet() bool { return c.Outlet || c.Driver == CommandDriver }
 
 // SameDevice reports whether c and other name the same system of the same BMC, or the same outlet.
 func (c PowerControl) SameDevice(other PowerControl) bool {
@@ -69,16 +86,18 @@ func (c PowerControl) SameDevice(other PowerControl) bool {
 
 var macAddress = lazy.Regexp(`^[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5}$`)
 
-// Validate reports why c cannot work.
+// Validate reports why c cannot work. Apply calls it, so it cannot depend on the drivers in this build: it accepts any
+// later driver whose name begins its URL's scheme. The controller checks that it has the driver before it proposes.
 func (c PowerControl) Validate() error {
-	switch c.Driver {
-	case NoDriver, WakeOnLAN:
-	case Redfish, IPMI, CommandDriver:
-		if c.URL == "" {
-			return Invalid.Errorf("the %s driver needs an address", c.Driver)
-		}
-	default:
-		return Invalid.Errorf("%q is not a driver; use redfish, ipmi, wol or command", c.Driver)
+	scheme, _, hasScheme := strings.Cut(strings.ToLower(c.URL), "://")
+	if err := c.Driver.CheckRelease1(); err != nil && (!hasScheme || !strings.HasPrefix(scheme, string(c.Driver))) {
+		return err
+	}
+	if c.Driver.Senses() && c.URL == "" {
+		return Invalid.Errorf("the %s driver needs an address", c.Driver)
+	}
+	if c.Outlet && !c.Driver.IsBMC() {
+		return Invalid.Errorf("only a BMC driver can be marked as an outlet")
 	}
 	if strings.Contains(c.URL, "@") {
 		return Invalid.Errorf("a BMC's address cannot hold a user name or password; give them separately")

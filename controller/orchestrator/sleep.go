@@ -78,7 +78,7 @@ func (o *Orchestrator) press(h *Host) {
 	confirmed := h.confirmed == intent.ID && o.state.Freeze == nil
 	// A predecessor may have died between its commit and its request.
 	unsent := h.switchFailure != "" || h.inherited == intent.ID && intent.Tries == 1 && h.live()
-	outlet := h.Config.Control.Driver == protocol.CommandDriver
+	outlet := h.Config.Control.IsOutlet()
 	switch {
 	case intent.Phase == state.Forcing && !o.reached(h, intent.Since.Add(o.retryPause())):
 	case confirmed && intent.Tries < maxTries && (unsent || intent.Phase == state.Forcing):

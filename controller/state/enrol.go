@@ -70,6 +70,9 @@ func (c *Configure) check(s *State) *protocol.Error {
 	if err := c.Host.Validate(); err != nil {
 		return refusal(err)
 	}
+	if err := c.Config.Control.Driver.CheckRelease1(); err != nil && s.Format() < Format2 {
+		return protocol.Invalid.Errorf("%s: %v", c.Host, err)
+	}
 	if err := c.Config.Validate(); err != nil {
 		return protocol.Invalid.Errorf("%s: %v", c.Host, err)
 	}
@@ -128,7 +131,7 @@ func (c *Import) apply(s *State) *protocol.Error {
 func (c *Import) checkSharing(s *State) *protocol.Error {
 	owners := map[string]protocol.HostName{}
 	claim := func(name protocol.HostName, control *protocol.PowerControl) (rival protocol.HostName) {
-		if control.Driver == protocol.Redfish || control.Driver == protocol.IPMI {
+		if control.Driver.IsBMC() {
 			key := strings.ToLower(strings.TrimRight(control.URL, "/") + " " + control.System)
 			rival, owners[key] = owners[key], name
 		}

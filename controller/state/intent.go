@@ -198,7 +198,7 @@ func (c *Advance) apply(s *State) *protocol.Error {
 		}
 		s.setPower(host, protocol.PowerStopping)
 		s.emitEvent(protocol.EventPower, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
-	case intent.Phase == ShuttingDown && c.Phase == Forcing && host.Config.Control.Driver == protocol.CommandDriver:
+	case intent.Phase == ShuttingDown && c.Phase == Forcing && host.Config.Control.IsOutlet():
 		s.emitEvent(protocol.EventPower, host.Name, "cutting the power of %s, which has halted", host.Name)
 	case intent.Phase == ShuttingDown && c.Phase == Forcing && s.Settings.ForceOff && s.Freeze == nil:
 		s.emitEvent(protocol.EventAlert, host.Name, "forcing %s off: it confirmed that it was empty, and did not shut down in %v",

@@ -86,7 +86,7 @@ func (*Driver) Close(context.Context) error { return nil }
 func (d *Driver) run(ctx context.Context, argv []string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
-	var stdout, stderr head
+	var stdout, stderr prefixBuffer
 	program := exec.CommandContext(ctx, argv[0], argv[1:]...) //nolint:gosec // Running these is the driver's purpose.
 	program.Stdout, program.Stderr, program.Env = &stdout, &stderr, d.environment()
 	program.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -123,10 +123,10 @@ func (d *Driver) redact(output string) string {
 	return driver.Printable(output)
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// prefixBuffer keeps the start of what is written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(data []byte) (int, error) {
+func (h *prefixBuffer) Write(data []byte) (int, error) {
 	*h = append(*h, data[:min(len(data), maxOutput-len(*h))]...)
 	return len(data), nil
 }

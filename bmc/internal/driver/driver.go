@@ -7,15 +7,17 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Driver is one account's conversation with one BMC. It connects when first needed and again after a failure or
+// Driver is one account's connection to one BMC. It connects when first needed and again after a failure or
 // Close. Its caller makes one call at a time, each with a deadline, and decides when a failed call is worth repeating.
 type Driver interface {
+	// Power reads the power state. Every driver must be able to, since Hepor believes no switch until it reads back.
 	Power(ctx context.Context, system string) (protocol.Power, error)
-	// Switch succeeds if the BMC takes the action or the system needs none.
+	// Switch succeeds if the BMC takes the action or the system needs none. It returns ErrNoGraceful for a Shutdown
+	// that the BMC cannot request.
 	Switch(ctx context.Context, system string, action Action) error
 	// Measure returns all of a reading but its power state, which the caller has just read.
 	Measure(ctx context.Context, system string, power protocol.Power) (Reading, error)
-	// SetCap lifts the cap if limit is 0.
+	// SetCap lifts the cap if limit is 0. It returns ErrUnsupported if the BMC has no cap.
 	SetCap(ctx context.Context, system string, limit protocol.Watts) error
 	Close(ctx context.Context) error
 }

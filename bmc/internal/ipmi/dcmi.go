@@ -30,8 +30,8 @@ var timings = []struct {
 	samplingSeconds  uint16
 }{{6000, 1}, {6000, 5}, {1000, 1}, {20000, 10}}
 
-// silence returns err if the BMC gave no answer. An answer that is a refusal, or malformed, only means no reading.
-func silence(err error) error {
+// unanswered returns err if the BMC gave no answer. An answer that is a refusal, or malformed, only means no reading.
+func unanswered(err error) error {
 	if answered(err) || errors.Is(err, types.ErrUnpackedDataTooShort) ||
 		errors.Is(err, types.ErrDCMIGroupExtensionIDMismatch) {
 		return nil
@@ -42,7 +42,7 @@ func silence(err error) error {
 func readDCMI(ctx context.Context, c *client.Client, reading *driver.Reading) error {
 	power, err := c.GetDCMIPowerReading(ctx)
 	if err != nil {
-		return silence(err)
+		return unanswered(err)
 	}
 	if power.PowerMeasurementActive {
 		reading.Watts = driver.Plausible(float64(power.CurrentPower))
@@ -52,7 +52,7 @@ func readDCMI(ctx context.Context, c *client.Client, reading *driver.Reading) er
 		reading.Cap = driver.Plausible(float64(limit.PowerLimitRequested))
 	}
 	reading.CanCap = err == nil || isCode(err, codeNoActiveLimit)
-	return silence(err)
+	return unanswered(err)
 }
 
 // SetCap implements driver.Driver.

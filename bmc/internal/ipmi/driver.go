@@ -17,20 +17,9 @@ import (
 // SystemID names the one system of an IPMI BMC.
 const SystemID = "system"
 
-// Config says how to reach a BMC.
-type Config struct {
-	// Address is a host and a port.
-	Address            string
-	Username, Password string
-	// Cipher is 17, 3, or 0 to find out which of those works.
-	Cipher int
-	// Timeout bounds each request, with its resends.
-	Timeout time.Duration
-}
-
 // Driver implements driver.Driver.
 type Driver struct {
-	config   Config
+	config   driver.Config
 	client   *client.Client
 	lastUsed time.Time
 	cipher   int
@@ -40,7 +29,7 @@ type Driver struct {
 }
 
 // New returns a driver, and sends nothing.
-func New(config Config) *Driver { return &Driver{config: config} }
+func New(config driver.Config) *Driver { return &Driver{config: config} }
 
 // Cipher returns the suite that last worked, or 0.
 func (d *Driver) Cipher() int { return d.cipher }

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	maxRecords  = 1024
-	lastRecord  = 0xffff
-	sensorsLife = time.Hour
-	// doubtfulLife is for a list that the BMC broke off.
-	doubtfulLife = time.Minute
+	maxRecords    = 1024
+	lastRecord    = 0xffff
+	sensorListTTL = time.Hour
+	// partialListTTL is for a list that ended in an error.
+	partialListTTL = time.Minute
 )
 
 var (
@@ -30,14 +30,14 @@ var (
 // listSensors reads the SDR repository for the BMC's own analogue sensors of power, temperature and fan speed.
 func (d *Driver) listSensors(ctx context.Context, c *client.Client) error {
 	var found []*types.SDRFull
-	life := sensorsLife
+	ttl := sensorListTTL
 	for id, count := uint16(0), 0; id != lastRecord && count < maxRecords; count++ {
 		record, err := c.GetSDR(ctx, id)
-		if silence(err) != nil {
+		if unanswered(err) != nil {
 			return err
 		}
 		if err != nil {
-			life = doubtfulLife
+			ttl = partialListTTL
 			break
 		}
 		if sdr, err := types.ParseSDR(record.RecordData, record.NextRecordID); err == nil && isWanted(sdr.Full) {
@@ -45,7 +45,7 @@ func (d *Driver) listSensors(ctx context.Context, c *client.Client) error {
 		}
 		id = record.NextRecordID
 	}
-	d.sensors, d.sensorsExpire = found, time.Now().Add(life)
+	d.sensors, d.sensorsExpire = found, time.Now().Add(ttl)
 	return nil
 }
 
@@ -77,11 +77,11 @@ func (d *Driver) readSensors(ctx context.Context, c *client.Client, reading *dri
 			continue
 		}
 		answer, err := c.GetSensorReading(ctx, uint8(s.SensorNumber))
-		if silence(err) != nil {
+		if unanswered(err) != nil {
 			return err
 		}
 		if isWatts && err != nil && !isCode(err, codeNotPresent) {
-			supplies = math.NaN() // A sum that lacks a supply would pass for a saving.
+			supplies = math.NaN() // A sum without one supply would understate the draw.
 		}
 		if err != nil || answer.ReadingUnavailable || answer.SensorScanningDisabled {
 			continue

@@ -54,7 +54,8 @@ func CheckLogin(username, password string, cipher int) error {
 	return nil
 }
 
-// do runs work in the session. A BMC ignores a session that it has forgotten, so silence in an old one earns a new one.
+// do runs work in the session. A BMC ignores requests in a session that it has dropped, so after a timeout in an
+// existing session do logs in again and repeats work once.
 func (d *Driver) do(ctx context.Context, work func(*client.Client) error) error {
 	if time.Since(d.lastUsed) > idleLimit {
 		_ = d.Close(ctx) // It has probably expired.

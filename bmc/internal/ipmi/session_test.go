@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/bmc/internal/driver"
 	"github.com/heporcloud/hepor/internal/testenv/ipmisim"
 )
 
@@ -49,7 +50,7 @@ func TestTheCipherIsFoundOnceAndNeverZero(t *testing.T) {
 	const ofSuite17, ofSuite3 = 3, 1
 	sim := ipmisim.Start(t, func() *exec.Cmd { return exec.CommandContext(t.Context(), "true") })
 	address, proposed := relay(t, strings.TrimPrefix(sim.URL, "ipmi://"))
-	d := New(Config{Address: address, Username: ipmisim.Username, Password: ipmisim.Password, Timeout: time.Minute})
+	d := New(driver.Config{Address: address, Username: ipmisim.Username, Password: ipmisim.Password, Timeout: time.Minute})
 	for _, want := range [][]byte{{ofSuite17, ofSuite3}, {ofSuite3}} {
 		if _, err := d.Power(t.Context(), ""); err != nil {
 			t.Fatal(err)

@@ -8,21 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"time"
 
 	"github.com/stmcginnis/gofish"
-)
 
-// Config says how to reach a BMC.
-type Config struct {
-	// URL has a scheme and a host, and nothing else.
-	URL                *url.URL
-	Username, Password string
-	Trust              Trust
-	// Timeout bounds each request.
-	Timeout time.Duration
-}
+	"github.com/heporcloud/hepor/bmc/internal/driver"
+)
 
 // Driver implements driver.Driver.
 type Driver struct {
@@ -32,7 +22,7 @@ type Driver struct {
 }
 
 // New returns a driver, and sends nothing.
-func New(config Config) *Driver {
+func New(config driver.Config) *Driver {
 	return &Driver{
 		session: session{username: config.Username, password: config.Password, transport: newTransport(config)},
 		pinned:  map[string]pin{},
@@ -44,7 +34,7 @@ func New(config Config) *Driver {
 func (d *Driver) Close(ctx context.Context) error { return d.session.close(ctx) }
 
 // Certificate returns the fingerprint that the BMC last presented, or nil.
-func (d *Driver) Certificate() *Fingerprint { return d.session.transport.certificate.Load() }
+func (d *Driver) Certificate() *driver.Fingerprint { return d.session.transport.certificate.Load() }
 
 // Service returns the vendor and the Redfish version, once any call has reached the BMC.
 func (d *Driver) Service() (vendor, version string) {

@@ -15,12 +15,12 @@ import (
 	"github.com/heporcloud/hepor/bmc/internal/driver"
 )
 
-// basicSpell is how long basic authentication stands in for a session that could not be had. It outlasts the usual
-// session time-out, so a session whose token was lost on the way has expired before the next is opened.
-const basicSpell = 35 * time.Minute
+// basicAuthPeriod is how long basic authentication is used after no session could be opened. It exceeds the usual
+// session timeout, so a session whose token was lost on the way has expired before the next is opened.
+const basicAuthPeriod = 35 * time.Minute
 
-// maxDoubtful bounds the sessions remembered for a later check.
-const maxDoubtful = 8
+// maxRejected bounds the sessions remembered for a later check.
+const maxRejected = 8
 
 // session sends requests as one account, and holds at most one Redfish session.
 type session struct {
@@ -32,8 +32,8 @@ type session struct {
 
 	token, uri string
 	basicUntil time.Time
-	// doubtful holds sessions whose token the BMC rejected, and which it may yet be counting.
-	doubtful []string
+	// rejected holds sessions whose token the BMC rejected, but which may still count against its session limit.
+	rejected []string
 }
 
 // exchange is one request through gofish.
@@ -114,10 +114,10 @@ func (s *session) connect(ctx context.Context) error {
 
 func (s *session) logIn(ctx context.Context) error {
 	if s.root.Links.Sessions == "" {
-		s.basicUntil = time.Now().Add(basicSpell)
+		s.basicUntil = time.Now().Add(basicAuthPeriod)
 		return nil
 	}
-	// The root proves that the BMC is answering, so that a login seldom ends in doubt.
+	// Read the root first: a login that times out may leave a session behind, so one is sent only to a BMC that answers.
 	err := s.send(ctx, func() error {
 		_, err := fetch(s.api, common.DefaultServiceRoot, &s.root)
 		return err
@@ -135,14 +135,14 @@ func (s *session) logIn(ctx context.Context) error {
 	})
 	switch {
 	case s.token != "":
-		s.sweep(ctx)
+		s.deleteRejected(ctx)
 		return nil
 	case answered(err, http.StatusUnauthorized, http.StatusForbidden):
 		return driver.Refused(s.username)
 	case answered(err) && errors.Is(err, driver.ErrUnreachable) && !mentions(err, "SessionLimit"):
 		return err
 	}
-	s.basicUntil = time.Now().Add(basicSpell)
+	s.basicUntil = time.Now().Add(basicAuthPeriod)
 	if answered(err) {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (s *session) logOut(ctx context.Context) error {
 		err := s.send(ctx, func() error { return redfish.DeleteSession(s.api, s.uri) })
 		switch {
 		case answered(err, http.StatusUnauthorized):
-			s.doubtful = append(s.doubtful[max(0, len(s.doubtful)-maxDoubtful+1):], s.uri)
+			s.rejected = append(s.rejected[max(0, len(s.rejected)-maxRejected+1):], s.uri)
 		case errors.Is(err, driver.ErrUnreachable), err != nil && !answered(err):
 			return err
 		}
@@ -164,9 +164,9 @@ func (s *session) logOut(ctx context.Context) error {
 	return nil
 }
 
-// sweep ends those doubtful sessions that still exist. A restarted BMC hands out old URIs anew, so it checks the owner.
-func (s *session) sweep(ctx context.Context) {
-	s.doubtful = slices.DeleteFunc(s.doubtful, func(uri string) bool {
+// deleteRejected deletes the rejected sessions that still exist. A restarted BMC reuses URIs, so it checks the owner.
+func (s *session) deleteRejected(ctx context.Context) {
+	s.rejected = slices.DeleteFunc(s.rejected, func(uri string) bool {
 		err := s.send(ctx, func() error {
 			var found struct{ UserName string }
 			if _, err := fetch(s.api, link(uri), &found); err != nil || found.UserName != s.username || uri == s.uri {
@@ -181,7 +181,7 @@ func (s *session) sweep(ctx context.Context) {
 func (s *session) close(ctx context.Context) error {
 	defer s.transport.base.CloseIdleConnections()
 	if s.token != "" {
-		s.sweep(ctx)
+		s.deleteRejected(ctx)
 	}
 	return s.logOut(ctx)
 }

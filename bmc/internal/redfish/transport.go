@@ -29,7 +29,7 @@ type transport struct {
 	origin      *url.URL
 	timeout     time.Duration
 	base        *http.Transport
-	certificate atomic.Pointer[Fingerprint]
+	certificate atomic.Pointer[driver.Fingerprint]
 
 	// The request in progress is sent under these.
 	ctx       context.Context //nolint:containedctx // gofish takes one context for its whole life.
@@ -39,10 +39,11 @@ type transport struct {
 	mockup bool
 }
 
-func newTransport(config Config) *transport {
+func newTransport(config driver.Config) *transport {
 	t := &transport{origin: config.URL, timeout: config.Timeout}
+	remember := func(f driver.Fingerprint) { t.certificate.Store(&f) }
 	t.base = &http.Transport{
-		TLSClientConfig:     config.Trust.tlsConfig(config.URL.Hostname(), func(f Fingerprint) { t.certificate.Store(&f) }),
+		TLSClientConfig:     config.Trust.TLSConfig(config.URL.Hostname(), remember),
 		TLSHandshakeTimeout: config.Timeout,
 		IdleConnTimeout:     idleConnection,
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/controller/internal/seal"
@@ -29,7 +28,7 @@ func (b *Switchboard) target(control protocol.PowerControl, password string) bmc
 		URL: control.URL, System: control.System, Username: control.Username, Password: password,
 		Fingerprint: control.Fingerprint, Cipher: control.Cipher,
 	}
-	if url := strings.ToLower(control.URL); strings.HasPrefix(url, "https:") || strings.HasPrefix(url, "redfish:") {
+	if bmc.UsesTLS(control.URL) {
 		target.CA = b.CA
 	}
 	return target
@@ -48,6 +47,12 @@ func (b *Switchboard) Check(control protocol.PowerControl) error {
 	}
 	if err := b.target(control, "").Validate(); err != nil {
 		return protocol.Invalid.Errorf("%v", err)
+	}
+	if _, known := bmc.DriverNamed(control.Driver); !known {
+		return protocol.Invalid.Errorf("%q is not a driver; use %s, wol or command", control.Driver, bmc.DriverNames())
+	}
+	if driver := bmc.DriverFor(control.URL); control.Outlet != driver.Outlet {
+		return protocol.Invalid.Errorf("the %s driver needs outlet to be %t", driver.Name, driver.Outlet)
 	}
 	return nil
 }

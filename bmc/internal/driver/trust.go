@@ -1,12 +1,10 @@
-package redfish
+package driver
 
 import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-
-	"github.com/heporcloud/hepor/bmc/internal/driver"
 )
 
 // Fingerprint is the SHA-256 hash of a certificate.
@@ -21,8 +19,8 @@ type Trust struct {
 	Roots *x509.CertPool
 }
 
-// tlsConfig tells seen of every certificate that host presents, trusted or not.
-func (t Trust) tlsConfig(host string, seen func(Fingerprint)) *tls.Config {
+// TLSConfig calls seen with every certificate that host presents, trusted or not.
+func (t Trust) TLSConfig(host string, seen func(Fingerprint)) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it instead, since crypto/tls cannot pin.
@@ -40,7 +38,7 @@ func (t Trust) verify(host string, presented Fingerprint, chain []*x509.Certific
 			return nil
 		}
 		return fmt.Errorf("%w: its fingerprint is %v, not the pinned %v; pin it again if it was replaced on purpose",
-			driver.ErrUntrusted, presented, *t.Pin)
+			ErrUntrusted, presented, *t.Pin)
 	}
 	options := x509.VerifyOptions{DNSName: host, Roots: t.Roots, Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain[1:] {
@@ -48,7 +46,7 @@ func (t Trust) verify(host string, presented Fingerprint, chain []*x509.Certific
 	}
 	if _, err := chain[0].Verify(options); err != nil {
 		return fmt.Errorf("%w: %s; give its CA, or pin its fingerprint %v",
-			driver.ErrUntrusted, driver.Printable(err.Error()), presented)
+			ErrUntrusted, Printable(err.Error()), presented)
 	}
 	return nil
 }
