@@ -10,6 +10,7 @@ package engine
 import (
 	"time"
 
+	"github.com/heporcloud/hepor/controller/learner"
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/scheduler"
 	"github.com/heporcloud/hepor/controller/state"
@@ -38,6 +39,7 @@ type Options struct {
 type Engine struct {
 	state        *state.State
 	options      Options
+	learner      *learner.Learner
 	scheduler    *scheduler.Scheduler
 	orchestrator *orchestrator.Orchestrator
 	agents       agents
@@ -55,18 +57,19 @@ type Engine struct {
 
 // New returns an engine for a state to which every committed batch has been applied. Call Step at once.
 func New(s *state.State, options Options, now state.Time) *Engine {
-	e := &Engine{state: s, options: options, now: now, settleAt: now.Add(settlePeriod)}
+	e := &Engine{state: s, options: options, learner: learner.New(s), now: now, settleAt: now.Add(settlePeriod)}
 	if options.Reliable {
 		e.settleAt = state.Never
 	}
 	e.containment.faults = map[state.Subject]int{}
+	e.trainAtStart()
 	e.restart()
 	return e
 }
 
 // reset forgets all jobs and hosts. Revisions go on, since agents ignore those that they have seen in this term.
 func (e *Engine) reset() {
-	e.scheduler = scheduler.New(e.state, e.options.Placement)
+	e.scheduler = scheduler.New(e.state, e.learner.Models(), e.options.Placement)
 	e.orchestrator = orchestrator.New(e.state, e.scheduler, e.options.Power, e.now)
 	e.agents = agents{
 		byName: make(map[protocol.HostName]*agent, len(e.state.Hosts)), revision: e.agents.revision,
@@ -104,6 +107,7 @@ func (e *Engine) step(wall time.Time, events []Event) {
 			e.answer(committed.Result)
 		}
 	}
+	e.train()
 	if e.containment.restartDue {
 		e.restartInStep()
 	}
@@ -126,6 +130,7 @@ func (e *Engine) step(wall time.Time, events []Event) {
 		out.Wake = e.pausedUntil
 	}
 	out.Wake = min(out.Wake, e.settleAt, e.sendDesired())
+	e.saveModels()
 }
 
 // decide reconciles the hosts that have changed, and then schedules and manages power.
@@ -145,6 +150,7 @@ func (e *Engine) decide() {
 func (e *Engine) collect() {
 	orders := e.orchestrator.Take()
 	for _, command := range orders.Commands {
+		e.classify(command)
 		e.propose(command)
 	}
 	e.out.Switches = append(e.out.Switches, orders.Switches...)

@@ -37,6 +37,7 @@ func (e *Engine) prepare(command state.Command) *protocol.Error {
 		}
 		e.lastJob = command.LastID()
 		command.Size = e.size(&command.Submission)
+		command.Class = e.learner.Models().ClassOf(command.Owner, command.Spec.Name)
 	case *state.Accept:
 		return e.prepareAccept(command)
 	case *state.Migrate:

@@ -156,7 +156,7 @@ func TestAServiceThatAlwaysFailsStaysSmallAndTrainsNothing(t *testing.T) {
 	if restarts := job.Service.Restarts; restarts < 80 || restarts > 90 || len(job.Tasks) != 2 {
 		t.Errorf("%d restarts in %d slots", restarts, len(job.Tasks))
 	}
-	if runs := w.state.Runtimes.Predict(job.Features()).Runs; runs != 0 {
+	if runs := w.models().Runtimes.Predict(job.Features()).Runs; runs != 0 {
 		t.Errorf("the runtime model has %d runs of it", runs)
 	}
 }

@@ -30,7 +30,8 @@ func (e *Engine) size(submission *state.Submission) *state.Size {
 		}
 	}
 	if request, sized := job.MemoryRequest(); sized && spec.Memory > 0 {
-		size.Memory = known.Peaks.Advise(request, max(e.state.Runtimes.Predict(job.Features()).Mean(), time.Second))
+		models := e.learner.Models()
+		size.Memory = models.Peaks.Advise(request, max(models.Runtimes.Predict(job.Features()).Mean(), time.Second))
 		size.Memory.Memory = min(max(size.Memory.Memory, minMemory), spec.Memory)
 	}
 	if len(size.Cores) == 0 && size.Memory.Runs == 0 {

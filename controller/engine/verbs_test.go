@@ -404,7 +404,7 @@ func (w *world) show(what string) {
 		w.showCopies()
 	case "runtimes":
 		job := state.Job{Submission: state.Submission{Owner: "ada", Spec: *w.specs[w.state.LastJob]}}
-		w.say("? the last job's kind has %d recorded runs", w.state.Runtimes.Predict(job.Features()).Runs)
+		w.say("? the last job's kind has %d recorded runs", w.models().Runtimes.Predict(job.Features()).Runs)
 	case "energy":
 		m, e := w.machine(name), &host.Energy
 		m.meter()

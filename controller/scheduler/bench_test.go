@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/learner"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
@@ -16,13 +17,14 @@ import (
 
 // yard drives a scheduler and a state, with hosts that are all on and a steady stream of synthetic jobs.
 type yard struct {
-	tb     testing.TB
-	state  *state.State
-	s      *Scheduler
-	nodes  map[*state.Host]*Node
-	random *rand.Rand
-	now    state.Time
-	ends   endings
+	learner *learner.Learner
+	tb      testing.TB
+	state   *state.State
+	s       *Scheduler
+	nodes   map[*state.Host]*Node
+	random  *rand.Rand
+	now     state.Time
+	ends    endings
 	// spent is the CPU time of the scheduler alone, if the caller has locked its thread.
 	spent  time.Duration
 	placed int
@@ -46,7 +48,8 @@ func (h *endings) Pop() any          { *h = (*h)[:len(*h)-1]; return nil }
 // newYard makes hosts of twelve models, and runs jobs on them until they are 60% full and every kind has a history.
 func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 	y := &yard{tb: tb, state: state.New(), nodes: map[*state.Host]*Node{}, random: rand.New(rand.NewPCG(seed, 0))}
-	y.s = New(y.state, Policy{})
+	y.learner = learner.New(y.state)
+	y.s = New(y.state, y.learner.Models(), Policy{})
 	var setUp []state.Command
 	for m := range 12 {
 		cores, idle := 4*(2+y.random.IntN(7)), protocol.Watts(50+y.random.IntN(100))
@@ -75,6 +78,9 @@ func (y *yard) apply(commands []state.Command) {
 		batch.Entries = append(batch.Entries, state.Entry{Command: command})
 	}
 	result := y.state.Apply(batch)
+	if err := y.learner.CatchUp(); err != nil {
+		y.tb.Fatal(err)
+	}
 	for i, outcome := range result.Outcomes {
 		if outcome.Err != nil {
 			y.tb.Fatalf("%s: %v", state.Name(commands[i]), outcome.Err)

@@ -73,7 +73,7 @@ func (s *Scheduler) addSizes(d *draft) (source string) {
 	if job.Spec.Slurm != nil { // its script has laid its ranks out for this size
 		return ""
 	}
-	sizes, source := contracts.Neighbours(&job.Spec, d.takes, s.state.Contracts.Durations.Of(job))
+	sizes, source := contracts.Neighbours(&job.Spec, d.takes, s.predictors.Scaling.Of(string(job.Owner), job.Spec.Name))
 	for _, size := range sizes {
 		spec, factor := job.Spec, float64(size.Duration)/float64(d.takes)
 		if spec.Gang {

@@ -25,7 +25,7 @@ func (s *Scheduler) classOf(e *entry) class.Class {
 	if e.classRound != s.round {
 		e.classed = classed{classRound: s.round}
 		if scheme := s.state.Settings.Classes; scheme != protocol.NoClasses {
-			e.class = s.state.ClassOf(e.job).Under(scheme)
+			e.class = s.predictors.ClassOf(e.job.Owner, e.job.Spec.Name).Under(scheme)
 		}
 	}
 	return e.class
@@ -51,7 +51,7 @@ func (s *Scheduler) contention(e *entry, n *Node, tasks int) float64 {
 	if c == 0 {
 		return 1
 	}
-	slope := s.state.Classes.Slowdown(c)
+	slope := s.predictors.Classes.Slowdown(c)
 	if slope == 0 {
 		return 1
 	}

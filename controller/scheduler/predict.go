@@ -52,7 +52,7 @@ func (s *Scheduler) predict(e *entry) {
 	if s.policy.Order != nil {
 		e.mean = features.Requested
 		if e.mean == 0 { // without some estimate EASY could not backfill at all
-			e.mean = s.state.Runtimes.LastTwo(features)
+			e.mean = s.predictors.Runtimes.LastTwo(features)
 		}
 		e.span = e.mean
 		return
@@ -60,7 +60,7 @@ func (s *Scheduler) predict(e *entry) {
 	if e.believe() {
 		return
 	}
-	e.prediction = s.state.Runtimes.Predict(features)
+	e.prediction = s.predictors.Runtimes.Predict(features)
 	e.mean = max(e.prediction.Mean(), shortest)
 	e.span, e.longSpan = max(e.prediction.Quantile(spanQuantile), shortest), max(e.prediction.Quantile(0.99), shortest)
 }
@@ -123,7 +123,7 @@ func (s *Scheduler) pace(e *entry, n *Node, platform int) float64 {
 	if at := n.model*len(accepted) + platform; at < len(e.paces) {
 		return e.paces[at]
 	}
-	speeds, features, places := &s.state.Speeds, e.job.Features(), s.search.places[:0]
+	speeds, features, places := s.predictors.Speeds, e.job.Features(), s.search.places[:0]
 	e.paces = e.paces[:0]
 	for i := range s.models {
 		for _, platform := range accepted {
@@ -159,7 +159,7 @@ func (s *Scheduler) Slowdown(attempt *state.Attempt, from, to *Node, platform pr
 func (s *Scheduler) Remaining(attempt *state.Attempt, now state.Time) time.Duration {
 	e, factor := s.entries[attempt.Job().ID], slowdown(attempt.MHz)
 	if s.policy.Order != nil && e.prediction.Point == 0 {
-		e.prediction = s.state.Runtimes.Predict(e.job.Features())
+		e.prediction = s.predictors.Runtimes.Predict(e.job.Features())
 	}
 	return e.remaining(scale(attempt.Before, factor)+now.Sub(attempt.Placed.Time), factor)
 }

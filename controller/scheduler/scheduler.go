@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/predictors"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -42,8 +43,9 @@ type Wake struct {
 
 // Scheduler is part of an engine.
 type Scheduler struct {
-	state  *state.State
-	policy Policy
+	state      *state.State
+	predictors *predictors.Models
+	policy     Policy
 
 	nodes  []*Node
 	byName map[protocol.HostName]*Node
@@ -86,9 +88,10 @@ type Scheduler struct {
 }
 
 // New returns a scheduler without hosts or jobs.
-func New(s *state.State, policy Policy) *Scheduler {
+func New(s *state.State, trained *predictors.Models, policy Policy) *Scheduler {
 	return &Scheduler{
-		state: s, policy: policy, byName: map[protocol.HostName]*Node{}, entries: map[protocol.JobID]*entry{},
+		state: s, predictors: trained, policy: policy,
+		byName: map[protocol.HostName]*Node{}, entries: map[protocol.JobID]*entry{},
 		turns: turns{starting: map[*state.Account]state.Holding{}},
 	}
 }

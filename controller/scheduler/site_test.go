@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/learner"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
@@ -14,11 +15,12 @@ import (
 // site drives a scheduler and a state, and plays the orchestrator's part: it makes the offers and boots the hosts that
 // are asked for. Tasks end only when a test says so. It runs a round only when the scheduler asks for one.
 type site struct {
-	t     *testing.T
-	state *state.State
-	s     *Scheduler
-	now   state.Time
-	again state.Time
+	learner *learner.Learner
+	t       *testing.T
+	state   *state.State
+	s       *Scheduler
+	now     state.Time
+	again   state.Time
 	// offers is the orchestrator's word on each host.
 	offers map[protocol.HostName]Offer
 	rounds int
@@ -30,7 +32,8 @@ const siteBoot = 30 * time.Second
 
 func newSite(t *testing.T) *site {
 	x := &site{t: t, state: state.New(), again: state.Never, offers: map[protocol.HostName]Offer{}}
-	x.s = New(x.state, Policy{})
+	x.learner = learner.New(x.state)
+	x.s = New(x.state, x.learner.Models(), Policy{})
 	return x
 }
 
@@ -67,6 +70,9 @@ func (x *site) apply(commands ...state.Command) []state.Outcome {
 		batch.Entries = append(batch.Entries, state.Entry{Command: command})
 	}
 	result := x.state.Apply(batch)
+	if err := x.learner.CatchUp(); err != nil {
+		x.t.Fatal(err)
+	}
 	for _, job := range result.Jobs {
 		x.s.JobChanged(job)
 	}

@@ -69,6 +69,7 @@ type Records struct {
 // Apply runs a batch's commands in order.
 func (s *State) Apply(batch Batch) *Result {
 	s.Clock = Moment{Time: max(batch.At.Time, s.Clock.Time), UnixMilli: batch.At.UnixMilli}
+	s.Training.trim()
 	r := &s.result
 	*r = Result{
 		Outcomes: r.Outcomes[:0],

@@ -7,16 +7,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (j *Job) kind() class.Kind { return class.KindOf(string(j.Owner), j.Spec.Name) }
-
-// ClassOf returns the class that a job would be given now, before any scheme has been applied to it.
-func (s *State) ClassOf(job *Job) class.Class {
-	if s.Classes.Empty() {
-		return 0
-	}
-	return s.Classes.Of(job.kind())
-}
-
 // partNeighbours books the time that an attempt which ends has shared with each of the others on its host. Every pair
 // is booked once, for both, when the first of the two ends.
 func (s *State) partNeighbours(host *Host, leaving *Attempt) {
@@ -33,20 +23,6 @@ func (s *State) partNeighbours(host *Host, leaving *Attempt) {
 			other.Crowded += together * share(leaving) * theirs.Likeness(own) / class.Whole
 		}
 	}
-}
-
-// learnClass takes in what a task that succeeded has used.
-func (s *State) learnClass(attempt *Attempt) {
-	job, result := attempt.job, attempt.Result
-	if !class.Measured(result) || job.Spec.Maintenance {
-		return
-	}
-	run := class.Run{Kind: job.kind(), Cores: job.Spec.Cores, Result: result}
-	if (!job.Spec.Gang || job.Spec.Tasks == 1) && attempt.Arrival == nil {
-		run.Class, run.Work = job.Class.Under(s.Settings.Classes), attempt.atReference(result.Runtime.Std())
-		run.Crowding = attempt.Crowded / max(s.Clock.Time.Sub(attempt.Placed.Time).Milliseconds(), 1)
-	}
-	s.Classes.Add(run)
 }
 
 // ShowClass returns the class that a job had when it was submitted or last placed, or nil if it had none.
@@ -67,9 +43,14 @@ type Classed struct {
 	Scheme protocol.ClassScheme `json:"class_scheme,omitempty"`
 }
 
-func (s *State) classify(job *Job) {
-	if c := s.ClassOf(job); c != 0 {
-		job.Classed = Classed{c, s.Settings.Classes}
+// classify gives a job the class that its command carries, unless that is unknown. Commands of Format1 carry none.
+func (s *State) classify(job *Job, given class.Class) {
+	if s.format < Format2 {
+		models := s.Format1Models()
+		given = models.ClassOf(job.Owner, job.Spec.Name)
+	}
+	if given != 0 {
+		job.Classed = Classed{given, s.Settings.Classes}
 	}
 }
 

@@ -5,15 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heporcloud/hepor/predictors/scaling"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // Contracts is what the state holds for execution contracts, besides each job's own.
 type Contracts struct {
 	// Quotes are the latest, oldest first.
-	Quotes    []*Quote  `json:"quotes,omitempty"`
-	Durations Durations `json:"durations"`
-	Usual     UsualLoad `json:"usual"`
+	Quotes         []*Quote        `json:"quotes,omitempty"`
+	Format1Scaling scaling.History `json:"durations"`
+	Usual          UsualLoad       `json:"usual"`
 }
 
 // Terms are a contract as the engine drew it up. Apply reads the size from the Promise, and only carries its figures.
@@ -235,7 +236,7 @@ func (s *State) vacate(host *Host) {
 // closeContract frees an ended job's slot, and learns from the job.
 func (s *State) closeContract(job *Job) {
 	s.unbook(job)
-	s.Contracts.Durations.add(job)
+	s.observeScale(job)
 	if job.Contract == nil {
 		s.Contracts.Usual.add(job)
 	}

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -16,6 +17,8 @@ type Place struct {
 	Reason   Reason             `json:"reason"`
 	// Replica is the task to start, in a service.
 	Replica int `json:"replica,omitempty"`
+	// Class is the job's class as the leader's predictor has it now. The engine fills it in.
+	Class class.Class `json:"class,omitempty" since:"2"`
 }
 
 // Share gives one host the next Tasks waiting tasks.
@@ -36,7 +39,7 @@ func (c *Place) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
-	s.classify(job)
+	s.classify(job, c.Class)
 	attempts := make([]Attempt, 0, count)
 	for _, share := range c.Shares {
 		host := s.Host(share.Host)

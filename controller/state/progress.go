@@ -3,9 +3,7 @@ package state
 import (
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/heporcloud/hepor/predictors/runtime"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
@@ -166,8 +164,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 	case /* rule:success */ (result.Succeeded() &&
 		(attempt.Stop == "" || attempt.Stop == StopToRequeue && !job.Spec.Gang)):
 		task.State = protocol.Succeeded
-		s.learn(host, attempt)
-		s.learnClass(attempt)
+		s.observeSuccess(host, attempt)
 	case attempt.Stop == StopForGood:
 		task.State = protocol.Cancelled
 	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.shrunkToDeath(attempt, result):
@@ -263,16 +260,4 @@ func (s *State) conclude(job *Job) {
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}
 	s.tellDependents(job)
-}
-
-// learn trains the runtime model on a success: each task of an array, and a gang when its last task ends.
-func (s *State) learn(host *Host, attempt *Attempt) {
-	job := attempt.job
-	if job.Spec.Maintenance || job.Spec.Gang && job.Live > 0 && !attempt.leads() {
-		return
-	}
-	if (!job.Spec.Gang || job.Spec.Tasks == 1) && attempt.Arrival == nil { // others' pace says nothing of any one host
-		s.Speeds.Add(job.Features(), PlaceOf(host.Facts.Model, attempt.Platform), attempt.Result.Runtime.Std())
-	}
-	s.Runtimes.Add(runtime.Run{Job: job.Features(), Runtime: attempt.work(), Ended: time.Duration(s.Clock.Time)})
 }

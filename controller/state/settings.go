@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/json"
 
+	"github.com/heporcloud/hepor/predictors"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -62,7 +63,7 @@ func (c *SetSettings) apply(s *State) *protocol.Error {
 		return refusal(err)
 	}
 	if c.Settings.Classes != s.Settings.Classes {
-		s.Classes.ForgetSlowdowns()
+		s.observe(predictors.Observation{SchemeChanged: true})
 	}
 	s.followRightSizing(c.Settings.RightSizing)
 	s.Settings, s.result.Global = c.Settings, true

@@ -20,7 +20,7 @@ const (
 
 // Sizes is what has been measured of the jobs that have ended.
 type Sizes struct {
-	Peaks sizing.Peaks `json:"peaks,omitzero"`
+	Format1Peaks sizing.Peaks `json:"peaks,omitzero"`
 	// Kinds are by owner and name. Kept counts the slots of all their runs.
 	Kinds  map[string]*Kind `json:"kinds,omitempty"`
 	Kept   int              `json:"kept,omitempty"`
@@ -115,9 +115,12 @@ func (a *Attempt) Used() protocol.Resources {
 	return protocol.Resources{CPU: min(protocol.CPU(cpu), protocol.MaxCPU), Memory: a.Result.PeakMemory}
 }
 
-func (t Task) measured() bool {
-	return t.Attempt != nil && t.Attempt.Result != nil && (t.Attempt.Result.CPUTime > 0 || t.Attempt.Result.PeakMemory > 0)
+// measured reports whether a has a result that says what it used.
+func (a *Attempt) measured() bool {
+	return a.Result != nil && (a.Result.CPUTime > 0 || a.Result.PeakMemory > 0)
 }
+
+func (t Task) measured() bool { return t.Attempt != nil && t.Attempt.measured() }
 
 // learnSizes takes in a job that has ended. Only tasks that succeeded give figures; the others count as missing.
 func (s *State) learnSizes(job *Job) {
@@ -153,27 +156,8 @@ func (s *State) learnSizes(job *Job) {
 		return
 	}
 	s.Sizes.add(kind, run)
-	most.Memory = s.learnPeak(job, most.Memory, longest)
+	most.Memory = s.observeMemory(job, most.Memory, longest)
 	tally.Used = append(tally.Used[max(len(tally.Used)+1-latestKept, 0):], most)
-}
-
-// learnPeak trains the memory model, and returns the job's peak, or zero if that says nothing of its need.
-func (s *State) learnPeak(job *Job, peak protocol.Bytes, ran time.Duration) protocol.Bytes {
-	request, sized := job.MemoryRequest()
-	if !sized {
-		return 0
-	}
-	for _, attempt := range job.Earlier { // a task that has moved, or was killed, may have had its peak there
-		if job.Tasks[attempt.Task].State == protocol.Succeeded {
-			peak = max(peak, attempt.Used().Memory)
-		}
-	}
-	var given sizing.Advice
-	if job.Size != nil {
-		given = job.Size.Memory
-	}
-	s.Sizes.Peaks.Add(request, given, peak, ran)
-	return peak
 }
 
 func (j *Job) ending() sizing.Ending {

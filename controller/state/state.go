@@ -40,10 +40,9 @@ type State struct {
 	LastAttempt protocol.AttemptID `json:"last_attempt"`
 	LastIntent  protocol.IntentID  `json:"last_intent"`
 
-	// Runtimes holds how long jobs took, scaled to ReferenceMHz.
-	Runtimes runtime.History `json:"runtimes"`
-	// Speeds holds how long each kind of job took in each place, as PlaceOf names it.
-	Speeds runtime.Speeds `json:"speeds"`
+	// Format1Runtimes and the other fields of that prefix are read through Format1Models.
+	Format1Runtimes runtime.History `json:"runtimes"`
+	Format1Speeds   runtime.Speeds  `json:"speeds"`
 	// Shares hold what each user has used, and Windows the maintenance that has not ended.
 	Shares     map[protocol.UserName]*Account `json:"shares"`
 	Windows    []protocol.MaintenanceWindow   `json:"windows,omitempty"`
@@ -54,8 +53,9 @@ type State struct {
 
 	Arrivals ArrivalProfile `json:"rhythm"`
 	Moves    Moves          `json:"moves"`
-	// Classes holds what each kind of job leans on, and how much like neighbours slow it.
-	Classes class.History `json:"classes,omitzero"`
+
+	Format1Classes class.History `json:"classes,omitzero"`
+	Training       Training      `json:"training,omitzero" since:"2"`
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 
+	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -17,9 +18,10 @@ type Key struct {
 
 // Submit adds a job.
 type Submit struct {
-	// ID and Size are filled in by the engine.
-	ID   protocol.JobID `json:"id"`
-	Size *Size          `json:"size,omitempty"`
+	// ID, Size and Class are filled in by the engine.
+	ID    protocol.JobID `json:"id"`
+	Size  *Size          `json:"size,omitempty"`
+	Class class.Class    `json:"class,omitempty" since:"2"`
 	// Key, if set, makes a repeat by the same owner return the first job.
 	Key string `json:"key,omitempty"`
 	Submission
@@ -59,7 +61,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	job.account = s.accountOf(job.Owner)
 	s.touchJob(job)
 	s.Arrivals.add(s.Clock)
-	s.classify(job)
+	s.classify(job, c.Class)
 	if key != "" {
 		s.remember(Key{Key: key, Job: job.ID})
 	}

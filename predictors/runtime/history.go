@@ -14,15 +14,16 @@ import (
 
 // Job is what is known of a job before it runs.
 type Job struct {
-	User, Name string
-	Tasks      int
+	User  string `json:"user"`
+	Name  string `json:"name"`
+	Tasks int    `json:"tasks"`
 	// Millicores is what each task asks for.
-	Millicores int64
+	Millicores int64 `json:"millicores"`
 	// Requested is the user's estimate or limit, or 0.
-	Requested time.Duration
-	Priority  int
+	Requested time.Duration `json:"requested_ns,omitempty"`
+	Priority  int           `json:"priority,omitempty"`
 	// Submitted may be on any axis that never runs backwards, as long as every job and run uses the same one.
-	Submitted time.Duration
+	Submitted time.Duration `json:"submitted_ns"`
 }
 
 // Run is a job that has finished.
