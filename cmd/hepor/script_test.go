@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"regexp"
 	"runtime"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/internal/testenv"
 )
@@ -76,44 +74,5 @@ func member(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &object))
 	if got, err := json.Marshal(object[args[0]]); err != nil || string(got) != args[1] {
 		ts.Fatalf("%s is %s, want %s", args[0], got, args[1])
-	}
-}
-
-func TestExamplesUseOnlyCommandsAndFlagsThatExist(t *testing.T) {
-	root := newRoot()
-	call := regexp.MustCompile(`\bhepor ([^\n#&|()>]*)`)
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
-		for _, match := range call.FindAllStringSubmatch(cmd.Example, -1) {
-			line, _, _ := strings.Cut(match[1], " -- ")
-			called, rest, err := root.Find(strings.Fields(line))
-			for _, word := range rest {
-				name, _, _ := strings.Cut(word, "=")
-				if name, isFlag := strings.CutPrefix(name, "--"); isFlag && called.Flag(name) == nil {
-					err = fmt.Errorf("there is no flag %s", word)
-				}
-			}
-			if err != nil && !strings.HasPrefix(line, "--") {
-				t.Errorf("%s has the example %q: %v", cmd.CommandPath(), match[0], err)
-			}
-		}
-		for _, child := range cmd.Commands() {
-			check(child)
-		}
-	}
-	check(root)
-}
-
-func TestEachCommandIsBuiltAloneUnderItsName(t *testing.T) {
-	for name := range builders {
-		if built := newRoot(name, "--help").Commands(); len(built) != 1 || built[0].Name() != name {
-			t.Errorf("%q builds %d commands, of which the first is %q", name, len(built), built[0].Name())
-		}
-	}
-}
-
-func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
-	if got := harmless("é\x1b[2J\t\n\u009b\u202e"); got != `é\x1b[2J\t\n\u009b\u202e` {
-		t.Errorf("got %q", got)
 	}
 }

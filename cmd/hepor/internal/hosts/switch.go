@@ -1,0 +1,67 @@
+package hosts
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// switchFlags say how a host's power is switched.
+type switchFlags struct {
+	control          protocol.PowerControl
+	wol, none        bool
+	address, command string
+	login            *bmcLogin
+	checker          *bmcChecker
+}
+
+func newSwitchFlags(cmd *cobra.Command) *switchFlags {
+	f, flags := &switchFlags{}, cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.address, "bmc", "", "the BMC's `URL`: https://HOST for Redfish, ipmi://HOST for IPMI")
+	flags.StringVar(&f.control.System, "system", "", "one system of a chassis, or the outlet for --power-command")
+	f.login = newBMCLogin(cmd)
+	flags.StringVar(&f.control.Fingerprint, "fingerprint", "", "pin the BMC's certificate by this SHA-256")
+	f.checker = newBMCChecker(cmd)
+	flags.IntVar(&f.control.Cipher, "cipher", 0, "the IPMI cipher suite, 17 or 3 (default: try both)")
+	flags.BoolVar(&f.wol, "wol", false, "wake the host by Wake-on-LAN, and have its agent shut it down")
+	flags.StringVar(&f.control.MAC, "mac", "", "with --wol: the address to wake (default: the one that the agent reports)")
+	flags.BoolVar(&f.control.Suspend, "suspend", false, "with --wol: suspend the host rather than shut it down")
+	flags.StringVar(&f.command, "power-command", "", "switch it by the power_commands of this `name` on the controllers")
+	flags.BoolVar(&f.none, "none", false, "the host has no switch, and stays on")
+	cmd.MarkFlagsMutuallyExclusive("bmc", "wol", "power-command", "none")
+	return f
+}
+
+func bmcDriver(url string) protocol.Driver {
+	if strings.HasPrefix(strings.ToLower(url), "ipmi://") {
+		return protocol.IPMI
+	}
+	return protocol.Redfish
+}
+
+// apply sets a host's switch, having asked for the password and checked the BMC.
+func (f *switchFlags) apply(cmd *cobra.Command, setup *protocol.HostSetup) (err error) {
+	control := f.control
+	switch control.Username = f.login.username; {
+	case f.address != "":
+		control.URL = bmcURL(f.address, "")
+		control.Driver = bmcDriver(control.URL)
+	case f.command != "":
+		control.Driver, control.URL = protocol.CommandDriver, f.command
+	case f.wol:
+		control.Driver = protocol.WakeOnLAN
+	case control != (protocol.PowerControl{}):
+		return errors.New("say how the host is switched, with --bmc, --wol or --power-command")
+	}
+	if setup.Config.Control = control; control.Validate() != nil {
+		return control.Validate()
+	}
+	if setup.Password, err = f.login.password(cmd, control.Username); err != nil {
+		return err
+	}
+	return f.checker.check(cmd, setup)
+}
