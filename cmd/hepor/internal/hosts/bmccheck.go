@@ -38,7 +38,7 @@ func bmcTarget(setup *protocol.HostSetup) (target bmc.Target, isBMC bool) {
 	return bmc.Target{
 		URL: control.URL, System: control.System, Username: control.Username, Password: setup.Password,
 		Fingerprint: control.Fingerprint, Cipher: control.Cipher,
-	}, control.Driver == protocol.Redfish || control.Driver == protocol.IPMI
+	}, control.Driver.IsBMC()
 }
 
 func (b *bmcChecker) check(cmd *cobra.Command, setup *protocol.HostSetup) error {
@@ -66,7 +66,7 @@ func (b *bmcChecker) check(cmd *cobra.Command, setup *protocol.HostSetup) error 
 		return err
 	case found.LoginNeeded:
 		return fmt.Errorf("the BMC at %s needs a user and a password", found.URL)
-	case control.Driver == protocol.IPMI:
+	case !bmc.DriverFor(control.URL).ManySystems:
 		control.Cipher = found.Cipher
 		return nil
 	}

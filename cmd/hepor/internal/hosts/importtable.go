@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/internal/table"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -165,8 +166,9 @@ func (t hostTable) fillCurve(row *hostRow, cells table.Row) error {
 	return cmp.Or(idleErr, peakErr)
 }
 
+// driverSpellings has the drivers that are not in package bmc.
 var driverSpellings = map[string]protocol.Driver{
-	"redfish": protocol.Redfish, "ipmi": protocol.IPMI, "wol": protocol.WakeOnLAN, "wakeonlan": protocol.WakeOnLAN,
+	"wol": protocol.WakeOnLAN, "wakeonlan": protocol.WakeOnLAN,
 	"command": protocol.CommandDriver, "none": protocol.NoDriver,
 }
 
@@ -174,12 +176,15 @@ func (t hostTable) fillSwitch(row *hostRow, cells table.Row) error {
 	address, mac, typed := cells.Text(t["bmc"]), cells.Text(t["mac"]), cells.Text(t["driver"])
 	row.Password = cells.Text(t["password"])
 	driver, known := driverSpellings[table.Key(typed)]
+	if named, found := bmc.DriverNamed(protocol.Driver(table.Key(typed))); found {
+		driver, known = named.Name, true
+	}
 	switch {
 	case typed != "" && !known:
-		return cells.Wrap(t["driver"], fmt.Errorf("%.40q is not redfish, ipmi, wol, command or none", typed))
+		return cells.Wrap(t["driver"], fmt.Errorf("%.40q is not %s, wol, command or none", typed, bmc.DriverNames()))
 	case known:
 	case address != "":
-		driver = bmcDriver(address)
+		driver = bmc.DriverFor(address).Name
 	case mac != "" && !row.Config.Control.Driver.Senses():
 		driver = protocol.WakeOnLAN
 	default:
@@ -187,8 +192,6 @@ func (t hostTable) fillSwitch(row *hostRow, cells table.Row) error {
 	}
 	row.newSwitch, row.Config.Control = true, protocol.PowerControl{Driver: driver}
 	switch control := &row.Config.Control; driver {
-	case protocol.Redfish, protocol.IPMI:
-		return t.fillBMC(control, cells)
 	case protocol.CommandDriver:
 		control.URL, control.System, row.Password = address, cells.Text(t["system"]), ""
 	case protocol.WakeOnLAN:
@@ -199,15 +202,18 @@ func (t hostTable) fillSwitch(row *hostRow, cells table.Row) error {
 		return cells.Wrap(t["suspend"], parseInto(&control.Suspend, checkboxAsBool(cells.Text(t["suspend"]))))
 	case protocol.NoDriver:
 		row.Password = ""
+	default:
+		return t.fillBMC(control, cells)
 	}
 	return nil
 }
 
 func (t hostTable) fillBMC(control *protocol.PowerControl, cells table.Row) error {
-	scheme := map[protocol.Driver]string{protocol.IPMI: "ipmi"}[control.Driver]
-	control.URL, control.System = bmcURL(cells.Text(t["bmc"]), scheme), cells.Text(t["system"])
+	driver, _ := bmc.DriverNamed(control.Driver)
+	control.Outlet = driver.Outlet
+	control.URL, control.System = bmcURL(cells.Text(t["bmc"]), driver.Scheme), cells.Text(t["system"])
 	control.Username, control.Fingerprint = cells.Text(t["username"]), cells.Text(t["fingerprint"])
-	if control.URL == "" || bmcDriver(control.URL) != control.Driver {
+	if control.URL == "" || bmc.DriverFor(control.URL).Name != control.Driver {
 		return fmt.Errorf("the driver %s needs an address of that kind in the column bmc", control.Driver)
 	}
 	if cells.Text(t["cipher"]) == "" {

@@ -37,13 +37,13 @@ func newHostSetBMCCommand() *cobra.Command {
 // keep fills the flags that were not given from a host's present switch.
 func (f *switchFlags) keep(cmd *cobra.Command, old protocol.PowerControl) {
 	switch old.Driver {
-	case protocol.Redfish, protocol.IPMI:
-		f.address = old.URL
 	case protocol.CommandDriver:
 		f.command = old.URL
 	case protocol.WakeOnLAN:
 		f.wol = true
 	case protocol.NoDriver:
+	default:
+		f.address = old.URL
 	}
 	if f.checker.trust {
 		old.Fingerprint = ""

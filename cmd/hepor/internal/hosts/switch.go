@@ -2,10 +2,10 @@ package hosts
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -21,7 +21,7 @@ type switchFlags struct {
 func newSwitchFlags(cmd *cobra.Command) *switchFlags {
 	f, flags := &switchFlags{}, cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.address, "bmc", "", "the BMC's `URL`: https://HOST for Redfish, ipmi://HOST for IPMI")
+	flags.StringVar(&f.address, "bmc", "", "the BMC's `URL`: "+bmc.URLForms(", "))
 	flags.StringVar(&f.control.System, "system", "", "one system of a chassis, or the outlet for --power-command")
 	f.login = newBMCLogin(cmd)
 	flags.StringVar(&f.control.Fingerprint, "fingerprint", "", "pin the BMC's certificate by this SHA-256")
@@ -36,20 +36,14 @@ func newSwitchFlags(cmd *cobra.Command) *switchFlags {
 	return f
 }
 
-func bmcDriver(url string) protocol.Driver {
-	if strings.HasPrefix(strings.ToLower(url), "ipmi://") {
-		return protocol.IPMI
-	}
-	return protocol.Redfish
-}
-
 // apply sets a host's switch, having asked for the password and checked the BMC.
 func (f *switchFlags) apply(cmd *cobra.Command, setup *protocol.HostSetup) (err error) {
 	control := f.control
 	switch control.Username = f.login.username; {
 	case f.address != "":
 		control.URL = bmcURL(f.address, "")
-		control.Driver = bmcDriver(control.URL)
+		driver := bmc.DriverFor(control.URL)
+		control.Driver, control.Outlet = driver.Name, driver.Outlet
 	case f.command != "":
 		control.Driver, control.URL = protocol.CommandDriver, f.command
 	case f.wol:
