@@ -51,8 +51,8 @@ func noticeOf(job *state.Job) notice {
 	subject := fmt.Sprintf("Hepor job %d %s", job.ID, job.State)
 	var text strings.Builder
 	fmt.Fprintf(&text, "Job %d, %q, has ended: %s.\n", job.ID, job.Spec.Name, job.State)
-	if job.Dropped != "" {
-		fmt.Fprintf(&text, "Cause: %s.\n", job.Dropped)
+	if job.CancelReason != "" {
+		fmt.Fprintf(&text, "Cause: %s.\n", job.CancelReason)
 	} else if job.Failure != nil {
 		fmt.Fprintf(&text, "Cause: %s, with exit code %d.\n", job.Failure.Outcome, job.Failure.ExitCode)
 	}

@@ -90,7 +90,7 @@ func (n *node) pruneServices() error {
 	_ = n.Peek(context.Background(), func(s *state.State) { // if it fails, the controller is ending
 		last = s.LastAttempt
 		for _, job := range s.Jobs {
-			if job.Service != nil && len(job.Service.Forgotten) > 0 {
+			if job.Service != nil && len(job.Service.Pruned) > 0 {
 				listed[job.ID] = map[protocol.AttemptID]bool{}
 				for _, attempt := range job.Attempts() {
 					listed[job.ID][attempt.ID] = true

@@ -184,7 +184,7 @@ func (s *storm) lieAtSilence(m *machine) {
 	}
 	s.play("submit 10m priority=9; wait 45s")
 	host := s.state.Host(m.name)
-	trusted := (host.Test.Passed || host.Facts.Emulated) && !host.BMCDoubted
+	trusted := (host.Test.Passed || host.Facts.Emulated) && !host.BMCUnverified
 	if trusted || host.Test.Stage != "" || len(m.tasks) == 0 {
 		return
 	}

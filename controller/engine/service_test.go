@@ -137,12 +137,12 @@ func (w *world) checkService(job *state.Job) (forgotten protocol.Energy) {
 	switch {
 	case pending != job.Waiting:
 		w.fail("service %d has %d pending replicas, and counts %d", job.ID, pending, job.Waiting)
-	case !job.Cancelled && job.Strength() == 0:
+	case !job.Cancelled && job.TargetReplicas() == 0:
 		w.fail("service %d has no replica", job.ID)
 	case len(job.Earlier) > 20 || len(service.Others) > len(job.Tasks)+1:
 		w.fail("service %d keeps %d attempts and %d revisions", job.ID, len(job.Earlier), len(service.Others))
 	}
-	for _, used := range service.Forgotten {
+	for _, used := range service.Pruned {
 		forgotten = forgotten.Plus(used.Energy)
 	}
 	return forgotten

@@ -174,7 +174,7 @@ func (l line) administer(verb string) bool {
 	case "hold":
 		command = &state.SetHold{
 			Host: host, Goal: protocol.Power(l.option("goal", "")), For: l.time("for"), Once: l.flag("once"),
-			Modest: l.flag("modest"), Cause: "asked for",
+			Unprivileged: l.flag("modest"), Cause: "asked for",
 		}
 	case "wake-all":
 		command = &state.WakeAll{For: l.time("for")}

@@ -99,7 +99,7 @@ func (o *Orchestrator) Add(host *state.Host) *Host {
 	if len(o.hosts) > 0 {
 		h.order = o.hosts[len(o.hosts)-1].order + 1
 	}
-	h.unheeded = host.Unheeded != 0 && o.state.Clock.Time < host.Unheeded.Add(inheritedQuiet)
+	h.unheeded = host.PendingShutdown != 0 && o.state.Clock.Time < host.PendingShutdown.Add(inheritedQuiet)
 	freeze := o.state.Freeze
 	if host.Power == protocol.PowerUnknown && freeze != nil && host.Since.Time >= freeze.Since.Time {
 		h.known = protocol.PowerOn // it is among those whose silence began the freeze

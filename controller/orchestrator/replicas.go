@@ -170,7 +170,7 @@ func (t tending) completeSwaps() bool {
 
 // keepBounds follows a change of the minimum or the maximum.
 func (t tending) keepBounds() bool {
-	job, spec, strength := t.job, t.job.Spec.Service, t.job.Strength()
+	job, spec, strength := t.job, t.job.Spec.Service, t.job.TargetReplicas()
 	var changes []state.Command
 	for range spec.Min - strength {
 		changes = append(changes, &state.AddReplica{Job: job.ID, Cause: fmt.Sprintf("the minimum is %d", spec.Min)})
@@ -281,7 +281,7 @@ func (t tending) roll() bool {
 	}
 	room := 1 - underWay
 	if proven > 0 {
-		room = max(job.Strength()/updateShare, 1) - underWay
+		room = max(job.TargetReplicas()/updateShare, 1) - underWay
 	}
 	slices.SortStableFunc(outdated, t.minMissed)
 	var additions []state.Command

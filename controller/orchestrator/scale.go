@@ -226,9 +226,9 @@ func (o *Orchestrator) allocate(s *scaler) {
 // no alert, and a swap that never ends would keep the service from shrinking.
 func (o *Orchestrator) planWithinQuota(job *state.Job, round *autoscale.Round) autoscale.Decision {
 	room := max(o.state.Allowance(job, state.Holding{})-job.Waiting, 0)
-	bound := room <= round.Max-job.Strength()
+	bound := room <= round.Max-job.TargetReplicas()
 	if bound {
-		round.Max = job.Strength() + room
+		round.Max = job.TargetReplicas() + room
 	}
 	if room == 0 {
 		round.Hosts = nil

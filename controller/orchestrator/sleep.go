@@ -20,8 +20,8 @@ const (
 
 // quietUntil returns until when a request to switch a host off may still be on its way, so that it must get no work.
 func (o *Orchestrator) quietUntil(h *Host) (until state.Time) {
-	if h.Unheeded != 0 {
-		until = h.Unheeded.Add(inheritedQuiet)
+	if h.PendingShutdown != 0 {
+		until = h.PendingShutdown.Add(inheritedQuiet)
 	}
 	if /* rule:inherited-quiet */ h.inherited != 0 || h.unheeded {
 		until = max(until, o.began.Add(inheritedQuiet))

@@ -88,7 +88,7 @@ func (o *Orchestrator) wantedAhead() int {
 			return 0
 		}
 	}
-	if best == nil || state.RhythmSlot/time.Duration(expected) > scheduler.BreakEven(best.Model()) {
+	if best == nil || state.ArrivalSlot/time.Duration(expected) > scheduler.BreakEven(best.Model()) {
 		return 0
 	}
 	return 1

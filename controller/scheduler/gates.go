@@ -19,7 +19,7 @@ func (s *Scheduler) beginsAt(e *entry) state.Time {
 
 // opened returns when a job became free to start, which is when the window of a flexible one began.
 func (s *Scheduler) opened(e *entry) state.Time {
-	return max(e.job.Submitted.Time, e.job.Opened, s.beginsAt(e))
+	return max(e.job.Submitted.Time, e.job.EligibleAt, s.beginsAt(e))
 }
 
 // early reports whether a job's earliest start is still to come, and if so has it looked at again then.
@@ -54,11 +54,11 @@ func (s *Scheduler) gated(e *entry, now state.Time) protocol.WaitReason {
 	switch job := e.job; {
 	case job.HeldBy != "":
 		return because(protocol.WaitHeld, fmt.Sprintf(`held by %s; "hepor update %d --hold=false" releases it`, job.HeldBy, job.ID))
-	case job.Barrier() != nil && job.Barrier().Kind == protocol.Singleton:
-		return because(protocol.WaitSingleton, fmt.Sprintf("waiting for job %d, which has the same name, to end", job.Barrier().Job))
-	case job.Barrier() != nil:
-		return because(protocol.WaitDependency, fmt.Sprintf("waiting for its dependency %v", job.Barrier().Dependency))
-	case job.Gated == job.Waiting:
+	case job.BlockingDependency() != nil && job.BlockingDependency().Kind == protocol.Singleton:
+		return because(protocol.WaitSingleton, fmt.Sprintf("waiting for job %d, which has the same name, to end", job.BlockingDependency().Job))
+	case job.BlockingDependency() != nil:
+		return because(protocol.WaitDependency, fmt.Sprintf("waiting for its dependency %v", job.BlockingDependency().Dependency))
+	case job.BlockedTasks == job.Waiting:
 		return because(protocol.WaitDependency, fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job))
 	case job.Startable() == 0:
 		return because(protocol.WaitArrayLimit, fmt.Sprintf("waiting at its array's limit of %d at once", job.Spec.Array.Limit()))

@@ -112,9 +112,9 @@ func (c *SetUser) setAccount(s *State, old protocol.User) {
 	}
 	switch account, known := a.Accounts[name]; {
 	case c.User.UID != 0 && (c.User.UID != account.UID || account.Missing):
-		a.setAccount(name, UnixAccount{Host: account.Host, UID: c.User.UID, Checked: s.Clock.UnixMilli, Doubted: true})
+		a.setAccount(name, UnixAccount{Host: account.Host, UID: c.User.UID, Checked: s.Clock.UnixMilli, Unconfirmed: true})
 	case c.User.FollowsGroups && !known:
-		a.setAccount(name, UnixAccount{Checked: s.Clock.UnixMilli, Doubted: true})
+		a.setAccount(name, UnixAccount{Checked: s.Clock.UnixMilli, Unconfirmed: true})
 	}
 }
 

@@ -38,10 +38,10 @@ type UnixAccount struct {
 	Deleted bool `json:"deleted,omitempty" since:"2"`
 	// Checked is when the last answer was accepted, in Unix milliseconds.
 	Checked int64 `json:"checked_ms,omitempty" since:"2"`
-	// Doubted is set while answers differ in a way that an outage would explain. Denied is since when, in Unix
+	// Unconfirmed is set while answers differ in a way that an outage would explain. Denied is since when, in Unix
 	// milliseconds, they have done so with the directory up.
-	Doubted bool  `json:"doubted,omitempty" since:"2"`
-	Denied  int64 `json:"denied_ms,omitempty" since:"2"`
+	Unconfirmed bool  `json:"doubted,omitempty" since:"2"`
+	Denied      int64 `json:"denied_ms,omitempty" since:"2"`
 }
 
 func passed(since int64, now Moment, span time.Duration) bool {
@@ -67,7 +67,7 @@ func (a *Access) RoleAt(user protocol.User, now Moment) protocol.Role {
 	if !known {
 		account.Checked = a.lastLogins()[user.Name].Created.UnixMilli
 	}
-	if account.Doubted || passed(account.Checked, now, adminLease) {
+	if account.Unconfirmed || passed(account.Checked, now, adminLease) {
 		return protocol.RoleUser
 	}
 	return user.Role
@@ -90,7 +90,7 @@ func (s *State) migrateAccounts() {
 		if login, loggedIn := logins[user.Name]; user.FollowsGroups || loggedIn && user.CanLogIn() {
 			s.Access.setAccount(user.Name, UnixAccount{
 				Host: protocol.HostName(strings.TrimPrefix(login.Label, loginLabel)), Checked: s.Clock.UnixMilli,
-				Doubted: passed(login.Created.UnixMilli, s.Clock, adminLease),
+				Unconfirmed: passed(login.Created.UnixMilli, s.Clock, adminLease),
 			})
 		}
 	}
@@ -184,7 +184,7 @@ func (c *CheckAccounts) judge(a *Access, user protocol.User, found *wire.Account
 	case old.Denied == 0:
 		old.Denied = now.UnixMilli
 	}
-	old.Doubted = true
+	old.Unconfirmed = true
 	return user.Role, old
 }
 

@@ -21,8 +21,8 @@ type Browser struct {
 	Link bool `json:"link,omitempty"`
 }
 
-// Backed reports whether a token has no parent, or one that still counts.
-func (a *Access) Backed(token *Token, now Moment) bool {
+// ParentValid reports whether a token has no parent, or one that still counts.
+func (a *Access) ParentValid(token *Token, now Moment) bool {
 	if token.Parent == "" {
 		return true
 	}
@@ -61,7 +61,7 @@ func (c *AddLink) apply(s *State) *protocol.Error {
 
 // CheckLink reports why a link would not sign anybody in.
 func (a *Access) CheckLink(hash string, now Moment) *protocol.Error {
-	if link, known := a.Token(hash); known && link.Link && !link.Expired(now) && a.Backed(&link, now) {
+	if link, known := a.Token(hash); known && link.Link && !link.Expired(now) && a.ParentValid(&link, now) {
 		return nil
 	}
 	return protocol.Unauthenticated.Errorf(`this link has been used or has expired; "hepor dashboard" prints a new one`)

@@ -50,7 +50,7 @@ func (s *State) authorize(job *Job) {
 	}
 	s.touchJob(job)
 	if job.Revoked = revoked; revoked == "" {
-		job.Opened = s.Clock.Time
+		job.EligibleAt = s.Clock.Time
 		s.tellOwner(job, "may start tasks again")
 		return
 	}

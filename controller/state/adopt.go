@@ -151,7 +151,7 @@ func (s *State) attach(attempt *Attempt, one found) bool {
 	if job.Waiting--; job.Waiting == 0 {
 		s.releaseAfterRestore(job)
 	}
-	if job.Gated == 0 {
+	if job.BlockedTasks == 0 {
 		job.Awaits = nil // it would not have started otherwise
 	}
 	s.keepTimeLimit(job, &one.assignment)

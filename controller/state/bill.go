@@ -13,8 +13,8 @@ type HostBills struct {
 	Bill        tariff.Bill `json:"bill,omitzero"`
 	SavedBill   tariff.Bill `json:"saved_bill,omitzero"`
 	AdvisedBill tariff.Bill `json:"advised_bill,omitzero"`
-	// Opened is the start of the stretch that was settled last.
-	Opened Time `json:"opened,omitempty"`
+	// IntervalStart is the start of the stretch that was settled last.
+	IntervalStart Time `json:"opened,omitempty"`
 }
 
 // Stretch is how a host spent the time between two settlements of its account.
@@ -45,7 +45,7 @@ func (s *State) noteStretch(host *Host, span time.Duration) {
 	if span <= 0 {
 		return
 	}
-	host.Energy.Opened = s.Clock.Time.Add(-span)
+	host.Energy.IntervalStart = s.Clock.Time.Add(-span)
 	var held int64 // in millicore milliseconds
 	for _, attempt := range host.attempts {
 		held += int64(attempt.Reserved.CPU) * min(span, s.Clock.Time.Sub(attempt.Placed.Time)).Milliseconds()
@@ -69,7 +69,7 @@ func (s *State) book(host *Host, since Time, entry EnergyEntry) tariff.Bill {
 	account := &host.Energy
 	start := account.Settled
 	if start == s.Clock.Time {
-		start = account.Opened
+		start = account.IntervalStart
 	}
 	entry.At, entry.Host, entry.Span = s.Clock, host.Name, s.Clock.Time.Sub(max(start, since))
 	entry.Bill = s.bill(entry.Energy, entry.Span)

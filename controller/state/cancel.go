@@ -47,7 +47,7 @@ func (s *State) cancelTask(job *Job, index int) {
 	switch task := &job.Tasks[index]; task.State {
 	case protocol.Pending:
 		if task.State, job.Waiting = protocol.Cancelled, job.Waiting-1; task.Awaits > 0 {
-			job.Gated--
+			job.BlockedTasks--
 		}
 	case protocol.Running:
 		s.stop(job, index, StopForGood)

@@ -37,8 +37,8 @@ func (j *Job) ShowClass() *protocol.JobClass {
 	return &protocol.JobClass{Name: j.Class.Name(scheme), Scheme: j.Scheme, High: j.Class.High()}
 }
 
-// Classed is a job's class, and the scheme that was in force when it got it.
-type Classed struct {
+// ClassAssignment is a job's class, and the scheme that was in force when it got it.
+type ClassAssignment struct {
 	Class  class.Class          `json:"class,omitempty"`
 	Scheme protocol.ClassScheme `json:"class_scheme,omitempty"`
 }
@@ -50,7 +50,7 @@ func (s *State) classify(job *Job, given class.Class) {
 		given = models.ClassOf(job.Owner, job.Spec.Name)
 	}
 	if given != 0 {
-		job.Classed = Classed{given, s.Settings.Classes}
+		job.ClassAssignment = ClassAssignment{given, s.Settings.Classes}
 	}
 }
 

@@ -50,7 +50,7 @@ func (h *Host) HasFault(kind protocol.FaultKind) bool {
 // or it was made together with an emulated host, and nothing has spoken against it since.
 func (h *Host) BMCVerified() bool {
 	return h.Config.Control.Driver.Senses() && /* rule:verified-bmc */ (h.Test.Passed || h.Facts.Emulated) &&
-		/* rule:verified-bmc */ !h.BMCDoubted && !h.HasFault(protocol.FaultBMC)
+		/* rule:verified-bmc */ !h.BMCUnverified && !h.HasFault(protocol.FaultBMC)
 }
 
 // markFaulty adds a fault, in place of any earlier one of its kind.
@@ -67,7 +67,7 @@ func (s *State) markFaulty(host *Host, fault protocol.Fault) {
 func (h *Host) addFault(fault protocol.Fault) {
 	h.setFaults(append(h.faultsExcept(fault.Kind), fault))
 	if fault.Kind == protocol.FaultBMC {
-		h.BMCDoubted, h.Test.Passed = true, false
+		h.BMCUnverified, h.Test.Passed = true, false
 	}
 }
 
@@ -103,7 +103,7 @@ func (h *Host) forgetSwitch() {
 	if h.Config.Control.Driver.Senses() {
 		h.Learnt = protocol.PowerModel{}
 	}
-	h.BMCDoubted = true
+	h.BMCUnverified = true
 	h.setFaults(h.faultsExcept(protocol.FaultBMC))
 }
 

@@ -82,13 +82,13 @@ func TestTheFaultsOfFormat1GetTheirKinds(t *testing.T) {
 		s := oneHost(t)
 		s.format = Format1
 		accept(t, s, &MarkFaulty{Host: "a", Cause: cause})
-		if host := s.Host("a"); host.Faults != nil || host.BMCDoubted || !host.HasFault(want) {
+		if host := s.Host("a"); host.Faults != nil || host.BMCUnverified || !host.HasFault(want) {
 			t.Errorf("in Format1, %q gives %+v", cause, host)
 		}
 		accept(t, s, &Upgrade{To: Format2})
 		host := s.Host("a")
 		if !slices.Equal(host.Faults, []protocol.Fault{{Kind: want, Cause: cause}}) || host.Fault != cause ||
-			host.BMCDoubted != (want == protocol.FaultBMC) {
+			host.BMCUnverified != (want == protocol.FaultBMC) {
 			t.Errorf("%q is migrated to %+v", cause, host)
 		}
 	}

@@ -7,21 +7,21 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Gates are what keeps a job's pending tasks out of the queue.
-type Gates struct {
+// StartConditions are what keeps a job's pending tasks out of the queue.
+type StartConditions struct {
 	// HeldBy is who holds the job, and HeldFirmly is set if only an administrator may release it.
-	HeldBy     protocol.UserName `json:"held_by,omitempty"`
-	HeldFirmly bool              `json:"held_firmly,omitempty"`
+	HeldBy    protocol.UserName `json:"held_by,omitempty"`
+	AdminHold bool              `json:"held_firmly,omitempty"`
 	// Revoked holds a job whose owner has lost a right that it needs, until they have that again.
 	Revoked protocol.Revocation `json:"revoked,omitempty" since:"2"`
 	// Awaits are the dependencies that are still open. Gated counts the pending tasks that await tasks of other jobs.
-	Awaits []Await `json:"awaits,omitempty"`
-	Gated  int     `json:"gated,omitempty"`
+	Awaits       []Await `json:"awaits,omitempty"`
+	BlockedTasks int     `json:"gated,omitempty"`
 	// NotBefore is the earliest start in Unix milliseconds, which the scheduler keeps. Opened is when a gate last opened.
-	NotBefore int64 `json:"not_before_ms,omitempty"`
-	Opened    Time  `json:"opened,omitempty"`
-	// Dropped says why Hepor cancelled the job.
-	Dropped string `json:"dropped,omitempty"`
+	NotBefore  int64 `json:"not_before_ms,omitempty"`
+	EligibleAt Time  `json:"opened,omitempty"`
+	// CancelReason says why Hepor cancelled the job.
+	CancelReason string `json:"dropped,omitempty"`
 
 	// news lasts from a change of the job until its dependents are told, within one command.
 	news news
@@ -41,29 +41,29 @@ type Await struct {
 	Open *TaskSet `json:"open,omitempty"`
 }
 
-// Verdict is where a dependency stands.
-type Verdict struct {
+// DependencyStatus is where a dependency stands.
+type DependencyStatus struct {
 	Met   bool `json:"met,omitempty"`
 	Never bool `json:"never,omitempty"`
 	// From is the earliest start that a delay leaves, in Unix milliseconds.
 	From int64 `json:"from_ms,omitempty"`
-	// Doomed are the tasks whose corresponding ones did not succeed.
-	Doomed []int `json:"doomed,omitempty"`
+	// FailedTasks are the tasks whose corresponding ones did not succeed.
+	FailedTasks []int `json:"doomed,omitempty"`
 }
 
 // Startable returns how many of j's pending tasks nothing but a lack of room keeps waiting.
 func (j *Job) Startable() int {
-	if j.HeldBy != "" || j.Revoked != "" || len(j.Awaits) > 0 && j.Barrier() != nil {
+	if j.HeldBy != "" || j.Revoked != "" || len(j.Awaits) > 0 && j.BlockingDependency() != nil {
 		return 0
 	}
 	if limit := j.Spec.Array.Limit(); limit > 0 {
-		return max(min(j.Waiting-j.Gated, limit-j.Live), 0)
+		return max(min(j.Waiting-j.BlockedTasks, limit-j.Live), 0)
 	}
-	return j.Waiting - j.Gated
+	return j.Waiting - j.BlockedTasks
 }
 
-// Barrier returns an open dependency that keeps all of j's tasks waiting, or nil.
-func (j *Job) Barrier() *Await {
+// BlockingDependency returns an open dependency that keeps all of j's tasks waiting, or nil.
+func (j *Job) BlockingDependency() *Await {
 	for i := range j.Awaits {
 		if j.Awaits[i].Open == nil {
 			return &j.Awaits[i]
@@ -78,13 +78,13 @@ func byTask(spec *protocol.JobSpec, on protocol.Dependency) bool {
 		spec.Service == nil
 }
 
-// Judge returns where a dependency of a job with this spec stands, given the job that it names.
-func Judge(spec *protocol.JobSpec, on protocol.Dependency, other *Job) Verdict {
+// CheckDependency returns where a dependency of a job with this spec stands, given the job that it names.
+func CheckDependency(spec *protocol.JobSpec, on protocol.Dependency, other *Job) DependencyStatus {
 	if byTask(spec, on) && other.State.Ended() {
-		verdict := Verdict{Met: true}
+		verdict := DependencyStatus{Met: true}
 		for task := range spec.Tasks {
 			if corresponding(spec, task, other) != protocol.Succeeded {
-				verdict.Doomed = append(verdict.Doomed, task)
+				verdict.FailedTasks = append(verdict.FailedTasks, task)
 			}
 		}
 		return verdict
@@ -93,7 +93,7 @@ func Judge(spec *protocol.JobSpec, on protocol.Dependency, other *Job) Verdict {
 	if on.Index != nil {
 		task, found := other.Spec.Task(*on.Index)
 		if !found {
-			return Verdict{Never: true}
+			return DependencyStatus{Never: true}
 		}
 		if reached, started = other.Tasks[task].State, (Moment{}); other.Tasks[task].Attempt != nil {
 			started = other.Tasks[task].Attempt.Placed
@@ -101,15 +101,15 @@ func Judge(spec *protocol.JobSpec, on protocol.Dependency, other *Job) Verdict {
 	}
 	switch {
 	case on.Kind == protocol.AfterStart && !started.IsZero():
-		return Verdict{Met: true, From: started.Add(on.Delay.Std()).UnixMilli}
+		return DependencyStatus{Met: true, From: started.Add(on.Delay.Std()).UnixMilli}
 	case !reached.Ended():
-		return Verdict{}
+		return DependencyStatus{}
 	case on.Kind == protocol.AfterOK || on.Kind == protocol.AfterCorresponding:
-		return Verdict{Met: reached == protocol.Succeeded, Never: reached != protocol.Succeeded}
+		return DependencyStatus{Met: reached == protocol.Succeeded, Never: reached != protocol.Succeeded}
 	case on.Kind == protocol.AfterNotOK:
-		return Verdict{Met: reached != protocol.Succeeded, Never: reached == protocol.Succeeded}
+		return DependencyStatus{Met: reached != protocol.Succeeded, Never: reached == protocol.Succeeded}
 	default:
-		return Verdict{Met: true}
+		return DependencyStatus{Met: true}
 	}
 }
 
@@ -125,7 +125,7 @@ func corresponding(spec *protocol.JobSpec, task int, other *Job) protocol.JobSta
 // it, since Apply cannot read history. The API then looks there, and tries again.
 func (c *Submit) checkDependencies(s *State) *protocol.Error {
 	for i, on := range c.Spec.After.List {
-		if _, judged := c.Judged[i]; !judged && on.Kind != protocol.Singleton && s.Jobs[on.Job] == nil {
+		if _, judged := c.Resolved[i]; !judged && on.Kind != protocol.Singleton && s.Jobs[on.Job] == nil {
 			return protocol.Conflict.Errorf("after: job %d is not waiting or running", on.Job)
 		}
 	}
@@ -133,7 +133,7 @@ func (c *Submit) checkDependencies(s *State) *protocol.Error {
 }
 
 // closeGates puts a new job behind its hold, its earliest start and its dependencies.
-func (s *State) closeGates(job *Job, judged map[int]Verdict) {
+func (s *State) closeGates(job *Job, judged map[int]DependencyStatus) {
 	if job.Spec.Hold {
 		job.HeldBy = job.Owner
 	}
@@ -153,7 +153,7 @@ func (s *State) closeGates(job *Job, judged map[int]Verdict) {
 }
 
 // openAwaits gives a new job an Await for each dependency, and returns the verdicts that need no look at another job.
-func (s *State) openAwaits(job *Job, judged map[int]Verdict) []Verdict {
+func (s *State) openAwaits(job *Job, judged map[int]DependencyStatus) []DependencyStatus {
 	list, pairs := job.Spec.After.List, 0
 	for _, on := range list {
 		if byTask(&job.Spec, on) {
@@ -163,7 +163,7 @@ func (s *State) openAwaits(job *Job, judged map[int]Verdict) []Verdict {
 	// Format1 keeps repeats and lists every task. Past the limit, which only its own release lets through, that would
 	// take gigabytes in each snapshot.
 	compact := s.Format() >= Format2 || pairs > protocol.MaxTaskDependencies
-	verdicts, followed, sets := make([]Verdict, len(list)), map[protocol.JobID]bool{}, int32(0)
+	verdicts, followed, sets := make([]DependencyStatus, len(list)), map[protocol.JobID]bool{}, int32(0)
 	for i, on := range list {
 		await := Await{Dependency: on}
 		switch verdict, ended := judged[i]; {
@@ -178,7 +178,7 @@ func (s *State) openAwaits(job *Job, judged map[int]Verdict) []Verdict {
 		job.Awaits = append(job.Awaits, await)
 	}
 	if sets > 0 {
-		job.Gated = len(job.Tasks)
+		job.BlockedTasks = len(job.Tasks)
 		for i := range job.Tasks {
 			job.Tasks[i].Awaits = sets
 		}
@@ -218,7 +218,7 @@ func (s *State) depend(job *Job, on protocol.JobID) {
 }
 
 // review judges a new dependency on a job that has not ended, and follows that job from now on.
-func (s *State) review(job *Job, await *Await) Verdict {
+func (s *State) review(job *Job, await *Await) DependencyStatus {
 	if await.Kind == protocol.Singleton {
 		await.Job = 0
 		for id, other := range s.Jobs {
@@ -227,26 +227,26 @@ func (s *State) review(job *Job, await *Await) Verdict {
 			}
 		}
 		if await.Job == 0 {
-			return Verdict{Met: true}
+			return DependencyStatus{Met: true}
 		}
 	}
 	s.depend(job, await.Job)
 	return job.judge(await, s.Jobs[await.Job], news{})
 }
 
-func (j *Job) judge(await *Await, other *Job, heard news) (verdict Verdict) {
+func (j *Job) judge(await *Await, other *Job, heard news) (verdict DependencyStatus) {
 	if await.Open == nil {
-		return Judge(&j.Spec, await.Dependency, other)
+		return CheckDependency(&j.Spec, await.Dependency, other)
 	}
 	settle := func(index int) bool {
 		reached, task := corresponding(&j.Spec, index, other), &j.Tasks[index]
 		switch {
 		case task.State != protocol.Pending || !reached.Ended():
 		case reached != protocol.Succeeded:
-			verdict.Doomed = append(verdict.Doomed, index)
+			verdict.FailedTasks = append(verdict.FailedTasks, index)
 		default:
 			if task.Awaits--; task.Awaits == 0 {
-				j.Gated, j.firstWaiting = j.Gated-1, min(j.firstWaiting, index)
+				j.BlockedTasks, j.firstWaiting = j.BlockedTasks-1, min(j.firstWaiting, index)
 			}
 		}
 		return reached.Ended()
@@ -278,7 +278,7 @@ func (s *State) tellDependents(other *Job) {
 		if job.State.Ended() || len(job.Awaits) == 0 {
 			continue
 		}
-		verdicts, gated := make([]Verdict, len(job.Awaits)), job.Gated
+		verdicts, gated := make([]DependencyStatus, len(job.Awaits)), job.BlockedTasks
 		for i := range job.Awaits {
 			switch await := &job.Awaits[i]; {
 			case await.Job != other.ID:
@@ -288,26 +288,26 @@ func (s *State) tellDependents(other *Job) {
 				verdicts[i] = job.judge(await, other, heard)
 			}
 		}
-		if job.Gated != gated || slices.ContainsFunc(verdicts, Verdict.decides) {
+		if job.BlockedTasks != gated || slices.ContainsFunc(verdicts, DependencyStatus.decides) {
 			s.pass(job, verdicts)
 		}
 	}
 }
 
-func (v Verdict) decides() bool { return v.Met || v.Never || len(v.Doomed) > 0 }
+func (v DependencyStatus) decides() bool { return v.Met || v.Never || len(v.FailedTasks) > 0 }
 
 // pass acts on a verdict for each of a job's open dependencies.
-func (s *State) pass(job *Job, verdicts []Verdict) {
+func (s *State) pass(job *Job, verdicts []DependencyStatus) {
 	var open []Await
 	var failed *Await
 	met, barred, waiting := false, job.Startable() == 0, job.Waiting
 	for i, verdict := range verdicts {
 		await := &job.Awaits[i]
-		for _, task := range verdict.Doomed {
+		for _, task := range verdict.FailedTasks {
 			s.cancelTask(job, task)
 		}
-		if len(verdict.Doomed) > 0 {
-			job.Dropped = fmt.Sprintf("tasks of job %d that some of its tasks waited for did not succeed", await.Job)
+		if len(verdict.FailedTasks) > 0 {
+			job.CancelReason = fmt.Sprintf("tasks of job %d that some of its tasks waited for did not succeed", await.Job)
 		}
 		switch {
 		case verdict.Met:
@@ -322,14 +322,14 @@ func (s *State) pass(job *Job, verdicts []Verdict) {
 	case either && met:
 		open = nil
 	case failed != nil && (!either || len(open) == 0):
-		open, job.Cancelled, job.Dropped = nil, true, fmt.Sprintf("its dependency %v can never be met", failed.Dependency)
+		open, job.Cancelled, job.CancelReason = nil, true, fmt.Sprintf("its dependency %v can never be met", failed.Dependency)
 		s.record(protocol.Event{
-			Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d is cancelled: %s", job.ID, job.Dropped),
+			Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d is cancelled: %s", job.ID, job.CancelReason),
 		})
 		s.abandon(job)
 	}
 	if job.Awaits = open; barred {
-		job.Opened = s.Clock.Time
+		job.EligibleAt = s.Clock.Time
 	}
 	job.news = news{complete: job.Waiting == waiting}
 	s.conclude(job)

@@ -31,8 +31,8 @@ type SetHold struct {
 	For     protocol.Duration `json:"for_s,omitempty"`
 	Once    bool              `json:"once,omitempty"`
 	Adopted bool              `json:"adopted,omitempty"`
-	// Modest is for ordinary users: the hold may lengthen one that keeps the host on, and overrides nothing.
-	Modest bool `json:"modest,omitempty"`
+	// Unprivileged is for ordinary users: the hold may lengthen one that keeps the host on, and overrides nothing.
+	Unprivileged bool `json:"modest,omitempty"`
 }
 
 // WakeAll holds every host on, whatever held it or kept it from being switched before.
@@ -84,19 +84,19 @@ func (c *SetHold) apply(s *State) *protocol.Error {
 		hold.Until = s.Clock.Add(c.For.Std())
 	}
 	old := host.Hold
-	outlasted := c.Modest && old != nil && (old.Until.IsZero() || old.Until.Time > hold.Until.Time)
+	outlasted := c.Unprivileged && old != nil && (old.Until.IsZero() || old.Until.Time > hold.Until.Time)
 	if outlasted || c.Once && host.Power == protocol.PowerOff {
 		return nil
 	}
 	switch {
-	case old == nil || !c.Adopted && !c.Modest:
+	case old == nil || !c.Adopted && !c.Unprivileged:
 	case c.Adopted && !old.Adopted && old.Displaced == nil && old.Goal != protocol.PowerOff:
 		hold.Displaced = old
 	default:
 		hold.Displaced = old.Displaced
 	}
 	host.Hold = &hold
-	if c.Goal == protocol.PowerOn && !c.Modest && host.Power != protocol.PowerOn {
+	if c.Goal == protocol.PowerOn && !c.Unprivileged && host.Power != protocol.PowerOn {
 		s.clearSwitchingFaults(host)
 	}
 	kind := protocol.EventAudit
@@ -113,9 +113,9 @@ func (c *SetHold) check(s *State, host *Host) *protocol.Error {
 	case c.Goal != "" && c.Goal != protocol.PowerOn && c.Goal != protocol.PowerOff || c.For < 0:
 		return protocol.Invalid.Errorf("a host can be held on, off or as it is, for a positive time")
 	case c.Adopted:
-	case c.Modest && host.Hold != nil && (host.Hold.Goal == protocol.PowerOff || host.Hold.Goal == "" && !on):
+	case c.Unprivileged && host.Hold != nil && (host.Hold.Goal == protocol.PowerOff || host.Hold.Goal == "" && !on):
 		return protocol.Conflict.Errorf("%s is held: %s; ask an administrator", host.Name, host.Hold.Cause)
-	case c.Modest && !on && host.Fault != "":
+	case c.Unprivileged && !on && host.Fault != "":
 		return protocol.Conflict.Errorf("%s is faulty: %s; ask an administrator", host.Name, host.Fault)
 	case c.Goal == protocol.PowerOn && !on && host.Config.Control.Driver == protocol.NoDriver:
 		return protocol.Conflict.Errorf("cannot wake %s: it has no BMC or other way to be woken", host.Name)

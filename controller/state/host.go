@@ -37,8 +37,8 @@ type Host struct {
 
 	Intent *Intent `json:"intent,omitempty"`
 	Hold   *Hold   `json:"hold,omitempty"`
-	// Unheeded is when the last request to switch it off was decided, if that sleep ended without the host being off.
-	Unheeded Time `json:"unheeded,omitempty"`
+	// PendingShutdown is when the last request to switch it off was decided, if that sleep ended without the host being off.
+	PendingShutdown Time `json:"unheeded,omitempty"`
 	// Drain, if set, says why the host gets no new work.
 	Drain string `json:"drain,omitempty"`
 	// Fault, if set, says why Hepor no longer switches the host. From Format2 on it joins the causes of Faults, which
@@ -46,8 +46,8 @@ type Host struct {
 	Fault  string           `json:"fault,omitempty"`
 	Faults []protocol.Fault `json:"faults,omitempty" since:"2"`
 	Test   WakeTest         `json:"test,omitzero"`
-	// BMCDoubted is set from when the BMC is replaced or contradicted until a wake test passes.
-	BMCDoubted bool `json:"bmc_doubted,omitempty" since:"2"`
+	// BMCUnverified is set from when the BMC is replaced or contradicted until a wake test passes.
+	BMCUnverified bool `json:"bmc_doubted,omitempty" since:"2"`
 	// Capped and Orphaned are as in SetCapped and SetOrphaned.
 	Capped   bool               `json:"capped,omitempty" since:"2"`
 	Orphaned protocol.Resources `json:"orphaned,omitzero" since:"2"`

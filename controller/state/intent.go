@@ -239,7 +239,7 @@ func (c *CancelSleep) apply(s *State) *protocol.Error {
 // dropIntent ends an intent of a host that is not off. A request that has gone out may still take effect.
 func (h *Host) dropIntent() {
 	if i := h.Intent; i != nil && (i.Phase == ShuttingDown || i.Phase == Forcing) && h.Config.Control.Driver.Senses() {
-		h.Unheeded = i.Since
+		h.PendingShutdown = i.Since
 	}
 	h.Intent = nil
 }

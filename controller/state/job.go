@@ -28,7 +28,7 @@ type Job struct {
 	Placeholder bool `json:"placeholder,omitempty" since:"2"`
 	// Failure is the result of the first task that failed.
 	Failure *protocol.Result `json:"failure,omitempty"`
-	Gates
+	StartConditions
 
 	// Size is nil for a job like none that has been measured.
 	Size *Size `json:"size,omitempty"`
@@ -48,7 +48,7 @@ type Job struct {
 	Bill    tariff.Bill     `json:"bill,omitzero"`
 	// Service is nil in a batch job.
 	Service *Service `json:"service,omitempty"`
-	Classed
+	ClassAssignment
 	Demand *Demand `json:"demand,omitempty"`
 
 	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.

@@ -27,9 +27,9 @@ const (
 	Preparing MovePhase = "preparing"
 	Copying   MovePhase = "copying"
 	Switching MovePhase = "switching"
-	// Doubted follows a Restore, after which the migration may have got anywhere. Neither side is told to go on until
+	// PhaseUnknown follows a Restore, after which the migration may have got anywhere. Neither side is told to go on until
 	// the target has said whether it runs.
-	Doubted MovePhase = "doubted"
+	PhaseUnknown MovePhase = "doubted"
 )
 
 // Revocable reports whether the target is known not to be running, so that the migration can be called off.
@@ -116,8 +116,8 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 	return ""
 }
 
-// Stuck says why no host would take a live attempt however much room it had, or returns "".
-func (s *State) Stuck(a *Attempt) string {
+// WhyImmovable says why no host would take a live attempt however much room it had, or returns "".
+func (s *State) WhyImmovable(a *Attempt) string {
 	if a.Replica() != nil {
 		return "" // it is replaced
 	}
@@ -136,8 +136,8 @@ func (s *State) Stuck(a *Attempt) string {
 	return "no other host suits it"
 }
 
-// Stays returns the attempts that a task's latest run has gone through by moving, in order.
-func (j *Job) Stays(task int) []*Attempt {
+// MigrationChain returns the attempts that a task's latest run has gone through by moving, in order.
+func (j *Job) MigrationChain(task int) []*Attempt {
 	last := j.Tasks[task].Attempt
 	if last == nil {
 		return nil
@@ -215,12 +215,12 @@ func (c *AbortMove) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// MovesOn reports whether a report takes the attempt's migration a step further.
-func (a *Attempt) MovesOn(report *wire.AttemptReport) bool {
+// AdvancesMigration reports whether a report takes the attempt's migration a step further.
+func (a *Attempt) AdvancesMigration(report *wire.AttemptReport) bool {
 	switch move := a.Migration(); {
 	case move == nil:
 		return false
-	case move.Target == a && move.Phase == Doubted:
+	case move.Target == a && move.Phase == PhaseUnknown:
 		return report.Listening != "" || report.Started
 	case move.Target == a:
 		return move.Phase == Preparing && report.Listening != "" || move.Phase == Switching && report.Started
@@ -235,7 +235,7 @@ func (s *State) moveOn(attempt *Attempt, report *wire.AttemptReport) {
 	switch {
 	case move.Phase == Preparing:
 		move.Phase, move.Address = Copying, report.Listening
-	case move.Phase == Doubted && !report.Started:
+	case move.Phase == PhaseUnknown && !report.Started:
 		s.abortMove(job, attempt.Task, "the cluster was restored")
 	case !move.Revocable():
 		s.handOver(job, attempt.Task)
@@ -271,7 +271,7 @@ func (s *State) abortMove(job *Job, index int, cause string) {
 		s.judgeMove(target)
 	}
 	cause = cmp.Or(cause, "its agent gave no reason")
-	target.Arrival.Failure, target.Arrival.CalledOff = cause, true
+	target.Arrival.Failure, target.Arrival.Aborted = cause, true
 	target.Stop, job.Earlier = StopSpent, append(job.Earlier, target)
 	task.Move, task.Moved = nil, s.Clock.Time
 	task.FailedMoves++
@@ -284,7 +284,7 @@ func (s *State) doubtMoves() {
 	for _, host := range s.Hosts {
 		for _, attempt := range host.attempts {
 			if move := attempt.Migration(); move != nil {
-				move.Phase = Doubted
+				move.Phase = PhaseUnknown
 				s.touch(host)
 			}
 		}
@@ -310,7 +310,7 @@ func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
 	}
 	gone := result.Outcome == protocol.Lost || result.Outcome == protocol.Stopped
 	switch {
-	case move.Target != attempt && move.Phase == Doubted && gone: // it may have ended because the target took over
+	case move.Target != attempt && move.Phase == PhaseUnknown && gone: // it may have ended because the target took over
 		s.handOver(attempt.job, attempt.Task)
 	case move.Target != attempt:
 		s.endMove(attempt.job, attempt.Task, "it ended first")

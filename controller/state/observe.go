@@ -77,7 +77,7 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	host.Inferred = c.Inferred
 	s.emitEvent(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
 	if s.Format() >= Format2 && c.Power == protocol.PowerOn && host.Test.Stage == protocol.TestWake {
-		host.BMCDoubted = true // whatever went off, it was not this host
+		host.BMCUnverified = true // whatever went off, it was not this host
 		s.failTest(host, "it was never off")
 	}
 	if c.Power == protocol.PowerOn && host.Intent != nil && host.Intent.Phase == Waking {

@@ -14,8 +14,8 @@ type Arrival struct {
 	Source protocol.AttemptID `json:"source"`
 	Cause  string             `json:"cause"`
 	// Failure says why the task never ran here. With CalledOff it stayed with Source; without, it ended on the way.
-	Failure   string `json:"failure,omitempty"`
-	CalledOff bool   `json:"called_off,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	Aborted bool   `json:"called_off,omitempty"`
 	// ForEnergy marks a move that was made to save energy. Only those are judged.
 	ForEnergy bool `json:"for_energy,omitempty"`
 	// Cost is the move's own energy, and Gain what it saves for as long as the task stays. Both are estimates.

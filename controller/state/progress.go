@@ -56,7 +56,7 @@ func (c *Progress) apply(s *State) *protocol.Error {
 		if /* rule:counter */ report.Energy.Total > attempt.Counter.Total {
 			attempt.Counter = report.Energy
 		}
-		if attempt.MovesOn(report) {
+		if attempt.AdvancesMigration(report) {
 			s.moveOn(attempt, report)
 		}
 		if report.Started && attempt.Started.IsZero() {
@@ -221,7 +221,7 @@ func (s *State) abandon(job *Job) {
 		default:
 		}
 	}
-	job.Waiting, job.Gated = 0, 0
+	job.Waiting, job.BlockedTasks = 0, 0
 }
 
 func (s *State) stop(job *Job, index int, cause StopCause) {

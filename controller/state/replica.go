@@ -42,8 +42,8 @@ func init() {
 	register[ScaleService]("scale-service")
 }
 
-// Strength returns how many replicas a service will have once its replacements are complete.
-func (j *Job) Strength() (count int) {
+// TargetReplicas returns how many replicas a service will have once its replacements are complete.
+func (j *Job) TargetReplicas() (count int) {
 	for i := range j.Tasks {
 		if j.Active(i) && j.Service.Replicas[i].Replaces == nil {
 			count++
@@ -61,7 +61,7 @@ func (c *AddReplica) apply(s *State) *protocol.Error {
 	switch old := c.Replaces; {
 	case c.Host != "" && s.Host(c.Host) == nil:
 		return noSuchHost(c.Host)
-	case old == nil && job.Strength() >= job.Spec.Service.Max:
+	case old == nil && job.TargetReplicas() >= job.Spec.Service.Max:
 		return protocol.Conflict.Errorf("service %d has its maximum of replicas", job.ID)
 	case old == nil:
 	case !job.Active(*old) || job.Replacement(*old) >= 0 || job.Service.Replicas[*old].Replaces != nil:
@@ -81,7 +81,7 @@ func (c *RetireReplica) apply(s *State) *protocol.Error {
 		return err
 	case !job.Active(c.Task):
 		return protocol.Conflict.Errorf("service %d has no replica %d", job.ID, c.Task)
-	case job.Strength() <= job.Spec.Service.Min && job.Service.Replicas[c.Task].Replaces == nil &&
+	case job.TargetReplicas() <= job.Spec.Service.Min && job.Service.Replicas[c.Task].Replaces == nil &&
 		job.Replacement(c.Task) < 0:
 		return protocol.Conflict.Errorf("service %d has its minimum of replicas", job.ID)
 	}
@@ -114,7 +114,7 @@ func (c *EndReplica) apply(s *State) *protocol.Error {
 	switch {
 	case err != nil || attempt == nil || attempt.ID != c.Attempt || attempt.Stop != "": // it has ended by itself
 	case attempt.Replica().Retired.IsZero():
-		attempt.Replica().Condemned = c.Failure
+		attempt.Replica().RestartReason = c.Failure
 		s.stop(job, c.Task, StopToRequeue)
 	default:
 		s.stop(job, c.Task, StopForGood)

@@ -120,14 +120,14 @@ func (s *State) holdAfterRestore(job *Job) bool {
 	if job.HeldBy != "" {
 		return false
 	}
-	job.HeldBy, job.HeldFirmly = ByRestore, true
+	job.HeldBy, job.AdminHold = ByRestore, true
 	s.touchJob(job)
 	return true
 }
 
 func (s *State) releaseAfterRestore(job *Job) {
 	if job.HeldBy == ByRestore {
-		job.HeldBy, job.HeldFirmly, job.Opened = "", false, s.Clock.Time
+		job.HeldBy, job.AdminHold, job.EligibleAt = "", false, s.Clock.Time
 		s.touchJob(job)
 	}
 }

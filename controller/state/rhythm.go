@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// RhythmSlot is the resolution of a Rhythm.
-const RhythmSlot = 30 * time.Minute
+// ArrivalSlot is the resolution of a Rhythm.
+const ArrivalSlot = 30 * time.Minute
 
 const (
-	slotsPerDay = int64(24 * time.Hour / RhythmSlot)
+	slotsPerDay = int64(24 * time.Hour / ArrivalSlot)
 	rhythmSlots = 8 * slotsPerDay
 )
 
@@ -21,7 +21,7 @@ type ArrivalProfile struct {
 	Last int64 `json:"last"`
 }
 
-func slotOf(minute int64) int64 { return minute / int64(RhythmSlot/time.Minute) }
+func slotOf(minute int64) int64 { return minute / int64(ArrivalSlot/time.Minute) }
 
 func (r *ArrivalProfile) add(at Moment) {
 	minute := at.UnixMilli / time.Minute.Milliseconds()
@@ -35,7 +35,7 @@ func (r *ArrivalProfile) add(at Moment) {
 	for ; last < slot; last++ {
 		r.Minutes[(last+1)%rhythmSlots] = 0
 	}
-	r.Minutes[slot%rhythmSlots] = min(r.Minutes[slot%rhythmSlots]+1, uint8(RhythmSlot/time.Minute))
+	r.Minutes[slot%rhythmSlots] = min(r.Minutes[slot%rhythmSlots]+1, uint8(ArrivalSlot/time.Minute))
 	r.Last = minute
 }
 
@@ -64,5 +64,5 @@ func (r *ArrivalProfile) Arrivals(now time.Time) float64 {
 	for slot := max(slotOf(now.Unix()/60), last, rhythmSlots) - rhythmSlots + 1; slot <= last; slot++ {
 		minutes += int(r.Minutes[slot%rhythmSlots])
 	}
-	return float64(minutes) / (time.Duration(rhythmSlots) * RhythmSlot).Hours()
+	return float64(minutes) / (time.Duration(rhythmSlots) * ArrivalSlot).Hours()
 }

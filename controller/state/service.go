@@ -24,8 +24,8 @@ type Service struct {
 	Rollout
 	// Restarts counts the replicas' failures.
 	Restarts int `json:"restarts,omitempty"`
-	// Forgotten sums up the attempts that have been dropped from Job.Earlier, by host.
-	Forgotten map[protocol.HostName]Usage `json:"forgotten,omitempty"`
+	// Pruned sums up the attempts that have been dropped from Job.Earlier, by host.
+	Pruned map[protocol.HostName]Usage `json:"forgotten,omitempty"`
 }
 
 // Usage is what some ended attempts have used.
@@ -54,8 +54,8 @@ type Replica struct {
 	// The rest is of the running attempt. Passed is when it became healthy, and Condemned why it is being restarted.
 	Revision int `json:"revision,omitempty"`
 	protocol.ReplicaReport
-	Passed    Moment `json:"passed,omitzero"`
-	Condemned string `json:"condemned,omitempty"`
+	Passed        Moment `json:"passed,omitzero"`
+	RestartReason string `json:"condemned,omitempty"`
 }
 
 // Replicas returns the tasks of a service that are pending or running, and not retired.
@@ -124,12 +124,12 @@ func (j *Job) placeReplica(task int) {
 	if len(j.Earlier) <= keptAttempts {
 		return
 	}
-	if service.Forgotten == nil {
-		service.Forgotten = map[protocol.HostName]Usage{}
+	if service.Pruned == nil {
+		service.Pruned = map[protocol.HostName]Usage{}
 	}
 	oldest := j.Earlier[0]
-	sum := service.Forgotten[oldest.Host]
-	service.Forgotten[oldest.Host] = Usage{
+	sum := service.Pruned[oldest.Host]
+	service.Pruned[oldest.Host] = Usage{
 		Attempts: sum.Attempts + 1, Energy: sum.Energy.Plus(oldest.Energy),
 		RunSeconds: sum.RunSeconds + int64(oldest.Result.Runtime.Std().Round(time.Second)/time.Second),
 		CPUSeconds: sum.CPUSeconds + int64(oldest.Result.CPUTime.Std().Round(time.Second)/time.Second),
@@ -177,8 +177,8 @@ func (s *State) endReplica(attempt *Attempt) {
 		replica.Failures = 0
 	}
 	switch {
-	case old.Condemned != "":
-		replica.LastFailure = old.Condemned
+	case old.RestartReason != "":
+		replica.LastFailure = old.RestartReason
 	case attempt.Stop != "" || result.Outcome == protocol.Lost:
 		return
 	case result.Outcome == protocol.HostFault: // it backs off too, in case every host is at fault

@@ -21,8 +21,8 @@ type Size struct {
 	Runs   int           `json:"runs,omitempty"`
 	// Full, if set, says why tasks are reserved what they ask for.
 	Full string `json:"full,omitempty"`
-	// Told counts the events about the sizes of the job's tasks.
-	Told int `json:"told,omitempty"`
+	// Events counts the events about the sizes of the job's tasks.
+	Events int `json:"told,omitempty"`
 }
 
 // Fit is a set of facts about an attempt's size.
@@ -194,8 +194,8 @@ func (c *Mark) apply(s *State) *protocol.Error {
 // tellSize records an event, unless an array would flood the history with them.
 func (s *State) tellSize(attempt *Attempt, what string) {
 	const maxTold = 32
-	if size := attempt.job.Size; size.Told < maxTold {
-		size.Told++
+	if size := attempt.job.Size; size.Events < maxTold {
+		size.Events++
 		s.tellJob(attempt, what)
 	}
 }
@@ -221,7 +221,7 @@ func (s *State) unshrink(attempt *Attempt, what string) {
 	job := attempt.job
 	why := fmt.Sprintf("task %d of job %d %s", attempt.Task, job.ID, what)
 	if job.Size.Full == "" {
-		job.Size.Full, job.Size.Told = why, 0 // this must be told
+		job.Size.Full, job.Size.Events = why, 0 // this must be told
 	}
 	if kind := s.Sizes.touch(job); kind.Barred == "" {
 		kind.Barred = why

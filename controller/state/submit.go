@@ -25,8 +25,8 @@ type Submit struct {
 	// Key, if set, makes a repeat by the same owner return the first job.
 	Key string `json:"key,omitempty"`
 	Submission
-	// Judged holds, by their place in Spec.After, the verdicts on the dependencies whose jobs are in history.
-	Judged map[int]Verdict `json:"judged,omitempty"`
+	// Resolved holds, by their place in Spec.After, the verdicts on the dependencies whose jobs are in history.
+	Resolved map[int]DependencyStatus `json:"judged,omitempty"`
 }
 
 // LastID returns the last of the IDs that the job takes.
@@ -69,7 +69,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 		s.audit("", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
 	}
 	s.authorize(job)
-	s.closeGates(job, c.Judged)
+	s.closeGates(job, c.Resolved)
 	return nil
 }
 

@@ -37,10 +37,10 @@ func (c *Update) apply(s *State) *protocol.Error {
 	}
 	if c.Hold != nil {
 		if job.HeldBy != "" {
-			job.Opened = s.Clock.Time
+			job.EligibleAt = s.Clock.Time
 		}
-		if job.HeldBy, job.HeldFirmly = "", false; *c.Hold {
-			job.HeldBy, job.HeldFirmly = s.result.by, c.Admin && s.result.by != job.Owner
+		if job.HeldBy, job.AdminHold = "", false; *c.Hold {
+			job.HeldBy, job.AdminHold = s.result.by, c.Admin && s.result.by != job.Owner
 		}
 		changes = append(changes, fmt.Sprintf("hold %t", *c.Hold))
 	}
@@ -61,7 +61,7 @@ func (c *Update) check(s *State, job *Job, spec *protocol.JobSpec) *protocol.Err
 	}
 	switch {
 	case c.Admin:
-	case c.Hold != nil && job.HeldFirmly:
+	case c.Hold != nil && job.AdminHold:
 		return protocol.Forbidden.Errorf("job %d is held by %s; only an administrator can change that", job.ID, job.HeldBy)
 	case spec.Priority > max(job.Spec.Priority, 0):
 		return protocol.Forbidden.Errorf("only an administrator can raise a priority above 0")

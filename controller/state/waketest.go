@@ -64,7 +64,7 @@ func (c *FailTest) apply(s *State) *protocol.Error {
 }
 
 func (s *State) passTest(host *Host) {
-	host.Test, host.BMCDoubted = WakeTest{Passed: true, Ended: s.Clock}, false
+	host.Test, host.BMCUnverified = WakeTest{Passed: true, Ended: s.Clock}, false
 	s.emitEvent(protocol.EventPower, host.Name, "%s passed its wake test", host.Name)
 }
 

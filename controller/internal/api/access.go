@@ -45,7 +45,7 @@ func (s *Server) listTokens(c call, _ *struct{}) (*body[[]protocol.Token], error
 	err := s.core.Peek(c, func(st *state.State) {
 		for _, token := range st.Access.Tokens {
 			theirs := c.IsAdmin() || token.User == c.Name // a user's tokens go with the user
-			if theirs && !token.Expired(now) && !token.Link && st.Access.Backed(&token, now) {
+			if theirs && !token.Expired(now) && !token.Link && st.Access.ParentValid(&token, now) {
 				tokens = append(tokens, showToken(&token))
 			}
 		}

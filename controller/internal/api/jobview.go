@@ -43,7 +43,7 @@ func showJob(c call, job *state.Job, view core.View) protocol.Job {
 	case job.State == protocol.Succeeded:
 		shown.ExitCode, shown.Outcome = new(0), protocol.Exited
 	case job.State == protocol.Cancelled:
-		shown.ExitCode, shown.Outcome, shown.Message = new(cancelledExitCode), protocol.Stopped, job.Dropped
+		shown.ExitCode, shown.Outcome, shown.Message = new(cancelledExitCode), protocol.Stopped, job.CancelReason
 	case job.State == protocol.Failed:
 		failure := showResult(c, job, job.Failure)
 		shown.ExitCode, shown.Outcome, shown.Message = new(cmp.Or(failure.ExitCode, 1)), failure.Outcome, failure.Message
@@ -87,7 +87,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 	}
 	attempts, movedTo := job.Attempts(), map[protocol.AttemptID]protocol.HostName{}
 	for _, attempt := range attempts {
-		if attempt.Arrival != nil && !attempt.Arrival.CalledOff {
+		if attempt.Arrival != nil && !attempt.Arrival.Aborted {
 			if move := job.Tasks[attempt.Task].Move; move == nil || move.Target != attempt {
 				movedTo[attempt.Arrival.Source] = attempt.Host
 			}
@@ -138,7 +138,7 @@ func receiptOf(job *state.Job) protocol.Receipt {
 		if move := showMove(attempt); move != nil && move.State == protocol.Moved {
 			receipt.Moves++
 		}
-		if result := attempt.Result; result != nil && (attempt.Arrival == nil || !attempt.Arrival.CalledOff) {
+		if result := attempt.Result; result != nil && (attempt.Arrival == nil || !attempt.Arrival.Aborted) {
 			receipt.Runtime = saturate.Add(receipt.Runtime, result.Runtime)
 			receipt.CPUTime = saturate.Add(receipt.CPUTime, result.CPUTime)
 			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)

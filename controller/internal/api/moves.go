@@ -116,7 +116,7 @@ func (s *Server) hostTasks(c call, in *hostInput) (*body[[]protocol.HostTask], e
 		for _, attempt := range host.Attempts() {
 			if attempt.Current() {
 				tasks = append(tasks, protocol.HostTask{
-					Job: attempt.Job().ID, Task: attempt.Task, Platform: attempt.Platform, Stays: view.State().Stuck(attempt),
+					Job: attempt.Job().ID, Task: attempt.Task, Platform: attempt.Platform, Stays: view.State().WhyImmovable(attempt),
 				})
 			}
 		}

@@ -101,7 +101,7 @@ type place struct {
 // locate finds a reader's place among a task's stays.
 func locate(job *state.Job, in *outputInput) (part protocol.Output, stay place) {
 	part.State, part.Tasks = job.Tasks[in.Task].State, len(job.Tasks)
-	stays := job.Stays(in.Task)
+	stays := job.MigrationChain(in.Task)
 	if len(stays) == 0 {
 		return part, stay
 	}

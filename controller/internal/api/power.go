@@ -52,7 +52,7 @@ func (s *Server) hold(c call, in *hostBody[protocol.HoldRequest]) (*struct{}, er
 	}
 	return s.do(c, &state.SetHold{
 		Host: in.Name, Goal: wanted.Goal, Cause: cmp.Or(wanted.Cause, "asked for by "+string(c.Name)),
-		For: wanted.For, Once: wanted.Once, Modest: modest,
+		For: wanted.For, Once: wanted.Once, Unprivileged: modest,
 	})
 }
 

@@ -24,7 +24,7 @@ func (s *Server) routeQueueing() {
 func (s *Server) commitJob(c call, submit state.Submit) (state.Outcome, error) {
 	for tries := len(submit.Spec.After.List); ; tries-- {
 		var err error
-		if submit.Judged, err = s.judgeEnded(c, &submit.Spec); err != nil {
+		if submit.Resolved, err = s.judgeEnded(c, &submit.Spec); err != nil {
 			return state.Outcome{}, err
 		}
 		outcome, err := s.core.Do(c, c.Name, new(submit))
@@ -34,7 +34,7 @@ func (s *Server) commitJob(c call, submit state.Submit) (state.Outcome, error) {
 	}
 }
 
-func (s *Server) judgeEnded(c call, spec *protocol.JobSpec) (map[int]state.Verdict, error) {
+func (s *Server) judgeEnded(c call, spec *protocol.JobSpec) (map[int]state.DependencyStatus, error) {
 	if spec.After.IsZero() {
 		return nil, nil
 	}
@@ -46,16 +46,16 @@ func (s *Server) judgeEnded(c call, spec *protocol.JobSpec) (map[int]state.Verdi
 			}
 		}
 	})
-	verdicts, doomed := map[int]state.Verdict{}, map[int]bool{}
+	verdicts, doomed := map[int]state.DependencyStatus{}, map[int]bool{}
 	for _, i := range gone {
 		other, err := s.ended(spec.After.List[i].Job)
 		if err != nil {
 			return nil, err
 		}
 		// A task is listed once, so that the command does not grow with the tasks times the dependencies.
-		verdict := state.Judge(spec, spec.After.List[i], other)
-		verdict.Doomed = slices.DeleteFunc(verdict.Doomed, func(task int) bool { return doomed[task] })
-		for _, task := range verdict.Doomed {
+		verdict := state.CheckDependency(spec, spec.After.List[i], other)
+		verdict.FailedTasks = slices.DeleteFunc(verdict.FailedTasks, func(task int) bool { return doomed[task] })
+		for _, task := range verdict.FailedTasks {
 			doomed[task] = true
 		}
 		verdicts[i] = verdict

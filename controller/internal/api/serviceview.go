@@ -87,7 +87,7 @@ func addForgotten(job *state.Job, receipt *protocol.Receipt, attempts map[protoc
 		return
 	}
 	const second = protocol.Duration(time.Second)
-	for host, used := range job.Service.Forgotten {
+	for host, used := range job.Service.Pruned {
 		attempts[host] += used.Attempts
 		energy[host] = saturate.Add(energy[host], used.Energy.Total)
 		receipt.PeakMemory = max(receipt.PeakMemory, used.PeakMemory)

@@ -74,7 +74,7 @@ func (s *Server) changeUser(c call, name protocol.UserName, command state.Comman
 			return
 		}
 		for _, job := range st.JobsInOrder() {
-			if job.Owner == name && !job.HeldFirmly && st.Access.Revocation(&job.Submission) != "" {
+			if job.Owner == name && !job.AdminHold && st.Access.Revocation(&job.Submission) != "" {
 				revoked = append(revoked, job.ID)
 			}
 		}

@@ -61,7 +61,7 @@ func Identify(access *state.Access, secret Secret, now time.Time) (Caller, error
 	const remedy = `get a new one with "hepor login", or from an administrator`
 	token, known := access.Token(secret.Hash())
 	switch {
-	case !known || token.Join || token.Link || !access.Backed(&token, state.At(0, now)):
+	case !known || token.Join || token.Link || !access.ParentValid(&token, state.At(0, now)):
 		return Caller{}, protocol.Unauthenticated.Errorf("the token is unknown, expired or revoked; %s", remedy)
 	case access.Suspended(&token):
 		return Caller{}, state.SuspendedError("the token is")
