@@ -97,7 +97,8 @@ func (e *Engine) hasProgress(a *agent, report *wire.Report) bool {
 		case progress.Result != nil:
 			e.orchestrator.Ended(host, attempt, progress.Result)
 			progressed = true
-		case progress.Started && attempt.Started.IsZero() || attempt.AdvancesMigration(progress) || attempt.HealthChanges(progress):
+		case progress.Started && attempt.Started.IsZero() || attempt.AdvancesMigration(progress) ||
+			attempt.HealthChanges(progress):
 			progressed = true
 		}
 	}

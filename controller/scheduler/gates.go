@@ -55,9 +55,11 @@ func (s *Scheduler) gated(e *entry, now state.Time) protocol.WaitReason {
 	case job.HeldBy != "":
 		return because(protocol.WaitHeld, fmt.Sprintf(`held by %s; "hepor update %d --hold=false" releases it`, job.HeldBy, job.ID))
 	case job.BlockingDependency() != nil && job.BlockingDependency().Kind == protocol.Singleton:
-		return because(protocol.WaitSingleton, fmt.Sprintf("waiting for job %d, which has the same name, to end", job.BlockingDependency().Job))
+		return because(protocol.WaitSingleton,
+			fmt.Sprintf("waiting for job %d, which has the same name, to end", job.BlockingDependency().Job))
 	case job.BlockingDependency() != nil:
-		return because(protocol.WaitDependency, fmt.Sprintf("waiting for its dependency %v", job.BlockingDependency().Dependency))
+		return because(protocol.WaitDependency,
+			fmt.Sprintf("waiting for its dependency %v", job.BlockingDependency().Dependency))
 	case job.BlockedTasks == job.Waiting:
 		return because(protocol.WaitDependency, fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job))
 	case job.Startable() == 0:

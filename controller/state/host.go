@@ -86,6 +86,11 @@ func (h *Host) Attempt(id protocol.AttemptID) *Attempt {
 	return h.attempts[at]
 }
 
+// Clock returns the frequency at which h runs now. Runtimes, CPU demand and load scale by it. Facts.Model and Facts.MHz
+// are the hardware's name and rated frequency, by which hosts are grouped and what was learnt of them is kept. Nothing
+// changes a host's frequency yet, so the two are equal.
+func (h *Host) Clock() protocol.MHz { return h.Facts.MHz }
+
 // Reserved returns what the live attempts on h hold.
 func (h *Host) Reserved() protocol.Resources { return h.reserved }
 
