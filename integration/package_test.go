@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// This follows docs/install.md, on four machines.
+// This follows docs/admin/install.md, on four machines.
 func TestThePackagesFormAClusterAndRunAJobAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	name := needDocker(t)

@@ -18,7 +18,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/hollow"
 )
 
-// Each benchmark here is one long run, whatever b.N says. docs/scale.md describes them.
+// Each benchmark here is one long run, whatever b.N says. docs/internals/benchmarks.md describes them.
 
 // sized scales a number of hosts or tasks by HEPOR_BENCH_PERCENT, for a quick look on a small or busy machine.
 func sized(b *testing.B, full int) int {

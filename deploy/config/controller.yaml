@@ -27,7 +27,7 @@
 # Each alert, such as a failed wake, is posted here as JSON. Example:
 #webhook: https://alerts.example.org/hepor
 
-# Run at the end of each job that asks for it. To use the local mail system, see "Configuration" in operations.md.
+# Run at the end of each job that asks for it. To use the local mail system, see docs/reference/settings.md.
 # Example:
 #notify_command: mail -s "$HEPOR_SUBJECT" "$HEPOR_USER@example.org"
 

@@ -1,4 +1,4 @@
-# Scrapes every controller. docs/monitoring.md says how to make the two files that it names.
+# Scrapes every controller. docs/admin/monitoring.md says how to make the two files that it names.
 rule_files: [alerts.yaml]
 
 scrape_configs:

@@ -6,7 +6,7 @@ import (
 )
 
 // The contention model is an assumption, for no public trace says how its tasks slowed each other. It knows nothing of
-// classes. docs/classes.md states it in words.
+// classes. docs/research/replay.md states it in words.
 const (
 	// A task that misses the cache this often, or without that figure holds this much for each core that it uses, leans
 	// on the memory system by half.

@@ -20,7 +20,8 @@ contents:
   - {src: "${DIST}/manuals/hepor.zsh", dst: /usr/share/zsh/vendor-completions/_hepor, expand: true, file_info: {mode: 0644}}
   - {src: "${DIST}/manuals/hepor.fish", dst: /usr/share/fish/vendor_completions.d/, expand: true, file_info: {mode: 0644}}
   - {src: deploy/monitoring/*, dst: /usr/share/doc/hepor/examples/, file_info: {mode: 0644}}
-  - {src: docs/*.md, dst: /usr/share/doc/hepor/, file_info: {mode: 0644}}
+  # With a slash after dst, nfpm would flatten the folders.
+  - {src: docs/*, dst: /usr/share/doc/hepor, file_info: {mode: 0644}}
 scripts:
   postinstall: deploy/debian/hepor/postinst
   preremove: deploy/debian/hepor/prerm

@@ -38,7 +38,8 @@ func newDoctorCommand() *cobra.Command {
 		findings := doctor.Findings{}
 		checkFiles(&findings, *controllerFile, *agentFile)
 		if c, err := cli.Connect(); err != nil {
-			findings.Add(doctor.Problem, "client-file", "docs/install.md says where a client file comes from", "%v", err)
+			findings.Add(doctor.Problem, "client-file", "docs/admin/install.md says where a client file comes from",
+				"%v", err)
 		} else if err := checkCluster(cmd.Context(), &findings, c); cmd.Context().Err() != nil {
 			return cmd.Context().Err()
 		} else if err != nil {
