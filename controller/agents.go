@@ -37,9 +37,9 @@ func (t *term) subscribe(ctx context.Context, b *bus.Bus) error {
 		bus.Answer(ctx, b, wire.TopicSpec, t.spec),
 		bus.Answer(ctx, b, wire.TopicOutput, t.output),
 		bus.Answer(ctx, b, wire.TopicInput, t.input),
-		bus.Answer(ctx, b, wire.TopicLogin, t.node.api.Login),
-		bus.Answer(ctx, b, wire.TopicAccounts, t.node.api.Accounts),
-		bus.Answer(ctx, b, wire.TopicAccountsReport, t.node.api.CheckAccounts),
+		bus.Answer(ctx, b, wire.TopicLogin, t.node.api.Logins().Login),
+		bus.Answer(ctx, b, wire.TopicAccounts, t.node.api.Logins().Accounts),
+		bus.Answer(ctx, b, wire.TopicAccountsReport, t.node.api.Logins().CheckAccounts),
 	)
 }
 

@@ -14,6 +14,7 @@ import (
 	"strconv"
 
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/controller/internal/api"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
@@ -46,7 +47,7 @@ func (n *node) grantAdmin(ctx context.Context, request adminRequest) (grant admi
 	if _, err := n.Do(ctx, "", note); err != nil {
 		return grant, err
 	}
-	if grant.Token, err = n.api.FirstToken(ctx); err != nil {
+	if grant.Token, err = api.FirstToken(ctx, n); err != nil {
 		return grant, err
 	}
 	grant.Addresses, grant.CA = othersOf(n.roster.current(), ""), n.CA()
@@ -130,7 +131,7 @@ func whoAmI() string {
 func (n *node) firstToken(ctx context.Context) (string, error) {
 	leader, known := n.Leader()
 	if !known || leader.Name == n.self.Name {
-		return n.api.FirstToken(ctx)
+		return api.FirstToken(ctx, n)
 	}
 	grant, err := askForAdmin(ctx, n.key, leader.API, adminRequest{Who: "the controller " + n.self.Name})
 	return grant.Token, err

@@ -236,7 +236,7 @@ func (n *node) serve(outer context.Context) (err error) {
 	n.api = api.New(api.Options{Core: n, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
 	for _, task := range []func(context.Context) error{
 		n.serveHTTPS, n.campaign, n.keepBus, n.keepMembership, n.signalReady, n.keepHistory, n.keepOutput,
-		n.keepRoom, n.reportRebuild, n.api.Sample,
+		n.keepRoom, n.reportRebuild,
 	} {
 		n.tasks.Go(func() {
 			if err := task(ctx); err != nil && ctx.Err() == nil {
@@ -244,6 +244,7 @@ func (n *node) serve(outer context.Context) (err error) {
 			}
 		})
 	}
+	n.tasks.Go(func() { n.api.Sample(ctx) })
 	n.tasks.Go(func() { n.raft.Hasten(ctx) })
 	n.tasks.Go(func() { n.raft.Compact(ctx, n.loop.Logged) })
 	select {

@@ -169,7 +169,7 @@ func TestRenewalRefusesACloneWithTheReason(t *testing.T) {
 func TestLogin(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	logIn := func(account string, uid uint32, groups ...string) (*client.Client, error) {
-		reply := l.first.Login(ctx, "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
+		reply := l.first.Logins().Login(ctx, "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 		if reply.Error != nil {
 			return nil, reply.Error
 		}
@@ -201,7 +201,8 @@ func TestLogin(t *testing.T) {
 	for range 30 {
 		ann = must(logIn("ann", 1000, "wheel"))
 	}
-	if expect(ann, protocol.RoleViewer); len(must(ann.Tokens(ctx))) != 20 {
+	expect(ann, protocol.RoleViewer)
+	if len(must(ann.Tokens(ctx))) != 20 {
 		t.Errorf("after many logins ann has %d tokens", len(must(ann.Tokens(ctx))))
 	}
 }
@@ -226,7 +227,8 @@ func TestSecretsAreNeitherReturnedNorStoredInTheClear(t *testing.T) {
 	text, err := l.first.raw(l.adminToken, "POST", "/v1/hosts", `[{"password": "`+password+`", "name": 7}]`)
 	l.refused(err, protocol.Invalid, "name")
 	everything.WriteString(text)
-	if l.ok(l.admin.Backup(ctx, &everything)); !strings.Contains(everything.String(), "sealed_password") {
+	l.ok(l.admin.Backup(ctx, &everything))
+	if !strings.Contains(everything.String(), "sealed_password") {
 		t.Fatal("the log was not searched")
 	}
 	for _, secret := range []string{password, value, l.adminToken, join[strings.LastIndexByte(join, '.')+1:]} {
@@ -244,7 +246,8 @@ func TestSecretsAreNeitherReturnedNorStoredInTheClear(t *testing.T) {
 	l.ok(l.admin.ConfigureHosts(ctx, setup))
 	kept := must(l.admin.Host(ctx, "1")).HasPassword
 	setup.Config.Control.URL = "https://other.invalid"
-	if l.ok(l.admin.ConfigureHosts(ctx, setup)); !kept || must(l.admin.Host(ctx, "1")).HasPassword {
+	l.ok(l.admin.ConfigureHosts(ctx, setup))
+	if !kept || must(l.admin.Host(ctx, "1")).HasPassword {
 		t.Error("the password should last exactly as long as the address")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/heporcloud/hepor/controller/internal/auth"
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -17,53 +18,66 @@ import (
 const (
 	// maxSources bounds the buckets of a sourceRates, and the tokens of a validTokens.
 	maxSources = 20_000
-	// validFor is how long a token that has let somebody in is spared the limit without another look at the state.
+	// validFor is how long a valid token is exempt from the limit before it is looked up again.
 	validFor = 10 * time.Second
 )
 
-// anonymous limits the requests that prove nothing. Whoever has a valid credential is never counted or refused by it,
-// so it needs no exception for followers, shared addresses or many agents.
-type anonymous struct {
+// anonymousLimiter limits the rate of requests that have no valid credential. Those with one are never counted, so it
+// needs no exception for forwarding followers, shared addresses or large fleets.
+type anonymousLimiter struct {
+	core   core.Core
+	limits *limits
+
 	valid validTokens
-	// renewals has the renewals that name an enrolled host and its machine, whose key is costly to check. Each host has
-	// its own bucket at each address.
+	// renewals counts the renewals that name an enrolled host and its machine, by address and host, because their key is
+	// costly to check. refused counts all other requests without a credential, by address.
 	refused, renewals sourceRates
 }
 
-// limitAnonymous refuses a request without a valid credential whose source has sent too many. It looks only at this
+// check refuses a request without a valid credential whose source has sent too many. It looks only at this
 // controller's own state, before anything is forwarded, signed or asked of the other controllers.
-func (s *Server) limitAnonymous(w http.ResponseWriter, r *http.Request) error {
+func (a *anonymousLimiter) check(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Path == healthPath { // it costs no more than a refusal
 		return nil
 	}
-	valid, renewing, err := s.screen(w, r)
+	valid, renewing, err := a.checkCredential(w, r)
 	source, now := sourceOf(r), time.Now()
-	switch _, led := s.core.Leader(); {
-	case valid, renewing != "" && s.anonymous.renewals.take(source+" "+string(renewing), &s.limits, now),
-		s.anonymous.refused.take(source, &s.limits, now):
+	allowed := valid
+	if !allowed && renewing != "" {
+		allowed = a.renewals.take(source+" "+string(renewing), a.limits, now)
+	}
+	if !allowed {
+		allowed = a.refused.take(source, a.limits, now)
+	}
+	if allowed {
 		return err
-	case !led: // After a start the state waits for a leader, and may lack the credential.
+	}
+	// After a start the state is empty until there is a leader, so a valid credential may look unknown.
+	if _, led := a.core.Leader(); !led {
 		return protocol.Unavailable.Errorf("the cluster has no leader; a majority of its controllers must be up")
 	}
 	w.Header().Set("Retry-After", "1")
 	return protocol.TooMany.Errorf(`%s is over the limit of %g requests a second without a valid token; `+
-		`get one with "hepor login", or from an administrator`, source, float64(s.limits.anonymousRate))
+		`get one with "hepor login", or from an administrator`, source, float64(a.limits.anonymousRate))
 }
 
-// screen reports whether a request's credential is valid, or else which host's renewal it may be.
-func (s *Server) screen(w http.ResponseWriter, r *http.Request) (valid bool, renewing protocol.HostName, err error) {
+// checkCredential reports whether a request has a valid token, join token or sign-in code. Otherwise, if it is a
+// renewal that names an enrolled host and that host's machine, it returns the host.
+func (a *anonymousLimiter) checkCredential(w http.ResponseWriter, r *http.Request,
+) (valid bool, renewing protocol.HostName, err error) {
 	now := time.Now()
 	if needsToken(r) {
 		secret := bearer(r)
-		if valid = s.anonymous.valid.has(secret, now); valid || secret == "" {
+		valid = a.valid.has(secret, now)
+		if valid || secret == "" {
 			return valid, "", nil
 		}
-		err = s.core.Peek(r.Context(), func(st *state.State) {
+		err = a.core.Peek(r.Context(), func(st *state.State) {
 			caller, refused := auth.Identify(&st.Access, secret, now)
 			valid = refused == nil && caller.Role != protocol.RoleNone
 		})
 		if valid {
-			s.anonymous.valid.add(secret)
+			a.valid.add(secret)
 		}
 		return valid, "", err
 	}
@@ -71,11 +85,11 @@ func (s *Server) screen(w http.ResponseWriter, r *http.Request) (valid bool, ren
 		protocol.JoinRequest
 		signInRequest
 	}
-	text, err := s.buffer(w, r)
+	text, err := a.limits.bufferBody(w, r)
 	if err != nil || json.Unmarshal(text, &claim) != nil {
 		return false, "", err // the route says what is wrong with the JSON
 	}
-	err = s.core.Peek(r.Context(), func(st *state.State) {
+	err = a.core.Peek(r.Context(), func(st *state.State) {
 		switch host := st.Host(claim.Host); r.URL.Path {
 		case protocol.JoinPath:
 			valid = auth.Admit(&st.Access, auth.Secret(claim.Secret), now) == nil

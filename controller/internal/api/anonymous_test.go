@@ -39,7 +39,7 @@ func TestRequestsWithoutAValidCredentialAreLimited(t *testing.T) {
 			l := newLab(t, fewAnonymous)
 			none := l.token("gone", protocol.RoleNone)
 			for range anonymousBurst {
-				if refused := l.first.refusal(send(l, none)); refused.Code == protocol.TooMany {
+				if refused := l.first.router.errs.refusal(send(l, none)); refused.Code == protocol.TooMany {
 					t.Fatal(refused)
 				}
 			}

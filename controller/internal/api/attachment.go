@@ -3,17 +3,23 @@ package api
 import (
 	"cmp"
 
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeAttachments() {
-	route(s, "GET /v1/jobs/{id}/attachment", protocol.RoleUser, "attending an attached job", s.attachment)
-	route(s, "PUT /v1/jobs/{id}/stdin", protocol.RoleUser, "sending a job's stdin", s.putStdin)
+// attachmentHandler connects the client of an attached job to the relay of its stdin and output.
+type attachmentHandler struct {
+	core core.Core
 }
 
-// mayAttach refuses administrators too, for stdin steers a program that runs as the owner, and output that is not
-// stored can be read only once.
+func (h *attachmentHandler) routes(r *router) {
+	route(r, "GET /v1/jobs/{id}/attachment", protocol.RoleUser, "attending an attached job", h.attachment)
+	route(r, "PUT /v1/jobs/{id}/stdin", protocol.RoleUser, "sending a job's stdin", h.putStdin)
+}
+
+// mayAttach admits the owner alone. It refuses administrators too, because stdin controls a program that runs as the
+// owner, and output that is not stored can be read only once.
 func mayAttach(c call, job *state.Job) error {
 	switch {
 	case !c.Owns(&job.Submission):
@@ -24,9 +30,9 @@ func mayAttach(c call, job *state.Job) error {
 	return nil
 }
 
-func (s *Server) checkAttached(c call, id protocol.JobID) error {
+func (h *attachmentHandler) checkAttached(c call, id protocol.JobID) error {
 	var refused error
-	err := s.core.Peek(c, func(st *state.State) {
+	err := h.core.Peek(c, func(st *state.State) {
 		if job := st.Jobs[id]; job == nil {
 			refused = protocol.Conflict.Errorf("job %d has ended, or never was", id)
 		} else {
@@ -42,13 +48,13 @@ type attachmentInput struct {
 	LongPoll
 }
 
-func (s *Server) attachment(c call, in *attachmentInput) (*body[protocol.Attachment], error) {
-	if err := s.checkAttached(c, in.id()); err != nil {
+func (h *attachmentHandler) attachment(c call, in *attachmentInput) (*body[protocol.Attachment], error) {
+	if err := h.checkAttached(c, in.id()); err != nil {
 		return nil, err
 	}
 	var needs protocol.Attachment
-	err := s.await(c, in.patience(), func() (bool, error) {
-		needs = s.core.Relay().Attend(in.id())
+	err := await(c, h.core, in.timeout(), func() (bool, error) {
+		needs = h.core.Relay().Attend(in.id())
 		return needs.Version != in.After, nil
 	})
 	return answer(needs, err)
@@ -59,9 +65,9 @@ type stdinInput struct {
 	Body protocol.InputChunk
 }
 
-func (s *Server) putStdin(c call, in *stdinInput) (*struct{}, error) {
-	if err := s.checkAttached(c, in.id()); err != nil {
+func (h *attachmentHandler) putStdin(c call, in *stdinInput) (*struct{}, error) {
+	if err := h.checkAttached(c, in.id()); err != nil {
 		return nil, err
 	}
-	return nil, s.core.Relay().PutInput(in.id(), in.Body)
+	return nil, h.core.Relay().PutInput(in.id(), in.Body)
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"io"
 	"net/http"
 	"time"
 
@@ -14,19 +13,26 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeCluster() {
-	route(s, "GET "+healthPath, open, "checking health", s.health)
-	route(s, "GET /v1/status", protocol.RoleViewer, "reading the status", s.status)
-	route(s, "GET /v1/events", protocol.RoleViewer, "reading events", s.events)
-	route(s, "GET /v1/settings", protocol.RoleViewer, "reading the settings", s.settings)
-	route(s, "PUT /v1/settings", protocol.RoleAdmin, "changing the settings", s.setSettings)
-	route(s, "GET "+membersPath, protocol.RoleViewer, "listing controllers", s.members)
-	route(s, "GET /v1/backup", protocol.RoleAdmin, "taking a backup", s.backup)
-	route(s, "DELETE "+membersPath+"/{name}", protocol.RoleAdmin, "removing a controller",
-		func(c call, in *memberInput) (*struct{}, error) { return nil, s.core.RemoveMember(c, c.Name, in.Name) })
-	route(s, "POST "+membersPath+"/transfer", protocol.RoleAdmin, "transferring leadership",
+// clusterHandler serves what concerns the whole cluster: status, events, settings, controllers and backups.
+type clusterHandler struct {
+	core  core.Core
+	errs  errorWriter
+	hosts hostCounter
+}
+
+func (h *clusterHandler) routes(r *router) {
+	route(r, "GET "+healthPath, open, "checking health", h.health)
+	route(r, "GET /v1/status", protocol.RoleViewer, "reading the status", h.status)
+	route(r, "GET /v1/events", protocol.RoleViewer, "reading events", h.events)
+	route(r, "GET /v1/settings", protocol.RoleViewer, "reading the settings", h.settings)
+	route(r, "PUT /v1/settings", protocol.RoleAdmin, "changing the settings", h.setSettings)
+	route(r, "GET "+membersPath, protocol.RoleViewer, "listing controllers", h.members)
+	route(r, "GET /v1/backup", protocol.RoleAdmin, "taking a backup", h.backup)
+	route(r, "DELETE "+membersPath+"/{name}", protocol.RoleAdmin, "removing a controller",
+		func(c call, in *memberInput) (*struct{}, error) { return nil, h.core.RemoveMember(c, c.Name, in.Name) })
+	route(r, "POST "+membersPath+"/transfer", protocol.RoleAdmin, "transferring leadership",
 		func(c call, in *body[protocol.TransferRequest]) (*struct{}, error) {
-			return nil, s.core.Transfer(c, c.Name, in.Body.To)
+			return nil, h.core.Transfer(c, c.Name, in.Body.To)
 		})
 }
 
@@ -39,20 +45,20 @@ type healthOutput struct {
 	Body   protocol.Health
 }
 
-func (s *Server) health(call, *struct{}) (*healthOutput, error) {
-	if _, known := s.core.Leader(); !known {
+func (h *clusterHandler) health(call, *struct{}) (*healthOutput, error) {
+	if _, known := h.core.Leader(); !known {
 		return &healthOutput{Status: http.StatusServiceUnavailable}, nil
 	}
 	return &healthOutput{Status: http.StatusOK, Body: protocol.Health{Ready: true}}, nil
 }
 
-func (s *Server) status(c call, _ *struct{}) (*body[protocol.Status], error) {
-	status, err := s.hosts.take(c, s.core)
+func (h *clusterHandler) status(c call, _ *struct{}) (*body[protocol.Status], error) {
+	status, err := h.hosts.counts(c, h.core)
 	if err != nil {
 		return nil, err
 	}
-	status.Leader, status.Version = s.core.Self().Name, version.String()
-	err = s.core.Read(c, func(view core.View) {
+	status.Leader, status.Version = h.core.Self().Name, version.String()
+	err = h.core.Read(c, func(view core.View) {
 		st := view.State()
 		status.Members, status.Mode, status.Moves = st.Cluster.Endpoints(), st.Settings.Mode, moveTotals(&st.Moves)
 		status.Budgets = st.Settings.Budgets
@@ -80,7 +86,7 @@ type eventsInput struct {
 	Limit  int                `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
 }
 
-func (s *Server) events(c call, in *eventsInput) (*body[[]protocol.LoggedEvent], error) {
+func (h *clusterHandler) events(c call, in *eventsInput) (*body[[]protocol.LoggedEvent], error) {
 	kinds := []protocol.EventKind{protocol.EventPower, protocol.EventAdvice, protocol.EventAlert, protocol.EventJob}
 	if in.Kind != "" {
 		kinds = []protocol.EventKind{in.Kind}
@@ -88,7 +94,7 @@ func (s *Server) events(c call, in *eventsInput) (*body[[]protocol.LoggedEvent],
 	if in.Kind == protocol.EventAudit && !c.IsAdmin() {
 		return nil, c.Require(protocol.RoleAdmin, "reading the audit log")
 	}
-	stored, err := s.core.Events(core.EventQuery{
+	stored, err := h.core.Events(core.EventQuery{
 		Kinds: kinds, User: in.User, Host: in.Host, Job: protocol.JobID(in.Job), Since: in.Since, Before: in.Before,
 		After: in.After, Limit: in.Limit,
 	})
@@ -99,13 +105,13 @@ func (s *Server) events(c call, in *eventsInput) (*body[[]protocol.LoggedEvent],
 	return answer(events, err)
 }
 
-func (s *Server) settings(c call, _ *struct{}) (*body[protocol.Settings], error) {
+func (h *clusterHandler) settings(c call, _ *struct{}) (*body[protocol.Settings], error) {
 	var settings protocol.Settings
-	err := s.core.Peek(c, func(st *state.State) { settings = st.Settings })
+	err := h.core.Peek(c, func(st *state.State) { settings = st.Settings })
 	return answer(settings, err)
 }
 
-func (s *Server) setSettings(c call, in *body[protocol.Settings]) (*struct{}, error) {
+func (h *clusterHandler) setSettings(c call, in *body[protocol.Settings]) (*struct{}, error) {
 	if err := in.Body.CheckLimits(); err != nil {
 		return nil, err
 	}
@@ -113,38 +119,28 @@ func (s *Server) setSettings(c call, in *body[protocol.Settings]) (*struct{}, er
 	if _, err := time.LoadLocation(in.Body.TimeZone); err != nil || in.Body.TimeZone == "Local" {
 		return nil, protocol.Invalid.Errorf("time_zone: %.64q is unknown; write one such as Europe/Berlin", in.Body.TimeZone)
 	}
-	return s.do(c, &state.SetSettings{Settings: in.Body})
+	return commit(c, h.core, &state.SetSettings{Settings: in.Body})
 }
 
-func (s *Server) members(c call, _ *struct{}) (*body[[]protocol.Member], error) {
-	return answer(s.core.Members(c), nil)
+func (h *clusterHandler) members(c call, _ *struct{}) (*body[[]protocol.Member], error) {
+	return answer(h.core.Members(c), nil)
 }
 
-func (s *Server) backup(c call, _ *struct{}) (*huma.StreamResponse, error) {
-	if _, err := s.do(c, &state.Note{Kind: protocol.EventAudit, Message: "took a backup"}); err != nil {
+func (h *clusterHandler) backup(c call, _ *struct{}) (*huma.StreamResponse, error) {
+	if _, err := commit(c, h.core, &state.Note{Kind: protocol.EventAudit, Message: "took a backup"}); err != nil {
 		return nil, err
 	}
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {
 		_, w := humago.Unwrap(ctx)
 		w.Header().Set("Content-Type", "application/octet-stream")
-		stream := &begunWriter{Writer: w}
-		switch err := s.core.Backup(c, stream); {
+		stream := &trackingWriter{Writer: w}
+		switch err := h.core.Backup(c, stream); {
 		case err == nil:
 		case stream.begun:
-			s.log.Error("a backup broke off", "error", err)
+			h.errs.log.Error("a backup broke off", "error", err)
 			panic(http.ErrAbortHandler) // a clean end would pass half a backup off as whole
 		default:
-			s.refuse(w, err)
+			h.errs.write(w, err)
 		}
 	}}, nil
-}
-
-type begunWriter struct {
-	io.Writer
-	begun bool
-}
-
-func (w *begunWriter) Write(data []byte) (int, error) {
-	w.begun = true
-	return w.Writer.Write(data)
 }

@@ -15,51 +15,57 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeContracts() {
-	route(s, "POST /v1/quotes", protocol.RoleUser, "asking for a quote", s.quote)
-	route(s, "GET /v1/quotes", protocol.RoleViewer, "listing open quotes", s.listQuotes)
-	route(s, "POST /v1/contracts/{id}/accept", protocol.RoleUser, "accepting a contract", s.accept)
+// contractHandler makes quotes for flexible jobs, and accepts the contracts in them.
+type contractHandler struct {
+	core      core.Replica
+	admission *admission
 }
 
-// checkFlexibility refuses a wish that the cluster could not act on.
+func (h *contractHandler) routes(r *router) {
+	route(r, "POST /v1/quotes", protocol.RoleUser, "asking for a quote", h.quote)
+	route(r, "GET /v1/quotes", protocol.RoleViewer, "listing open quotes", h.listQuotes)
+	route(r, "POST /v1/contracts/{id}/accept", protocol.RoleUser, "accepting a contract", h.accept)
+}
+
+// checkFlexibility refuses a deadline that has passed, and a goal for which the cluster has no tariff.
 func checkFlexibility(st *state.State, spec *protocol.JobSpec) error {
-	switch wish := spec.Flexibility; {
-	case wish == nil:
-	case !wish.Deadline.IsZero() && !wish.Deadline.After(time.Now()):
-		return protocol.Invalid.Errorf("deadline: %s has passed", wish.Deadline.Format(time.RFC3339))
-	case wish.Minimise == protocol.LeastCost && !st.Tariff.Price.IsSet():
+	switch flexibility := spec.Flexibility; {
+	case flexibility == nil:
+	case !flexibility.Deadline.IsZero() && !flexibility.Deadline.After(time.Now()):
+		return protocol.Invalid.Errorf("deadline: %s has passed", flexibility.Deadline.Format(time.RFC3339))
+	case flexibility.Minimise == protocol.LeastCost && !st.Tariff.Price.IsSet():
 		return protocol.Invalid.Errorf(`minimise: the cluster knows no prices; an administrator sets them with ` +
 			`"hepor tariff"`)
-	case wish.Minimise == protocol.LeastCarbon && !st.Tariff.Carbon.IsSet():
+	case flexibility.Minimise == protocol.LeastCarbon && !st.Tariff.Carbon.IsSet():
 		return protocol.Invalid.Errorf(`minimise: the cluster knows no carbon intensity; an administrator sets it with ` +
 			`"hepor tariff"`)
 	}
 	return nil
 }
 
-func (s *Server) quote(c call, in *body[protocol.JobSpec]) (*body[protocol.Quote], error) {
+func (h *contractHandler) quote(c call, in *body[protocol.JobSpec]) (*body[protocol.Quote], error) {
 	spec := in.Body
-	wish := *cmp.Or(spec.Flexibility, &protocol.Flexibility{})
-	if !spec.Flexible() && wish.Window == 0 {
-		wish.Window = protocol.DefaultWindow
+	flexibility := *cmp.Or(spec.Flexibility, &protocol.Flexibility{})
+	if !spec.Flexible() && flexibility.Window == 0 {
+		flexibility.Window = protocol.DefaultWindow
 	}
-	wish.Minimise, spec.Flexibility = cmp.Or(wish.Minimise, protocol.Balance), &wish
+	flexibility.Minimise, spec.Flexibility = cmp.Or(flexibility.Minimise, protocol.Balance), &flexibility
 	if spec.Hold || !spec.Begin.IsZero() || !spec.After.IsZero() {
 		return nil, protocol.Invalid.Errorf("a job with after, begin or hold cannot be quoted, since its window has not " +
 			"opened; submit it with flexible, and it gets its contract once it is free to start")
 	}
-	job, err := s.admit(c, spec, "")
+	job, err := h.admission.admit(c, spec, "")
 	if err != nil {
 		return nil, err
 	}
-	return answer(s.offer(c, &job))
+	return answer(h.offer(c, &job))
 }
 
-// offer has the engine draw up a quote, and commits it.
-func (s *Server) offer(c call, job *state.Submission) (shown protocol.Quote, err error) {
+// offer has the engine compute a quote, and commits it.
+func (h *contractHandler) offer(c call, job *state.Submission) (shown protocol.Quote, err error) {
 	var quote state.Quote
 	var refused *protocol.Error
-	err = s.core.Read(c, func(view core.View) { quote, refused = view.Engine().Quote(job, view.Now()) })
+	err = h.core.Read(c, func(view core.View) { quote, refused = view.Engine().Quote(job, view.Now()) })
 	if err != nil {
 		return shown, err
 	} else if refused != nil {
@@ -70,10 +76,10 @@ func (s *Server) offer(c call, job *state.Submission) (shown protocol.Quote, err
 	for i := range quote.Offers {
 		quote.Offers[i].Promise.ID = protocol.ContractID(fmt.Sprintf("%s-%d", id, i+1))
 	}
-	if _, err := s.core.Do(c, c.Name, &state.AddQuote{Quote: quote}); err != nil {
+	if _, err := h.core.Do(c, c.Name, &state.AddQuote{Quote: quote}); err != nil {
 		return shown, err
 	}
-	err = s.core.Peek(c, func(st *state.State) {
+	err = h.core.Peek(c, func(st *state.State) {
 		if kept := st.Contracts.Quote(id); kept != nil {
 			shown = showQuote(st, kept)
 		}
@@ -95,9 +101,9 @@ func showQuote(st *state.State, quote *state.Quote) protocol.Quote {
 	return shown
 }
 
-func (s *Server) listQuotes(c call, _ *struct{}) (*body[[]protocol.Quote], error) {
+func (h *contractHandler) listQuotes(c call, _ *struct{}) (*body[[]protocol.Quote], error) {
 	quotes := []protocol.Quote{}
-	err := s.core.Read(c, func(view core.View) {
+	err := h.core.Read(c, func(view core.View) {
 		for _, quote := range slices.Backward(view.State().Contracts.Quotes) {
 			if quote.Open(view.Now().Time) && c.Controls(&quote.Submission) {
 				quotes = append(quotes, showQuote(view.State(), quote))
@@ -111,7 +117,7 @@ type acceptInput struct {
 	ID string `path:"id" maxLength:"64"`
 }
 
-func (s *Server) accept(c call, in *acceptInput) (*body[protocol.Acceptance], error) {
+func (h *contractHandler) accept(c call, in *acceptInput) (*body[protocol.Acceptance], error) {
 	id, number, _ := strings.Cut(strings.ToLower(in.ID), "-")
 	offer, err := strconv.Atoi(number)
 	if err != nil {
@@ -120,30 +126,31 @@ func (s *Server) accept(c call, in *acceptInput) (*body[protocol.Acceptance], er
 	command := &state.Accept{Quote: protocol.QuoteID(id), Offer: offer - 1}
 	var job state.Submission
 	var refused error
-	err = s.core.Peek(c, func(st *state.State) {
+	err = h.core.Peek(c, func(st *state.State) {
 		switch quote := st.Contracts.Quote(command.Quote); {
 		case quote == nil:
 		case !c.Controls(&quote.Submission):
 			refused = protocol.Forbidden.Errorf("the quote is %s's; only they or an administrator may accept it", quote.Owner)
 		case quote.Job == 0:
 			job = quote.Submission
-			refused = cmp.Or(checkFlexibility(st, &job.Spec), s.queue.admit(st, &job, s.limits.queue))
+			refused = cmp.Or(checkFlexibility(st, &job.Spec), h.admission.quota.admit(st, &job))
 		}
 	})
-	if err = cmp.Or(err, refused); err != nil {
+	err = cmp.Or(err, refused)
+	if err != nil {
 		return nil, err
 	}
-	outcome, err := s.core.Do(c, c.Name, command)
+	outcome, err := h.core.Do(c, c.Name, command)
 	stale, _ := errors.AsType[*protocol.Error](err)
 	if stale != nil && stale.Code == protocol.Conflict && job.Owner != "" {
-		return nil, s.requote(c, &job, stale)
+		return nil, h.requote(c, &job, stale)
 	}
 	return answer(protocol.Acceptance{Job: outcome.Job}, err)
 }
 
 // requote returns the refusal of a stale offer, with a fresh quote for the same job.
-func (s *Server) requote(c call, job *state.Submission, stale *protocol.Error) error {
-	fresh, err := s.offer(c, job)
+func (h *contractHandler) requote(c call, job *state.Submission, stale *protocol.Error) error {
+	fresh, err := h.offer(c, job)
 	if err != nil {
 		return protocol.Conflict.Errorf("the offer is stale: %v; and there is no fresh quote: %v", stale, err)
 	}
@@ -152,7 +159,7 @@ func (s *Server) requote(c call, job *state.Submission, stale *protocol.Error) e
 	return refusal
 }
 
-// showContract returns nil for a job that has asked for none yet.
+// showContract returns nil for a job that has no contract.
 func showContract(job *state.Job) *protocol.Booking {
 	contract := job.Contract
 	if contract == nil {

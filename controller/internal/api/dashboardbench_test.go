@@ -27,27 +27,27 @@ type largeLab struct {
 	random *rand.Rand
 }
 
-// forgetful is a controller without history.
-type forgetful struct{ *member }
+// withoutHistory is a controller without history.
+type withoutHistory struct{ *member }
 
-func (forgetful) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
-func (forgetful) Events(core.EventQuery) ([]core.Event, error)                 { return nil, nil }
+func (withoutHistory) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
+func (withoutHistory) Events(core.EventQuery) ([]core.Event, error)                 { return nil, nil }
 
 func newLargeLab(b *testing.B, hosts int) *largeLab {
 	l := &largeLab{memory: newMemory(), node: &node{}, random: rand.New(rand.NewPCG(1, 2))}
 	l.leader = protocol.Endpoints{Name: "c1"}
-	only := forgetful{&member{memory: l.memory, self: l.leader}}
+	only := withoutHistory{&member{memory: l.memory, self: l.leader}}
 	l.Server = New(Options{Core: only, Log: slog.New(slog.DiscardHandler)})
-	l.token = must(l.FirstToken(b.Context()))
+	l.token = must(FirstToken(b.Context(), only))
 	for i := range hosts {
 		l.boot(protocol.HostName(fmt.Sprintf("rack%d-%d", i/100+1, i%100+1)), here, true)
 	}
-	l.stir(1)
+	l.changeLoads(1)
 	return l
 }
 
-// stir gives a share of the hosts another load.
-func (l *largeLab) stir(share float64) {
+// changeLoads gives a share of the hosts another load.
+func (l *largeLab) changeLoads(share float64) {
 	l.change(func() {
 		for _, host := range l.state.Hosts {
 			if load := l.random.Float64(); l.random.Float64() < share {
@@ -63,7 +63,7 @@ func BenchmarkDashboard(b *testing.B) {
 	l := newLargeLab(b, 10_000)
 	b.Run("LookAtTheFleet", func(b *testing.B) {
 		for b.Loop() {
-			if _, _, err := survey(b.Context(), l.core); err != nil {
+			if _, _, err := scanFleet(b.Context(), l.core); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -83,7 +83,7 @@ func (l *largeLab) browse(b *testing.B) {
 	var asked atomic.Int64
 	site := httptest.NewServer(pages.Around(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/dashboard/tiles" {
-			l.stir(0.1)
+			l.changeLoads(0.1)
 			asked.Add(1)
 		}
 		l.ServeHTTP(w, r)

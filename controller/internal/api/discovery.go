@@ -18,17 +18,17 @@ type discoverInput struct {
 	LongPoll
 }
 
-func (s *Server) discover(c call, in *discoverInput) (*body[protocol.Discovery], error) {
+func (h *serviceHandler) discover(c call, in *discoverInput) (*body[protocol.Discovery], error) {
 	var found protocol.Discovery
-	err := s.await(c, in.patience(), func() (bool, error) {
+	err := await(c, h.core, in.timeout(), func() (bool, error) {
 		found = protocol.Discovery{}
-		err := s.core.Peek(c, func(st *state.State) {
+		err := h.core.Peek(c, func(st *state.State) {
 			if job := st.Jobs[in.id()]; job != nil && job.Service != nil {
 				found = discoveryOf(st, job)
 			}
 		})
 		if err == nil && found.ID == 0 {
-			err = s.peekJob(c, in.id(), func(job *state.Job) {
+			err = h.jobs.peek(c, in.id(), func(job *state.Job) {
 				if job.Service != nil {
 					found = discoveryOf(nil, job)
 				}
@@ -64,28 +64,28 @@ func discoveryOf(st *state.State, job *state.Job) protocol.Discovery {
 // weights shares requests among replicas on these hosts: by capacity if that is declared or learnt for all, and else
 // by cores and clock.
 func weights(job *state.Job, hosts []*state.Host) []int {
-	strength := func(host *state.Host) float64 {
+	capacityOf := func(host *state.Host) float64 {
 		capacity := job.Spec.Service.Capacity[host.Facts.Model]
 		if demand := job.Demand; capacity == 0 && demand != nil && demand.Source == job.LoadUnit() {
 			capacity = float64(demand.Capacity[host.Facts.Model]) / 1000
 		}
 		return capacity
 	}
-	if slices.ContainsFunc(hosts, func(host *state.Host) bool { return strength(host) == 0 }) {
-		strength = func(host *state.Host) float64 {
+	if slices.ContainsFunc(hosts, func(host *state.Host) bool { return capacityOf(host) == 0 }) {
+		capacityOf = func(host *state.Host) float64 {
 			if job.Spec.Exclusive {
 				return float64(host.Facts.MHz) * host.Facts.Capacity.CPU.Cores()
 			}
 			return float64(host.Facts.MHz)
 		}
 	}
-	most := 0.0
+	highest := 0.0
 	for _, host := range hosts {
-		most = max(most, strength(host))
+		highest = max(highest, capacityOf(host))
 	}
 	shares := make([]int, len(hosts))
 	for i, host := range hosts {
-		shares[i] = max(int(math.Round(100*(strength(host)/most))), 1)
+		shares[i] = max(int(math.Round(100*(capacityOf(host)/highest))), 1)
 	}
 	return shares
 }
@@ -101,9 +101,9 @@ type scrapeTargetsInput struct {
 	User protocol.UserName `query:"user" doc:"Only this user's services."`
 }
 
-func (s *Server) scrapeTargets(c call, in *scrapeTargetsInput) (*body[[]targetGroup], error) {
+func (h *serviceHandler) scrapeTargets(c call, in *scrapeTargetsInput) (*body[[]targetGroup], error) {
 	groups := []targetGroup{}
-	err := s.core.Peek(c, func(st *state.State) {
+	err := h.core.Peek(c, func(st *state.State) {
 		for _, job := range servicesOf(st) {
 			if cmp.Or(in.Name, job.Spec.Name) != job.Spec.Name || cmp.Or(in.User, job.Owner) != job.Owner {
 				continue

@@ -213,7 +213,8 @@ func (c *auditedCluster) Backup(_ context.Context, to io.Writer) error {
 		return err
 	}
 	image := archive.Image{Index: c.index, State: snapshot}
-	if image.History, err = c.past.Image(c.state.Format()); err != nil {
+	image.History, err = c.past.Image(c.state.Format())
+	if err != nil {
 		return err
 	}
 	defer image.Close()

@@ -102,7 +102,7 @@ type explorer struct {
 }
 
 func operations(s *Server) (reads, writes []*huma.Operation) {
-	paths := s.api.OpenAPI().Paths
+	paths := s.router.api.OpenAPI().Paths
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		item := paths[path]
 		for _, operation := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
@@ -124,8 +124,8 @@ func newExplorer(t *testing.T, seed int) *explorer {
 	x := &explorer{auditedCluster: newAuditedCluster(t), accepted: map[string][]string{}, known: map[string]string{}}
 	onlyErrors := slog.NewTextHandler(&x.errors, &slog.HandlerOptions{Level: slog.LevelError})
 	x.server = New(Options{Core: x.auditedCluster, Log: slog.New(onlyErrors)})
-	x.edges = edges{rand.New(rand.NewPCG(uint64(seed), 0)), x.server.api.OpenAPI().Components.Schemas}
-	x.token = must(x.server.FirstToken(t.Context()))
+	x.edges = edges{rand.New(rand.NewPCG(uint64(seed), 0)), x.server.router.api.OpenAPI().Components.Schemas}
+	x.token = must(FirstToken(t.Context(), x.server.core))
 	for _, host := range []protocol.HostName{"h1", "h2", "h3"} {
 		x.join(host)
 		x.send(http.MethodPost, "/v1/hosts", strings.ReplaceAll(poweredHost, "$HOST", string(host)))

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/accounting"
 	"github.com/heporcloud/hepor/predictors/forecast"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -12,9 +13,9 @@ import (
 const (
 	// A cluster is forecast from two weeks of history, which show the days of the week. One that is younger than youth
 	// is forecast from finer steps.
-	forecastMemory = 14 * 24 * time.Hour
-	youth          = 48 * time.Hour
-	forecastSteps  = 72
+	forecastHistory = 14 * 24 * time.Hour
+	youngCluster    = 48 * time.Hour
+	forecastSteps   = 72
 	// refitsPerStep is how often in a step the forecast may be made afresh.
 	refitsPerStep = 10
 )
@@ -32,37 +33,44 @@ type forecastPoint struct {
 	WattsUpper protocol.Watts `json:"watts_upper"`
 }
 
-// outlook is the latest forecast. It is made only when somebody asks, and steers nothing.
-type outlook struct {
+// forecastHandler forecasts the cluster's power and load for the dashboard. The forecast is made only on request, and
+// no decision depends on it.
+type forecastHandler struct {
+	reporter accounting.Reporter
+
 	mutex  sync.Mutex
 	made   time.Time
 	latest clusterForecast
 }
 
-func (s *Server) forecast(c call, _ *struct{}) (*body[clusterForecast], error) {
-	o := &s.dashboard.outlook
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
+func (h *forecastHandler) routes(r *router) {
+	route(r, "GET /v1/forecast", protocol.RoleViewer, "forecasting power and load", h.forecast)
+}
+
+func (h *forecastHandler) forecast(c call, _ *struct{}) (*body[clusterForecast], error) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
 	now := time.Now()
-	if len(o.latest.Points) > 0 && now.Sub(o.made) < o.latest.Step.Std()/refitsPerStep {
-		return answer(o.latest, nil)
+	if len(h.latest.Points) > 0 && now.Sub(h.made) < h.latest.Step.Std()/refitsPerStep {
+		return answer(h.latest, nil)
 	}
-	past, err := s.usage(c, "", now.Add(-forecastMemory), time.Time{})
-	if err == nil && len(past.Points) > 0 && now.Sub(past.Points[0].Time) < youth {
-		past, err = s.usage(c, "", now.Add(-youth), time.Time{})
+	past, err := h.reporter.Usage(c, "", now.Add(-forecastHistory), time.Time{})
+	if err == nil && len(past.Points) > 0 && now.Sub(past.Points[0].Time) < youngCluster {
+		past, err = h.reporter.Usage(c, "", now.Add(-youngCluster), time.Time{})
 	}
 	if err != nil {
 		return nil, err
 	}
-	o.made, o.latest = now, forecastFrom(past)
-	return answer(o.latest, nil)
+	h.made, h.latest = now, forecastFrom(past)
+	return answer(h.latest, nil)
 }
 
-// forecastFrom takes the step under way as the last reading, for a new cluster has no other.
+// forecastFrom forecasts the steps that follow past. It uses the unfinished last step too, since a new cluster has no
+// other.
 func forecastFrom(past protocol.Usage) clusterForecast {
-	coming, step := clusterForecast{Step: past.Step, Points: []forecastPoint{}}, past.Step.Std()
+	result, step := clusterForecast{Step: past.Step, Points: []forecastPoint{}}, past.Step.Std()
 	if len(past.Points) == 0 {
-		return coming
+		return result
 	}
 	var loads, watts []float64
 	first := past.Points[0].Time
@@ -74,13 +82,13 @@ func forecastFrom(past protocol.Usage) clusterForecast {
 	}
 	load, power := extrapolate(loads, step), extrapolate(watts, step)
 	for i := range min(len(load), len(power)) {
-		coming.Points = append(coming.Points, forecastPoint{
+		result.Points = append(result.Points, forecastPoint{
 			Time: first.Add(time.Duration(len(loads)+i) * step),
 			Load: min(load[i].Value, 1), LoadUpper: min(load[i].Upper, 1),
 			Watts: protocol.Watts(power[i].Value), WattsUpper: protocol.Watts(power[i].Upper),
 		})
 	}
-	return coming
+	return result
 }
 
 // extrapolate fits the models before the last third of a series, so that the blend and its upper bound rest on steps

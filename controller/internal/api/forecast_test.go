@@ -30,7 +30,8 @@ func TestTheForecastKeepsTheTimeOfDayAcrossAGap(t *testing.T) {
 			t.Errorf("got %+v, want a load near %.2f", point, want)
 		}
 	}
-	if past.Points = past.Points[:1]; forecastFrom(past).Points[0].Load != past.Points[0].Load {
+	past.Points = past.Points[:1]
+	if forecastFrom(past).Points[0].Load != past.Points[0].Load {
 		t.Error("a new cluster is not expected to stay as it is")
 	}
 }

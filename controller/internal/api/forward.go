@@ -12,9 +12,11 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -27,9 +29,23 @@ const (
 	handoverGrace = 500 * time.Millisecond
 )
 
-func (s *Server) newTransport() http.RoundTripper {
+// forwarder passes a follower's requests to the leader.
+type forwarder struct {
+	core   core.Membership
+	limits *limits
+	log    *slog.Logger
+	// transport is made at first use, since a controller that is joining has no CA yet.
+	transport func() http.RoundTripper
+}
+
+func newForwarder(cluster core.Core, limits *limits, log *slog.Logger) *forwarder {
+	transport := sync.OnceValue(func() http.RoundTripper { return newTransport(cluster.CA()) })
+	return &forwarder{core: cluster, limits: limits, log: log, transport: transport}
+}
+
+func newTransport(ca string) http.RoundTripper {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(s.core.CA()))
+	roots.AppendCertsFromPEM([]byte(ca))
 	return &http.Transport{
 		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: protocol.ServerName, MinVersion: tls.VersionTLS13},
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -39,53 +55,28 @@ func (s *Server) newTransport() http.RoundTripper {
 	}
 }
 
-// serveByLeader has the leader answer, waiting through an election.
-func (s *Server) serveByLeader(w http.ResponseWriter, r *http.Request) error {
-	var failure error = protocol.Unavailable.Errorf("the cluster has no leader; a majority of its controllers must be up")
-	for timeUp := time.After(s.limits.election); ; {
-		leader, known := s.core.Leader()
-		switch {
-		case known && leader.Name == s.core.Self().Name:
-			return s.serveHere(w, r)
-		case r.Header.Get(forwardedHeader) != "":
-			return protocol.Unavailable.Errorf("the leader has changed; try again")
-		case known:
-			var again bool
-			if again, failure = s.forward(w, r, leader); !again {
-				return failure
-			}
-		}
-		select {
-		case <-time.After(redialPause):
-		case <-timeUp:
-			return failure
-		case <-r.Context().Done():
-			return r.Context().Err()
-		}
-	}
-}
-
-// forward passes a request on. If that fails, again says that trying once more cannot make a change twice.
-func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader protocol.Endpoints) (again bool, err error) {
-	body, err := s.buffer(w, r)
+// forward passes a request on. If that fails, retry reports whether it is safe to send again: it never reached the
+// leader, only reads, or has an idempotency key.
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, leader protocol.Endpoints) (retry bool, err error) {
+	body, err := f.limits.bufferBody(w, r)
 	if err != nil {
 		return false, err
 	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	go s.cancelWhenDeposed(ctx, cancel, leader)
+	go f.cancelWhenDeposed(ctx, cancel, leader)
 
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
 	proxy := httputil.ReverseProxy{
-		Transport: s.toLeader(),
-		ErrorLog:  slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		Transport: f.transport(),
+		ErrorLog:  slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
 		Rewrite: func(request *httputil.ProxyRequest) {
 			out := request.Out
 			out.URL.Scheme, out.URL.Host = "https", leader.API
-			out.Header.Set(forwardedHeader, s.core.Self().Name)
+			out.Header.Set(forwardedHeader, f.core.Self().Name)
 			out.ContentLength, out.TransferEncoding, out.Body = int64(len(body)), nil, nil
 			if len(body) > 0 {
 				out.Body = io.NopCloser(bytes.NewReader(body))
@@ -100,8 +91,9 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader protocol
 	return err != nil && (!connected.Load() || r.Method == http.MethodGet || keyed), err
 }
 
-// cancelWhenDeposed frees a request from a leader that hangs, as soon as the cluster has given up on it.
-func (s *Server) cancelWhenDeposed(ctx context.Context, cancel context.CancelCauseFunc, leader protocol.Endpoints) {
+// cancelWhenDeposed cancels a forwarded request once its target has not been the leader for handoverGrace, so that a
+// hung leader does not hang the caller.
+func (f *forwarder) cancelWhenDeposed(ctx context.Context, cancel context.CancelCauseFunc, leader protocol.Endpoints) {
 	check := time.NewTicker(handoverGrace / 2)
 	defer check.Stop()
 	for lastSeen := time.Now(); time.Since(lastSeen) < handoverGrace; {
@@ -110,7 +102,7 @@ func (s *Server) cancelWhenDeposed(ctx context.Context, cancel context.CancelCau
 			return
 		case <-check.C:
 		}
-		if current, known := s.core.Leader(); known && current.Name == leader.Name {
+		if current, known := f.core.Leader(); known && current.Name == leader.Name {
 			lastSeen = time.Now()
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/internal/core"
-	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -41,26 +40,6 @@ func TestWattsComeWithTheirSourceOrAreNull(t *testing.T) {
 	}
 }
 
-func TestTheSavingOfASleepShowsAsItWillBeSettled(t *testing.T) {
-	st := state.New()
-	apply := func(at state.Moment, commands ...state.Command) {
-		for _, command := range commands {
-			st.Apply(state.Batch{At: at, Entries: []state.Entry{{Command: command}}})
-		}
-	}
-	model := protocol.PowerModel{Watts: protocol.Curve{60, 100}, OffWatts: 10}
-	apply(state.Moment{},
-		&state.Configure{Host: "h", Config: protocol.HostConfig{Model: model}},
-		&state.Describe{Host: "h", Facts: protocol.HostFacts{Capacity: protocol.Resources{CPU: protocol.Core}}},
-		&state.Observe{Host: "h", Power: protocol.PowerOff})
-	later := state.Moment{}.Add(time.Hour)
-	shown := energyUse(accountOf(st.Host("h"), later))
-	apply(later, &state.Settle{})
-	if settled := energyUse(st.Host("h").Energy); shown != settled || shown.Saved != 50*3600 {
-		t.Errorf("an hour at 10 W in place of 60 shows as %+v, and is settled as %+v", shown, settled)
-	}
-}
-
 func TestAUserMayOnlyKeepAHostOnForAWhile(t *testing.T) {
 	l, ctx := newLab(t), t.Context()
 	ann := l.user("ann")
@@ -87,7 +66,8 @@ func TestWatchingAHostSeesItsLastTaskEnd(t *testing.T) {
 	id := must(l.admin.Submit(ctx, command("x")))
 	var seen []int
 	must(l.admin.WatchHost(ctx, "h1", func(host protocol.Host) bool {
-		if seen = append(seen, host.Tasks); len(seen) == 1 {
+		seen = append(seen, host.Tasks)
+		if len(seen) == 1 {
 			go l.finish(id, protocol.Result{Outcome: protocol.Exited})
 		}
 		return host.Tasks == 0

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/heporcloud/hepor/controller/internal/accounting"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -11,15 +12,23 @@ import (
 
 const jobsPath = "/v1/jobs"
 
-func (s *Server) routeJobs() {
-	s.routeQueueing()
-	route(s, "POST "+jobsPath, protocol.RoleUser, "submitting a job", s.submit)
-	route(s, "GET "+jobsPath, protocol.RoleViewer, "listing jobs", s.listJobs)
-	route(s, "GET /v1/jobs/{id}", protocol.RoleViewer, "reading or awaiting a job", s.awaitJob)
-	route(s, "POST /v1/jobs/{id}/cancel", protocol.RoleUser, "cancelling a job", s.cancel)
-	route(s, "GET /v1/jobs/{id}/explanation", protocol.RoleViewer, "explaining a job", s.explain)
-	route(s, "GET /v1/jobs/{id}/receipt", protocol.RoleViewer, "reading a receipt", s.receipt)
-	route(s, "GET /v1/jobs/{id}/live-tasks", protocol.RoleViewer, "listing a job's live tasks", s.liveTasks)
+// jobHandler submits, lists, changes and explains jobs.
+type jobHandler struct {
+	core      core.Replica
+	history   core.History
+	jobs      *jobReader
+	admission *admission
+}
+
+func (h *jobHandler) routes(r *router) {
+	route(r, "POST "+jobsPath, protocol.RoleUser, "submitting a job", h.submit)
+	route(r, "GET "+jobsPath, protocol.RoleViewer, "listing jobs", h.listJobs)
+	route(r, "GET /v1/jobs/{id}", protocol.RoleViewer, "reading or awaiting a job", h.awaitJob)
+	route(r, "PATCH /v1/jobs/{id}", protocol.RoleUser, "updating a job", h.updateJob)
+	route(r, "POST /v1/jobs/{id}/cancel", protocol.RoleUser, "cancelling a job", h.cancel)
+	route(r, "GET /v1/jobs/{id}/explanation", protocol.RoleViewer, "explaining a job", h.explain)
+	route(r, "GET /v1/jobs/{id}/receipt", protocol.RoleViewer, "reading a receipt", h.receipt)
+	route(r, "GET /v1/jobs/{id}/live-tasks", protocol.RoleViewer, "listing a job's live tasks", h.liveTasks)
 }
 
 // JobPath is the parameter that names a job. Huma cannot check a protocol.JobID there, which is text in JSON.
@@ -29,63 +38,9 @@ type JobPath struct {
 
 func (p JobPath) id() protocol.JobID { return protocol.JobID(p.Number) }
 
-// ended returns a job that has left the state.
-func (s *Server) ended(id protocol.JobID) (*state.Job, error) {
-	if job := s.lastEnded.Load(); job != nil && job.ID == id {
-		return job, nil
-	}
-	job, err := s.core.Job(id)
-	switch {
-	case err != nil:
-		return nil, err
-	case job == nil:
-		return nil, protocol.NotFound.Errorf(`there is no job %d, or it has expired; "hepor jobs --all" lists them`, id)
-	}
-	s.lastEnded.Store(job)
-	return job, nil
-}
-
-// readJob shows a job to read, with the leader's view unless it has ended.
-func (s *Server) readJob(c call, id protocol.JobID, read func(*state.Job, core.View)) error {
-	found := false
-	err := s.core.Read(c, func(view core.View) {
-		if job := view.State().Jobs[id]; job != nil {
-			found = true
-			read(job, view)
-		}
-	})
-	if err != nil || found {
-		return err
-	}
-	job, err := s.ended(id)
-	if err == nil {
-		read(job, nil)
-	}
-	return err
-}
-
-// peekJob is a cheaper readJob, for a loop that runs at every change.
-func (s *Server) peekJob(c call, id protocol.JobID, peek func(*state.Job)) error {
-	found := false
-	err := s.core.Peek(c, func(st *state.State) {
-		if job := st.Jobs[id]; job != nil {
-			found = true
-			peek(job)
-		}
-	})
-	if err != nil || found {
-		return err
-	}
-	job, err := s.ended(id)
-	if err == nil {
-		peek(job)
-	}
-	return err
-}
-
-func (s *Server) job(c call, id protocol.JobID) (*body[protocol.Job], error) {
+func (h *jobHandler) job(c call, id protocol.JobID) (*body[protocol.Job], error) {
 	var shown protocol.Job
-	err := s.readJob(c, id, func(job *state.Job, view core.View) { shown = showJob(c, job, view) })
+	err := h.jobs.read(c, id, func(job *state.Job, view core.View) { shown = showJob(c, job, view) })
 	return answer(shown, err)
 }
 
@@ -94,15 +49,15 @@ type awaitJobInput struct {
 	LongPoll
 }
 
-func (s *Server) awaitJob(c call, in *awaitJobInput) (*body[protocol.Job], error) {
-	err := s.await(c, in.patience(), func() (ended bool, err error) {
-		err = s.core.Peek(c, func(st *state.State) { ended = st.Jobs[in.id()] == nil })
+func (h *jobHandler) awaitJob(c call, in *awaitJobInput) (*body[protocol.Job], error) {
+	err := await(c, h.core, in.timeout(), func() (ended bool, err error) {
+		err = h.core.Peek(c, func(st *state.State) { ended = st.Jobs[in.id()] == nil })
 		return ended, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.job(c, in.id())
+	return h.job(c, in.id())
 }
 
 type listJobsInput struct {
@@ -119,8 +74,8 @@ func (in *listJobsInput) admits(job *state.Job) bool {
 		(in.Name == "" || job.Spec.Name == in.Name)
 }
 
-// newest returns the page that is asked for, highest ID first. It holds up the engine, so it sorts no more than two
-// pages at a time, and does not look into a job whose ID rules it out.
+// newest returns the requested page of unfinished jobs, highest ID first. The engine waits while it runs, so it sorts
+// at most two pages at a time, and skips by ID before it reads a job.
 func (in *listJobsInput) newest(jobs map[protocol.JobID]*state.Job) []*state.Job {
 	var ids []protocol.JobID
 	var floor protocol.JobID
@@ -128,7 +83,8 @@ func (in *listJobsInput) newest(jobs map[protocol.JobID]*state.Job) []*state.Job
 		if id < floor || in.Before != 0 && uint64(id) >= in.Before || !in.admits(job) {
 			continue
 		}
-		if ids = append(ids, id); len(ids) == 2*in.Limit {
+		ids = append(ids, id)
+		if len(ids) == 2*in.Limit {
 			slices.Sort(ids)
 			ids = slices.Delete(ids, 0, in.Limit)
 			floor = ids[0]
@@ -142,9 +98,9 @@ func (in *listJobsInput) newest(jobs map[protocol.JobID]*state.Job) []*state.Job
 	return page
 }
 
-func (s *Server) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], error) {
+func (h *jobHandler) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], error) {
 	var live []protocol.Job
-	err := s.core.Read(c, func(view core.View) {
+	err := h.core.Read(c, func(view core.View) {
 		for _, job := range in.newest(view.State().Jobs) {
 			live = append(live, showJob(c, job, view))
 		}
@@ -154,7 +110,7 @@ func (s *Server) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], err
 	}
 	jobs := []protocol.Job{}
 	if in.All || in.State.Ended() {
-		ended, err := s.core.Jobs(core.JobQuery{
+		ended, err := h.history.Jobs(core.JobQuery{
 			Owner: in.User, State: in.State, Name: in.Name, Before: protocol.JobID(in.Before), Limit: in.Limit,
 		})
 		if err != nil {
@@ -168,38 +124,11 @@ func (s *Server) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job], err
 	jobs = append(jobs, live...)
 	slices.SortStableFunc(jobs, func(a, b protocol.Job) int { return cmp.Compare(b.ID, a.ID) })
 	jobs = slices.CompactFunc(jobs, func(a, b protocol.Job) bool { return a.ID == b.ID })
-	if in.User == c.Name { // The jobs of earlier users of the name come last, so no page is left short of the caller's.
+	// Removed users of the same name have only older jobs, so dropping those leaves no gap in a page.
+	if in.User == c.Name {
 		jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool { return job.OwnerID != c.ID })
 	}
 	return answer(jobs[:min(len(jobs), in.Limit)], nil)
-}
-
-// ownerFor names the owner of a job to a caller who is not that person.
-func ownerFor(c call, job *state.Job) string {
-	if job.Owner == c.Name {
-		return "an earlier " + string(job.Owner)
-	}
-	return string(job.Owner)
-}
-
-func notTheirs(c call, job *state.Job, action string) error {
-	return protocol.Forbidden.Errorf("job %d is %s's; only they or an administrator may %s",
-		job.ID, ownerFor(c, job), action)
-}
-
-// steer commits a command about a job that the caller controls.
-func (s *Server) steer(c call, id protocol.JobID, action string, command state.Command) error {
-	var refused error
-	err := s.peekJob(c, id, func(job *state.Job) {
-		if !c.Controls(&job.Submission) {
-			refused = notTheirs(c, job, action)
-		}
-	})
-	if err := cmp.Or(err, refused); err != nil {
-		return err
-	}
-	_, err = s.do(c, command)
-	return err
 }
 
 type cancelInput struct {
@@ -207,36 +136,37 @@ type cancelInput struct {
 	Body *protocol.Cancellation
 }
 
-func (s *Server) cancel(c call, in *cancelInput) (*body[protocol.Job], error) {
+func (h *jobHandler) cancel(c call, in *cancelInput) (*body[protocol.Job], error) {
 	var refused error
 	cancel := &state.Cancel{Job: in.id()}
-	err := s.peekJob(c, in.id(), func(job *state.Job) {
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
 		if !c.Controls(&job.Submission) {
-			refused = notTheirs(c, job, "cancel it")
+			refused = notOwnerError(c, job, "cancel it")
 		} else if in.Body != nil {
 			cancel.Tasks, refused = tasksOf(job, in.Body.Tasks)
 		}
 	})
-	if err = cmp.Or(err, refused); err != nil {
+	err = cmp.Or(err, refused)
+	if err != nil {
 		return nil, err
 	}
 	// A conflict means that the job has ended, which is what was wanted.
-	if outcome, err := s.core.Do(c, c.Name, cancel); err != nil &&
+	if outcome, err := h.core.Do(c, c.Name, cancel); err != nil &&
 		(outcome.Err == nil || outcome.Err.Code != protocol.Conflict) {
 		return nil, err
 	}
-	return s.job(c, in.id())
+	return h.job(c, in.id())
 }
 
-func (s *Server) explain(c call, in *JobPath) (*body[protocol.Explanation], error) {
+func (h *jobHandler) explain(c call, in *JobPath) (*body[protocol.Explanation], error) {
 	var explanation protocol.Explanation
-	err := s.readJob(c, in.id(), func(job *state.Job, view core.View) { explanation = explainJob(c, job, view) })
+	err := h.jobs.read(c, in.id(), func(job *state.Job, view core.View) { explanation = explainJob(c, job, view) })
 	return answer(explanation, err)
 }
 
-func (s *Server) liveTasks(c call, in *JobPath) (*body[protocol.LiveTasks], error) {
+func (h *jobHandler) liveTasks(c call, in *JobPath) (*body[protocol.LiveTasks], error) {
 	live := protocol.LiveTasks{Running: []protocol.RunningTask{}}
-	err := s.peekJob(c, in.id(), func(job *state.Job) {
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
 		array := job.Spec.Array
 		live.Pending = array.Only(len(job.Tasks), func(task int) bool { return job.Tasks[task].State == protocol.Pending })
 		for i, task := range job.Tasks {
@@ -250,12 +180,16 @@ func (s *Server) liveTasks(c call, in *JobPath) (*body[protocol.LiveTasks], erro
 	return answer(live, err)
 }
 
-func (s *Server) receipt(c call, in *JobPath) (*body[protocol.Receipt], error) {
+func (h *jobHandler) receipt(c call, in *JobPath) (*body[protocol.Receipt], error) {
 	var receipt protocol.Receipt
-	if err := s.peekJob(c, in.id(), func(job *state.Job) { receipt = receiptOf(job) }); err != nil {
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
+		receipt = accounting.Receipt(job)
+		receipt.Contract = showContract(job)
+	})
+	if err != nil {
 		return nil, err
 	}
-	err := s.core.Peek(c, func(st *state.State) {
+	err = h.core.Peek(c, func(st *state.State) {
 		receipt.Currency = st.Tariff.Currency
 		receipt.Emulated = slices.ContainsFunc(receipt.Hosts, func(share protocol.HostShare) bool {
 			host := st.Host(share.Host)
@@ -263,4 +197,31 @@ func (s *Server) receipt(c call, in *JobPath) (*body[protocol.Receipt], error) {
 		})
 	})
 	return answer(receipt, err)
+}
+
+type updateJobInput struct {
+	JobPath
+	Body protocol.JobUpdate
+}
+
+func (h *jobHandler) updateJob(c call, in *updateJobInput) (*body[protocol.Job], error) {
+	update := &state.Update{Job: in.id(), JobUpdate: in.Body, Admin: c.IsAdmin()}
+	if err := h.jobs.commitAsOwner(c, in.id(), "update it", update); err != nil {
+		return nil, err
+	}
+	return h.job(c, in.id())
+}
+
+// tasksOf returns the tasks of a job that have these array indexes. It skips indexes that the job lacks, and fails if
+// it lacks them all.
+func tasksOf(job *state.Job, indexes protocol.Array) (tasks []int, err error) {
+	for i := range indexes.Len() {
+		if task, found := job.Spec.Task(indexes.Index(i)); found {
+			tasks = append(tasks, task)
+		}
+	}
+	if !indexes.IsZero() && len(tasks) == 0 {
+		return nil, protocol.NotFound.Errorf("job %d has no task %v", job.ID, indexes)
+	}
+	return tasks, nil
 }

@@ -74,7 +74,8 @@ func TestOutputStartsAfreshWithANewAttempt(t *testing.T) {
 	l.finish(id, protocol.Result{Outcome: protocol.Lost, ExitCode: 137})
 	l.print(id, protocol.Stdout, "second\n")
 	l.finish(id, protocol.Result{Outcome: protocol.Exited})
-	if l.ok(<-followed); seen != "first try\n[again]second\n" {
+	l.ok(<-followed)
+	if seen != "first try\n[again]second\n" {
 		t.Errorf("followed %q", seen)
 	}
 }
@@ -216,7 +217,7 @@ func TestAPageHoldsTheNewestJobsThatMatch(t *testing.T) {
 
 func TestLimitsBindEachUserAlone(t *testing.T) {
 	l := newLab(t, func(limits *limits) {
-		limits.queue = queued{jobs: 2, tasks: 10, size: protocol.KiB}
+		limits.queue = queueSize{jobs: 2, tasks: 10, size: protocol.KiB}
 		limits.rate, limits.burst = 1e-6, 20
 	})
 	ctx, ann, bob := t.Context(), l.user("ann"), l.user("bob")

@@ -2,13 +2,11 @@ package api
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
-	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -105,7 +103,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 			shown.Reason = attempt.Reason.Words()
 		}
 		if attempt.Result == nil && view != nil {
-			shown.Usage = usage(view.Live(attempt.Host).Stats, attempt.ID)
+			shown.Usage = statsOf(view.Live(attempt.Host).Stats, attempt.ID)
 		}
 		explanation.Attempts = append(explanation.Attempts, shown)
 	}
@@ -113,7 +111,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 	return explanation
 }
 
-func usage(stats *protocol.Stats, id protocol.AttemptID) *protocol.AttemptStats {
+func statsOf(stats *protocol.Stats, id protocol.AttemptID) *protocol.AttemptStats {
 	if stats == nil {
 		return nil
 	}
@@ -123,31 +121,27 @@ func usage(stats *protocol.Stats, id protocol.AttemptID) *protocol.AttemptStats 
 	return nil
 }
 
-func receiptOf(job *state.Job) protocol.Receipt {
-	receipt := protocol.Receipt{
-		ID: job.ID, Name: job.Spec.Name, Owner: job.Owner, State: job.State, Hosts: []protocol.HostShare{},
-		Energy: job.Energy.Total.Joules(), Source: job.Energy.Source(), Estimated: job.Energy.Estimated.Joules(),
-		Sizes:   taskSizes(job),
-		Charges: chargesOf(job.Energy, job.Bill),
+// showSizing returns nil for a job of which nothing was expected.
+func showSizing(job *state.Job) *protocol.Sizing {
+	size := job.Size
+	if size == nil {
+		return nil
 	}
-	receipt.Contract = showContract(job)
-	attempts, energy := map[protocol.HostName]int{}, map[protocol.HostName]protocol.Millijoules{}
-	for _, attempt := range job.Attempts() {
-		attempts[attempt.Host]++
-		energy[attempt.Host] = saturate.Add(energy[attempt.Host], attempt.Energy.Total)
-		if move := showMove(attempt); move != nil && move.State == protocol.Moved {
-			receipt.Moves++
+	shown := &protocol.Sizing{
+		Asked: job.Spec.Footprint(), Estimate: job.Estimate(0), Shrunk: size.Full == "", Why: size.Full, Runs: size.Runs,
+		UsualCores: size.Limits.Rate, UsualRuntime: protocol.Duration(size.Limits.Duration),
+		Expected: []int{}, Stragglers: []int{}, LongTails: []int{},
+	}
+	for i, task := range job.Tasks {
+		if _, expected := slices.BinarySearch(size.Stragglers, state.Slot(i, len(job.Tasks))); expected {
+			shown.Expected = append(shown.Expected, i)
 		}
-		if result := attempt.Result; result != nil && (attempt.Arrival == nil || !attempt.Arrival.Aborted) {
-			receipt.Runtime = saturate.Add(receipt.Runtime, result.Runtime)
-			receipt.CPUTime = saturate.Add(receipt.CPUTime, result.CPUTime)
-			receipt.PeakMemory = max(receipt.PeakMemory, result.PeakMemory)
+		if task.Attempt != nil && task.Attempt.Fit.Has(state.Straggler) {
+			shown.Stragglers = append(shown.Stragglers, i)
+		}
+		if task.Attempt != nil && task.Attempt.Fit.Has(state.LongTail) {
+			shown.LongTails = append(shown.LongTails, i)
 		}
 	}
-	addForgotten(job, &receipt, attempts, energy)
-	for _, host := range slices.Sorted(maps.Keys(attempts)) {
-		receipt.Hosts = append(receipt.Hosts,
-			protocol.HostShare{Host: host, Attempts: attempts[host], Energy: energy[host].Joules()})
-	}
-	return receipt
+	return shown
 }

@@ -57,7 +57,7 @@ func newLab(t *testing.T, adjust ...func(*limits)) *lab {
 
 	l.first = l.start("c1", adjust...)
 	l.elect(l.first.Endpoints)
-	l.adminToken = must(l.first.FirstToken(t.Context()))
+	l.adminToken = must(FirstToken(t.Context(), l.first.core))
 	l.admin = l.client(l.adminToken, l.first)
 	l.boot("h1", here, true)
 	return l

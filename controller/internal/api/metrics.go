@@ -74,21 +74,30 @@ func (s samples) Collect(into chan<- prometheus.Metric) {
 	}
 }
 
+// metricsHandler serves Prometheus.
+type metricsHandler struct {
+	core core.Core
+}
+
+func (h *metricsHandler) routes(r *router) {
+	route(r, "GET "+metricsPath, protocol.RoleViewer, "scraping metrics", h.metrics)
+}
+
 type metricsInput struct {
 	Hosts bool `query:"hosts" default:"true" doc:"Whether to give each host's metrics too."`
 }
 
-func (s *Server) metrics(c call, in *metricsInput) (*huma.StreamResponse, error) {
+func (h *metricsHandler) metrics(c call, in *metricsInput) (*huma.StreamResponse, error) {
 	var taken samples
-	leader, led := s.core.Leader()
-	leads := led && leader.Name == s.core.Self().Name
+	leader, led := h.core.Leader()
+	leads := led && leader.Name == h.core.Self().Name
 	if leads {
 		ctx, cancel := context.WithTimeout(c, 5*time.Second)
 		defer cancel()
-		err := s.core.Read(ctx, func(view core.View) { taken.cluster(view, in.Hosts) })
+		err := h.core.Read(ctx, func(view core.View) { taken.cluster(view, in.Hosts) })
 		led, leads = err == nil, err == nil // it has lost its majority, and does not know yet
 	}
-	taken.add(controllerInfo, 1, s.core.Self().Name, version.String())
+	taken.add(controllerInfo, 1, h.core.Self().Name, version.String())
 	taken.flag(controllerLeads, leads)
 	taken.flag(controllerHasLeader, led)
 	registry := prometheus.NewRegistry()
@@ -98,8 +107,4 @@ func (s *Server) metrics(c call, in *metricsInput) (*huma.StreamResponse, error)
 		r, w := humago.Unwrap(ctx)
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 	}}, nil
-}
-
-func (s *Server) routeMetrics() {
-	route(s, "GET "+metricsPath, protocol.RoleViewer, "scraping metrics", s.metrics)
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/accounting"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -13,7 +14,7 @@ var (
 	clusterActs        = gauge("acting", "Whether the mode is act rather than advise.")
 	clusterFrozen      = gauge("frozen", "Whether automatic switching is frozen.")
 	clusterHosts       = gauge("hosts", "Hosts by power state.", "power")
-	clusterTroubled    = gauge("troubled_hosts", "Hosts that are faulty, silent, or whose BMC does not answer.", "trouble")
+	clusterProblems    = gauge("troubled_hosts", "Hosts that are faulty, silent, or whose BMC does not answer.", "trouble")
 	clusterCores       = gauge("cores", "Cores of all hosts, of those that are on, and reserved for tasks.", "of")
 	clusterWatts       = gauge("power_watts", "Draw of the hosts whose draw is known.")
 	clusterBudget      = gauge("budget_watts", "Watt budget of the whole cluster.")
@@ -34,7 +35,7 @@ var (
 	maxWait       = gauge("longest_wait_seconds", "Longest wait of a job that is free to start and has not.")
 
 	hostPower    = gauge("host_power_state", "1 for a host's present power state.", "host", "power")
-	hostTrouble  = gauge("host_trouble", "1 for each trouble that a host has.", "host", "trouble")
+	hostProblem  = gauge("host_trouble", "1 for each trouble that a host has.", "host", "trouble")
 	hostWatts    = gauge("host_power_watts", "A host's draw, if it is known.", "host", "source")
 	hostCores    = gauge("host_cores", "A host's cores.", "host")
 	hostReserved = gauge("host_reserved_cores", "A host's cores that are reserved for tasks.", "host")
@@ -60,40 +61,41 @@ func (s *samples) cluster(view core.View, eachHost bool) {
 	s.accounts(view)
 }
 
-var troubles = []string{"faulty", "silent", "bmc"}
+var problems = []string{"faulty", "silent", "bmc"}
 
 func (s *samples) hosts(view core.View, eachHost bool) {
 	var (
 		powers            = map[protocol.Power]int{}
-		troubled          = map[string]int{}
+		withProblem       = map[string]int{}
 		all, on, reserved protocol.CPU
 		total             protocol.Watts
 	)
 	for _, host := range view.State().Hosts {
-		name, outlook := string(host.Name), view.Engine().HostStatus(host.Name)
-		drawn, source, _ := watts(host, outlook.Power, view)
-		powers[outlook.Power]++
+		name, status := string(host.Name), view.Engine().HostStatus(host.Name)
+		drawn, source, _ := accounting.Draw(host, status.Power, view)
+		powers[status.Power]++
 		all, reserved = all+host.Facts.Capacity.CPU, reserved+host.Reserved().CPU
 		if host.Power == protocol.PowerOn {
 			on += host.Facts.Capacity.CPU
 		}
 		silent := host.Power == protocol.PowerOn && view.Live(host.Name).Silent
-		for i, has := range []bool{host.Fault != "", silent, outlook.BMCFailure != ""} {
+		for i, has := range []bool{host.Fault != "", silent, status.BMCFailure != ""} {
 			if has {
-				troubled[troubles[i]]++
-				s.add(hostTrouble, 1, name, troubles[i])
+				withProblem[problems[i]]++
+				s.add(hostProblem, 1, name, problems[i])
 			}
 		}
 		if drawn != nil {
-			if total += *drawn; eachHost {
+			total += *drawn
+			if eachHost {
 				s.add(hostWatts, float64(*drawn), name, string(source))
 			}
 		}
 		if eachHost {
-			s.add(hostPower, 1, name, string(outlook.Power))
+			s.add(hostPower, 1, name, string(status.Power))
 			s.add(hostCores, float64(host.Facts.Capacity.CPU)/1000, name)
 			s.add(hostReserved, float64(host.Reserved().CPU)/1000, name)
-			s.add(hostHeat, float64(outlook.Heat), name)
+			s.add(hostHeat, float64(status.Heat), name)
 			s.add(hostEnergy, float64(host.Energy.Total().Total.Joules()), name)
 		}
 	}
@@ -102,8 +104,8 @@ func (s *samples) hosts(view core.View, eachHost bool) {
 	} {
 		s.add(clusterHosts, float64(powers[power]), string(power))
 	}
-	for _, trouble := range troubles {
-		s.add(clusterTroubled, float64(troubled[trouble]), trouble)
+	for _, problem := range problems {
+		s.add(clusterProblems, float64(withProblem[problem]), problem)
 	}
 	s.add(clusterCores, float64(all)/1000, "all")
 	s.add(clusterCores, float64(on)/1000, "on")
@@ -133,13 +135,13 @@ func (s *samples) jobs(view core.View) {
 }
 
 func (s *samples) accounts(view core.View) {
-	st, savings := view.State(), savingsOf(view)
+	st, savings := view.State(), accounting.Savings(view)
 	// Counters hold only what is settled, which a new leader cannot see differently.
 	settled := st.Removed.Account()
 	for _, host := range st.Hosts {
-		settled = addAccounts(settled, host.Energy)
+		settled = accounting.SumEnergy(settled, host.Energy)
 	}
-	use := energyUse(settled)
+	use := accounting.EnergyUse(settled)
 	s.add(clusterEnergy, float64(use.Tasks), string(state.UseTasks))
 	s.add(clusterEnergy, float64(use.Idle), string(state.UseIdle))
 	s.add(clusterEnergy, float64(use.Off), string(state.UseOff))

@@ -9,12 +9,17 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// outputPart bounds each stream's share of one answer.
-const outputPart = protocol.MiB
+// maxOutputPart bounds each stream's share of one answer.
+const maxOutputPart = protocol.MiB
 
-func (s *Server) routeOutput() {
-	route(s, "GET /v1/jobs/{id}/tasks/{task}/output", protocol.RoleViewer, "reading a task's output", s.output)
-	s.routeAttachments()
+// outputHandler serves what tasks print.
+type outputHandler struct {
+	core core.Core
+	jobs *jobReader
+}
+
+func (h *outputHandler) routes(r *router) {
+	route(r, "GET /v1/jobs/{id}/tasks/{task}/output", protocol.RoleViewer, "reading a task's output", h.output)
 }
 
 type outputInput struct {
@@ -27,14 +32,14 @@ type outputInput struct {
 	LongPoll
 }
 
-func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error) {
+func (h *outputHandler) output(c call, in *outputInput) (*body[protocol.Output], error) {
 	var part protocol.Output
-	err := s.await(c, in.patience(), func() (_ bool, err error) {
-		part, err = s.nextOutput(c, in)
+	err := await(c, h.core, in.timeout(), func() (_ bool, err error) {
+		part, err = h.nextOutput(c, in)
 		return part.State.Ended() || part.More || len(part.Stdout)+len(part.Stderr) > 0, err
 	})
 	if err == nil && part.State == protocol.Pending {
-		err = s.readJob(c, in.id(), func(job *state.Job, view core.View) {
+		err = h.jobs.read(c, in.id(), func(job *state.Job, view core.View) {
 			if job.Waiting > 0 {
 				part.WaitReason = view.Engine().Waiting(job)
 			}
@@ -44,81 +49,87 @@ func (s *Server) output(c call, in *outputInput) (*body[protocol.Output], error)
 }
 
 // nextOutput reads the task's state before its streams, so that a final state goes with their final end.
-func (s *Server) nextOutput(c call, in *outputInput) (part protocol.Output, err error) {
+func (h *outputHandler) nextOutput(c call, in *outputInput) (part protocol.Output, err error) {
 	var refused error
-	var stay place
-	err = s.peekJob(c, in.id(), func(job *state.Job) {
+	var end attemptEnd
+	err = h.jobs.peek(c, in.id(), func(job *state.Job) {
 		switch {
 		case !c.Controls(&job.Submission):
-			refused = notTheirs(c, job, "read its output")
+			refused = notOwnerError(c, job, "read its output")
 		case in.Task >= len(job.Tasks):
 			refused = noSuchTask(job, in.Task)
 		case in.Attached && mayAttach(c, job) != nil:
 			refused = mayAttach(c, job)
 		default:
-			part, stay = locate(job, in)
+			part, end = locate(job, in)
 		}
 	})
-	if err = cmp.Or(err, refused); err != nil || part.Next.Attempt == 0 {
+	err = cmp.Or(err, refused)
+	if err != nil || part.Next.Attempt == 0 {
 		return part, err
 	}
 	next := &part.Next
 	read := func(stream protocol.Stream, offset *protocol.Bytes) ([]byte, error) {
 		reader := streamReader{
-			core: s.core, id: core.OutputID{Job: in.id(), Attempt: next.Attempt, Stream: stream}, offset: *offset,
-			result: stay.result, attached: in.Attached,
+			core: h.core, id: core.OutputID{Job: in.id(), Attempt: next.Attempt, Stream: stream}, offset: *offset,
+			result: end.result, attached: in.Attached,
 		}
 		data, loss, err := reader.read(c)
-		if *offset = reader.offset; loss.Cause != "" {
+		*offset = reader.offset
+		if loss.Cause != "" {
 			part.Losses = append(part.Losses, loss)
 		}
 		return data, err
 	}
-	if part.Stdout, err = read(protocol.Stdout, &next.Stdout); err != nil {
+	part.Stdout, err = read(protocol.Stdout, &next.Stdout)
+	if err != nil {
 		return part, err
 	}
 	part.Stderr, err = read(protocol.Stderr, &next.Stderr)
-	part.More = max(len(part.Stdout), len(part.Stderr)) == int(outputPart)
-	if !part.More && stay.result != nil {
-		part.Complete, part.NoStdin = len(part.Losses) == 0, stay.noStdin
+	part.More = max(len(part.Stdout), len(part.Stderr)) == int(maxOutputPart)
+	if !part.More && end.result != nil {
+		part.Complete, part.NoStdin = len(part.Losses) == 0, end.noStdin
 	}
-	if !part.More && stay.following != 0 {
+	if !part.More && end.following != 0 {
 		part.Moved, part.More = next.Attempt == in.Attempt, true
-		*next = protocol.OutputPosition{Attempt: stay.following}
+		*next = protocol.OutputPosition{Attempt: end.following}
 	}
 	return part, err
 }
 
-// place describes the stay of a task that a reader is at.
-type place struct {
-	// result is set once all the stay's output is stored, and only then following, the attempt that the task moved to.
+// attemptEnd says how the attempt that is being read has ended. It is zero while that runs.
+type attemptEnd struct {
+	// result is set once all of the attempt's output is stored. Only then is following set, to the attempt that the task
+	// migrated to.
 	result    *protocol.Result
 	following protocol.AttemptID
-	// noStdin is set if the stay has ended, and ran a program of the job's that did not have a client's stdin.
+	// noStdin is set if the attempt ran the job's own program to its exit without a client's stdin.
 	noStdin bool
 }
 
-// locate finds a reader's place among a task's stays.
-func locate(job *state.Job, in *outputInput) (part protocol.Output, stay place) {
+// locate finds the attempt to read from, among the successive attempts of a task that has migrated.
+func locate(job *state.Job, in *outputInput) (part protocol.Output, end attemptEnd) {
 	part.State, part.Tasks = job.Tasks[in.Task].State, len(job.Tasks)
-	stays := job.MigrationChain(in.Task)
-	if len(stays) == 0 {
-		return part, stay
+	attempts := job.MigrationChain(in.Task)
+	if len(attempts) == 0 {
+		return part, end
 	}
-	at := max(slices.IndexFunc(stays, func(a *state.Attempt) bool { return a.ID == in.Attempt }), 0)
-	if part.Next.Attempt, part.Host = stays[at].ID, stays[at].Host; stays[at].ID == in.Attempt {
+	at := max(slices.IndexFunc(attempts, func(a *state.Attempt) bool { return a.ID == in.Attempt }), 0)
+	part.Next.Attempt, part.Host = attempts[at].ID, attempts[at].Host
+	if attempts[at].ID == in.Attempt {
 		part.Next.Stdout, part.Next.Stderr = protocol.Bytes(in.Stdout), protocol.Bytes(in.Stderr)
 	}
-	if result := stays[at].Result; result != nil {
-		stay.result = new(*result)
-		stay.noStdin = (result.Streams == nil || !result.Streams.Stdin) && result.Outcome == protocol.Exited &&
+	if result := attempts[at].Result; result != nil {
+		end.result = new(*result)
+		end.noStdin = (result.Streams == nil || !result.Streams.Stdin) && result.Outcome == protocol.Exited &&
 			!job.Spec.ServesSteps(in.Task)
 	}
-	if at == len(stays)-1 {
-		return part, stay
+	if at == len(attempts)-1 {
+		return part, end
 	}
-	if part.State = protocol.Running; stay.result != nil {
-		stay.following = stays[at+1].ID
+	part.State = protocol.Running
+	if end.result != nil {
+		end.following = attempts[at+1].ID
 	}
-	return part, stay
+	return part, end
 }

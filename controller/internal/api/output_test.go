@@ -27,7 +27,7 @@ func TestIncompleteOutputHasItsCause(t *testing.T) {
 		"quoting a notice":         {notice, protocol.Exited, counted(len(notice)), ""},
 		"whole from release 1":     {"abc", protocol.Exited, nil, ""},
 		"with a gap from release 1": {
-			strings.Repeat("x", int(outputPart)-9) + notice + "x", protocol.Exited, nil, protocol.LossHostDisk,
+			strings.Repeat("x", int(maxOutputPart)-9) + notice + "x", protocol.Exited, nil, protocol.LossHostDisk,
 		},
 		"dropped by release 1": {"abc" + notices[protocol.LossRetention], protocol.Exited, nil, protocol.LossRetention},
 	} {

@@ -20,23 +20,24 @@ type streamReader struct {
 	attached bool
 }
 
-// read returns up to outputPart, and advances the offset. A loss comes only with the stream's present end.
+// read returns up to maxOutputPart, and advances the offset. A loss comes only with the stream's present end.
 func (r *streamReader) read(c call) (data []byte, loss protocol.OutputLoss, err error) {
 	// The relay is asked first: all before a chunk that it holds has been stored by then, or never will be.
 	relayed, ahead := attached.Stream{Attempt: r.id.Attempt, Name: r.id.Stream}, false
 	if r.attached {
-		if data, ahead = r.core.Relay().ReadOutput(r.id.Job, relayed, r.offset); len(data) > 0 {
+		data, ahead = r.core.Relay().ReadOutput(r.id.Job, relayed, r.offset)
+		if len(data) > 0 {
 			r.offset += protocol.Bytes(len(data))
 			return data, loss, nil
 		}
 	}
 	data, loss.Cause, err = r.readStored(c, nil)
-	if err == nil && loss.Cause == "" && len(data) < int(outputPart) && r.missing() > 0 &&
+	if err == nil && loss.Cause == "" && len(data) < int(maxOutputPart) && r.missing() > 0 &&
 		r.core.OutputEnd(r.id).Loss == "" {
 		r.core.RecoverOutput(c, r.id)
 		data, loss.Cause, err = r.readStored(c, data)
 	}
-	if err != nil || len(data) == int(outputPart) {
+	if err != nil || len(data) == int(maxOutputPart) {
 		return data, protocol.OutputLoss{}, err
 	}
 	if ahead && len(data) == 0 {
@@ -52,6 +53,7 @@ func (r *streamReader) read(c call) (data []byte, loss protocol.OutputLoss, err 
 	return data, loss, err
 }
 
+// counted reports whether the agent has said how much the attempt printed. Agents of release 1 do not.
 func (r *streamReader) counted() bool { return r.result != nil && r.result.Streams != nil }
 
 // missing returns how much the attempt is known to have printed beyond the offset.
@@ -62,10 +64,10 @@ func (r *streamReader) missing() protocol.Bytes {
 	return max(r.result.Streams.Printed(r.id.Stream), r.offset) - r.offset
 }
 
-// readStored adds to data up to the present end or outputPart. It returns a cause if it could not get so far.
+// readStored adds to data up to the present end or maxOutputPart. It returns a cause if it could not get so far.
 func (r *streamReader) readStored(c call, data []byte) ([]byte, protocol.LossCause, error) {
-	for len(data) < int(outputPart) {
-		more, err := r.core.ReadOutput(c, r.id, r.offset, outputPart-protocol.Bytes(len(data)))
+	for len(data) < int(maxOutputPart) {
+		more, err := r.core.ReadOutput(c, r.id, r.offset, maxOutputPart-protocol.Bytes(len(data)))
 		refusal, refused := errors.AsType[*protocol.Error](err)
 		switch {
 		case refused && refusal.Code == core.OutputDamaged:
@@ -111,7 +113,7 @@ var notices = map[protocol.LossCause]string{
 
 const maxNotice = 128
 
-// findNotice searches from start to the offset, in a stream whose agent may be of release 1.
+// findNotice searches the stream from start to the offset for one of notices, and returns its cause.
 func (r *streamReader) findNotice(c call, start protocol.Bytes) (protocol.LossCause, error) {
 	var text []byte
 	for search := (streamReader{core: r.core, id: r.id, offset: start}); search.offset < r.offset; {

@@ -101,7 +101,7 @@ func TestRequestsWhoseFiguresOverflowAreServed(t *testing.T) {
 func TestInputPastALimitIsRefusedBeforeTheWork(t *testing.T) {
 	server := New(Options{Core: &member{memory: newMemory(), self: protocol.Endpoints{Name: "c1"}}})
 	server.core.(*member).leader.Name = "c1"
-	n, token := &node{Server: server}, must(server.FirstToken(t.Context()))
+	n, token := &node{Server: server}, must(FirstToken(t.Context(), server.core))
 	list := func(item string, count int) string { return "[" + strings.Repeat(item+",", count-1) + item + "]" }
 	for _, test := range []struct{ route, body, words string }{
 		{"POST /v1/maintenance", `{"until":"9999-12-31T23:59:59-05:00"}`, "until: give a time"},
@@ -134,14 +134,16 @@ func TestAHandlerThatCannotAnswerSendsAnErrorAndLogsIt(t *testing.T) {
 	l := newLab(t)
 	var logged strings.Builder
 	s := New(Options{Core: l.first.core, Log: slog.New(slog.NewTextHandler(&logged, nil))})
-	route(s, "GET /v1/nan", protocol.RoleViewer, "one", func(call, *struct{}) (*body[float64], error) {
+	route(s.router, "GET /v1/nan", protocol.RoleViewer, "one", func(call, *struct{}) (*body[float64], error) {
 		return answer(math.NaN(), nil)
 	})
-	route(s, "GET /v1/panic", protocol.RoleViewer, "two", func(call, *struct{}) (*struct{}, error) { panic("a bug") })
-	route(s, "GET /v1/internal", protocol.RoleViewer, "three", func(call, *struct{}) (*struct{}, error) {
+	route(s.router, "GET /v1/panic", protocol.RoleViewer, "two", func(call, *struct{}) (*struct{}, error) {
+		panic("a bug")
+	})
+	route(s.router, "GET /v1/internal", protocol.RoleViewer, "three", func(call, *struct{}) (*struct{}, error) {
 		return nil, protocol.Internal.Errorf("a contained bug")
 	})
-	route(s, "GET /v1/half", protocol.RoleViewer, "four", func(call, *struct{}) (*huma.StreamResponse, error) {
+	route(s.router, "GET /v1/half", protocol.RoleViewer, "four", func(call, *struct{}) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			_, _ = ctx.BodyWriter().Write([]byte("half"))
 			panic("a late bug")

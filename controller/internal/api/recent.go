@@ -13,41 +13,41 @@ const (
 	stepPerHost = 5 * time.Millisecond
 )
 
-// Sample keeps the last hour of the fleet's watts and load while this controller leads, more finely than history does.
+// run keeps the last hour of the fleet's watts and load while this controller leads, more finely than history does.
 // It returns when ctx ends.
-func (s *Server) Sample(ctx context.Context) error {
-	for step := recentStep; ; {
+func (m *fleetMonitor) run(ctx context.Context) {
+	timer := time.NewTimer(recentStep)
+	defer timer.Stop()
+	for {
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-time.After(step):
+			return
+		case <-timer.C:
+			timer.Reset(m.sample(ctx))
 		}
-		step = s.sample(ctx)
 	}
 }
 
-// sample returns the time until the next.
-func (s *Server) sample(ctx context.Context) time.Duration {
-	b := &s.dashboard.board
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if b.refresh(ctx, s.core) == nil { // a follower has no view
-		b.samples = append(b.samples, b.now)
+// sample records the fleet's totals, and returns the time until the next sample.
+func (m *fleetMonitor) sample(ctx context.Context) time.Duration {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.refresh(ctx) == nil { // a follower has no view
+		m.samples = append(m.samples, m.now)
 	}
-	b.samples = slices.DeleteFunc(b.samples, func(old fleetSample) bool { return time.Since(old.Time) > recentSpan })
-	return max(recentStep, time.Duration(len(b.tiles))*stepPerHost)
+	m.samples = slices.DeleteFunc(m.samples, func(old fleetSample) bool { return time.Since(old.Time) > recentSpan })
+	return max(recentStep, time.Duration(len(m.tiles))*stepPerHost)
 }
 
 type recentInput struct {
 	Since time.Time `query:"since" doc:"Only later samples."`
 }
 
-func (s *Server) recent(_ call, in *recentInput) (*body[[]fleetSample], error) {
-	b := &s.dashboard.board
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+func (m *fleetMonitor) recent(_ call, in *recentInput) (*body[[]fleetSample], error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	samples := []fleetSample{}
-	for _, sample := range b.samples {
+	for _, sample := range m.samples {
 		if sample.Time.After(in.Since) {
 			samples = append(samples, sample)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -53,22 +54,27 @@ func fromHuma(status int, message string, causes ...error) huma.StatusError {
 	return &refusal{Code: protocol.Invalid, Message: message}
 }
 
-func (s *Server) refusal(err error) *refusal {
+// errorWriter turns errors into answers. It logs those that are faults of the controller.
+type errorWriter struct{ log *slog.Logger }
+
+// refusal keeps the message of an error that has a code. Any other error may hold internal details, so the caller gets
+// only a general message.
+func (e errorWriter) refusal(err error) *refusal {
 	if coded, ok := errors.AsType[*protocol.Error](err); ok {
 		if coded.Code == protocol.Internal {
-			s.log.Error("cannot answer a request", "error", err)
+			e.log.Error("cannot answer a request", "error", err)
 		}
 		return &refusal{Code: coded.Code, Message: err.Error(), Fresh: coded.Fresh}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return &refusal{Code: protocol.Unavailable, Message: "the request was given up before it was decided"}
 	}
-	s.log.Error("cannot answer a request", "error", err)
+	e.log.Error("cannot answer a request", "error", err)
 	return &refusal{Code: protocol.Internal, Message: "the controller failed to answer; its log says why"}
 }
 
-func (s *Server) refuse(w http.ResponseWriter, err error) {
-	refusal := s.refusal(err)
+func (e errorWriter) write(w http.ResponseWriter, err error) {
+	refusal := e.refusal(err)
 	w.Header().Set("Content-Type", "application/json")
 	if refusal.Code == protocol.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")

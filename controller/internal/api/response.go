@@ -45,9 +45,9 @@ func (r *response) FlushError() error {
 
 func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-// dispatch runs a request's handler. If that panics, the caller gets an error, or a broken connection if part of the
+// ServeHTTP runs a request's handler. If that panics, the caller gets an error, or a broken connection if part of the
 // answer has gone out.
-func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
+func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	held := &response{ResponseWriter: w}
 	defer func() {
 		cause := recover()
@@ -60,18 +60,18 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 		}
 		failure := fmt.Errorf("%s %.200s: %v\n%s", r.Method, r.URL.Path, cause, debug.Stack())
 		if held.begun {
-			s.log.Error("an answer broke off", "error", failure)
+			rt.errs.log.Error("an answer broke off", "error", failure)
 			panic(http.ErrAbortHandler)
 		}
-		s.refuse(w, failure)
+		rt.errs.write(w, failure)
 	}()
-	s.mux.ServeHTTP(held, r)
+	rt.mux.ServeHTTP(held, r)
 }
 
-// encodeAnswer panics for dispatch if the value does not encode. Given an error, huma would send the status of success
-// with a line of plain text, and tell nobody.
+// encodeAnswer panics if the value does not encode, and router.ServeHTTP reports that. Given an error instead, huma
+// would send a status of success with a line of plain text, and log nothing.
 func encodeAnswer(w io.Writer, value any) error {
-	to := &begunWriter{Writer: w}
+	to := &trackingWriter{Writer: w}
 	encoder := json.NewEncoder(to)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
@@ -79,4 +79,15 @@ func encodeAnswer(w io.Writer, value any) error {
 		panic(fmt.Errorf("encode the answer: %w", err))
 	}
 	return err
+}
+
+// trackingWriter records whether anything has been written.
+type trackingWriter struct {
+	io.Writer
+	begun bool
+}
+
+func (w *trackingWriter) Write(data []byte) (int, error) {
+	w.begun = true
+	return w.Writer.Write(data)
 }

@@ -1,21 +1,27 @@
 package api
 
 import (
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeRestore() {
-	route(s, "GET /v1/restore", protocol.RoleAdmin, "reading what a restore has stopped", s.restoreStatus)
-	route(s, "POST /v1/restore/resume-access", protocol.RoleAdmin, "resuming access after a restore",
-		func(c call, _ *struct{}) (*struct{}, error) { return s.do(c, &state.ResumeAccess{}) })
-	route(s, "POST /v1/restore/resume-jobs", protocol.RoleAdmin, "resuming jobs after a restore",
-		func(c call, _ *struct{}) (*struct{}, error) { return s.do(c, &state.ResumeJobs{}) })
+// restoreHandler shows and resumes what a restore from a backup has stopped.
+type restoreHandler struct {
+	core core.Replica
 }
 
-func (s *Server) restoreStatus(c call, _ *struct{}) (*body[protocol.RestoreStatus], error) {
+func (h *restoreHandler) routes(r *router) {
+	route(r, "GET /v1/restore", protocol.RoleAdmin, "reading what a restore has stopped", h.restoreStatus)
+	route(r, "POST /v1/restore/resume-access", protocol.RoleAdmin, "resuming access after a restore",
+		func(c call, _ *struct{}) (*struct{}, error) { return commit(c, h.core, &state.ResumeAccess{}) })
+	route(r, "POST /v1/restore/resume-jobs", protocol.RoleAdmin, "resuming jobs after a restore",
+		func(c call, _ *struct{}) (*struct{}, error) { return commit(c, h.core, &state.ResumeJobs{}) })
+}
+
+func (h *restoreHandler) restoreStatus(c call, _ *struct{}) (*body[protocol.RestoreStatus], error) {
 	status := protocol.RestoreStatus{Held: []protocol.JobID{}, Adopted: []protocol.JobID{}, Unheard: []protocol.HostName{}}
-	err := s.core.Peek(c, func(st *state.State) {
+	err := h.core.Peek(c, func(st *state.State) {
 		if st.Restoration == nil {
 			return
 		}

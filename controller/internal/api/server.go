@@ -1,24 +1,22 @@
 // Package api is a controller's HTTP API.
 //
-// It owns who may do what, the limits on requests, forwarding to the leader, and the translation between the bodies in
-// protocol and the state. It reaches the cluster only through core.Core, and decides nothing about jobs or power.
+// Server limits and authenticates a request, and forwards it to the leader if need be. The router checks the caller's
+// role and decodes the input. One handler type for each resource, listed in New, translates between the bodies in
+// protocol and the state.
+//
+// The package reaches the cluster only through core.Core. It decides nothing about jobs or power, and leaves sums of
+// energy to the package accounting.
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-
+	"github.com/heporcloud/hepor/controller/internal/accounting"
 	"github.com/heporcloud/hepor/controller/internal/auth"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
@@ -28,7 +26,6 @@ import (
 const (
 	healthPath  = "/v1/health"
 	membersPath = "/v1/controllers"
-	bodyTimeout = 30 * time.Second
 )
 
 // Options are what a Server is made of.
@@ -40,61 +37,76 @@ type Options struct {
 	DashboardURL string
 }
 
-// Server is the API's http.Handler.
+// Server is the API's http.Handler. It limits and authenticates each request, and forwards it to the leader or passes
+// it to the handler of its resource.
 type Server struct {
 	core   core.Core
-	log    *slog.Logger
 	limits limits
-	mux    *http.ServeMux
-	api    huma.API
-	// toLeader is made at first use, since a controller that is joining has no CA yet.
-	toLeader func() http.RoundTripper
 
-	rates     rates
-	anonymous anonymous
-	queue     queueCensus
-	hosts     hostCensus
-	// lastEnded spares decoding a large job from history once for each of its tasks.
-	lastEnded atomic.Pointer[state.Job]
-	dashboard dashboard
+	rates     callerRates
+	anonymous anonymousLimiter
+	forwarder *forwarder
+	router    *router
+
+	logins *Logins
+	fleet  *fleetMonitor
 }
 
 // New returns the API of a controller. It calls nothing of the Core yet.
 func New(options Options) *Server {
-	s := &Server{
-		core: options.Core, log: cmp.Or(options.Log, slog.Default()), limits: defaultLimits, mux: http.NewServeMux(),
+	cluster, log := options.Core, cmp.Or(options.Log, slog.Default())
+	s := &Server{core: cluster, limits: defaultLimits, router: newRouter(log), fleet: &fleetMonitor{core: cluster}}
+	s.rates.limits = &s.limits
+	s.anonymous.core, s.anonymous.limits = cluster, &s.limits
+	s.forwarder = newForwarder(cluster, &s.limits, log)
+	s.logins = &Logins{core: cluster, rates: &s.rates, errs: s.router.errs}
+
+	jobs := &jobReader{core: cluster, history: cluster}
+	admission := &admission{core: cluster, quota: queueQuota{limit: &s.limits.queue}}
+	reporter := accounting.Reporter{Cluster: cluster, History: cluster}
+	for _, resource := range []handler{
+		&jobHandler{core: cluster, history: cluster, jobs: jobs, admission: admission},
+		&contractHandler{core: cluster, admission: admission},
+		&outputHandler{core: cluster, jobs: jobs},
+		&attachmentHandler{core: cluster},
+		&allocationHandler{core: cluster, jobs: jobs},
+		&migrationHandler{core: cluster, jobs: jobs},
+		&serviceHandler{core: cluster, jobs: jobs, admission: admission},
+		&shareHandler{core: cluster},
+		&sizingHandler{core: cluster},
+		&maintenanceHandler{core: cluster},
+		&hostHandler{core: cluster},
+		&powerHandler{core: cluster, limits: &s.limits},
+		&clusterHandler{core: cluster, errs: s.router.errs},
+		&restoreHandler{core: cluster},
+		&reportHandler{core: cluster, reporter: reporter},
+		&forecastHandler{reporter: reporter},
+		&tariffHandler{core: cluster},
+		&metricsHandler{core: cluster},
+		&userHandler{core: cluster},
+		&tokenHandler{core: cluster},
+		&enrolmentHandler{core: cluster, rates: &s.rates, log: log},
+		&signInHandler{core: cluster, dashboardURL: options.DashboardURL},
+		s.fleet,
+	} {
+		resource.routes(s.router)
 	}
-	s.toLeader = sync.OnceValue(s.newTransport)
-	s.api = newHuma(s.mux)
-	s.routeJobs()
-	s.routeContracts()
-	s.routeOutput()
-	s.routeMoves()
-	s.routeAllocations()
-	s.routeServices()
-	s.routeSizing()
-	s.routeHosts()
-	s.routePower()
-	s.routeCluster()
-	s.routeRestore()
-	s.routeReports()
-	s.routeAccess()
-	s.routeAgents()
-	s.routeLoad()
-	s.routeDashboard(options.DashboardURL)
-	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		s.refuse(w, protocol.NotFound.Errorf("there is no route %s %.100q; %s.json lists them",
-			r.Method, r.URL.Path, documentPath))
-	})
 	return s
 }
 
-// needsToken is the one list of what is open to all.
+// Logins returns the part of the API that agents reach over the bus. It shares the rate limits of the rest.
+func (s *Server) Logins() *Logins { return s.logins }
+
+// Sample records the fleet's watts and load for the dashboard until ctx ends.
+func (s *Server) Sample(ctx context.Context) { s.fleet.run(ctx) }
+
+// needsToken is false for the routes that are open to all. Each route with the role open must be listed here.
 func needsToken(r *http.Request) bool {
 	return r.URL.Path != healthPath && r.URL.Path != protocol.JoinPath && r.URL.Path != protocol.RenewPath &&
 		r.URL.Path != sessionsPath
 }
 
+// needsLeader is false for the routes that each controller answers for itself.
 func needsLeader(r *http.Request) bool {
 	return r.URL.Path != healthPath && r.URL.Path != membersPath && r.URL.Path != metricsPath
 }
@@ -108,7 +120,7 @@ func bearer(r *http.Request) auth.Secret {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := s.limitAnonymous(w, r)
+	err := s.anonymous.check(w, r)
 	switch {
 	case err != nil:
 	case needsToken(r) && bearer(r) == "":
@@ -119,36 +131,38 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = s.serveHere(w, r)
 	}
 	if err != nil {
-		s.refuse(w, err)
+		s.router.errs.write(w, err)
 	}
 }
 
 type callerKey struct{}
 
+// serveHere authenticates a request and runs its handler on this controller.
 func (s *Server) serveHere(w http.ResponseWriter, r *http.Request) error {
 	caller := &auth.Caller{}
 	if needsToken(r) {
 		var err error
-		if *caller, err = s.identify(w, r); err != nil {
+		*caller, err = s.identify(w, r)
+		if err != nil {
 			return err
 		}
-		if err := s.rates.take("the user "+string(caller.Name), &s.limits); err != nil {
+		if err := s.rates.take("the user " + string(caller.Name)); err != nil {
 			return err
 		}
 	}
-	if _, err := s.buffer(w, r); err != nil {
+	if _, err := s.limits.bufferBody(w, r); err != nil {
 		return err
 	}
 	r = r.Clone(context.WithValue(r.Context(), callerKey{}, caller))
 	r.Header.Set("Content-Type", "application/json") // curl -d says otherwise
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	s.dispatch(w, r)
+	s.router.ServeHTTP(w, r)
 	return nil
 }
 
-// identify checks a request's token. It does so by a linearizable read, so whatever a handler then peeks at is at least
-// as new as the request.
+// identify checks a request's token. On the leader it uses a linearizable read, so whatever a handler then gets from
+// Peek is at least as new as the request.
 func (s *Server) identify(w http.ResponseWriter, r *http.Request) (caller auth.Caller, err error) {
 	var refused error
 	var addresses []string
@@ -162,64 +176,43 @@ func (s *Server) identify(w http.ResponseWriter, r *http.Request) (caller auth.C
 		err = s.core.Read(r.Context(), func(view core.View) { check(view.State()) })
 	} else {
 		err = s.core.Peek(r.Context(), check)
-		if _, led := s.core.Leader(); refused != nil && !led { // after a start, state waits for a leader
+		if _, led := s.core.Leader(); refused != nil && !led { // the state is empty until there is a leader
 			refused = protocol.Unavailable.Errorf("it has no leader, and without one does not know the token; " +
 				"a majority of the controllers must be up")
 		}
 	}
-	if err = cmp.Or(err, refused); err == nil {
+	err = cmp.Or(err, refused)
+	if err == nil {
 		w.Header().Set(protocol.ControllersHeader, strings.Join(addresses, ","))
 		err = caller.Require(protocol.RoleViewer, "using the cluster")
 	}
 	return caller, err
 }
 
-// buffer reads a request's body within the limits of size and time, and leaves it to be read again.
-func (s *Server) buffer(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	limit := s.limits.body
-	if !needsToken(r) {
-		limit = s.limits.openBody
-	}
-	tooLarge := func() error { return protocol.TooLarge.Errorf("the request is over the limit of %v", limit) }
-	switch {
-	case r.ContentLength == 0:
-		return nil, nil
-	case r.ContentLength > int64(limit):
-		return nil, tooLarge()
-	}
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout)) // fails only where there is no connection
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge()
-	} else if err != nil {
-		return nil, protocol.Invalid.Errorf("read the request: %v", err)
-	}
-	_ = connection.SetReadDeadline(time.Time{})
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return body, nil
-}
-
-// await calls done now and after each change of the cluster, until it returns true or the time is up.
-func (s *Server) await(ctx context.Context, patience time.Duration, done func() (bool, error)) error {
-	timeUp := time.After(patience)
-	for {
-		changed := s.core.Changed()
-		if finished, err := done(); finished || err != nil || patience <= 0 {
-			return err
+// serveByLeader answers a request if this controller leads, and otherwise forwards it. It waits up to limits.election
+// for a leader.
+func (s *Server) serveByLeader(w http.ResponseWriter, r *http.Request) error {
+	var failure error = protocol.Unavailable.Errorf("the cluster has no leader; a majority of its controllers must be up")
+	for timeUp := time.After(s.limits.election); ; {
+		leader, known := s.core.Leader()
+		switch {
+		case known && leader.Name == s.core.Self().Name:
+			return s.serveHere(w, r)
+		case r.Header.Get(forwardedHeader) != "":
+			return protocol.Unavailable.Errorf("the leader has changed; try again")
+		case known:
+			retry, err := s.forwarder.forward(w, r, leader)
+			if !retry {
+				return err
+			}
+			failure = err
 		}
 		select {
-		case <-changed:
+		case <-time.After(redialPause):
 		case <-timeUp:
-			patience = 0
-		case <-ctx.Done():
-			return ctx.Err()
+			return failure
+		case <-r.Context().Done():
+			return r.Context().Err()
 		}
 	}
-}
-
-// do commits a command in the caller's name.
-func (s *Server) do(c call, command state.Command) (*struct{}, error) {
-	_, err := s.core.Do(c, c.Name, command)
-	return nil, err
 }

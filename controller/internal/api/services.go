@@ -4,20 +4,29 @@ import (
 	"cmp"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeServices() {
-	route(s, "GET /v1/services", protocol.RoleViewer, "listing services", s.listServices)
-	route(s, "GET /v1/services/{id}", protocol.RoleViewer, "reading a service or awaiting its update", s.awaitService)
-	route(s, "PUT /v1/services/{id}", protocol.RoleUser, "updating a service", s.updateService)
-	route(s, "POST /v1/services/{id}/scale", protocol.RoleUser, "scaling a service", s.scaleService)
-	route(s, "POST /v1/services/{id}/rollback", protocol.RoleUser, "rolling a service back", s.rollBack)
-	route(s, "GET /v1/services/{id}/backends", protocol.RoleViewer, "finding healthy replicas", s.discover)
-	route(s, "GET /v1/discovery/prometheus", protocol.RoleViewer, "listing Prometheus targets", s.scrapeTargets)
+// serviceHandler lists, updates and scales services, and tells proxies where their replicas are.
+type serviceHandler struct {
+	core      core.Replica
+	jobs      *jobReader
+	admission *admission
+}
+
+func (h *serviceHandler) routes(r *router) {
+	route(r, "GET /v1/services", protocol.RoleViewer, "listing services", h.listServices)
+	route(r, "GET /v1/services/{id}", protocol.RoleViewer, "reading a service or awaiting its update", h.awaitService)
+	route(r, "PUT /v1/services/{id}", protocol.RoleUser, "updating a service", h.updateService)
+	route(r, "POST /v1/services/{id}/scale", protocol.RoleUser, "scaling a service", h.scaleService)
+	route(r, "POST /v1/services/{id}/rollback", protocol.RoleUser, "rolling a service back", h.rollBack)
+	route(r, "GET /v1/services/{id}/backends", protocol.RoleViewer, "finding healthy replicas", h.discover)
+	route(r, "GET /v1/jobs/{id}/load", protocol.RoleViewer, "reading a service's load and forecast", h.serviceLoad)
+	route(r, "GET /v1/discovery/prometheus", protocol.RoleViewer, "listing Prometheus targets", h.scrapeTargets)
 }
 
 // servicesOf returns the services that have not ended, oldest first.
@@ -36,9 +45,9 @@ func notAService(id protocol.JobID) error {
 	return protocol.NotFound.Errorf(`job %d is not a service; "hepor services" lists them`, id)
 }
 
-func (s *Server) listServices(c call, _ *struct{}) (*body[[]protocol.Service], error) {
+func (h *serviceHandler) listServices(c call, _ *struct{}) (*body[[]protocol.Service], error) {
 	services := []protocol.Service{}
-	err := s.core.Read(c, func(view core.View) {
+	err := h.core.Read(c, func(view core.View) {
 		for _, job := range servicesOf(view.State()) {
 			services = append(services, showService(job, view))
 		}
@@ -46,10 +55,10 @@ func (s *Server) listServices(c call, _ *struct{}) (*body[[]protocol.Service], e
 	return answer(services, err)
 }
 
-func (s *Server) service(c call, id protocol.JobID) (*body[protocol.Service], error) {
+func (h *serviceHandler) service(c call, id protocol.JobID) (*body[protocol.Service], error) {
 	var shown protocol.Service
 	missing := notAService(id)
-	err := s.readJob(c, id, func(job *state.Job, view core.View) {
+	err := h.jobs.read(c, id, func(job *state.Job, view core.View) {
 		if job.Service != nil {
 			shown, missing = showService(job, view), nil
 		}
@@ -57,9 +66,9 @@ func (s *Server) service(c call, id protocol.JobID) (*body[protocol.Service], er
 	return answer(shown, cmp.Or(err, missing))
 }
 
-func (s *Server) awaitService(c call, in *awaitJobInput) (*body[protocol.Service], error) {
-	err := s.await(c, in.patience(), func() (settled bool, err error) {
-		err = s.peekJob(c, in.id(), func(job *state.Job) {
+func (h *serviceHandler) awaitService(c call, in *awaitJobInput) (*body[protocol.Service], error) {
+	err := await(c, h.core, in.timeout(), func() (settled bool, err error) {
+		err = h.jobs.peek(c, in.id(), func(job *state.Job) {
 			settled = job.Service == nil || job.Cancelled || !job.Service.Updating
 		})
 		return settled, err
@@ -67,15 +76,15 @@ func (s *Server) awaitService(c call, in *awaitJobInput) (*body[protocol.Service
 	if err != nil {
 		return nil, err
 	}
-	return s.service(c, in.id())
+	return h.service(c, in.id())
 }
 
-func (s *Server) steerService(c call, id protocol.JobID, action string, command state.Command,
+func (h *serviceHandler) changeService(c call, id protocol.JobID, action string, command state.Command,
 ) (*body[protocol.Service], error) {
-	if err := s.steer(c, id, action, command); err != nil {
+	if err := h.jobs.commitAsOwner(c, id, action, command); err != nil {
 		return nil, err
 	}
-	return s.service(c, id)
+	return h.service(c, id)
 }
 
 type scaleInput struct {
@@ -83,13 +92,13 @@ type scaleInput struct {
 	Body protocol.Scale
 }
 
-func (s *Server) scaleService(c call, in *scaleInput) (*body[protocol.Service], error) {
+func (h *serviceHandler) scaleService(c call, in *scaleInput) (*body[protocol.Service], error) {
 	scale := &state.ScaleService{Job: in.id(), Min: in.Body.Min, Max: in.Body.Max, Target: in.Body.Target}
-	return s.steerService(c, in.id(), "scale it", scale)
+	return h.changeService(c, in.id(), "scale it", scale)
 }
 
-func (s *Server) rollBack(c call, in *JobPath) (*body[protocol.Service], error) {
-	return s.steerService(c, in.id(), "roll it back", &state.RollBack{Job: in.id()})
+func (h *serviceHandler) rollBack(c call, in *JobPath) (*body[protocol.Service], error) {
+	return h.changeService(c, in.id(), "roll it back", &state.RollBack{Job: in.id()})
 }
 
 type updateInput struct {
@@ -98,11 +107,12 @@ type updateInput struct {
 }
 
 // updateService is for the owner alone, since the new content runs under the account of whoever sends it.
-func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service], error) {
+func (h *serviceHandler) updateService(c call, in *updateInput) (*body[protocol.Service], error) {
 	var refused error
 	spec := in.Body
-	err := s.peekJob(c, in.id(), func(job *state.Job) {
-		if spec.Name = job.Spec.Name; job.Service == nil {
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
+		spec.Name = job.Spec.Name
+		if job.Service == nil {
 			refused = notAService(job.ID)
 		} else if !c.Owns(&job.Submission) {
 			refused = protocol.Forbidden.Errorf("service %d is %s's; only they may update it", job.ID, ownerFor(c, job))
@@ -114,17 +124,35 @@ func (s *Server) updateService(c call, in *updateInput) (*body[protocol.Service]
 	}
 	spec.Arch = slices.Compact(slices.Sorted(slices.Values(spec.Arch)))
 	// The hash must cover the partition's defaults, as that of the submission does.
-	unread := s.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
-	if err := cmp.Or(err, refused, unread, spec.Validate(), mayAskFor(c, &spec, "")); err != nil {
+	peekErr := h.core.Peek(c, func(st *state.State) { spec = st.Partitioned(spec) })
+	if err := cmp.Or(err, refused, peekErr, spec.Validate(), checkRequest(c, &spec, "")); err != nil {
 		return nil, err
 	}
-	next, err := s.submission(c, spec)
+	next, err := h.admission.submission(c, spec)
 	if err != nil {
 		return nil, err
 	}
-	err = s.core.Peek(c, func(st *state.State) { refused = checkAccount(st, &next) })
+	err = h.core.Peek(c, func(st *state.State) { refused = checkAccount(st, &next) })
 	if err := cmp.Or(err, refused); err != nil {
 		return nil, err
 	}
-	return s.steerService(c, in.id(), "update it", &state.UpdateService{Job: in.id(), Submission: next})
+	return h.changeService(c, in.id(), "update it", &state.UpdateService{Job: in.id(), Submission: next})
+}
+
+type loadInput struct {
+	JobPath
+	Since float64 `query:"since_s" default:"86400" minimum:"0" maximum:"1e9" doc:"How far back the history goes."`
+}
+
+func (h *serviceHandler) serviceLoad(c call, in *loadInput) (*body[protocol.ServiceLoad], error) {
+	var load protocol.ServiceLoad
+	var missing error
+	err := h.core.Read(c, func(view core.View) {
+		if job := view.State().Jobs[in.id()]; job != nil && job.Service != nil {
+			load = view.Engine().ServiceLoad(job, view.Now(), time.Duration(in.Since*float64(time.Second)))
+		} else {
+			missing = protocol.NotFound.Errorf(`job %d is not a running service; "hepor services" lists them`, in.id())
+		}
+	})
+	return answer(load, cmp.Or(err, missing))
 }

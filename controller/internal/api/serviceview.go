@@ -3,11 +3,9 @@ package api
 import (
 	"cmp"
 	"net/netip"
-	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
-	"github.com/heporcloud/hepor/internal/saturate"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -30,7 +28,8 @@ func showService(job *state.Job, view core.View) protocol.Service {
 			continue
 		}
 		replica := showReplica(job, task, view)
-		if shown.Replicas = append(shown.Replicas, replica); replica.State == protocol.ReplicaHealthy {
+		shown.Replicas = append(shown.Replicas, replica)
+		if replica.State == protocol.ReplicaHealthy {
 			shown.Healthy++
 		}
 		if replica.Load != nil {
@@ -64,8 +63,9 @@ func showReplica(job *state.Job, task int, view core.View) protocol.Replica {
 	}
 	shown.Host, shown.Platform, shown.Started = attempt.Host, attempt.Platform, wall(attempt.Started)
 	shown.Address, shown.Revision = addressOf(replica), replica.Revision
-	if stats := usage(view.Live(attempt.Host).Stats, attempt.ID); stats != nil {
-		if shown.Load = stats.Load; stats.Unread != "" && shown.State == protocol.ReplicaHealthy {
+	if stats := statsOf(view.Live(attempt.Host).Stats, attempt.ID); stats != nil {
+		shown.Load = stats.Load
+		if stats.Unread != "" && shown.State == protocol.ReplicaHealthy {
 			shown.Trouble = "reading its load: " + stats.Unread
 		}
 	}
@@ -73,25 +73,8 @@ func showReplica(job *state.Job, task int, view core.View) protocol.Replica {
 	return shown
 }
 
-// addressOf lets nothing but an address pass from an agent into a proxy's configuration.
+// addressOf parses the address that an agent reported, so that no other text can reach a proxy's configuration.
 func addressOf(replica *state.Replica) netip.AddrPort {
 	address, _ := netip.ParseAddrPort(replica.Address) // on an error it is not valid
 	return netip.AddrPortFrom(address.Addr().WithZone(""), address.Port())
-}
-
-// addForgotten counts in a receipt, and in its sums by host, the attempts that a service no longer lists.
-func addForgotten(job *state.Job, receipt *protocol.Receipt, attempts map[protocol.HostName]int,
-	energy map[protocol.HostName]protocol.Millijoules,
-) {
-	if job.Service == nil {
-		return
-	}
-	const second = protocol.Duration(time.Second)
-	for host, used := range job.Service.Pruned {
-		attempts[host] += used.Attempts
-		energy[host] = saturate.Add(energy[host], used.Energy.Total)
-		receipt.PeakMemory = max(receipt.PeakMemory, used.PeakMemory)
-		receipt.Runtime = saturate.Add(receipt.Runtime, saturate.Mul(second, used.RunSeconds))
-		receipt.CPUTime = saturate.Add(receipt.CPUTime, saturate.Mul(second, used.CPUSeconds))
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/controller/state/tariff"
 	"github.com/heporcloud/hepor/internal/ratefile"
@@ -11,13 +12,18 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeTariff() {
-	route(s, "GET /v1/tariff", protocol.RoleViewer, "reading the tariff", s.tariff)
-	route(s, "PUT /v1/tariff/{quantity}", protocol.RoleAdmin, "setting the tariff", s.setTariff)
-	route(s, "POST /v1/tariff/{quantity}/series", protocol.RoleAdmin, "uploading a series", s.extendTariff)
-	route(s, "DELETE /v1/tariff/{quantity}", protocol.RoleAdmin, "removing the tariff",
+// tariffHandler reads and sets prices and carbon intensities.
+type tariffHandler struct {
+	core core.Replica
+}
+
+func (h *tariffHandler) routes(r *router) {
+	route(r, "GET /v1/tariff", protocol.RoleViewer, "reading the tariff", h.tariff)
+	route(r, "PUT /v1/tariff/{quantity}", protocol.RoleAdmin, "setting the tariff", h.setTariff)
+	route(r, "POST /v1/tariff/{quantity}/series", protocol.RoleAdmin, "uploading a series", h.extendTariff)
+	route(r, "DELETE /v1/tariff/{quantity}", protocol.RoleAdmin, "removing the tariff",
 		func(c call, in *QuantityPath) (*struct{}, error) {
-			return s.do(c, &state.SetTariff{Quantity: in.Quantity})
+			return commit(c, h.core, &state.SetTariff{Quantity: in.Quantity})
 		})
 }
 
@@ -36,9 +42,9 @@ type tariffInput struct {
 	Hours int       `query:"hours" default:"24" minimum:"1" maximum:"744"`
 }
 
-func (s *Server) tariff(c call, in *tariffInput) (*body[protocol.Tariff], error) {
+func (h *tariffHandler) tariff(c call, in *tariffInput) (*body[protocol.Tariff], error) {
 	var current tariff.Tariff
-	err := s.core.Peek(c, func(st *state.State) { current = st.Tariff })
+	err := h.core.Peek(c, func(st *state.State) { current = st.Tariff })
 	if in.From.IsZero() {
 		in.From = time.Now().Truncate(time.Hour)
 	}
@@ -69,14 +75,14 @@ func showRates(signal *tariff.Signal, in *tariffInput) *protocol.Rates {
 	return rates
 }
 
-func (s *Server) setTariff(c call, in *quantityInput[protocol.PlanRequest]) (*struct{}, error) {
+func (h *tariffHandler) setTariff(c call, in *quantityInput[protocol.PlanRequest]) (*struct{}, error) {
 	command := &state.SetTariff{Quantity: in.Quantity, Plan: in.Body.RatePlan, Currency: in.Body.Currency}
 	plan := &command.Plan
 	if plan.Constant == nil && len(plan.Timetable) == 0 {
 		return nil, protocol.Invalid.Errorf("a plan needs a constant or a timetable; DELETE removes the tariff")
 	}
 	if plan.TimeZone == "" {
-		if err := s.core.Peek(c, func(st *state.State) { plan.TimeZone = st.Settings.TimeZone }); err != nil {
+		if err := h.core.Peek(c, func(st *state.State) { plan.TimeZone = st.Settings.TimeZone }); err != nil {
 			return nil, err
 		}
 	}
@@ -88,16 +94,16 @@ func (s *Server) setTariff(c call, in *quantityInput[protocol.PlanRequest]) (*st
 	if _, err := tariff.Planned(in.Quantity, *plan, command.Offsets); err != nil { // it would bloat the log for nothing
 		return nil, err
 	}
-	if err := s.checkCurrency(c, in.Body.Currency, in.Body.Relabel); err != nil {
+	if err := h.checkCurrency(c, in.Body.Currency, in.Body.Relabel); err != nil {
 		return nil, err
 	}
-	return s.do(c, command)
+	return commit(c, h.core, command)
 }
 
 // checkCurrency refuses another currency than the tariff's unless that is meant: past costs are stored without one.
-func (s *Server) checkCurrency(c call, currency string, relabel bool) error {
+func (h *tariffHandler) checkCurrency(c call, currency string, relabel bool) error {
 	var current string
-	if err := s.core.Peek(c, func(st *state.State) { current = st.Tariff.Currency }); err != nil {
+	if err := h.core.Peek(c, func(st *state.State) { current = st.Tariff.Currency }); err != nil {
 		return err
 	}
 	if relabel || currency == "" || current == "" || currency == current {
@@ -107,7 +113,7 @@ func (s *Server) checkCurrency(c call, currency string, relabel bool) error {
 		"give the prices in %s, or give relabel if that label was wrong", current, currency, current)
 }
 
-func (s *Server) extendTariff(c call, in *quantityInput[protocol.SeriesRequest]) (*struct{}, error) {
+func (h *tariffHandler) extendTariff(c call, in *quantityInput[protocol.SeriesRequest]) (*struct{}, error) {
 	request := &in.Body
 	if request.CSV != "" {
 		if len(request.Points) > 0 {
@@ -126,10 +132,10 @@ func (s *Server) extendTariff(c call, in *quantityInput[protocol.SeriesRequest])
 	if _, err := new(tariff.Signal).Extended(in.Quantity, request.Points, time.Now()); err != nil {
 		return nil, err
 	}
-	if err := s.checkCurrency(c, request.Currency, request.Relabel); err != nil {
+	if err := h.checkCurrency(c, request.Currency, request.Relabel); err != nil {
 		return nil, err
 	}
-	return s.do(c, &state.ExtendTariff{
+	return commit(c, h.core, &state.ExtendTariff{
 		Quantity: in.Quantity, Points: tariff.Recent(request.Points, time.Now()), Currency: request.Currency,
 	})
 }

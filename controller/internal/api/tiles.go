@@ -10,13 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/accounting"
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// boardLife is for how long one look at the fleet serves every browser, so that their number costs the engine nothing.
-const boardLife = 500 * time.Millisecond
+// tileMaxAge is how long one scan of the fleet serves every browser, so that more browsers cost the engine nothing.
+const tileMaxAge = 500 * time.Millisecond
 
 // hostTile is the little that the dashboard shows of every host. Its numbers are rounded, so that it changes seldom.
 type hostTile struct {
@@ -25,7 +26,7 @@ type hostTile struct {
 	Watts protocol.Watts    `json:"watts" doc:"Negative if unknown."`
 	Load  float64           `json:"load,omitempty" doc:"The busy share of its cores."`
 	Cores protocol.CPU      `json:"cores"`
-	// Reserved are cores.
+	// Reserved is the part of Cores that tasks hold.
 	Reserved protocol.CPU `json:"reserved,omitempty"`
 	Tasks    int          `json:"tasks,omitempty"`
 	Mark     string       `json:"mark,omitempty" enum:"fault,silent,drained,held,advised"`
@@ -48,26 +49,34 @@ type tileChanges struct {
 	Tiles   []hostTile  `json:"tiles"`
 }
 
-// board is the latest look at the fleet, with what it takes to tell a browser only the changes.
-type board struct {
+// fleetMonitor serves the dashboard's view of the fleet. It caches the latest scan, tracks which tiles have changed
+// since a browser last asked, and keeps the last hour's totals.
+type fleetMonitor struct {
+	core core.Replica
+
 	mutex sync.Mutex
 	now   fleetSample
 	tiles []hostTile
-	// epoch changes with the list of hosts, and differs between controllers. Within it, changed holds for each tile the
-	// number of the look at which it last changed.
+	// epoch changes with the list of hosts, and differs between controllers. Within an epoch, changed holds for each tile
+	// the value of scans at its last change.
 	epoch   string
-	looks   uint64
+	scans   uint64
 	changed []uint64
 	samples []fleetSample
 }
 
+func (m *fleetMonitor) routes(r *router) {
+	route(r, "GET /v1/dashboard/tiles", protocol.RoleViewer, "reading the tiles of hosts", m.listTiles)
+	route(r, "GET /v1/dashboard/recent", protocol.RoleViewer, "reading the last hour's power and load", m.recent)
+}
+
 func tileOf(host *state.Host, view core.View) hostTile {
-	outlook, live := view.Engine().HostStatus(host.Name), view.Live(host.Name)
+	status, live := view.Engine().HostStatus(host.Name), view.Live(host.Name)
 	tile := hostTile{
-		Name: host.Name, Power: outlook.Power, Watts: -1, Cores: host.Facts.Capacity.CPU, Reserved: host.Reserved().CPU,
+		Name: host.Name, Power: status.Power, Watts: -1, Cores: host.Facts.Capacity.CPU, Reserved: host.Reserved().CPU,
 		Tasks: len(host.Attempts()),
 	}
-	if drawn, _, _ := watts(host, outlook.Power, view); drawn != nil {
+	if drawn, _, _ := accounting.Draw(host, status.Power, view); drawn != nil {
 		tile.Watts = *drawn
 	}
 	on := host.Power == protocol.PowerOn
@@ -89,7 +98,7 @@ func tileOf(host *state.Host, view core.View) hostTile {
 	return tile
 }
 
-func survey(ctx context.Context, from core.Core) (tiles []hostTile, sum fleetSample, err error) {
+func scanFleet(ctx context.Context, from core.Replica) (tiles []hostTile, sum fleetSample, err error) {
 	var cores, reserved protocol.CPU
 	err = eachHost(ctx, from, func(host *state.Host, view core.View) {
 		tile := tileOf(host, view)
@@ -104,7 +113,7 @@ func survey(ctx context.Context, from core.Core) (tiles []hostTile, sum fleetSam
 			} else {
 				sum.AlwaysOn += host.Model().Watts.Idle()
 			}
-			tile.Watts = roughly(tile.Watts)
+			tile.Watts = roundWatts(tile.Watts)
 		}
 		tiles = append(tiles, tile)
 	})
@@ -112,33 +121,33 @@ func survey(ctx context.Context, from core.Core) (tiles []hostTile, sum fleetSam
 	return tiles, sum, err
 }
 
-func roughly(w protocol.Watts) protocol.Watts {
+func roundWatts(w protocol.Watts) protocol.Watts {
 	if w < 10 {
 		return protocol.Watts(math.Round(float64(w)*10) / 10)
 	}
 	return protocol.Watts(math.Round(float64(w)))
 }
 
-// refresh needs the mutex.
-func (b *board) refresh(ctx context.Context, from core.Core) error {
-	if time.Since(b.now.Time) < boardLife {
+// refresh scans the fleet unless the last scan is fresh. The caller holds the mutex.
+func (m *fleetMonitor) refresh(ctx context.Context) error {
+	if time.Since(m.now.Time) < tileMaxAge {
 		return nil
 	}
-	tiles, now, err := survey(ctx, from)
+	tiles, now, err := scanFleet(ctx, m.core)
 	if err != nil {
 		return err
 	}
-	b.now = now
-	b.looks++
-	if b.epoch == "" || !slices.EqualFunc(tiles, b.tiles, func(x, y hostTile) bool { return x.Name == y.Name }) {
-		b.epoch, b.tiles, b.changed = rand.Text(), tiles, make([]uint64, len(tiles))
+	m.now = now
+	m.scans++
+	if m.epoch == "" || !slices.EqualFunc(tiles, m.tiles, func(x, y hostTile) bool { return x.Name == y.Name }) {
+		m.epoch, m.tiles, m.changed = rand.Text(), tiles, make([]uint64, len(tiles))
 	}
 	for i := range tiles {
-		if tiles[i] != b.tiles[i] {
-			b.changed[i] = b.looks
+		if tiles[i] != m.tiles[i] {
+			m.changed[i] = m.scans
 		}
 	}
-	b.tiles = tiles
+	m.tiles = tiles
 	return nil
 }
 
@@ -146,19 +155,18 @@ type tilesInput struct {
 	Since string `query:"since" doc:"The version of the answer before."`
 }
 
-func (s *Server) tiles(c call, in *tilesInput) (*body[tileChanges], error) {
-	b := &s.dashboard.board
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if err := b.refresh(c, s.core); err != nil {
+func (m *fleetMonitor) listTiles(c call, in *tilesInput) (*body[tileChanges], error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if err := m.refresh(c); err != nil {
 		return nil, err
 	}
-	changes := tileChanges{Version: b.epoch + "." + strconv.FormatUint(b.looks, 10), Now: b.now, Tiles: []hostTile{}}
+	changes := tileChanges{Version: m.epoch + "." + strconv.FormatUint(m.scans, 10), Now: m.now, Tiles: []hostTile{}}
 	epoch, digits, _ := strings.Cut(in.Since, ".")
 	seen, err := strconv.ParseUint(digits, 10, 64)
-	changes.Whole = err != nil || epoch != b.epoch
-	for i, tile := range b.tiles {
-		if changes.Whole || b.changed[i] > seen {
+	changes.Whole = err != nil || epoch != m.epoch
+	for i, tile := range m.tiles {
+		if changes.Whole || m.changed[i] > seen {
 			changes.Tiles = append(changes.Tiles, tile)
 		}
 	}

@@ -126,7 +126,8 @@ func TestJobsNeedTheRootAndTheRoleThatTheyWereSubmittedWith(t *testing.T) {
 	} {
 		next := ada
 		change(&next)
-		if l.ok(l.admin.SetUser(ctx, next)); must(l.admin.Job(ctx, id)).Revoked != want {
+		l.ok(l.admin.SetUser(ctx, next))
+		if must(l.admin.Job(ctx, id)).Revoked != want {
 			t.Errorf("as %+v her job is not held for %q", next, want)
 		}
 	}
@@ -138,7 +139,7 @@ func newLabInFormat1(t *testing.T) *lab {
 		l.state = state.NewIn(state.Format1)
 		l.engine = engine.New(l.state, engine.Options{Term: 1, Reliable: true}, 0)
 	})
-	l.admin = l.client(must(l.first.FirstToken(t.Context())), l.first)
+	l.admin = l.client(must(FirstToken(t.Context(), l.first.core)), l.first)
 	l.boot("h1", here, true)
 	return l
 }
@@ -175,7 +176,7 @@ func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
 }
 
 func (l *lab) logIn(account string, uid uint32, groups ...string) (*client.Client, error) {
-	reply := l.first.Login(l.t.Context(), "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
+	reply := l.first.Logins().Login(l.t.Context(), "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 	if reply.Error != nil {
 		return nil, reply.Error
 	}
@@ -212,13 +213,13 @@ func TestARoleFromAGroupCreatesNothingThatOutlastsIt(t *testing.T) {
 	spare, link := must(bob.CreateToken(ctx, protocol.TokenRequest{})), must(bob.SignInLink(ctx))
 	_, session, _ := strings.Cut(must(l.first.raw("", "POST", sessionsPath, `{"code":"`+link.Code+`"}`)), `"token":"`)
 	session, _, _ = strings.Cut(session, `"`)
-	page := l.first.Accounts(ctx, "h1", wire.AccountsQuery{})
+	page := l.first.Logins().Accounts(ctx, "h1", wire.AccountsQuery{})
 	report := wire.AccountsReport{Asked: page.Asked, Accounts: []wire.AccountState{{Missing: true, Deleted: true}}}
 	report.Accounts[0].Account = page.Accounts[0]
 	l.boot("h2", here, true)
-	l.refused(l.first.CheckAccounts(ctx, "h2", report).Error, protocol.Forbidden, "not a login host")
-	l.refused(l.first.Accounts(ctx, "h2", wire.AccountsQuery{}).Error, protocol.Forbidden, "not a login host")
-	if ack := l.first.CheckAccounts(ctx, "h1", report); ack.Error != nil {
+	l.refused(l.first.Logins().CheckAccounts(ctx, "h2", report).Error, protocol.Forbidden, "not a login host")
+	l.refused(l.first.Logins().Accounts(ctx, "h2", wire.AccountsQuery{}).Error, protocol.Forbidden, "not a login host")
+	if ack := l.first.Logins().CheckAccounts(ctx, "h1", report); ack.Error != nil {
 		t.Fatal(ack.Error)
 	}
 	for _, his := range []*client.Client{bob, l.client(spare.Secret, l.first), l.client(session, l.first)} {

@@ -1,4 +1,4 @@
-package api
+package accounting
 
 import (
 	"time"
@@ -14,20 +14,21 @@ const baseline = "Always-on is the same work on the same hosts, with each host i
 
 // unsettled is what a sleeping host, or one that advise mode would have asleep, has gained since its last settlement.
 type unsettled struct {
-	off, saved, advised tally
+	off, saved, advised total
 }
 
-// unsettledOf is accountOf's addition to an account, with its bills, as far as it lies after since.
+// unsettledOf returns what HostEnergy adds to a host's settled counters, with its bills, counting only the time after
+// since.
 func unsettledOf(host *state.Host, view core.View, since time.Time) unsettled {
 	now := view.Now()
 	gap := max(min(now.Time.Sub(host.Energy.Settled), now.Wall().Sub(since)), 0)
-	settled, current := &host.Energy, accountOf(host, state.Moment{Time: host.Energy.Settled.Add(gap)})
-	estimated := func(amount protocol.Millijoules) tally {
+	settled, current := &host.Energy, HostEnergy(host, state.Moment{Time: host.Energy.Settled.Add(gap)})
+	estimated := func(amount protocol.Millijoules) total {
 		var bill tariff.Bill
 		if amount != 0 {
 			bill = view.State().Tariff.Bill(protocol.Energy{Total: amount, Estimated: amount}, now.Wall().Add(-gap), now.Wall())
 		}
-		return saving(amount, bill)
+		return estimatedTotal(amount, bill)
 	}
 	return unsettled{
 		off:   estimated(current.Off.Total - settled.Off.Total),
@@ -35,25 +36,20 @@ func unsettledOf(host *state.Host, view core.View, since time.Time) unsettled {
 	}
 }
 
-func savingsOf(view core.View) protocol.Savings {
-	var used, saved, advised tally
+// Savings compares the energy that the present hosts have used so far with the always-on baseline.
+func Savings(view core.View) protocol.Savings {
+	var used, saved, advised total
 	for _, host := range view.State().Hosts {
 		account, since := &host.Energy, unsettledOf(host, view, time.Time{})
-		used.add(tallyOf(account.Total(), account.Bill))
+		used.add(totalOf(account.Total(), account.Bill))
 		used.add(since.off)
-		saved.add(saving(account.Saved, account.SavedBill))
+		saved.add(estimatedTotal(account.Saved, account.SavedBill))
 		saved.add(since.saved)
-		advised.add(saving(account.Advised, account.AdvisedBill))
+		advised.add(estimatedTotal(account.Advised, account.AdvisedBill))
 		advised.add(since.advised)
 	}
 	return protocol.Savings{
 		Currency: view.State().Tariff.Currency, Baseline: baseline,
 		Used: used.amounts(), Saved: saved.amounts(), Advised: advised.amounts(),
 	}
-}
-
-func (s *Server) savings(c call, _ *struct{}) (*body[protocol.Savings], error) {
-	var savings protocol.Savings
-	err := s.core.Read(c, func(view core.View) { savings = savingsOf(view) })
-	return answer(savings, err)
 }

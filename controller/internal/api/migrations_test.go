@@ -32,7 +32,7 @@ func (l *lab) printed(id protocol.JobID) string {
 func TestAMovedTaskIsOneRun(t *testing.T) {
 	l := newLab(t)
 	ada, id := l.movable()
-	long := strings.Repeat("1", int(outputPart)+5)
+	long := strings.Repeat("1", int(maxOutputPart)+5)
 	l.print(id, protocol.Stdout, long)
 	if move := l.move(ada, id); move.State != protocol.Moved || move.From != "h1" || move.To != "h2" || move.Live {
 		t.Errorf("the move is %+v", move)

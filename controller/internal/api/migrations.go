@@ -8,10 +8,16 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (s *Server) routeMoves() {
-	route(s, "POST /v1/jobs/{id}/tasks/{task}/migrate", protocol.RoleUser, "moving a task", s.migrate)
-	route(s, "GET /v1/jobs/{id}/moves/{attempt}", protocol.RoleViewer, "reading or awaiting a move", s.awaitMove)
-	route(s, "GET /v1/hosts/{name}/tasks", protocol.RoleViewer, "listing a host's tasks", s.hostTasks)
+// migrationHandler starts and reports migrations.
+type migrationHandler struct {
+	core core.Replica
+	jobs *jobReader
+}
+
+func (h *migrationHandler) routes(r *router) {
+	route(r, "POST /v1/jobs/{id}/tasks/{task}/migrate", protocol.RoleUser, "moving a task", h.migrate)
+	route(r, "GET /v1/jobs/{id}/moves/{attempt}", protocol.RoleViewer, "reading or awaiting a move", h.awaitMove)
+	route(r, "GET /v1/hosts/{name}/tasks", protocol.RoleViewer, "listing a host's tasks", h.hostTasks)
 }
 
 type migrateInput struct {
@@ -24,26 +30,27 @@ func noSuchTask(job *state.Job, task int) error {
 	return protocol.NotFound.Errorf("job %d has tasks 0 to %d, and no task %d", job.ID, len(job.Tasks)-1, task)
 }
 
-func (s *Server) migrate(c call, in *migrateInput) (*body[protocol.TaskMove], error) {
+func (h *migrationHandler) migrate(c call, in *migrateInput) (*body[protocol.TaskMove], error) {
 	var refused error
-	err := s.peekJob(c, in.id(), func(job *state.Job) {
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
 		if !c.Controls(&job.Submission) {
-			refused = notTheirs(c, job, "move it")
+			refused = notOwnerError(c, job, "move it")
 		} else if in.Task >= len(job.Tasks) {
 			refused = noSuchTask(job, in.Task)
 		}
 	})
 	if err == nil && refused == nil && in.Body.To != "" {
-		err = s.peekHost(c, in.Body.To, func(*state.Host) {})
+		err = peekHost(c, h.core, in.Body.To, func(*state.Host) {})
 	}
-	if err = cmp.Or(err, refused); err != nil {
-		return nil, err
-	}
-	outcome, err := s.core.Do(c, c.Name, &state.Migrate{Job: in.id(), Task: in.Task, Host: in.Body.To})
+	err = cmp.Or(err, refused)
 	if err != nil {
 		return nil, err
 	}
-	return answer(s.peekMove(c, in.id(), outcome.Attempt))
+	outcome, err := h.core.Do(c, c.Name, &state.Migrate{Job: in.id(), Task: in.Task, Host: in.Body.To})
+	if err != nil {
+		return nil, err
+	}
+	return answer(h.peekMove(c, in.id(), outcome.Attempt))
 }
 
 type awaitMoveInput struct {
@@ -52,17 +59,18 @@ type awaitMoveInput struct {
 	LongPoll
 }
 
-func (s *Server) awaitMove(c call, in *awaitMoveInput) (*body[protocol.TaskMove], error) {
+func (h *migrationHandler) awaitMove(c call, in *awaitMoveInput) (*body[protocol.TaskMove], error) {
 	var move protocol.TaskMove
-	err := s.await(c, in.patience(), func() (_ bool, err error) {
-		move, err = s.peekMove(c, in.id(), in.Attempt)
+	err := await(c, h.core, in.timeout(), func() (_ bool, err error) {
+		move, err = h.peekMove(c, in.id(), in.Attempt)
 		return move.State != protocol.Moving, err
 	})
 	return answer(move, err)
 }
 
-func (s *Server) peekMove(c call, job protocol.JobID, id protocol.AttemptID) (move protocol.TaskMove, err error) {
-	err = s.peekJob(c, job, func(job *state.Job) {
+func (h *migrationHandler) peekMove(c call, job protocol.JobID, id protocol.AttemptID,
+) (move protocol.TaskMove, err error) {
+	err = h.jobs.peek(c, job, func(job *state.Job) {
 		for _, attempt := range job.Attempts() {
 			if attempt.ID == id && attempt.Arrival != nil {
 				move = *showMove(attempt)
@@ -105,9 +113,9 @@ func moveTotals(moves *state.Moves) protocol.MoveTotals {
 	}
 }
 
-func (s *Server) hostTasks(c call, in *hostInput) (*body[[]protocol.HostTask], error) {
+func (h *migrationHandler) hostTasks(c call, in *hostInput) (*body[[]protocol.HostTask], error) {
 	tasks, missing := []protocol.HostTask{}, noSuchHost(in.Name)
-	err := s.core.Read(c, func(view core.View) {
+	err := h.core.Read(c, func(view core.View) {
 		host := view.State().Host(in.Name)
 		if host == nil {
 			return

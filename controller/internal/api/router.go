@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -20,6 +20,22 @@ import (
 
 const documentPath = "/v1/openapi"
 
+// router maps requests to handlers, checks the caller's role, and builds the OpenAPI document from the routes.
+type router struct {
+	mux  *http.ServeMux
+	api  huma.API
+	errs errorWriter
+}
+
+func newRouter(log *slog.Logger) *router {
+	mux, errs := http.NewServeMux(), errorWriter{log}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		errs.write(w, protocol.NotFound.Errorf("there is no route %s %.100q; %s.json lists them",
+			r.Method, r.URL.Path, documentPath))
+	})
+	return &router{mux: mux, api: newHuma(mux), errs: errs}
+}
+
 func newHuma(mux *http.ServeMux) huma.API {
 	config := huma.DefaultConfig("Hepor", version.String())
 	config.OpenAPIPath = documentPath
@@ -30,7 +46,8 @@ func newHuma(mux *http.ServeMux) huma.API {
 		"application/json": {Marshal: encodeAnswer, Unmarshal: decodeStrictly},
 	}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	// These read text in YAML and flags, for which huma would take them to be strings in JSON too.
+	// These types implement encoding.TextUnmarshaler for YAML and flags, so huma would describe them as strings. In JSON
+	// they are numbers.
 	for unit, inJSON := range map[reflect.Type]reflect.Type{
 		reflect.TypeFor[protocol.CPU]():      reflect.TypeFor[float64](),
 		reflect.TypeFor[protocol.Duration](): reflect.TypeFor[float64](),
@@ -56,28 +73,18 @@ func decodeStrictly(data []byte, into any) error {
 	return nil
 }
 
-// call is a request's context, with who made it. On an open route that is nobody.
-type call struct {
-	context.Context
-	*auth.Caller
-}
-
-// open is the role of a route that needsToken leaves out.
+// open is the role of a route that needs no token. Such a route must also be listed in needsToken.
 const open protocol.Role = ""
 
-// body is a request or an answer with nothing but a body.
-type body[T any] struct{ Body T }
-
-func answer[T any](value T, err error) (*body[T], error) { return &body[T]{Body: value}, err }
-
-// route serves a pattern such as "GET /v1/jobs" to callers with at least this role. The action completes "... needs
-// the role admin", and names the operation.
-func route[I, O any](s *Server, pattern string, role protocol.Role, action string, handle func(call, *I) (*O, error)) {
+// route serves a pattern such as "GET /v1/jobs" to callers with at least this role. The action, such as "listing jobs",
+// names the operation in the OpenAPI document and begins the refusal "... needs the role admin". I and O are huma's
+// input and output structs.
+func route[I, O any](r *router, pattern string, role protocol.Role, action string, handle func(call, *I) (*O, error)) {
 	method, path, _ := strings.Cut(pattern, " ")
 	operation := huma.Operation{
 		Method: method, Path: path, Summary: strings.ToUpper(action[:1]) + action[1:],
 		OperationID: strings.NewReplacer(" ", "-", "'", "").Replace(action),
-		// Server.buffer has bounded the body, and the types check their own values, with better messages.
+		// limits.bufferBody has bounded the body, and the types check their own values, with better messages.
 		MaxBodyBytes: -1, BodyReadTimeout: -1, SkipValidateBody: true,
 	}
 	if role != open {
@@ -89,27 +96,20 @@ func route[I, O any](s *Server, pattern string, role protocol.Role, action strin
 		caller, _ := ctx.Context().Value(callerKey{}).(*auth.Caller)
 		if err := caller.Require(role, action); err != nil {
 			_, w := humago.Unwrap(ctx)
-			s.refuse(w, err)
+			r.errs.write(w, err)
 			return
 		}
 		next(ctx)
 	}}
-	huma.Register(s.api, operation, func(ctx context.Context, input *I) (*O, error) {
+	huma.Register(r.api, operation, func(ctx context.Context, input *I) (*O, error) {
 		if err := protocol.ClampRanges(input); err != nil {
-			return nil, s.refusal(err)
+			return nil, r.errs.refusal(err)
 		}
 		caller, _ := ctx.Value(callerKey{}).(*auth.Caller)
 		output, err := handle(call{Context: ctx, Caller: caller}, input)
 		if err != nil {
-			return nil, s.refusal(err)
+			return nil, r.errs.refusal(err)
 		}
 		return output, nil
 	})
 }
-
-// LongPoll is the parameter of a request that waits for a change. Huma reads only exported embedded types.
-type LongPoll struct {
-	Seconds float64 `query:"wait_s" minimum:"0" maximum:"30" doc:"How long to wait for a change before answering."`
-}
-
-func (p LongPoll) patience() time.Duration { return time.Duration(p.Seconds * float64(time.Second)) }

@@ -20,7 +20,8 @@ type interrupted struct {
 }
 
 func (i *interrupted) Read(ctx context.Context, read func(core.View)) error {
-	if i.reads++; i.reads > 1 {
+	i.reads++
+	if i.reads > 1 {
 		i.between()
 	}
 	return i.member.Read(ctx, read)
@@ -35,10 +36,10 @@ func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
 		}
 		must(m.Do(t.Context(), "", &hosts))
 		remove := func(host protocol.HostName) { must(m.Do(t.Context(), "", &state.Remove{Host: host})) }
-		var census hostCensus
+		var counter hostCounter
 		expect := func(from core.Core, want int) {
 			t.Helper()
-			if got := must(census.take(t.Context(), from)).Hosts[protocol.PowerUnknown]; got != want {
+			if got := must(counter.counts(t.Context(), from)).Hosts[protocol.PowerUnknown]; got != want {
 				t.Errorf("counted %d hosts, want %d", got, want)
 			}
 		}
