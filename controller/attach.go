@@ -105,9 +105,12 @@ func (n *node) reportClone(ctx context.Context, host protocol.HostName, machine 
 	if !n.clones.due(host) {
 		return
 	}
-	note := state.Note{Kind: protocol.EventAlert, Host: host, Message: fmt.Sprintf(
-		"refused the machine %.64q, which has the key of %s: if its disk is a clone, empty the agent's state folder "+
-			"and join it under its own name", machine, host)}
+	note := state.Note{
+		Kind: protocol.EventAlert, Code: protocol.EventHostKeyCloned, Host: host,
+		Message: fmt.Sprintf(
+			"refused the machine %.64q, which has the key of %s: if its disk is a clone, empty the agent's state folder "+
+				"and join it under its own name", machine, host),
+	}
 	if n.tellLeader(ctx, note) != nil {
 		n.config.Log.Warn(note.Message)
 	}

@@ -42,8 +42,11 @@ type adminGrant struct {
 func (n *node) grantAdmin(ctx context.Context, request adminRequest) (grant adminGrant, err error) {
 	leader, _ := n.Leader()
 	grant.Leader = leader.API
-	note := &state.Note{Kind: protocol.EventAudit, Message: fmt.Sprintf(
-		"a holder of the seal key, who says they are %.100q, asked for an administrator's token", request.Who)}
+	note := &state.Note{
+		Kind: protocol.EventAudit, Code: protocol.EventAdminTokenRequested,
+		Message: fmt.Sprintf(
+			"a holder of the seal key, who says they are %.100q, asked for an administrator's token", request.Who),
+	}
 	if _, err := n.Do(ctx, "", note); err != nil {
 		return grant, err
 	}

@@ -122,7 +122,10 @@ func (n *node) Transfer(ctx context.Context, by protocol.UserName, name string) 
 		return protocol.Conflict.Errorf(`the controller to take over does not answer, or there is none; ` +
 			`"hepor controller list" shows them`)
 	}
-	note := &state.Note{Kind: protocol.EventAudit, Message: "asked " + others[at].Name + " to lead"}
+	note := &state.Note{
+		Kind: protocol.EventAudit, Code: protocol.EventLeaderTransferRequested,
+		Message: "asked " + others[at].Name + " to lead",
+	}
 	if _, err := n.Do(ctx, by, note); err != nil {
 		return err
 	}

@@ -98,8 +98,11 @@ func (n *node) keepRoom(ctx context.Context) error {
 			continue
 		}
 		if time.Since(told) > remindEvery {
-			note := state.Note{Kind: protocol.EventAlert, Message: fmt.Sprintf("%s takes no output, and jobs that print "+
-				"may wait for that: %v; make room, or lower retention.output", n.self.Name, shortage)}
+			note := state.Note{
+				Kind: protocol.EventAlert, Code: protocol.EventControllerDiskLow,
+				Message: fmt.Sprintf("%s takes no output, and jobs that print "+
+					"may wait for that: %v; make room, or lower retention.output", n.self.Name, shortage),
+			}
 			if n.tellLeader(ctx, note) == nil {
 				n.config.Log.Warn(note.Message)
 				told = time.Now()

@@ -23,6 +23,7 @@ const (
 type Event struct {
 	Time    time.Time `json:"time"`
 	Kind    EventKind `json:"kind"`
+	Code    EventCode `json:"code,omitempty"`
 	User    UserName  `json:"user,omitempty"`
 	Host    HostName  `json:"host,omitempty"`
 	Job     JobID     `json:"job,omitempty"`

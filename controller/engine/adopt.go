@@ -30,8 +30,11 @@ func (e *Engine) cancelReceivers(host *state.Host, report *wire.Report) {
 			continue
 		}
 		job := attempt.Job().ID
-		e.propose(&state.Note{Kind: protocol.EventJob, Host: host.Name, Message: fmt.Sprintf(
-			"job %d is cancelled: it waits for a task that was to move here, and that goes on where it is", job)})
+		e.propose(&state.Note{
+			Kind: protocol.EventJob, Code: protocol.EventJobCancelled, Host: host.Name,
+			Message: fmt.Sprintf(
+				"job %d is cancelled: it waits for a task that was to move here, and that goes on where it is", job),
+		})
 		e.propose(&state.Cancel{Job: job, Tasks: []int{attempt.Task}})
 	}
 }

@@ -71,15 +71,18 @@ func (e *Engine) contain(fault *state.Panic) {
 	case count != ignoreAfter:
 		c.pause = min(max(2*c.pause, time.Second), maxFaultPause)
 		pause = c.pause
-		e.alertOnce("a fault in Hepor has interrupted its decisions, which it tries again: " + fault.Cause)
+		e.alertOnce(protocol.EventInternalError,
+			"a fault in Hepor has interrupted its decisions, which it tries again: "+fault.Cause)
 	}
 	e.pausedUntil = max(e.pausedUntil, e.now.Add(pause))
 }
 
-func (e *Engine) alertOnce(message string) {
+func (e *Engine) alertOnce(code protocol.EventCode, message string) {
 	if c := &e.containment; c.lastAlert != message {
 		c.lastAlert = message
-		c.pending = append(c.pending, state.Entry{Command: &state.Note{Kind: protocol.EventAlert, Message: message}})
+		c.pending = append(c.pending, state.Entry{Command: &state.Note{
+			Kind: protocol.EventAlert, Code: code, Message: message,
+		}})
 	}
 }
 
@@ -91,7 +94,9 @@ func setAside(fault *state.Panic) []state.Entry {
 		hold := protocol.JobUpdate{Hold: new(true)}
 		return []state.Entry{
 			{By: setAsideBy, Command: &state.Update{Job: fault.Job, JobUpdate: hold, Admin: true}},
-			{Command: &state.Note{Kind: protocol.EventAlert, Message: message}},
+			{Command: &state.Note{
+				Kind: protocol.EventAlert, Code: protocol.EventInternalError, Message: message,
+			}},
 		}
 	}
 	message := fmt.Sprintf(`%s is drained and held as it is after %s; "hepor host resume %s" tries it again`,
@@ -99,7 +104,9 @@ func setAside(fault *state.Panic) []state.Entry {
 	return []state.Entry{
 		{By: setAsideBy, Command: &state.Drain{Host: fault.Host, Cause: cause}},
 		{By: setAsideBy, Command: &state.SetHold{Host: fault.Host, Cause: cause}},
-		{Command: &state.Note{Kind: protocol.EventAlert, Host: fault.Host, Message: message}},
+		{Command: &state.Note{
+			Kind: protocol.EventAlert, Code: protocol.EventInternalError, Host: fault.Host, Message: message,
+		}},
 	}
 }
 
@@ -191,14 +198,18 @@ func (e *Engine) Encode() ([]byte, error) {
 	}
 	for _, refused := range unstorable {
 		entry := &batch.Entries[refused.Index]
-		note := &state.Note{Kind: protocol.EventAlert, Message: refused.Err.Message}
+		note := &state.Note{
+			Kind: protocol.EventAlert, Code: protocol.EventInternalError,
+			Message: refused.Err.Message,
+		}
 		at, requested := slices.BinarySearchFunc(e.tickets, refused.Index, func(t ticketed, index int) int {
 			return cmp.Compare(t.entry, index)
 		})
 		if requested {
 			e.out.Replies = append(e.out.Replies, Reply{Ticket: e.tickets[at].ticket, Outcome: state.Outcome{Err: refused.Err}})
 			e.tickets = slices.Delete(e.tickets, at, at+1)
-			note.Kind, note.Message = protocol.EventAudit, "a request was refused: "+note.Message
+			note.Kind, note.Code = protocol.EventAudit, protocol.EventRequestRefused
+			note.Message = "a request was refused: " + note.Message
 		} else {
 			e.contain(&state.Panic{Subject: state.SubjectOf(entry.Command), Cause: refused.Err.Message})
 		}

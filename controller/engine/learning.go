@@ -2,12 +2,13 @@ package engine
 
 import (
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // train brings the predictors up to date with the state. It comes before anything in a step that reads them.
 func (e *Engine) train() {
 	if err := e.learner.CatchUp(); err != nil {
-		e.alertOnce("the predictors start afresh: " + err.Error())
+		e.alertOnce(protocol.EventPredictorsFailed, "the predictors start afresh: "+err.Error())
 	}
 }
 
@@ -31,7 +32,7 @@ func (e *Engine) saveModels() {
 	save, err := e.learner.Checkpoint()
 	switch {
 	case err != nil:
-		e.alertOnce("the predictors cannot be saved: " + err.Error())
+		e.alertOnce(protocol.EventPredictorsFailed, "the predictors cannot be saved: "+err.Error())
 	case save != nil:
 		e.propose(save)
 	}

@@ -79,7 +79,9 @@ func (e *Engine) acceptable(a *agent, report *wire.Report) bool {
 	if a.refused != cause {
 		a.refused = cause
 		message := fmt.Sprintf("ignoring a report in the name of %s: %s", a.host.Name, cause)
-		e.propose(&state.Note{Kind: protocol.EventAlert, Host: a.host.Name, Message: message})
+		e.propose(&state.Note{
+			Kind: protocol.EventAlert, Code: protocol.EventHostReportRefused, Host: a.host.Name, Message: message,
+		})
 	}
 	return false
 }

@@ -65,12 +65,6 @@ type SetGroupRole struct {
 	Rule protocol.GroupRole `json:"rule"`
 }
 
-func init() {
-	register[SetUser]("set-user")
-	register[RemoveUser]("remove-user")
-	register[SetGroupRole]("set-group-role")
-}
-
 func (c *SetUser) apply(s *State) *protocol.Error {
 	if err := c.User.Validate(); err != nil {
 		return refusal(err)
@@ -94,7 +88,7 @@ func (c *SetUser) apply(s *State) *protocol.Error {
 		c.setAccount(s, old)
 		s.authorizeJobs()
 	}
-	s.emitEvent(protocol.EventAudit, "", "set the user %s: role %s, account %q, root %t",
+	s.emitAudit(protocol.EventUserSet, "", "set the user %s: role %s, account %q, root %t",
 		c.User.Name, c.User.Role, c.User.Account, c.User.Root)
 	return nil
 }
@@ -152,7 +146,7 @@ func (c *RemoveUser) apply(s *State) *protocol.Error {
 		return err
 	}
 	s.Access.remove(c.User)
-	s.emitEvent(protocol.EventAudit, "", "removed the user %s", c.User)
+	s.emitAudit(protocol.EventUserRemoved, "", "removed the user %s", c.User)
 	s.authorizeJobs()
 	return nil
 }
@@ -216,6 +210,6 @@ func (c *SetGroupRole) apply(s *State) *protocol.Error {
 	default:
 		a.Groups = slices.Insert(a.Groups, at, c.Rule)
 	}
-	s.emitEvent(protocol.EventAudit, "", "set the role of the group %q to %q", c.Rule.Group, c.Rule.Role)
+	s.emitAudit(protocol.EventGroupRoleSet, "", "set the role of the group %q to %q", c.Rule.Group, c.Rule.Role)
 	return nil
 }

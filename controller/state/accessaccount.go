@@ -124,11 +124,6 @@ type CheckAccounts struct {
 // LapseRoles ends the roles from groups that no login host has confirmed for roleLease.
 type LapseRoles struct{}
 
-func init() {
-	registerSince[CheckAccounts](Format2, "check-accounts")
-	registerSince[LapseRoles](Format2, "lapse-roles")
-}
-
 // Trim drops the accounts of which c has no news, and reports whether any are left.
 func (c *CheckAccounts) Trim(s *State, now Moment) bool {
 	c.Report.Accounts = slices.DeleteFunc(c.Report.Accounts, func(found wire.AccountState) bool {
@@ -206,10 +201,10 @@ func (c *CheckAccounts) apply(s *State) *protocol.Error {
 			a.setAccount(user.Name, account)
 		}
 		if account.Missing && !old.Missing {
-			s.emitEvent(protocol.EventAudit, c.Host, "the Unix account of %s is gone from %s", user.Name, c.Host)
+			s.emitAudit(protocol.EventUserAccountGone, c.Host, "the Unix account of %s is gone from %s", user.Name, c.Host)
 		}
 		if role != user.Role {
-			s.emitEvent(protocol.EventAudit, c.Host, "the groups of %s changed their role to %s", user.Name, role)
+			s.emitAudit(protocol.EventUserRoleChanged, c.Host, "the groups of %s changed their role to %s", user.Name, role)
 		}
 		changed = changed || role != user.Role || account.Missing != old.Missing
 		user.Role = role
@@ -235,12 +230,13 @@ func (c *LapseRoles) apply(s *State) *protocol.Error {
 	for i, user := range s.Access.Users {
 		if s.Access.overdue(user, s.Clock) {
 			s.Access.Users[i].Role, lapsed = protocol.RoleNone, append(lapsed, user.Name)
-			s.emitEvent(protocol.EventAudit, s.Access.Accounts[user.Name].Host, "the role of %s has lapsed", user.Name)
+			s.emitAudit(protocol.EventUserRoleLapsed, s.Access.Accounts[user.Name].Host, "the role of %s has lapsed", user.Name)
 		}
 	}
 	if len(lapsed) > 0 {
-		s.emitEvent(protocol.EventAlert, "", "no login host has confirmed the groups of %d users, such as %s, for %v, so "+
-			"their roles have lapsed until one does or they log in; check its agent's version and its directory",
+		s.emitAlert(protocol.EventRolesUnconfirmed, "",
+			"no login host has confirmed the groups of %d users, such as %s, for %v, so "+
+				"their roles have lapsed until one does or they log in; check its agent's version and its directory",
 			len(lapsed), lapsed[0], protocol.Duration(roleLease))
 		s.authorizeJobs()
 	}

@@ -42,11 +42,6 @@ type SignIn struct {
 	Hash string `json:"hash"`
 }
 
-func init() {
-	register[AddLink]("add-link")
-	register[SignIn]("sign-in")
-}
-
 func (c *AddLink) apply(s *State) *protocol.Error {
 	parent, known := s.Access.Token(c.Parent)
 	switch {
@@ -77,7 +72,8 @@ func (c *SignIn) apply(s *State) *protocol.Error {
 		return err
 	}
 	s.Access.dropTokens(func(t *Token) bool { return t.Hash == c.Link })
-	s.emitEvent(protocol.EventAudit, "", "%s signed in to the dashboard, with the token %s", session.User, session.ID())
+	s.emitAudit(protocol.EventDashboardSignedIn, "",
+		"%s signed in to the dashboard, with the token %s", session.User, session.ID())
 	return nil
 }
 

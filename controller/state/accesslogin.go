@@ -18,8 +18,6 @@ type LogIn struct {
 	Lifetime protocol.Duration `json:"lifetime_s"`
 }
 
-func init() { register[LogIn]("log-in") }
-
 // CheckLoginHost reports why a host's word on who is logging in does not count.
 func (s *State) CheckLoginHost(name protocol.HostName) *protocol.Error {
 	if s.Access.Suspension != nil {
@@ -76,7 +74,7 @@ func (c *LogIn) apply(s *State) *protocol.Error {
 		return nil // not a refusal, which could not keep the new role; the caller finds no token
 	}
 	s.Access.makeRoom(maxLoginsEach, func(t *Token) bool { return t.User == user.Name && t.Login })
-	s.emitEvent(protocol.EventAudit, c.Host, "%s logged in on %s as %s, with the token %s",
+	s.emitAudit(protocol.EventLoggedIn, c.Host, "%s logged in on %s as %s, with the token %s",
 		user.Name, c.Host, user.Role, s.addToken(token, true).ID())
 	return nil
 }
@@ -88,7 +86,7 @@ func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
 	replaces := account.isOther(c.Who.UID)
 	if replaces {
 		a.remove(user.Name)
-		s.emitEvent(protocol.EventAudit, c.Host, "removed the user %s, for a new Unix account has that name", user.Name)
+		s.emitAudit(protocol.EventUserRemoved, c.Host, "removed the user %s, for a new Unix account has that name", user.Name)
 	}
 	old, known := a.User(user.Name)
 	if user.ID = old.ID; known || user.Role != protocol.RoleNone {
@@ -101,7 +99,7 @@ func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
 	}
 	changed := known && old.Role != user.Role
 	if changed {
-		s.emitEvent(protocol.EventAudit, c.Host, "the groups of %s changed their role to %s", user.Name, user.Role)
+		s.emitAudit(protocol.EventUserRoleChanged, c.Host, "the groups of %s changed their role to %s", user.Name, user.Role)
 	}
 	if replaces || changed || account.Missing {
 		s.authorizeJobs()

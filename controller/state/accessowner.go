@@ -49,15 +49,17 @@ func (s *State) authorize(job *Job) {
 		return
 	}
 	s.touchJob(job)
-	if job.Revoked = revoked; revoked == "" {
+	job.Revoked = revoked
+	const predicate = "starts no further task"
+	switch {
+	case revoked == "":
 		job.EligibleAt = s.Clock.Time
-		s.tellOwner(job, "may start tasks again")
-		return
-	}
-	s.tellOwner(job, "starts no further task: "+revoked.Words(job.Owner))
-	if job.Booked() {
-		s.enterBooking(job.Contract.Slot, Calendar.Minus)
-		job.Contract.Slot, job.Contract.Change = nil, revoked.Words(job.Owner)
+		s.emitJobEvent(protocol.EventJobReinstated, job, "may start tasks again")
+	case job.Booked():
+		s.unbook(job)
+		s.changeContract(protocol.EventJobRevoked, job, predicate, revoked.Words(job.Owner))
+	default:
+		s.emitJobEvent(protocol.EventJobRevoked, job, predicate+": "+revoked.Words(job.Owner))
 	}
 }
 

@@ -86,11 +86,6 @@ type RevokeToken struct {
 	Owner protocol.UserName `json:"owner,omitempty"`
 }
 
-func init() {
-	register[AddToken]("add-token")
-	register[RevokeToken]("revoke-token")
-}
-
 func (c *AddToken) check() *protocol.Error {
 	switch {
 	case len(c.Hash) != 2*sha256.Size:
@@ -123,9 +118,9 @@ func (c *AddToken) apply(s *State) *protocol.Error {
 	}
 	token := s.addToken(c, false)
 	if c.Join {
-		s.emitEvent(protocol.EventAudit, "", "made the join token %s, good for %v", token.ID(), c.Lifetime)
+		s.emitAudit(protocol.EventTokenAdded, "", "made the join token %s, good for %v", token.ID(), c.Lifetime)
 	} else {
-		s.emitEvent(protocol.EventAudit, "", "made the token %s for %s", token.ID(), c.User)
+		s.emitAudit(protocol.EventTokenAdded, "", "made the token %s for %s", token.ID(), c.User)
 	}
 	return nil
 }
@@ -151,7 +146,7 @@ func (c *RevokeToken) apply(s *State) *protocol.Error {
 		return err
 	}
 	s.Access.dropTokens(named)
-	s.emitEvent(protocol.EventAudit, "", "revoked the token %s", c.ID)
+	s.emitAudit(protocol.EventTokenRevoked, "", "revoked the token %s", c.ID)
 	return nil
 }
 

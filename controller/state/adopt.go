@@ -21,8 +21,6 @@ type Adopt struct {
 	FirstJob protocol.JobID `json:"first_job"`
 }
 
-func init() { registerSince[Adopt](Format2, "adopt") }
-
 // found is what a host has said of one attempt. The assignment is zero if the agent has not sent it.
 type found struct {
 	report     *wire.AttemptReport
@@ -90,7 +88,7 @@ func (c *Adopt) adopt(s *State, host *Host, unknown []found) {
 			job.Started = s.Clock
 		}
 		host.hold(attempt)
-		s.tellJob(attempt, "was started after the backup, and is adopted")
+		s.emitTaskEvent(protocol.EventTaskAdopted, attempt, "was started after the backup, and is adopted")
 		s.conclude(job)
 	}
 	slices.SortFunc(host.attempts, func(a, b *Attempt) int { return cmp.Compare(a.ID, b.ID) })
@@ -114,7 +112,7 @@ func (s *State) adoptable(host *Host, one found) bool {
 		return true
 	}
 	if report.Result == nil {
-		s.emitEvent(protocol.EventAlert, host.Name, "attempt %d on %s is killed: %s", report.ID, host.Name, cause)
+		s.emitAlert(protocol.EventTaskNotAdopted, host.Name, "attempt %d on %s is killed: %s", report.ID, host.Name, cause)
 	}
 	return false
 }
@@ -209,7 +207,7 @@ func (s *State) addToPlaceholder(attempt *Attempt, job *Job) {
 	job.Spec.Tasks = len(job.Tasks)
 	if job.Cancelled {
 		attempt.Stop = StopForGood
-		s.tellJob(attempt, "is stopped: the job has been cancelled")
+		s.emitTaskEvent(protocol.EventTasksCancelled, attempt, "is stopped: the job has been cancelled")
 	}
 }
 

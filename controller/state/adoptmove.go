@@ -33,8 +33,9 @@ func (s *State) haltSender(host *Host, report *wire.AttemptReport) {
 		s.settleSenders(report.Sent, true)
 		return
 	}
-	s.tellJob(attempt, "was moving to another host, and stays halted until that one reports; "+
-		"if it never does, cancel the job")
+	s.emitTaskEvent(protocol.EventMigrationHalted, attempt,
+		"was moving to another host, and stays halted until that one reports; "+
+			"if it never does, cancel the job")
 }
 
 // settleSenders ends the halted attempt that sent its task to a target that has taken over, or else lets it go on.

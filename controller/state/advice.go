@@ -11,8 +11,6 @@ type Advise struct {
 	Cause string            `json:"cause"`
 }
 
-func init() { register[Advise]("advise") }
-
 func (c *Advise) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	switch {
@@ -24,7 +22,7 @@ func (c *Advise) apply(s *State) *protocol.Error {
 		s.estimateGap(host)
 		host.AdvisedOff = true
 		host.Energy.Advised -= SwitchingCost(&host.model)
-		s.emitEvent(protocol.EventAdvice, host.Name, "would put %s to sleep: %s", host.Name, c.Cause)
+		s.emitAdvice(protocol.EventWouldSleep, host.Name, "would put %s to sleep: %s", host.Name, c.Cause)
 	}
 	return nil
 }
@@ -33,6 +31,6 @@ func (s *State) endAdvisedSleep(host *Host, cause string) {
 	if host.AdvisedOff {
 		s.estimateGap(host)
 		host.AdvisedOff = false
-		s.emitEvent(protocol.EventAdvice, host.Name, "would wake %s: %s", host.Name, cause)
+		s.emitAdvice(protocol.EventWouldWake, host.Name, "would wake %s: %s", host.Name, cause)
 	}
 }

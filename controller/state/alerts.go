@@ -7,8 +7,6 @@ type MarkAlertsPosted struct {
 	Serial uint64 `json:"serial"`
 }
 
-func init() { registerSince[MarkAlertsPosted](Format2, "mark-alerts-posted") }
-
 func (c *MarkAlertsPosted) apply(s *State) *protocol.Error {
 	s.AlertsPosted = max(s.AlertsPosted, c.Serial)
 	return nil

@@ -1,7 +1,7 @@
 package state
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -36,6 +36,8 @@ type Result struct {
 	Jobs  []*Job
 	// Global is set when something changed that bears on every host.
 	Global bool
+	// ContractChanges are for the owners of the jobs, which have not ended.
+	ContractChanges []ContractChange
 
 	batch   uint64
 	by      protocol.UserName
@@ -84,6 +86,7 @@ func (s *State) Apply(batch Batch) *Result {
 	for _, entry := range batch.Entries {
 		r.Outcomes = append(r.Outcomes, s.applyEntry(entry))
 	}
+	r.ContractChanges = slices.DeleteFunc(r.ContractChanges, func(c ContractChange) bool { return c.Job.State.Ended() })
 	return r
 }
 
@@ -101,36 +104,4 @@ func (s *State) touchJob(job *Job) {
 		job.touched = s.result.batch
 		s.result.Jobs = append(s.result.Jobs, job)
 	}
-}
-
-// record adds an event to history, with the time and the user of the command.
-func (s *State) record(event protocol.Event) {
-	event.Time, event.User = s.Clock.Wall(), s.result.by
-	s.result.Records.Events = append(s.result.Records.Events, event)
-}
-
-// emitEvent records an event about a host, or with no host about the cluster.
-func (s *State) emitEvent(kind protocol.EventKind, host protocol.HostName, format string, args ...any) {
-	s.record(protocol.Event{Kind: kind, Host: host, Message: fmt.Sprintf(format, args...)})
-}
-
-// audit records what the command's user did, if a user asked for it.
-func (s *State) audit(host protocol.HostName, job protocol.JobID, format string, args ...any) {
-	if s.result.by != "" {
-		s.record(protocol.Event{Kind: protocol.EventAudit, Host: host, Job: job, Message: fmt.Sprintf(format, args...)})
-	}
-}
-
-// Note records an event and changes nothing else.
-type Note struct {
-	Kind    protocol.EventKind `json:"kind"`
-	Host    protocol.HostName  `json:"host,omitempty"`
-	Message string             `json:"message"`
-}
-
-func init() { register[Note]("note") }
-
-func (c *Note) apply(s *State) *protocol.Error {
-	s.record(protocol.Event{Kind: c.Kind, Host: c.Host, Message: c.Message})
-	return nil
 }

@@ -33,7 +33,12 @@ func placement(job protocol.JobID, first protocol.AttemptID, tasks int) *Place {
 // oneHost has the empty host a, with two cores, and three waiting jobs: an array, a gang and an exclusive one.
 func oneHost(t *testing.T) *State {
 	t.Helper()
-	s, settings := New(), protocol.DefaultSettings()
+	return oneHostIn(t, LatestFormat)
+}
+
+func oneHostIn(t *testing.T, format Format) *State {
+	t.Helper()
+	s, settings := NewIn(format), protocol.DefaultSettings()
 	settings.Mode = protocol.Act
 	accept(t, s, &SetSettings{Settings: settings},
 		&Configure{Host: "a", Config: protocol.HostConfig{Control: redfish, Sleep: true}, SealedPassword: []byte("sealed")},

@@ -16,11 +16,6 @@ type SetOrphaned struct {
 	Resources protocol.Resources `json:"resources,omitzero"`
 }
 
-func init() {
-	registerSince[SetCapped](Format2, "set-capped")
-	registerSince[SetOrphaned](Format2, "set-orphaned")
-}
-
 func (c *SetCapped) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err == nil {

@@ -8,8 +8,6 @@ type Cancel struct {
 	Tasks []int          `json:"tasks,omitempty"`
 }
 
-func init() { register[Cancel]("cancel") }
-
 func (c *Cancel) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil {
@@ -21,7 +19,7 @@ func (c *Cancel) apply(s *State) *protocol.Error {
 	if len(c.Tasks) > 0 && !job.Spec.Gang {
 		return s.cancelTasks(job, c.Tasks)
 	}
-	s.audit("", job.ID, "cancelled job %d", job.ID)
+	s.audit(protocol.EventJobCancelled, "", job.ID, "cancelled job %d", job.ID)
 	job.Cancelled = true
 	s.abandon(job)
 	s.conclude(job)
@@ -34,7 +32,7 @@ func (s *State) cancelTasks(job *Job, tasks []int) *protocol.Error {
 			return protocol.NotFound.Errorf("job %d has no task %d", job.ID, task)
 		}
 	}
-	s.audit("", job.ID, "cancelled %d of the tasks of job %d", len(tasks), job.ID)
+	s.audit(protocol.EventTasksCancelled, "", job.ID, "cancelled %d of the tasks of job %d", len(tasks), job.ID)
 	for _, task := range tasks {
 		s.cancelTask(job, task)
 	}

@@ -76,15 +76,9 @@ type RemoveMember struct {
 	Name string `json:"name"`
 }
 
-func init() {
-	register[Bootstrap]("found")
-	register[AddMember]("admit")
-	register[RemoveMember]("expel")
-}
-
 func (c *Bootstrap) apply(s *State) *protocol.Error {
 	s.Cluster, s.result.Global = Cluster{Charter: c.Charter, Members: []Member{c.Founder}}, true
-	s.emitEvent(protocol.EventAudit, "", "the controller %s started the cluster", c.Founder.Name)
+	s.emitAudit(protocol.EventClusterStarted, "", "the controller %s started the cluster", c.Founder.Name)
 	return nil
 }
 
@@ -95,7 +89,7 @@ func (c *AddMember) apply(s *State) *protocol.Error {
 			"an empty data folder", c.Member.Name)
 	case known == nil:
 		s.Cluster.Members = append(s.Cluster.Members, c.Member)
-		s.emitEvent(protocol.EventAudit, "", "the controller %s joined, at %s", c.Member.Name, c.Member.API)
+		s.emitAudit(protocol.EventControllerJoined, "", "the controller %s joined, at %s", c.Member.Name, c.Member.API)
 	case known.Key != c.Member.Key:
 		return protocol.Conflict.Errorf(`another controller is named %s; choose another name, or free it with `+
 			`"hepor controller remove %s"`, known.Name, known.Name)
@@ -103,7 +97,7 @@ func (c *AddMember) apply(s *State) *protocol.Error {
 		return nil
 	default:
 		*known = c.Member
-		s.emitEvent(protocol.EventAudit, "", "the controller %s is now at %s", c.Member.Name, c.Member.API)
+		s.emitAudit(protocol.EventControllerMoved, "", "the controller %s is now at %s", c.Member.Name, c.Member.API)
 	}
 	s.result.Global = true
 	return nil
@@ -120,6 +114,6 @@ func (c *RemoveMember) apply(s *State) *protocol.Error {
 	s.Cluster.Removed = append(s.Cluster.Removed, member.Key)
 	s.Cluster.Members = slices.DeleteFunc(s.Cluster.Members, func(m Member) bool { return m.Name == c.Name })
 	s.result.Global = true
-	s.emitEvent(protocol.EventAudit, "", "the controller %s was removed", c.Name)
+	s.emitAudit(protocol.EventControllerRemoved, "", "the controller %s was removed", c.Name)
 	return nil
 }

@@ -13,35 +13,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// commandKind is what the log knows of a type of command.
-type commandKind struct {
-	name   string
-	since  Format
-	create func() Command
-}
-
-var (
-	kindByName = map[string]commandKind{}
-	kindByType = map[reflect.Type]commandKind{}
-)
-
-type commandPointer[T any] interface {
-	*T
-	Command
-}
-
-// register gives a command of the first format its name in the log, which it keeps for ever.
-func register[T any, P commandPointer[T]](name string) { registerSince[T, P](Format1, name) }
-
-// registerSince is register for a command that earlier formats lack.
-func registerSince[T any, P commandPointer[T]](since Format, name string) {
-	kind := commandKind{name: name, since: since, create: func() Command { return P(new(T)) }}
-	kindByName[name], kindByType[reflect.TypeFor[P]()] = kind, kind
-}
-
-// Name returns a command's name in the log.
-func Name(command Command) string { return kindByType[reflect.TypeOf(command)].name }
-
 type versioned[T any] struct {
 	Version Format `json:"version"`
 	Content T      `json:"content"`

@@ -68,3 +68,9 @@ func needsUpgrade(err error) bool {
 	var refusal *protocol.Error
 	return errors.As(err, &refusal) && refusal.Code == protocol.UnknownVersion
 }
+
+func TestNoTwoCommandsShareANameOrAType(t *testing.T) {
+	if len(kindByName) != len(commands) || len(kindByType) != len(commands) {
+		t.Errorf("%d commands have %d names and %d types", len(commands), len(kindByName), len(kindByType))
+	}
+}

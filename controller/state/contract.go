@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/heporcloud/hepor/predictors/scaling"
 	"github.com/heporcloud/hepor/protocol"
@@ -75,11 +74,6 @@ type Rebook struct {
 	Cause string `json:"cause,omitempty"`
 }
 
-func init() {
-	register[Book]("book")
-	register[Rebook]("rebook")
-}
-
 func (c *Book) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil || job.Contract != nil || !job.Started.IsZero() || job.Waiting != len(job.Tasks) {
@@ -87,8 +81,8 @@ func (c *Book) apply(s *State) *protocol.Error {
 	}
 	s.touchJob(job)
 	if c.Terms.Slot == nil {
-		job.Contract = &Contract{Change: c.Cause}
-		s.tellOwner(job, "gets no contract, and starts as soon as it can: "+c.Cause)
+		job.Contract = &Contract{}
+		s.changeContract(protocol.EventContractRefused, job, "gets no contract, and starts as soon as it can", c.Cause)
 		return nil
 	}
 	if err := s.checkSlot(c.Terms.Slot); err != nil {
@@ -122,8 +116,8 @@ func (c *Rebook) apply(s *State) *protocol.Error {
 	s.touchJob(job)
 	s.enterBooking(job.Contract.Slot, Calendar.Minus)
 	if c.Slot == nil {
-		job.Contract.Slot, job.Contract.Change = nil, c.Cause
-		s.tellOwner(job, "has lost its booking, and starts as soon as it can: "+c.Cause)
+		job.Contract.Slot = nil
+		s.changeContract(protocol.EventBookingLost, job, "has lost its booking, and starts as soon as it can", c.Cause)
 		return nil
 	}
 	if err := s.checkSlot(c.Slot); err != nil {
@@ -131,13 +125,29 @@ func (c *Rebook) apply(s *State) *protocol.Error {
 		return err
 	}
 	job.Contract.Slot = c.Slot
-	if s.enterBooking(c.Slot, Calendar.Plus); c.Cause == "" {
-		return nil
+	s.enterBooking(c.Slot, Calendar.Plus)
+	if c.Cause != "" {
+		start := s.Clock.WallAt(c.Slot.Start).Format("2006-01-02 15:04:05 MST")
+		predicate := fmt.Sprintf("is booked again, for %s on %s", start, c.Slot.Where())
+		s.changeContract(protocol.EventBookingChanged, job, predicate, c.Cause)
 	}
-	job.Contract.Change = c.Cause
-	s.tellOwner(job, fmt.Sprintf("is booked again, for %s on %s: %s",
-		s.Clock.WallAt(c.Slot.Start).Format("2006-01-02 15:04:05 MST"), c.Slot.Where(), c.Cause))
 	return nil
+}
+
+// ContractChange says that a job does not get the slot that it asked for or was promised.
+type ContractChange struct {
+	Job *Job
+	// Event says what happened, and why.
+	Event protocol.Event
+}
+
+// changeContract stores the cause of a ContractChange, and reports that in history and in the result.
+func (s *State) changeContract(code protocol.EventCode, job *Job, predicate, cause string) {
+	job.Contract.Change = cause
+	s.emitJobEvent(code, job, predicate+": "+cause)
+	if r := &s.result; cause != "" {
+		r.ContractChanges = append(r.ContractChanges, ContractChange{job, r.Records.Events[len(r.Records.Events)-1]})
+	}
 }
 
 // Where names a slot's hosts briefly.
@@ -158,20 +168,6 @@ func (slot *Booking) Hosts() []protocol.HostName {
 		hosts[i] = seat.Host
 	}
 	return hosts
-}
-
-func (s *State) tellOwner(job *Job, what string) {
-	s.record(protocol.Event{Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d %s", job.ID, what)})
-}
-
-// Rebooked returns the job whose change of contract an event of the last batch tells of, or nil.
-func (s *State) Rebooked(event protocol.Event) *Job {
-	job := s.Jobs[event.Job]
-	if job == nil || job.Contract == nil || job.Contract.Change == "" ||
-		!strings.HasSuffix(event.Message, ": "+job.Contract.Change) {
-		return nil
-	}
-	return job
 }
 
 // checkSlot is why two bookings can never both win the same capacity.

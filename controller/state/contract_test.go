@@ -30,8 +30,22 @@ func TestALossWithoutAMessageIsNoChangeOfContract(t *testing.T) {
 	s := oneHost(t)
 	quote, taken := acceptance(protocol.JobSpec{})
 	accept(t, s, quote, taken, placement(4, 1, 1))
-	events := s.Apply(Batch{At: s.Clock, Entries: []Entry{{Command: &Lose{Host: "a"}}}}).Records.Events
-	if len(events) != 1 || s.Rebooked(events[0]) != nil {
-		t.Errorf("want one event, and no change of contract, in %+v", events)
+	result := s.Apply(Batch{At: s.Clock, Entries: []Entry{{Command: &Lose{Host: "a"}}}})
+	if len(result.Records.Events) != 1 || len(result.ContractChanges) > 0 {
+		t.Errorf("want one event, and no change of contract, in %+v", result)
+	}
+}
+
+func TestAChangeOfContractIsReportedInEveryFormat(t *testing.T) {
+	for format, code := range map[Format]protocol.EventCode{Format1: "", Format2: protocol.EventBookingLost} {
+		s := oneHostIn(t, format)
+		quote, taken := acceptance(protocol.JobSpec{})
+		accept(t, s, quote, taken)
+		cheaper, lost := &Rebook{Job: 4, Slot: taken.Terms.Slot}, &Rebook{Job: 4, Cause: "a is faulty"}
+		changes := s.Apply(Batch{At: s.Clock, Entries: []Entry{{Command: cheaper}, {Command: lost}}}).ContractChanges
+		if len(changes) != 1 || changes[0].Job != s.Jobs[4] || changes[0].Event.Code != code ||
+			changes[0].Event.Message != "job 4 has lost its booking, and starts as soon as it can: a is faulty" {
+			t.Errorf("format %d reports %+v", format, changes)
+		}
 	}
 }

@@ -63,11 +63,6 @@ type ReportShortage struct {
 	Cause string         `json:"cause"`
 }
 
-func init() {
-	register[RecordDemand]("record-demand")
-	register[ReportShortage]("starve")
-}
-
 func (c *RecordDemand) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil || job.Service == nil {
@@ -92,7 +87,7 @@ func (c *RecordDemand) apply(s *State) *protocol.Error {
 }
 
 func (c *ReportShortage) apply(s *State) *protocol.Error {
-	s.record(protocol.Event{
+	s.emit(protocol.EventServiceShort, protocol.Event{
 		Kind: protocol.EventAlert, Job: c.Job, Message: "service " + c.Job.String() + " is short of capacity: " + c.Cause,
 	})
 	return nil

@@ -60,8 +60,6 @@ func (e *HostEnergy) Total() protocol.Energy {
 // Settle brings the accounts of hosts that are not on up to date. Those that are on are settled by their reports.
 type Settle struct{}
 
-func init() { register[Settle]("settle") }
-
 func (*Settle) apply(s *State) *protocol.Error {
 	for _, host := range s.Hosts {
 		if host.Power != protocol.PowerOn {

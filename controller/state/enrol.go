@@ -46,15 +46,6 @@ type Learn struct {
 	Model protocol.PowerModel `json:"model"`
 }
 
-func init() {
-	register[Configure]("configure")
-	register[Import]("import")
-	register[Enrol]("enrol")
-	register[Remove]("remove")
-	register[Describe]("describe")
-	register[Learn]("learn")
-}
-
 func (s *State) ensureHost(name protocol.HostName) *Host {
 	host := s.Host(name)
 	if host == nil {
@@ -105,7 +96,8 @@ func (c *Configure) apply(s *State) *protocol.Error {
 	}
 	host.Config = c.Config
 	host.deriveModel()
-	s.audit(host.Name, 0, "configured %s: driver %q at %q, sleep %t", host.Name, after.Driver, after.URL, c.Config.Sleep)
+	s.audit(protocol.EventHostConfigured, host.Name, 0,
+		"configured %s: driver %q at %q, sleep %t", host.Name, after.Driver, after.URL, c.Config.Sleep)
 	return nil
 }
 
@@ -168,7 +160,7 @@ func (c *Enrol) apply(s *State) *protocol.Error {
 			`"hepor host remove %s"`, c.Host, c.Host)
 	}
 	s.ensureHost(c.Host).Identity = new(c.Identity)
-	s.emitEvent(protocol.EventAudit, c.Host, "%s joined", c.Host)
+	s.emitAudit(protocol.EventHostJoined, c.Host, "%s joined", c.Host)
 	return nil
 }
 
@@ -188,7 +180,7 @@ func (c *Remove) apply(s *State) *protocol.Error {
 	}
 	s.Hosts = slices.DeleteFunc(s.Hosts, func(other *Host) bool { return other == host })
 	delete(s.hostByName, host.Name)
-	s.audit(host.Name, 0, "removed %s", host.Name)
+	s.audit(protocol.EventHostRemoved, host.Name, 0, "removed %s", host.Name)
 	return nil
 }
 

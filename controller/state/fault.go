@@ -18,8 +18,6 @@ type MarkFaulty struct {
 	Cause string             `json:"cause"`
 }
 
-func init() { register[MarkFaulty]("mark-faulty") }
-
 func (c *MarkFaulty) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err != nil {
@@ -60,7 +58,7 @@ func (s *State) markFaulty(host *Host, fault protocol.Fault) {
 	} else {
 		host.addFault(fault)
 	}
-	s.emitEvent(protocol.EventAlert, host.Name, "%s is faulty: %s", host.Name, fault.Cause)
+	s.emitAlert(protocol.EventHostFaulty, host.Name, "%s is faulty: %s", host.Name, fault.Cause)
 	s.failTest(host, fault.Cause)
 }
 

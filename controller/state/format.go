@@ -11,7 +11,7 @@ import (
 // Format is the version of the log and of snapshots. A cluster stays in its format until every controller can read a
 // later one, and meanwhile all of them apply the log by that format's rules and reach the same bytes.
 //
-// So a change to what Apply does is guarded by State.Format, a new command is registered with registerSince, and a new
+// So a change to what Apply does is guarded by State.Format, a new command is listed with its format, and a new
 // field is left out of JSON when it is zero and has a tag:
 //
 //	since:"2"           it is dropped from a command in an earlier format
@@ -37,8 +37,6 @@ type Upgrade struct {
 	To Format `json:"to"`
 }
 
-func init() { register[Upgrade]("upgrade") }
-
 func (c *Upgrade) apply(s *State) *protocol.Error {
 	if c.To > LatestFormat {
 		return protocol.UnknownVersion.Errorf("this Hepor has no format %d", c.To)
@@ -49,7 +47,8 @@ func (c *Upgrade) apply(s *State) *protocol.Error {
 	s.format, s.result.Global = c.To, true
 	s.toFormat2()
 	if s.Cluster.Generation != "" {
-		s.emitEvent(protocol.EventAudit, "", "every controller is upgraded, and the cluster now stores format %d", c.To)
+		s.emitAudit(protocol.EventFormatUpgraded, "",
+			"every controller is upgraded, and the cluster now stores format %d", c.To)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestFormat1HasExactlyTheFieldsOfRelease1(t *testing.T) {
 	released := strings.Fields(string(text))
 	for _, path := range paths {
 		if !slices.Contains(released, path) {
-			t.Errorf("%s is new: give a field the tag since, and register a command with registerSince", path)
+			t.Errorf("%s is new: give a field the tag since, and list a command with a later format", path)
 		}
 	}
 	for _, path := range released {

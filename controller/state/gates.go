@@ -322,10 +322,9 @@ func (s *State) pass(job *Job, verdicts []DependencyStatus) {
 	case either && met:
 		open = nil
 	case failed != nil && (!either || len(open) == 0):
-		open, job.Cancelled, job.CancelReason = nil, true, fmt.Sprintf("its dependency %v can never be met", failed.Dependency)
-		s.record(protocol.Event{
-			Kind: protocol.EventJob, Job: job.ID, Message: fmt.Sprintf("job %d is cancelled: %s", job.ID, job.CancelReason),
-		})
+		open, job.Cancelled, job.CancelReason = nil, true, fmt.Sprintf("its dependency %v can never be met",
+			failed.Dependency)
+		s.emitJobEvent(protocol.EventJobCancelled, job, "is cancelled: "+job.CancelReason)
 		s.abandon(job)
 	}
 	if job.Awaits = open; barred {

@@ -62,15 +62,6 @@ type Resume struct {
 	Host protocol.HostName `json:"host"`
 }
 
-func init() {
-	register[SetHold]("set-hold")
-	register[WakeAll]("wake-all")
-	register[EndHold]("end-hold")
-	register[Release]("release")
-	register[Drain]("drain")
-	register[Resume]("resume")
-}
-
 func (c *SetHold) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err != nil {
@@ -99,11 +90,11 @@ func (c *SetHold) apply(s *State) *protocol.Error {
 	if c.Goal == protocol.PowerOn && !c.Unprivileged && host.Power != protocol.PowerOn {
 		s.clearSwitchingFaults(host)
 	}
-	kind := protocol.EventAudit
+	emit := s.emitAudit
 	if c.Adopted {
-		kind = protocol.EventPower
+		emit = s.emitPower
 	}
-	s.emitEvent(kind, host.Name, "%s is held %s: %s", host.Name, cmp.Or(c.Goal, "as it is"), c.Cause)
+	emit(protocol.EventHostHeld, host.Name, "%s is held %s: %s", host.Name, cmp.Or(c.Goal, "as it is"), c.Cause)
 	return nil
 }
 
@@ -139,7 +130,7 @@ func (c *WakeAll) apply(s *State) *protocol.Error {
 			s.clearSwitchingFaults(host)
 		}
 	}
-	s.audit("", 0, "woke all hosts")
+	s.audit(protocol.EventAllHostsWoken, "", 0, "woke all hosts")
 	return nil
 }
 
@@ -150,9 +141,9 @@ func (c *EndHold) apply(s *State) *protocol.Error {
 	}
 	if until := host.Hold.Until; c.Adopted && host.Hold.Adopted || !until.IsZero() && until.Time <= s.Clock.Time {
 		if host.Hold = host.Hold.Displaced; host.Hold == nil {
-			s.emitEvent(protocol.EventPower, host.Name, "%s is no longer held", host.Name)
+			s.emitPower(protocol.EventHostHoldEnded, host.Name, "%s is no longer held", host.Name)
 		} else {
-			s.emitEvent(protocol.EventPower, host.Name, "%s is held as before: %s", host.Name, host.Hold.Cause)
+			s.emitPower(protocol.EventHostHoldEnded, host.Name, "%s is held as before: %s", host.Name, host.Hold.Cause)
 		}
 	}
 	return nil
@@ -162,7 +153,7 @@ func (c *Release) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err == nil && host.Hold != nil {
 		host.Hold = nil
-		s.audit(host.Name, 0, "ended the hold of %s", host.Name)
+		s.audit(protocol.EventHostHoldEnded, host.Name, 0, "ended the hold of %s", host.Name)
 	}
 	return err
 }
@@ -173,11 +164,11 @@ func (c *Drain) apply(s *State) *protocol.Error {
 		return err
 	}
 	host.Drain = cmp.Or(c.Cause, "asked for by "+string(s.result.by))
-	kind := protocol.EventAudit
+	emit := s.emitAudit
 	if s.result.by == "" {
-		kind = protocol.EventAlert
+		emit = s.emitAlert
 	}
-	s.emitEvent(kind, host.Name, "%s is drained: %s", host.Name, host.Drain)
+	emit(protocol.EventHostDrained, host.Name, "%s is drained: %s", host.Name, host.Drain)
 	return nil
 }
 
@@ -186,7 +177,7 @@ func (c *Resume) apply(s *State) *protocol.Error {
 	if err == nil {
 		host.Hold, host.Drain = nil, ""
 		host.setFaults(nil)
-		s.audit(host.Name, 0, "resumed %s", host.Name)
+		s.audit(protocol.EventHostResumed, host.Name, 0, "resumed %s", host.Name)
 	}
 	return err
 }

@@ -79,15 +79,6 @@ type FailIntent struct {
 	Cause string         `json:"cause"`
 }
 
-func init() {
-	register[Wake]("wake")
-	register[Sleep]("sleep")
-	register[Advance]("advance")
-	register[Withdraw]("withdraw")
-	register[CancelSleep]("call-off")
-	register[FailIntent]("give-up")
-}
-
 // MustStayOn says why no sleep of the host is allowed (rule 1), or returns "" if one is. A wake test needs less.
 func (s *State) MustStayOn(host *Host, testing bool) string {
 	switch {
@@ -143,7 +134,7 @@ func (c *Wake) apply(s *State) *protocol.Error {
 	dayAgo := s.Clock.Time.Add(-24 * time.Hour)
 	host.Wakes = append(slices.DeleteFunc(host.Wakes, func(at Time) bool { return at <= dayAgo }), s.Clock.Time)
 	s.setPower(host, protocol.PowerBooting)
-	s.emitEvent(protocol.EventPower, host.Name, "waking %s: %s", host.Name, c.Cause)
+	s.emitPower(protocol.EventHostWaking, host.Name, "waking %s: %s", host.Name, c.Cause)
 	return nil
 }
 
@@ -197,11 +188,12 @@ func (c *Advance) apply(s *State) *protocol.Error {
 			return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 		}
 		s.setPower(host, protocol.PowerStopping)
-		s.emitEvent(protocol.EventPower, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
+		s.emitPower(protocol.EventHostSleeping, host.Name, "putting %s to sleep: %s", host.Name, intent.Cause)
 	case intent.Phase == ShuttingDown && c.Phase == Forcing && host.Config.Control.IsOutlet():
-		s.emitEvent(protocol.EventPower, host.Name, "cutting the power of %s, which has halted", host.Name)
+		s.emitPower(protocol.EventHostPowerCut, host.Name, "cutting the power of %s, which has halted", host.Name)
 	case intent.Phase == ShuttingDown && c.Phase == Forcing && s.Settings.ForceOff && s.Freeze == nil:
-		s.emitEvent(protocol.EventAlert, host.Name, "forcing %s off: it confirmed that it was empty, and did not shut down in %v",
+		s.emitAlert(protocol.EventHostForcedOff, host.Name,
+			"forcing %s off: it confirmed that it was empty, and did not shut down in %v",
 			host.Name, s.Settings.ShutdownDeadline)
 	default:
 		return protocol.Conflict.Errorf("%s cannot go from %s to %s", host.Name, intent.Phase, c.Phase)
@@ -231,7 +223,7 @@ func (c *CancelSleep) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf("%s has been told to shut down", host.Name)
 	}
 	host.Intent, host.IdleSince = nil, s.Clock.Time
-	s.emitEvent(protocol.EventPower, host.Name, "%s stays on: %s", host.Name, c.Cause)
+	s.emitPower(protocol.EventSleepCancelled, host.Name, "%s stays on: %s", host.Name, c.Cause)
 	s.failTest(host, c.Cause)
 	return nil
 }

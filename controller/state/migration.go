@@ -55,11 +55,6 @@ type AbortMove struct {
 	Cause   string             `json:"cause"`
 }
 
-func init() {
-	register[Migrate]("migrate")
-	register[AbortMove]("abort-move")
-}
-
 // Migration returns the migration in which a live attempt takes part, or nil.
 func (a *Attempt) Migration() *Migration {
 	if a.Stop == StopSpent {
@@ -197,8 +192,9 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	s.LastAttempt, s.result.attempt = target.ID, target.ID
 	job.Extra++
 	s.touchJob(job)
-	s.audit(host.Name, job.ID, "asked to move task %d of job %d to %s", c.Task, job.ID, host.Name)
-	s.tellJob(source, fmt.Sprintf("is moving to %s: %s", host.Name, arrival.Words()))
+	s.audit(protocol.EventMigrationRequested, host.Name, job.ID,
+		"asked to move task %d of job %d to %s", c.Task, job.ID, host.Name)
+	s.emitTaskEvent(protocol.EventMigrationStarted, source, fmt.Sprintf("is moving to %s: %s", host.Name, arrival.Words()))
 	return nil
 }
 
@@ -276,7 +272,8 @@ func (s *State) abortMove(job *Job, index int, cause string) {
 	task.Move, task.Moved = nil, s.Clock.Time
 	task.FailedMoves++
 	s.Moves.Failed++
-	s.tellJob(task.Attempt, fmt.Sprintf("did not move to %s: %s", target.Host, cause))
+	s.emitTaskEvent(protocol.EventMigrationAborted, task.Attempt,
+		fmt.Sprintf("did not move to %s: %s", target.Host, cause))
 }
 
 // doubtMoves puts every migration that is under way into the phase Doubted.

@@ -21,11 +21,6 @@ type Observe struct {
 	Cause    string `json:"cause"`
 }
 
-func init() {
-	register[Boot]("boot")
-	register[Observe]("observe")
-}
-
 func (s *State) setPower(host *Host, power protocol.Power) {
 	s.estimateGap(host)
 	host.Power, host.Since, host.Inferred, host.AdvisedOff = power, s.Clock, false, false
@@ -57,7 +52,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 	host.dropIntent()
 	host.Boot, host.BootSerial, host.IdleSince = c.Boot, c.Serial, s.Clock.Time
 	host.Energy.IdleCounter = protocol.Energy{}
-	s.emitEvent(protocol.EventPower, host.Name, "%s is on", host.Name)
+	s.emitPower(protocol.EventHostBooted, host.Name, "%s is on", host.Name)
 	return nil
 }
 
@@ -75,7 +70,7 @@ func (c *Observe) apply(s *State) *protocol.Error {
 	}
 	s.setPower(host, c.Power)
 	host.Inferred = c.Inferred
-	s.emitEvent(protocol.EventPower, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
+	s.emitPower(protocol.EventHostPowerObserved, host.Name, "%s is %s: %s", host.Name, c.Power, c.Cause)
 	if s.Format() >= Format2 && c.Power == protocol.PowerOn && host.Test.Stage == protocol.TestWake {
 		host.BMCUnverified = true // whatever went off, it was not this host
 		s.failTest(host, "it was never off")

@@ -65,7 +65,7 @@ func (s *State) applyEntry(entry Entry) (outcome Outcome) {
 			outcome.Panic = AsPanic(recovered, SubjectOf(entry.Command))
 			outcome.Err = protocol.Internal.Errorf("a fault in Hepor cut the command %q short: %s",
 				Name(entry.Command), outcome.Panic.Cause)
-			s.record(protocol.Event{
+			s.emit(protocol.EventInternalError, protocol.Event{
 				Kind: protocol.EventAlert, Host: outcome.Panic.Host, Job: outcome.Panic.Job, Message: outcome.Err.Message,
 			})
 			s.index()

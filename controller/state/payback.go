@@ -85,7 +85,7 @@ func (s *State) arrive(target *Attempt) {
 	m, took := &s.Moves, s.Clock.Time.Sub(target.Placed.Time)
 	m.Done++
 	target.job.Tasks[target.Task].FailedMoves = 0
-	s.tellJob(target, "has arrived from "+string(target.Arrival.From))
+	s.emitTaskEvent(protocol.EventMigrationDone, target, "has arrived from "+string(target.Arrival.From))
 	if !target.Platform.MigratesLive() || took > s.Settings.MoveDeadline.Std() { // it waited for a silent host
 		return
 	}

@@ -27,8 +27,6 @@ type Share struct {
 	Tasks int               `json:"tasks"`
 }
 
-func init() { register[Place]("place") }
-
 func (c *Place) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil || !job.Placeable() || c.First <= s.LastAttempt || !c.fits(job) {

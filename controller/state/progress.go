@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -30,12 +29,6 @@ type Evict struct {
 	Cause string            `json:"cause"`
 	// ForMaintenance leaves maintenance jobs running.
 	ForMaintenance bool `json:"for_maintenance,omitempty"`
-}
-
-func init() {
-	register[Progress]("progress")
-	register[Lose]("lose")
-	register[Evict]("evict")
 }
 
 func (c *Progress) apply(s *State) *protocol.Error {
@@ -80,7 +73,7 @@ func (c *Lose) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
-	s.audit(host.Name, 0, "confirmed that %s is dead", host.Name)
+	s.audit(protocol.EventHostConfirmedDead, host.Name, 0, "confirmed that %s is dead", host.Name)
 	s.estimateGap(host)
 	for _, attempt := range slices.Clone(host.attempts) {
 		if len(c.Attempts) == 0 || slices.Contains(c.Attempts, attempt.ID) {
@@ -103,18 +96,11 @@ func (c *Evict) apply(s *State) *protocol.Error {
 			s.endMove(attempt.job, attempt.Task, c.Cause)
 		}
 		if attempt.Stop == "" {
-			s.tellJob(attempt, "is stopped and will run again: "+c.Cause)
+			s.emitTaskEvent(protocol.EventTaskEvicted, attempt, "is stopped and will run again: "+c.Cause)
 			attempt.Stop = StopToRequeue
 		}
 	}
 	return nil
-}
-
-func (s *State) tellJob(attempt *Attempt, what string) {
-	s.record(protocol.Event{
-		Kind: protocol.EventJob, Host: attempt.Host, Job: attempt.job.ID,
-		Message: fmt.Sprintf("task %d of job %d on %s %s", attempt.Task, attempt.job.ID, attempt.Host, what),
-	})
 }
 
 // lostExitCode is what a shell reports for SIGKILL.
@@ -152,7 +138,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 
 	hostFailed := result.Outcome == protocol.Lost || result.Outcome == protocol.HostFault
 	if hostFailed {
-		s.tellJob(attempt, "was lost: "+result.Message)
+		s.emitTaskEvent(protocol.EventTaskLost, attempt, "was lost: "+result.Message)
 	}
 	switch {
 	case job.Placeholder:

@@ -56,11 +56,6 @@ type Accept struct {
 	Terms  Terms  `json:"terms"`
 }
 
-func init() {
-	register[AddQuote]("add-quote")
-	register[Accept]("accept")
-}
-
 func (c *AddQuote) apply(s *State) *protocol.Error {
 	if s.Contracts.Quote(c.Quote.ID) != nil {
 		return protocol.Unavailable.Errorf("the quote ID %s is taken; try again", c.Quote.ID)

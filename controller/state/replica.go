@@ -35,13 +35,6 @@ type ScaleService struct {
 	Target float64        `json:"target,omitempty"`
 }
 
-func init() {
-	register[AddReplica]("add-replica")
-	register[RetireReplica]("retire-replica")
-	register[EndReplica]("end-replica")
-	register[ScaleService]("scale-service")
-}
-
 // TargetReplicas returns how many replicas a service will have once its replacements are complete.
 func (j *Job) TargetReplicas() (count int) {
 	for i := range j.Tasks {
@@ -69,7 +62,7 @@ func (c *AddReplica) apply(s *State) *protocol.Error {
 	default:
 		replica.Replaces = new(*old)
 	}
-	s.tellService(job, c.Host, "adding replica %d: %s", job.addReplica(replica), c.Cause)
+	s.emitServiceEvent(protocol.EventReplicaAdded, job, c.Host, "adding replica %d: %s", job.addReplica(replica), c.Cause)
 	s.conclude(job)
 	return nil
 }
@@ -98,11 +91,12 @@ func (s *State) retire(job *Job, index int, cause string) {
 	if task.State == protocol.Pending {
 		task.State, *replica = protocol.Cancelled, Replica{}
 		job.Waiting--
-		s.tellService(job, "", "retiring replica %d before its start: %s", index, cause)
+		s.emitServiceEvent(protocol.EventReplicaRetired, job, "", "retiring replica %d before its start: %s", index, cause)
 		return
 	}
 	replica.Retired, replica.Replaces = s.Clock, nil
-	s.tellService(job, task.Attempt.Host, "retiring replica %d on %s: %s", index, task.Attempt.Host, cause)
+	s.emitServiceEvent(protocol.EventReplicaRetired, job, task.Attempt.Host,
+		"retiring replica %d on %s: %s", index, task.Attempt.Host, cause)
 	if !serving || job.Spec.Service.Drain == 0 {
 		s.stop(job, index, StopForGood)
 	}
@@ -142,6 +136,7 @@ func (c *ScaleService) apply(s *State) *protocol.Error {
 		return refusal(err)
 	}
 	job.Spec = spec
-	s.audit("", job.ID, "scaled service %d to between %d and %d replicas", job.ID, service.Min, service.Max)
+	s.audit(protocol.EventServiceScaled, "", job.ID,
+		"scaled service %d to between %d and %d replicas", job.ID, service.Min, service.Max)
 	return nil
 }

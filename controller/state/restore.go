@@ -56,11 +56,6 @@ func (r IDRange[ID]) has(id ID) bool { return id > r.After && id <= r.Last }
 // ResumeJobs releases the jobs that a restore has held.
 type ResumeJobs struct{}
 
-func init() {
-	register[Restore]("restore")
-	registerSince[ResumeJobs](Format2, "resume-jobs")
-}
-
 func (c *Restore) apply(s *State) *protocol.Error {
 	var gap Gap
 	gap.Jobs.After, gap.Attempts.After = s.LastJob, s.LastAttempt
@@ -71,7 +66,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
 	s.doubtMoves()
 	s.result.Global = true
-	s.emitEvent(protocol.EventAlert, "", "the cluster was restored, as epoch %d", s.Epoch)
+	s.emitAlert(protocol.EventClusterRestored, "", "the cluster was restored, as epoch %d", s.Epoch)
 	if s.Format() < Format2 || c.Complete {
 		return nil
 	}
@@ -92,8 +87,9 @@ func (c *Restore) apply(s *State) *protocol.Error {
 			held++
 		}
 	}
-	s.emitEvent(protocol.EventAlert, "", `tokens and logins are suspended, power is frozen, and waiting jobs are held (%d); `+
-		`"hepor restore status" says how to go on`, held)
+	s.emitAlert(protocol.EventRestoreNeedsReview, "",
+		`tokens and logins are suspended, power is frozen, and waiting jobs are held (%d); `+
+			`"hepor restore status" says how to go on`, held)
 	return nil
 }
 
@@ -136,7 +132,7 @@ func (*ResumeJobs) apply(s *State) *protocol.Error {
 	for _, job := range s.JobsInOrder() {
 		if job.HeldBy == ByRestore {
 			s.releaseAfterRestore(job)
-			s.audit("", job.ID, "released job %d, which the restore had held", job.ID)
+			s.audit(protocol.EventJobReleased, "", job.ID, "released job %d, which the restore had held", job.ID)
 		}
 	}
 	return nil
@@ -186,7 +182,7 @@ func (s *State) mayHaveEnded(attempt *Attempt) bool {
 func (s *State) holdTask(attempt *Attempt) {
 	job := attempt.job
 	if s.holdAfterRestore(job) {
-		s.tellJob(attempt, "may have run since the backup, so the job is held")
+		s.emitTaskEvent(protocol.EventJobHeld, attempt, "may have run since the backup, so the job is held")
 	}
 	if job.Service != nil {
 		s.endReplica(attempt)

@@ -46,12 +46,6 @@ type FinishUpdate struct {
 	Revision int            `json:"revision"`
 }
 
-func init() {
-	register[UpdateService]("update-service")
-	register[RollBack]("roll-back")
-	register[FinishUpdate]("finish-update")
-}
-
 // Submission returns what a live attempt runs.
 func (a *Attempt) Submission() *Submission {
 	if service := a.job.Service; service != nil {
@@ -139,7 +133,7 @@ func (c *UpdateService) apply(s *State) *protocol.Error {
 	if c.Hash == job.Hash {
 		job.Submission = next
 		service.Updating, service.Halted = service.Updating || service.Halted != "", ""
-		s.audit("", job.ID, "updated service %d, whose replicas need no change", job.ID)
+		s.audit(protocol.EventServiceUpdated, "", job.ID, "updated service %d, whose replicas need no change", job.ID)
 		return nil
 	}
 	if !service.Updating || service.Previous == 0 { // an update that was cut short is nothing to go back to
@@ -147,7 +141,7 @@ func (c *UpdateService) apply(s *State) *protocol.Error {
 	}
 	service.Latest++
 	service.Updating, service.Halted = true, ""
-	s.audit("", job.ID, "updated service %d to revision %d", job.ID, service.Latest)
+	s.audit(protocol.EventServiceUpdated, "", job.ID, "updated service %d to revision %d", job.ID, service.Latest)
 	s.adopt(job, Revision{Number: service.Latest, Submission: next}, "there is a newer revision")
 	for i := range service.Replicas {
 		service.Replicas[i].Failures = 0 // a fix need not sit out the back-off
@@ -158,7 +152,7 @@ func (c *UpdateService) apply(s *State) *protocol.Error {
 func (s *State) haltUpdate(job *Job, cause string) {
 	service := job.Service
 	service.Updating, service.Halted = false, fmt.Sprintf("revision %d failed: %s", service.Revision, cause)
-	s.record(protocol.Event{
+	s.emit(protocol.EventServiceUpdateHalted, protocol.Event{
 		Kind: protocol.EventAlert, Job: job.ID,
 		Message: fmt.Sprintf("the update of service %d has stopped, because %s", job.ID, service.Halted),
 	})
@@ -184,7 +178,8 @@ func (c *RollBack) apply(s *State) *protocol.Error {
 		s.adopt(job, before, "the update is rolled back")
 	}
 	job.Service.Updating, job.Service.Halted = true, ""
-	s.audit("", job.ID, "rolled service %d back to revision %d", job.ID, job.Service.Revision)
+	s.audit(protocol.EventServiceRolledBack, "", job.ID,
+		"rolled service %d back to revision %d", job.ID, job.Service.Revision)
 	return nil
 }
 
@@ -192,7 +187,7 @@ func (c *FinishUpdate) apply(s *State) *protocol.Error {
 	job, err := s.service(c.Job)
 	if err == nil && job.Service.Updating && job.Service.Revision == c.Revision {
 		job.Service.Updating = false
-		s.tellService(job, "", "all replicas serve revision %d", c.Revision)
+		s.emitServiceEvent(protocol.EventServiceUpdateDone, job, "", "all replicas serve revision %d", c.Revision)
 	}
 	return nil
 }

@@ -193,17 +193,11 @@ func (s *State) endReplica(attempt *Attempt) {
 	}
 	replica.Failures++
 	job.Service.Restarts++
-	s.tellService(job, attempt.Host, "replica %d on %s %s", attempt.Task, attempt.Host, replica.LastFailure)
+	s.emitServiceEvent(protocol.EventReplicaFailed, job, attempt.Host,
+		"replica %d on %s %s", attempt.Task, attempt.Host, replica.LastFailure)
 	if job.Service.Updating && old.Revision == job.Service.Revision {
 		s.haltUpdate(job, fmt.Sprintf("replica %d %s", attempt.Task, replica.LastFailure))
 	}
-}
-
-func (s *State) tellService(job *Job, host protocol.HostName, format string, args ...any) {
-	s.record(protocol.Event{
-		Kind: protocol.EventJob, Host: host, Job: job.ID,
-		Message: fmt.Sprintf("service %d: ", job.ID) + fmt.Sprintf(format, args...),
-	})
 }
 
 // service returns a service for a command to work on, and notes it in the result.

@@ -28,19 +28,13 @@ type SetSettings struct {
 	Settings protocol.Settings `json:"settings"`
 }
 
-func init() {
-	register[SetFreeze]("freeze")
-	register[Thaw]("thaw")
-	register[SetSettings]("set-settings")
-}
-
 func (c *SetFreeze) apply(s *State) *protocol.Error {
 	if s.Freeze != nil && s.result.by == "" {
 		return nil
 	}
 	s.Freeze, s.result.Global = &Freeze{Cause: c.Cause, By: s.result.by, Since: s.Clock}, true
-	s.emitEvent(protocol.EventAlert, "", "power is frozen: %s", c.Cause)
-	s.audit("", 0, "froze power")
+	s.emitAlert(protocol.EventPowerFrozen, "", "power is frozen: %s", c.Cause)
+	s.audit(protocol.EventPowerFrozen, "", 0, "froze power")
 	return nil
 }
 
@@ -49,8 +43,8 @@ func (*Thaw) apply(s *State) *protocol.Error {
 		return nil
 	}
 	s.Freeze, s.result.Global = nil, true
-	s.emitEvent(protocol.EventPower, "", "power is no longer frozen")
-	s.audit("", 0, "ended the freeze")
+	s.emitPower(protocol.EventPowerThawed, "", "power is no longer frozen")
+	s.audit(protocol.EventPowerThawed, "", 0, "ended the freeze")
 	return nil
 }
 
@@ -67,6 +61,6 @@ func (c *SetSettings) apply(s *State) *protocol.Error {
 	}
 	s.followRightSizing(c.Settings.RightSizing)
 	s.Settings, s.result.Global = c.Settings, true
-	s.audit("", 0, "changed the settings to %s", text)
+	s.audit(protocol.EventSettingsChanged, "", 0, "changed the settings to %s", text)
 	return nil
 }

@@ -142,12 +142,6 @@ type Mark struct {
 	Message string             `json:"message"`
 }
 
-func init() {
-	register[Grow]("grow")
-	register[EvictShrunk]("give-way")
-	register[Mark]("mark")
-}
-
 // sized returns a live attempt of a job with a Size, or nil. One may well have ended since it was sampled.
 func (s *State) sized(name protocol.HostName, id protocol.AttemptID) (*Host, *Attempt) {
 	host, err := s.change(name)
@@ -170,7 +164,8 @@ func (c *Grow) apply(s *State) *protocol.Error {
 		grown.CPU > asked.CPU || grown.Memory > asked.Memory || attempt.Migration() != nil {
 		return protocol.Conflict.Errorf("attempt %d cannot grow by %v on %s", c.Attempt, c.By, c.Host)
 	}
-	s.tellSize(attempt, fmt.Sprintf("uses %v, so its reservation grows from %v to %v", c.Used, attempt.Reserved, grown))
+	s.emitSizeEvent(protocol.EventTaskGrown, attempt,
+		fmt.Sprintf("uses %v, so its reservation grows from %v to %v", c.Used, attempt.Reserved, grown))
 	attempt.Reserved, host.reserved = grown, host.reserved.Plus(c.By)
 	return nil
 }
@@ -186,17 +181,27 @@ func (c *EvictShrunk) apply(s *State) *protocol.Error {
 func (c *Mark) apply(s *State) *protocol.Error {
 	if _, attempt := s.sized(c.Host, c.Attempt); attempt != nil && !attempt.Fit.Has(c.As) {
 		attempt.Fit |= c.As & (Squeezed | Straggler | LongTail)
-		s.tellSize(attempt, c.Message)
+		s.emitSizeEvent(c.code(), attempt, c.Message)
 	}
 	return nil
 }
 
-// tellSize records an event, unless an array would flood the history with them.
-func (s *State) tellSize(attempt *Attempt, what string) {
-	const maxTold = 32
-	if size := attempt.job.Size; size.Events < maxTold {
+func (c *Mark) code() protocol.EventCode {
+	switch {
+	case c.As.Has(Squeezed):
+		return protocol.EventTaskSqueezed
+	case c.As.Has(Straggler):
+		return protocol.EventTaskStraggling
+	default:
+		return protocol.EventTaskLongTail
+	}
+}
+
+// emitSizeEvent is emitTaskEvent, up to maxSizeEvents for a job.
+func (s *State) emitSizeEvent(code protocol.EventCode, attempt *Attempt, predicate string) {
+	if size := attempt.job.Size; size.Events < maxSizeEvents {
 		size.Events++
-		s.tellJob(attempt, what)
+		s.emitTaskEvent(code, attempt, predicate)
 	}
 }
 
@@ -228,7 +233,7 @@ func (s *State) unshrink(attempt *Attempt, what string) {
 		s.keepFull(why, func(other *Job) bool { return other.Owner == job.Owner && other.Spec.Name == job.Spec.Name })
 	}
 	s.Sizes.trim()
-	s.tellSize(attempt, what+"; it will run again at the size asked for")
+	s.emitSizeEvent(protocol.EventTaskUnshrunk, attempt, what+"; it will run again at the size asked for")
 	s.touchJob(job)
 }
 
@@ -270,3 +275,5 @@ func (j *Job) MemoryRequest() (sizing.Request, bool) {
 	return sizing.Request{User: string(j.Owner), Name: j.Spec.Name, Tasks: j.Spec.Tasks, Memory: j.Spec.Memory},
 		!slices.ContainsFunc(j.Spec.Platforms, protocol.Platform.MigratesLive)
 }
+
+const maxSizeEvents = 32

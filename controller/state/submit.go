@@ -32,8 +32,6 @@ type Submit struct {
 // LastID returns the last of the IDs that the job takes.
 func (c *Submit) LastID() protocol.JobID { return c.ID + protocol.JobID(max(c.Spec.Array.Len()-1, 0)) }
 
-func init() { register[Submit]("submit") }
-
 func (c *Submit) apply(s *State) *protocol.Error {
 	var key string
 	if c.Key != "" {
@@ -66,7 +64,7 @@ func (c *Submit) apply(s *State) *protocol.Error {
 		s.remember(Key{Key: key, Job: job.ID})
 	}
 	if s.result.by != "" {
-		s.audit("", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
+		s.audit(protocol.EventJobSubmitted, "", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
 	}
 	s.authorize(job)
 	s.closeGates(job, c.Resolved)

@@ -38,12 +38,10 @@ func (a *Access) suspend() {
 // ResumeAccess ends a Suspension. Tokens that were revoked during it stay so.
 type ResumeAccess struct{}
 
-func init() { registerSince[ResumeAccess](Format2, "resume-access") }
-
 func (*ResumeAccess) apply(s *State) *protocol.Error {
 	if s.Access.Suspension != nil {
 		s.Access.Suspension = nil
-		s.emitEvent(protocol.EventAudit, "", "resumed the tokens and logins that the restore had suspended")
+		s.emitAudit(protocol.EventAccessResumed, "", "resumed the tokens and logins that the restore had suspended")
 	}
 	return nil
 }

@@ -27,11 +27,6 @@ type ExtendTariff struct {
 	Currency string               `json:"currency,omitempty"`
 }
 
-func init() {
-	register[SetTariff]("set-tariff")
-	register[ExtendTariff]("extend-tariff")
-}
-
 func (c *SetTariff) apply(s *State) *protocol.Error {
 	signal, err := tariff.Planned(c.Quantity, c.Plan, c.Offsets)
 	if err != nil {
@@ -42,11 +37,11 @@ func (c *SetTariff) apply(s *State) *protocol.Error {
 	}
 	switch {
 	case len(c.Plan.Timetable) > 0:
-		s.audit("", 0, "set the %s tariff to a timetable in %s", c.Quantity, c.Plan.TimeZone)
+		s.audit(protocol.EventTariffSet, "", 0, "set the %s tariff to a timetable in %s", c.Quantity, c.Plan.TimeZone)
 	case c.Plan.Constant != nil:
-		s.audit("", 0, "set the %s tariff to %g a kWh", c.Quantity, *c.Plan.Constant)
+		s.audit(protocol.EventTariffSet, "", 0, "set the %s tariff to %g a kWh", c.Quantity, *c.Plan.Constant)
 	default:
-		s.audit("", 0, "removed the %s tariff", c.Quantity)
+		s.audit(protocol.EventTariffRemoved, "", 0, "removed the %s tariff", c.Quantity)
 	}
 	return nil
 }
@@ -62,7 +57,8 @@ func (c *ExtendTariff) apply(s *State) *protocol.Error {
 	if err := s.adoptRates(c.Quantity, &signal, c.Currency); err != nil {
 		return err
 	}
-	s.audit("", 0, "uploaded the %s series from %s to %s", c.Quantity, c.Points[0].Time.UTC().Format(time.RFC3339),
+	s.audit(protocol.EventTariffExtended, "", 0,
+		"uploaded the %s series from %s to %s", c.Quantity, c.Points[0].Time.UTC().Format(time.RFC3339),
 		c.Points[len(c.Points)-1].Time.UTC().Format(time.RFC3339))
 	return nil
 }

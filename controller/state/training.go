@@ -45,8 +45,6 @@ type SaveModels struct {
 	Observed uint64 `json:"observed"`
 }
 
-func init() { registerSince[SaveModels](Format2, "save-models") }
-
 func (c *SaveModels) apply(s *State) *protocol.Error {
 	t := &s.Training
 	switch {

@@ -17,8 +17,6 @@ type Update struct {
 	Admin bool `json:"admin,omitempty"`
 }
 
-func init() { register[Update]("update") }
-
 func (c *Update) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
 	if job == nil {
@@ -51,7 +49,7 @@ func (c *Update) apply(s *State) *protocol.Error {
 			s.touch(s.Host(task.Attempt.Host))
 		}
 	}
-	s.audit("", job.ID, "updated job %d: %s", job.ID, strings.Join(changes, ", "))
+	s.audit(protocol.EventJobUpdated, "", job.ID, "updated job %d: %s", job.ID, strings.Join(changes, ", "))
 	return nil
 }
 

@@ -25,11 +25,6 @@ type FailTest struct {
 	Cause string            `json:"cause"`
 }
 
-func init() {
-	register[StartTest]("start-test")
-	register[FailTest]("fail-test")
-}
-
 func (c *StartTest) apply(s *State) *protocol.Error {
 	host, err := s.change(c.Host)
 	if err != nil {
@@ -49,7 +44,7 @@ func (c *StartTest) apply(s *State) *protocol.Error {
 	default:
 		host.Test = WakeTest{Stage: protocol.TestSleep, Passed: host.Test.Passed}
 		s.clearSwitchingFaults(host)
-		s.audit(host.Name, 0, "started a wake test of %s", host.Name)
+		s.audit(protocol.EventWakeTestStarted, host.Name, 0, "started a wake test of %s", host.Name)
 		return nil
 	}
 	return protocol.Conflict.Errorf("cannot test %s: %s", host.Name, cause)
@@ -65,12 +60,12 @@ func (c *FailTest) apply(s *State) *protocol.Error {
 
 func (s *State) passTest(host *Host) {
 	host.Test, host.BMCUnverified = WakeTest{Passed: true, Ended: s.Clock}, false
-	s.emitEvent(protocol.EventPower, host.Name, "%s passed its wake test", host.Name)
+	s.emitPower(protocol.EventWakeTestPassed, host.Name, "%s passed its wake test", host.Name)
 }
 
 func (s *State) failTest(host *Host, cause string) {
 	if host.Test.Stage != "" {
 		host.Test = WakeTest{Failure: cause, Ended: s.Clock}
-		s.emitEvent(protocol.EventAlert, host.Name, "%s failed its wake test: %s", host.Name, cause)
+		s.emitAlert(protocol.EventWakeTestFailed, host.Name, "%s failed its wake test: %s", host.Name, cause)
 	}
 }

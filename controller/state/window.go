@@ -19,11 +19,6 @@ type RemoveWindow struct {
 	ID int `json:"id"`
 }
 
-func init() {
-	register[AddWindow]("add-window")
-	register[RemoveWindow]("remove-window")
-}
-
 func (c *AddWindow) apply(s *State) *protocol.Error {
 	window, now := c.Window, s.Clock.Wall()
 	over := func(w protocol.MaintenanceWindow) bool { return !w.Until.After(now) }
@@ -44,7 +39,7 @@ func (c *AddWindow) apply(s *State) *protocol.Error {
 	window.Hosts = slices.Compact(slices.Sorted(slices.Values(window.Hosts)))
 	coming = append(coming, window)
 	s.Windows, s.result.Global = coming, true
-	s.audit("", 0, "planned maintenance %d from %s until %s",
+	s.audit(protocol.EventMaintenancePlanned, "", 0, "planned maintenance %d from %s until %s",
 		window.ID, window.From.Format(time.RFC3339), window.Until.Format(time.RFC3339))
 	return nil
 }
@@ -55,7 +50,7 @@ func (c *RemoveWindow) apply(s *State) *protocol.Error {
 		return protocol.NotFound.Errorf(`there is no maintenance window %d; "hepor maintenance" lists them`, c.ID)
 	}
 	s.Windows, s.result.Global = slices.Delete(s.Windows, at, at+1), true
-	s.audit("", 0, "removed maintenance %d", c.ID)
+	s.audit(protocol.EventMaintenanceRemoved, "", 0, "removed maintenance %d", c.ID)
 	return nil
 }
 

@@ -210,9 +210,10 @@ func (f *Leadership) committed(result *state.Result) {
 	for _, event := range result.Records.Events {
 		if event.Kind == protocol.EventAlert {
 			f.effects.Alert(event)
-		} else if job := f.loop.state.Rebooked(event); job != nil {
-			f.effects.Rebooked(job, event)
 		}
+	}
+	for _, change := range result.ContractChanges {
+		f.effects.Rebooked(change.Job, change.Event)
 	}
 	for _, job := range result.Records.Jobs {
 		f.effects.Concluded(job)
