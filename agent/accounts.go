@@ -10,21 +10,23 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
-	// accountsEvery is the pause between two pages. A change of the host's own files cuts it short.
-	accountsEvery = 30 * time.Second
-	filesEvery    = time.Second
-	// lookUpDeadline bounds the look-ups of a page, which hang with a directory.
+	// accountsPeriod is the pause between two pages. A change of the host's own files cuts it short.
+	accountsPeriod  = 30 * time.Second
+	filesPollPeriod = time.Second
+	// lookUpDeadline bounds the look-ups of a page, which hang if the LDAP directory does.
 	lookUpDeadline = 2 * time.Minute
 	// accountsPerReport keeps a report within a message, with hundreds of groups for each account.
 	accountsPerReport = 20
 )
 
-// accountChecker tells the leader what has become of the accounts that have logged in, so that their roles follow.
+// accountChecker periodically reports the state and groups of the accounts that have logged in, so that the leader can
+// update their roles.
 type accountChecker struct {
 	bus  *bus
 	next protocol.UserName
@@ -35,11 +37,11 @@ type accountChecker struct {
 }
 
 func (c *accountChecker) run(ctx context.Context) {
-	trouble := complaint{log: c.bus.log, message: "could not tell the leader about the users' accounts"}
+	failures := throttledLog{log: c.bus.log, message: "could not tell the leader about the users' accounts"}
 	for ctx.Err() == nil {
 		before := filesVersion()
 		if err := c.checkPage(ctx); ctx.Err() == nil {
-			trouble.update(err)
+			failures.update(err)
 		}
 		awaitChange(ctx, before)
 	}
@@ -55,12 +57,12 @@ func filesVersion() (version string) {
 	return version
 }
 
-// awaitChange returns once the files have changed or accountsEvery has passed, and nobody seems to be writing them.
+// awaitChange returns once the files have changed and then stayed the same for one poll, or after accountsPeriod.
 func awaitChange(ctx context.Context, from string) {
 	for began, last := time.Now(), from; ctx.Err() == nil; {
-		pause(ctx, filesEvery)
+		backoff.Sleep(ctx, filesPollPeriod)
 		now := filesVersion()
-		if now == last && now != from || time.Since(began) >= accountsEvery {
+		if now == last && now != from || time.Since(began) >= accountsPeriod {
 			return
 		}
 		last = now
@@ -88,9 +90,9 @@ func (c *accountChecker) checkPage(ctx context.Context) error {
 func askLeader[Request, Reply any](
 	ctx context.Context, b *bus, topic wire.Topic, message Request, refusal func(*Reply) *protocol.Error,
 ) (*Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, accountsEvery)
+	ctx, cancel := context.WithTimeout(ctx, accountsPeriod)
 	defer cancel()
-	reply, err := request(ctx, b, topic, message, func(reply *Reply) bool { return !passing(refusal(reply)) })
+	reply, err := request(ctx, b, topic, message, func(reply *Reply) bool { return !isTransient(refusal(reply)) })
 	if err == nil && refusal(reply) != nil {
 		return nil, refusal(reply)
 	}

@@ -1,5 +1,8 @@
 // Package agent runs on every host. It starts the tasks that the leader places there, reports on them and on the host,
-// and confirms that the host is empty before it sleeps. Its decisions are made by agent/core.
+// and confirms that the host is empty before it sleeps.
+//
+// Its decisions are made by agent/core. loop.go drives the core and shows the other parts: the supervisor of attempts,
+// energy accounting, heartbeats and the host's conditions. platforms.go registers the ways to run a task.
 //
 // It stays small: it may import neither the controller nor simhost, Raft, the NATS server or a BMC library.
 package agent
@@ -77,7 +80,7 @@ type Config struct {
 	// Emulated is nil on a real host.
 	Emulated *Emulated `yaml:"emulated,omitempty"`
 
-	// Reexec are the arguments that lead the running program into Main. The agent needs them to start its shims.
+	// Reexec are the arguments that make the running program call Main. The agent needs them to start its shims.
 	Reexec []string `yaml:"-"`
 	// Log defaults to slog.Default.
 	Log *slog.Logger `yaml:"-"`

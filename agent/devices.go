@@ -1,9 +1,9 @@
 package agent
 
 import (
-	"context"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/device"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -18,11 +18,12 @@ type Device struct {
 	Watts protocol.Watts `yaml:"watts,omitempty"`
 }
 
-// devices is what the loop knows of the host's GPUs and FPGAs.
-type devices struct {
-	// Inventory never changes, since the leader names devices by their place in it.
-	device.Inventory
-	draw    device.Draw
+// deviceMeter holds the latest draw of the host's GPUs and FPGAs.
+type deviceMeter struct {
+	// inventory never changes, since the leader names devices by their index in it.
+	inventory *device.Inventory
+	draw      device.Draw
+	// reading is set while a new draw is being read.
 	reading bool
 }
 
@@ -44,34 +45,16 @@ func (c Config) inventory() (all device.Inventory) {
 	return all
 }
 
-// readDevices asks the GPUs for their watts, in the background and only while a task has one.
-func (a *agent) readDevices(ctx context.Context) {
-	inUse := false
-	for _, r := range a.runners {
-		inUse = inUse || r.Devices.GPUs != 0
-	}
-	if !inUse || a.devices.reading {
-		return
-	}
-	a.devices.reading = true
-	go func() {
-		draw := a.devices.Read(ctx)
-		a.post(ctx, func() {
-			a.account()
-			a.devices.draw, a.devices.reading = draw, false
-		})
-	}()
-}
-
-// deviceEnergy returns what the attempts' devices have drawn over a span, and a way to ask for each one's part.
-func (a *agent) deviceEnergy(span time.Duration) (total protocol.Joules, of func(protocol.Grant) protocol.Millijoules) {
-	if len(a.devices.GPUs)+len(a.devices.FPGAs) == 0 {
+// energy returns what the attempts' devices have drawn over a span, and a function that gives one grant's part of it.
+func (d *deviceMeter) energy(attempts []core.Attempt, span time.Duration,
+) (total protocol.Joules, of func(protocol.Grant) protocol.Millijoules) {
+	if len(d.inventory.GPUs)+len(d.inventory.FPGAs) == 0 {
 		return 0, nil
 	}
 	of = func(grant protocol.Grant) protocol.Millijoules {
-		return a.devices.Watts(grant, a.devices.draw).Over(span).Milli()
+		return d.inventory.Watts(grant, d.draw).Over(span).Milli()
 	}
-	for _, attempt := range a.core.Memory().Attempts {
+	for _, attempt := range attempts {
 		if attempt.Sharing() {
 			total += of(attempt.Devices).Joules()
 		}

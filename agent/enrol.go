@@ -19,7 +19,7 @@ import (
 // Files in the state folder.
 const (
 	identityFile = "identity.json"
-	// joiningFile holds the key of a join that has had no answer, so that trying again presents the same one.
+	// joiningFile holds the key of a join that got no answer, so that a retry presents the same key.
 	joiningFile = "joining.json"
 	memoryFile  = "memory.json"
 )
@@ -56,7 +56,7 @@ func Join(ctx context.Context, config Config, addresses []string, token protocol
 	if err != nil {
 		return err
 	}
-	if id.Credentials, err = id.Ask(ctx, addresses, protocol.JoinPath, token.Secret); err != nil {
+	if id.Credentials, err = id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret); err != nil {
 		return fmt.Errorf("join as %s: %w", name, err)
 	}
 	if !known {
@@ -80,7 +80,8 @@ func (c Config) hostName() (protocol.HostName, error) {
 	return name, nil
 }
 
-// findKey gives id its key, and reports whether that is of an enrolment that the folder already holds.
+// findKey sets id.Key to a stored key for the same identity, or to a new one. known reports whether the folder was
+// already enrolled with it.
 func findKey(id *uplink.Identity, state *statedir.Dir) (known bool, err error) {
 	for _, file := range []string{identityFile, joiningFile} {
 		old, err := statedir.Read[uplink.Identity](state, file)

@@ -1,83 +1,100 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/agent/internal/activity"
 	"github.com/heporcloud/hepor/agent/internal/cpufreq"
+	"github.com/heporcloud/hepor/agent/internal/host"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// heartbeat is the loop's part in publishing Stats.
+// heartbeat samples the host and its attempts, publishes the Stats, and adjusts the watt cap after each sample.
 type heartbeat struct {
+	core    *core.Core
+	host    host.Host
+	bus     *bus
+	loop    *eventLoop
+	runners runnerSet
+	energy  *energyAccount
+
+	// last is the uptime at the last heartbeat, or zero if one is due.
 	last time.Duration
 	// sampling is set while the host is being sampled, which may hang with a mount.
 	sampling bool
 	// latest is the last complete sample.
 	latest protocol.Stats
-	// capTrouble and watch belong to whoever is sampling.
-	capTrouble complaint
-	watch      activity.Watch
+
+	// The sampling goroutine owns the fields below. limiter is nil on an emulated host.
+	limiter     *cpufreq.Limiter
+	capFailures throttledLog
+	watch       activity.Watch
 }
 
-// beatIfDue returns when the next heartbeat is due.
-func (a *agent) beatIfDue(ctx context.Context) (next time.Duration) {
-	if now := procfs.Uptime(); a.beat.last == 0 || now >= a.beat.last+a.heartbeatPeriod() {
-		a.beat.last = now
-		a.sample(ctx)
-		a.readDevices(ctx)
+func heartbeatPeriod(c *core.Core) time.Duration {
+	return cmp.Or(max(c.Memory().Config.Heartbeat, 0), protocol.DefaultSettings().Heartbeat).Std()
+}
+
+func (h *heartbeat) makeDue() { h.last = 0 }
+
+// sendIfDue returns when the next heartbeat is due.
+func (h *heartbeat) sendIfDue(ctx context.Context) (next time.Duration) {
+	if now := procfs.Uptime(); h.last == 0 || now >= h.last+heartbeatPeriod(h.core) {
+		h.last = now
+		h.sample(ctx)
+		h.energy.readDevices(ctx, h.loop)
 	}
-	return a.beat.last + a.heartbeatPeriod()
+	return h.last + heartbeatPeriod(h.core)
 }
 
-func (a *agent) sample(ctx context.Context) {
-	stats, ancestors := a.ownStats()
-	if a.beat.sampling {
-		late := a.beat.latest
+// sample publishes one heartbeat. If the previous sample still hangs, it repeats that with the agent's own counters.
+func (h *heartbeat) sample(ctx context.Context) {
+	stats, ancestors := h.ownStats()
+	if h.sampling {
+		late := h.latest
 		late.Version, late.Load, late.Attempts = stats.Version, stats.Load, stats.Attempts
 		late.Watts, late.WattsSource = stats.Watts, stats.WattsSource
-		publish(a.bus, wire.TopicStats, &late)
+		publish(h.bus, wire.TopicStats, &late)
 		return
 	}
-	a.beat.sampling = true
-	limit, draw := a.core.Memory().Config.Cap, cpufreq.Draw{Watts: stats.Watts, Source: stats.WattsSource}
-	if curve := a.curve(); curve != nil {
+	h.sampling = true
+	limit, draw := h.core.Memory().Config.Cap, cpufreq.Draw{Watts: stats.Watts, Source: stats.WattsSource}
+	if curve := h.energy.curve(); curve != nil {
 		draw.Idle = curve.Idle()
 	}
 	go func() {
-		a.beat.watch.Sample(stats.Attempts, ancestors)
-		watts := a.host.Sample(ctx, &stats)
-		publish(a.bus, wire.TopicStats, &stats)
-		if a.limiter != nil && ctx.Err() == nil {
-			a.beat.capTrouble.log, a.beat.capTrouble.message = a.config.Log, "cannot keep the watt cap"
-			a.beat.capTrouble.update(a.limiter.Keep(limit, draw))
+		h.watch.Sample(stats.Attempts, ancestors)
+		watts := h.host.Sample(ctx, &stats)
+		publish(h.bus, wire.TopicStats, &stats)
+		if h.limiter != nil && ctx.Err() == nil {
+			h.capFailures.update(h.limiter.Keep(limit, draw))
 		}
-		a.post(ctx, func() {
-			a.beat.sampling, a.beat.latest = false, stats
-			a.noteActivity(stats.Attempts)
+		h.loop.post(ctx, func() {
+			h.sampling, h.latest = false, stats
+			h.noteActivity(stats.Attempts)
 			if watts > 0 {
-				a.note(protocol.FromHwmon, watts)
+				h.energy.addReading(protocol.FromHwmon, watts)
 			}
 		})
 	}()
 }
 
 // ownStats returns what the agent has counted itself since the last call, and the ancestor of each attempt in it.
-func (a *agent) ownStats() (stats protocol.Stats, ancestors []int) {
-	a.account()
-	sample := &a.energy.sample
+func (h *heartbeat) ownStats() (stats protocol.Stats, ancestors []int) {
+	sample := h.energy.takeSample()
 	seconds := max(sample.length.Seconds(), 1e-9)
 	stats = protocol.Stats{
 		Version: wire.Version, Load: min(sample.loaded.Seconds()/seconds, 1),
-		Watts: protocol.Watts(float64(sample.joules) / seconds), WattsSource: a.energy.source,
+		Watts: protocol.Watts(float64(sample.joules) / seconds), WattsSource: h.energy.source,
 	}
-	sample.length, sample.loaded, sample.joules = 0, 0, 0
-	for _, known := range a.core.Memory().Attempts {
-		r := a.runners[known.ID]
+	for _, known := range h.core.Memory().Attempts {
+		r := h.runners[known.ID]
 		if r == nil || !known.Sharing() {
 			continue
 		}
@@ -85,7 +102,7 @@ func (a *agent) ownStats() (stats protocol.Stats, ancestors []int) {
 			cores := protocol.CPU((r.use.cpu - r.use.sampled).Seconds() / seconds * float64(protocol.Core))
 			r.use.sampled = r.use.cpu
 			stats.Attempts = append(stats.Attempts, protocol.AttemptStats{
-				ID: r.ID, CPU: min(cores, a.facts.Capacity.CPU), CPUTime: protocol.Duration(r.use.cpu),
+				ID: r.ID, CPU: min(cores, h.core.Facts().Capacity.CPU), CPUTime: protocol.Duration(r.use.cpu),
 				Memory: attempt.Memory(), Energy: known.Energy,
 			})
 			r.replica.addLoad(&stats.Attempts[len(stats.Attempts)-1])
@@ -104,9 +121,9 @@ func ancestorOf(status platform.Status) int {
 }
 
 // noteActivity keeps what a sample found for the attempts' results, since their processes will be gone by then.
-func (a *agent) noteActivity(attempts []protocol.AttemptStats) {
+func (h *heartbeat) noteActivity(attempts []protocol.AttemptStats) {
 	for i := range attempts {
-		if r := a.runners[attempts[i].ID]; r != nil {
+		if r := h.runners[attempts[i].ID]; r != nil {
 			r.use.activity = new(attempts[i].Activity)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,53 +14,63 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
-	loginsAtOnce  = 4
+	loginWorkers  = 4
 	loginDeadline = 10 * time.Second
 )
 
 // loginService is the socket of "hepor login" and its accountChecker, which exist only while the leader wants them.
 type loginService struct {
+	socket string
+	bus    *bus
+	loop   *eventLoop
+	log    *slog.Logger
+	// stop is nil while the service is off.
 	stop func()
 }
 
-func (a *agent) serveLogin(ctx context.Context, wanted bool) {
-	if running := a.login.stop != nil; wanted == running {
-		return
-	} else if running {
-		a.login.stop()
-		a.login.stop = nil
-		return
+// setEnabled starts or stops the service. It runs on the loop.
+func (l *loginService) setEnabled(ctx context.Context, enabled bool) {
+	switch running := l.stop != nil; {
+	case enabled && !running:
+		l.start(ctx)
+	case !enabled && running:
+		l.stop()
+		l.stop = nil
 	}
-	listener, err := listenToAll(a.config.LoginSocket)
+}
+
+func (l *loginService) start(ctx context.Context) {
+	listener, err := listenToAll(l.socket)
 	if err != nil {
-		a.config.Log.Error(`cannot serve "hepor login"`, "error", err)
+		l.log.Error(`cannot serve "hepor login"`, "error", err)
 		return
 	}
-	keep := context.AfterFunc(ctx, func() { _ = listener.Close() })
+	cancelClose := context.AfterFunc(ctx, func() { _ = listener.Close() })
 	checking, stopChecking := context.WithCancel(ctx)
-	a.login.stop = func() {
-		keep()
+	l.stop = func() {
+		cancelClose()
 		stopChecking()
 		_ = listener.Close()
 	}
-	checker := &accountChecker{bus: a.bus}
-	a.background.Go(func() { checker.run(checking) })
-	for range loginsAtOnce {
-		a.background.Go(func() {
+	checker := &accountChecker{bus: l.bus}
+	l.loop.background.Go(func() { checker.run(checking) })
+	for range loginWorkers {
+		l.loop.background.Go(func() {
 			for {
 				conn, err := listener.AcceptUnix()
 				if errors.Is(err, net.ErrClosed) {
 					return
 				} else if err != nil {
-					pause(ctx, time.Second)
+					backoff.Sleep(ctx, time.Second)
 					continue
 				}
-				a.answerLogin(ctx, conn, checker)
+				l.answer(ctx, conn, checker)
 			}
 		})
 	}
@@ -82,18 +93,18 @@ func listenToAll(path string) (*net.UnixListener, error) {
 	return listener, nil
 }
 
-// answerLogin reads nothing from the peer: the kernel says who that is.
-func (a *agent) answerLogin(ctx context.Context, conn *net.UnixConn, checker *accountChecker) {
+// answer reads nothing from the peer: the kernel says who that is.
+func (l *loginService) answer(ctx context.Context, conn *net.UnixConn, checker *accountChecker) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, loginDeadline)
 	defer cancel()
 	reply := &wire.LoginReply{}
 	if who, err := checker.identify(ctx, conn); err != nil {
 		reply.Error = protocol.Unauthenticated.Errorf("find out who you are: %v", err)
-	} else if reply, err = request(ctx, a.bus, wire.TopicLogin, who,
-		func(reply *wire.LoginReply) bool { return !passing(reply.Error) }); err != nil {
+	} else if reply, err = request(ctx, l.bus, wire.TopicLogin, who,
+		func(reply *wire.LoginReply) bool { return !isTransient(reply.Error) }); err != nil {
 		reply = &wire.LoginReply{Error: protocol.Unavailable.Errorf("no controller answers this host; try again later")}
-	} else if id := a.bus.credentials.current(); reply.Error == nil {
+	} else if id := l.bus.credentials.current(); reply.Error == nil {
 		if reply.CA = cmp.Or(reply.CA, id.CA); len(reply.Controllers) == 0 {
 			reply.Controllers = id.Controllers
 		}

@@ -1,92 +1,66 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"net/netip"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/heporcloud/hepor/agent/core"
-	"github.com/heporcloud/hepor/agent/internal/cpufreq"
 	"github.com/heporcloud/hepor/agent/internal/host"
-	"github.com/heporcloud/hepor/agent/internal/platform"
 	"github.com/heporcloud/hepor/agent/internal/procfs"
-	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// agent drives the core. One goroutine, the loop, owns the core and every field from core on. Whatever can wait long
-// runs elsewhere and posts its outcome to the loop.
+// agent connects the core to the parts that carry out its decisions, and runs the loop. Unless its comment says
+// otherwise, a part is used only on the loop.
 type agent struct {
-	config  Config
-	state   *statedir.Dir
-	host    host.Host
-	drivers drivers
-	arch    protocol.Arch
-	limits  string
-	bus     *bus
-	specs   specs
-	inputs  inputs
-	events  chan func()
-	// background is what must have ended before the state folder is unlocked.
-	background sync.WaitGroup
-	// limiter is nil on an emulated host.
-	limiter *cpufreq.Limiter
+	config Config
+	host   host.Host
+	bus    *bus
+	loop   *eventLoop
+	core   *core.Core
 
-	core    *core.Core
-	facts   protocol.HostFacts
-	devices devices
-	// confines is set if a process can be kept from devices.
-	confines bool
-	offer    offer
-	runners  map[protocol.AttemptID]*runner
-	// forgotten are attempts whose files can go once the memory has been saved without them.
-	forgotten []protocol.AttemptID
-	// unsaved is why the last save failed.
-	unsaved error
-	energy  energy
-	beat    heartbeat
-	watch   watch
-	login   loginService
-	// halted is set to end the loop.
+	store      *memoryStore
+	platforms  *platformSet
+	facts      *factFinder
+	attempts   *supervisor
+	stdin      *stdinFetcher
+	energy     *energyAccount
+	heartbeat  *heartbeat
+	conditions *conditionMonitor
+	login      *loginService
+	// halted is set to end the loop, and is what Run returns.
 	halted error
 }
 
-// post runs event on the loop.
-func (a *agent) post(ctx context.Context, event func()) {
-	select {
-	case a.events <- event:
-	case <-ctx.Done():
-	}
-}
-
+// run is the loop. It returns when ctx ends or an emulated host halts.
 func (a *agent) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	defer a.background.Wait()
+	defer a.loop.background.Wait()
 	defer cancel()
-	a.resetMeter()
-	a.adopt(ctx)
+	a.energy.resetMeter()
+	a.attempts.adopt(ctx)
+	a.energy.accountDowntime()
 	a.configure(ctx)
-	a.firstSurvey(ctx)
+	a.conditions.firstSurvey(ctx)
 	a.listen(ctx)
-	a.background.Go(func() { a.keepDetecting(ctx) })
+	a.loop.background.Go(func() { a.keepDetecting(ctx) })
 
 	wake := time.NewTimer(0)
 	for a.halted == nil {
 		select {
-		case event := <-a.events:
+		case event := <-a.loop.events:
 			event()
 		case <-wake.C:
 		case <-ctx.Done():
-			a.account()
-			return statedir.Write(a.state, memoryFile, a.core.Memory())
+			a.energy.account()
+			return a.store.write(a.core.Memory())
 		}
-		// One save and one report serve all that has queued up.
-		for range len(a.events) {
-			(<-a.events)()
+		// Handle the whole queue first, so that one save and one report cover it.
+		for range len(a.loop.events) {
+			(<-a.loop.events)()
 		}
 		next := a.step(ctx)
 		wake.Reset(next - procfs.Uptime())
@@ -95,141 +69,116 @@ func (a *agent) run(ctx context.Context) error {
 	return a.halted
 }
 
+// listen connects to the bus, and posts each message to the loop.
 func (a *agent) listen(ctx context.Context) {
-	log := a.config.Log
+	log, post := a.config.Log, func(event func()) { a.loop.post(ctx, event) }
 	a.bus.handlers = map[wire.Topic]func([]byte){
-		wire.TopicDesired: decoding(log, func(d *wire.Desired) { a.post(ctx, func() { a.receive(ctx, d) }) }),
-		wire.TopicMeter:   decoding(log, func(m *wire.MeterReading) { a.post(ctx, func() { a.noteBMC(m) }) }),
-		wire.TopicRelay:   decoding(log, func(w *wire.WakeRelay) { a.post(ctx, func() { a.relay(ctx, w) }) }),
+		wire.TopicDesired: decoding(log, func(d *wire.Desired) { post(func() { a.receive(ctx, d) }) }),
+		wire.TopicMeter: decoding(log, func(m *wire.MeterReading) {
+			post(func() { a.energy.addReading(protocol.FromBMC, m.Watts) })
+		}),
+		wire.TopicRelay:      decoding(log, func(w *wire.WakeRelay) { post(func() { a.relay(ctx, w) }) }),
+		wire.TopicInputReady: decoding(log, a.stdin.wake),
 	}
-	a.bus.handlers[wire.TopicInputReady] = decoding(log, a.inputs.wake)
 	a.bus.connected = func(local netip.Addr) {
-		a.post(ctx, func() {
-			a.describe(local)
-			a.core.Describe(a.facts)
+		post(func() {
+			a.core.Describe(a.facts.find(local))
 			a.core.Connected()
-			a.beat.last = 0
+			a.heartbeat.makeDue()
 		})
 	}
-	a.background.Go(func() { a.bus.keepConnected(ctx) })
-	a.background.Go(func() { a.bus.credentials.keepRenewed(ctx) })
+	a.loop.background.Go(func() { a.bus.keepConnected(ctx) })
+	a.loop.background.Go(func() { a.bus.credentials.keepRenewed(ctx) })
 }
 
+var detectBackoff = backoff.Policy{First: 2 * time.Second, Max: time.Minute}
+
+// keepDetecting notices platforms that are installed or start after the agent, as Docker often does after a boot.
+func (a *agent) keepDetecting(ctx context.Context) {
+	for delay := range detectBackoff.Delays() {
+		if !backoff.Sleep(ctx, delay) {
+			return
+		}
+		found := a.platforms.detect(a.config)
+		a.loop.post(ctx, func() {
+			a.facts.available = found
+			a.core.Describe(found.addTo(*a.core.Facts()))
+		})
+	}
+}
+
+// receive passes the leader's desired state to the core, and applies its configuration if the core accepts it.
 func (a *agent) receive(ctx context.Context, desired *wire.Desired) {
 	if desired.Version > wire.Version {
 		a.config.Log.Error("ignored a message of a later version; upgrade hepor-agent", "version", desired.Version)
 		return
 	}
-	a.noticeResume(ctx)
+	a.detectResume(ctx)
 	memory := a.core.Memory()
-	obeyed := memory.Obeyed
-	if desired.Stamp != obeyed {
-		a.account()
+	before := memory.Obeyed
+	if desired.Stamp != before {
+		a.energy.account()
 	}
-	if a.core.Receive(desired); memory.Obeyed == obeyed {
+	a.core.Receive(desired)
+	if memory.Obeyed == before {
 		return
 	}
-	a.bus.credentials.follow(desired.Config.Controllers)
+	a.bus.credentials.setControllers(desired.Config.Controllers)
 	a.configure(ctx)
-	for i := range memory.Attempts {
-		if r := a.runners[memory.Attempts[i].ID]; r != nil && memory.Attempts[i].Dropped {
-			r.stopShipping()
-		}
-	}
+	a.attempts.stopShippingDropped()
 }
 
-// configure brings everything in line with the newest AgentConfig.
+// configure applies the newest wire.AgentConfig.
 func (a *agent) configure(ctx context.Context) {
 	config := &a.core.Memory().Config
-	a.bus.pace.SetPatience(config.Timeout)
-	a.checkReadiness(ctx, config.Readiness, false)
-	a.serveLogin(ctx, config.Login)
+	a.bus.timeouts.SetBase(config.Timeout)
+	a.conditions.readiness.configure(ctx, config.Readiness, false)
+	a.login.setEnabled(ctx, config.Login)
 }
 
-// noticeResume finds out whether the host has been suspended since it was last asked.
-func (a *agent) noticeResume(ctx context.Context) {
+// detectResume treats a resume from suspension, which changes the boot ID, as a new boot.
+func (a *agent) detectResume(ctx context.Context) {
 	if boot := a.host.Boot(); boot != "" && boot != a.core.Memory().Boot {
 		a.config.Log.Info("the host has resumed")
 		a.core.Boot(boot, procfs.Uptime())
-		a.resetMeter()
-		a.checkReadiness(ctx, a.core.Memory().Config.Readiness, true)
+		a.energy.resetMeter()
+		a.conditions.readiness.configure(ctx, a.core.Memory().Config.Readiness, true)
 	}
 }
 
-func (a *agent) heartbeatPeriod() time.Duration {
-	return cmp.Or(max(a.core.Memory().Config.Heartbeat, 0), protocol.DefaultSettings().Heartbeat).Std()
-}
-
-// step carries out what the core decides, and returns when it is next due.
+// step runs the core once, carries out its effects, and returns the uptime at which to step again.
+//
+// The memory is saved first. While saving fails, orders to stop are still passed on, but nothing happens that a
+// restarted agent would have to know of: no start, migration, removal, sleep confirmation or halt.
 func (a *agent) step(ctx context.Context) (next time.Duration) {
-	a.noticeResume(ctx)
-	next = min(a.beatIfDue(ctx), a.surveyIfDue(ctx))
-	a.core.Observe(a.conditions())
+	a.detectResume(ctx)
+	next = min(a.heartbeat.sendIfDue(ctx), a.conditions.surveyIfDue(ctx))
+	a.core.Observe(a.conditions.current())
 	effects := a.core.Step(procfs.Uptime())
-	saving := effects.Save || a.unsaved != nil
+	saving := effects.Save || a.store.err != nil
 	if saving {
-		a.save()
+		a.store.save(a.core.Memory())
 	}
-	a.command(effects)
-	if saving && a.unsaved == nil {
-		a.steer(ctx)
+	saved := a.store.err == nil
+	a.attempts.command(effects)
+	if saving && saved {
+		a.attempts.reconcileMoves(ctx)
 	}
 	for _, launch := range effects.Start {
-		a.launch(ctx, launch)
+		a.attempts.launch(ctx, launch, a.store.err)
 	}
-	// A confirmation that is not on disk would not bind the next agent.
-	if report := effects.Report; report != nil && (a.unsaved == nil || report.Confirmed == 0) {
+	if report := effects.Report; report != nil && (saved || report.Confirmed == 0) {
 		publish(a.bus, wire.TopicReport, report)
 	}
-	if a.forgotten = append(a.forgotten, effects.Forget...); a.unsaved == nil {
-		a.remove(a.forgotten)
-		a.forgotten = nil
+	a.attempts.forget(effects.Forget)
+	if saved {
+		a.attempts.removeForgotten()
 	}
 	if effects.Look {
-		a.survey(ctx, true)
+		a.conditions.survey(ctx, true)
 	}
-	if effects.Halt != "" && a.unsaved == nil {
+	if effects.Halt != "" && saved {
 		a.halt(ctx, effects.Halt)
 	}
 	return min(next, effects.Wake)
-}
-
-// save stores the memory. While it cannot, the host is unready, starts nothing and does not sleep.
-func (a *agent) save() {
-	err := statedir.Write(a.state, memoryFile, a.core.Memory())
-	if err != nil && a.unsaved == nil {
-		a.config.Log.Error("could not store the agent's memory", "error", err)
-	}
-	a.unsaved = err
-}
-
-func (a *agent) command(effects *core.Effects) {
-	tell := func(id protocol.AttemptID, order platform.Order) {
-		if r := a.runners[id]; r != nil {
-			r.command(order)
-		}
-	}
-	for _, id := range effects.Kill {
-		tell(id, platform.Order{Kill: true})
-	}
-	for _, id := range effects.Stop {
-		tell(id, platform.Order{Stop: true})
-	}
-	for _, lease := range effects.Renew {
-		tell(lease.ID, platform.Order{LeaseEnd: lease.LeaseEnd, TimeLimit: new(lease.TimeLimit)})
-	}
-}
-
-func (a *agent) remove(ids []protocol.AttemptID) {
-	if len(ids) == 0 {
-		return
-	}
-	ids = slices.Clone(ids)
-	a.background.Go(func() {
-		for _, id := range ids {
-			if err := a.drivers.remove(id); err != nil {
-				a.config.Log.Warn("could not clear up after an attempt", "attempt", id, "error", err)
-			}
-		}
-	})
 }

@@ -96,7 +96,7 @@ type commandLine struct {
 	verbose, version             bool
 }
 
-// parse lays the flags over config. They may stand before, between or after the words.
+// parse applies the flags to config. They may come before, between or after the other arguments.
 func (c *commandLine) parse(args []string, config *Config) error {
 	flags := flag.NewFlagSet("", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -162,13 +162,13 @@ func dispatch(args, reexec []string) error {
 	if command == "build-guest" {
 		return buildGuest(ctx, config)
 	}
-	stayLight()
+	tuneRuntime()
 	return Run(ctx, config)
 }
 
-// stayLight tunes the runtime for a small heap, unless the environment does. By default it would gather 4 MiB of
+// tuneRuntime tunes the runtime for a small heap, unless the environment does. By default it would gather 4 MiB of
 // garbage, and keep caches and collectors for each of a large host's cores.
-func stayLight() {
+func tuneRuntime() {
 	const gcPercent, maxCores = 40, 4
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

@@ -19,15 +19,16 @@ type shipment struct {
 	sending sync.WaitGroup
 }
 
-func (a *agent) ship(ctx context.Context, id protocol.AttemptID, attempt platform.Attempt) *shipment {
+// ship starts sending an attempt's output. The caller reports growth with grown, and the end with complete.
+func ship(ctx context.Context, b *bus, id protocol.AttemptID, attempt platform.Attempt) *shipment {
 	s := new(shipment)
 	for i, stream := range []protocol.Stream{protocol.Stdout, protocol.Stderr} {
 		s.growth[i] = make(chan struct{}, 1)
 		s.sending.Go(func() {
 			out := &sender{
-				bus: a.bus, spool: segment.Stream(attempt.Output(stream)),
-				chunk:  wire.OutputChunk{Attempt: id, Stream: stream},
-				untold: []protocol.LossCause{protocol.LossHostDisk, protocol.LossLimit},
+				bus: b, spool: segment.Stream(attempt.Output(stream)),
+				chunk:      wire.OutputChunk{Attempt: id, Stream: stream},
+				unreported: []protocol.LossCause{protocol.LossHostDisk, protocol.LossLimit},
 			}
 			out.chunk.Offset = out.spool.First()
 			var failure error
@@ -39,7 +40,7 @@ func (a *agent) ship(ctx context.Context, id protocol.AttemptID, attempt platfor
 				}
 				if failure == nil {
 					if failure = out.send(ctx); failure != nil && ctx.Err() == nil {
-						a.config.Log.Warn("gave up sending output", "attempt", id, "stream", stream, "error", failure)
+						b.log.Warn("gave up sending output", "attempt", id, "stream", stream, "error", failure)
 					}
 				}
 				if failure != nil && ctx.Err() == nil {
@@ -53,7 +54,7 @@ func (a *agent) ship(ctx context.Context, id protocol.AttemptID, attempt platfor
 
 func (s *shipment) grown() {
 	for _, growth := range s.growth {
-		nudge(growth)
+		notify(growth)
 	}
 }
 
@@ -71,13 +72,13 @@ type sender struct {
 	spool segment.Stream
 	// chunk has the offset to go on from, and no data.
 	chunk wire.OutputChunk
-	// untold are the losses that the shim may yet mark.
-	untold []protocol.LossCause
+	// unreported are the causes of lost output that the controllers have not been told of.
+	unreported []protocol.LossCause
 }
 
-// send ships the spool to its present end, and then tells of what the shim has dropped.
+// send ships the spool up to its current end, and then reports any loss that the shim has marked.
 func (s *sender) send(ctx context.Context) (err error) {
-	marked := slices.DeleteFunc(slices.Clone(s.untold), func(c protocol.LossCause) bool {
+	marked := slices.DeleteFunc(slices.Clone(s.unreported), func(c protocol.LossCause) bool {
 		return !s.spool.Marked(string(c))
 	})
 	for {
@@ -87,25 +88,25 @@ func (s *sender) send(ctx context.Context) (err error) {
 		} else if len(next.Data) == 0 {
 			break
 		}
-		if s.chunk.Offset, err = s.offer(ctx, next); err != nil {
+		if s.chunk.Offset, err = s.sendChunk(ctx, next); err != nil {
 			return err
 		}
 	}
 	for _, cause := range marked {
 		notice := s.chunk
 		notice.Loss = cause
-		if _, err := s.offer(ctx, notice); err != nil {
+		if _, err := s.sendChunk(ctx, notice); err != nil {
 			return err
 		}
-		s.untold = slices.DeleteFunc(s.untold, func(c protocol.LossCause) bool { return c == cause })
+		s.unreported = slices.DeleteFunc(s.unreported, func(c protocol.LossCause) bool { return c == cause })
 	}
 	return nil
 }
 
-// offer repeats a chunk with data until some of that is held, and returns wire.OutputAck.Held.
-func (s *sender) offer(ctx context.Context, chunk wire.OutputChunk) (protocol.Bytes, error) {
+// sendChunk repeats a chunk until the controllers have stored some of it, and returns wire.OutputAck.Held.
+func (s *sender) sendChunk(ctx context.Context, chunk wire.OutputChunk) (protocol.Bytes, error) {
 	ack, err := request(ctx, s.bus, wire.TopicOutput, chunk, func(ack *wire.OutputAck) bool {
-		return !passing(ack.Error) && (ack.Error != nil || ack.Held != chunk.Offset || len(chunk.Data) == 0)
+		return !isTransient(ack.Error) && (ack.Error != nil || ack.Held != chunk.Offset || len(chunk.Data) == 0)
 	})
 	if err != nil {
 		return 0, err

@@ -20,7 +20,7 @@ func (a *agent) halt(ctx context.Context, how wire.Halt) {
 	intent := a.core.Memory().Sleep
 	failed := func(err error) {
 		a.config.Log.Error("could not halt the host", "how", how, "error", err)
-		a.watch.failedSleep, a.watch.haltFailure = intent, fmt.Sprintf("a failed %s (%.120q)", how, err)
+		a.conditions.noteHaltFailure(intent, fmt.Sprintf("a failed %s (%.120q)", how, err))
 	}
 	command, emulated := a.config.ShutdownCommand, errShutdown
 	switch how {
@@ -41,7 +41,7 @@ func (a *agent) halt(ctx context.Context, how wire.Halt) {
 		running, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Minute)
 		defer cancel()
 		if output, err := exec.CommandContext(running, command[0], command[1:]...).CombinedOutput(); err != nil {
-			a.post(ctx, func() { failed(fmt.Errorf("%s: %w: %s", command[0], err, bytes.TrimSpace(output))) })
+			a.loop.post(ctx, func() { failed(fmt.Errorf("%s: %w: %s", command[0], err, bytes.TrimSpace(output))) })
 		}
 	}()
 }
@@ -50,7 +50,7 @@ func (a *agent) halt(ctx context.Context, how wire.Halt) {
 func (a *agent) relay(ctx context.Context, wake *wire.WakeRelay) {
 	to, _ := netip.ParseAddrPort(a.config.WakeAddress) // It is empty or has been checked.
 	if !to.IsValid() && a.config.Emulated == nil {
-		to = wol.Broadcast(a.facts.Subnet)
+		to = wol.Broadcast(a.core.Facts().Subnet)
 	}
 	mac, err := net.ParseMAC(wake.MAC)
 	if err == nil {

@@ -26,7 +26,7 @@ func asSlurm(args []string) (code int, called bool) {
 	return code, true
 }
 
-// runSlurm leaves to the program hepor what needs the cluster.
+// runSlurm handles what needs no cluster itself, and executes the program hepor for the rest.
 func runSlurm(name string, args []string) (int, error) {
 	if name == "srun" && os.Getenv(srun.FolderVariable) != "" {
 		asked, command, err := srun.Parse(args, os.Stderr)

@@ -127,6 +127,9 @@ func (c *Core) Boot(boot protocol.BootID, now time.Duration) {
 	c.reporter.sent, c.reporter.changed = c.reporter.sent[:0], true
 }
 
+// Facts returns the host's facts. The caller must not change them.
+func (c *Core) Facts() *protocol.HostFacts { return &c.options.Facts }
+
 // Describe replaces the host's facts.
 func (c *Core) Describe(facts protocol.HostFacts) {
 	if facts != c.options.Facts {

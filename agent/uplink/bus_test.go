@@ -20,16 +20,16 @@ func TestOnlyASlowOrBusyControllerRaisesTheStrain(t *testing.T) {
 	id := Identity{Host: "a", Credentials: protocol.Credentials{
 		Controllers: []protocol.Endpoints{{Bus: listener.Addr().String()}},
 	}}
-	var pace Pace
-	expect := func(controller string, strain int, serve func(net.Conn)) {
+	var timeouts Timeouts
+	expect := func(controller string, overloads int, serve func(net.Conn)) {
 		go func() {
 			if conn, err := listener.Accept(); err == nil {
 				defer conn.Close()
 				serve(conn)
 			}
 		}()
-		if _, err := id.Connect(t.Context(), slog.Default(), &pace); !Unreachable(err) || pace.strain != strain {
-			t.Errorf("%s gave %v and the strain %d", controller, err, pace.strain)
+		if _, err := id.Connect(t.Context(), slog.Default(), &timeouts); !Unreachable(err) || timeouts.overloads != overloads {
+			t.Errorf("%s gave %v and the strain %d", controller, err, timeouts.overloads)
 		}
 	}
 	expect("a controller that never answers", 1, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })

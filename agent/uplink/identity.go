@@ -48,8 +48,8 @@ func (id *Identity) KeyPair() (tls.Certificate, error) {
 	return tls.X509KeyPair([]byte(id.Certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: id.Key}))
 }
 
-// Ask gets a certificate for id's key from the first controller that can decide.
-func (id *Identity) Ask(ctx context.Context, addresses []string, path, secret string) (protocol.Credentials, error) {
+// RequestCertificate gets a certificate for id's key from the first controller that can decide.
+func (id *Identity) RequestCertificate(ctx context.Context, addresses []string, path, secret string) (protocol.Credentials, error) {
 	key, err := x509.ParsePKCS8PrivateKey(id.Key)
 	if err != nil {
 		return protocol.Credentials{}, fmt.Errorf("read the host's key: %w", err)
@@ -120,7 +120,8 @@ func (id *Identity) trust() *tls.Config {
 	}
 }
 
-// verify leaves this host's clock out of it, since a board without a battery wakes in the wrong year.
+// verify checks the chain against the pinned CA. It ignores this host's clock, since a board without a battery boots in
+// the wrong year.
 func (id *Identity) verify(chain []*x509.Certificate) error {
 	leaf, candidates := chain[0], slices.Clone(chain[1:])
 	if block, _ := pem.Decode([]byte(id.CA)); block != nil {

@@ -23,6 +23,9 @@ func TestDelaysDoubleUpToTheMaximum(t *testing.T) {
 			break
 		}
 	}
+	if got := (Policy{First: time.Second, Max: time.Hour, Slow: true}).Delay(2); got != 2250*time.Millisecond {
+		t.Errorf("the third slow delay is %v", got)
+	}
 	if got := (Policy{First: time.Second, Max: math.MaxInt64}).Delay(math.MaxInt); got != math.MaxInt64 {
 		t.Errorf("the delay overflowed to %v", got)
 	}

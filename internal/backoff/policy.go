@@ -9,15 +9,23 @@ import (
 	"time"
 )
 
-// Policy is a series of delays that starts at First and doubles up to Max. Both must be positive.
-type Policy struct{ First, Max time.Duration }
+// Policy is a series of delays that starts at First and grows up to Max. Both must be positive.
+type Policy struct {
+	First, Max time.Duration
+	// Slow makes each delay half as long again as the last, where it would be twice as long.
+	Slow bool
+}
 
 // After returns the delay that follows last. After(0) is the first delay.
 func (p Policy) After(last time.Duration) time.Duration {
-	if last > p.Max/2 {
+	increase := last
+	if p.Slow {
+		increase = last / 2
+	}
+	if increase > p.Max-last {
 		return p.Max
 	}
-	return min(max(2*last, p.First), p.Max)
+	return min(max(last+increase, p.First), p.Max)
 }
 
 // Delay returns the nth delay, counted from 0.

@@ -24,11 +24,11 @@ const models = 8
 
 // host drives one core. It has no loop of its own: whatever happens takes the lock and asks for a step.
 type host struct {
-	fleet  *fleet
-	id     uplink.Identity
-	cores  protocol.CPU
-	booted time.Time
-	pace   uplink.Pace
+	fleet    *fleet
+	id       uplink.Identity
+	cores    protocol.CPU
+	booted   time.Time
+	timeouts uplink.Timeouts
 
 	mu    sync.Mutex
 	conn  *nats.Conn
@@ -77,7 +77,7 @@ func (h *host) join(ctx context.Context, addresses []string, token protocol.Join
 		return err
 	}
 	for range joinTries {
-		if h.id.Credentials, err = h.id.Ask(ctx, addresses, protocol.JoinPath, token.Secret); err == nil {
+		if h.id.Credentials, err = h.id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret); err == nil {
 			break
 		}
 	}
@@ -85,15 +85,15 @@ func (h *host) join(ctx context.Context, addresses []string, token protocol.Join
 }
 
 func (h *host) keepConnected(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(h.pace.Rest()) {
-		conn, err := h.id.Connect(ctx, slog.Default(), &h.pace)
+	for ; ctx.Err() == nil; time.Sleep(h.timeouts.ReconnectDelay()) {
+		conn, err := h.id.Connect(ctx, slog.Default(), &h.timeouts)
 		if err != nil {
 			continue
 		}
 		if h.subscribe(conn.Conn) == nil {
 			h.fleet.count(func(t *Tally) { t.Connected, t.Connections = t.Connected+1, t.Connections+1 })
 			h.happen(func() { h.conn, h.beatAt = conn.Conn, 0; h.core.Connected() })
-			_ = conn.Hold(ctx) // the tally shows that it ended
+			_ = conn.KeepAlive(ctx) // the tally shows that it ended
 			h.happen(func() { h.conn = nil })
 			h.fleet.count(func(t *Tally) { t.Connected-- })
 		}
@@ -135,7 +135,7 @@ func (h *host) stepSoon() {
 
 func (h *host) receive(desired *wire.Desired) {
 	h.core.Receive(desired)
-	h.pace.SetPatience(h.core.Memory().Config.Timeout)
+	h.timeouts.SetBase(h.core.Memory().Config.Timeout)
 	before := h.acknowledged
 	for len(h.unseen) > 0 && desired.Seen.Life == h.core.Memory().Life && h.unseen[0].count <= desired.Seen.Count {
 		h.acknowledged, h.unseen = h.unseen[0].started, h.unseen[1:]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heporcloud/hepor/agent/internal/statedir"
 	"github.com/heporcloud/hepor/agent/uplink"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -19,8 +20,8 @@ type credentials struct {
 	state    *statedir.Dir
 	log      *slog.Logger
 	refusals chan struct{}
-	// unwelcome is set while the controllers refuse to renew, as they do for a clone or a removed host.
-	unwelcome atomic.Bool
+	// rejected is set while the controllers refuse to renew, as they do for a clone or a removed host.
+	rejected atomic.Bool
 
 	mu sync.Mutex
 	id uplink.Identity
@@ -32,11 +33,11 @@ func (c *credentials) current() *uplink.Identity {
 	return new(c.id)
 }
 
-// refused asks for a renewal, which either mends the refusal or brings its reason.
-func (c *credentials) refused() { nudge(c.refusals) }
+// requestRenewal asks for a renewal after a refused connection. That either fixes it, or gets the reason for the log.
+func (c *credentials) requestRenewal() { notify(c.refusals) }
 
-// follow takes the cluster's current members.
-func (c *credentials) follow(controllers []protocol.Endpoints) {
+// setControllers stores the cluster's current controllers.
+func (c *credentials) setControllers(controllers []protocol.Endpoints) {
 	if len(controllers) > 0 && !slices.Equal(controllers, c.current().Controllers) {
 		c.change(func(id *uplink.Identity) { id.Controllers = controllers })
 	}
@@ -51,25 +52,28 @@ func (c *credentials) change(edit func(*uplink.Identity)) {
 	}
 }
 
+var renewBackoff = backoff.Policy{First: time.Second, Max: time.Minute}
+
 // keepRenewed renews the certificate in the second half of its life, and after a refusal, until ctx ends.
 func (c *credentials) keepRenewed(ctx context.Context) {
-	trouble := complaint{log: c.log, message: "could not renew the host's certificate"}
-	for rest := time.Second; ctx.Err() == nil; {
+	failures := throttledLog{log: c.log, message: "could not renew the host's certificate"}
+	for delay := renewBackoff.First; ctx.Err() == nil; {
 		// The wall clock is read again each minute, since it may have been set or the host suspended.
+		due := time.After(min(c.untilRenewal(), time.Minute))
 		select {
 		case <-c.refusals:
-		case <-time.After(min(c.untilRenewal(), time.Minute)):
+		case <-due:
 			if c.untilRenewal() > 0 {
-				rest = time.Second
+				delay = renewBackoff.First
 				continue
 			}
 		case <-ctx.Done():
 			return
 		}
-		trouble.update(c.renew(ctx))
-		// The rest grows after a success too, or a wrong clock would renew without end.
-		pause(ctx, rest)
-		rest = min(2*rest, time.Minute)
+		failures.update(c.renew(ctx))
+		// The delay grows after a success too, or a wrong clock would renew without end.
+		backoff.Sleep(ctx, delay)
+		delay = renewBackoff.After(delay)
 	}
 }
 
@@ -88,13 +92,13 @@ func (c *credentials) renew(ctx context.Context) error {
 	for _, controller := range id.Controllers {
 		addresses = append(addresses, controller.API)
 	}
-	renewed, err := id.Ask(ctx, addresses, protocol.RenewPath, "")
+	renewed, err := id.RequestCertificate(ctx, addresses, protocol.RenewPath, "")
 	_, refused := errors.AsType[*protocol.Error](err)
-	if c.unwelcome.Store(refused); err != nil {
+	if c.rejected.Store(refused); err != nil {
 		return err
 	}
 	c.change(func(id *uplink.Identity) { id.Certificate = renewed.Certificate })
-	c.follow(renewed.Controllers)
+	c.setControllers(renewed.Controllers)
 	c.log.Info("renewed the host's certificate")
 	return nil
 }

@@ -22,7 +22,8 @@ func TestAnEmptyListOfPlatformsOffersOnlyProcesses(t *testing.T) {
 		}
 		config, err := ReadConfig(path)
 		config.Log = slog.Default()
-		found := drivers{platforms: map[protocol.Platform]platform.Platform{protocol.Container: installed{}}}.detect(config)
+		set := platformSet{byName: map[protocol.Platform]platform.Platform{protocol.Container: installed{}}}
+		found := set.detect(config)
 		if err != nil || found.platforms.Has(protocol.Container) != want {
 			t.Errorf("%s offers %v, %v", text, found.platforms.List(), err)
 		}
