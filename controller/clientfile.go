@@ -26,7 +26,7 @@ import (
 const adminPath = "/join/v1/admin"
 
 type adminRequest struct {
-	// Who is the caller's own word on their account and machine, for the audit log.
+	// Who is the account and machine that the caller claims, for the audit log.
 	Who string `json:"who"`
 }
 
@@ -38,22 +38,30 @@ type adminGrant struct {
 	Token     string   `json:"token,omitempty"`
 }
 
+// adminTokens issues administrators' tokens to holders of the seal key, and writes a new cluster's client file.
+type adminTokens struct {
+	config      *Config
+	replica     *replica
+	credentials *credentials
+}
+
 // grantAdmin needs the leader. The audit entry comes first, so that no token is without one.
-func (n *node) grantAdmin(ctx context.Context, request adminRequest) (grant adminGrant, err error) {
-	leader, _ := n.Leader()
+func (a *adminTokens) grantAdmin(ctx context.Context, request adminRequest) (grant adminGrant, err error) {
+	leader, _ := a.replica.Leader()
 	grant.Leader = leader.API
 	note := &state.Note{
 		Kind: protocol.EventAudit, Code: protocol.EventAdminTokenRequested,
 		Message: fmt.Sprintf(
 			"a holder of the seal key, who says they are %.100q, asked for an administrator's token", request.Who),
 	}
-	if _, err := n.Do(ctx, "", note); err != nil {
+	if _, err := a.replica.Do(ctx, "", note); err != nil {
 		return grant, err
 	}
-	if grant.Token, err = api.FirstToken(ctx, n); err != nil {
+	grant.Token, err = api.FirstToken(ctx, a.replica)
+	if err != nil {
 		return grant, err
 	}
-	grant.Addresses, grant.CA = othersOf(n.roster.current(), ""), n.CA()
+	grant.Addresses, grant.CA = othersOf(a.replica.access.current(), ""), a.credentials.CA()
 	return grant, nil
 }
 
@@ -65,7 +73,7 @@ func askForAdmin(ctx context.Context, key *seal.Key, address string, request adm
 	}
 	asker := newClient(config)
 	defer asker.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	grant, err := call[adminRequest, adminGrant](ctx, asker, address, adminPath, request)
 	if err != nil && grant.Leader != "" && grant.Leader != address {
@@ -130,19 +138,20 @@ func whoAmI() string {
 	return cmp.Or(os.Getenv("SUDO_USER"), account) + "@" + host
 }
 
-// firstToken returns a token for the client file of a founding, restore or recovery.
-func (n *node) firstToken(ctx context.Context) (string, error) {
-	leader, known := n.Leader()
-	if !known || leader.Name == n.self.Name {
-		return api.FirstToken(ctx, n)
+// firstToken returns a token for the client file of a new, restored or recovered cluster.
+func (a *adminTokens) firstToken(ctx context.Context) (string, error) {
+	leader, known := a.replica.Leader()
+	if !known || leader.Name == a.replica.self.Name {
+		return api.FirstToken(ctx, a.replica)
 	}
-	grant, err := askForAdmin(ctx, n.key, leader.API, adminRequest{Who: "the controller " + n.self.Name})
+	request := adminRequest{Who: "the controller " + a.replica.self.Name}
+	grant, err := askForAdmin(ctx, a.credentials.key, leader.API, request)
 	return grant.Token, err
 }
 
 // saveClientFile writes Config.ClientFile. One that is there already is kept, under the next free number.
-func (n *node) saveClientFile(token string) error {
-	path := n.config.ClientFile
+func (a *adminTokens) saveClientFile(token string) error {
+	path := a.config.ClientFile
 	if exists(path) {
 		kept := path
 		for number := 1; exists(kept); number++ {
@@ -151,7 +160,7 @@ func (n *node) saveClientFile(token string) error {
 		if err := os.Rename(path, kept); err != nil {
 			return fmt.Errorf("keep the earlier client file: %w", err)
 		}
-		n.config.Log.Info("kept the earlier client file", "path", kept)
+		a.config.Log.Info("kept the earlier client file", "path", kept)
 	}
-	return client.Config{Addresses: []string{n.self.API}, CA: n.CA(), Token: token}.Save(path)
+	return client.Config{Addresses: []string{a.replica.self.API}, CA: a.credentials.CA(), Token: token}.Save(path)
 }

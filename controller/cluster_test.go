@@ -63,7 +63,7 @@ func TestControllerMovesToNewAddresses(t *testing.T) {
 	check(t, errors.Join(f.save(), f.close()))
 	moved := c.start(old.given)
 	c.awaitAgreement(3)
-	if known := c.leader().roster.current().Member(old.self.Name); *known != moved.self || moved.self == old.self {
+	if known := c.leader().access.current().Member(old.self.Name); *known != moved.self || moved.self == old.self {
 		t.Errorf("the leader knows it as %+v, not %+v", known, moved.self)
 	}
 }
@@ -239,7 +239,7 @@ func TestAgentLeavesAFollowerThatIsCutOff(t *testing.T) {
 	a := c.agent("h1", append([]*running{follower}, others...)...)
 	c.cut(follower)
 	testenv.Eventually(t, "the agent is elsewhere", func() bool {
-		return !follower.attached.Load() && a.conn.IsConnected() && a.conn.ConnectedServerName() != follower.self.Name
+		return !follower.bus.admitting.Load() && a.conn.IsConnected() && a.conn.ConnectedServerName() != follower.self.Name
 	})
 	a.boot()
 }
@@ -256,7 +256,7 @@ func TestSilenceAndStatisticsReachTheEngineAndTheAPI(t *testing.T) {
 		return live, outlook
 	}
 	for range 2 {
-		a.speakUntil("the host is live", func(*wire.Desired) bool {
+		a.reportUntil("the host is live", func(*wire.Desired) bool {
 			live, outlook := look()
 			return outlook.Agent == orchestrator.Live && !live.Silent && live.Stats != nil && live.Stats.Load == 0.25
 		})

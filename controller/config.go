@@ -1,6 +1,3 @@
-// Package controller runs one controller of a cluster: Raft, the bus, the HTTP API and, while it leads, the engine.
-//
-// It carries out what the engine decides and holds no policy of its own. It imports neither the agent nor simhost.
 package controller
 
 import (
@@ -62,7 +59,7 @@ type Config struct {
 	// SnapshotEvery is the number of log entries between snapshots. The default is 16,384.
 	SnapshotEvery uint64 `yaml:"snapshot_every,omitempty"`
 
-	// BMCCAFile holds the PEM certificates that vouch for BMCs without a pinned fingerprint.
+	// BMCCAFile holds the PEM certificates of the CAs that are trusted for BMCs without a pinned fingerprint.
 	BMCCAFile string `yaml:"bmc_ca_file,omitempty"`
 	// PowerCommands are the sets of commands that hosts with the command driver name.
 	PowerCommands map[string]PowerCommands `yaml:"power_commands,omitempty"`
@@ -122,7 +119,8 @@ func ReadConfig(path string) (Config, error) {
 
 const day = protocol.Duration(24 * time.Hour)
 
-// complete returns c with its defaults filled in, but for the name, which a data folder may hold already.
+// complete returns c, checked and with its defaults filled in. It leaves Name alone, which a data folder may hold
+// already.
 func (c Config) complete() (Config, error) {
 	c.DataDir = cmp.Or(c.DataDir, "/var/lib/hepor")
 	c.KeyFile = cmp.Or(c.KeyFile, filepath.Join(c.DataDir, "seal.key"))

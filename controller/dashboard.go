@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"sync"
 	"time"
@@ -36,8 +37,7 @@ func (d *Dashboard) validate() error {
 const certificateReread = time.Minute
 
 // forBrowsers returns clients, with the site's certificate for whoever does not ask for the cluster's own.
-func (n *node) forBrowsers(clients *tls.Config) (*tls.Config, error) {
-	files := n.config.Dashboard
+func forBrowsers(clients *tls.Config, files Dashboard, log *slog.Logger) (*tls.Config, error) {
 	if files.Certificate == "" {
 		return clients, nil
 	}
@@ -58,7 +58,7 @@ func (n *node) forBrowsers(clients *tls.Config) (*tls.Config, error) {
 			if renewed, err := tls.LoadX509KeyPair(files.Certificate, files.Key); err == nil {
 				current = &renewed
 			} else {
-				n.config.Log.Warn("the dashboard keeps its old certificate", "error", err)
+				log.Warn("the dashboard keeps its old certificate", "error", err)
 			}
 		}
 		return current, nil

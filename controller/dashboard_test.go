@@ -36,7 +36,8 @@ func TestBrowsersGetTheSitesCertificateAndClientsTheClusters(t *testing.T) {
 	for scheme, version := range map[string]int{"https://": 2, "http://": 1} {
 		page, err := lender.Client().Get(scheme + c.leader().self.API)
 		check(t, err)
-		if check(t, page.Body.Close()); page.StatusCode != http.StatusOK || page.ProtoMajor != version {
+		check(t, page.Body.Close())
+		if page.StatusCode != http.StatusOK || page.ProtoMajor != version {
 			t.Errorf("%s answers %s in %s", scheme, page.Status, page.Proto)
 		}
 	}

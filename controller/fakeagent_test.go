@@ -105,8 +105,8 @@ func (a *fakeAgent) nextReport() wire.Report {
 	return report
 }
 
-// speakUntil sends reports and statistics until the leader wants something that holds.
-func (a *fakeAgent) speakUntil(what string, holds func(*wire.Desired) bool) *wire.Desired {
+// reportUntil sends reports and statistics until the leader wants something that holds.
+func (a *fakeAgent) reportUntil(what string, holds func(*wire.Desired) bool) *wire.Desired {
 	var desired *wire.Desired
 	testenv.Eventually(a.cluster.t, what, func() bool {
 		_ = a.conn.Publish(wire.TopicReport.From(a.host), must(json.Marshal(a.nextReport())))
@@ -118,7 +118,7 @@ func (a *fakeAgent) speakUntil(what string, holds func(*wire.Desired) bool) *wir
 }
 
 func (a *fakeAgent) boot() {
-	a.speakUntil("the boot is seen", func(d *wire.Desired) bool { return d.Boot == "boot-1" && d.Seen.Count > 0 })
+	a.reportUntil("the boot is seen", func(d *wire.Desired) bool { return d.Boot == "boot-1" && d.Seen.Count > 0 })
 }
 
 // take has a job placed on the agent's host.
@@ -126,7 +126,7 @@ func (a *fakeAgent) take(job *state.Submit) wire.Assignment {
 	a.boot()
 	job.Spec.Hosts = []protocol.HostName{a.host}
 	a.cluster.do(job)
-	return a.speakUntil("a task is placed", func(d *wire.Desired) bool { return len(d.Attempts) > 0 }).Attempts[0]
+	return a.reportUntil("a task is placed", func(d *wire.Desired) bool { return len(d.Attempts) > 0 }).Attempts[0]
 }
 
 // ask repeats a request until a leader answers it.

@@ -26,7 +26,7 @@ import (
 // folderVersion is the layout of the data folder.
 const folderVersion = 1
 
-// What lies in the data folder.
+// The contents of the data folder.
 const (
 	identityFile = "controller.json"
 	lockFile     = "lock"
@@ -42,16 +42,16 @@ type identity struct {
 	Charter state.Charter `json:"charter"`
 	// Key is the controller's private key. It is sealed like the CA's.
 	Key []byte `json:"sealed_key"`
-	// Seeds are the other members' APIs as last known. A log is applied only once a leader is heard, so after a start
-	// the state cannot say whom to ask.
+	// Seeds are the other members' API addresses as last known. After a start the log is not applied until a leader is
+	// heard, so the state cannot yet say whom to ask.
 	Seeds []string `json:"seeds,omitempty"`
-	// Founding is set by an init, a restore or a recovery, until the administrator's client file has been written.
-	Founding bool `json:"founding,omitempty"`
+	// Bootstrapping is set by an init, a restore or a recovery, until the administrator's client file has been written.
+	Bootstrapping bool `json:"founding,omitempty"`
 	// Complete is set by a recovery that can have lost nothing. See state.Restore.
 	Complete bool `json:"complete,omitempty"`
-	// Begun is set once there is a log. From then on a missing one is damage.
-	Begun bool  `json:"begun,omitempty"`
-	Ports ports `json:"ports"`
+	// HasLog is set once there is a log. From then on a missing one is damage.
+	HasLog bool  `json:"begun,omitempty"`
+	Ports  ports `json:"ports"`
 }
 
 // folder is a locked data folder.
@@ -60,8 +60,8 @@ type folder struct {
 	lock   *flock.Flock
 	// identity is nil while the folder is new.
 	identity *identity
-	// amending makes a running controller's changes to identity take turns.
-	amending sync.Mutex
+	// updating serialises a running controller's changes to identity.
+	updating sync.Mutex
 }
 
 func lockFolder(config *Config) (*folder, error) {
@@ -114,9 +114,9 @@ func (f *folder) load() error {
 
 func (f *folder) save() error { return writeJSON(f.path(identityFile), f.identity) }
 
-func (f *folder) amend(change func(*identity)) error {
-	f.amending.Lock()
-	defer f.amending.Unlock()
+func (f *folder) update(change func(*identity)) error {
+	f.updating.Lock()
+	defer f.updating.Unlock()
 	change(f.identity)
 	return f.save()
 }
@@ -132,7 +132,7 @@ func writeJSON[T any](path string, value T) error {
 	return nil
 }
 
-// newIdentity returns that of a controller that is about to begin.
+// newIdentity returns the identity of a new controller, with a new private key.
 func newIdentity(config *Config, charter state.Charter, key *seal.Key) (*identity, error) {
 	name := config.Name
 	if name == "" {
@@ -146,7 +146,7 @@ func newIdentity(config *Config, charter state.Charter, key *seal.Key) (*identit
 	return &identity{Version: folderVersion, Name: name, Charter: charter, Key: key.Seal(seal.ControllerKey, private)}, err
 }
 
-// readKey returns the seal key if it is the charter's.
+// readKey returns the seal key if it opens the cluster's CA.
 func readKey(config *Config, charter state.Charter) (*seal.Key, error) {
 	key, err := seal.ReadKey(config.KeyFile)
 	if err != nil {
@@ -163,7 +163,7 @@ const afterDamage = `if other controllers are running, run "hepor controller rem
 
 // checkLog fails unless the snapshot and the log are whole.
 func (f *folder) checkLog() error {
-	err := raftstore.Check(f.raftOptions(), f.identity.Begun)
+	err := raftstore.Check(f.raftOptions(), f.identity.HasLog)
 	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, raftlog.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; %s", err, afterDamage)
 	}

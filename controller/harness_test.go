@@ -23,6 +23,7 @@ import (
 // running is a controller in the test's process, with real Raft and NATS on loopback.
 type running struct {
 	*node
+	*controllerCore
 	given  Config
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -117,7 +118,7 @@ func (c *cluster) launch(config Config) *running {
 		cancel()
 		c.t.Fatal(err)
 	}
-	r := &running{node: n, given: config, cancel: cancel, done: make(chan struct{})}
+	r := &running{node: n, controllerCore: &n.core, given: config, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
 		r.err = n.serve(ctx)

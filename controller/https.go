@@ -1,13 +1,9 @@
 package controller
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"log"
 	"log/slog"
 	"net"
@@ -16,20 +12,13 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/dashboard"
 	"github.com/heporcloud/hepor/controller/internal/pki"
-	"github.com/heporcloud/hepor/controller/internal/seal"
-	"github.com/heporcloud/hepor/protocol"
-)
-
-const (
-	// peerPatience is how long another controller may take over a small question.
-	peerPatience = 3 * time.Second
-	maxPeerBody  = protocol.MiB
+	"github.com/heporcloud/hepor/controller/state"
 )
 
 // serveHTTPS serves three audiences on one port. The TLS server name says which, and so what a caller must prove.
 func (n *node) serveHTTPS(ctx context.Context) error {
-	configs := map[string]*tls.Config{pki.PeerName: n.identity.ForPeers(), pki.JoinName: n.peers.keyHolder}
-	forClients, err := n.forBrowsers(n.identity.ForClients())
+	configs := map[string]*tls.Config{pki.PeerName: n.core.identity.ForPeers(), pki.JoinName: n.core.peers.keyHolder}
+	forClients, err := forBrowsers(n.core.identity.ForClients(), n.config.Dashboard, n.config.Log)
 	if err != nil {
 		return err
 	}
@@ -48,7 +37,7 @@ func (n *node) serveHTTPS(ctx context.Context) error {
 			case pki.JoinName:
 				forJoiners.ServeHTTP(w, r)
 			case pki.PeerName:
-				if err := n.identity.CheckPeer(*r.TLS); err != nil { // a connection can outlast its member
+				if err := n.core.identity.CheckPeer(*r.TLS); err != nil { // a connection can outlast its member
 					http.Error(w, err.Error(), http.StatusForbidden)
 					return
 				}
@@ -69,84 +58,31 @@ func (n *node) httpLog() *log.Logger {
 	return slog.NewLogLogger(n.config.Log.Handler(), slog.LevelDebug)
 }
 
-// peers holds the clients by which a controller calls others: as a member, and as a holder of the seal key.
-type peers struct {
-	members, joiners *http.Client
-	keyHolder        *tls.Config
-
-	// slots bound the pieces of output on their way to each address, so that a hung peer ties up little memory.
-	slots slots
-}
-
-func newPeers(identity *pki.Controller, key *seal.Key) (*peers, error) {
-	keyHolder, err := pki.ForKeyHolders(key)
-	if err != nil {
-		return nil, err
-	}
-	return &peers{members: newClient(identity.ForPeers()), joiners: newClient(keyHolder), keyHolder: keyHolder}, nil
-}
-
-func newClient(config *tls.Config) *http.Client {
-	return &http.Client{Transport: &http.Transport{
-		TLSClientConfig: config, DialContext: (&net.Dialer{Timeout: peerPatience}).DialContext,
-		TLSHandshakeTimeout: 2 * peerPatience, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
-	}}
-}
-
-func (p *peers) close() {
-	p.members.CloseIdleConnections()
-	p.joiners.CloseIdleConnections()
-}
-
-// answer is the body of every reply between controllers.
-type answer[T any] struct {
-	Error *protocol.Error `json:"error,omitempty"`
-	Value T               `json:"value"`
-}
-
-func route[Q, A any](mux *http.ServeMux, path string, serve func(context.Context, Q) (A, error)) {
-	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
-		var request Q
-		var reply answer[A]
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, int64(maxPeerBody))).Decode(&request)
-		if err == nil {
-			reply.Value, err = serve(r.Context(), request)
-		}
-		reply.Error = onTheWire(err)
-		_ = json.NewEncoder(w).Encode(reply) // the caller has gone
+// peerRoutes serves the other members, who have shown a controller's certificate.
+func (n *node) peerRoutes() http.Handler {
+	mux := http.NewServeMux()
+	route(mux, statusPath, n.core.status)
+	route(mux, notePath, func(ctx context.Context, note state.Note) (struct{}, error) {
+		_, err := n.core.Do(ctx, "", &note)
+		return struct{}{}, err
 	})
+	n.core.outputService.routes(mux)
+	return mux
 }
 
-// call asks another controller. A refusal may come with a value.
-func call[Q, A any](ctx context.Context, client *http.Client, address, path string, request Q) (A, error) {
-	var reply answer[A]
-	body, err := json.Marshal(request)
-	if err != nil {
-		return reply.Value, err
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+path, bytes.NewReader(body))
-	if err != nil {
-		return reply.Value, err
-	}
-	post.Header["Idempotency-Key"] = nil // all these calls can be repeated, as on a connection that has gone stale
-	response, err := client.Do(post)
-	if err != nil {
-		return reply.Value, fmt.Errorf("reach the controller at %s: %w", address, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	switch {
-	case err != nil:
-	case response.StatusCode != http.StatusOK:
-		err = fmt.Errorf("%s: %.200s", response.Status, bytes.TrimSpace(text))
-	default:
-		err = json.Unmarshal(text, &reply)
-	}
-	if err != nil {
-		return reply.Value, fmt.Errorf("ask the controller at %s: %w", address, err)
-	}
-	if reply.Error != nil {
-		return reply.Value, reply.Error
-	}
-	return reply.Value, nil
+// joinRoutes serves callers who have shown that they hold the seal key.
+func (n *node) joinRoutes() http.Handler {
+	mux := http.NewServeMux()
+	route(mux, clusterPath, n.core.describeCluster)
+	route(mux, announcePath, func(ctx context.Context, a announcement) (string, error) {
+		leader, _ := n.core.Leader()
+		return leader.API, n.core.admit(ctx, a)
+	})
+	route(mux, adminPath, n.admin.grantAdmin)
+	mux.HandleFunc("POST "+snapshotPath, func(w http.ResponseWriter, _ *http.Request) {
+		if err := n.core.raft.ExportSnapshot(w); err != nil { // the caller finds it cut short
+			n.config.Log.Warn("could not give another controller a snapshot", "error", err)
+		}
+	})
+	return mux
 }

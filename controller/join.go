@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"slices"
 	"time"
 
@@ -15,21 +14,16 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// What a holder of the seal key may ask.
+// The routes for holders of the seal key.
 const (
-	// welcomePath returns the state.Cluster, and changes nothing.
-	welcomePath = "/join/v1/welcome"
+	// clusterPath returns the state.Cluster, and changes nothing.
+	clusterPath = "/join/v1/welcome"
 	// announcePath makes the caller a voter at the addresses that it gives. It returns the leader's API.
 	announcePath = "/join/v1/announce"
-)
-
-const (
-	joinRetry = 200 * time.Millisecond
-	// joinPatience bounds one try at bringing a member up to date. Raft carries on between tries.
-	joinPatience = 20 * time.Second
 )
 
 type announcement struct {
@@ -37,60 +31,53 @@ type announcement struct {
 	Member     state.Member `json:"member"`
 }
 
-func (n *node) joinRoutes() http.Handler {
-	mux := http.NewServeMux()
-	route(mux, welcomePath, func(context.Context, struct{}) (*state.Cluster, error) {
-		cluster := n.roster.current()
-		if !n.settled(cluster) {
-			return nil, protocol.Unavailable.Errorf("the controller %s has no leader yet", n.self.Name)
-		}
-		return cluster, nil
-	})
-	route(mux, announcePath, func(ctx context.Context, a announcement) (string, error) {
-		leader, _ := n.Leader()
-		return leader.API, n.admit(ctx, a)
-	})
-	mux.HandleFunc("POST "+snapshotPath, n.serveSnapshot)
-	route(mux, adminPath, n.grantAdmin)
-	return mux
+// describeCluster answers clusterPath.
+func (m *membership) describeCluster(context.Context, struct{}) (*state.Cluster, error) {
+	cluster := m.replica.access.current()
+	if !m.replica.isMember(cluster) {
+		return nil, protocol.Unavailable.Errorf("the controller %s has no leader yet", m.replica.self.Name)
+	}
+	return cluster, nil
 }
 
 // join gets a new folder its identity from the cluster. It waits for the key and for a member, which may be starting.
 func (f *folder) join(ctx context.Context) (*seal.Key, error) {
-	seldom := rate.Sometimes{Interval: 10 * time.Second}
-	for try := 0; ; try++ {
+	throttle := rate.Sometimes{Interval: 10 * time.Second}
+	for try := range joinRetries.Tries(ctx) {
 		key, err := seal.ReadKey(f.config.KeyFile)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		if address := withPort(f.config.Join[try%len(f.config.Join)]); err == nil {
 			var cluster *state.Cluster
-			if cluster, err = welcome(ctx, key, address); err == nil {
+			cluster, err = fetchCluster(ctx, key, address)
+			if err == nil {
 				return key, f.adopt(cluster, key)
 			} else if errors.Is(err, seal.ErrWrongKey) {
 				return nil, fmt.Errorf("join with %s: %w", f.config.KeyFile, err)
 			}
 		}
-		if seldom.Do(func() { f.config.Log.Info("waiting to join", "cause", err) }); !pause(ctx, joinRetry) {
-			return nil, ctx.Err()
-		}
+		throttle.Do(func() { f.config.Log.Info("waiting to join", "cause", err) })
 	}
+	return nil, ctx.Err()
 }
 
-func welcome(ctx context.Context, key *seal.Key, address string) (*state.Cluster, error) {
+func fetchCluster(ctx context.Context, key *seal.Key, address string) (*state.Cluster, error) {
 	config, err := pki.ForKeyHolders(key)
 	if err != nil {
 		return nil, err
 	}
 	client := newClient(config)
 	defer client.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	return call[struct{}, *state.Cluster](ctx, client, address, welcomePath, struct{}{})
+	return call[struct{}, *state.Cluster](ctx, client, address, clusterPath, struct{}{})
 }
 
+// adopt gives a new folder its identity in an existing cluster. The caller saves it.
 func (f *folder) adopt(cluster *state.Cluster, key *seal.Key) (err error) {
-	if f.identity, err = newIdentity(f.config, cluster.Charter, key); err != nil {
+	f.identity, err = newIdentity(f.config, cluster.Charter, key)
+	if err != nil {
 		return err
 	}
 	if name := f.identity.Name; cluster.Member(name) != nil {
@@ -111,111 +98,104 @@ func othersOf(cluster *state.Cluster, name string) (addresses []string) {
 	return addresses
 }
 
-func (n *node) rememberOthers(cluster *state.Cluster) error {
-	others := othersOf(cluster, n.self.Name)
-	if slices.Equal(others, n.folder.identity.Seeds) {
+func (m *membership) rememberOthers(cluster *state.Cluster) error {
+	others := othersOf(cluster, m.replica.self.Name)
+	if slices.Equal(others, m.folder.identity.Seeds) {
 		return nil
 	}
-	return n.folder.amend(func(id *identity) { id.Seeds = others })
+	return m.folder.update(func(id *identity) { id.Seeds = others })
 }
 
-// settled reports whether this controller is a voter under its present addresses, and knows the leader.
-func (n *node) settled(cluster *state.Cluster) bool {
-	_, led := n.Leader()
-	return led && cluster.Generation == n.folder.identity.Charter.Generation && slices.Contains(cluster.Members, n.self) &&
-		slices.Contains(n.servers(), asVoter(n.self))
-}
-
-func asVoter(member state.Member) raft.Server {
-	return raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(member.Name), Address: raft.ServerAddress(member.Raft)}
-}
-
-// keepMembership announces this controller whenever it is not settled. That is how it joins, how it tells of new
-// addresses, and how it learns that it has been removed.
-func (n *node) keepMembership(ctx context.Context) error {
-	seldom := rate.Sometimes{Interval: 30 * time.Second}
-	own := announcement{Generation: n.folder.identity.Charter.Generation, Member: n.self}
+// stayMember announces this controller to the leader whenever replica.isMember is false. That is how it joins, reports
+// new addresses, and learns that it has been removed, which is an error.
+func (m *membership) stayMember(ctx context.Context) error {
+	throttle := rate.Sometimes{Interval: 30 * time.Second}
+	own := announcement{Generation: m.folder.identity.Charter.Generation, Member: m.replica.self}
 	for try, since := 0, time.Now(); ctx.Err() == nil; try++ {
-		if cluster := n.roster.current(); n.settled(cluster) {
+		if cluster := m.replica.access.current(); m.replica.isMember(cluster) {
 			since = time.Now()
-			if err := n.rememberOthers(cluster); err != nil {
+			if err := m.rememberOthers(cluster); err != nil {
 				return err
 			}
-		} else if err := n.announce(ctx, cluster, own, try); err != nil {
-			if code := onTheWire(err).Code; code == protocol.Forbidden || code == protocol.Conflict {
+		} else if err := m.announce(ctx, cluster, own, try); err != nil {
+			if code := toWireError(err).Code; code == protocol.Forbidden || code == protocol.Conflict {
 				return err
 			}
-			if time.Since(since) > peerPatience {
-				seldom.Do(func() { n.config.Log.Warn("waiting for a leader that takes this controller", "cause", err) })
+			if time.Since(since) > peerTimeout {
+				throttle.Do(func() { m.config.Log.Warn("waiting for a leader that takes this controller", "cause", err) })
 			}
 		}
-		pause(ctx, joinRetry)
+		backoff.Sleep(ctx, joinInterval)
 	}
 	return nil
 }
 
-func (n *node) announce(ctx context.Context, cluster *state.Cluster, own announcement, try int) error {
-	addresses := slices.Clone(n.folder.identity.Seeds)
-	for _, address := range n.config.Join {
+// announce sends one announcement. Successive tries go to different members, and each follows a redirect to the leader.
+func (m *membership) announce(ctx context.Context, cluster *state.Cluster, own announcement, try int) error {
+	addresses := slices.Clone(m.folder.identity.Seeds)
+	for _, address := range m.config.Join {
 		addresses = append(addresses, withPort(address))
 	}
 	if cluster.Generation == own.Generation {
-		addresses = append(addresses, othersOf(cluster, n.self.Name)...)
+		addresses = append(addresses, othersOf(cluster, m.replica.self.Name)...)
 	}
-	if n.raft.State() == raft.Leader || len(addresses) == 0 {
-		return n.admit(ctx, own)
+	if m.replica.raft.State() == raft.Leader || len(addresses) == 0 {
+		return m.admit(ctx, own)
 	}
-	ctx, cancel := context.WithTimeout(ctx, joinPatience+peerPatience)
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout+peerTimeout)
 	defer cancel()
 	first := addresses[try%len(addresses)]
-	leader, err := call[announcement, string](ctx, n.peers.joiners, first, announcePath, own)
+	leader, err := call[announcement, string](ctx, m.peers.joiners, first, announcePath, own)
 	if err != nil && leader != "" && leader != first {
-		_, err = call[announcement, string](ctx, n.peers.joiners, leader, announcePath, own)
+		_, err = call[announcement, string](ctx, m.peers.joiners, leader, announcePath, own)
 	}
 	return err
 }
 
-// admit gives a controller a vote only once it answers and has caught up, so that a failed join costs no quorum.
-func (n *node) admit(ctx context.Context, a announcement) error {
-	if a.Generation != n.folder.identity.Charter.Generation {
+// admit adds a controller as a non-voter, and makes it a voter once it answers and has caught up, so that a failed join
+// costs no quorum. It needs the leader.
+func (m *membership) admit(ctx context.Context, a announcement) error {
+	if a.Generation != m.folder.identity.Charter.Generation {
 		return protocol.Invalid.Errorf("a restore or recovery has parted %s from %s; the one that was left behind must "+
-			"join again with an empty data folder", a.Member.Name, n.self.Name)
+			"join again with an empty data folder", a.Member.Name, m.replica.self.Name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	if _, err := n.confirmed(ctx); err != nil {
+	if _, err := m.replica.confirmed(ctx); err != nil {
 		return err
 	}
-	if !n.roster.expelled(a.Member.Key) { // else Admit refuses it with the reason
-		if _, err := n.statusOf(ctx, a.Member, statusRequest{}); err != nil {
+	if !m.replica.access.removed(a.Member.Key) { // for a removed key, AddMember gives the reason
+		if _, err := m.statusOf(ctx, a.Member, statusRequest{}); err != nil {
 			return fmt.Errorf("the leader cannot call back; check --listen and --advertise: %w", err)
 		}
 	}
-	voter, goal := asVoter(a.Member), n.raft.CommitIndex()
-	if err := n.enter(ctx, a.Member, n.raft.AddNonvoter); err != nil || slices.Contains(n.servers(), voter) {
+	voter, goal := asVoter(a.Member), m.replica.raft.CommitIndex()
+	err := m.addMember(ctx, a.Member, m.replica.raft.AddNonvoter)
+	if err != nil || slices.Contains(m.replica.servers(), voter) {
 		return err
 	}
-	for {
-		if status, err := n.statusOf(ctx, a.Member, statusRequest{}); err == nil && status.Logged >= goal {
-			return n.enter(ctx, a.Member, n.raft.AddVoter)
-		}
-		if !pause(ctx, glance) {
-			return fmt.Errorf("%s has not caught up yet; the leader must reach it at %s", voter.ID, voter.Address)
-		}
+	caughtUp := catchUpPolls.Until(ctx, func() bool {
+		status, err := m.statusOf(ctx, a.Member, statusRequest{})
+		return err == nil && status.Logged >= goal
+	})
+	if !caughtUp {
+		return fmt.Errorf("%s has not caught up yet; the leader must reach it at %s", voter.ID, voter.Address)
 	}
+	return m.addMember(ctx, a.Member, m.replica.raft.AddVoter)
 }
 
-// enter commits a member and then adds it to Raft, with no removal in between. Adding a voter as a non-voter only
+// addMember commits a member and then adds it to Raft, with no removal in between. Adding a voter as a non-voter only
 // updates its address.
-func (n *node) enter(
+func (m *membership) addMember(
 	ctx context.Context, member state.Member,
 	add func(raft.ServerID, raft.ServerAddress, uint64, time.Duration) raft.IndexFuture,
 ) error {
-	n.reconfiguring.Lock()
-	defer n.reconfiguring.Unlock()
+	m.reconfiguring.Lock()
+	defer m.reconfiguring.Unlock()
 	voter := asVoter(member)
-	if _, err := n.Do(ctx, "", &state.AddMember{Member: member}); err != nil || slices.Contains(n.servers(), voter) {
+	_, err := m.replica.Do(ctx, "", &state.AddMember{Member: member})
+	if err != nil || slices.Contains(m.replica.servers(), voter) {
 		return err
 	}
-	return await(ctx, add(voter.ID, voter.Address, 0, peerPatience))
+	return await(ctx, add(voter.ID, voter.Address, 0, peerTimeout))
 }

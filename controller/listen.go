@@ -32,7 +32,8 @@ const (
 	portTries                 = 100
 )
 
-// listeners hold a controller's ports. NATS opens its own, so those two only keep its place until it starts.
+// listeners hold a controller's ports. NATS opens its own two, so those listeners only reserve the ports until it
+// starts.
 type listeners struct {
 	all        [portCount]net.Listener
 	ports      ports
@@ -48,7 +49,8 @@ func listen(config *Config, remembered ports) (*listeners, error) {
 	}
 	l := &listeners{host: cmp.Or(host, "0.0.0.0"), advertised: cmp.Or(config.Advertise, host)}
 	if l.advertised == "" || net.ParseIP(l.advertised).IsUnspecified() {
-		if l.advertised, err = os.Hostname(); err != nil {
+		l.advertised, err = os.Hostname()
+		if err != nil {
 			return nil, fmt.Errorf("find the address to advertise: %w", err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -25,24 +26,35 @@ type notice struct {
 	env  []string
 }
 
-// Concluded implements owner.Effects.
-func (t *term) Concluded(job *state.Job) { t.tell(job, func() notice { return noticeOf(job) }) }
+// notifier runs Config.NotifyCommand for the jobs that ask for it. Notices that wait when the term ends are lost.
+type notifier struct {
+	command []string
+	log     *slog.Logger
+	notices chan notice
+}
 
-// Rebooked implements owner.Effects.
-func (t *term) Rebooked(job *state.Job, event protocol.Event) {
-	t.tell(job, func() notice {
+func newNotifier(command []string, log *slog.Logger) *notifier {
+	return &notifier{command: command, log: log, notices: make(chan notice, maxNotices)}
+}
+
+// JobEnded implements loop.Effects.
+func (n *notifier) JobEnded(job *state.Job) { n.enqueue(job, func() notice { return noticeOf(job) }) }
+
+// Rebooked implements loop.Effects.
+func (n *notifier) Rebooked(job *state.Job, event protocol.Event) {
+	n.enqueue(job, func() notice {
 		return noticeOn(job, fmt.Sprintf("Hepor job %d has a change of contract", job.ID), "Your "+event.Message+".\n")
 	})
 }
 
-func (t *term) tell(job *state.Job, write func() notice) {
-	if !job.Spec.Notify || len(t.node.config.NotifyCommand) == 0 {
+func (n *notifier) enqueue(job *state.Job, write func() notice) {
+	if !job.Spec.Notify || len(n.command) == 0 {
 		return
 	}
 	select {
-	case t.notices <- write():
+	case n.notices <- write():
 	default:
-		t.node.config.Log.Warn("the notification command has fallen behind; a notice is dropped", "job", job.ID)
+		n.log.Warn("the notification command has fallen behind; a notice is dropped", "job", job.ID)
 	}
 }
 
@@ -70,15 +82,15 @@ func noticeOn(job *state.Job, subject, text string) notice {
 	}}
 }
 
-// notify runs the command for one notice after another.
-func (n *node) notify(ctx context.Context, notices <-chan notice) {
+// run runs the command for one notice after another.
+func (n *notifier) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case next := <-notices:
-			if output, err := next.deliver(ctx, n.config.NotifyCommand); err != nil {
-				n.config.Log.Warn("the notification command failed", "job", next.job, "error", err,
+		case next := <-n.notices:
+			if output, err := next.deliver(ctx, n.command); err != nil {
+				n.log.Warn("the notification command failed", "job", next.job, "error", err,
 					"output", fmt.Sprintf("%.500s", bytes.TrimSpace(output)))
 			}
 		}

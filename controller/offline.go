@@ -1,22 +1,15 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/netip"
 	"os"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
-	"github.com/heporcloud/hepor/bmc"
-	"github.com/heporcloud/hepor/bmc/wol"
 	"github.com/heporcloud/hepor/controller/internal/archive"
 	"github.com/heporcloud/hepor/controller/internal/backup"
 	"github.com/heporcloud/hepor/controller/internal/history"
@@ -24,7 +17,6 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
-	"github.com/heporcloud/hepor/protocol"
 )
 
 // BackupInfo describes a backup that has been checked.
@@ -67,14 +59,16 @@ func (b *openedBackup) load(config *Config) (err error) {
 	if _, err := backup.Check(b); err != nil {
 		return err
 	}
-	if b.key, err = seal.ReadKey(config.KeyFile); err != nil {
+	b.key, err = seal.ReadKey(config.KeyFile)
+	if err != nil {
 		return err
 	}
 	content, err := b.archive()
 	if err != nil {
 		return fmt.Errorf("open it with %s: %w", config.KeyFile, err)
 	}
-	if b.state, b.index, err = archive.Read(content, nil); err != nil {
+	b.state, b.index, err = archive.Read(content, nil)
+	if err != nil {
 		return err
 	}
 	_, err = readKey(config, b.state.Cluster.Charter) // a backup that is not sealed opens with any key
@@ -90,7 +84,7 @@ func (b *openedBackup) archive() (io.Reader, error) {
 }
 
 // Restore fills an unused data folder from a backup. Run then starts it as a cluster of one, with the old CA, hosts and
-// users, that outranks the old cluster and takes none of its controllers as a peer.
+// users. Agents prefer it to the old cluster, and it takes none of the old controllers as a peer.
 func Restore(backupFile string, given Config) (BackupInfo, error) {
 	config, err := given.complete()
 	if err != nil {
@@ -110,10 +104,11 @@ func Restore(backupFile string, given Config) (BackupInfo, error) {
 		return BackupInfo{}, fmt.Errorf("%s holds a controller already; move that folder aside, keeping the seal key",
 			config.DataDir)
 	}
-	if f.identity, err = newIdentity(&config, b.state.Cluster.Charter, b.key); err != nil {
+	f.identity, err = newIdentity(&config, b.state.Cluster.Charter, b.key)
+	if err != nil {
 		return BackupInfo{}, err
 	}
-	f.identity.Charter.Generation, f.identity.Founding = rand.Text(), true
+	f.identity.Charter.Generation, f.identity.Bootstrapping = rand.Text(), true
 	if err := f.seed(b); err != nil {
 		return BackupInfo{}, errors.Join(fmt.Errorf("restore %s: %w", backupFile, err), os.RemoveAll(f.path(raftFolder)))
 	}
@@ -165,104 +160,36 @@ func Recover(given Config) error {
 	if err := f.checkLog(); err != nil {
 		return err
 	}
-	if err := f.secede(); err != nil {
+	if err := f.forceSingleMember(); err != nil {
 		return fmt.Errorf("recover %s: %w", config.DataDir, err)
 	}
 	return nil
 }
 
-func (f *folder) secede() error {
-	past, err := history.Open(f.path(historyFile))
+func (f *folder) forceSingleMember() error {
+	store, err := history.Open(f.path(historyFile))
 	if err != nil {
 		return err
 	}
 	// The generation changes first: if this is cut short, no old peer can meet a controller that votes alone.
 	id, before := f.identity, *f.identity
-	id.Charter.Generation, id.Seeds, id.Founding, id.Complete = rand.Text(), nil, true, false
-	if err = f.save(); err == nil {
-		replica := loop.Start(past, func(*state.State, *state.Result) {}, func(error) {})
-		if err = raftstore.Secede(f.raftOptions(), replica); err == nil {
-			err = replica.Peek(context.Background(), func(s *state.State) {
+	id.Charter.Generation, id.Seeds, id.Bootstrapping, id.Complete = rand.Text(), nil, true, false
+	err = f.save()
+	if err == nil {
+		fsm := loop.Start(store, func(*state.State, *state.Result) {}, func(error) {})
+		err = raftstore.ForceSingleMember(f.raftOptions(), fsm)
+		if err == nil {
+			err = fsm.Peek(context.Background(), func(s *state.State) {
 				id.Complete = s.Cluster.Generation == before.Charter.Generation && len(s.Cluster.Members) <= 2 &&
 					s.Cluster.Member(id.Name) != nil
 			})
 		}
-		replica.Close()
+		fsm.Close()
 	}
-	if err = errors.Join(err, past.Close()); err != nil || !id.Complete {
+	err = errors.Join(err, store.Close())
+	if err != nil || !id.Complete {
 		return err
 	}
-	id.Founding = before.Founding
+	id.Bootstrapping = before.Bootstrapping
 	return f.save()
-}
-
-// wakeSpacing keeps the hosts' inrush currents apart.
-const wakeSpacing = 500 * time.Millisecond
-
-// WakeOffline switches on every host in a backup, two a second, without any controller: through its BMC or outlet, or
-// by Wake-on-LAN if it is on a subnet of this machine. Of the configuration it uses KeyFile, BMCCAFile and
-// PowerCommands. It calls tell once for each host that has a driver, never concurrently, and fails if any of them could
-// not be asked.
-func WakeOffline(ctx context.Context, backupFile string, given Config, tell func(protocol.HostName, error)) error {
-	config, err := given.complete()
-	if err != nil {
-		return err
-	}
-	b, err := openBackup(backupFile, &config)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	board, err := newSwitchboard(&config, b.key)
-	if err != nil {
-		return err
-	}
-	pool := bmc.NewPool(bmc.Options{})
-	defer pool.Close()
-	var all sync.WaitGroup
-	var telling sync.Mutex
-	var asked, failed int
-	for _, host := range b.state.Hosts {
-		control := host.Config.Control
-		if control.Driver == protocol.NoDriver || asked > 0 && !pause(ctx, wakeSpacing) {
-			continue
-		}
-		asked++
-		all.Go(func() {
-			handle, err := board.Open(pool, host.Name, control, host.SealedPassword)
-			if control.Driver == protocol.WakeOnLAN {
-				err = wakeNeighbour(ctx, cmp.Or(control.MAC, host.Facts.MAC), host.Facts.Subnet)
-			} else if err == nil {
-				err = handle.On(ctx)
-			}
-			telling.Lock()
-			defer telling.Unlock()
-			if tell(host.Name, err); err != nil {
-				failed++
-			}
-		})
-	}
-	if all.Wait(); ctx.Err() == nil && failed > 0 {
-		return fmt.Errorf("%d of %d hosts could not be switched on", failed, asked)
-	}
-	return ctx.Err()
-}
-
-// wakeNeighbour sends a Wake-on-LAN packet if this machine is on the host's subnet, since routers do not pass it on.
-func wakeNeighbour(ctx context.Context, address string, subnet netip.Prefix) error {
-	mac, err := net.ParseMAC(address)
-	if err != nil || !subnet.IsValid() {
-		return errors.New("its MAC address or subnet is unknown, since its agent has not reported them")
-	}
-	own, err := net.InterfaceAddrs()
-	if err != nil {
-		return fmt.Errorf("list this machine's subnets: %w", err)
-	}
-	if !slices.ContainsFunc(own, func(local net.Addr) bool {
-		prefix, err := netip.ParsePrefix(local.String())
-		return err == nil && prefix.Masked() == subnet.Masked()
-	}) {
-		return fmt.Errorf("send a Wake-on-LAN packet for %s from its subnet, %s", mac, subnet.Masked())
-	}
-	return wol.Send(ctx, mac, wol.Broadcast(subnet))
 }

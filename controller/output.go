@@ -2,7 +2,7 @@ package controller
 
 import (
 	"context"
-	"fmt"
+	"time"
 
 	"github.com/heporcloud/hepor/controller/internal/attached"
 	"github.com/heporcloud/hepor/controller/internal/core"
@@ -11,60 +11,56 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// OutputEnd implements core.Output.
-func (n *node) OutputEnd(id core.OutputID) core.OutputEnd { return n.replicas.End(id) }
-
-// RecoverOutput implements core.Output.
-func (n *node) RecoverOutput(ctx context.Context, id core.OutputID) { n.replicas.Recover(ctx, id) }
-
-// Relay implements core.Output.
-func (n *node) Relay() *attached.Relay { return n.relay }
-
-// output stores a chunk. For an attached job it offers the client whatever cannot be stored.
-func (t *term) output(ctx context.Context, host protocol.HostName, chunk wire.OutputChunk) wire.OutputAck {
-	found, err := t.onHost(ctx, host, chunk.Attempt)
-	if err != nil {
-		return wire.OutputAck{Error: onTheWire(err)}
-	}
-	id := core.OutputID{Job: found.job, Attempt: chunk.Attempt, Stream: chunk.Stream}
-	held, err := t.store(ctx, id, chunk)
-	refusal := onTheWire(err)
-	// Such a job's agent deletes what is acknowledged, and so cannot go back to fill a gap.
-	unstored := refusal == nil && held < chunk.Offset ||
-		refusal != nil && refusal.Code != protocol.Unavailable && refusal.Code != protocol.Invalid
-	if found.Spec.Attach != nil && unstored && protocol.Bytes(len(chunk.Data)) <= protocol.MaxChunk {
-		held, err = t.node.relay.OfferOutput(ctx, found.job,
-			attached.Offer{OutputChunk: chunk, Task: found.task, Stopping: found.stopping})
-	} else if err == nil {
-		t.node.changes.fire()
-	}
-	if err != nil {
-		return wire.OutputAck{Error: onTheWire(fmt.Errorf("store output: %w", err))}
-	}
-	return wire.OutputAck{Held: held}
+// outputService holds what tasks print: the replicated files, and the relay for attached jobs. It implements
+// core.Output.
+type outputService struct {
+	files    *output.Store
+	replicas *output.Replicas
+	relay    *attached.Relay
+	// changed wakes the requests that wait for output.
+	changed func()
 }
 
-func (t *term) store(ctx context.Context, id core.OutputID, chunk wire.OutputChunk) (protocol.Bytes, error) {
+func openOutput(f *folder, r *replica, peers func() []output.Peer) (*outputService, error) {
+	files, err := output.Open(f.path(outputFolder), f.config.Retention.Output, r.mayBeLive)
+	if err != nil {
+		return nil, err
+	}
+	return &outputService{
+		files: files, replicas: output.Replicate(files, peers), relay: attached.New(r.changes.notify, time.Now),
+		changed: r.changes.notify,
+	}, nil
+}
+
+// ReadOutput implements core.Output.
+func (o *outputService) ReadOutput(ctx context.Context, id core.OutputID, offset, limit protocol.Bytes,
+) ([]byte, error) {
+	data, err := o.replicas.Read(ctx, id, offset, limit)
+	if err != nil {
+		return nil, toWireError(err)
+	}
+	return data, nil
+}
+
+// OutputEnd implements core.Output.
+func (o *outputService) OutputEnd(id core.OutputID) core.OutputEnd { return o.replicas.End(id) }
+
+// RecoverOutput implements core.Output.
+func (o *outputService) RecoverOutput(ctx context.Context, id core.OutputID) {
+	o.replicas.Recover(ctx, id)
+}
+
+// Relay implements core.Output.
+func (o *outputService) Relay() *attached.Relay { return o.relay }
+
+// store writes a chunk to a majority, or records the loss that it reports. It returns wire.OutputAck.Held.
+func (o *outputService) store(ctx context.Context, id core.OutputID, chunk wire.OutputChunk) (protocol.Bytes, error) {
 	switch {
 	case id.Stream != protocol.Stdout && id.Stream != protocol.Stderr:
 		return 0, protocol.Invalid.Errorf("%.50q is neither stdout nor stderr", id.Stream)
 	case chunk.Loss == protocol.LossLimit || chunk.Loss == protocol.LossHostDisk:
-		return chunk.Offset, t.node.replicas.RecordLoss(ctx, id, chunk.Loss)
+		return chunk.Offset, o.replicas.RecordLoss(ctx, id, chunk.Loss)
 	default:
-		return t.node.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
+		return o.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
 	}
-}
-
-func (t *term) input(ctx context.Context, host protocol.HostName, at protocol.InputPosition) wire.InputReply {
-	found, err := t.onHost(ctx, host, at.Attempt)
-	if err != nil {
-		return wire.InputReply{Error: onTheWire(err)}
-	}
-	if found.Spec.Attach == nil || !found.Spec.Attach.Stdin {
-		return wire.InputReply{Error: protocol.Invalid.Errorf("job %d has no stdin", found.job)}
-	}
-	chunk, err := t.node.relay.TakeInput(found.job, at, func() {
-		_ = send(t.node, wire.TopicInputReady, host, at) // the agent also asks again by itself
-	})
-	return wire.InputReply{Chunk: chunk, Error: onTheWire(err)}
 }

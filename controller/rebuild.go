@@ -11,10 +11,11 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// rebuildPause keeps a disk that damages all that is written from making the controller spin.
+// rebuildPause keeps a controller from restarting in a tight loop on a disk that damages every write.
 const rebuildPause = time.Second
 
 // reportRebuild raises an alert once a controller that found its history damaged is back.
@@ -24,7 +25,8 @@ func (n *node) reportRebuild(ctx context.Context) error {
 		Message: fmt.Sprintf(
 			"%s found changed bytes in its history, and has made that anew; check its disk and memory", n.self.Name),
 	}
-	for n.rebuilt && pause(ctx, joinRetry) && n.tellLeader(ctx, note) != nil {
+	if n.rebuilt && backoff.Sleep(ctx, joinInterval) {
+		joinRetries.Until(ctx, func() bool { return n.core.sendNote(ctx, note) == nil })
 	}
 	return nil
 }
@@ -34,12 +36,6 @@ const snapshotPath = "/join/v1/snapshot"
 
 // snapshotTimeout bounds the transfer of one.
 const snapshotTimeout = 5 * time.Minute
-
-func (n *node) serveSnapshot(w http.ResponseWriter, _ *http.Request) {
-	if err := n.raft.ExportSnapshot(w); err != nil {
-		n.config.Log.Warn("could not give another controller a snapshot", "error", err) // which finds it cut short
-	}
-}
 
 // checkOrRepairLog is checkLog, but replaces a damaged snapshot, and so the history in it, with another member's.
 func (f *folder) checkOrRepairLog(ctx context.Context, key *seal.Key) error {

@@ -5,68 +5,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/heporcloud/hepor/bmc"
 	"github.com/heporcloud/hepor/controller/internal/api"
-	"github.com/heporcloud/hepor/controller/internal/attached"
-	"github.com/heporcloud/hepor/controller/internal/bus"
-	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/internal/history"
 	"github.com/heporcloud/hepor/controller/internal/loop"
-	"github.com/heporcloud/hepor/controller/internal/output"
-	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/power"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/internal/backoff"
 )
 
-// node is a running controller. It implements core.Core.
+// node is a running controller. It opens the parts, connects them, runs their goroutines and closes them.
 type node struct {
-	core.History
-
 	config    *Config
 	folder    *folder
 	listeners *listeners
 	self      state.Member
+	access    accessCache
 
-	key       *seal.Key
-	authority *pki.Authority
-	identity  *pki.Controller
-	board     *power.Switchboard
+	core    controllerCore
+	history *history.Store
+	streams *raftstore.Streams
+	bus     *busRunner
+	admin   *adminTokens
+	api     *api.Server
 
-	past     *history.Store
-	loop     *loop.Loop
-	raft     *raftstore.Node
-	streams  *raftstore.Streams
-	files    *output.Store
-	replicas *output.Replicas
-	relay    *attached.Relay
-	api      *api.Server
-	peers    *peers
-
-	roster  roster
-	changes beacon
-	bus     atomic.Pointer[bus.Bus]
-	// attached is set while agents can reach the leader through this controller.
-	attached atomic.Bool
-	term     atomic.Pointer[term]
-	// reconfiguring makes changes of membership take turns.
-	reconfiguring sync.Mutex
-	clones        clones
-	// rebuilt is set if the last run ended at damage to history.
+	// rebuilt is set if the last run ended because history was damaged.
 	rebuilt bool
-
-	// fail stops the controller with a cause.
-	fail    context.CancelCauseFunc
-	tasks   sync.WaitGroup
+	// closers run in reverse order.
 	closers []func() error
 }
 
@@ -79,11 +51,11 @@ func Run(ctx context.Context, config Config) error {
 		switch {
 		case rebuilt:
 			cmp.Or(config.Log, slog.Default()).Error("starting again", "cause", err)
-			pause(ctx, rebuildPause)
-		case !forWantOfRoom(err):
+			backoff.Sleep(ctx, rebuildPause)
+		case !isDiskFull(err):
 			return err
 		default:
-			if err := awaitRoom(ctx, config, err); err != nil {
+			if err := waitForSpace(ctx, config, err); err != nil {
 				return err
 			}
 		}
@@ -114,10 +86,11 @@ func start(ctx context.Context, given Config) (_ *node, err error) {
 			err = errors.Join(err, n.close())
 		}
 	}()
-	if n.folder, err = lockFolder(n.config); err != nil {
+	n.folder, err = lockFolder(n.config)
+	if err != nil {
 		return nil, err
 	}
-	n.closers = append(n.closers, n.folder.close, n.unready)
+	n.closers = append(n.closers, n.folder.close, n.removeReadyFile)
 	if err := n.identify(ctx); err != nil {
 		return nil, err
 	}
@@ -134,28 +107,23 @@ func (n *node) close() (err error) {
 	return err
 }
 
-func (n *node) unready() error {
-	if err := os.Remove(n.folder.path(ReadyFile)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
 // identify gives the controller its key, its certificate and its addresses.
 func (n *node) identify(ctx context.Context) (err error) {
 	f := n.folder
-	if err := n.unready(); err != nil {
+	if err := n.removeReadyFile(); err != nil {
 		return err
 	}
+	var key *seal.Key
 	switch {
-	case f.identity != nil && !f.unfounded():
-		if n.key, err = readKey(n.config, f.identity.Charter); err == nil {
-			err = f.checkOrRepairLog(ctx, n.key)
+	case f.identity != nil && !f.bootstrapUnfinished():
+		key, err = readKey(n.config, f.identity.Charter)
+		if err == nil {
+			err = f.checkOrRepairLog(ctx, key)
 		}
 	case n.config.Init:
-		n.key, err = f.initialize(ctx)
+		key, err = f.initialize(ctx)
 	case len(n.config.Join) > 0:
-		n.key, err = f.join(ctx)
+		key, err = f.join(ctx)
 	default:
 		err = fmt.Errorf(`%s holds no cluster; create one with "hepor controller init", or enter one with `+
 			`"hepor controller join ADDRESS"`, n.config.DataDir)
@@ -163,120 +131,143 @@ func (n *node) identify(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if n.board, err = newSwitchboard(n.config, n.key); err != nil {
-		return err
-	}
-	if n.authority, err = pki.Open(f.identity.Charter, n.key); err != nil {
-		return err
-	}
-	private, err := n.key.Open(seal.ControllerKey, f.identity.Key)
+	n.core.switches, err = newSwitches(n.config, key)
 	if err != nil {
 		return err
 	}
-	if n.identity, err = n.authority.Controller(f.identity.Name, private, n.roster.expelled); err != nil {
+	n.core.credentials, err = openCredentials(f, key, n.access.removed)
+	if err != nil {
 		return err
 	}
-	if n.listeners, err = listen(n.config, f.identity.Ports); err != nil {
+	n.listeners, err = listen(n.config, f.identity.Ports)
+	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, func() error { n.listeners.close(); return nil })
-	n.self = n.listeners.member(f.identity.Name, n.identity.Key(), n.config.Machine)
+	n.self = n.listeners.member(f.identity.Name, n.core.identity.Key(), n.config.Machine)
 	f.identity.Ports = n.listeners.ports
 	return nil
 }
 
-func newSwitchboard(config *Config, key *seal.Key) (*power.Switchboard, error) {
-	board := &power.Switchboard{Key: key, Commands: map[string]bmc.Command{}, Log: config.Log}
+func newSwitches(config *Config, key *seal.Key) (*power.Switches, error) {
+	switches := &power.Switches{Key: key, Commands: map[string]bmc.Command{}, Log: config.Log}
 	for name, commands := range config.PowerCommands {
-		board.Commands[name] = bmc.Command(commands)
+		switches.Commands[name] = bmc.Command(commands)
 	}
 	if config.BMCCAFile != "" {
 		var err error
-		if board.CA, err = os.ReadFile(config.BMCCAFile); err != nil {
+		switches.CA, err = os.ReadFile(config.BMCCAFile)
+		if err != nil {
 			return nil, fmt.Errorf("read bmc_ca_file: %w", err)
 		}
 	}
-	return board, nil
+	return switches, nil
 }
 
+// openStores opens history and output, and connects the parts. It starts no goroutine.
 func (n *node) openStores() (err error) {
-	if n.past, err = history.Open(n.folder.path(historyFile)); err != nil {
+	n.history, err = history.Open(n.folder.path(historyFile))
+	if err != nil {
 		return err
 	}
-	n.History, n.closers = n.past, append(n.closers, n.past.Close)
-	if n.files, err = output.Open(n.folder.path(outputFolder), n.config.Retention.Output, n.mayBeLive); err != nil {
+	n.closers = append(n.closers, n.history.Close)
+	c := &n.core
+	peers, err := newPeers(c.identity, c.key)
+	if err != nil {
 		return err
 	}
-	n.replicas = output.Replicate(n.files, n.outputPeers)
-	n.relay = attached.New(n.changes.fire, time.Now)
-	n.peers, err = newPeers(n.identity, n.key)
-	return err
+	c.History = n.history
+	c.replica = &replica{
+		self: n.self, generation: n.folder.identity.Charter.Generation, electionTimeout: n.config.ElectionTimeout.Std(),
+		access: &n.access,
+	}
+	c.membership = &membership{replica: c.replica, peers: peers, folder: n.folder, config: n.config}
+	c.outputService, err = openOutput(n.folder, c.replica, c.outputPeers)
+	if err != nil {
+		return err
+	}
+	n.bus = &busRunner{
+		config: n.config, replica: c.replica, identity: c.identity, listeners: n.listeners, report: c.sendNote,
+	}
+	n.admin = &adminTokens{config: n.config, replica: c.replica, credentials: c.credentials}
+	n.api = api.New(api.Options{Core: c, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
+	return nil
 }
 
-// serve runs a started controller, and closes it.
+// serve runs a started controller until outer ends or a part fails, and then closes it.
 func (n *node) serve(outer context.Context) (err error) {
 	defer func() { err = errors.Join(err, n.close()) }()
-	// The controller outlasts outer for as long as it takes to hand over.
+	// ctx outlasts outer for as long as a leader needs to hand over.
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(outer))
-	n.fail = fail
 	defer fail(nil)
-	n.loop = loop.Start(n.past, n.observe, fail)
-	n.closers = append(n.closers, func() error { n.loop.Close(); n.peers.close(); return nil })
-	n.streams = raftstore.NewStreams(n.listeners.all[raftPort], n.self.Raft, n.identity.ForPeers())
-	n.raft, err = raftstore.Start(n.folder.raftOptions(), n.loop, n.streams, n.folder.identity.Founding, fail)
-	if err != nil {
-		return errors.Join(context.Cause(ctx), err)
+	if err := n.startRaft(ctx, fail); err != nil {
+		return err
 	}
-	n.closers = append(n.closers, n.raft.Close)
-	if !n.folder.identity.Begun {
-		if err := n.folder.amend(func(id *identity) { id.Begun = true }); err != nil {
-			return err
-		}
-	}
-	n.api = api.New(api.Options{Core: n, Log: n.config.Log, DashboardURL: n.config.Dashboard.URL})
-	for _, task := range []func(context.Context) error{
-		n.serveHTTPS, n.campaign, n.keepBus, n.keepMembership, n.signalReady, n.keepHistory, n.keepOutput,
-		n.keepRoom, n.reportRebuild,
-	} {
-		n.tasks.Go(func() {
+
+	r := n.core.replica
+	var running sync.WaitGroup
+	for _, task := range n.tasks() {
+		running.Go(func() {
 			if err := task(ctx); err != nil && ctx.Err() == nil {
 				fail(err)
 			}
 		})
 	}
-	n.tasks.Go(func() { n.api.Sample(ctx) })
-	n.tasks.Go(func() { n.raft.Hasten(ctx) })
-	n.tasks.Go(func() { n.raft.Compact(ctx, n.loop.Logged) })
+	running.Go(func() { n.api.Sample(ctx) })
+	running.Go(func() { r.raft.ElectEarly(ctx) })
+	running.Go(func() { r.raft.Compact(ctx, r.loop.Logged) })
 	select {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-outer.Done():
-		n.stepDown(ctx)
+		r.stepDown(ctx)
 	}
 	fail(nil)
-	n.tasks.Wait()
-	term, index := n.raft.LogEnd()
-	n.config.Log.Info("stopped", "log_term", term, "log_index", index)
+	running.Wait()
+	logTerm, index := r.raft.LogEnd()
+	n.config.Log.Info("stopped", "log_term", logTerm, "log_index", index)
 	return err
 }
 
-// observe runs on the owner's goroutine after each change of state.
-func (n *node) observe(s *state.State, result *state.Result) {
-	if n.roster.update(s, result) {
-		n.streams.Recheck()
-		if b := n.bus.Load(); b != nil {
-			b.Recheck()
-		}
+// startRaft starts the event loop, and Raft with the loop as its state machine. Both call fail if they cannot go on,
+// which must end ctx.
+func (n *node) startRaft(ctx context.Context, fail context.CancelCauseFunc) (err error) {
+	r := n.core.replica
+	r.loop = loop.Start(n.history, n.observe, fail)
+	n.closers = append(n.closers, func() error { r.loop.Close(); n.core.peers.close(); return nil })
+	n.streams = raftstore.NewStreams(n.listeners.all[raftPort], n.self.Raft, n.core.identity.ForPeers())
+	r.raft, err = raftstore.Start(n.folder.raftOptions(), r.loop, n.streams, n.folder.identity.Bootstrapping, fail)
+	if err != nil {
+		return errors.Join(context.Cause(ctx), err)
 	}
-	n.changes.fire()
+	n.closers = append(n.closers, r.raft.Close)
+	if n.folder.identity.HasLog {
+		return nil
+	}
+	return n.folder.update(func(id *identity) { id.HasLog = true })
 }
 
-// pause waits, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+// tasks returns the background work that can fail. An error from any of it stops the controller.
+func (n *node) tasks() []func(context.Context) error {
+	c := &n.core
+	leader := &leaderLoop{
+		config: n.config, folder: n.folder, replica: c.replica, switches: c.switches, bus: n.bus,
+		outputs: c.outputService, history: n.history, logins: n.api.Logins(), key: c.key, upgrade: c.finishUpgrade,
 	}
+	stores := &retention{config: n.config, replica: c.replica, history: n.history, outputs: c.outputService}
+	disk := &diskMonitor{replica: c.replica, files: c.files, log: n.config.Log, report: c.sendNote}
+	return []func(context.Context) error{
+		n.serveHTTPS, leader.run, n.bus.run, c.stayMember, n.signalReady, stores.maintainHistory, stores.repairOutput,
+		disk.run, n.reportRebuild,
+	}
+}
+
+// observe is the loop.Observer. It drops the connections of removed hosts and controllers, and wakes waiting requests.
+func (n *node) observe(s *state.State, result *state.Result) {
+	revoked := n.access.update(s, result)
+	if revoked {
+		n.streams.Recheck()
+		n.bus.recheck()
+	}
+	n.core.changes.notify()
 }

@@ -137,7 +137,7 @@ func TestRepliesGoOnlyToTheSendersInbox(t *testing.T) {
 	for range 3 {
 		sender.spec(1)
 	}
-	check(t, send(c.leader().node, wire.TopicRelay, "h1", "last"))
+	check(t, send(c.leader().bus, wire.TopicRelay, "h1", "last"))
 	if first := must(inbox.NextMsg(time.Minute)); string(first.Data) != `"last"` {
 		t.Errorf("another host made the controller send it %s", first.Data)
 	}
@@ -181,7 +181,7 @@ func TestMessagesOfALaterVersionAreIgnored(t *testing.T) {
 	future.Version, future.Boot = wire.Version+1, "boot-2"
 	check(t, a.conn.Publish(wire.TopicReport.From("h1"), must(json.Marshal(future))))
 	check(t, a.conn.Publish(wire.TopicReport.From("h1"), []byte("not JSON")))
-	a.speakUntil("a later report is seen", func(d *wire.Desired) bool { return d.Seen.Count > future.Serial.Count })
+	a.reportUntil("a later report is seen", func(d *wire.Desired) bool { return d.Seen.Count > future.Serial.Count })
 	if boots := c.events(core.EventQuery{Kinds: []protocol.EventKind{protocol.EventPower}}); len(boots) != 1 {
 		t.Errorf("want one boot, got %+v", boots)
 	}

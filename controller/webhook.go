@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,16 +14,17 @@ import (
 
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 const (
-	maxAlerts      = 1024
 	webhookTimeout = 10 * time.Second
 	// alertLifetime is how long an alert is worth posting.
 	alertLifetime = 24 * time.Hour
-	slowestRetry  = time.Minute
 )
+
+var webhookRetries = backoff.Policy{First: time.Second, Max: time.Minute}
 
 // errRejected means that the webhook would not take this alert however often it were sent.
 var errRejected = errors.New("it rejects the alert")
@@ -33,59 +35,70 @@ type alert struct {
 	Text string `json:"text"`
 }
 
-// Alert implements owner.Effects.
-func (t *term) Alert(event protocol.Event) {
-	t.node.config.Log.Warn("alert", "message", event.Message)
-	if t.node.config.Webhook != "" {
-		select {
-		case t.alerts <- event:
-		default: // postAlerts reads them from history
-		}
+// webhook logs alerts, and posts them to Config.Webhook.
+type webhook struct {
+	url     string
+	replica core.Replica
+	history core.History
+	log     *slog.Logger
+	// raised wakes run, which reads the alerts themselves from history.
+	raised chan struct{}
+}
+
+func newWebhook(to string, replica core.Replica, history core.History, log *slog.Logger) *webhook {
+	return &webhook{url: to, replica: replica, history: history, log: log, raised: make(chan struct{}, 1)}
+}
+
+// Alert implements loop.Effects.
+func (w *webhook) Alert(event protocol.Event) {
+	w.log.Warn("alert", "message", event.Message)
+	select {
+	case w.raised <- struct{}{}:
+	default: // run has yet to see an earlier one
 	}
 }
 
-// postAlerts posts each alert in history at least once, from where the last leader left off. The channel only wakes it.
-func (n *node) postAlerts(ctx context.Context, raised <-chan protocol.Event) {
+// run posts each alert in history at least once, from where the last leader left off.
+func (w *webhook) run(ctx context.Context) {
 	query := core.EventQuery{Kinds: []protocol.EventKind{protocol.EventAlert}}
 	begun := time.Now().Add(-time.Minute)
-	if n.config.Webhook == "" || n.Peek(ctx, func(s *state.State) { query.After = s.AlertsPosted }) != nil {
+	if w.url == "" || w.replica.Peek(ctx, func(s *state.State) { query.After = s.AlertsPosted }) != nil {
 		return
 	}
 	for {
-		if query.Since = time.Now().Add(-alertLifetime); query.After == 0 { // a webhook that is new gets no backlog
+		query.Since = time.Now().Add(-alertLifetime)
+		if query.After == 0 { // a webhook that is new gets no backlog
 			query.Since = begun
 		}
-		alerts, err := n.Events(query)
+		alerts, err := w.history.Events(query)
 		if err != nil {
-			n.config.Log.Warn("could not read the alerts for the webhook", "error", err)
+			w.log.Warn("could not read the alerts for the webhook", "error", err)
 		}
 		for _, event := range slices.Backward(alerts) {
-			if n.deliverAlert(ctx, event.Event); ctx.Err() != nil {
+			w.deliverAlert(ctx, event.Event)
+			if ctx.Err() != nil {
 				return
 			}
 			query.After = event.Serial
-			_, _ = n.Do(ctx, "", &state.MarkAlertsPosted{Serial: event.Serial}) // or the next leader posts it again
+			_, _ = w.replica.Do(ctx, "", &state.MarkAlertsPosted{Serial: event.Serial}) // or the next leader posts it again
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-raised:
-			for range len(raised) {
-				<-raised
-			}
+		case <-w.raised:
 		}
 	}
 }
 
 // deliverAlert returns once the webhook has taken or rejected an alert, or that has expired.
-func (n *node) deliverAlert(ctx context.Context, event protocol.Event) {
-	for wait := time.Second; ; wait = min(2*wait, slowestRetry) {
-		err := postAlert(ctx, n.config.Webhook, event)
+func (w *webhook) deliverAlert(ctx context.Context, event protocol.Event) {
+	for range webhookRetries.Tries(ctx) {
+		err := postAlert(ctx, w.url, event)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		n.config.Log.Warn("the webhook did not take an alert", "error", err)
-		if errors.Is(err, errRejected) || time.Since(event.Time) > alertLifetime || !pause(ctx, wait) {
+		w.log.Warn("the webhook did not take an alert", "error", err)
+		if errors.Is(err, errRejected) || time.Since(event.Time) > alertLifetime {
 			return
 		}
 	}

@@ -39,13 +39,13 @@ func HostEnergy(host *state.Host, now state.Moment) state.HostEnergy {
 	}
 	gap := max(now.Time.Sub(account.Settled), 0)
 	off := model.OffWatts.Milli().Over(gap)
-	estimatedTotal := model.Watts.Idle().Milli().Over(gap) - off
+	saving := model.Watts.Idle().Milli().Over(gap) - off
 	switch {
 	case host.Power == protocol.PowerOff:
 		account.Off = account.Off.Plus(protocol.Energy{Total: off, Estimated: off})
-		account.Saved += estimatedTotal
+		account.Saved += saving
 	case host.AdvisedOff:
-		account.Advised += estimatedTotal
+		account.Advised += saving
 	}
 	return account
 }

@@ -54,7 +54,7 @@ func (h *attachmentHandler) attachment(c call, in *attachmentInput) (*body[proto
 	}
 	var needs protocol.Attachment
 	err := await(c, h.core, in.timeout(), func() (bool, error) {
-		needs = h.core.Relay().Attend(in.id())
+		needs = h.core.Relay().Poll(in.id())
 		return needs.Version != in.After, nil
 	})
 	return answer(needs, err)

@@ -50,19 +50,19 @@ func (h *jobHandler) endedDependencies(c call, spec *protocol.JobSpec) (map[int]
 			}
 		}
 	})
-	verdicts, doomed := map[int]state.DependencyStatus{}, map[int]bool{}
+	statuses, listed := map[int]state.DependencyStatus{}, map[int]bool{}
 	for _, i := range gone {
 		other, err := h.jobs.ended(spec.After.List[i].Job)
 		if err != nil {
 			return nil, err
 		}
 		// A task is listed once, so that the command does not grow with the tasks times the dependencies.
-		verdict := state.CheckDependency(spec, spec.After.List[i], other)
-		verdict.FailedTasks = slices.DeleteFunc(verdict.FailedTasks, func(task int) bool { return doomed[task] })
-		for _, task := range verdict.FailedTasks {
-			doomed[task] = true
+		status := state.CheckDependency(spec, spec.After.List[i], other)
+		status.FailedTasks = slices.DeleteFunc(status.FailedTasks, func(task int) bool { return listed[task] })
+		for _, task := range status.FailedTasks {
+			listed[task] = true
 		}
-		verdicts[i] = verdict
+		statuses[i] = status
 	}
-	return verdicts, err
+	return statuses, err
 }

@@ -81,7 +81,8 @@ func Read(from io.Reader, place func(index uint64) (io.Writer, error)) (*state.S
 	history := io.Discard
 	if place != nil {
 		var err error
-		if history, err = place(head.Index); err != nil {
+		history, err = place(head.Index)
+		if err != nil {
 			return nil, 0, err
 		}
 	}

@@ -38,8 +38,8 @@ func (r *Relay) TakeInput(id protocol.JobID, at protocol.InputPosition, notify f
 			chunk = in.chunk
 		}
 		r.dropInput(in)
-		if chunk == nil && j.deserted() {
-			err = errDeserted
+		if chunk == nil && j.clientGone() {
+			err = errClientGone
 		}
 		wanted := chunk == nil && err == nil
 		if wanted && (!in.wanted || in.offset != at.Offset) {
@@ -57,12 +57,14 @@ func (r *Relay) PutInput(id protocol.JobID, chunk protocol.InputChunk) (err erro
 	}
 	notify := func() {}
 	r.with(id, func(j *job) {
-		switch in := j.inputs[chunk.Attempt]; {
-		case in == nil || !in.wanted || in.offset != chunk.Offset:
-		case !r.reserve(chunk.Data):
-			err = protocol.Unavailable.Errorf("the leader holds too much for other attached jobs; try again")
-		default:
+		in := j.inputs[chunk.Attempt]
+		if in == nil || !in.wanted || in.offset != chunk.Offset {
+			return
+		}
+		if r.reserve(chunk.Data) {
 			in.chunk, in.wanted, notify = &chunk, false, in.notify
+		} else {
+			err = protocol.Unavailable.Errorf("the leader holds too much for other attached jobs; try again")
 		}
 	})
 	notify()

@@ -12,8 +12,8 @@ const (
 	// readerWait is how long the first offer of a chunk waits for its reader. Repeats do not wait, so that stalled
 	// readers do not hold up the requests of other agents.
 	readerWait = 250 * time.Millisecond
-	// stopPatience is how long a stalled reader can delay the end of an attempt that has been told to stop.
-	stopPatience = 5 * time.Second
+	// stopTimeout is how long a stalled reader can delay the end of an attempt that has been told to stop.
+	stopTimeout = 5 * time.Second
 )
 
 // Stream names one stream of one attempt.
@@ -85,12 +85,13 @@ func (r *Relay) offer(id protocol.JobID, offer Offer) (held protocol.Bytes, take
 		switch {
 		case out.read > offer.Offset:
 			held = min(out.read, offer.Offset+protocol.Bytes(len(offer.Data)))
-		case j.deserted():
-			err = errDeserted
-		case out.abandoned || repeat && offer.Stopping && j.used.Sub(out.first) > stopPatience:
+		case j.clientGone():
+			err = errClientGone
+		case out.abandoned || repeat && offer.Stopping && j.used.Sub(out.first) > stopTimeout:
 			err = errUnread
 		case !repeat && len(offer.Data) > 0:
-			if r.dropOutput(out); r.reserve(offer.Data) {
+			r.dropOutput(out)
+			if r.reserve(offer.Data) {
 				out.data, out.offset, out.first, out.taken = offer.Data, offer.Offset, j.used, make(chan struct{})
 				taken = out.taken
 				r.touch(j)
@@ -103,15 +104,17 @@ func (r *Relay) offer(id protocol.JobID, offer Offer) (held protocol.Bytes, take
 	return held, taken, err
 }
 
-// ReadOutput takes offset as the client's word that it has all before. It returns what it holds from there on, or
-// whether it holds a later chunk.
+// ReadOutput takes offset as the client's acknowledgement of all before it. It returns the data that it holds from
+// there on, or else whether it holds a later chunk.
 func (r *Relay) ReadOutput(id protocol.JobID, stream Stream, offset protocol.Bytes) (data []byte, ahead bool) {
 	r.with(id, func(j *job) {
 		out := j.outputs[stream]
-		if j.heard = j.used; out == nil {
+		j.heard = j.used
+		if out == nil {
 			return
 		}
-		switch out.read = max(out.read, offset); {
+		out.read = max(out.read, offset)
+		switch {
 		case out.data == nil:
 		case offset < out.offset:
 			ahead = true

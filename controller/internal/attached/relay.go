@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// Patience is how long tasks wait for a client that is not heard from.
-	Patience = 5 * time.Minute
-	// stale is several times the longest that an agent takes to repeat a request.
-	stale = 30 * time.Second
+	// ClientTimeout is how long tasks wait for a client that is not heard from.
+	ClientTimeout = 5 * time.Minute
+	// staleAfter is several times the longest that an agent takes to repeat a request.
+	staleAfter = 30 * time.Second
 	// maxHeld bounds the chunks of all jobs. One that finds no room is sent again.
 	maxHeld = 256 * protocol.MiB
 )
@@ -30,8 +30,8 @@ type Relay struct {
 	// changed is called, without the mutex, when a client may have something new to fetch.
 	changed func()
 	now     func() time.Time
-	// life keeps this relay's versions apart from those of any other.
-	life string
+	// instance keeps this relay's versions apart from those of any other.
+	instance string
 
 	mu      sync.Mutex
 	jobs    map[protocol.JobID]*job
@@ -50,7 +50,7 @@ type job struct {
 
 // New returns an empty relay.
 func New(changed func(), now func() time.Time) *Relay {
-	return &Relay{changed: changed, now: now, life: rand.Text()[:8], jobs: map[protocol.JobID]*job{}}
+	return &Relay{changed: changed, now: now, instance: rand.Text()[:8], jobs: map[protocol.JobID]*job{}}
 }
 
 // with runs use under the mutex.
@@ -62,12 +62,12 @@ func (r *Relay) with(id protocol.JobID, use func(*job)) {
 		j = &job{inputs: map[protocol.AttemptID]*input{}, outputs: map[Stream]*output{}}
 		r.jobs[id] = j
 	}
-	if now.Sub(j.used) > stale { // no agent has been waiting here, and the client may have been with another leader
+	if now.Sub(j.used) > staleAfter { // no agent has been waiting here, and the client may have been with another leader
 		j.heard = now
 	}
 	j.used = now
 	use(j)
-	if now.Sub(r.swept) > stale {
+	if now.Sub(r.swept) > staleAfter {
 		r.sweep(now)
 	}
 	changed := r.version != before
@@ -77,6 +77,7 @@ func (r *Relay) with(id protocol.JobID, use func(*job)) {
 	}
 }
 
+// touch gives a job a new version, which ends its client's long poll.
 func (r *Relay) touch(j *job) {
 	r.version++
 	j.version = r.version
@@ -87,18 +88,18 @@ func (r *Relay) sweep(now time.Time) {
 	r.swept = now
 	for id, j := range r.jobs {
 		for attempt, in := range j.inputs {
-			if now.Sub(in.asked) > stale {
+			if now.Sub(in.asked) > staleAfter {
 				r.dropInput(in)
 				delete(j.inputs, attempt)
 			}
 		}
 		for stream, out := range j.outputs {
-			if now.Sub(out.offered) > stale {
+			if now.Sub(out.offered) > staleAfter {
 				r.dropOutput(out)
 				delete(j.outputs, stream)
 			}
 		}
-		if now.Sub(j.used) > Patience {
+		if now.Sub(j.used) > ClientTimeout {
 			delete(r.jobs, id)
 		}
 	}
@@ -112,14 +113,14 @@ func (r *Relay) reserve(data []byte) bool {
 	return fits
 }
 
-func (j *job) deserted() bool { return j.used.Sub(j.heard) > Patience }
+func (j *job) clientGone() bool { return j.used.Sub(j.heard) > ClientTimeout }
 
-var errDeserted = protocol.Conflict.Errorf("the job's client has not been heard from for %v", Patience)
+var errClientGone = protocol.Conflict.Errorf("the job's client has not been heard from for %v", ClientTimeout)
 
-// Attend returns what a job needs of its client, and notes that the client is there.
-func (r *Relay) Attend(id protocol.JobID) (needs protocol.Attachment) {
+// Poll returns what a job needs of its client, and notes that the client is there.
+func (r *Relay) Poll(id protocol.JobID) (needs protocol.Attachment) {
 	r.with(id, func(j *job) {
-		j.heard, needs.Version = j.used, r.life+strconv.FormatUint(j.version, 10)
+		j.heard, needs.Version = j.used, r.instance+strconv.FormatUint(j.version, 10)
 		for attempt, in := range j.inputs {
 			if in.wanted {
 				needs.Wanted = append(needs.Wanted, protocol.InputPosition{Attempt: attempt, Offset: in.offset})

@@ -34,7 +34,7 @@ func TestOutputIsAcknowledgedOnlyOnceTheClientHasAskedForWhatFollows(t *testing.
 			t.Errorf("held %d, %v, and read %q", held, err, data)
 		}
 	}
-	if blocked := r.Attend(1).Blocked; len(blocked) != 1 || blocked[0] != 2 {
+	if blocked := r.Poll(1).Blocked; len(blocked) != 1 || blocked[0] != 2 {
 		t.Errorf("the blocked tasks are %v", blocked)
 	}
 	r.ReadOutput(1, stream, 15)
@@ -49,9 +49,10 @@ func TestATaskWaitsForAStalledReaderUnlessItIsStoppedOrDeserted(t *testing.T) {
 	} {
 		r, clock := newRelay()
 		var err error
-		for end := clock.now.Add(2 * Patience); clock.now.Before(end) && err == nil; {
-			if clock.now = clock.now.Add(time.Second); c.attended {
-				r.Attend(1)
+		for end := clock.now.Add(2 * ClientTimeout); clock.now.Before(end) && err == nil; {
+			clock.now = clock.now.Add(time.Second)
+			if c.attended {
+				r.Poll(1)
 			}
 			_, err = offer(r, 0, "hello", c.stopping)
 		}
@@ -66,9 +67,9 @@ func TestStdinGoesOnlyWhereItWasAskedForAndIsAskedForAgainIfLost(t *testing.T) {
 	at, notices := protocol.InputPosition{Attempt: 7, Offset: 3}, 0
 	take := func() (*protocol.InputChunk, error) { return r.TakeInput(1, at, func() { notices++ }) }
 	for round := 1; round <= 2; round++ {
-		before := r.Attend(1).Version
+		before := r.Poll(1).Version
 		chunk, err := take()
-		if needs := r.Attend(1); chunk != nil || err != nil || needs.Version == before || needs.Wanted[0] != at {
+		if needs := r.Poll(1); chunk != nil || err != nil || needs.Version == before || needs.Wanted[0] != at {
 			t.Fatalf("got %v, %v, and the client sees %+v", chunk, err, needs)
 		}
 		for _, offset := range []protocol.Bytes{0, 3} {
@@ -81,12 +82,12 @@ func TestStdinGoesOnlyWhereItWasAskedForAndIsAskedForAgainIfLost(t *testing.T) {
 			t.Fatalf("got %+v after %d notices", chunk, notices)
 		}
 	}
-	clock.now = clock.now.Add(2 * Patience)
+	clock.now = clock.now.Add(2 * ClientTimeout)
 	began := clock.now
-	for _, err := take(); err == nil && clock.now.Sub(began) < 2*Patience; _, err = take() {
+	for _, err := take(); err == nil && clock.now.Sub(began) < 2*ClientTimeout; _, err = take() {
 		clock.now = clock.now.Add(time.Second)
 	}
-	if waited := clock.now.Sub(began); waited != Patience+time.Second {
+	if waited := clock.now.Sub(began); waited != ClientTimeout+time.Second {
 		t.Errorf("after a time without this leader, a client that has gone is awaited for %v", waited)
 	}
 }

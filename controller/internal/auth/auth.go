@@ -1,4 +1,4 @@
-// Package auth makes tokens and says whom one lets in.
+// Package auth makes tokens, identifies their holders and checks their roles.
 //
 // A secret leaves this package once, towards its owner; the state holds only hashes. It does no I/O and knows nothing
 // of HTTP.
@@ -52,7 +52,7 @@ type Caller struct {
 	// User has the role that counts now.
 	protocol.User
 	Token state.Token
-	// unconfirmed is set if that is less than the user's groups last gave.
+	// unconfirmed is set if the role has been lowered because no login host has lately confirmed the user's groups.
 	unconfirmed bool
 }
 
@@ -69,7 +69,7 @@ func Identify(access *state.Access, secret Secret, now time.Time) (Caller, error
 		return Caller{}, protocol.Unauthenticated.Errorf("the token has expired; %s", remedy)
 	}
 	user, _ := access.User(token.User)
-	if access.Accounts[user.Name].Missing && !token.Expires.IsZero() { // as do all that stem from a login
+	if access.Accounts[user.Name].Missing && !token.Expires.IsZero() { // every token from a login expires
 		return Caller{}, protocol.Unauthenticated.Errorf("the Unix account of %s is gone; %s", user.Name, remedy)
 	}
 	caller := Caller{User: user, Token: token}
@@ -118,7 +118,8 @@ func (c *Caller) Require(role protocol.Role, what string) error {
 	return protocol.Forbidden.Errorf("%s needs the role %s, and %s has the role %s%s", what, role, c.Name, c.Role, remedy)
 }
 
-// RequireLasting reports why c may not give access that would outlast c's own role.
+// RequireLasting returns an error unless c is an administrator whose role does not come from a group. It guards changes
+// that give access which would outlast c's own.
 func (c *Caller) RequireLasting(what string) error {
 	if err := c.Require(protocol.RoleAdmin, what); err != nil || !c.FollowsGroups {
 		return err

@@ -10,8 +10,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// Listen hands each agent's messages on a topic to handle, in order, with their size, until ctx ends. Each must tell
-// all that its sender has to say, for one that still waits when the next comes is dropped unread. So a controller that
+// Listen hands each agent's messages on a topic to handle, in order, with their size, until ctx ends. Each message must
+// be complete in itself, because one that still waits when the next arrives is dropped unread. So a controller that
 // falls behind has less to do, and no host waits behind another's flood.
 func Listen[T any](
 	ctx context.Context, b *Bus, topic wire.Topic, handle func(protocol.HostName, *T, protocol.Bytes),
@@ -19,7 +19,7 @@ func Listen[T any](
 	waiting := newLatest()
 	err := b.subscribe(ctx, topic, func(host protocol.HostName, raw *nats.Msg) {
 		if !waiting.put(host, raw) {
-			b.gate.options.Lost()
+			b.authenticator.options.Lost()
 		}
 	})
 	if err != nil {
@@ -51,7 +51,8 @@ func newLatest() *latest {
 	return &latest{filled: make(chan struct{}, 1), messages: map[protocol.HostName]*nats.Msg{}}
 }
 
-// put returns false for the first message of each spell in which there is no room.
+// put stores a message unless the queue is full. It returns false only for the first that is dropped since the queue
+// was last empty.
 func (l *latest) put(host protocol.HostName, raw *nats.Msg) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

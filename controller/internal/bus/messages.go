@@ -40,7 +40,7 @@ func publish[T any](b *Bus, subject string, message T) error {
 func (b *Bus) subscribe(ctx context.Context, topic wire.Topic, handle func(protocol.HostName, *nats.Msg)) error {
 	subscription, err := b.conn.Subscribe(topic.From("*"), func(raw *nats.Msg) {
 		host := wire.Sender(raw.Subject)
-		if _, enrolled := b.gate.options.Enrolled(host); enrolled && ctx.Err() == nil {
+		if _, enrolled := b.authenticator.options.Enrolled(host); enrolled && ctx.Err() == nil {
 			handle(host, raw)
 		}
 	})

@@ -22,8 +22,8 @@ import (
 const (
 	// MaxMessage has room for the largest job with every byte escaped.
 	MaxMessage = 4 * protocol.MiB
-	// handshake is generous, since a whole fleet may connect at once.
-	handshake = 10 * time.Second
+	// handshakeTimeout is generous, since a whole fleet may connect at once.
+	handshakeTimeout = 10 * time.Second
 )
 
 // Options describe a server.
@@ -44,28 +44,31 @@ type Options struct {
 
 // Bus is a running server. It is safe for concurrent use.
 type Bus struct {
-	server *server.Server
-	conn   *nats.Conn
-	gate   *gate
-	log    *thinLog
+	server        *server.Server
+	conn          *nats.Conn
+	authenticator *authenticator
+	log           *throttledLog
 }
 
 // Start starts a server that admits no agent yet.
 func Start(o Options) (*Bus, error) {
-	b := &Bus{log: &thinLog{log: o.Log, fatal: make(chan string, 1)}}
-	b.gate = newGate(o, b)
+	b := &Bus{log: &throttledLog{log: o.Log, fatal: make(chan string, 1)}}
+	b.authenticator = newAuthenticator(o, b)
 	var err error
-	if b.server, err = server.NewServer(b.serverOptions(o)); err != nil {
+	b.server, err = server.NewServer(b.serverOptions(o))
+	if err != nil {
 		return nil, fmt.Errorf("start the bus: %w", err)
 	}
 	b.server.SetLogger(b.log, false, false)
 	b.server.Start()
-	if err = b.awaitListeners(); err == nil {
-		b.conn, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo("controller", b.gate.password),
-			nats.Timeout(handshake), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
+	err = b.awaitListeners()
+	if err == nil {
+		b.conn, err = nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo("controller", b.authenticator.password),
+			nats.Timeout(handshakeTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
 			nats.ReconnectBufSize(-1), nats.ReconnectHandler(func(*nats.Conn) { o.Lost() }),
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-				if b.log.Warnf("%v", err); errors.Is(err, nats.ErrSlowConsumer) {
+				b.log.Warnf("%v", err)
+				if errors.Is(err, nats.ErrSlowConsumer) {
 					o.Lost()
 				}
 			}))
@@ -96,15 +99,16 @@ func port(address string) int {
 
 func (b *Bus) serverOptions(o Options) *server.Options {
 	forAgents := o.ForAgents.Clone()
-	forAgents.GetConfigForClient = b.gate.greet
+	forAgents.GetConfigForClient = b.authenticator.beforeHandshake
 	options := &server.Options{
 		ServerName: o.Self.Name, Host: o.Host, Port: port(o.Self.Bus), NoSigs: true, NoSystemAccount: true,
-		TLSConfig: forAgents, TLSVerify: true, TLSTimeout: handshake.Seconds(), AuthTimeout: handshake.Seconds(),
-		CustomClientAuthentication: b.gate,
+		TLSConfig: forAgents, TLSVerify: true,
+		TLSTimeout: handshakeTimeout.Seconds(), AuthTimeout: handshakeTimeout.Seconds(),
+		CustomClientAuthentication: b.authenticator,
 		MaxPayload:                 int32(MaxMessage), MaxSubs: 32, PingInterval: 30 * time.Second,
 		Cluster: server.ClusterOpts{
 			Name: "hepor", Host: o.Host, Port: port(o.Self.Route), Advertise: o.Self.Route, NoAdvertise: true,
-			TLSConfig: o.ForPeers, TLSTimeout: handshake.Seconds(), AuthTimeout: handshake.Seconds(),
+			TLSConfig: o.ForPeers, TLSTimeout: handshakeTimeout.Seconds(), AuthTimeout: handshakeTimeout.Seconds(),
 			PoolSize: -1, Compression: server.CompressionOpts{Mode: server.CompressionOff},
 			PingInterval: 2 * time.Second, MaxPingsOut: 3,
 		},

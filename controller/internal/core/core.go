@@ -63,7 +63,7 @@ type View interface {
 	Live(host protocol.HostName) Live
 }
 
-// Live is the latest word from a host and its BMC. Either part may be nil.
+// Live is the latest that a host's agent and its BMC have reported. Either part may be nil.
 type Live struct {
 	Stats    *protocol.Stats
 	StatsAge time.Duration

@@ -14,14 +14,14 @@ import (
 
 const (
 	// tlsHandshake is the first byte of every TLS connection, and of no HTTP request.
-	tlsHandshake      = 0x16
-	firstBytePatience = time.Minute
+	tlsHandshake     = 0x16
+	firstByteTimeout = time.Minute
 )
 
 // Listen accepts both TLS and plain connections on one port. A browser knows nothing of the cluster's CA, but counts
 // plain HTTP on loopback as secure, so it can open the dashboard there without a warning. Use it with Plain.
 func Listen(inner net.Listener, config *tls.Config) net.Listener {
-	l := &listener{Listener: inner, config: config, sorted: make(chan accepted)}
+	l := &listener{Listener: inner, config: config, ready: make(chan accepted)}
 	l.open, l.end = context.WithCancel(context.Background())
 	go l.run()
 	return l
@@ -35,7 +35,7 @@ type accepted struct {
 type listener struct {
 	net.Listener
 	config *tls.Config
-	sorted chan accepted
+	ready  chan accepted
 	open   context.Context
 	end    context.CancelFunc
 }
@@ -45,7 +45,7 @@ func (l *listener) run() {
 	for l.open.Err() == nil {
 		switch conn, err := l.Listener.Accept(); {
 		case err == nil:
-			go l.sort(conn) // a caller that says nothing must not hold up the others
+			go l.classify(conn) // a caller that says nothing must not hold up the others
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
@@ -54,10 +54,10 @@ func (l *listener) run() {
 	}
 }
 
-func (l *listener) sort(conn net.Conn) {
+func (l *listener) classify(conn net.Conn) {
 	stop := context.AfterFunc(l.open, func() { _ = conn.Close() })
 	reader := bufio.NewReaderSize(conn, 0)
-	_ = conn.SetReadDeadline(time.Now().Add(firstBytePatience)) // if it fails, so does the read
+	_ = conn.SetReadDeadline(time.Now().Add(firstByteTimeout)) // if it fails, so does the read
 	first, err := reader.Peek(1)
 	_ = conn.SetReadDeadline(time.Time{})
 	if !stop() || err != nil {
@@ -75,7 +75,7 @@ func (l *listener) sort(conn net.Conn) {
 
 func (l *listener) pass(next accepted) bool {
 	select {
-	case l.sorted <- next:
+	case l.ready <- next:
 		return true
 	case <-l.open.Done():
 		return false
@@ -84,7 +84,7 @@ func (l *listener) pass(next accepted) bool {
 
 func (l *listener) Accept() (net.Conn, error) {
 	select {
-	case next := <-l.sorted:
+	case next := <-l.ready:
 		return next.conn, next.err
 	case <-l.open.Done():
 		return nil, net.ErrClosed

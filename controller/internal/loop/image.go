@@ -13,75 +13,76 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Encoding a large state takes most of a second. It is done on the caller's goroutine, and only commits wait for it:
-// the owner goes on answering readers and hearing agents.
+// Encoding a large state takes most of a second. It is done on the caller's goroutine under stateLock, so only commits
+// wait for it: the loop goes on serving reads and agents' messages.
 
-// hold keeps the replica from changing until release.
-func (o *Loop) hold(ctx context.Context) error {
+// lockState keeps the state and history from changing until unlockState.
+func (l *Loop) lockState(ctx context.Context) error {
 	select {
-	case o.still <- struct{}{}:
+	case l.stateLock <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return late(ctx)
+		return timeoutError(ctx)
 	}
 }
 
-func (o *Loop) release() { <-o.still }
+func (l *Loop) unlockState() { <-l.stateLock }
 
 // Format returns the format that the state is in, or zero if the controller is stopping.
-func (o *Loop) Format(ctx context.Context) (format state.Format) {
-	_ = o.call(ctx, func() { format = o.state.Format() })
+func (l *Loop) Format(ctx context.Context) (format state.Format) {
+	_ = l.call(ctx, func() { format = l.state.Format() })
 	return format
 }
 
 // Digest returns the index of the last batch and the hash of the state after it.
-func (o *Loop) Digest(ctx context.Context) (index uint64, hash string, err error) {
-	if err := o.hold(ctx); err != nil {
+func (l *Loop) Digest(ctx context.Context) (index uint64, hash string, err error) {
+	if err := l.lockState(ctx); err != nil {
 		return 0, "", err
 	}
-	defer o.release()
-	hash, err = o.state.Hash()
-	return o.applied, hash, err
+	defer l.unlockState()
+	hash, err = l.state.Hash()
+	return l.applied, hash, err
 }
 
-// capture needs the replica held.
-func (o *Loop) capture() (image *archive.Image, err error) {
-	image = &archive.Image{Index: o.applied}
-	if image.State, err = o.state.Snapshot(); err == nil {
-		image.History, err = o.history.Image(o.state.Format())
+// capture takes an image of state and history. The caller holds stateLock.
+func (l *Loop) capture() (image *archive.Image, err error) {
+	image = &archive.Image{Index: l.applied}
+	image.State, err = l.state.Snapshot()
+	if err == nil {
+		image.History, err = l.history.Image(l.state.Format())
 	}
 	return image, err
 }
 
 // Image returns state and history at one index.
-func (f *Leadership) Image(ctx context.Context) (*archive.Image, error) {
-	if err := f.loop.hold(ctx); err != nil {
+func (ls *Leadership) Image(ctx context.Context) (*archive.Image, error) {
+	if err := ls.loop.lockState(ctx); err != nil {
 		return nil, err
 	}
-	defer f.loop.release()
-	if err := f.try(ctx, func() error { return f.loop.broken }); err != nil {
+	defer ls.loop.unlockState()
+	if err := ls.try(ctx, func() error { return ls.loop.broken }); err != nil {
 		return nil, err
 	}
-	return f.loop.capture()
+	return ls.loop.capture()
 }
 
 // Snapshot implements raft.FSM.
-func (o *Loop) Snapshot() (raft.FSMSnapshot, error) {
-	o.still <- struct{}{}
-	defer o.release()
-	if err := o.try(context.Background(), func() error { return o.broken }); err != nil {
+func (l *Loop) Snapshot() (raft.FSMSnapshot, error) {
+	l.stateLock <- struct{}{}
+	defer l.unlockState()
+	if err := l.try(context.Background(), func() error { return l.broken }); err != nil {
 		return nil, err
 	}
-	image, err := o.capture()
-	o.backlog = raftstore.Backlog{State: protocol.Bytes(len(image.State))}
+	image, err := l.capture()
+	l.backlog = raftstore.Backlog{State: protocol.Bytes(len(image.State))}
 	return snapshot{image}, err
 }
 
 // Logged returns what has been applied since the last snapshot.
-func (o *Loop) Logged() raftstore.Backlog {
-	o.still <- struct{}{}
-	defer o.release()
-	return o.backlog
+func (l *Loop) Logged() raftstore.Backlog {
+	l.stateLock <- struct{}{}
+	defer l.unlockState()
+	return l.backlog
 }
 
 type snapshot struct{ image *archive.Image }
@@ -91,22 +92,22 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.image.Write(s
 func (s snapshot) Release() { _ = s.image.Close() } // ending a read cannot lose anything
 
 // Restore implements raft.FSM.
-func (o *Loop) Restore(from io.ReadCloser) error {
-	o.still <- struct{}{}
-	defer o.release()
-	// No reader of the office may pair the old state with the new history.
-	if err := o.call(context.Background(), o.stepDown); err != nil {
+func (l *Loop) Restore(from io.ReadCloser) error {
+	l.stateLock <- struct{}{}
+	defer l.unlockState()
+	// Leadership ends first, so that no read pairs the old state with the new history.
+	if err := l.call(context.Background(), l.stepDown); err != nil {
 		return err
 	}
-	loaded, index, unreadable := o.history.Load(from)
-	return o.try(context.Background(), func() error {
+	loaded, index, unreadable := l.history.Load(from)
+	return l.try(context.Background(), func() error {
 		if unreadable != nil {
-			o.breakDown(fmt.Errorf("load a snapshot: %w", unreadable))
+			l.halt(fmt.Errorf("load a snapshot: %w", unreadable))
 		}
-		if o.broken == nil {
-			o.state, o.applied, o.backlog = loaded, index, raftstore.Backlog{}
-			o.observe(o.state, nil)
+		if l.broken == nil {
+			l.state, l.applied, l.backlog = loaded, index, raftstore.Backlog{}
+			l.observe(l.state, nil)
 		}
-		return o.broken
+		return l.broken
 	})
 }

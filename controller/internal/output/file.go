@@ -24,7 +24,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// blockSum vouches for a block. Only the last block of a copy is shorter than blockSize.
+// blockSum is the length and checksum of a block. Only the last block of a copy is shorter than blockSize.
 type blockSum struct{ Length, CRC uint32 }
 
 func (b blockSum) extended(data []byte) blockSum {
@@ -56,7 +56,8 @@ type file struct {
 // openFile gives checksums to a copy that has none, as release 1 stored them.
 func openFile(path string) (f *file, err error) {
 	f = &file{path: path}
-	if f.data, err = os.OpenFile(path, os.O_RDWR, 0); errors.Is(err, fs.ErrNotExist) {
+	f.data, err = os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	} else if err != nil {
 		return nil, err
@@ -103,7 +104,7 @@ func (f *file) close() error {
 	return f.data.Close()
 }
 
-// length returns that of a block. It goes by the data where the stored length is impossible.
+// length returns the length of a block. Where the stored length is impossible, it uses that of the data.
 func (f *file) length(index int) protocol.Bytes {
 	switch stored := protocol.Bytes(f.sums[index].Length); {
 	case index < len(f.sums)-1:
@@ -164,7 +165,8 @@ func (f *file) create() (err error) {
 	if err := os.WriteFile(f.path+sumsSuffix, nil, 0o600); err != nil {
 		return err
 	}
-	if f.data, err = os.OpenFile(f.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	f.data, err = os.OpenFile(f.path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return err
 	}
 	return errors.Join(syncFolder(folder), syncFolder(filepath.Dir(folder)))
@@ -187,8 +189,8 @@ func (f *file) append(data []byte) error {
 	return f.write(start, data, first, sums)
 }
 
-// repair replaces a damaged block by another controller's, if anything vouches for that: this copy's checksum, this
-// copy's data, or the other's checksum. It reports whether the block is now intact.
+// repair replaces a damaged block by another controller's, if that matches this copy's checksum or data, or the sender
+// has verified it. It reports whether the block is now intact.
 func (f *file) repair(index int, theirs []byte, verified bool) (bool, error) {
 	if index >= len(f.sums) {
 		return false, nil
@@ -218,7 +220,8 @@ func (f *file) write(start protocol.Bytes, data []byte, first int, sums []blockS
 		return err
 	}
 	_, err := f.data.WriteAt(data, int64(start))
-	if err = errors.Join(err, f.data.Sync()); err == nil {
+	err = errors.Join(err, f.data.Sync())
+	if err == nil {
 		err = writeSums(f.path+sumsSuffix, first, sums)
 	}
 	if err != nil {

@@ -15,12 +15,12 @@ import (
 // lossSuffix names the file that holds the protocol.LossCause of a stream of which something was dropped.
 const lossSuffix = ".loss"
 
-// cuts reports whether nothing of a stream is stored after a loss with this cause.
-func cuts(cause protocol.LossCause) bool { return cause != "" && cause != protocol.LossHostDisk }
+// endsStream reports whether nothing of a stream is stored after a loss with this cause.
+func endsStream(cause protocol.LossCause) bool { return cause != "" && cause != protocol.LossHostDisk }
 
 // replaces reports whether a cause is to be recorded in place of another.
 func replaces(cause, recorded protocol.LossCause) bool {
-	return cause != "" && cause != recorded && !cuts(recorded)
+	return cause != "" && cause != recorded && !endsStream(recorded)
 }
 
 func readLoss(path string) protocol.LossCause {

@@ -13,13 +13,13 @@ import (
 
 const (
 	scrubEvery = 24 * time.Hour
-	// repairPatience lets a reader have its answer before its client gives up, though a peer hangs.
-	repairPatience = 4 * time.Second
+	// repairTimeout lets a reader have its answer before its client gives up, though a peer hangs.
+	repairTimeout = 4 * time.Second
 )
 
 // everyPeer runs work for all peers at once, and returns when it has ended for each.
 func (r *Replicas) everyPeer(ctx context.Context, work func(context.Context, Peer)) {
-	ctx, cancel := context.WithTimeout(ctx, repairPatience)
+	ctx, cancel := context.WithTimeout(ctx, repairTimeout)
 	defer cancel()
 	var all sync.WaitGroup
 	for _, peer := range r.peers() {
@@ -75,7 +75,8 @@ func (r *Replicas) scrub(ctx context.Context) error {
 				offset += blockSize
 				continue
 			}
-			if offset += protocol.Bytes(len(data)); len(data) == 0 {
+			offset += protocol.Bytes(len(data))
+			if len(data) == 0 {
 				break
 			}
 		}

@@ -54,7 +54,8 @@ func flip(at int) func([]byte) []byte {
 func readAll(ctx context.Context, r *Replicas) (all []byte, err error) {
 	for {
 		data, err := r.Read(ctx, stdout(3), protocol.Bytes(len(all)), 100_000)
-		if all = append(all, data...); err != nil || len(data) == 0 {
+		all = append(all, data...)
+		if err != nil || len(data) == 0 {
 			return all, err
 		}
 	}
@@ -104,8 +105,8 @@ func TestCopiesThatAreDamagedInDifferentBlocksMendEachOtherUnread(t *testing.T) 
 	edit(t, pathA, flip(0))
 	edit(t, pathB, flip(-1))
 	never := func(protocol.JobID) bool { return false }
-	must(t, with(a, &link{store: b}).Mend(t.Context(), never))
-	must(t, with(b, &link{store: a}).Mend(t.Context(), never))
+	must(t, with(a, &link{store: b}).Repair(t.Context(), never))
+	must(t, with(b, &link{store: a}).Repair(t.Context(), never))
 	for _, path := range []string{pathA, pathB} {
 		if content, _ := os.ReadFile(path); !bytes.Equal(content, printed) {
 			t.Errorf("%s is still damaged", path)

@@ -40,9 +40,9 @@ func (p Piece) after(size protocol.Bytes) []byte {
 }
 
 const (
-	// patience bounds the work for one request.
-	patience = 15 * time.Second
-	maxKnown = 100_000
+	// requestTimeout bounds the work for one request.
+	requestTimeout = 15 * time.Second
+	maxKnown       = 100_000
 )
 
 // Replicas is a store together with those of the other controllers.
@@ -55,8 +55,8 @@ type Replicas struct {
 	// known is not nil while this controller leads. It holds the streams whose local copy has caught up in that time:
 	// as every later piece passes through here, reading them needs no peer.
 	known map[core.OutputID]bool
-	// sole is when the writes that an earlier leader had begun have all timed out.
-	sole time.Time
+	// soleWriterFrom is when the writes that an earlier leader had begun have all timed out.
+	soleWriterFrom time.Time
 
 	// scrubbed belongs to the caller of Mend.
 	scrubbed time.Time
@@ -71,8 +71,9 @@ func Replicate(local *Store, peers func() []Peer) *Replicas {
 func (r *Replicas) Lead(leads bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.known = nil; leads {
-		r.known, r.sole = map[core.OutputID]bool{}, time.Now().Add(2*patience)
+	r.known = nil
+	if leads {
+		r.known, r.soleWriterFrom = map[core.OutputID]bool{}, time.Now().Add(2*requestTimeout)
 	}
 }
 
@@ -88,7 +89,8 @@ func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, erro
 	piece.Data = piece.Data[:min(protocol.Bytes(len(piece.Data)), protocol.MaxOutput-piece.Offset)]
 	held, err := r.store(piece)
 	if err == nil && held < piece.Offset || errors.Is(err, errFull) {
-		if err = r.catchUp(ctx, piece.OutputID); err == nil {
+		err = r.catchUp(ctx, piece.OutputID)
+		if err == nil {
 			held, err = r.store(piece)
 		}
 	}
@@ -99,7 +101,7 @@ func (r *Replicas) Write(ctx context.Context, piece Piece) (protocol.Bytes, erro
 		return 0, err
 	}
 	held = min(held, piece.Offset+protocol.Bytes(len(piece.Data)))
-	return held, r.spread(ctx, piece, held)
+	return held, r.replicate(ctx, piece, held)
 }
 
 // ErrCut refuses output of a stream that is no longer being stored.
@@ -115,7 +117,7 @@ func (r *Replicas) cut(ctx context.Context, id core.OutputID, cause protocol.Los
 
 // store appends to the local copy, unless the stream has been cut.
 func (r *Replicas) store(piece Piece) (protocol.Bytes, error) {
-	if !cuts(r.local.Loss(piece.OutputID)) {
+	if !endsStream(r.local.Loss(piece.OutputID)) {
 		return r.local.Append(piece.OutputID, piece.Offset, piece.Data)
 	}
 	_, size, err := r.local.Read(piece.OutputID, 0, 0)
@@ -125,8 +127,8 @@ func (r *Replicas) store(piece Piece) (protocol.Bytes, error) {
 	return size, err
 }
 
-// spread brings a majority of copies up to end.
-func (r *Replicas) spread(ctx context.Context, piece Piece, end protocol.Bytes) error {
+// replicate brings a majority of copies up to end.
+func (r *Replicas) replicate(ctx context.Context, piece Piece, end protocol.Bytes) error {
 	return r.majority(ctx, func(ctx context.Context, peer Peer) error { return r.push(ctx, peer, piece, end) })
 }
 
@@ -137,7 +139,7 @@ func (r *Replicas) majority(ctx context.Context, work func(context.Context, Peer
 	results := make(chan error, len(peers))
 	for _, peer := range peers {
 		go func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 			defer cancel()
 			results <- work(ctx, peer)
 		}()
@@ -150,7 +152,10 @@ func (r *Replicas) majority(ctx context.Context, work func(context.Context, Peer
 		case err := <-results:
 			if err == nil {
 				need--
-			} else if spare--; spare < 0 {
+				continue
+			}
+			spare--
+			if spare < 0 {
 				return fmt.Errorf("reach a majority of controllers for output: %w", err)
 			}
 		}
@@ -166,7 +171,8 @@ func (r *Replicas) push(ctx context.Context, peer Peer, piece Piece, end protoco
 			return err
 		}
 		piece.Offset = size
-		if piece.Data, err = r.readIntact(ctx, piece.OutputID, size, protocol.MaxChunk); err != nil {
+		piece.Data, err = r.readIntact(ctx, piece.OutputID, size, protocol.MaxChunk)
+		if err != nil {
 			return err
 		}
 	}
@@ -178,7 +184,8 @@ func (r *Replicas) pull(ctx context.Context, peer Peer, id core.OutputID) error 
 	for err == nil {
 		var piece Piece
 		var theirs protocol.Bytes
-		if piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size}); err != nil {
+		piece, theirs, err = peer.Read(ctx, Copy{OutputID: id, Size: size})
+		if err != nil {
 			break
 		}
 		if theirs <= size {
@@ -201,19 +208,20 @@ func (r *Replicas) catchUp(ctx context.Context, id core.OutputID) error {
 func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit protocol.Bytes) ([]byte, error) {
 	r.mu.Lock()
 	known := r.known
-	current, sole := known[id], time.Now().After(r.sole)
+	current, soleWriterFrom := known[id], time.Now().After(r.soleWriterFrom)
 	r.mu.Unlock()
 	data, err := r.readIntact(ctx, id, offset, limit)
 	if err != nil || len(data) > 0 || current {
 		return data, err
 	}
 	if err := r.catchUp(ctx, id); err != nil {
-		if data, _, _ = r.local.Read(id, offset, limit); len(data) > 0 { // what came before a peer's damaged block
+		data, _, _ = r.local.Read(id, offset, limit)
+		if len(data) > 0 { // what came before a peer's damaged block
 			return data, nil
 		}
 		return nil, err
 	}
-	if known != nil && sole {
+	if known != nil && soleWriterFrom {
 		r.mu.Lock()
 		if len(known) >= maxKnown {
 			clear(known)
@@ -224,13 +232,13 @@ func (r *Replicas) Read(ctx context.Context, id core.OutputID, offset, limit pro
 	return r.readIntact(ctx, id, offset, limit)
 }
 
-// Mend fetches what the peers have and this controller lacks, so that output outlives the replacement of every
+// Repair fetches what the peers have and this controller lacks, so that output outlives the replacement of every
 // controller in turn. It evicts nothing to do so, and skips jobs that are gone. The first time, and then once a day,
 // it also verifies every copy.
-func (r *Replicas) Mend(ctx context.Context, gone func(protocol.JobID) bool) error {
+func (r *Replicas) Repair(ctx context.Context, gone func(protocol.JobID) bool) error {
 	var failures []error
 	for _, peer := range r.peers() {
-		failures = append(failures, r.mendFrom(ctx, peer, gone))
+		failures = append(failures, r.repairFrom(ctx, peer, gone))
 	}
 	if time.Since(r.scrubbed) > scrubEvery {
 		failures, r.scrubbed = append(failures, r.scrub(ctx)), time.Now()
@@ -238,8 +246,8 @@ func (r *Replicas) Mend(ctx context.Context, gone func(protocol.JobID) bool) err
 	return errors.Join(failures...)
 }
 
-func (r *Replicas) mendFrom(ctx context.Context, peer Peer, gone func(protocol.JobID) bool) error {
-	listing, cancel := context.WithTimeout(ctx, 4*patience)
+func (r *Replicas) repairFrom(ctx context.Context, peer Peer, gone func(protocol.JobID) bool) error {
+	listing, cancel := context.WithTimeout(ctx, 4*requestTimeout)
 	defer cancel()
 	copies, err := peer.List(listing)
 	if err != nil {
@@ -251,10 +259,11 @@ func (r *Replicas) mendFrom(ctx context.Context, peer Peer, gone func(protocol.J
 		if evicted != nil || current || r.local.free() < theirs.Size-size || gone(theirs.Job) {
 			continue
 		}
-		pulling, cancel := context.WithTimeout(ctx, 4*patience)
+		pulling, cancel := context.WithTimeout(ctx, 4*requestTimeout)
 		err := r.pull(pulling, peer, theirs.OutputID)
 		refusal, refused := errors.AsType[*protocol.Error](err)
-		if cancel(); err != nil && (!refused || refusal.Code != core.OutputDamaged) {
+		cancel()
+		if err != nil && (!refused || refusal.Code != core.OutputDamaged) {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 // Package output keeps what tasks print, in files on every controller. Nothing of it passes through Raft.
 //
 // A stream only grows, and every copy is a prefix of the same bytes. So the longest copy among any majority holds all
-// that was acknowledged, and short copies are mended by appending. Each block has a checksum, and a damaged one is
+// that was acknowledged, and a short copy is repaired by appending. Each block has a checksum, and a damaged one is
 // replaced by another controller's. The package does not know who may read or write.
 package output
 
@@ -19,7 +19,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// evictedMark is left in the folder of a job whose output had to go, so that it is not taken for silence.
+// evictedMark is left in the folder of a job whose output was evicted, so that it does not look as if it printed
+// nothing.
 const evictedMark = "evicted"
 
 var (
@@ -62,7 +63,7 @@ func Open(dir string, limit protocol.Bytes, live func(protocol.JobID) bool) (*St
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("open the output folder: %w", err)
 	}
-	err := s.walk(func(c Copy) { s.charge(c.Job, c.Size) }, func(job protocol.JobID) { s.evicted[job] = true })
+	err := s.walk(func(c Copy) { s.addUsage(c.Job, c.Size) }, func(job protocol.JobID) { s.evicted[job] = true })
 	return s, err
 }
 
@@ -122,14 +123,14 @@ func (s *Store) path(id core.OutputID) (string, error) {
 	return filepath.Join(s.folder(id.Job), fmt.Sprintf("%d.%s", id.Attempt, id.Stream)), nil
 }
 
-func (s *Store) charge(job protocol.JobID, size protocol.Bytes) {
+func (s *Store) addUsage(job protocol.JobID, size protocol.Bytes) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used[job] += size
 	s.total += size
 }
 
-// with gives use the copy of a stream to itself, and accounts for its growth.
+// with runs use with exclusive access to the copy of a stream, and accounts for its growth.
 func (s *Store) with(id core.OutputID, use func(*file) error) error {
 	lock := &s.streams[int(id.Attempt%protocol.AttemptID(len(s.streams)))]
 	lock.Lock()
@@ -145,8 +146,9 @@ func (s *Store) with(id core.OutputID, use func(*file) error) error {
 		return err
 	}
 	before := f.onDisk
-	if err = use(f); f.data != nil {
-		s.charge(id.Job, f.onDisk-before)
+	err = use(f)
+	if f.data != nil {
+		s.addUsage(id.Job, f.onDisk-before)
 	}
 	return errors.Join(err, f.close())
 }
@@ -160,7 +162,8 @@ func (s *Store) Read(id core.OutputID, offset, limit protocol.Bytes) (data []byt
 	err = s.with(id, func(f *file) error {
 		var damaged bool
 		size = f.size()
-		if data, damaged = f.read(offset, limit); damaged {
+		data, damaged = f.read(offset, limit)
+		if damaged {
 			return errDamaged
 		}
 		return nil

@@ -1,5 +1,5 @@
-// Package pki is the cluster's certificate authority, and says who is at the other end of a TLS connection. It keeps no
-// list of its own: who is enrolled or expelled is for its callers to say.
+// Package pki is the cluster's certificate authority, and identifies the other end of a TLS connection. It keeps no
+// list of its own: its callers say who is enrolled or removed.
 package pki
 
 import (
@@ -29,10 +29,10 @@ const (
 )
 
 var (
-	// dawn starts the certificates that agents check, since a board without a battery boots believing in it.
-	dawn = time.Unix(0, 0)
-	// never is how RFC 5280 spells no expiry.
-	never = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+	// unixEpoch is the start of the certificates that agents check, since a board without a clock battery boots in 1970.
+	unixEpoch = time.Unix(0, 0)
+	// noExpiry is the date by which RFC 5280 marks a certificate that does not expire.
+	noExpiry = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
 )
 
 // NewKey returns a private key in PKCS #8 form.
@@ -52,7 +52,7 @@ func parseKey(der []byte) (crypto.Signer, error) {
 	return nil, errors.Join(errors.New("a private key cannot be read"), err)
 }
 
-// NewCharter makes the CA of a new cluster.
+// NewCharter makes the CA and the first generation of a new cluster.
 func NewCharter(sealer *seal.Key) (state.Charter, error) {
 	der, err := NewKey()
 	if err != nil {
@@ -63,7 +63,7 @@ func NewCharter(sealer *seal.Key) (state.Charter, error) {
 		return state.Charter{}, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Hepor CA"}, NotBefore: dawn, NotAfter: never,
+		Subject: pkix.Name{CommonName: "Hepor CA"}, NotBefore: unixEpoch, NotAfter: noExpiry,
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -89,14 +89,16 @@ func Open(charter state.Charter, sealer *seal.Key) (*Authority, error) {
 		return nil, err
 	}
 	a := &Authority{generation: charter.Generation, pool: x509.NewCertPool()}
-	if a.key, err = parseKey(der); err != nil {
+	a.key, err = parseKey(der)
+	if err != nil {
 		return nil, err
 	}
 	block, _ := pem.Decode([]byte(charter.CA))
 	if block == nil {
 		return nil, errors.New("the CA's certificate is not PEM")
 	}
-	if a.certificate, err = x509.ParseCertificate(block.Bytes); err != nil {
+	a.certificate, err = x509.ParseCertificate(block.Bytes)
+	if err != nil {
 		return nil, fmt.Errorf("read the CA's certificate: %w", err)
 	}
 	a.pool.AddCert(a.certificate)

@@ -24,22 +24,22 @@ type Controller struct {
 	authority *Authority
 	name      string
 	key       crypto.Signer
-	// expelled reports whether a key is a removed controller's. Peers are told by that, not by a list of members, since
-	// a controller that was away must accept a leader that joined meanwhile.
-	expelled func(key string) bool
-	now      func() time.Time
+	// removed reports whether a key is a removed controller's. Peers are checked against that and not a list of members,
+	// since a controller that was down must accept a leader that joined meanwhile.
+	removed func(key string) bool
+	now     func() time.Time
 
 	mu      sync.Mutex
 	current *tls.Certificate
 }
 
 // Controller returns the certificate of the controller with this PKCS #8 key.
-func (a *Authority) Controller(name string, key []byte, expelled func(key string) bool) (*Controller, error) {
+func (a *Authority) Controller(name string, key []byte, removed func(key string) bool) (*Controller, error) {
 	signer, err := parseKey(key)
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{authority: a, name: name, key: signer, expelled: expelled, now: time.Now}
+	c := &Controller{authority: a, name: name, key: signer, removed: removed, now: time.Now}
 	_, err = c.certificate()
 	return c, err
 }
@@ -62,7 +62,7 @@ func (c *Controller) certificate() (*tls.Certificate, error) {
 		Subject: pkix.Name{
 			CommonName: c.name, OrganizationalUnit: []string{controllerRole}, SerialNumber: c.authority.generation,
 		},
-		DNSNames: []string{protocol.ServerName, PeerName}, NotBefore: dawn, NotAfter: now.Add(controllerLifetime),
+		DNSNames: []string{protocol.ServerName, PeerName}, NotBefore: unixEpoch, NotAfter: now.Add(controllerLifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, c.authority.certificate, c.key.Public(), c.authority.key)
@@ -114,7 +114,7 @@ func (c *Controller) CheckPeer(connection tls.ConnectionState) error {
 	case peer.Subject.SerialNumber != c.authority.generation:
 		return fmt.Errorf("a restore or recovery has parted this controller from %s; the one that was left behind must "+
 			"join again with an empty data folder", peer.Subject.CommonName)
-	case c.expelled(KeyOf(peer)):
+	case c.removed(KeyOf(peer)):
 		return fmt.Errorf("the controller %s was removed from the cluster", peer.Subject.CommonName)
 	}
 	return nil

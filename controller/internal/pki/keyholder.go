@@ -16,7 +16,7 @@ const JoinName = "join.hepor"
 func ForKeyHolders(sealer *seal.Key) (*tls.Config, error) {
 	key := sealer.Signer()
 	template := &x509.Certificate{
-		DNSNames: []string{JoinName}, NotBefore: dawn, NotAfter: never, KeyUsage: x509.KeyUsageDigitalSignature,
+		DNSNames: []string{JoinName}, NotBefore: unixEpoch, NotAfter: noExpiry, KeyUsage: x509.KeyUsageDigitalSignature,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

@@ -28,7 +28,7 @@ func TestControllerCertificateRenewsItself(t *testing.T) {
 	a := newAuthority()
 	c := must(a.Controller("c1", must(NewKey()), func(string) bool { return false }))
 	key := c.Key()
-	for _, now := range []time.Time{dawn, time.Now(), time.Now().Add(10 * controllerLifetime)} {
+	for _, now := range []time.Time{unixEpoch, time.Now(), time.Now().Add(10 * controllerLifetime)} {
 		c.now = func() time.Time { return now }
 		chain := must(c.certificate())
 		_, err := chain.Leaf.Verify(x509.VerifyOptions{Roots: a.pool, DNSName: protocol.ServerName, CurrentTime: now})

@@ -7,13 +7,13 @@ import (
 	"github.com/heporcloud/hepor/bmc"
 )
 
-// notSent is an error of this package's own, which quotes nothing of a BMC.
-type notSent struct{ error }
+// notSentError is an error of this package's own, which quotes nothing of a BMC.
+type notSentError struct{ error }
 
 // summary says what kind of failure an error is, in words that every user may read. The error itself may have the BMC's
 // address, its user and whatever it or a program printed, and is for administrators.
 func summary(err error) string {
-	if own, is := errors.AsType[notSent](err); is {
+	if own, is := errors.AsType[notSentError](err); is {
 		return own.Error()
 	}
 	for _, kind := range []error{

@@ -27,14 +27,14 @@ func TestTheEngineIsToldNothingOfABMCsAddressOrUser(t *testing.T) {
 			_, _ = io.WriteString(w, `{"RedfishVersion": "1.6.0", "Systems": {"@odata.id": "/redfish/v1/Systems"}}`)
 		}))
 		t.Cleanup(server.Close)
-		b := newBench(t)
+		b := newFixture(t)
 		b.add("plug", protocol.PowerControl{Driver: protocol.Redfish, URL: server.URL, Username: "operator"})
-		sensed := next[engine.BMCReading](b)
+		event := next[engine.BMCReading](b)
 		if reading, _ := b.fleet.Reading("plug"); !strings.Contains(reading.Failure, server.Listener.Addr().String()) {
 			t.Errorf("administrators are told %q", reading.Failure)
 		}
-		if switched, _ := b.order(orchestrator.On, time.Hour); sensed.Failure != want || switched.Failure != want {
-			t.Errorf("after the status %d the engine is told %q and %q", status, sensed.Failure, switched.Failure)
+		if switched, _ := b.send(orchestrator.On, time.Hour); event.Failure != want || switched.Failure != want {
+			t.Errorf("after the status %d the engine is told %q and %q", status, event.Failure, switched.Failure)
 		}
 	}
 }

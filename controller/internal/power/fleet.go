@@ -33,12 +33,12 @@ const (
 // Fleet has a goroutine for each host, so that a host's results keep their order and a hung BMC delays no other. It
 // lasts for one term of leadership. Only the goroutine that owns the state may call its methods, apart from Close.
 type Fleet struct {
-	board  *Switchboard
-	leader Leader
-	pool   *bmc.Pool
-	ctx    context.Context //nolint:containedctx // workers are started all through its life
-	cancel context.CancelFunc
-	all    sync.WaitGroup
+	switches *Switches
+	leader   Leader
+	pool     *bmc.Pool
+	ctx      context.Context //nolint:containedctx // workers are started all through its life
+	cancel   context.CancelFunc
+	all      sync.WaitGroup
 
 	workers map[protocol.HostName]*worker
 	// nextStart is when the next new worker may first read.
@@ -46,10 +46,10 @@ type Fleet struct {
 }
 
 // NewFleet returns a fleet without hosts.
-func NewFleet(board *Switchboard, leader Leader) *Fleet {
+func NewFleet(switches *Switches, leader Leader) *Fleet {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Fleet{
-		board: board, leader: leader, pool: bmc.NewPool(bmc.Options{}), ctx: ctx, cancel: cancel,
+		switches: switches, leader: leader, pool: bmc.NewPool(bmc.Options{}), ctx: ctx, cancel: cancel,
 		workers: map[protocol.HostName]*worker{},
 	}
 }
@@ -64,8 +64,8 @@ func (f *Fleet) Close() error {
 	return f.pool.Close()
 }
 
-// subject is a worker's copy of what the state says of its host.
-type subject struct {
+// hostConfig is a worker's copy of what the state says of its host.
+type hostConfig struct {
 	control   protocol.PowerControl
 	password  []byte
 	power     protocol.Power
@@ -73,11 +73,11 @@ type subject struct {
 	heartbeat time.Duration
 	curve     protocol.Curve
 	learnt    protocol.PowerModel
-	// capped is as in state.SetCapped, and mismatched says that the BMC has been caught as perhaps another host's.
+	// capped is as in state.SetCapped. mismatched is set if the BMC is suspected of belonging to another host.
 	capped, mismatched bool
 }
 
-func (s *subject) sameSwitch(other *subject) bool {
+func (s *hostConfig) sameSwitch(other *hostConfig) bool {
 	return s.control == other.control && bytes.Equal(s.password, other.password)
 }
 
@@ -87,29 +87,29 @@ func (f *Fleet) Follow(s *state.State, changed *state.Host) {
 	if w != nil && w.host != host {
 		w.cancel()
 		removed := w
-		f.all.Go(func() { removed.release(f.ctx, removed.subject.Load()) })
+		f.all.Go(func() { removed.release(f.ctx, removed.hostConfig.Load()) })
 		delete(f.workers, changed.Name)
 		w = nil
 	}
 	if host == nil {
 		return
 	}
-	next := &subject{
+	next := &hostConfig{
 		control: host.Config.Control, password: host.SealedPassword, power: host.Power, switching: host.Intent != nil,
 		heartbeat: s.Settings.Heartbeat.Std(), curve: host.Model().Watts, learnt: host.Learnt,
 		capped: host.Capped, mismatched: host.HasFault(protocol.FaultBMC),
 	}
 	if w != nil {
-		w.subject.Store(next)
-		w.nudge()
+		w.hostConfig.Store(next)
+		w.wake()
 		return
 	}
 	ctx, cancel := context.WithCancel(f.ctx)
 	w = &worker{
 		fleet: f, host: host, name: host.Name, cancel: cancel,
-		nudged: make(chan struct{}, 1), switches: make(chan order, maxSwitches),
+		woken: make(chan struct{}, 1), queue: make(chan queuedSwitch, maxSwitches),
 	}
-	w.subject.Store(next)
+	w.hostConfig.Store(next)
 	w.known = next
 	f.workers[host.Name] = w
 	wait := max(time.Until(f.nextStart), 0)
@@ -124,7 +124,7 @@ func (f *Fleet) Switch(request engine.Switch, deadline time.Time) error {
 		return errors.New("the host has been removed")
 	}
 	select {
-	case w.switches <- order{request, deadline}:
+	case w.queue <- queuedSwitch{request, deadline}:
 		return nil
 	default:
 		return errors.New("the BMC has not answered earlier requests")
@@ -133,8 +133,8 @@ func (f *Fleet) Switch(request engine.Switch, deadline time.Time) error {
 
 // Sample pairs a host's load with its measured watts.
 func (f *Fleet) Sample(host protocol.HostName, stats *protocol.Stats) {
-	if w := f.workers[host]; w != nil && w.learner.sample(stats, w.subject.Load().heartbeat, time.Now()) {
-		w.nudge()
+	if w := f.workers[host]; w != nil && w.learner.sample(stats, w.hostConfig.Load().heartbeat, time.Now()) {
+		w.wake()
 	}
 }
 
@@ -155,7 +155,7 @@ func (f *Fleet) Fitter(host protocol.HostName) func(context.Context) (core.Fit, 
 		if w == nil {
 			return core.Fit{}, protocol.NotFound.Errorf(`there is no host %q; "hepor hosts" lists them`, host)
 		}
-		fit, err := w.learner.fit(w.subject.Load().curve)
+		fit, err := w.learner.fit(w.hostConfig.Load().curve)
 		if err != nil {
 			return fit, protocol.Conflict.Errorf("%s has given no measured watts at a steady load since this controller "+
 				"began to lead; it needs a BMC or meter that reads the whole machine", host)

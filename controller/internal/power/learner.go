@@ -16,10 +16,10 @@ const (
 	steadyWithin = 0.1
 	// fitEvery is the number of new pairs between fits.
 	fitEvery = 30
-	// curveChange and levelChange are the relative changes that are worth a log entry.
+	// curveChange and levelChange are the least relative changes that are worth an entry in the Raft log.
 	curveChange, levelChange = 0.03, 0.1
-	// A level is the mean of at least fewestReadings, and forgets at the pace of levelMemory.
-	fewestReadings, levelMemory = 3, 100
+	// A level is a moving average over about levelMemory readings, and is used once it has minReadings.
+	minReadings, levelMemory = 3, 100
 )
 
 // learner gathers one host's measurements. It is safe for concurrent use.
@@ -48,10 +48,11 @@ func (l *level) add(watts protocol.Watts) {
 	l.mean += (watts - l.mean) / protocol.Watts(l.count)
 }
 
-// news returns the mean if it has parted from what is stored, or else zero.
-func (l *level) news(stored protocol.Watts) protocol.Watts {
-	due := l.fresh && l.count >= fewestReadings
-	if l.fresh = false; due && differs(l.mean, stored, levelChange) {
+// changes returns the mean if it differs materially from the stored one, and otherwise zero.
+func (l *level) changes(stored protocol.Watts) protocol.Watts {
+	due := l.fresh && l.count >= minReadings
+	l.fresh = false
+	if due && differs(l.mean, stored, levelChange) {
 		return l.mean
 	}
 	return 0
@@ -118,21 +119,21 @@ func (l *learner) fit(prior protocol.Curve) (core.Fit, error) {
 	return fit, fit.Curve.Validate()
 }
 
-// news returns what differs materially from the figures that are stored.
-func (l *learner) news(s *subject) (engine.Fitted, bool) {
+// changes returns what differs materially from the figures that are stored.
+func (l *learner) changes(s *hostConfig) (engine.Fitted, bool) {
 	l.mu.Lock()
-	fitted := engine.Fitted{OffWatts: l.off.news(s.learnt.OffWatts), BootWatts: l.boot.news(s.learnt.Boot.Watts)}
+	fitted := engine.Fitted{OffWatts: l.off.changes(s.learnt.OffWatts), BootWatts: l.boot.changes(s.learnt.Boot.Watts)}
 	due := l.unfitted >= fitEvery
 	l.mu.Unlock()
 	if due {
-		if fit, err := l.fit(s.curve); err == nil && parted(fit.Curve, s.learnt.Watts) {
+		if fit, err := l.fit(s.curve); err == nil && curveChanged(fit.Curve, s.learnt.Watts) {
 			fitted.Curve = fit.Curve
 		}
 	}
 	return fitted, fitted.Curve != nil || fitted.OffWatts != 0 || fitted.BootWatts != 0
 }
 
-func parted(curve, stored protocol.Curve) bool {
+func curveChanged(curve, stored protocol.Curve) bool {
 	for i, watts := range curve {
 		if stored == nil || differs(watts, stored.At(float64(i)/float64(len(curve)-1)), curveChange) {
 			return true

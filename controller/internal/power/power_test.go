@@ -25,8 +25,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// bench is a leader with one host, "plug", whose outlet is a file.
-type bench struct {
+// fixture is a leader with one host, "plug", whose outlet is a file.
+type fixture struct {
 	t       *testing.T
 	fleet   *Fleet
 	state   *state.State
@@ -39,13 +39,13 @@ type bench struct {
 	relayed string
 }
 
-func newBench(t *testing.T) *bench {
+func newFixture(t *testing.T) *fixture {
 	shell := testenv.Program(t, "sh")
-	b := &bench{t: t, state: state.New(), outlet: filepath.Join(t.TempDir(), "outlet")}
+	b := &fixture{t: t, state: state.New(), outlet: filepath.Join(t.TempDir(), "outlet")}
 	if err := os.WriteFile(b.outlet, []byte("on\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	b.fleet = NewFleet(&Switchboard{Key: seal.NewKey(), Commands: map[string]bmc.Command{"file": {
+	b.fleet = NewFleet(&Switches{Key: seal.NewKey(), Commands: map[string]bmc.Command{"file": {
 		On: []string{shell, "-c", `echo on > "$F"`}, Off: []string{shell, "-c", `echo off > "$F"`},
 		Status: []string{"cat", b.outlet}, Watts: []string{"echo", "42"}, Env: []string{"F=" + b.outlet},
 	}}}, b)
@@ -53,32 +53,32 @@ func newBench(t *testing.T) *bench {
 	return b
 }
 
-func (b *bench) add(name protocol.HostName, control protocol.PowerControl) {
+func (b *fixture) add(name protocol.HostName, control protocol.PowerControl) {
 	command := &state.Configure{Host: name, Config: protocol.HostConfig{Control: control}}
 	b.state.Apply(state.Batch{Entries: []state.Entry{{Command: command}}})
 	b.fleet.Follow(b.state, b.state.Host(name))
 }
 
-func (b *bench) locked(change func()) {
+func (b *fixture) locked(change func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change()
 }
 
-func (b *bench) Post(_ context.Context, event engine.Event) {
+func (b *fixture) Post(_ context.Context, event engine.Event) {
 	b.locked(func() { b.events = append(b.events, event) })
 }
 
-func (b *bench) Meter(_ protocol.HostName, reading wire.MeterReading) {
+func (b *fixture) Meter(_ protocol.HostName, reading wire.MeterReading) {
 	b.locked(func() { b.metered = reading.Watts })
 }
 
-func (b *bench) Relay(via protocol.HostName, request wire.WakeRelay) error {
+func (b *fixture) Relay(via protocol.HostName, request wire.WakeRelay) error {
 	b.locked(func() { b.relayed = fmt.Sprint(via, " ", request.MAC) })
 	return nil
 }
 
-func (b *bench) Confirm(context.Context) error {
+func (b *fixture) Confirm(context.Context) error {
 	if b.deposed.Load() {
 		return errors.New("deposed")
 	}
@@ -86,7 +86,7 @@ func (b *bench) Confirm(context.Context) error {
 }
 
 // next returns the next event, which must be a T.
-func next[T engine.Event](b *bench) T {
+func next[T engine.Event](b *fixture) T {
 	b.t.Helper()
 	var event engine.Event
 	testenv.Eventually(b.t, "an event comes", func() bool {
@@ -104,7 +104,7 @@ func next[T engine.Event](b *bench) T {
 	return typed
 }
 
-func (b *bench) order(action engine.Action, within time.Duration) (engine.Switched, protocol.Power) {
+func (b *fixture) send(action engine.Action, within time.Duration) (engine.Switched, protocol.Power) {
 	b.t.Helper()
 	if err := b.fleet.Switch(engine.Switch{Host: "plug", Action: action}, time.Now().Add(within)); err != nil {
 		b.t.Fatal(err)
@@ -115,24 +115,24 @@ func (b *bench) order(action engine.Action, within time.Duration) (engine.Switch
 var plug = protocol.PowerControl{Driver: protocol.CommandDriver, URL: "file"}
 
 func TestPowerIsCutOnlyByALeaderInTime(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("plug", plug)
 	next[engine.BMCReading](b)
 	if reading, _ := b.fleet.Reading("plug"); *reading.Watts != 42 || b.metered != 42 {
 		t.Errorf("read %+v and relayed %v", reading, b.metered)
 	}
-	if result, power := b.order(orchestrator.ForceOff, -time.Second); result.Failure == "" || power != protocol.PowerOn {
+	if result, power := b.send(orchestrator.ForceOff, -time.Second); result.Failure == "" || power != protocol.PowerOn {
 		t.Errorf("past the deadline: %+v, %s", result, power)
 	}
 	b.deposed.Store(true)
-	if result, power := b.order(orchestrator.ForceOff, time.Hour); result.Failure == "" || power != protocol.PowerOn {
+	if result, power := b.send(orchestrator.ForceOff, time.Hour); result.Failure == "" || power != protocol.PowerOn {
 		t.Errorf("from a deposed leader: %+v, %s", result, power)
 	}
 	b.deposed.Store(false)
-	if result, power := b.order(orchestrator.Shutdown, time.Hour); !result.Unsupported || power != protocol.PowerOn {
+	if result, power := b.send(orchestrator.Shutdown, time.Hour); !result.Unsupported || power != protocol.PowerOn {
 		t.Errorf("an outlet has no graceful shutdown: %+v, %s", result, power)
 	}
-	if result, power := b.order(orchestrator.ForceOff, time.Hour); result.Failure != "" || power != protocol.PowerOff {
+	if result, power := b.send(orchestrator.ForceOff, time.Hour); result.Failure != "" || power != protocol.PowerOff {
 		t.Errorf("from the leader: %+v, %s", result, power)
 	}
 }
@@ -145,12 +145,12 @@ func TestHungBMCDelaysNoOther(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(hung.Close)
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("hung", protocol.PowerControl{Driver: protocol.Redfish, URL: hung.URL})
 	testenv.Eventually(t, "the BMC hangs", asked.Load)
 	b.add("plug", plug)
-	if sensed := next[engine.BMCReading](b); sensed.Host != "plug" {
-		t.Errorf("the plug waited for %+v", sensed)
+	if event := next[engine.BMCReading](b); event.Host != "plug" {
+		t.Errorf("the plug waited for %+v", event)
 	}
 }
 
@@ -164,18 +164,18 @@ func TestAReplacedBMCIsNotHeard(t *testing.T) {
 		w.WriteHeader(http.StatusNotFound)
 	}))
 	t.Cleanup(old.Close)
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("plug", protocol.PowerControl{Driver: protocol.Redfish, URL: old.URL})
 	testenv.Eventually(t, "the old BMC is being read", asked.Load)
 	b.add("plug", plug)
 	replace()
-	if sensed := next[engine.BMCReading](b); sensed.Power != protocol.PowerOn {
-		t.Errorf("the engine heard %+v", sensed)
+	if event := next[engine.BMCReading](b); event.Power != protocol.PowerOn {
+		t.Errorf("the engine heard %+v", event)
 	}
 }
 
 func TestWakeOnLANGoesThroughTheRelay(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("desk", protocol.PowerControl{Driver: protocol.WakeOnLAN})
 	err := b.fleet.Switch(engine.Switch{Host: "desk", Action: orchestrator.On, Relay: "near", MAC: "02:01"}, time.Time{})
 	if result := next[engine.Switched](b); err != nil || result.Failure != "" || b.relayed != "near 02:01" {
@@ -185,7 +185,7 @@ func TestWakeOnLANGoesThroughTheRelay(t *testing.T) {
 
 func TestLearnerPairsSteadyLoadsAndTellsOnlyNews(t *testing.T) {
 	var l learner
-	known := &subject{curve: protocol.Curve{10, 20}}
+	known := &hostConfig{curve: protocol.Curve{10, 20}}
 	now, previous := time.Unix(0, 0), 0.0
 	sweep := func(idle protocol.Watts) {
 		for step := range 600 {
@@ -202,18 +202,18 @@ func TestLearnerPairsSteadyLoadsAndTellsOnlyNews(t *testing.T) {
 		l.measure(protocol.PowerBooting, protocol.PowerOn, 90, now)
 		l.measure(protocol.PowerOff, protocol.PowerOn, 500, now)
 	}
-	fitted, news := l.news(known)
-	if !news || fitted.OffWatts != 6 || fitted.BootWatts != 90 || math.Abs(float64(fitted.Curve.Idle()-50)) > 1 ||
+	fitted, changes := l.changes(known)
+	if !changes || fitted.OffWatts != 6 || fitted.BootWatts != 90 || math.Abs(float64(fitted.Curve.Idle()-50)) > 1 ||
 		math.Abs(float64(fitted.Curve.Peak()-150)) > 1 {
 		t.Fatalf("fitted %+v", fitted)
 	}
 	known.learnt.Watts = fitted.Curve
 	sweep(50.5)
-	if again, news := l.news(known); news {
+	if again, changes := l.changes(known); changes {
 		t.Errorf("a change of 1%% was told: %+v", again)
 	}
 	sweep(70)
-	if _, news := l.news(known); !news {
+	if _, changes := l.changes(known); !changes {
 		t.Error("a change of 20 W was not told")
 	}
 }

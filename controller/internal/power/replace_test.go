@@ -17,7 +17,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func (b *bench) apply(command state.Command) {
+func (b *fixture) apply(command state.Command) {
 	host := b.state.Host("plug")
 	if err := b.state.Apply(state.Batch{Entries: []state.Entry{{Command: command}}}).Outcomes[0].Err; err != nil {
 		b.t.Fatal(err)
@@ -26,7 +26,7 @@ func (b *bench) apply(command state.Command) {
 }
 
 func TestMeasurementsGoWithTheSwitchThatGaveThem(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("plug", plug)
 	next[engine.BMCReading](b)
 	learner, now := &b.fleet.workers["plug"].learner, time.Now()
@@ -47,13 +47,13 @@ func TestMeasurementsGoWithTheSwitchThatGaveThem(t *testing.T) {
 }
 
 func TestTheWattsOfAMismatchedBMCAreNotTheHosts(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.add("plug", plug)
 	next[engine.BMCReading](b)
 	b.apply(&state.MarkFaulty{Host: "plug", Kind: protocol.FaultBMC, Cause: "it reads off"})
-	b.order(orchestrator.ForceOff, time.Hour)
+	b.send(orchestrator.ForceOff, time.Hour)
 	b.locked(func() { b.metered = 0 })
-	if _, power := b.order(orchestrator.On, time.Hour); power != protocol.PowerOn || b.metered != 0 {
+	if _, power := b.send(orchestrator.On, time.Hour); power != protocol.PowerOn || b.metered != 0 {
 		t.Errorf("the outlet is %s, and the agent was told of %v", power, b.metered)
 	}
 }
@@ -93,11 +93,11 @@ func TestACapIsLiftedFromABMCThatNoHostNamesAnyMore(t *testing.T) {
 		&state.Configure{Host: "plug", Config: protocol.HostConfig{Control: plug}}, &state.Remove{Host: "plug"},
 	} {
 		control, lifts := cappedBMC(t)
-		b := newBench(t)
+		b := newFixture(t)
 		b.add("plug", control)
 		next[engine.BMCReading](b)
 		b.apply(&state.SetCapped{Host: "plug", Capped: true})
-		b.order(orchestrator.On, time.Hour)
+		b.send(orchestrator.On, time.Hour)
 		b.apply(command)
 		testenv.Eventually(t, "the cap is lifted after "+state.Name(command), func() bool { return lifts.Load() == 1 })
 	}

@@ -24,7 +24,7 @@ const (
 	heatStep       = 0.05
 )
 
-type order struct {
+type queuedSwitch struct {
 	engine.Switch
 	deadline time.Time
 }
@@ -38,59 +38,61 @@ type timedReading struct {
 type worker struct {
 	fleet *Fleet
 	// host only tells a host from a later one of the same name. The worker must not look into it.
-	host     *state.Host
-	name     protocol.HostName
-	cancel   context.CancelFunc
-	nudged   chan struct{}
-	switches chan order
-	subject  atomic.Pointer[subject]
-	latest   atomic.Pointer[timedReading]
-	learner  learner
+	host       *state.Host
+	name       protocol.HostName
+	cancel     context.CancelFunc
+	woken      chan struct{}
+	queue      chan queuedSwitch
+	hostConfig atomic.Pointer[hostConfig]
+	latest     atomic.Pointer[timedReading]
+	learner    learner
 
 	// known is the subject that the worker has last acted on.
-	known *subject
-	told  *engine.BMCReading
+	known    *hostConfig
+	reported *engine.BMCReading
 	// polled and measured are when the last read of any kind, and the last full one, began.
 	polled, measured time.Time
 }
 
-func (w *worker) nudge() {
+func (w *worker) wake() {
 	select {
-	case w.nudged <- struct{}{}:
+	case w.woken <- struct{}{}:
 	default:
 	}
 }
 
 func (w *worker) run(ctx context.Context, start time.Time) {
-	alarm := time.NewTimer(0)
-	defer alarm.Stop()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for ctx.Err() == nil {
 		s := w.current(ctx)
-		if fitted, news := w.learner.news(s); news {
+		if fitted, changes := w.learner.changes(s); changes {
 			fitted.Host = w.name
 			w.fleet.leader.Post(ctx, fitted)
 		}
-		alarm.Stop()
+		timer.Stop()
 		// A waiting switch goes before a poll, which on a slow BMC is always due.
-		if s.control.Driver.Senses() && len(w.switches) == 0 {
-			alarm.Reset(max(time.Until(start), w.period(s)-time.Since(w.polled)))
+		if s.control.Driver.Senses() && len(w.queue) == 0 {
+			timer.Reset(max(time.Until(start), w.period(s)-time.Since(w.polled)))
 		}
 		select {
 		case <-ctx.Done():
-		case <-w.nudged:
-		case <-alarm.C:
+		case <-w.woken:
+		case <-timer.C:
 			w.poll(ctx, s, false)
-		case o := <-w.switches:
-			w.carryOut(ctx, w.current(ctx), o)
+		case o := <-w.queue:
+			w.execute(ctx, w.current(ctx), o)
 		}
 	}
 }
 
-// current returns the newest subject, and drops what came from a switch that it has replaced.
-func (w *worker) current(ctx context.Context) *subject {
-	old, s := w.known, w.subject.Load()
-	if w.known = s; !s.sameSwitch(old) {
-		w.told, w.polled, w.measured = nil, time.Time{}, time.Time{}
+// current returns the newest hostConfig. If the BMC or outlet has been replaced, it forgets what was read from the old
+// one.
+func (w *worker) current(ctx context.Context) *hostConfig {
+	old, s := w.known, w.hostConfig.Load()
+	w.known = s
+	if !s.sameSwitch(old) {
+		w.reported, w.polled, w.measured = nil, time.Time{}, time.Time{}
 		w.latest.Store(nil)
 	}
 	if !s.control.SameDevice(old.control) {
@@ -102,7 +104,7 @@ func (w *worker) current(ctx context.Context) *subject {
 
 // release lifts Hepor's cap from a BMC that the engine can no longer address. It tries once, since the usual reason
 // for replacing an address is that nothing answers there.
-func (w *worker) release(ctx context.Context, s *subject) {
+func (w *worker) release(ctx context.Context, s *hostConfig) {
 	if !s.capped {
 		return
 	}
@@ -115,18 +117,18 @@ func inTransition(power protocol.Power) bool {
 	return power == protocol.PowerBooting || power == protocol.PowerStopping
 }
 
-func (w *worker) period(s *subject) time.Duration {
-	if s.switching || inTransition(s.power) || w.told != nil && inTransition(w.told.Power) {
+func (w *worker) period(s *hostConfig) time.Duration {
+	if s.switching || inTransition(s.power) || w.reported != nil && inTransition(w.reported.Power) {
 		return min(s.heartbeat, transitionPoll)
 	}
 	return s.heartbeat
 }
 
-func (w *worker) open(s *subject) (*bmc.Host, error) {
-	return w.fleet.board.Open(w.fleet.pool, w.name, s.control, s.password)
+func (w *worker) open(s *hostConfig) (*bmc.Host, error) {
+	return w.fleet.switches.Open(w.fleet.pool, w.name, s.control, s.password)
 }
 
-func (w *worker) carryOut(ctx context.Context, s *subject, o order) {
+func (w *worker) execute(ctx context.Context, s *hostConfig, o queuedSwitch) {
 	if o.Action != orchestrator.Read {
 		result := engine.Switched{Host: w.name, Action: o.Action}
 		if err := w.send(ctx, s, o); err != nil {
@@ -134,7 +136,7 @@ func (w *worker) carryOut(ctx context.Context, s *subject, o order) {
 			result.Unsupported = errors.Is(err, bmc.ErrNoGraceful) || errors.Is(err, bmc.ErrUnsupported) ||
 				errors.Is(err, errNoSwitch)
 			if !result.Unsupported {
-				cmp.Or(w.fleet.board.Log, slog.Default()).Warn("a power request failed", "host", w.name, "error", err)
+				cmp.Or(w.fleet.switches.Log, slog.Default()).Warn("a power request failed", "host", w.name, "error", err)
 			}
 		}
 		w.fleet.leader.Post(ctx, result)
@@ -144,7 +146,7 @@ func (w *worker) carryOut(ctx context.Context, s *subject, o order) {
 	}
 }
 
-func (w *worker) send(ctx context.Context, s *subject, o order) error {
+func (w *worker) send(ctx context.Context, s *hostConfig, o queuedSwitch) error {
 	if o.Relay != "" {
 		return w.fleet.leader.Relay(o.Relay, wire.WakeRelay{MAC: o.MAC})
 	}
@@ -166,44 +168,45 @@ func (w *worker) send(ctx context.Context, s *subject, o order) error {
 	}
 }
 
-// asLeader sends a request that takes power away only between a majority's word that this controller leads and the
+// asLeader sends a request that takes power away only after a majority has confirmed this leader, and before the
 // deadline. A BMC cannot tell a deposed leader from the present one.
 func (w *worker) asLeader(ctx context.Context, deadline time.Time, send func(context.Context) error) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if ctx.Err() != nil {
-		return notSent{errors.New("the request was not sent, for the BMC was busy until after its deadline")}
+		return notSentError{errors.New("the request was not sent, for the BMC was busy until after its deadline")}
 	}
 	if err := w.fleet.leader.Confirm(ctx); err != nil {
-		return notSent{fmt.Errorf("the request was not sent: %w", err)}
+		return notSentError{fmt.Errorf("the request was not sent: %w", err)}
 	}
 	return send(ctx)
 }
 
-func (w *worker) poll(ctx context.Context, s *subject, tell bool) {
+// poll reads the BMC, and tells the engine if the reading has changed or force is set.
+func (w *worker) poll(ctx context.Context, s *hostConfig, force bool) {
 	w.polled = time.Now()
 	reading, err := w.read(ctx, s)
-	// The engine would take the word of a switch that has been replaced meanwhile for that of the present one.
-	if ctx.Err() != nil || !s.sameSwitch(w.subject.Load()) {
+	// A reading from a BMC that has been replaced meanwhile must not reach the engine as that of the new one.
+	if ctx.Err() != nil || !s.sameSwitch(w.hostConfig.Load()) {
 		return
 	}
 	if err != nil {
 		reading = timedReading{core.Reading{Power: protocol.PowerUnknown, Failure: err.Error()}, time.Now()}
 	}
 	w.latest.Store(&reading)
-	sensed := engine.BMCReading{Host: w.name, Power: reading.Power, Heat: reading.Heat}
+	event := engine.BMCReading{Host: w.name, Power: reading.Power, Heat: reading.Heat}
 	if err != nil {
-		sensed.Failure = summary(err)
+		event.Failure = summary(err)
 	}
-	if old := w.told; tell || old == nil || old.Power != sensed.Power || old.Failure != sensed.Failure ||
-		math.Abs(float64(old.Heat-sensed.Heat)) >= heatStep {
-		w.told = &sensed
-		w.fleet.leader.Post(ctx, sensed)
+	if old := w.reported; force || old == nil || old.Power != event.Power || old.Failure != event.Failure ||
+		math.Abs(float64(old.Heat-event.Heat)) >= heatStep {
+		w.reported = &event
+		w.fleet.leader.Post(ctx, event)
 	}
 }
 
 // read takes every sensor once a heartbeat, and in between only the power state, which is one request.
-func (w *worker) read(ctx context.Context, s *subject) (timedReading, error) {
+func (w *worker) read(ctx context.Context, s *hostConfig) (timedReading, error) {
 	handle, err := w.open(s)
 	if err != nil {
 		return timedReading{}, err

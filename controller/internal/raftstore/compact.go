@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -14,8 +15,8 @@ const (
 	// maxEarly keeps the controllers, which apply the same log, from all being busy with a snapshot at once.
 	maxEarly     = 0.3
 	compactEvery = 250 * time.Millisecond
-	// restFactor keeps snapshots, which copy all of history, from taking over a fifth of the time.
-	restFactor = 4
+	// idleFactor keeps snapshots, which copy all of history, from taking over a fifth of the time.
+	idleFactor = 4
 )
 
 // Backlog is the entries that have been applied since the last snapshot.
@@ -26,8 +27,8 @@ type Backlog struct {
 	State protocol.Bytes
 }
 
-// due waits for a log as large as the state, so that snapshots cost the same for each entry however large that grows.
-// It comes early by a share of that.
+// due reports whether the log has grown as large as the state, so that snapshots cost the same for each entry however
+// large that is. The threshold is lowered by the share early.
 func (b Backlog) due(early float64) bool {
 	return float64(b.Size) > (1-early)*float64(max(maxLogged, b.State))
 }
@@ -35,18 +36,13 @@ func (b Backlog) due(early float64) bool {
 // Compact takes a snapshot whenever the backlog is too large. It returns when ctx ends.
 func (n *Node) Compact(ctx context.Context, backlog func() Backlog) {
 	early := rand.Float64() * maxEarly
-	for rest := compactEvery; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(rest):
-		}
+	for idle := compactEvery; backoff.Sleep(ctx, idle); {
 		began := time.Now()
 		if now := backlog(); now.due(early) {
 			n.snapshot(now.Entries / 2)
 			early = rand.Float64() * maxEarly
 		}
-		rest = max(restFactor*time.Since(began), compactEvery)
+		idle = max(idleFactor*time.Since(began), compactEvery)
 	}
 }
 

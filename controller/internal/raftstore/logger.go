@@ -36,7 +36,7 @@ func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) 
 		return
 	}
 	kind, _ := s.kinds.LoadOrStore(message, &rate.Sometimes{Interval: time.Minute})
-	if seldom, ok := kind.(*rate.Sometimes); ok {
-		seldom.Do(func() { s.log.Warn("raft: "+message, args...) })
+	if throttle, ok := kind.(*rate.Sometimes); ok {
+		throttle.Do(func() { s.log.Warn("raft: "+message, args...) })
 	}
 }

@@ -115,9 +115,9 @@ type Node struct {
 	streams   *Streams
 }
 
-// Start starts a member. A founder whose folder holds nothing yet becomes a cluster of one. A member calls fail
+// Start starts a member. With bootstrap set, one whose folder is empty becomes a cluster of one. A member calls fail
 // when it cannot use its log, and must then be closed.
-func Start(o Options, fsm raft.FSM, streams *Streams, founder bool, fail func(error)) (*Node, error) {
+func Start(o Options, fsm raft.FSM, streams *Streams, bootstrap bool, fail func(error)) (*Node, error) {
 	snapshots, err := o.snapshots()
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func Start(o Options, fsm raft.FSM, streams *Streams, founder bool, fail func(er
 	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, MaxPool: 3, Timeout: wireTimeout, Logger: config.Logger,
 	})
-	if founder {
+	if bootstrap {
 		err = raft.BootstrapCluster(config, log, log, snapshots, transport, o.alone(streams.Addr().String()))
 	}
 	node := &Node{id: config.LocalID, transport: transport, log: log, snapshots: snapshots, streams: streams}
@@ -181,8 +181,8 @@ func Seed(o Options, index uint64, from io.Reader) error {
 	return sink.Close()
 }
 
-// Secede makes a stopped member a cluster of one, taking all of its log as committed.
-func Secede(o Options, fsm raft.FSM) error {
+// ForceSingleMember makes a stopped member a cluster of one, taking all of its log as committed.
+func ForceSingleMember(o Options, fsm raft.FSM) error {
 	snapshots, err := o.snapshots()
 	if err != nil {
 		return err

@@ -10,7 +10,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/heporcloud/hepor/internal/backoff"
 )
+
+// redialInterval is the pause between tries at a port that refuses connections.
+const redialInterval = 100 * time.Millisecond
 
 // Streams carries Raft over TLS, and can drop connections whose other end has ceased to be a peer.
 type Streams struct {
@@ -46,13 +51,14 @@ func (s *Streams) track(conn *tls.Conn) *stream {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tracked := &stream{Conn: conn, streams: s}
-	if s.open[tracked] = true; s.ctx.Err() != nil {
+	s.open[tracked] = true
+	if s.ctx.Err() != nil {
 		_ = conn.NetConn().Close() // its user will find it closed
 	}
 	return tracked
 }
 
-// Close skips TLS's farewell, which can block on a peer that has gone.
+// Close skips TLS's close_notify, which can block on a peer that has gone.
 func (c *stream) Close() error {
 	c.streams.mu.Lock()
 	defer c.streams.mu.Unlock()
@@ -75,8 +81,8 @@ func (s *Streams) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
-// Dial implements raft.StreamLayer. It keeps knocking at a closed port: quick failures would drive Raft's back-off to
-// ten seconds, for which a restarted member would then get no entries.
+// Dial implements raft.StreamLayer. It retries a refused connection until the timeout: quick failures would drive
+// Raft's back-off to ten seconds, for which a restarted member would then get no entries.
 func (s *Streams) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
@@ -92,10 +98,8 @@ func (s *Streams) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, 
 		if !errors.Is(err, syscall.ECONNREFUSED) {
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, redialInterval) {
 			return nil, err
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/archive"
 )
 
-// ErrSnapshot marks an error of Check that another member's snapshot can mend.
+// ErrSnapshot marks an error of Check that another member's snapshot can repair.
 var ErrSnapshot = errors.New("read the snapshot")
 
 // ExportSnapshot takes a snapshot, and writes its description on one line and then its content.

@@ -126,7 +126,8 @@ func (k *Key) SealEnv(env map[string]string) []byte {
 func (k *Key) OpenEnv(sealed []byte) (env map[string]string, err error) {
 	if len(sealed) > 0 {
 		var text []byte
-		if text, err = k.Open(environment, sealed); err == nil {
+		text, err = k.Open(environment, sealed)
+		if err == nil {
 			err = json.Unmarshal(text, &env)
 		}
 	}

@@ -70,7 +70,7 @@ func newControllerRunCommand(
 		config.Machine = cmp.Or(protocol.MachineID(machine), config.Machine)
 		adjust(&config, args)
 		if only, _ := cmd.Flags().GetBool("no-run"); only { // only init has the flag
-			return controller.Found(config)
+			return controller.Bootstrap(config)
 		}
 		return controller.Run(cmd.Context(), config)
 	}

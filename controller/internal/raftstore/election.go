@@ -11,10 +11,10 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Hasten starts an election early where waiting can tell nothing new: when this is the only voter, and when the
-// leader's machine says that nothing listens on its port. That lets the election timeout be long enough for a busy
-// machine. An election is safe at any time, as nothing here rests on leases. Hasten returns when ctx ends.
-func (n *Node) Hasten(ctx context.Context) {
+// ElectEarly starts an election without waiting for the timeout when this is the only voter, and when the leader's
+// machine refuses connections to its port. That lets the timeout be long enough for a busy machine. An election is safe
+// at any time, as nothing here rests on leases. ElectEarly returns when ctx ends.
+func (n *Node) ElectEarly(ctx context.Context) {
 	// Two of a leader's heartbeats fit in this.
 	quiet := n.ReloadableConfig().HeartbeatTimeout / 4
 	ticker := time.NewTicker(quiet / 5)
@@ -37,26 +37,29 @@ func (n *Node) Hasten(ctx context.Context) {
 		case rank < 0 || n.State() != raft.Follower:
 		case followed.ID == "":
 			if len(successors) == 1 {
-				n.stand()
+				n.startElection()
 			}
 		// Successors take turns, so that they do not split the vote. Giving a vote counts as contact.
-		case time.Since(n.LastContact()) > time.Duration(1+rank)*quiet && refuses(ctx, string(followed.Address), quiet):
-			followed = raft.Server{}
-			n.stand()
+		case time.Since(n.LastContact()) > time.Duration(1+rank)*quiet:
+			if refuses(ctx, string(followed.Address), quiet) {
+				followed = raft.Server{}
+				n.startElection()
+			}
 		}
 	}
 }
 
-func refuses(ctx context.Context, address string, patience time.Duration) bool {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+func refuses(ctx context.Context, address string, timeout time.Duration) bool {
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
 	if err == nil {
 		_ = conn.Close() // nothing was sent
 	}
 	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
-// stand sends this member the request by which a leader hands over, since Raft has no other way to start an election.
-func (n *Node) stand() {
+// startElection sends this member the request by which a leader hands over, since Raft has no other way to start an
+// election.
+func (n *Node) startElection() {
 	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
 	// If this fails, the election comes at its usual time.
 	_ = n.transport.TimeoutNow(n.id, raft.ServerAddress(n.streams.listener.Addr().String()), request,

@@ -10,14 +10,14 @@ import (
 
 func TestAHerdShakesHandsInTurnOrIsSentOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, began := newGate(Options{}, nil), time.Now()
-		g.open = true
-		room := handshakesAtOnce + int(float64(g.handshakes.Limit())*maxLine.Seconds())
+		a, began := newAuthenticator(Options{}, nil), time.Now()
+		a.open = true
+		room := handshakesAtOnce + int(float64(a.handshakes.Limit())*maxHandshakeWait.Seconds())
 		var atOnce, later, sentOn atomic.Int64
 		var herd sync.WaitGroup
 		for range room + 100 {
 			herd.Go(func() {
-				switch err, waited := g.await(t.Context()), time.Since(began); {
+				switch err, waited := a.await(t.Context()), time.Since(began); {
 				case err == nil && waited == 0:
 					atOnce.Add(1)
 				case err == nil:
@@ -28,7 +28,8 @@ func TestAHerdShakesHandsInTurnOrIsSentOn(t *testing.T) {
 			})
 		}
 		// The last in line is due at its very deadline, and may go either way.
-		if herd.Wait(); atOnce.Load() != handshakesAtOnce || int(atOnce.Load()+later.Load()) < room-1 || sentOn.Load() < 100 {
+		herd.Wait()
+		if atOnce.Load() != handshakesAtOnce || int(atOnce.Load()+later.Load()) < room-1 || sentOn.Load() < 100 {
 			t.Errorf("%d passed at once and %d later, and %d were sent on", atOnce.Load(), later.Load(), sentOn.Load())
 		}
 	})

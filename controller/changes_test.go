@@ -9,15 +9,15 @@ import (
 
 func TestWaitersCostLittleAndMissNothing(t *testing.T) {
 	const commits = 1000
-	for waiters, most := range map[int64]int64{1: commits + 1, 2000: 25_000} {
+	for waiters, limit := range map[int64]int64{1: commits + 1, 2000: 25_000} {
 		synctest.Test(t, func(t *testing.T) {
-			var b beacon
-			var committed, looks, served atomic.Int64
+			var b changeNotifier
+			var committed, wakeups, served atomic.Int64
 			for range waiters {
 				go func() {
 					for changed := b.next(); committed.Load() < commits; changed = b.next() {
 						<-changed
-						looks.Add(1)
+						wakeups.Add(1)
 					}
 					served.Add(1)
 				}()
@@ -25,13 +25,14 @@ func TestWaitersCostLittleAndMissNothing(t *testing.T) {
 			for range commits {
 				time.Sleep(time.Millisecond)
 				committed.Add(1)
-				b.fire()
+				b.notify()
 			}
 			if waiters > 1 {
-				time.Sleep(maxRest)
+				time.Sleep(maxGap)
 			}
-			if synctest.Wait(); served.Load() != waiters || looks.Load() > most {
-				t.Errorf("%d of %d waiters saw the last commit, in %d looks", served.Load(), waiters, looks.Load())
+			synctest.Wait()
+			if served.Load() != waiters || wakeups.Load() > limit {
+				t.Errorf("%d of %d waiters saw the last commit, in %d looks", served.Load(), waiters, wakeups.Load())
 			}
 		})
 	}

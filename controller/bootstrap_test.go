@@ -29,7 +29,7 @@ func TestInitBesideAClusterFoundsNoOther(t *testing.T) {
 		config.Init = true
 		adjust(&config)
 		_, started := start(t.Context(), config)
-		for _, err := range []error{started, Found(config)} {
+		for _, err := range []error{started, Bootstrap(config)} {
 			if err == nil || !strings.Contains(err.Error(), sign+" belongs to a cluster") {
 				t.Errorf("beside %s: %v", sign, err)
 			}
@@ -80,7 +80,7 @@ func TestInitThatWasCutShortFinishes(t *testing.T) {
 			c := &cluster{t: t, dir: t.TempDir(), log: &testLog{to: t.Output()}}
 			t.Cleanup(c.log.end)
 			config := c.config("c1")
-			check(t, Found(config))
+			check(t, Bootstrap(config))
 			check(t, cut(config))
 			config.Init = true
 			c.start(config)

@@ -6,14 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/internal/output"
 	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -21,26 +24,27 @@ const (
 	// A paused controller starts again once it can write probeSize to probeFile.
 	probeFile, probeSize = "probe", protocol.MiB
 	probeEvery           = time.Second
-	// handOverEvery keeps controllers that are all short of room from passing leadership round and round.
+	// handOverEvery keeps controllers that all lack space from passing leadership round without end.
 	handOverEvery = 5 * time.Minute
 	remindEvery   = time.Hour
 )
 
-// forWantOfRoom goes by the words, for BoltDB and Raft pass on no more than those.
-func forWantOfRoom(err error) bool {
+// isDiskFull has to look at the error's text, because BoltDB and Raft format the system's error without wrapping it.
+func isDiskFull(err error) bool {
 	return err != nil &&
 		(strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error()))
 }
 
-// awaitRoom is a controller that has stopped on a full disk. Until that has room or ctx ends, it tells whoever calls
-// what is the matter. It returns cause if the folder holds no controller yet.
-func awaitRoom(ctx context.Context, given Config, cause error) error {
+// waitForSpace stands in for a controller that has stopped on a full disk. Until there is space or ctx ends, it answers
+// every caller with the reason. It returns cause if the folder holds no controller yet.
+func waitForSpace(ctx context.Context, given Config, cause error) error {
 	config, err := given.complete()
 	if err != nil {
 		return err
 	}
 	n := &node{config: &config}
-	if n.folder, err = lockFolder(n.config); err != nil {
+	n.folder, err = lockFolder(n.config)
+	if err != nil {
 		return errors.Join(cause, err)
 	}
 	n.closers = append(n.closers, n.folder.close)
@@ -54,20 +58,20 @@ func awaitRoom(ctx context.Context, given Config, cause error) error {
 		n.listeners.release(busPort, raftPort, routePort)
 		n.closers = append(n.closers, n.refuseAll(refusal))
 	}
-	for pause(ctx, probeEvery) && !n.folder.hasRoom() {
+	for backoff.Sleep(ctx, probeEvery) && !n.folder.hasSpace() {
 	}
 	return n.close()
 }
 
-func (f *folder) hasRoom() bool {
+func (f *folder) hasSpace() bool {
 	err := os.WriteFile(f.path(probeFile), make([]byte, probeSize), 0o600)
 	_ = os.Remove(f.path(probeFile)) // it may not have been made
-	return !forWantOfRoom(err)
+	return !isDiskFull(err)
 }
 
-// refuseAll answers users and other controllers, each in their own form, until stop is called.
+// refuseAll answers users and other controllers with a refusal, each in their own format, until stop is called.
 func (n *node) refuseAll(refusal *protocol.Error) (stop func() error) {
-	forClients, forPeers := n.identity.ForClients(), n.identity.ForPeers()
+	forClients, forPeers := n.core.identity.ForClients(), n.core.identity.ForPeers()
 	forClients.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return map[string]*tls.Config{pki.PeerName: forPeers}[hello.ServerName], nil
 	}
@@ -89,27 +93,36 @@ func (n *node) refuseAll(refusal *protocol.Error) (stop func() error) {
 	return func() error { _ = server.Close(); return nil }
 }
 
-// keepRoom raises an alert while the disk is too full for output, and has a leader hand over.
-func (n *node) keepRoom(ctx context.Context) error {
-	var told, handedOver time.Time
-	for pause(ctx, probeEvery) {
-		shortage := n.files.Shortage()
+// diskMonitor watches the free space of the disk that holds output.
+type diskMonitor struct {
+	replica *replica
+	files   *output.Store
+	log     *slog.Logger
+	// report has the leader record an event.
+	report func(context.Context, state.Note) error
+}
+
+// run raises an alert while the disk is too full for output, and has a leader hand over.
+func (d *diskMonitor) run(ctx context.Context) error {
+	var alerted, handedOver time.Time
+	for backoff.Sleep(ctx, probeEvery) {
+		shortage := d.files.Shortage()
 		if shortage == nil {
 			continue
 		}
-		if time.Since(told) > remindEvery {
+		if time.Since(alerted) > remindEvery {
 			note := state.Note{
 				Kind: protocol.EventAlert, Code: protocol.EventControllerDiskLow,
 				Message: fmt.Sprintf("%s takes no output, and jobs that print "+
-					"may wait for that: %v; make room, or lower retention.output", n.self.Name, shortage),
+					"may wait for that: %v; make room, or lower retention.output", d.replica.self.Name, shortage),
 			}
-			if n.tellLeader(ctx, note) == nil {
-				n.config.Log.Warn(note.Message)
-				told = time.Now()
+			if d.report(ctx, note) == nil {
+				d.log.Warn(note.Message)
+				alerted = time.Now()
 			}
 		}
-		if n.term.Load() != nil && time.Since(handedOver) > handOverEvery {
-			n.stepDown(ctx)
+		if d.replica.term.Load() != nil && time.Since(handedOver) > handOverEvery {
+			d.replica.stepDown(ctx)
 			handedOver = time.Now()
 		}
 	}

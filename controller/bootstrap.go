@@ -15,8 +15,8 @@ import (
 	"github.com/heporcloud/hepor/controller/internal/seal"
 )
 
-// Found fills an unused data folder with a new cluster, which Run then starts without Config.Init.
-func Found(given Config) error {
+// Bootstrap fills an unused data folder with a new cluster, which Run then starts without Config.Init.
+func Bootstrap(given Config) error {
 	given.Init = true
 	config, err := given.complete()
 	if err != nil {
@@ -27,10 +27,10 @@ func Found(given Config) error {
 		return err
 	}
 	defer f.close()
-	if f.identity != nil && !f.unfounded() {
+	if f.identity != nil && !f.bootstrapUnfinished() {
 		return fmt.Errorf(`%s holds a controller already; start it with "hepor controller run"`, config.DataDir)
 	}
-	_, err = f.found()
+	_, err = f.bootstrap()
 	return err
 }
 
@@ -39,11 +39,12 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// initialize gives a new folder its identity under Config.Init. Where there is a sign of a cluster it joins that one,
-// or refuses: a configuration outlasts the disk for which it was written.
+// initialize gives a new folder its identity under Config.Init. If a seal key, a client file or a listening Join
+// address shows that a cluster exists, it joins that or refuses: Init may be left in the configuration of a controller
+// whose disk has been replaced.
 func (f *folder) initialize(ctx context.Context) (*seal.Key, error) {
 	if !exists(f.config.KeyFile) && !slices.ContainsFunc(f.config.Join, func(a string) bool { return listens(ctx, a) }) {
-		return f.found()
+		return f.bootstrap()
 	}
 	if len(f.config.Join) > 0 {
 		f.config.Log.Info("a cluster exists, so this controller joins it and founds none")
@@ -55,34 +56,34 @@ func (f *folder) initialize(ctx context.Context) (*seal.Key, error) {
 	}
 	if admin, err := client.Load(f.config.ClientFile); err == nil {
 		for _, address := range admin.Addresses {
-			if cluster, err := welcome(ctx, key, withPort(address)); err == nil {
+			if cluster, err := fetchCluster(ctx, key, withPort(address)); err == nil {
 				return key, f.adopt(cluster, key)
 			}
 		}
 	}
-	return nil, f.refuseFounding(f.config.KeyFile)
+	return nil, f.refuseBootstrap(f.config.KeyFile)
 }
 
 func listens(ctx context.Context, address string) bool {
-	connection, err := (&net.Dialer{Timeout: peerPatience}).DialContext(ctx, "tcp", withPort(address))
+	connection, err := (&net.Dialer{Timeout: peerTimeout}).DialContext(ctx, "tcp", withPort(address))
 	if err == nil {
 		_ = connection.Close() // nothing was sent
 	}
 	return err == nil
 }
 
-func (f *folder) refuseFounding(sign string) error {
+func (f *folder) refuseBootstrap(existing string) error {
 	return fmt.Errorf(`%s belongs to a cluster that exists or has existed, so init founds no other. To rejoin, run `+
 		`"hepor controller join ADDRESS", or set join in the configuration. If every controller is lost, run `+
-		`"hepor restore". For a new cluster, move that file away first`, sign)
+		`"hepor restore". For a new cluster, move that file away first`, existing)
 }
 
-// found creates the CA and the seal key of a new cluster. The key is stored last, so a key beside a new folder is
-// never that of a founding that was cut short.
-func (f *folder) found() (*seal.Key, error) {
-	for _, sign := range []string{f.config.KeyFile, f.config.ClientFile} {
-		if exists(sign) {
-			return nil, f.refuseFounding(sign)
+// bootstrap creates the CA and the seal key of a new cluster. The key is stored last, so a key beside a new folder
+// never comes from a bootstrap that was interrupted.
+func (f *folder) bootstrap() (*seal.Key, error) {
+	for _, existing := range []string{f.config.KeyFile, f.config.ClientFile} {
+		if exists(existing) {
+			return nil, f.refuseBootstrap(existing)
 		}
 	}
 	key := seal.NewKey()
@@ -90,10 +91,11 @@ func (f *folder) found() (*seal.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.identity, err = newIdentity(f.config, charter, key); err != nil {
+	f.identity, err = newIdentity(f.config, charter, key)
+	if err != nil {
 		return nil, err
 	}
-	f.identity.Founding = true
+	f.identity.Bootstrapping = true
 	if err := errors.Join(f.save(), syncFolder(f.config.DataDir)); err != nil {
 		return nil, err
 	}
@@ -103,9 +105,10 @@ func (f *folder) found() (*seal.Key, error) {
 	return key, syncFolder(filepath.Dir(f.config.KeyFile))
 }
 
-// unfounded reports whether a founding was cut short before it stored its key. Nobody knows that cluster.
-func (f *folder) unfounded() bool {
-	return f.config.Init && f.identity.Founding && !f.identity.Begun && !exists(f.path(raftFolder)) &&
+// bootstrapUnfinished reports whether a bootstrap was interrupted before it stored its key. Nobody can have joined that
+// cluster, so it is safe to begin again.
+func (f *folder) bootstrapUnfinished() bool {
+	return f.config.Init && f.identity.Bootstrapping && !f.identity.HasLog && !exists(f.path(raftFolder)) &&
 		!exists(f.config.KeyFile)
 }
 

@@ -16,8 +16,8 @@ import (
 // Output leaves a tenth of the disk, or maxReserve if that is less, to the log and history.
 const maxReserve = 256 * protocol.MiB
 
-// Shortage says why the disk takes no output for now, or is nil. It has no code, so agents keep what they have and
-// try again.
+// Shortage returns an error if the disk is too full for more output. The error has no code, so agents keep their output
+// and try again.
 func (s *Store) Shortage() error {
 	var disk syscall.Statfs_t
 	measured := syscall.Statfs(s.dir, &disk) == nil
@@ -112,7 +112,7 @@ func (s *Store) Prune(job protocol.JobID, gone func(protocol.AttemptID) bool) er
 			return err
 		}
 		if isCopy {
-			s.charge(job, -protocol.Bytes(info.Size()))
+			s.addUsage(job, -protocol.Bytes(info.Size()))
 		}
 	}
 	return err

@@ -1,5 +1,5 @@
-// Package power carries out the engine's switches, reads BMCs, and fits power curves to what they measure. It never
-// switches anything by itself.
+// Package power sends the engine's power requests to BMCs, polls them, and fits power curves to what they measure. It
+// never switches anything by itself.
 package power
 
 import (
@@ -13,39 +13,39 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Switchboard holds what only this controller knows of how hosts are switched.
-type Switchboard struct {
+// Switches opens hosts' BMCs and outlets, with the secrets and commands that only this controller has.
+type Switches struct {
 	Key *seal.Key
-	// CA vouches for BMCs that have no pinned fingerprint. Without it the system's roots do.
+	// CA holds the PEM certificates that are trusted for BMCs without a pinned fingerprint. By default the system's are.
 	CA       []byte
 	Commands map[string]bmc.Command
 	// Log is given the whole text of a failed request. It defaults to slog.Default.
 	Log *slog.Logger
 }
 
-func (b *Switchboard) target(control protocol.PowerControl, password string) bmc.Target {
+func (s *Switches) target(control protocol.PowerControl, password string) bmc.Target {
 	target := bmc.Target{
 		URL: control.URL, System: control.System, Username: control.Username, Password: password,
 		Fingerprint: control.Fingerprint, Cipher: control.Cipher,
 	}
 	if bmc.UsesTLS(control.URL) {
-		target.CA = b.CA
+		target.CA = s.CA
 	}
 	return target
 }
 
 // Check implements core.Core.CheckControl.
-func (b *Switchboard) Check(control protocol.PowerControl) error {
+func (s *Switches) Check(control protocol.PowerControl) error {
 	if err := control.Validate(); err != nil || !control.Driver.Senses() {
 		return err
 	}
 	if control.Driver == protocol.CommandDriver {
-		if _, known := b.Commands[control.URL]; !known {
+		if _, known := s.Commands[control.URL]; !known {
 			return protocol.Invalid.Errorf("%q is not among the power_commands in the controller's configuration", control.URL)
 		}
 		return nil
 	}
-	if err := b.target(control, "").Validate(); err != nil {
+	if err := s.target(control, "").Validate(); err != nil {
 		return protocol.Invalid.Errorf("%v", err)
 	}
 	if _, known := bmc.DriverNamed(control.Driver); !known {
@@ -60,23 +60,23 @@ func (b *Switchboard) Check(control protocol.PowerControl) error {
 var errNoSwitch = errors.New("the host has no BMC or outlet")
 
 // Open returns the handle of a host's BMC or outlet.
-func (b *Switchboard) Open(
+func (s *Switches) Open(
 	pool *bmc.Pool, host protocol.HostName, control protocol.PowerControl, sealedPassword []byte,
 ) (*bmc.Host, error) {
 	if !control.Driver.Senses() {
 		return nil, errNoSwitch
 	}
-	if err := b.Check(control); err != nil {
+	if err := s.Check(control); err != nil {
 		return nil, err
 	}
 	if control.Driver == protocol.CommandDriver {
-		command := b.Commands[control.URL]
+		command := s.Commands[control.URL]
 		command.Env = append(slices.Clone(command.Env), "HEPOR_HOST="+string(host), "HEPOR_OUTLET="+control.System)
 		return pool.Command(command)
 	}
-	password, err := b.Key.OpenPassword(sealedPassword)
+	password, err := s.Key.OpenPassword(sealedPassword)
 	if err != nil {
 		return nil, fmt.Errorf("open the BMC's password: %w", err)
 	}
-	return pool.Host(b.target(control, password))
+	return pool.Host(s.target(control, password))
 }

@@ -1,0 +1,25 @@
+package loop
+
+import (
+	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/protocol"
+)
+
+// Bounds on what waits behind the batch in flight, and on what one step takes of it.
+const (
+	maxRequests   = 16_384
+	maxQueued     = 256 * protocol.MiB
+	maxStepEvents = 1024
+	maxStepBytes  = 2 * protocol.MiB
+)
+
+type queuedEvent struct {
+	event engine.Event
+	size  protocol.Bytes
+}
+
+func (ls *Leadership) enqueue(event engine.Event, size protocol.Bytes) *queuedEvent {
+	last := &queuedEvent{event, size}
+	ls.queue, ls.size = append(ls.queue, last), ls.size+size
+	return last
+}
