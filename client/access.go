@@ -32,7 +32,7 @@ func (c *Client) SetUser(ctx context.Context, user protocol.User) error {
 
 // RemoveUser forgets a user and their tokens.
 func (c *Client) RemoveUser(ctx context.Context, name protocol.UserName) error {
-	return change(ctx, c, http.MethodDelete, userPath(name), nothing{})
+	return change(ctx, c, http.MethodDelete, userPath(name), noBody{})
 }
 
 // GroupRoles returns the roles that Unix groups give at login.
@@ -57,10 +57,10 @@ func (c *Client) CreateToken(ctx context.Context, wanted protocol.TokenRequest) 
 
 // RevokeToken ends a token.
 func (c *Client) RevokeToken(ctx context.Context, id protocol.TokenID) error {
-	return change(ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(string(id)), nothing{})
+	return change(ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(string(id)), noBody{})
 }
 
 // SignInLink makes a link that signs one browser in to the dashboard as the client's user.
 func (c *Client) SignInLink(ctx context.Context) (protocol.SignInLink, error) {
-	return send[protocol.SignInLink](ctx, c, http.MethodPost, "/v1/dashboard/links", nothing{})
+	return send[protocol.SignInLink](ctx, c, http.MethodPost, "/v1/dashboard/links", noBody{})
 }

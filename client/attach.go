@@ -14,7 +14,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// AttachOptions are the streams of an attached job. Follow is implied, and the callbacks may be called at once.
+// AttachOptions are the streams of an attached job. Follow is implied, and the callbacks may be called concurrently.
 type AttachOptions struct {
 	OutputOptions
 	// Stdin goes to each task, if the job has Attach.Stdin. A Read of it may still be pending when Attach returns.
@@ -44,9 +44,9 @@ func (c *Client) Attach(ctx context.Context, id protocol.JobID, spec *protocol.J
 ) (delivery Delivery, err error) {
 	var background sync.WaitGroup
 	ctx, fail := context.WithCancelCause(ctx)
-	a := &attachment{client: c, job: id, to: to.OutputOptions, fail: fail, early: map[int]*earlyReader{}}
+	a := &attachment{client: c, job: id, to: to.OutputOptions, fail: fail, spools: map[int]*spoolReader{}}
 	a.to.Follow = true
-	defer a.discardEarly()
+	defer a.discardSpools()
 	defer background.Wait()
 	defer fail(nil)
 	var stdin *stdinReader
@@ -64,7 +64,7 @@ func (c *Client) Attach(ctx context.Context, id protocol.JobID, spec *protocol.J
 	}
 	background.Go(func() { a.feed(ctx, stdin, spec, wanted) })
 	for task := range spec.Tasks {
-		reader, err := a.reach(task)
+		reader, err := a.advanceTo(task)
 		if err == nil {
 			err = reader.copy(ctx, c, a.to)
 		}
@@ -80,21 +80,22 @@ func (c *Client) Attach(ctx context.Context, id protocol.JobID, spec *protocol.J
 	return delivery, nil
 }
 
+// attachment is the state of one call of Attach.
 type attachment struct {
 	client *Client
 	job    protocol.JobID
 	to     OutputOptions
 	fail   context.CancelCauseFunc
-	// attached is unset if the cluster does not treat the job so, as during an upgrade, or if the job has ended.
+	// attached is false if the leader does not treat the job as attached, as during an upgrade, or if it has ended.
 	attached bool
 
 	mu sync.Mutex
-	// current is the task whose output is being copied, and early holds later ones that could not wait for that.
+	// current is the task whose output is being copied. spools has the later tasks that would block until then.
 	current int
-	early   map[int]*earlyReader
+	spools  map[int]*spoolReader
 }
 
-func refusedAs(err error, code protocol.Code) bool {
+func hasCode(err error, code protocol.Code) bool {
 	refusal, refused := errors.AsType[*protocol.Error](err)
 	return refused && refusal.Code == code
 }
@@ -110,17 +111,19 @@ func (a *attachment) begin(ctx context.Context, spec *protocol.JobSpec) (needs p
 		return needs, nil
 	}
 	needs, err = a.needs(ctx, "", 0)
-	if a.attached = err == nil; refusedAs(err, protocol.Conflict) || refusedAs(err, protocol.NotFound) {
+	a.attached = err == nil
+	if hasCode(err, protocol.Conflict) || hasCode(err, protocol.NotFound) {
 		err = nil
 	}
 	return needs, err
 }
 
-// poll follows what the tasks need. It does not wait for the output's reader, so the leader knows that we are there.
+// poll long-polls for what the tasks need, until the job ends. It never waits for the output's consumer, since the
+// leader takes these requests as the sign that the client is still there.
 func (a *attachment) poll(ctx context.Context, needs protocol.Attachment, wanted chan<- []protocol.InputPosition) {
-	for err := error(nil); !refusedAs(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, maxPoll) {
+	for err := error(nil); !hasCode(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, maxPoll) {
 		for _, task := range needs.Blocked {
-			err = cmp.Or(err, a.readEarly(ctx, task))
+			err = cmp.Or(err, a.startSpool(ctx, task))
 		}
 		if err != nil {
 			a.fail(err)
@@ -163,7 +166,7 @@ func (a *attachment) feed(ctx context.Context, stdin *stdinReader, spec *protoco
 	}
 }
 
-// send returns the positions for which there is nothing yet.
+// send sends stdin to each attempt that wants it, and returns the positions for which there is no data yet.
 func (a *attachment) send(ctx context.Context, stdin *stdinReader, wanted []protocol.InputPosition,
 ) (waiting []protocol.InputPosition, err error) {
 	for _, at := range wanted {
@@ -173,7 +176,7 @@ func (a *attachment) send(ctx context.Context, stdin *stdinReader, wanted []prot
 		} else if err == nil {
 			err = change(ctx, a.client, http.MethodPut, jobPath(a.job)+"/stdin", chunk)
 		}
-		if err != nil && !refusedAs(err, protocol.Conflict) { // the job may have ended
+		if err != nil && !hasCode(err, protocol.Conflict) { // the job may have ended
 			return nil, err
 		}
 	}

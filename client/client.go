@@ -1,7 +1,7 @@
 // Package client is the Go client of Hepor's HTTP API.
 //
-// It owns the client file, TLS, failover between controllers and retries. Refusals are of the type *protocol.Error; one
-// with the code Unavailable means that no controller could answer.
+// It owns the client file, TLS, failover between controllers and retries, and imports nothing of the controller. A
+// refusal is a *protocol.Error; one with the code Unavailable means that no controller could answer.
 package client
 
 import (
@@ -18,18 +18,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/heporcloud/hepor/protocol"
 )
 
 // timing is how long a client waits for things.
 type timing struct {
-	// connect bounds one connection with its handshake, and stagger is its head start over the next address.
+	// connect bounds one connection with its handshake. stagger is the delay before the next address is also tried.
 	connect, stagger time.Duration
 	// answer bounds a request beyond the time for which it asks the controller to wait.
 	answer time.Duration
-	// election is for how long a request that reached a controller is repeated.
+	// election is how long a request is retried once it has reached a controller.
 	election time.Duration
-	// restart is for how long one that reached none is, since a lone controller may be starting again.
+	// restart is how long a request is retried if it has reached none, since a lone controller may be restarting.
 	restart time.Duration
 }
 
@@ -38,19 +40,33 @@ var defaultTiming = timing{
 	restart: 3 * time.Second,
 }
 
+// retryBackoff starts short, since another controller can usually answer at once, and stays well under an election.
+var retryBackoff = backoff.Policy{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+
+// quietOutage is how long a Patient client retries before it reports an outage, so that an election goes unreported.
+const quietOutage = 2 * time.Second
+
+// Two causes of an error with the code Unavailable, for errors.Is.
+var (
+	// ErrCertificate means that no controller was reached, and that an address showed a certificate that is not valid.
+	ErrCertificate = errors.New("a controller's certificate is not valid")
+	// ErrNoDecision means that a controller answered, but could not decide the request. Usually there is no leader.
+	ErrNoDecision = errors.New("the cluster cannot decide")
+)
+
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	token       string
 	controllers *controllers
 	transport   *http.Transport
 	timing      *timing
-	// outage is set on a patient client.
+	// outage is set on a client that Patient returned, which retries without a time limit.
 	outage func(error)
 }
 
 // New returns a client. It contacts nobody yet.
 func New(config Config) (*Client, error) {
-	roots, err := config.trust()
+	roots, err := config.certPool()
 	if err != nil {
 		return nil, err
 	}
@@ -62,12 +78,12 @@ func New(config Config) (*Client, error) {
 	return c, nil
 }
 
-// Patient returns a client whose calls ride out an outage of any length, until their context ends. It calls outage
-// once for each that lasts longer than an election does.
+// Patient returns a client whose calls retry through an outage of any length, until their context ends. It calls
+// outage once for each outage that lasts longer than an election does.
 func (c *Client) Patient(outage func(cause error)) *Client {
-	patient := *c
-	patient.outage = outage
-	return &patient
+	retrying := *c
+	retrying.outage = outage
+	return &retrying
 }
 
 // Addresses returns the configured addresses, then those of the other controllers that the cluster has named.
@@ -96,12 +112,13 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 }
 
 // nothing is an empty body.
-type nothing struct{}
+type noBody struct{}
 
 func send[T, B any](ctx context.Context, c *Client, method, path string, body B) (answer T, err error) {
 	r := request{method: method, path: path}
-	if _, empty := any(body).(nothing); !empty {
-		if r.body, err = json.Marshal(body); err != nil {
+	if _, empty := any(body).(noBody); !empty {
+		r.body, err = json.Marshal(body)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -109,7 +126,7 @@ func send[T, B any](ctx context.Context, c *Client, method, path string, body B)
 }
 
 func change[B any](ctx context.Context, c *Client, method, path string, body B) error {
-	_, err := send[nothing](ctx, c, method, path, body)
+	_, err := send[noBody](ctx, c, method, path, body)
 	return err
 }
 
@@ -120,18 +137,21 @@ func fetch[T any](ctx context.Context, c *Client, r request) (answer T, err erro
 		return err
 	})
 	if err == nil && len(text) > 0 {
-		if err = json.Unmarshal(text, &answer); err != nil {
+		err = json.Unmarshal(text, &answer)
+		if err != nil {
 			err = fmt.Errorf("read the controller's answer to %s: %w", r.path, err)
 		}
 	}
 	return answer, err
 }
 
-// exchange repeats a request until a controller decides it. One that has reached no controller is given up sooner.
+// exchange sends a request until a controller accepts or refuses it, and passes the body of the answer to read. It
+// retries after network errors and the code Unavailable, each time preferring the next controller, so the request must
+// be safe to repeat. It gives up after timing.restart if no controller was reached, and otherwise after
+// timing.election. A Patient client never gives up.
 func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) error) error {
-	const quietOutage = 2 * time.Second
-	began, reached, told := time.Now(), false, false
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	began, reached, reported := time.Now(), false, false
+	for range retryBackoff.Tries(ctx) {
 		address, err := c.try(ctx, r, read)
 		refusal, refused := errors.AsType[*protocol.Error](err)
 		switch {
@@ -140,15 +160,19 @@ func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) e
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case address != "":
-			reached, err = true, protocol.Unavailable.Errorf("the controller at %s: %v", address, err)
+			failure := protocol.Unavailable.Errorf("the controller at %s: %v", address, err)
+			if refused {
+				failure.Cause = ErrNoDecision
+			}
+			reached, err = true, failure
 			c.controllers.avoid(address)
 			c.transport.CloseIdleConnections()
 		}
 		switch waited := time.Since(began); {
 		case c.outage != nil:
-			if !told && waited > quietOutage {
+			if !reported && waited > quietOutage {
 				c.outage(err)
-				told = true
+				reported = true
 			}
 		case !reached && waited > c.timing.restart:
 			return err
@@ -158,12 +182,8 @@ func (c *Client) exchange(ctx context.Context, r request, read func(io.Reader) e
 		default:
 			return protocol.Unavailable.Errorf("%v; the change may or may not have been made", err)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
 	}
+	return ctx.Err()
 }
 
 var errNoAnswer = errors.New("it did not answer in time")
@@ -190,7 +210,7 @@ func (c *Client) try(ctx context.Context, r request, read func(io.Reader) error)
 	defer response.Body.Close()
 	c.controllers.learn(response.Header.Get(protocol.ControllersHeader))
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return address, refusalIn(response)
+		return address, errorFromResponse(response)
 	}
 	if r.stream {
 		limit.Stop()
@@ -217,7 +237,7 @@ func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) 
 	return outgoing, nil
 }
 
-func refusalIn(response *http.Response) *protocol.Error {
+func errorFromResponse(response *http.Response) *protocol.Error {
 	var refusal protocol.Error
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) == nil && refusal.Code != "" {
 		return &refusal
@@ -247,7 +267,7 @@ func number[T ~int | ~int64 | ~uint64](n T) string {
 	return fmt.Sprintf("%d", n)
 }
 
-func instant(t time.Time) string {
+func timeParameter(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}

@@ -158,6 +158,20 @@ func TestNoControllerIsAnErrorThatNamesEachCause(t *testing.T) {
 	}
 }
 
+func TestWhyTheClusterIsUnavailableHasACode(t *testing.T) {
+	c := newCluster(t)
+	for address, want := range map[string]error{
+		c.gone(): nil, c.serve(crashing): nil, newCluster(t).serve(leading): ErrCertificate, c.serve(electing): ErrNoDecision,
+	} {
+		client := c.client(address)
+		client.timing.election = 0
+		_, err := client.Status(t.Context())
+		if codeOf(err) != protocol.Unavailable || !errors.Is(errors.Unwrap(err), want) {
+			t.Errorf("%v has the cause %v, want %v", err, errors.Unwrap(err), want)
+		}
+	}
+}
+
 func TestWaitsForALoneControllerThatIsStartingAgain(t *testing.T) {
 	c := newCluster(t)
 	server, hellos := httptest.NewUnstartedServer(leading), new(atomic.Int32)

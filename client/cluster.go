@@ -10,7 +10,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Status returns the cluster at a glance.
+// Status returns a summary of the cluster.
 func (c *Client) Status(ctx context.Context) (protocol.Status, error) {
 	return get[protocol.Status](ctx, c, "/v1/status", nil)
 }
@@ -42,7 +42,7 @@ func (c *Client) Events(ctx context.Context, query EventQuery) ([]protocol.Logge
 	return pages(query.Limit, func(last *protocol.LoggedEvent, size int) ([]protocol.LoggedEvent, error) {
 		return get[[]protocol.LoggedEvent](ctx, c, "/v1/events", parameters(map[string]string{
 			"kind": string(query.Kind), "user": string(query.User), "host": string(query.Host),
-			"since": instant(query.Since), "after": number(query.After),
+			"since": timeParameter(query.Since), "after": number(query.After),
 			"job": number(query.Job), "before": number(last.Serial), "limit": number(size),
 		}))
 	})
@@ -55,7 +55,7 @@ func (c *Client) Members(ctx context.Context) ([]protocol.Member, error) {
 
 // RemoveMember takes a controller out of the cluster for good.
 func (c *Client) RemoveMember(ctx context.Context, name string) error {
-	return change(ctx, c, http.MethodDelete, "/v1/controllers/"+url.PathEscape(name), nothing{})
+	return change(ctx, c, http.MethodDelete, "/v1/controllers/"+url.PathEscape(name), noBody{})
 }
 
 // Transfer hands leadership to the named controller, or with no name to any other.

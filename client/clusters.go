@@ -16,7 +16,7 @@ import (
 const ClusterVariable = "HEPOR_CLUSTER"
 
 // unnamed is the name of the cluster at the top of a client file that gives none.
-const unnamed = "default"
+const defaultClusterName = "default"
 
 const maxClusters, maxName = 32, 63
 
@@ -56,7 +56,7 @@ func FindNamed(name string) (Config, error) {
 	}
 	other, err := Load(cluster.File)
 	if err == nil {
-		_, err = other.trust()
+		_, err = other.certPool()
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("the cluster %s: %w", cluster.Name, err)
@@ -65,7 +65,7 @@ func FindNamed(name string) (Config, error) {
 	return other, nil
 }
 
-// Names returns those of the client file's clusters, or only the one in $HEPOR_CLUSTER if that is set.
+// Names returns the names of the client file's clusters, or only the one in $HEPOR_CLUSTER if that is set.
 func Names() ([]string, error) {
 	if name := os.Getenv(ClusterVariable); name != "" {
 		return []string{name}, nil
@@ -87,7 +87,7 @@ func (c Config) clusters() []Config {
 	if len(others) > 0 && len(c.Addresses) == 0 && c.CA == "" && c.Token == "" && c.File == "" {
 		return others
 	}
-	c.Name, c.Clusters = cmp.Or(c.Name, unnamed), nil
+	c.Name, c.Clusters = cmp.Or(c.Name, defaultClusterName), nil
 	return append([]Config{c}, others...)
 }
 
@@ -106,7 +106,7 @@ func (c Config) validate() error {
 		case len(cluster.Clusters) > 0:
 			err = errors.New("clusters: list them all at the top of the file")
 		case cluster.File == "":
-			_, err = cluster.trust()
+			_, err = cluster.certPool()
 		case len(cluster.Addresses) > 0 || cluster.CA != "" || cluster.Token != "":
 			err = errors.New("file: give either that, or addresses, ca and token")
 		}

@@ -62,7 +62,8 @@ func findFile() (config Config, path string, err error) {
 		return config, "", err
 	}
 	path = usual
-	if config, err = Load(path); errors.Is(err, fs.ErrNotExist) && os.Getenv(ConfigVariable) == "" {
+	config, err = Load(path)
+	if errors.Is(err, fs.ErrNotExist) && os.Getenv(ConfigVariable) == "" {
 		path = filepath.Join(filepath.Dir(usual), "dev", fileName)
 		config, err = Load(path)
 	}
@@ -81,7 +82,8 @@ func Load(path string) (Config, error) {
 	}
 	defer file.Close()
 	var config Config
-	if err = yamlfile.Read(file, &config); err == nil {
+	err = yamlfile.Read(file, &config)
+	if err == nil {
 		err = config.validate()
 	}
 	if err != nil {
@@ -119,8 +121,8 @@ func writePrivately(path string, data []byte) error {
 	return file.CloseAtomicallyReplace()
 }
 
-// trust returns the CA, or what is missing from c.
-func (c Config) trust() (*x509.CertPool, error) {
+// certPool returns the CA, or an error if c lacks that or an address.
+func (c Config) certPool() (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	switch {
 	case strings.TrimSpace(strings.Join(c.Addresses, "")) == "":

@@ -10,7 +10,7 @@ import (
 
 // Quote returns the contracts that the cluster offers for a job. They hold no capacity until one is accepted.
 func (c *Client) Quote(ctx context.Context, spec protocol.JobSpec) (protocol.Quote, error) {
-	spec, err := completed(spec)
+	spec, err := withDefaults(spec)
 	if err != nil {
 		return protocol.Quote{}, err
 	}
@@ -26,6 +26,6 @@ func (c *Client) Quotes(ctx context.Context) ([]protocol.Quote, error) {
 // carries a fresh quote, if one could be made.
 func (c *Client) Accept(ctx context.Context, id protocol.ContractID) (protocol.JobID, error) {
 	path := "/v1/contracts/" + url.PathEscape(string(id)) + "/accept"
-	accepted, err := send[protocol.Acceptance](ctx, c, http.MethodPost, path, nothing{})
+	accepted, err := send[protocol.Acceptance](ctx, c, http.MethodPost, path, noBody{})
 	return accepted.Job, err
 }

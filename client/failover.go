@@ -28,7 +28,8 @@ type controllers struct {
 	mutex     sync.Mutex
 	addresses []string
 	preferred int
-	named     string
+	// named is the latest protocol.ControllersHeader.
+	named string
 }
 
 func newControllers(addresses []string, roots *x509.CertPool, timing *timing) *controllers {
@@ -40,7 +41,7 @@ func newControllers(addresses []string, roots *x509.CertPool, timing *timing) *c
 	return c
 }
 
-// learn takes in a protocol.ControllersHeader.
+// learn adds the addresses in a protocol.ControllersHeader.
 func (c *controllers) learn(header string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -80,28 +81,31 @@ func (c *controllers) inOrder() []string {
 	return slices.Concat(c.addresses[c.preferred:], c.addresses[:c.preferred])
 }
 
-// avoid puts an address last in line.
+// avoid makes an address the last to be tried.
 func (c *controllers) avoid(address string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.preferred = (slices.Index(c.addresses, address) + 1) % len(c.addresses)
 }
 
-type dialed struct {
-	conn net.Conn
-	err  error
+type dialResult struct {
+	conn           net.Conn
+	err            error
+	badCertificate bool
 }
 
-// dial races whole handshakes, since the kernel of a controller that hangs still accepts connections.
+// dial tries the addresses in parallel, with staggered starts, and returns the first whose TLS handshake succeeds. A
+// TCP connection would not be proof enough, since the kernel of a hung controller still accepts one.
 func (c *controllers) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	waiting, results := c.inOrder(), make(chan dialed)
+	waiting, results := c.inOrder(), make(chan dialResult)
 	var causes []string
+	var cause error
 	for count := len(waiting); len(causes) < count; {
 		var headStart <-chan time.Time
 		if len(waiting) > 0 {
-			go c.race(ctx, waiting[0], results)
+			go c.dialOne(ctx, waiting[0], results)
 			waiting, headStart = waiting[1:], time.After(c.timing.stagger)
 		}
 		select {
@@ -113,19 +117,25 @@ func (c *controllers) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 				return result.conn, nil
 			}
 			causes = append(causes, result.err.Error())
+			if result.badCertificate {
+				cause = ErrCertificate
+			}
 		}
 	}
-	return nil, protocol.Unavailable.Errorf("no controller can be reached (%s); check that one is running there",
+	failure := protocol.Unavailable.Errorf("no controller can be reached (%s); check that one is running there",
 		strings.Join(causes, "; "))
+	failure.Cause = cause
+	return nil, failure
 }
 
-func (c *controllers) race(ctx context.Context, address string, results chan<- dialed) {
+func (c *controllers) dialOne(ctx context.Context, address string, results chan<- dialResult) {
 	conn, err := c.connect(ctx, address)
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	if err != nil {
-		err = fmt.Errorf("%s: %w", address, plainCause(err))
+		err = fmt.Errorf("%s: %w", address, simplifyError(err))
 	}
 	select {
-	case results <- dialed{conn: conn, err: err}:
+	case results <- dialResult{conn: conn, err: err, badCertificate: badCertificate}:
 	case <-ctx.Done():
 		if conn != nil {
 			_ = conn.Close()
@@ -148,7 +158,7 @@ func (c *controllers) connect(ctx context.Context, address string) (net.Conn, er
 	return secure, nil
 }
 
-func plainCause(err error) error {
+func simplifyError(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errNoAnswer
 	}

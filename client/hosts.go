@@ -20,8 +20,8 @@ func (c *Client) Host(ctx context.Context, name protocol.HostName) (protocol.Hos
 	return get[protocol.Host](ctx, c, hostPath(name), nil)
 }
 
-// WatchHost shows a host to done at once, at each change of its Revision and now and then besides. It returns the host
-// when done returns true.
+// WatchHost calls done with the host at once, whenever its Revision changes, and periodically. It returns the host when
+// done returns true.
 func (c *Client) WatchHost(ctx context.Context, name protocol.HostName, done func(protocol.Host) bool,
 ) (protocol.Host, error) {
 	host, err := c.Host(ctx, name)
@@ -29,7 +29,8 @@ func (c *Client) WatchHost(ctx context.Context, name protocol.HostName, done fun
 		next, failure := fetch[protocol.Host](ctx, c, request{
 			method: http.MethodGet, path: hostPath(name), query: url.Values{"seen": {host.Revision}}, wait: wait,
 		})
-		if err = failure; err == nil {
+		err = failure
+		if err == nil {
 			host = next
 		}
 	}
@@ -43,17 +44,17 @@ func (c *Client) ConfigureHosts(ctx context.Context, hosts ...protocol.HostSetup
 
 // RemoveHost forgets a host and cuts its agent off.
 func (c *Client) RemoveHost(ctx context.Context, name protocol.HostName) error {
-	return change(ctx, c, http.MethodDelete, hostPath(name), nothing{})
+	return change(ctx, c, http.MethodDelete, hostPath(name), noBody{})
 }
 
-// Hold takes a host's power out of Hepor's hands. It does not wait for the host to reach the goal.
+// Hold stops Hepor from switching a host by itself. It does not wait for the host to reach the hold's goal.
 func (c *Client) Hold(ctx context.Context, name protocol.HostName, hold protocol.HoldRequest) error {
 	return change(ctx, c, http.MethodPut, hostPath(name)+"/hold", hold)
 }
 
 // Release ends a host's hold, and leaves any drain or fault.
 func (c *Client) Release(ctx context.Context, name protocol.HostName) error {
-	return change(ctx, c, http.MethodDelete, hostPath(name)+"/hold", nothing{})
+	return change(ctx, c, http.MethodDelete, hostPath(name)+"/hold", noBody{})
 }
 
 // Drain keeps new work off a host.
@@ -63,22 +64,22 @@ func (c *Client) Drain(ctx context.Context, name protocol.HostName, cause string
 
 // Resume ends a host's hold, drain and fault.
 func (c *Client) Resume(ctx context.Context, name protocol.HostName) error {
-	return change(ctx, c, http.MethodPost, hostPath(name)+"/resume", nothing{})
+	return change(ctx, c, http.MethodPost, hostPath(name)+"/resume", noBody{})
 }
 
-// ConfirmDead vouches that nothing runs on a silent host, so that its tasks are run again elsewhere.
+// ConfirmDead declares that nothing runs on a silent host, so that its tasks are run again elsewhere.
 func (c *Client) ConfirmDead(ctx context.Context, name protocol.HostName) error {
-	return change(ctx, c, http.MethodPost, hostPath(name)+"/confirm-dead", nothing{})
+	return change(ctx, c, http.MethodPost, hostPath(name)+"/confirm-dead", noBody{})
 }
 
 // StartTest has an empty host put to sleep and woken again. The result appears in its Test.
 func (c *Client) StartTest(ctx context.Context, name protocol.HostName) error {
-	return change(ctx, c, http.MethodPost, hostPath(name)+"/test", nothing{})
+	return change(ctx, c, http.MethodPost, hostPath(name)+"/test", noBody{})
 }
 
 // Fit learns a host's power curve from the watts that have been measured so far.
 func (c *Client) Fit(ctx context.Context, name protocol.HostName) (protocol.CurveFit, error) {
-	return send[protocol.CurveFit](ctx, c, http.MethodPost, hostPath(name)+"/fit", nothing{})
+	return send[protocol.CurveFit](ctx, c, http.MethodPost, hostPath(name)+"/fit", noBody{})
 }
 
 // WakeAll holds every host on, for a time or with zero until each is resumed.
@@ -93,5 +94,5 @@ func (c *Client) Freeze(ctx context.Context, cause string) error {
 
 // Thaw ends a freeze.
 func (c *Client) Thaw(ctx context.Context) error {
-	return change(ctx, c, http.MethodDelete, "/v1/power/freeze", nothing{})
+	return change(ctx, c, http.MethodDelete, "/v1/power/freeze", noBody{})
 }

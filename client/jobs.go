@@ -30,7 +30,7 @@ func (c *Client) Submit(ctx context.Context, spec protocol.JobSpec) (protocol.Jo
 
 // SubmitOnce is Submit with the caller's idempotency key: a repeat with the same key returns the first job.
 func (c *Client) SubmitOnce(ctx context.Context, spec protocol.JobSpec, key string) (protocol.JobID, error) {
-	spec, err := completed(spec)
+	spec, err := withDefaults(spec)
 	if err != nil {
 		return 0, err
 	}
@@ -45,7 +45,7 @@ func (c *Client) SubmitOnce(ctx context.Context, spec protocol.JobSpec, key stri
 
 // completed fills in a job's defaults for this program's architecture. It checks the job before the controller does,
 // since JSON would quietly replace text that is not UTF-8.
-func completed(spec protocol.JobSpec) (protocol.JobSpec, error) {
+func withDefaults(spec protocol.JobSpec) (protocol.JobSpec, error) {
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))
 	return spec, spec.Validate()
 }
@@ -80,7 +80,8 @@ func pages[T any](limit int, page func(last *T, size int) ([]T, error)) ([]T, er
 			size = min(size, limit-len(all))
 		}
 		items, err := page(last, size)
-		if all = append(all, items...); err != nil || len(items) < size || len(all) == limit {
+		all = append(all, items...)
+		if err != nil || len(items) < size || len(all) == limit {
 			return all, err
 		}
 		last = &all[len(all)-1]
@@ -92,7 +93,7 @@ func (c *Client) Job(ctx context.Context, id protocol.JobID) (protocol.Job, erro
 	return get[protocol.Job](ctx, c, jobPath(id), nil)
 }
 
-// Wait returns a job once it has ended. Meanwhile it shows the job to watch, which may be nil, now and then.
+// Wait returns a job once it has ended. Until then it calls watch, which may be nil, after each poll.
 func (c *Client) Wait(ctx context.Context, id protocol.JobID, watch func(protocol.Job)) (protocol.Job, error) {
 	for wait := firstPoll; ; wait = nextPoll(wait) {
 		job, err := fetch[protocol.Job](ctx, c, request{method: http.MethodGet, path: jobPath(id), wait: wait})
@@ -107,7 +108,7 @@ func (c *Client) Wait(ctx context.Context, id protocol.JobID, watch func(protoco
 
 // Cancel asks for a job's end, and returns it as it then is. For a job that has ended it changes nothing.
 func (c *Client) Cancel(ctx context.Context, id protocol.JobID) (protocol.Job, error) {
-	return send[protocol.Job](ctx, c, http.MethodPost, jobPath(id)+"/cancel", nothing{})
+	return send[protocol.Job](ctx, c, http.MethodPost, jobPath(id)+"/cancel", noBody{})
 }
 
 // Explain says why a job waits, or why it ran where it did.
@@ -120,8 +121,8 @@ func (c *Client) Receipt(ctx context.Context, id protocol.JobID) (protocol.Recei
 	return get[protocol.Receipt](ctx, c, jobPath(id)+"/receipt", nil)
 }
 
-// Allocation returns the hosts of the caller's own attended job once all of them take steps. Meanwhile it tells
-// waiting, now and then, why the job has not started. If the job ends first, the error has the code Conflict.
+// Allocation returns the hosts of the caller's own attended job once all of them take steps. Until then it calls
+// waiting periodically with why the job has not started. If the job ends first, the error has the code Conflict.
 func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func(protocol.WaitReason),
 ) (protocol.Allocation, error) {
 	for wait := firstPoll; ; wait = nextPoll(wait) {

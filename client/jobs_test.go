@@ -21,7 +21,7 @@ func TestAJobIsFoundByANameThatLooksLikeAZero(t *testing.T) {
 
 func TestNoJobIsSentWithTextThatJSONWouldChange(t *testing.T) {
 	c := newCluster(t)
-	client := c.client(c.serve(reply(http.StatusOK, nothing{})))
+	client := c.client(c.serve(reply(http.StatusOK, noBody{})))
 	spec := protocol.JobSpec{Command: []string{"cat", "\xff"}, Service: &protocol.ServiceSpec{}}
 	_, submit := client.Submit(t.Context(), spec)
 	_, quote := client.Quote(t.Context(), spec)

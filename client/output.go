@@ -15,11 +15,11 @@ type OutputOptions struct {
 	Stdout, Stderr io.Writer
 	// Follow goes on until the task has ended.
 	Follow bool
-	// Waiting, if set, is told now and then why the task has not started.
+	// Waiting, if set, is called periodically with why the task has not started.
 	Waiting func(protocol.WaitReason)
-	// Restarted, if set, is told when the output starts afresh because the task is being run again.
+	// Restarted, if set, is called when the output starts again because the task is being run again.
 	Restarted func(host protocol.HostName)
-	// Lost, if set, is told of each loss when it is first seen.
+	// Lost, if set, is called for each loss when it is first seen.
 	Lost func(task int, loss protocol.OutputLoss)
 }
 
@@ -51,7 +51,7 @@ func (c *Client) Output(ctx context.Context, id protocol.JobID, task int, to Out
 	return incomplete(id, reader.losses)
 }
 
-// outputReader is a place in a task's output. It can go on after a copy that was cancelled.
+// outputReader is a position in a task's output. A cancelled copy can be resumed.
 type outputReader struct {
 	job  protocol.JobID
 	task int
@@ -61,7 +61,7 @@ type outputReader struct {
 	// losses and noStdin are of the task's latest run.
 	losses  []protocol.OutputLoss
 	noStdin bool
-	// printed is set once stdout has had a byte, and mixed if that was of an earlier run.
+	// printed is set once a byte has gone to stdout, and mixed if the task was run again after that.
 	printed, mixed bool
 }
 
@@ -89,7 +89,8 @@ func (o *outputReader) copy(ctx context.Context, c *Client, to OutputOptions) er
 
 func (o *outputReader) deliver(part *protocol.Output, to *OutputOptions) error {
 	if o.at.Attempt != 0 && part.Next.Attempt != o.at.Attempt && !part.Moved {
-		if o.losses, o.noStdin, o.mixed = nil, false, o.printed; to.Restarted != nil {
+		o.losses, o.noStdin, o.mixed = nil, false, o.printed
+		if to.Restarted != nil {
 			to.Restarted(part.Host)
 		}
 	}
@@ -104,14 +105,15 @@ func (o *outputReader) deliver(part *protocol.Output, to *OutputOptions) error {
 	}
 	o.at, o.printed, o.noStdin = part.Next, o.printed || len(part.Stdout) > 0, o.noStdin || part.NoStdin
 	if part.State.Ended() && !part.More && !part.Complete && len(part.Losses) == 0 && o.at.Attempt != 0 {
-		part.Losses, o.noStdin = lossesBySize(o.at), true // only a leader of release 1 gives no verdict
+		part.Losses, o.noStdin = lossesBySize(o.at), true // a leader of release 1 sets neither field
 	}
 	for _, loss := range part.Losses {
-		o.note(loss, to)
+		o.recordLoss(loss, to)
 	}
 	return nil
 }
 
+// lossesBySize infers losses for a leader that reports none: a stream that has reached MaxOutput was cut.
 func lossesBySize(end protocol.OutputPosition) (losses []protocol.OutputLoss) {
 	for i, size := range []protocol.Bytes{end.Stdout, end.Stderr} {
 		if stream := []protocol.Stream{protocol.Stdout, protocol.Stderr}[i]; size >= protocol.MaxOutput {
@@ -121,7 +123,7 @@ func lossesBySize(end protocol.OutputPosition) (losses []protocol.OutputLoss) {
 	return losses
 }
 
-func (o *outputReader) note(loss protocol.OutputLoss, to *OutputOptions) {
+func (o *outputReader) recordLoss(loss protocol.OutputLoss, to *OutputOptions) {
 	known := slices.IndexFunc(o.losses, func(other protocol.OutputLoss) bool {
 		return other.Attempt == loss.Attempt && other.Stream == loss.Stream && other.Cause == loss.Cause
 	})
@@ -129,7 +131,8 @@ func (o *outputReader) note(loss protocol.OutputLoss, to *OutputOptions) {
 		o.losses[known] = loss
 		return
 	}
-	if o.losses = append(o.losses, loss); to.Lost != nil {
+	o.losses = append(o.losses, loss)
+	if to.Lost != nil {
 		to.Lost(o.task, loss)
 	}
 }

@@ -38,5 +38,5 @@ func (c *Client) AddMaintenance(ctx context.Context, w protocol.MaintenanceWindo
 
 // RemoveMaintenance calls a window off or ends it early, and returns what Maintenance then would.
 func (c *Client) RemoveMaintenance(ctx context.Context, id int) ([]protocol.MaintenanceWindow, error) {
-	return send[[]protocol.MaintenanceWindow](ctx, c, http.MethodDelete, maintenancePath+"/"+strconv.Itoa(id), nothing{})
+	return send[[]protocol.MaintenanceWindow](ctx, c, http.MethodDelete, maintenancePath+"/"+strconv.Itoa(id), noBody{})
 }

@@ -22,7 +22,7 @@ type ReportQuery struct {
 // Report divides the energy, cost and CO2 of a period.
 func (c *Client) Report(ctx context.Context, query ReportQuery) (protocol.EnergyReport, error) {
 	return get[protocol.EnergyReport](ctx, c, "/v1/report", parameters(map[string]string{
-		"by": string(query.By), "from": instant(query.From), "until": instant(query.Until),
+		"by": string(query.By), "from": timeParameter(query.From), "until": timeParameter(query.Until),
 		"user": string(query.User), "limit": number(query.Limit),
 	}))
 }
@@ -35,14 +35,14 @@ func (c *Client) Savings(ctx context.Context) (protocol.Savings, error) {
 // Usage returns the power and load of a host, or with no name of the cluster. Zero times give the last 24 hours.
 func (c *Client) Usage(ctx context.Context, host protocol.HostName, from, until time.Time) (protocol.Usage, error) {
 	return get[protocol.Usage](ctx, c, "/v1/usage", parameters(map[string]string{
-		"host": string(host), "from": instant(from), "until": instant(until),
+		"host": string(host), "from": timeParameter(from), "until": timeParameter(until),
 	}))
 }
 
 // Tariff returns the prices and carbon intensity, with their means for some hours. Zeros give the next 24.
 func (c *Client) Tariff(ctx context.Context, from time.Time, hours int) (protocol.Tariff, error) {
 	return get[protocol.Tariff](ctx, c, "/v1/tariff", parameters(map[string]string{
-		"from": instant(from), "hours": number(hours),
+		"from": timeParameter(from), "hours": number(hours),
 	}))
 }
 
@@ -58,7 +58,7 @@ func (c *Client) ExtendTariff(ctx context.Context, quantity protocol.Quantity, s
 
 // RemoveTariff leaves the cluster without prices, or without a carbon intensity.
 func (c *Client) RemoveTariff(ctx context.Context, quantity protocol.Quantity) error {
-	return change(ctx, c, http.MethodDelete, tariffPath(quantity), nothing{})
+	return change(ctx, c, http.MethodDelete, tariffPath(quantity), noBody{})
 }
 
 func tariffPath(quantity protocol.Quantity) string {

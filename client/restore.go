@@ -14,10 +14,10 @@ func (c *Client) RestoreStatus(ctx context.Context) (protocol.RestoreStatus, err
 
 // ResumeAccess lets in again the tokens and logins that a restore has suspended.
 func (c *Client) ResumeAccess(ctx context.Context) error {
-	return change(ctx, c, http.MethodPost, "/v1/restore/resume-access", nothing{})
+	return change(ctx, c, http.MethodPost, "/v1/restore/resume-access", noBody{})
 }
 
 // ResumeJobs releases all jobs that a restore has held.
 func (c *Client) ResumeJobs(ctx context.Context) error {
-	return change(ctx, c, http.MethodPost, "/v1/restore/resume-jobs", nothing{})
+	return change(ctx, c, http.MethodPost, "/v1/restore/resume-jobs", noBody{})
 }

@@ -25,7 +25,7 @@ func (c *Client) Service(ctx context.Context, id protocol.JobID) (protocol.Servi
 // UpdateService begins a rolling update, to a job with the defaults of Submit. The service keeps its name.
 func (c *Client) UpdateService(ctx context.Context, id protocol.JobID, spec protocol.JobSpec,
 ) (protocol.Service, error) {
-	spec, err := completed(spec)
+	spec, err := withDefaults(spec)
 	if err != nil {
 		return protocol.Service{}, err
 	}
@@ -34,7 +34,7 @@ func (c *Client) UpdateService(ctx context.Context, id protocol.JobID, spec prot
 
 // RollBack begins to replace the replicas of the last update by those of the revision before it.
 func (c *Client) RollBack(ctx context.Context, id protocol.JobID) (protocol.Service, error) {
-	return send[protocol.Service](ctx, c, http.MethodPost, servicePath(id)+"/rollback", nothing{})
+	return send[protocol.Service](ctx, c, http.MethodPost, servicePath(id)+"/rollback", noBody{})
 }
 
 // WaitUpdate returns a service once it is not being updated. It calls progress, if set, now and then until that.

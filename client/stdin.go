@@ -17,10 +17,11 @@ const (
 	readAhead = 4 * protocol.MaxChunk
 )
 
-// stdinReader reads only a little beyond what tasks have asked for. A nil one is empty.
+// stdinReader reads the client's stdin on demand, at most readAhead beyond what tasks have asked for. A nil stdinReader
+// is an empty stdin.
 type stdinReader struct {
 	terminal bool
-	// grown receives after a read, and asked after wanted has risen.
+	// grown is signalled after each read, and asked whenever wanted has risen.
 	grown, asked chan struct{}
 
 	mu           sync.Mutex
@@ -51,7 +52,7 @@ func readStdin(ctx context.Context, from io.Reader, spec *protocol.JobSpec) *std
 	return s
 }
 
-func nudge(wake chan<- struct{}) {
+func notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
@@ -60,8 +61,8 @@ func nudge(wake chan<- struct{}) {
 
 func (s *stdinReader) read(ctx context.Context, from io.Reader) {
 	buffer := make([]byte, protocol.MaxChunk)
-	for err := error(nil); err == nil; nudge(s.grown) {
-		for !s.behind() {
+	for err := error(nil); err == nil; notify(s.grown) {
+		for !s.wantsMore() {
 			select {
 			case <-s.asked:
 			case <-ctx.Done():
@@ -73,20 +74,22 @@ func (s *stdinReader) read(ctx context.Context, from io.Reader) {
 		s.mu.Lock()
 		if n > 0 && ctx.Err() == nil {
 			var failure error
-			if n, failure = s.log.Write(buffer[:n]); failure != nil {
+			n, failure = s.log.Write(buffer[:n])
+			if failure != nil {
 				err = failure
 			}
 			s.size += protocol.Bytes(n)
 		}
 		// A terminal fails when it hangs up, and for a reader in the background.
-		if s.ended = errors.Is(err, io.EOF) || err != nil && n == 0 && s.terminal; err != nil && !s.ended {
+		s.ended = errors.Is(err, io.EOF) || err != nil && n == 0 && s.terminal
+		if err != nil && !s.ended {
 			s.err = fmt.Errorf("read stdin: %w", err)
 		}
 		s.mu.Unlock()
 	}
 }
 
-func (s *stdinReader) behind() bool {
+func (s *stdinReader) wantsMore() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.size < s.wanted
@@ -113,23 +116,24 @@ func (s *stdinReader) chunk(at protocol.InputPosition) (protocol.InputChunk, err
 		return chunk, fmt.Errorf("a task asks for stdin at byte %d of %d; another client is attached", at.Offset, s.size)
 	}
 	s.wanted = max(s.wanted, at.Offset+readAhead)
-	nudge(s.asked)
+	notify(s.asked)
 	chunk.Data = make([]byte, min(s.size-at.Offset, protocol.MaxChunk))
-	if chunk.End = s.ended && s.size-at.Offset <= protocol.MaxChunk; len(chunk.Data) == 0 {
+	chunk.End = s.ended && s.size-at.Offset <= protocol.MaxChunk
+	if len(chunk.Data) == 0 {
 		return chunk, nil
 	}
 	_, err := s.log.ReadAt(chunk.Data, int64(at.Offset))
 	return chunk, err
 }
 
-// close must follow the end of the reader's context.
+// close must be called after the reader's context has ended.
 func (s *stdinReader) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.log.Close() // nothing more is wanted of it
+	_ = s.log.Close() // its content is no longer needed
 }
 
-// tailLog keeps the last keptStdin.
+// tailLog keeps the last keptStdin bytes in memory.
 type tailLog struct {
 	start int64
 	data  []byte
@@ -156,7 +160,8 @@ type fileLog struct{ *os.File }
 
 func (f *fileLog) Write(data []byte) (n int, err error) {
 	if f.File == nil {
-		if f.File, err = tempFile(); err != nil {
+		f.File, err = tempFile()
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/internal/lazy"
 )
 
-// Role is what a user may do. Each role may do all that the one before it may.
+// Role is what a user may do. Each role includes all rights of the one before it.
 type Role string
 
 // The roles.
@@ -34,11 +34,11 @@ func (r Role) Validate() error {
 	return Invalid.Errorf("%.64q is not a role; use admin, user, viewer or none", r)
 }
 
-// UserID tells apart the users who have had one name. It is when the user was added, in Unix milliseconds, or zero for
-// one whom release 1 added.
+// UserID distinguishes users who have had the same name. It is the time when the user was added, in Unix milliseconds,
+// or zero if release 1 added them.
 type UserID int64
 
-// Person is who owns a job. A later user of the same name is another Person.
+// Person identifies a job's owner. A later user of the same name is another Person.
 type Person struct {
 	Name UserName
 	ID   UserID
@@ -95,7 +95,7 @@ type GroupRole struct {
 	Role Role `json:"role,omitempty"`
 }
 
-// TokenID names a token without giving it away.
+// TokenID identifies a token without revealing its secret.
 type TokenID string
 
 // Token describes a user's token or a join token.

@@ -2,13 +2,13 @@ package protocol
 
 import "time"
 
-// Health is all that a controller tells without a token.
+// Health is all that a controller reveals without a token.
 type Health struct {
 	// Ready is set if the controller knows of a leader.
 	Ready bool `json:"ready"`
 }
 
-// Status is the cluster at a glance.
+// Status is a summary of the cluster.
 type Status struct {
 	Leader  string      `json:"leader"`
 	Members []Endpoints `json:"members"`
@@ -67,7 +67,7 @@ type TransferRequest struct {
 	To string `json:"to,omitempty"`
 }
 
-// LoggedEvent is an event with its place in history.
+// LoggedEvent is an event with its serial number in the history.
 type LoggedEvent struct {
 	Serial uint64 `json:"serial"`
 	Event

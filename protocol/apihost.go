@@ -57,7 +57,7 @@ type Host struct {
 	// AdvisedOff is set while Hepor, in advise mode, would have the host asleep.
 	AdvisedOff bool `json:"advised_off,omitempty"`
 
-	// Config tells only administrators more of the power control than its driver.
+	// Config has only the driver of its Control, unless the caller is an administrator.
 	Config      HostConfig `json:"config"`
 	HasPassword bool       `json:"has_password"`
 	// PowerModel holds the figures in use.
@@ -66,14 +66,14 @@ type Host struct {
 	Energy      EnergyUse   `json:"energy"`
 }
 
-// AgentState is what the leader hears of a host's agent.
+// AgentState is the leader's view of a host's agent.
 type AgentState = string
 
 // The states of an agent.
 const (
 	// AgentNotJoined goes with a host under whose name no agent has enrolled.
 	AgentNotJoined AgentState = "not joined"
-	// AgentUnheard has not spoken to this leader, and has not had the time to count as silent.
+	// AgentUnheard has not reported to this leader yet, but not for long enough to count as silent.
 	AgentUnheard AgentState = "unheard"
 	AgentLive    AgentState = "live"
 	AgentSilent  AgentState = "silent"
@@ -151,7 +151,7 @@ type HoldRequest struct {
 	For Duration `json:"for_s,omitempty"`
 	// Once, with PowerOff, lets the host be woken for work again as soon as it is off.
 	Once bool `json:"once,omitempty"`
-	// Modest makes an administrator's request like a user's: it shortens and overrides no other hold.
+	// Modest treats an administrator's request like a user's: it neither shortens nor overrides another hold.
 	Modest bool `json:"modest,omitempty"`
 }
 

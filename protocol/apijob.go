@@ -53,7 +53,7 @@ type Job struct {
 	Contract *Booking `json:"contract,omitempty"`
 }
 
-// Attempt is one try at running a task, or its stay on one host if it moves.
+// Attempt is one run of a task on one host. A retry or a migration makes a new attempt.
 type Attempt struct {
 	ID       AttemptID `json:"id"`
 	Task     int       `json:"task"`

@@ -29,8 +29,8 @@ type TaskMove struct {
 	// Reason says why the move was made, and Failure why it failed.
 	Reason  string `json:"reason"`
 	Failure string `json:"failure,omitempty"`
-	// Expected is the predicted saving of a move that was made to save energy. Saved follows when the task's stay has
-	// ended, and is negative if the move did not pay. Both are estimates.
+	// Expected is the predicted saving of a move that was made to save energy. Saved is set when the new attempt has
+	// ended, and is negative for a loss. Both are estimates.
 	Expected *Joules `json:"expected_joules,omitempty"`
 	Saved    *Joules `json:"saved_joules,omitempty"`
 }
@@ -39,8 +39,8 @@ type TaskMove struct {
 type MoveTotals struct {
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
-	// Judged counts the moves for energy whose outcome is known, and Paid those that won back their cost. Saved is the
-	// estimated sum over all that were judged.
+	// Judged counts the moves for energy whose outcome is known, and Paid those that saved more than they cost. Saved is
+	// the estimated sum over all that were judged.
 	Judged int    `json:"judged"`
 	Paid   int    `json:"paid"`
 	Saved  Joules `json:"saved_joules"`

@@ -1,6 +1,6 @@
 package protocol
 
-// Sizing is what earlier runs say of a job, and what came of it.
+// Sizing compares a job's request with what its earlier runs used, and says whether less is reserved.
 type Sizing struct {
 	// Asked is for each task, and Estimate for the one that needs most, with its margin.
 	Asked    Resources `json:"asked"`
@@ -19,7 +19,7 @@ type Sizing struct {
 	LongTails  []int `json:"long_tails"`
 }
 
-// TaskSizes sets what each task of a job asked for against the most that any had reserved, and used.
+// TaskSizes compares what each task of a job asked for with the most that any of them reserved and used.
 type TaskSizes struct {
 	Asked    Resources `json:"asked"`
 	Reserved Resources `json:"reserved"`

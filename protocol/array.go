@@ -13,7 +13,7 @@ const maxArrayIndex = 1_000_000_000
 // Array gives the tasks of a job their indexes. It is written as in Slurm: 0-15, 1,3,8-20:4, and with %4 at the end to
 // run at most four at once. The zero value numbers tasks from 0 and has no limit.
 type Array struct {
-	// indexes rise.
+	// indexes are in ascending order.
 	indexes []int
 	limit   int
 }
@@ -43,7 +43,7 @@ func (s *JobSpec) Task(index int) (task int, found bool) {
 	return slices.BinarySearch(s.Array.indexes, index)
 }
 
-// String writes a as briefly as ranges allow.
+// String writes a in the shortest form that ranges allow.
 func (a Array) String() string {
 	var parts []string
 	for rest := a.indexes; len(rest) > 0; {
@@ -83,7 +83,8 @@ func (a *Array) UnmarshalText(text []byte) error {
 	}
 	if limited {
 		var err error
-		if read.limit, err = strconv.Atoi(limit); err != nil || read.limit < 0 {
+		read.limit, err = strconv.Atoi(limit)
+		if err != nil || read.limit < 0 {
 			return bad
 		}
 	}
@@ -110,7 +111,7 @@ func (a *Array) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// numberOr reads digits that a pattern has matched, if it did.
+// numberOr parses the digits of a regular expression's optional group, or returns otherwise if the group is empty.
 func numberOr(digits string, otherwise int) int {
 	if number, err := strconv.Atoi(digits); err == nil {
 		return number
@@ -118,7 +119,7 @@ func numberOr(digits string, otherwise int) int {
 	return otherwise
 }
 
-// Only returns the indexes of those among a job's first count tasks that keep accepts, with the same limit.
+// Only returns the indexes of the tasks below count for which keep returns true. The limit stays the same.
 func (a Array) Only(count int, keep func(task int) bool) Array {
 	var some Array
 	for task := range count {

@@ -11,8 +11,8 @@ type Attach struct {
 	Terminal bool `json:"terminal,omitempty" since:"2"`
 }
 
-// TakesStdin reports whether a task on this platform can be given a client's stdin. One that Hepor may move or start
-// again at any time cannot, for what it had not yet read would be lost.
+// TakesStdin reports whether a task on this platform can be given a client's stdin. A task that Hepor may move or
+// restart at any time cannot, since its unread input would be lost.
 func (s *JobSpec) TakesStdin(platform Platform) bool {
 	return !platform.MigratesLive() && s.Restartable == nil && s.Service == nil && (s.Slurm == nil || s.Slurm.Input == "")
 }
@@ -20,7 +20,8 @@ func (s *JobSpec) TakesStdin(platform Platform) bool {
 // MayTakeStdin reports whether any of the job's platforms TakesStdin.
 func (s *JobSpec) MayTakeStdin() bool { return slices.ContainsFunc(s.Platforms, s.TakesStdin) }
 
-// Attachment is what the tasks of an attached job need of its client. Asking for it shows that the client is there.
+// Attachment is what the tasks of an attached job need from its client. A request for it is also the client's
+// heartbeat.
 type Attachment struct {
 	// Version changes with the rest.
 	Version string `json:"version"`

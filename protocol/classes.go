@@ -36,7 +36,7 @@ func (s ClassScheme) validate() error {
 	return nil
 }
 
-// JobClass is what earlier runs of a job have leant on more than those of other jobs.
+// JobClass says which resources a job's earlier runs used more heavily than other jobs did.
 type JobClass struct {
 	// Name is in the words of the cluster's Scheme, such as "compute-intensive".
 	Name   string      `json:"name"`

@@ -1,6 +1,6 @@
 package protocol
 
-// Conditions is what, besides its attempts, bears on whether a host can take work or sleep.
+// Conditions are the facts, other than its attempts, that decide whether a host can take work or sleep.
 type Conditions struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 	// Unready says which readiness checks fail or have not yet run.

@@ -25,8 +25,8 @@ func (c Constraint) Admits(labels []string) bool {
 	if c == "" {
 		return true
 	}
-	reader := constraintReader{rest: string(c), labels: labels}
-	return reader.expression()
+	parser := constraintParser{rest: string(c), labels: labels}
+	return parser.expression()
 }
 
 func (c Constraint) validate() error {
@@ -36,58 +36,60 @@ func (c Constraint) validate() error {
 	if len(c) > maxConstraintBytes {
 		return TooLarge.Errorf("constraint: it is over the limit of %d bytes", maxConstraintBytes)
 	}
-	reader := constraintReader{rest: string(c), strict: true}
-	if reader.expression(); reader.malformed || reader.rest != "" {
+	parser := constraintParser{rest: string(c), strict: true}
+	parser.expression()
+	if parser.malformed || parser.rest != "" {
 		return Invalid.Errorf("constraint: %.60q is not made of labels with &, |, ! and parentheses, such as ib&!old", c)
 	}
 	return nil
 }
 
-// constraintReader evaluates a constraint as it reads it.
-type constraintReader struct {
+// constraintParser evaluates a constraint by recursive descent, while it parses it. With strict it also checks the
+// labels' spelling.
+type constraintParser struct {
 	rest              string
 	labels            []string
 	strict, malformed bool
 }
 
-// take drops the next sign if it is one of these.
-func (r *constraintReader) take(signs string) bool {
-	r.rest = strings.TrimLeft(r.rest, " ")
-	if r.rest == "" || !strings.Contains(signs, r.rest[:1]) {
+// consume skips the next character if it is one of signs, and reports whether it was.
+func (p *constraintParser) consume(signs string) bool {
+	p.rest = strings.TrimLeft(p.rest, " ")
+	if p.rest == "" || !strings.Contains(signs, p.rest[:1]) {
 		return false
 	}
-	r.rest = r.rest[1:]
+	p.rest = p.rest[1:]
 	return true
 }
 
-func (r *constraintReader) expression() bool {
-	holds := r.term()
+func (p *constraintParser) expression() bool {
+	holds := p.term()
 	for {
 		switch {
-		case r.take("&,"):
-			holds = r.term() && holds
-		case r.take("|"):
-			holds = r.term() || holds
+		case p.consume("&,"):
+			holds = p.term() && holds
+		case p.consume("|"):
+			holds = p.term() || holds
 		default:
 			return holds
 		}
 	}
 }
 
-func (r *constraintReader) term() bool {
+func (p *constraintParser) term() bool {
 	switch {
-	case r.take("!"):
-		return !r.term()
-	case r.take("("):
-		holds := r.expression()
-		r.malformed = !r.take(")") || r.malformed
+	case p.consume("!"):
+		return !p.term()
+	case p.consume("("):
+		holds := p.expression()
+		p.malformed = !p.consume(")") || p.malformed
 		return holds
 	}
-	end := strings.IndexAny(r.rest, "&,|!() ")
+	end := strings.IndexAny(p.rest, "&,|!() ")
 	if end < 0 {
-		end = len(r.rest)
+		end = len(p.rest)
 	}
-	name := r.rest[:end]
-	r.rest, r.malformed = r.rest[end:], r.malformed || r.strict && notALabel(name)
-	return slices.ContainsFunc(r.labels, func(has string) bool { return strings.EqualFold(has, name) })
+	name := p.rest[:end]
+	p.rest, p.malformed = p.rest[end:], p.malformed || p.strict && notALabel(name)
+	return slices.ContainsFunc(p.labels, func(has string) bool { return strings.EqualFold(has, name) })
 }

@@ -46,7 +46,8 @@ func (f *Fraction) UnmarshalText(text []byte) error {
 // flexibility returns what the keys say of a job with its defaults filled in, or nil if none is given.
 func (k *ContractKeys) flexibility(spec *JobSpec) *Flexibility {
 	durations := map[CPU]Duration{}
-	if maps.Copy(durations, k.Durations); k.Duration != 0 {
+	maps.Copy(durations, k.Durations)
+	if k.Duration != 0 {
 		durations[spec.Width()] = k.Duration
 	}
 	word := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

@@ -123,7 +123,8 @@ func (d Dependencies) distinct() Dependencies {
 	return d
 }
 
-// add stops once the list is over its limit.
+// add parses one kind with its jobs, such as afterok:12:13, and reports whether it is well formed. It stops once the
+// list is over its limit.
 func (d *Dependencies) add(part string) bool {
 	if part == string(Singleton) {
 		d.List = append(d.List, Dependency{Kind: Singleton})

@@ -37,7 +37,8 @@ func (f *HostFacts) HasGPUType(kind string) bool {
 	for first := range words {
 		spelt := ""
 		for _, word := range words[first:] {
-			if spelt += word; spelt == wanted {
+			spelt += word
+			if spelt == wanted {
 				return true
 			}
 		}

@@ -1,5 +1,5 @@
-// Package protocol holds what Hepor's programs say to each other and to users: units, the job file, the messages on
-// the bus and the bodies of the HTTP API.
+// Package protocol holds the types that all of Hepor's programs share: units, the job file, the settings and the
+// bodies of the HTTP API, with their parsing and validation. Package wire has the messages on the bus.
 //
-// It is pure: it does no I/O and reads no clock. Fields are only ever added.
+// It is pure: it does no I/O and reads no clock. Fields are only ever added. Queueing says how to add one to a job.
 package protocol

@@ -48,13 +48,16 @@ func (j Joules) Milli() Millijoules {
 // KWh returns j in kilowatt hours.
 func (j Joules) KWh() float64 { return float64(j) / 3.6e6 }
 
+// ShownInKWh reports whether String writes j in kilowatt hours, as it does from 0.1 kWh on.
+func (j Joules) ShownInKWh() bool { return !(math.Abs(float64(j)) < 3.6e5) }
+
 func (j Joules) String() string {
 	switch size := math.Abs(float64(j)); {
 	case size < 10:
 		return fmt.Sprintf("%.2f J", float64(j))
 	case size < 1e3:
 		return fmt.Sprintf("%.0f J", float64(j))
-	case size < 3.6e5:
+	case !j.ShownInKWh():
 		return fmt.Sprintf("%.1f kJ", float64(j)/1e3)
 	default:
 		return fmt.Sprintf("%.2f kWh", j.KWh())

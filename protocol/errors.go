@@ -27,9 +27,14 @@ type Error struct {
 	Message string `json:"message"`
 	// Fresh goes with the refusal of a stale offer.
 	Fresh *Quote `json:"fresh,omitempty"`
+	// Cause is set by package client to one of its sentinel errors, for errors.Is. It does not cross the wire.
+	Cause error `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns Cause.
+func (e *Error) Unwrap() error { return e.Cause }
 
 // Errorf returns an Error with this code.
 func (c Code) Errorf(format string, args ...any) *Error {

@@ -15,7 +15,7 @@ const (
 	EventAdvice EventKind = "advice"
 	// EventAlert needs an administrator: a failed wake, a broken or silent host, a freeze.
 	EventAlert EventKind = "alert"
-	// EventJob is something that befell a job on its way, such as the loss of an attempt.
+	// EventJob is something that happened to a job, such as the loss of an attempt.
 	EventJob EventKind = "job"
 )
 

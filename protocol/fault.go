@@ -1,6 +1,6 @@
 package protocol
 
-// FaultKind says what is wrong with a host, and so what mends it.
+// FaultKind says what is wrong with a host, and so how the fault is cleared.
 type FaultKind string
 
 // The kinds of fault.

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// MaxWindow is the longest that a job may be delayed, and the furthest that its deadline is looked towards.
+// MaxWindow is the longest that a job may be delayed, even if its deadline is later.
 const MaxWindow = Duration(14 * 24 * time.Hour)
 
 // DefaultWindow is that of a quote which names neither a window nor a deadline.
@@ -38,7 +38,8 @@ const (
 	ContractBest ContractKind = "best"
 )
 
-// Flexibility is what a job's owner will trade for energy, money or carbon, and what they know of its duration.
+// Flexibility says how far a job may be delayed or resized to save energy, money or carbon, and how long it is known to
+// take.
 type Flexibility struct {
 	// Window is how long the job's start may be delayed, and Deadline when it should have ended. With either, a job that
 	// is submitted gets a contract.
@@ -48,7 +49,7 @@ type Flexibility struct {
 	Minimise Goal `json:"minimise,omitempty"`
 	// Contract is the kind that a submit takes, by default ContractBest.
 	Contract ContractKind `json:"contract,omitempty"`
-	// Durations are believed, unlike JobSpec.Estimate. They rise by size.
+	// Durations are trusted, unlike JobSpec.Estimate. They are sorted by size.
 	Durations []SizedDuration `json:"durations,omitempty"`
 	// Serial is the share of the work that more cores do not speed up. With it, Amdahl's law gives the durations at half
 	// and twice the job's size.

@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/internal/lazy"
 )
 
-// HostFacts is what an agent finds out about its host.
+// HostFacts is what an agent detects about its host.
 type HostFacts struct {
 	Arch Arch `json:"arch"`
 	// Model names the hardware. Hosts of one model are taken to run a job equally fast.

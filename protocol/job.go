@@ -84,7 +84,7 @@ type JobSpec struct {
 	// Retries is how often a task is run again after its host failed under it. A task that fails by itself is not.
 	// It defaults to 3.
 	Retries *int `json:"retries,omitempty"`
-	// Lease makes a task stop itself once its host has had no word from the leader for this long, so that it can be
+	// Lease makes a task stop itself once its host has not heard from the leader for this long, so that it can be
 	// run again without proof that the host is dead. It is zero, or at least 10 s.
 	Lease Duration `json:"lease_s,omitempty"`
 	// Duplicates lets a task be run again as soon as its host falls silent, though the first attempt may live on.
@@ -105,7 +105,8 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	if s.Cores == 0 {
 		s.Cores = Core
 	}
-	if s.defaultQueueing(); s.Tasks == 0 {
+	s.defaultQueueing()
+	if s.Tasks == 0 {
 		s.Tasks = 1
 	}
 	if s.Memory == 0 && slices.ContainsFunc(s.Platforms, Platform.MigratesLive) {
@@ -117,7 +118,8 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	if s.Restartable != nil {
 		s.Restartable = &Restart{cmp.Or(s.Restartable.Signal, "TERM"), cmp.Or(s.Restartable.Grace, DefaultGrace)}
 	}
-	if s.Service = s.Service.withDefaults(); s.Service != nil && s.Lease == 0 {
+	s.Service = s.Service.withDefaults()
+	if s.Service != nil && s.Lease == 0 {
 		s.Duplicates = true // one replica too many does no harm
 	}
 	if s.Retries == nil {
@@ -126,7 +128,7 @@ func (s JobSpec) WithDefaults(submitter Arch) JobSpec {
 	return s
 }
 
-// defaultName never gives away an image or a disk, since every user sees a job's name.
+// defaultName never uses the name of an image or a disk, since every user sees a job's name.
 func (s *JobSpec) defaultName() string {
 	if s.Script != "" {
 		return "script"

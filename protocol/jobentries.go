@@ -145,7 +145,8 @@ type WarningEntry Warning
 // UnmarshalText reads SIGNAL[@BEFORE].
 func (w *WarningEntry) UnmarshalText(text []byte) error {
 	signal, before, timed := strings.Cut(strings.TrimSpace(string(text)), "@")
-	if *w = (WarningEntry{Signal: signal}); timed {
+	*w = (WarningEntry{Signal: signal})
+	if timed {
 		return w.Before.UnmarshalText([]byte(before))
 	}
 	return nil

@@ -100,7 +100,8 @@ func (f JobFile) Spec(submitter Arch, arguments ...string) (JobSpec, error) {
 		return JobSpec{}, err
 	}
 	service, err := f.service()
-	if spec.Service = service; err != nil {
+	spec.Service = service
+	if err != nil {
 		return JobSpec{}, err
 	}
 	if f.Cores != nil {

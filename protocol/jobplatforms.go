@@ -42,7 +42,7 @@ var imageName = lazy.Regexp(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?/)?` + imagePart 
 
 // defaultPlatform is the most isolated one for which the job names something.
 func (s *JobSpec) defaultPlatform() Platform {
-	switch image, guest := s.named(); {
+	switch image, guest := s.hasImageOrGuest(); {
 	case guest:
 		return VM
 	case image:
@@ -52,7 +52,7 @@ func (s *JobSpec) defaultPlatform() Platform {
 }
 
 // named reports whether the job has an image, and a guest, on any architecture.
-func (s *JobSpec) named() (image, guest bool) {
+func (s *JobSpec) hasImageOrGuest() (image, guest bool) {
 	image, guest = s.Image != "", s.Guest != nil
 	for _, variant := range s.Variants {
 		image, guest = image || variant.Image != "", guest || variant.Guest != nil
@@ -60,21 +60,21 @@ func (s *JobSpec) named() (image, guest bool) {
 	return image, guest
 }
 
-// defaultArch lists those with a variant, and the submitter's if the job can do without one.
+// defaultArch returns the architectures that have a variant, and the submitter's if the job needs none there.
 func (s *JobSpec) defaultArch(submitter Arch) []Arch {
 	if len(s.Variants) == 0 {
 		return []Arch{submitter}
 	}
 	all := slices.Collect(maps.Keys(s.Variants))
-	if !slices.Contains(all, submitter) && s.lacks(submitter) == "" {
+	if !slices.Contains(all, submitter) && s.missingFor(submitter) == "" {
 		all = append(all, submitter)
 	}
 	slices.Sort(all)
 	return all
 }
 
-// lacks says what one of the job's platforms needs and does not have on an architecture, if anything.
-func (s *JobSpec) lacks(arch Arch) string {
+// missingFor names what one of the job's platforms needs and lacks on an architecture, or returns "".
+func (s *JobSpec) missingFor(arch Arch) string {
 	v := s.variant(arch)
 	for _, platform := range s.Platforms {
 		switch {
@@ -98,7 +98,7 @@ func (s *JobSpec) validatePlatforms() error {
 		}
 	}
 	for i, arch := range s.Arch {
-		switch need := s.lacks(arch); {
+		switch need := s.missingFor(arch); {
 		case slices.Contains(s.Arch[:i], arch):
 			return Invalid.Errorf("arch: %s is listed twice", arch)
 		case need != "" && len(s.Variants) > 0:
@@ -119,7 +119,7 @@ func (s *JobSpec) validateUse() error {
 			return Invalid.Errorf("variants: the keys are amd64 and arm64")
 		}
 	}
-	image, guest := s.named()
+	image, guest := s.hasImageOrGuest()
 	inVM := s.accepts(VM) || s.accepts(VMContainer)
 	switch {
 	case image && !s.accepts(Container) && !s.accepts(VMContainer):

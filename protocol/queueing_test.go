@@ -64,3 +64,9 @@ func FuzzArray(f *testing.F) {
 		}
 	})
 }
+
+func TestAJobIsCheckedByTheTypesOfItsOptions(t *testing.T) {
+	file := JobFile{Command: []string{"id"}, Queueing: Queueing{Constraint: "a&("}}
+	_, err := file.Spec(AMD64)
+	checkRefusal(t, err, "constraint:")
+}

@@ -157,7 +157,7 @@ func (d Devices) times(n int) Devices {
 	return Devices(min(max(saturate.Mul(int64(d), int64(n)), math.MinInt32), math.MaxInt32))
 }
 
-// Holds returns how many tasks that each need each fit into r. Every task needs some CPU.
+// Holds returns how many tasks of the size each fit into r. each.CPU must be above zero.
 func (r Resources) Holds(each Resources) int {
 	if r.CPU < each.CPU || r.Memory < each.Memory {
 		return 0

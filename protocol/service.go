@@ -88,7 +88,7 @@ type LoadSource struct {
 	Path string `json:"path,omitempty"`
 }
 
-// ReplicaHealth is what the probes have made of a replica. It is empty until one has passed.
+// ReplicaHealth is the result of a replica's health checks. It is empty until one has passed.
 type ReplicaHealth string
 
 // The verdicts.
@@ -97,7 +97,7 @@ const (
 	Unhealthy ReplicaHealth = "unhealthy"
 )
 
-// ReplicaReport is an agent's word on a replica.
+// ReplicaReport is an agent's report on a replica.
 type ReplicaReport struct {
 	// Address is where clients reach the replica, as host:port.
 	Address string        `json:"address,omitempty"`
@@ -106,7 +106,8 @@ type ReplicaReport struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// withDefaults returns a copy, or nil for nil. It leaves Drain, of which zero is a choice.
+// withDefaults returns a copy with the defaults filled in, or nil for nil. Drain is left as it is, since zero is a
+// valid value.
 func (s *ServiceSpec) withDefaults() *ServiceSpec {
 	if s == nil {
 		return nil
@@ -125,14 +126,14 @@ func (s *ServiceSpec) withDefaults() *ServiceSpec {
 }
 
 // ValidateReplicas reports why a service cannot have these bounds.
-func ValidateReplicas(least, most int) error {
+func ValidateReplicas(minReplicas, maxReplicas int) error {
 	switch {
-	case least < 1:
+	case minReplicas < 1:
 		return Invalid.Errorf("replicas: the minimum must be at least 1, for a service without replicas shows no load")
-	case most < least:
-		return Invalid.Errorf("replicas: the maximum of %d is under the minimum of %d", most, least)
-	case most > MaxReplicas:
-		return Invalid.Errorf("replicas: %d is over the limit of %d", most, MaxReplicas)
+	case maxReplicas < minReplicas:
+		return Invalid.Errorf("replicas: the maximum of %d is under the minimum of %d", maxReplicas, minReplicas)
+	case maxReplicas > MaxReplicas:
+		return Invalid.Errorf("replicas: %d is over the limit of %d", maxReplicas, MaxReplicas)
 	}
 	return nil
 }

@@ -31,12 +31,12 @@ func (r *ReplicasEntry) UnmarshalText(text []byte) error {
 	if !both {
 		high = low
 	}
-	least, badLow := strconv.Atoi(strings.TrimSpace(low))
-	most, badHigh := strconv.Atoi(strings.TrimSpace(high))
+	minReplicas, badLow := strconv.Atoi(strings.TrimSpace(low))
+	maxReplicas, badHigh := strconv.Atoi(strings.TrimSpace(high))
 	if badLow != nil || badHigh != nil {
 		return Invalid.Errorf("%.40q is not a number of replicas; write one such as 3, or a range such as 1-4", text)
 	}
-	r.Min, r.Max = &least, &most
+	r.Min, r.Max = &minReplicas, &maxReplicas
 	return nil
 }
 
@@ -114,7 +114,7 @@ func (l *LoadEntry) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// service returns nil for a batch job.
+// service returns the service that the keys describe, or nil for a batch job.
 func (k ServiceKeys) service() (*ServiceSpec, error) {
 	switch kind := strings.ToLower(strings.TrimSpace(k.Kind)); kind {
 	case "", "batch":
@@ -137,7 +137,8 @@ func (k ServiceKeys) service() (*ServiceSpec, error) {
 	if k.Replicas != nil && k.Replicas.Min != nil {
 		spec.Min = *k.Replicas.Min
 	}
-	if spec.Max = spec.Min; k.Replicas != nil && k.Replicas.Max != nil {
+	spec.Max = spec.Min
+	if k.Replicas != nil && k.Replicas.Max != nil {
 		spec.Max = *k.Replicas.Max
 	}
 	return spec, ValidateReplicas(spec.Min, spec.Max) // before a written 0 is taken for the default

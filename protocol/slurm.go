@@ -37,7 +37,7 @@ type SlurmJob struct {
 	Append bool   `json:"append,omitempty"`
 	Umask  uint32 `json:"umask"`
 	// Attended has the first task wait for steps too, and last as long as the client that starts them. The job's
-	// command is then only for show.
+	// command is then only displayed.
 	Attended bool `json:"attended,omitempty"`
 }
 
@@ -54,7 +54,8 @@ func (s *JobSpec) Excluded() []HostName {
 	return s.Slurm.Exclude
 }
 
-// DivideAmong sizes the tasks of a Slurm job for a number of hosts. Each gets the share of the fullest.
+// DivideAmong sizes the tasks of a Slurm job for a number of hosts. Every task is sized for the host with the most
+// ranks.
 func (s *JobSpec) DivideAmong(hosts int) {
 	share := func(total int) int { return (total + hosts - 1) / hosts }
 	ranks := share(s.Slurm.Ranks)

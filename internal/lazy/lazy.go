@@ -1,4 +1,4 @@
-// Package lazy puts off work that a package would otherwise do at each start of the program. Every command and every
+// Package lazy defers work that a package would otherwise do at each start of the program. Every command and every
 // task's shim pays for that, and compiling all of Hepor's patterns takes longer than submitting a job.
 package lazy
 

@@ -36,7 +36,8 @@ var (
 	pounds    = lazy.Regexp(`(?i)(^|[^\pL])lbs?\b`)
 )
 
-// open finds the table whose header has one of these names, with or without a unit. The values may have any name.
+// open finds the table whose header has one of these names, with or without a unit after it. The column of values may
+// have any name.
 func open(source io.Reader, names []string) (*table.Reader, error) {
 	source, err := table.Unpacked(source, maxBytes)
 	if err != nil {
@@ -47,7 +48,7 @@ func open(source io.Reader, names []string) (*table.Reader, error) {
 	known := []string{names[0], "value"}
 	for line := range strings.Lines(string(head)) {
 		words := cells().FindAllString(line, -1)
-		if len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return named(word, names...) }) {
+		if len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return hasName(word, names...) }) {
 			known = append(known, words...)
 			break
 		}
@@ -55,14 +56,14 @@ func open(source io.Reader, names []string) (*table.Reader, error) {
 	return table.NewReader(text, table.Layout{Known: known})
 }
 
-func named(cell string, names ...string) bool {
+func hasName(cell string, names ...string) bool {
 	key := table.Key(unit().ReplaceAllString(cell, ""))
 	return slices.ContainsFunc(names, func(name string) bool { return table.Key(name) == key })
 }
 
 func findColumn(rows *table.Reader, names []string) table.Column {
 	for _, name := range names {
-		if at := slices.IndexFunc(rows.Header(), func(cell string) bool { return named(cell, name) }); at >= 0 {
+		if at := slices.IndexFunc(rows.Header(), func(cell string) bool { return hasName(cell, name) }); at >= 0 {
 			return table.Column(at)
 		}
 	}
@@ -80,11 +81,11 @@ type valueColumn struct {
 func findValues(rows *table.Reader, options Options, taken ...table.Column) (valueColumn, error) {
 	var left, likely []table.Column
 	for at, name := range rows.Header() {
-		if name == "" || slices.Contains(taken, table.Column(at)) || named(name, endNames...) {
+		if name == "" || slices.Contains(taken, table.Column(at)) || hasName(name, endNames...) {
 			continue
 		}
 		left = append(left, table.Column(at))
-		if named(name, "value", "rate") || speaksOf(name, options.Quantity) {
+		if hasName(name, "value", "rate") || mentions(name, options.Quantity) {
 			likely = append(likely, table.Column(at))
 		}
 	}
@@ -94,12 +95,13 @@ func findValues(rows *table.Reader, options Options, taken ...table.Column) (val
 	}
 	switch {
 	case options.Column != "":
-		if column = rows.Column(options.Column); column == table.Absent {
+		column = rows.Column(options.Column)
+		if column == table.Absent {
 			column = findColumn(rows, []string{options.Column})
 		}
 	case len(likely) == 1:
 		column = likely[0]
-	case len(left) == 1 && (options.Quantity == "" || !speaksOf(rows.Header()[left[0]], other)):
+	case len(left) == 1 && (options.Quantity == "" || !mentions(rows.Header()[left[0]], other)):
 		column = left[0]
 	}
 	if column == table.Absent {
@@ -109,7 +111,7 @@ func findValues(rows *table.Reader, options Options, taken ...table.Column) (val
 	return inUnits(column, rows.Header()[column], options.Quantity), nil
 }
 
-func speaksOf(name string, quantity protocol.Quantity) bool {
+func mentions(name string, quantity protocol.Quantity) bool {
 	return slices.ContainsFunc(valueWords[quantity], func(word string) bool {
 		return strings.Contains(table.Key(name), word)
 	})

@@ -1,4 +1,5 @@
 // Package ratefile reads series and timetables of electricity prices and carbon intensity, as people save them.
+// It owns the names of their columns and their units. Package table reads the cells, and no cluster is involved.
 package ratefile
 
 import (
@@ -102,10 +103,12 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 			when = strings.TrimSpace(row.Text(days) + " " + when)
 		}
 		next := reading{line: row.Line}
-		if next.date, err = calendar.Parse(when); err != nil {
+		next.date, err = calendar.Parse(when)
+		if err != nil {
 			return nil, row.Wrap(times, err)
 		}
-		if next.value, err = values.read(row); err != nil {
+		next.value, err = values.read(row)
+		if err != nil {
 			return nil, err
 		}
 		readings = append(readings, next)
@@ -113,6 +116,8 @@ func ReadSeries(source io.Reader, options Options) ([]protocol.RatePoint, error)
 	return inOrder(readings, &calendar)
 }
 
+// inOrder resolves the readings' times and sorts them. It drops exact repeats, and refuses two values for one time. A
+// local time that occurs twice when the clocks go back is taken first as the earlier instant, then as the later.
 func inOrder(readings []reading, calendar *table.Calendar) ([]protocol.RatePoint, error) {
 	if len(readings) == 0 {
 		return nil, errors.New("it has no row with a value")
@@ -122,7 +127,8 @@ func inOrder(readings []reading, calendar *table.Calendar) ([]protocol.RatePoint
 	times := make([][]time.Time, len(readings))
 	for i, next := range readings {
 		var err error
-		if times[i], err = calendar.Instants(next.date); err != nil {
+		times[i], err = calendar.Instants(next.date)
+		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", next.line, err)
 		}
 	}

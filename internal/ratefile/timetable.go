@@ -57,7 +57,7 @@ func ReadTimetable(source io.Reader, options Options) ([]protocol.WeeklyRate, er
 		if row.IsSummary(0) {
 			continue
 		}
-		if days != table.Absent && row.Text(days) == "" { // merged cells would mean the days above, and a person all days
+		if days != table.Absent && row.Text(days) == "" { // it could mean the days above, or all days
 			return nil, row.Wrap(days, errors.New(`the cell is empty; name the days, or write "daily"`))
 		}
 		when := row.Text(days) + " " + row.Text(hours)
@@ -65,10 +65,12 @@ func ReadTimetable(source io.Reader, options Options) ([]protocol.WeeklyRate, er
 			when += timeOfDay(row.Text(from)) + "-" + timeOfDay(row.Text(until))
 		}
 		var line protocol.WeeklyRate
-		if line.When, err = Window(when); err != nil {
+		line.When, err = Window(when)
+		if err != nil {
 			return nil, row.Wrap(table.Absent, err)
 		}
-		if line.Value, err = values.read(row); err != nil {
+		line.Value, err = values.read(row)
+		if err != nil {
 			return nil, err
 		}
 		lines = append(lines, line)

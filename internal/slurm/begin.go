@@ -41,7 +41,7 @@ func parseOffset(text string) (time.Duration, bool) {
 		return 0, true
 	}
 	digits := strings.TrimRight(text[1:], "abcdefghijklmnopqrstuvwxyz")
-	number, ok := natural(digits)
+	number, ok := parseNatural(digits)
 	for i, name := range []string{"seconds", "minutes", "hours", "days", "weeks"} {
 		if unit := []time.Duration{time.Second, time.Minute, time.Hour, day, 7 * day}[i]; ok && text[0] == '+' &&
 			strings.HasPrefix(name, text[1+len(digits):]) && time.Duration(number) < 100*366*day/unit {
@@ -61,7 +61,8 @@ func cutDate(text string, now time.Time) (date time.Time, rest string, found boo
 	for _, layout := range []string{"2006-01-02", "01/02/06", "01.02.06", "010206", "01/02", "01.02", "0102"} {
 		if date, err := time.Parse(layout, text[:min(len(layout), len(text))]); err == nil {
 			if date.Year() == 0 {
-				if date = date.AddDate(now.Year(), 0, 0); date.YearDay() < now.YearDay() {
+				date = date.AddDate(now.Year(), 0, 0)
+				if date.YearDay() < now.YearDay() {
 					date = date.AddDate(1, 0, 0)
 				}
 			}

@@ -12,10 +12,10 @@ import (
 // Rank is one program of a step. Host counts among the job's hosts.
 type Rank struct{ Step, Number, Host int }
 
-// Script stands for the job's script where a Rank is wanted.
+// Script is the Rank of the job's batch script.
 var Script = Rank{Step: -1}
 
-// OutputPattern fills in the default.
+// OutputPattern returns the pattern of the job's output file, or Slurm's default.
 func OutputPattern(spec *protocol.SlurmJob, array bool) string {
 	if array {
 		return cmp.Or(spec.Output, "slurm-%A_%a.out")
@@ -29,7 +29,8 @@ func (j *Job) Files(spec *protocol.SlurmJob) (output, errors string) {
 	return j.FileName(pattern, Script), j.FileName(cmp.Or(spec.Error, pattern), Script)
 }
 
-// FileName fills in a pattern such as %x-%4j.out. One with a backslash is taken as it is, without that.
+// FileName expands a pattern such as %x-%4j.out. As in Slurm, a pattern with a backslash is not expanded, and loses the
+// backslash.
 func (j *Job) FileName(pattern string, rank Rank) string {
 	const widest = 10
 	if strings.Contains(pattern, `\`) {
@@ -46,7 +47,7 @@ func (j *Job) FileName(pattern string, rank Rank) string {
 		}
 		pattern = strings.TrimLeft(rest, "0123456789")
 		digits := rest[:len(rest)-len(pattern)]
-		width, _ := natural(digits)
+		width, _ := parseNatural(digits)
 		if value, known := j.symbol(pattern, min(width, widest), rank); known {
 			name.WriteString(value)
 			pattern = pattern[1:]

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Syntax lists a command's options, apart by spaces. Each is a name, then |c if it has a letter, then = if it needs a
-// value or ? if it may have one. A name may be followed by /OTHER, a second spelling.
+// Syntax lists a command's options, separated by spaces. Each is a name, then |c if it has a letter, then = if it needs
+// a value or ? if it may have one. A name may be followed by /OTHER, a second spelling.
 type Syntax string
 
 const common Syntax = `account|A= acctg-freq= bb= bbf= begin|b= chdir|D= cluster-constraint= clusters/cluster|M=
@@ -30,7 +30,7 @@ const (
 		task-prolog= threads|T= unbuffered|u wait|W= whole`
 )
 
-// Option is one as it was given, under its full name. Line is its line in a script, or 0.
+// Option is an option as it was given, under its full name. Line is its line in a script, or 0.
 type Option struct {
 	Name, Value string
 	Line        int
@@ -52,20 +52,20 @@ type unknownOption string
 
 func (o unknownOption) Error() string { return fmt.Sprintf("there is no option %.60s", string(o)) }
 
-type rule struct {
-	name, other, letter string
-	needs, takes        bool
+type optionSpec struct {
+	name, other, letter      string
+	needsValue, mayTakeValue bool
 }
 
 // Parser reads options as getopt_long does: letters may be run together, and names cut short.
-type Parser []rule
+type Parser []optionSpec
 
 // Parser returns the parser of s.
 func (s Syntax) Parser() (p Parser) {
 	for entry := range strings.FieldsSeq(string(s)) {
-		var r rule
-		entry, r.needs = strings.CutSuffix(entry, "=")
-		entry, r.takes = strings.CutSuffix(entry, "?")
+		var r optionSpec
+		entry, r.needsValue = strings.CutSuffix(entry, "=")
+		entry, r.mayTakeValue = strings.CutSuffix(entry, "?")
 		entry, r.letter, _ = strings.Cut(entry, "|")
 		r.name, r.other, _ = strings.Cut(entry, "/")
 		p = append(p, r)
@@ -73,14 +73,15 @@ func (s Syntax) Parser() (p Parser) {
 	return p
 }
 
-// Parse reads options up to the first word that is none, and returns the words from there on.
+// Parse reads options up to the first word that is not one, and returns the remaining words.
 func (p Parser) Parse(words []string) (options []Option, rest []string, err error) {
 	for len(words) > 0 && isOption(words[0]) {
 		if words[0] == "--" {
 			return options, words[1:], nil
 		}
 		var found []Option
-		if found, words, err = p.next(words); err != nil {
+		found, words, err = p.next(words)
+		if err != nil {
 			return nil, nil, err
 		}
 		options = append(options, found...)
@@ -92,10 +93,12 @@ func (p Parser) Parse(words []string) (options []Option, rest []string, err erro
 func (p Parser) ParseMixed(words []string) (options []Option, arguments []string, err error) {
 	for len(words) > 0 {
 		var found []Option
-		if found, words, err = p.Parse(words); err != nil {
+		found, words, err = p.Parse(words)
+		if err != nil {
 			return nil, nil, err
 		}
-		if options = append(options, found...); len(words) > 0 {
+		options = append(options, found...)
+		if len(words) > 0 {
 			arguments, words = append(arguments, words[0]), words[1:]
 		}
 	}
@@ -107,8 +110,8 @@ func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
 // next reads the first word, and its value if that is the second. It returns the rest even with an error.
 func (p Parser) next(words []string) (options []Option, rest []string, err error) {
 	word, rest := words[0], words[1:]
-	add := func(r rule, value string, given bool) error {
-		if r.needs && !given {
+	add := func(r optionSpec, value string, given bool) error {
+		if r.needsValue && !given {
 			if len(rest) == 0 {
 				return fmt.Errorf("--%s needs a value", r.name)
 			}
@@ -119,8 +122,8 @@ func (p Parser) next(words []string) (options []Option, rest []string, err error
 	}
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
 		name, value, given := strings.Cut(long, "=")
-		r, err := p.named(name)
-		if err == nil && given && !r.needs && !r.takes {
+		r, err := p.byName(name)
+		if err == nil && given && !r.needsValue && !r.mayTakeValue {
 			err = fmt.Errorf("--%s takes no value", r.name)
 		} else if err == nil {
 			err = add(r, value, given)
@@ -128,11 +131,11 @@ func (p Parser) next(words []string) (options []Option, rest []string, err error
 		return options, rest, err
 	}
 	for letters := word[1:]; letters != ""; letters = letters[1:] {
-		r, known := p.lettered(letters[:1])
+		r, known := p.byLetter(letters[:1])
 		if !known {
 			return nil, rest, unknownOption(word)
 		}
-		if r.needs || r.takes {
+		if r.needsValue || r.mayTakeValue {
 			err = add(r, letters[1:], len(letters) > 1)
 			return options, rest, err
 		}
@@ -141,16 +144,16 @@ func (p Parser) next(words []string) (options []Option, rest []string, err error
 	return options, rest, nil
 }
 
-func (p Parser) lettered(letter string) (rule, bool) {
+func (p Parser) byLetter(letter string) (optionSpec, bool) {
 	for _, r := range p {
 		if r.letter == letter {
 			return r, true
 		}
 	}
-	return rule{}, false
+	return optionSpec{}, false
 }
 
-func (p Parser) named(name string) (found rule, err error) {
+func (p Parser) byName(name string) (found optionSpec, err error) {
 	var matches []string
 	for _, r := range p {
 		if name != "" && (r.name == name || r.other == name) {

@@ -68,7 +68,8 @@ func splitName(pattern string, room int) (segments []segment, count int, err err
 		}
 		numbers := []string{""}
 		if ranged {
-			if numbers, err = expandRanges(ranges); err != nil {
+			numbers, err = expandRanges(ranges)
+			if err != nil {
 				return nil, 0, err
 			}
 		}
@@ -88,8 +89,8 @@ func expandRanges(ranges string) (numbers []string, err error) {
 		if !isRange {
 			to = from
 		}
-		first, ok := natural(from)
-		last, alsoOK := natural(to)
+		first, ok := parseNatural(from)
+		last, alsoOK := parseNatural(to)
 		if !ok || !alsoOK || last < first || len(from) > widest || len(numbers)+last-first >= maxHosts {
 			return nil, fmt.Errorf("%.30q is not a rising range of up to %d numbers", part, maxHosts)
 		}
@@ -100,8 +101,8 @@ func expandRanges(ranges string) (numbers []string, err error) {
 	return numbers, nil
 }
 
-// natural reads digits alone, up to a size at which no sum or product here overflows.
-func natural(digits string) (int, bool) {
+// parseNatural parses a string of digits below 2^31, so that no sum or product of two overflows.
+func parseNatural(digits string) (int, bool) {
 	number, err := strconv.ParseUint(digits, 10, 31)
 	return int(number), err == nil
 }
@@ -122,7 +123,8 @@ func CompressHosts(hosts []string) string {
 			for taken+run < len(hosts) && hosts[taken+run] == fmt.Sprintf("%s%0*d", prefix, len(from), first+run) {
 				run++
 			}
-			if taken += run; run > 1 {
+			taken += run
+			if run > 1 {
 				from += "-" + hosts[taken-1][len(prefix):]
 			}
 			ranges = append(ranges, from)
@@ -139,7 +141,7 @@ func CompressHosts(hosts []string) string {
 
 func splitNumber(name string) (prefix string, number int, numbered bool) {
 	prefix = strings.TrimRight(name, "0123456789")
-	number, numbered = natural(name[len(prefix):])
+	number, numbered = parseNatural(name[len(prefix):])
 	return prefix, number, numbered && len(name)-len(prefix) < 10
 }
 

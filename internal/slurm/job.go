@@ -1,5 +1,5 @@
-// Package slurm knows Slurm's spellings: options, #SBATCH lines, times, lists of hosts, file names and variables. It
-// starts nothing and asks no cluster. The agent links it, so it builds nothing at start.
+// Package slurm parses and formats Slurm's syntax: options, #SBATCH lines, times, lists of hosts, file names and
+// variables. It starts nothing and asks no cluster. The agent links it, so it builds nothing at start.
 package slurm
 
 import "github.com/heporcloud/hepor/protocol"
@@ -21,7 +21,7 @@ type Job struct {
 	Key  []byte `json:"key,omitempty"`
 }
 
-// Host is a job's share of one.
+// Host is a job's share of one host.
 type Host struct {
 	Name  string `json:"name"`
 	Cores int    `json:"cores"`

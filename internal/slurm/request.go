@@ -40,10 +40,10 @@ type Request struct {
 }
 
 // expanding are the options whose short values stand for long lists. Only the last of each is read.
-var expanding = []string{"array", "nodelist", "exclude"}
+var listOptions = []string{"array", "nodelist", "exclude"}
 
-// NewRequest applies options in turn, so that later ones override earlier ones. It warns of those that have no effect,
-// but for the ones that the caller handles.
+// NewRequest applies options in order, so that later ones override earlier ones. It warns of those that have no effect,
+// except the ones named in handled, which the caller acts on.
 func NewRequest(options []Option, now time.Time, handled ...string) (*Request, error) {
 	r := &Request{Given: map[string]string{}, now: now}
 	last := map[string]int{}
@@ -51,17 +51,17 @@ func NewRequest(options []Option, now time.Time, handled ...string) (*Request, e
 		last[option.Name] = i
 	}
 	for i, option := range options {
-		if slices.Contains(expanding, option.Name) && last[option.Name] != i {
+		if slices.Contains(listOptions, option.Name) && last[option.Name] != i {
 			continue
 		}
 		r.Given[option.Name] = option.Value
-		var err error = ignored("")
+		var err error = ignoredOption("")
 		for _, set := range []func(string, string) error{r.setShape, r.setMemory, r.setDevices, r.setQueueing, r.setRest} {
-			if errors.Is(err, ignored("")) {
+			if errors.Is(err, ignoredOption("")) {
 				err = set(option.Name, option.Value)
 			}
 		}
-		if why, is := errors.AsType[ignored](err); is && !slices.Contains(handled, option.Name) {
+		if why, is := errors.AsType[ignoredOption](err); is && !slices.Contains(handled, option.Name) {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%v %s", option, cmp.Or(string(why), "is ignored")))
 		} else if err != nil && !is {
 			return nil, fmt.Errorf("%v: %w", option, err)
@@ -70,10 +70,11 @@ func NewRequest(options []Option, now time.Time, handled ...string) (*Request, e
 	return r, nil
 }
 
-// ignored is the warning about an option that has no effect, or not all of it. An empty one needs no explaining.
-type ignored string
+// ignoredOption is a warning that an option has no effect, or only a partial one. A setter returns the empty one for an
+// option that is not its own, and NewRequest then tries the next setter.
+type ignoredOption string
 
-func (i ignored) Error() string { return string(i) }
+func (i ignoredOption) Error() string { return string(i) }
 
 // Informative are the options that ask about the command itself.
 var Informative = []string{"help", "usage", "version"}
@@ -103,7 +104,8 @@ func (r *Request) setShape(name, value string) (err error) {
 		r.minimum, err = parseCount(value)
 	case "nodes":
 		least, most, _ := strings.Cut(value, "-")
-		if r.Hosts, err = parseCount(least); err == nil {
+		r.Hosts, err = parseCount(least)
+		if err == nil {
 			r.MostHosts, err = parseCount(cmp.Or(most, least))
 		}
 		if err == nil && r.MostHosts < r.Hosts {
@@ -116,11 +118,12 @@ func (r *Request) setShape(name, value string) (err error) {
 	case "overcommit":
 		r.Overcommit = true
 	case "exclusive":
-		if r.File.Exclusive = value != "oversubscribe"; value != "" && r.File.Exclusive {
-			err = ignored("keeps all other jobs off the hosts, your own too")
+		r.File.Exclusive = value != "oversubscribe"
+		if value != "" && r.File.Exclusive {
+			err = ignoredOption("keeps all other jobs off the hosts, your own too")
 		}
 	default:
-		err = ignored("")
+		err = ignoredOption("")
 	}
 	return err
 }
@@ -129,12 +132,13 @@ func (r *Request) setShape(name, value string) (err error) {
 func (r *Request) setMemory(name, value string) error {
 	size := map[string]*protocol.Bytes{"mem": &r.memory, "mem-per-cpu": &r.Slurm.CoreMemory, "mem-per-gpu": &r.gpuMemory}
 	if size[name] == nil {
-		return ignored("")
+		return ignoredOption("")
 	}
 	r.memory, r.Slurm.CoreMemory, r.gpuMemory = 0, 0, 0
 	var err error
-	if *size[name], err = parseMemory(value); err == nil && *size[name] == 0 && name == "mem" {
-		return ignored("sets no limit and reserves nothing; add --exclusive to have a host's memory to yourself")
+	*size[name], err = parseMemory(value)
+	if err == nil && *size[name] == 0 && name == "mem" {
+		return ignoredOption("sets no limit and reserves nothing; add --exclusive to have a host's memory to yourself")
 	}
 	return err
 }
@@ -150,7 +154,7 @@ func (r *Request) setDevices(name, value string) (err error) {
 	case "gres":
 		return r.setResources(value)
 	default:
-		err = ignored("")
+		err = ignoredOption("")
 	}
 	return err
 }
@@ -178,7 +182,7 @@ func (r *Request) setResources(list string) (err error) {
 		}
 	}
 	if len(others) > 0 {
-		return ignored(fmt.Sprintf("is ignored for %.60s: only gpu and fpga are counted", strings.Join(others, ", ")))
+		return ignoredOption(fmt.Sprintf("is ignored for %.60s: only gpu and fpga are counted", strings.Join(others, ", ")))
 	}
 	return nil
 }
@@ -199,7 +203,7 @@ func parseDevices(text string) (kind string, count int, err error) {
 	} else if !both {
 		digits = "1"
 	}
-	count, ok := natural(digits)
+	count, ok := parseNatural(digits)
 	if !ok || count > protocol.MaxTasks {
 		return "", 0, errors.New("write a count, or one type and its count, such as a100:2")
 	}
@@ -214,7 +218,7 @@ func (r *Request) setQueueing(name, value string) (err error) {
 	case "array":
 		err = file.Array.UnmarshalText([]byte(value))
 	case "dependency":
-		err = file.After.UnmarshalText([]byte(withKinds(value)))
+		err = file.After.UnmarshalText([]byte(withDefaultKinds(value)))
 	case "begin":
 		file.Begin, err = parseBegin(value, r.now)
 	case "hold":
@@ -233,28 +237,30 @@ func (r *Request) setQueueing(name, value string) (err error) {
 		err = r.setSignal(value)
 	case "kill-on-invalid-dep":
 		if !strings.EqualFold(value, "yes") {
-			err = ignored("is ignored: a job whose dependency has failed is always cancelled")
+			err = ignoredOption("is ignored: a job whose dependency has failed is always cancelled")
 		}
 	default:
-		err = ignored("")
+		err = ignoredOption("")
 	}
 	return err
 }
 
-// setConstraint drops what relates a job's hosts to each other.
+// setConstraint drops Slurm's counts and brackets, which constrain a job's hosts as a set. Hepor checks each host
+// alone.
 func (r *Request) setConstraint(value string) error {
 	parts := strings.Split(strings.NewReplacer("[", "(", "]", ")").Replace(value), "*")
 	for i := 1; i < len(parts); i++ {
 		parts[i] = strings.TrimLeft(parts[i], "0123456789")
 	}
-	if r.File.Constraint = protocol.Constraint(strings.Join(parts, "")); string(r.File.Constraint) != value {
-		return ignored(fmt.Sprintf("is taken as %.60s, for each host by itself", r.File.Constraint))
+	r.File.Constraint = protocol.Constraint(strings.Join(parts, ""))
+	if string(r.File.Constraint) != value {
+		return ignoredOption(fmt.Sprintf("is taken as %.60s, for each host by itself", r.File.Constraint))
 	}
 	return nil
 }
 
-// withKinds gives a bare job ID Slurm's default kind, which is not Hepor's.
-func withKinds(list string) string {
+// withDefaultKinds turns a bare job ID into afterany, Slurm's default. Hepor's default is afterok.
+func withDefaultKinds(list string) string {
 	var text strings.Builder
 	if list == "0" {
 		return ""
@@ -288,16 +294,16 @@ func (r *Request) setSignal(value string) error {
 		flags, rest = "", flags
 	}
 	signal, before, _ := strings.Cut(rest, "@")
-	if number, isNumber := natural(signal); isNumber {
+	if number, isNumber := parseNatural(signal); isNumber {
 		signal = unix.SignalName(unix.Signal(number))
 	}
 	signal = strings.TrimPrefix(signal, "SIG")
-	seconds, ok := natural(cmp.Or(before, "60"))
+	seconds, ok := parseNatural(cmp.Or(before, "60"))
 	if !ok || strings.Trim(flags, "BR") != "" || unix.SignalNum("SIG"+signal) == 0 {
 		return errors.New("write a signal and the seconds before the time limit, such as USR1@300 or B:TERM@60")
 	}
 	if !slices.Contains([]string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2"}, signal) {
-		return ignored("is ignored: the signal must be TERM, INT, HUP, QUIT, USR1 or USR2")
+		return ignoredOption("is ignored: the signal must be TERM, INT, HUP, QUIT, USR1 or USR2")
 	}
 	r.File.Warning = protocol.Warning{Signal: signal, Before: protocol.Duration(max(seconds, 1) * int(time.Second))}
 	r.File.Warning.FirstOnly = strings.Contains(flags, "B")
@@ -317,7 +323,8 @@ func (r *Request) setRest(name, value string) error {
 	case "error":
 		r.Slurm.Error = value
 	case "open-mode":
-		if r.Slurm.Append = strings.HasPrefix(strings.ToLower(value), "a"); !r.Slurm.Append &&
+		r.Slurm.Append = strings.HasPrefix(strings.ToLower(value), "a")
+		if !r.Slurm.Append &&
 			!strings.HasPrefix(strings.ToLower(value), "t") {
 			return errors.New("write append or truncate")
 		}
@@ -325,13 +332,13 @@ func (r *Request) setRest(name, value string) error {
 		kinds := strings.Split(strings.ToUpper(value), ",")
 		r.File.Notify = slices.ContainsFunc(kinds, func(k string) bool { return k == "END" || k == "FAIL" || k == "ALL" })
 		if !strings.EqualFold(value, "end") && !strings.EqualFold(value, "none") {
-			return ignored("is followed only in part: END, FAIL and ALL each tell you of the job's end, good or bad")
+			return ignoredOption("is followed only in part: END, FAIL and ALL each tell you of the job's end, good or bad")
 		}
 	case "mail-user":
-		return ignored("is ignored: notifications go to the job's owner")
+		return ignoredOption("is ignored: notifications go to the job's owner")
 	case "export", "wait-all-nodes", "ignore-pbs":
 	default:
-		return ignored("")
+		return ignoredOption("")
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func Directives(script string) (options []Option, warnings []string, err error) 
 	return options, warnings, nil
 }
 
-// directive lets unknown options pass, which may be a later Slurm's or a site's own.
+// directive parses one #SBATCH line. It only warns of an unknown option, which may be a later Slurm's or a site's own.
 func (p Parser) directive(text string, warn func(string, ...any)) (options []Option, err error) {
 	words, err := splitWords(text)
 	for err == nil && len(words) > 0 {
@@ -132,8 +132,8 @@ func FromVariables(env map[string]string) (options []Option) {
 			name = strings.ReplaceAll(strings.ToLower(variable), "_", "-")
 		}
 		value, set := env["SBATCH_"+variable]
-		if r, _ := parser.named(name); !r.needs {
-			number, _ := natural(value)
+		if r, _ := parser.byName(name); !r.needsValue {
+			number, _ := parseNatural(value)
 			set, value = set && (value == "" || value == "yes" || value == name || number > 0), ""
 		}
 		if set {

@@ -28,7 +28,8 @@ func understand(script string) (spec protocol.JobSpec, warnings []string, err er
 		return spec, nil, err
 	}
 	sized.Script = file.Script
-	if spec, err = sized.Spec("amd64"); err != nil {
+	spec, err = sized.Spec("amd64")
+	if err != nil {
 		return spec, nil, err
 	}
 	spec.Slurm, spec.Env = job, asked.Variables(nil)

@@ -10,49 +10,51 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-func roundUp(total, each int) int { return (total + each - 1) / each }
+func divideUp(total, each int) int { return (total + each - 1) / each }
 
-// resolve returns the number of ranks, and the least and most hosts for them.
-func (r *Request) resolve() (ranks, least, most int, err error) {
-	least, ranks = max(r.Hosts, len(r.Named), 1), r.Ranks
+// resolve returns the number of ranks, and the minimum and maximum number of hosts for them.
+func (r *Request) resolve() (ranks, minHosts, maxHosts int, err error) {
+	minHosts, ranks = max(r.Hosts, len(r.Named), 1), r.Ranks
 	if r.Hosts > 0 && len(r.Named) > r.MostHosts { // The list is then one to choose from.
-		least = r.Hosts
+		minHosts = r.Hosts
 	}
-	if gpus := max(r.TotalGPUs, r.HostGPUs*least); ranks == 0 && r.gpuRanks > 0 {
+	if gpus := max(r.TotalGPUs, r.HostGPUs*minHosts); ranks == 0 && r.gpuRanks > 0 {
 		ranks = gpus * r.gpuRanks
 	} else if ranks == 0 && r.RankGPUs > 0 {
 		ranks = r.TotalGPUs / r.RankGPUs
 	}
 	if ranks == 0 {
-		return least * max(r.HostRanks, 1), least, least, nil
+		return minHosts * max(r.HostRanks, 1), minHosts, minHosts, nil
 	}
-	least, most = min(least, ranks), min(cmp.Or(r.MostHosts, ranks), ranks)
+	minHosts, maxHosts = min(minHosts, ranks), min(cmp.Or(r.MostHosts, ranks), ranks)
 	if r.HostRanks > 0 {
-		if least = max(least, roundUp(ranks, r.HostRanks)); least > most {
-			return 0, 0, 0, fmt.Errorf("%d tasks do not fit on %d nodes at %d for each", ranks, most, r.HostRanks)
+		minHosts = max(minHosts, divideUp(ranks, r.HostRanks))
+		if minHosts > maxHosts {
+			return 0, 0, 0, fmt.Errorf("%d tasks do not fit on %d nodes at %d for each", ranks, maxHosts, r.HostRanks)
 		}
-		most = least
+		maxHosts = minHosts
 	}
-	return ranks, least, most, nil
+	return ranks, minHosts, maxHosts, nil
 }
 
 // Job returns the job that was asked for, without its script or command.
 func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 	file, job := r.File, r.Slurm
-	ranks, least, most, err := r.resolve()
+	ranks, minHosts, maxHosts, err := r.resolve()
 	if err != nil {
 		return file, nil, err
 	}
 	if !file.Array.IsZero() {
-		if most = 1; least > 1 {
+		maxHosts = 1
+		if minHosts > 1 {
 			return file, nil, errors.New("a task of an array runs on one host; submit one job for each index instead")
 		}
 	}
-	job.Ranks, job.RankCores, job.MostHosts = ranks, max(r.RankCores, 1), most
+	job.Ranks, job.RankCores, job.MostHosts = ranks, max(r.RankCores, 1), maxHosts
 	job.RankGPUs, job.TotalGPUs = protocol.Devices(r.RankGPUs), protocol.Devices(r.TotalGPUs)
 	spec := protocol.JobSpec{Slurm: &job, Memory: r.memory}
 	spec.GPUs = protocol.Devices(r.HostGPUs)
-	spec.DivideAmong(least)
+	spec.DivideAmong(minHosts)
 
 	cores := int(spec.Cores / protocol.Core)
 	if r.Overcommit {
@@ -64,8 +66,8 @@ func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 		spec.Memory = max(r.memory, saturate.Mul(job.CoreMemory, int64(cores)), saturate.Mul(r.gpuMemory, int64(spec.GPUs)))
 	}
 	file.Cores, file.Memory, file.GPUs = new(protocol.CPU(cores)*protocol.Core), spec.Memory, spec.GPUs
-	if least > 1 {
-		file.Tasks, file.Gang, file.Spread = &least, true, true
+	if minHosts > 1 {
+		file.Tasks, file.Gang, file.Spread = &minHosts, true, true
 	}
 	excluded := slices.Sorted(slices.Values(r.Excluded))
 	for _, name := range r.Named {

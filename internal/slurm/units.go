@@ -27,7 +27,7 @@ func parseLimit(text string) (protocol.Duration, error) {
 	}
 	seconds := 0
 	for i, part := range parts {
-		number, ok := natural(part)
+		number, ok := parseNatural(part)
 		if !ok || i >= len(units) {
 			return 0, bad
 		}
@@ -54,7 +54,7 @@ func Clock(d time.Duration) string {
 // parseMemory reads a size, in which every unit is a power of 1024 and the default is M. It rounds up to that.
 func parseMemory(text string) (protocol.Bytes, error) {
 	digits := strings.TrimRight(text, "KMGTBIkmgtbi")
-	number, ok := natural(digits)
+	number, ok := parseNatural(digits)
 	unit := protocol.Bytes(0)
 	for i, letter := range []string{"K", "M", "G", "T"} {
 		if slices.Contains([]string{letter, letter + "B", letter + "IB"}, strings.ToUpper(text[len(digits):])) {
@@ -73,7 +73,7 @@ func parseMemory(text string) (protocol.Bytes, error) {
 // parseCount reads a number from 1 on, in which k stands for 1024.
 func parseCount(text string) (int, error) {
 	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")
-	number, ok := natural(digits)
+	number, ok := parseNatural(digits)
 	if thousands {
 		number *= 1024
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Variables returns those that depend on where a task runs. Request.Variables has the others.
+// Variables returns the SLURM_ variables that depend on where a task runs. Request.Variables returns the others.
 func Variables(job Job, here int, spec *protocol.JobSpec, restarts int) map[string]string {
 	var names []string
 	var cores, ranks []int

@@ -24,7 +24,8 @@ func FuzzDate(f *testing.F) {
 			return
 		}
 		written := at.UTC().Format(time.RFC3339Nano)
-		if date, err = calendar.Parse(written); err != nil {
+		date, err = calendar.Parse(written)
+		if err != nil {
 			t.Fatalf("%q became %s: %v", text, written, err)
 		}
 		if again, err := calendar.Time(date); err != nil || !again.Equal(at) {

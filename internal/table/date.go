@@ -21,8 +21,8 @@ const (
 	MonthFirst Order = "mdy"
 )
 
-// Calendar reads the dates of one file. One date such as 13/02/2024 settles how all the others are read, so Parse
-// every date before asking for the Time of any.
+// Calendar parses the dates of one file. One date such as 13/02/2024 decides the order of day and month for all others,
+// so call Parse for every date before calling Time for any.
 type Calendar struct {
 	// Order is empty until it is given or a date shows it.
 	Order Order
@@ -65,7 +65,8 @@ func (c *Calendar) Parse(text string) (Date, error) {
 	parsed, err := time.ParseInLocation(sortable, text, time.UTC)
 	date := Date{time: parsed}
 	if err != nil {
-		if date, err = c.parseOther(text); err != nil {
+		date, err = c.parseOther(text)
+		if err != nil {
 			return Date{}, err
 		}
 	}
@@ -101,7 +102,7 @@ func (c *Calendar) parseOther(text string) (Date, error) {
 		return Date{}, notADate(text)
 	}
 	zoned := strings.ContainsAny(part[2], "ZU+-")
-	return Date{time: on(date.Year(), date.Month(), date.Day(), clock), ambiguous: ambiguous, zoned: zoned}, nil
+	return Date{time: atClock(date.Year(), date.Month(), date.Day(), clock), ambiguous: ambiguous, zoned: zoned}, nil
 }
 
 // yearFirst rewrites a date of three numbers that ends in its year, and learns the file's order from it.
@@ -140,7 +141,7 @@ func firstMatch(layouts []string, text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-func on(year int, month time.Month, day int, clock time.Time) time.Time {
+func atClock(year int, month time.Month, day int, clock time.Time) time.Time {
 	hour, minute, second := clock.Clock()
 	return time.Date(year, month, day, hour, minute, second, clock.Nanosecond(), clock.Location())
 }
@@ -150,7 +151,7 @@ func (c *Calendar) Time(d Date) (time.Time, error) {
 	if !d.ambiguous || c.Order == DayFirst {
 		return d.time, nil
 	}
-	swapped := on(d.time.Year(), time.Month(d.time.Day()), int(d.time.Month()), d.time)
+	swapped := atClock(d.time.Year(), time.Month(d.time.Day()), int(d.time.Month()), d.time)
 	if c.Order == MonthFirst {
 		return swapped, nil
 	}

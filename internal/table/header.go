@@ -44,13 +44,15 @@ type start struct {
 
 const maxTitleLines = 50
 
+// find locates the header, or else the first row, among the first lines of a file.
 func (l Layout) find(head string) (start, error) {
 	lines := strings.SplitN(head, "\n", maxTitleLines+1)
 	lines = lines[:min(len(lines), maxTitleLines)]
 	separators := ",;\t|"
 	first := strings.ToLower(strings.Trim(lines[0], "\"\r"))
 	if named, found := strings.CutPrefix(first, "sep="); found && named != "" {
-		if lines[0] = ""; strings.Contains(separators, named[:1]) {
+		lines[0] = ""
+		if strings.Contains(separators, named[:1]) {
 			separators = named[:1]
 		}
 	}
@@ -66,6 +68,7 @@ func (l Layout) find(head string) (start, error) {
 	return found, nil
 }
 
+// findHeader returns the line and separator that give the most known names.
 func (l Layout) findHeader(lines []string, separators string) (start, bool) {
 	var best start
 	most, need := 0, 1
@@ -108,10 +111,11 @@ func (l Layout) findFirstRow(lines []string, separators string) start {
 		first, score := -1, 0
 		for number, line := range lines {
 			cells := split(line, separator)
-			if filled(cells) < 2 {
+			if countFilled(cells) < 2 {
 				continue
 			}
-			if score++; len(cells) == len(l.Columns) {
+			score++
+			if len(cells) == len(l.Columns) {
 				score += maxTitleLines
 			}
 			if first < 0 {
@@ -140,7 +144,7 @@ func trim(cells []string) []string {
 	return cells
 }
 
-func filled(cells []string) int {
+func countFilled(cells []string) int {
 	count := 0
 	for _, cell := range cells {
 		if cell != "" {

@@ -5,7 +5,7 @@ import "strings"
 // formulaStarts are the characters that make a spreadsheet run a cell, and the apostrophe that stops it.
 const formulaStarts = "=+-@\t\r'"
 
-// Inert returns users' text for a cell of a file that may be opened in a spreadsheet, so that it stays text there.
+// Inert escapes users' text for a cell of a CSV file, so that a spreadsheet does not run it as a formula.
 func Inert(text string) string {
 	if text != "" && strings.IndexByte(formulaStarts, text[0]) >= 0 {
 		return "'" + text

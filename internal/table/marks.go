@@ -6,7 +6,7 @@ import (
 	"github.com/heporcloud/hepor/internal/lazy"
 )
 
-// lastMark finds the mark in a number that only decimals can follow.
+// lastMark captures a number's decimal separator.
 var lastMark = lazy.Regexp(`^[-+]?(?:\d*([.,])\d+|\d{1,3}(?:,\d{3})+(\.)\d+|\d{1,3}(?:\.\d{3})+(,)\d+)$`)
 
 // decimalMark returns the mark that a column's first cells put before decimals, or "" if none shows or they disagree.
@@ -17,7 +17,7 @@ func (r *Reader) decimalMark(column Column) string {
 	var seen string
 	for line := range strings.Lines(r.sample) {
 		cell := Row{Cells: split(line, r.start.separator)}.Text(column)
-		if part := lastMark().FindStringSubmatch(cell); part != nil && !oneGroup().MatchString(cell) {
+		if part := lastMark().FindStringSubmatch(cell); part != nil && !ambiguousNumber().MatchString(cell) {
 			if mark := part[1] + part[2] + part[3]; !strings.Contains(seen, mark) {
 				seen += mark
 			}
@@ -30,8 +30,9 @@ func (r *Reader) decimalMark(column Column) string {
 	return seen
 }
 
-// settled rewrites a number such as 1,234 so that it has one reading, if its column shows which.
-func (r *Reader) settled(text string, column Column) string {
+// disambiguate rewrites a number such as 1,234 so that it has one reading, if its column shows which mark is the
+// decimal one.
+func (r *Reader) disambiguate(text string, column Column) string {
 	switch mark := r.decimalMark(column); {
 	case mark == "":
 		return text

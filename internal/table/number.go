@@ -11,14 +11,14 @@ import (
 )
 
 var (
-	// oneGroup is a number whose only mark could stand before decimals or before thousands.
-	oneGroup = lazy.Regexp(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-	// grouped has thousands marked in one way, and perhaps decimals in another.
-	grouped = lazy.Regexp(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
+	// ambiguousNumber matches a number whose only separator could mark decimals or thousands.
+	ambiguousNumber = lazy.Regexp(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	// groupedNumber matches one separator between thousands, and perhaps another before decimals.
+	groupedNumber = lazy.Regexp(`^([-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
 		`(?:([.,])(\d+))?$`)
-	// otherMinus is a negative number as typographers and accountants write it.
-	otherMinus = lazy.Regexp(`^(?:[−–](\d.*)|\((\d[^()]*)\)|(\d[^-]*)-)$`)
-	marks      = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+	// otherNegative is a negative number as typographers and accountants write it.
+	otherNegative = lazy.Regexp(`^(?:[−–](\d.*)|\((\d[^()]*)\)|(\d[^-]*)-)$`)
+	marks         = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 
 	errEmpty = errors.New("the cell is empty; it needs a number")
 )
@@ -28,8 +28,8 @@ var (
 func (r Row) Number(column Column) (float64, error) {
 	text, pointMayGroup := r.Text(column), r.table.start.separator == ';'
 	value, err := parseNumber(text, pointMayGroup)
-	if err != nil && oneGroup().MatchString(text) {
-		value, err = parseNumber(r.table.settled(text, column), pointMayGroup)
+	if err != nil && ambiguousNumber().MatchString(text) {
+		value, err = parseNumber(r.table.disambiguate(text, column), pointMayGroup)
 	}
 	return value, r.Wrap(column, err)
 }
@@ -43,7 +43,7 @@ func (r Row) Whole(column Column) (int64, error) {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return whole, nil
 	}
-	if oneGroup().MatchString(text) && !strings.HasSuffix(text, "000") {
+	if ambiguousNumber().MatchString(text) && !strings.HasSuffix(text, "000") {
 		text = marks.Replace(text)
 	}
 	value, err := parseNumber(text, true)
@@ -57,17 +57,17 @@ func parseNumber(text string, pointMayGroup bool) (float64, error) {
 	if text == "" {
 		return 0, errEmpty
 	}
-	if (pointMayGroup || strings.Contains(text, ",")) && oneGroup().MatchString(text) {
+	if (pointMayGroup || strings.Contains(text, ",")) && ambiguousNumber().MatchString(text) {
 		return 0, fmt.Errorf("the mark in %q could stand before thousands or decimals; leave it out, or add a 0 "+
 			"after the decimals", text)
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		if signed := otherMinus().ReplaceAllString(text, "-$1$2$3"); signed != text {
+		if signed := otherNegative().ReplaceAllString(text, "-$1$2$3"); signed != text {
 			return parseNumber(signed, pointMayGroup)
 		}
 		plain := strings.Replace(text, ",", ".", 1)
-		part := grouped().FindStringSubmatch(text)
+		part := groupedNumber().FindStringSubmatch(text)
 		if part != nil && (part[2] == "" || !strings.Contains(part[1], part[2])) {
 			plain = marks.Replace(part[1]) + "." + part[3]
 		}

@@ -23,26 +23,26 @@ type Reader struct {
 	start  start
 	header []string
 	keys   []string
-	budget *budget
+	source *limitedReader
 	text   *bufio.Reader
 	csv    *csv.Reader
-	// skipped counts the lines above those that the rows are read from, and line is the last row's first.
+	// skipped counts the lines of title and header. line is the line on which the last row began.
 	skipped, line int
-	// sample is the first lines, and marks what they have shown of each column's decimal mark.
+	// sample is the start of the text. marks caches each column's decimal mark, as inferred from the sample.
 	sample string
 	marks  map[Column]string
 }
 
-// budget fails a read that goes too far.
-type budget struct {
+// limitedReader returns err, not io.EOF, once it has read its limit.
+type limitedReader struct {
 	io.Reader
-	left  int
-	spent error
+	left int
+	err  error
 }
 
-func (b *budget) Read(into []byte) (int, error) {
+func (b *limitedReader) Read(into []byte) (int, error) {
 	if b.left <= 0 {
-		return 0, b.spent
+		return 0, b.err
 	}
 	count, err := b.Reader.Read(into)
 	b.left -= count
@@ -51,14 +51,15 @@ func (b *budget) Read(into []byte) (int, error) {
 
 // NewReader finds the table in source. Cells may be separated by commas, semicolons, tabs or "|".
 func NewReader(source io.Reader, layout Layout) (*Reader, error) {
-	r := &Reader{budget: &budget{Reader: Lines(source), left: maxRow, spent: errLongRow}, marks: map[Column]string{}}
-	r.text = bufio.NewReaderSize(r.budget, headSize)
+	r := &Reader{source: &limitedReader{Reader: Lines(source), left: maxRow, err: errLongRow}, marks: map[Column]string{}}
+	r.text = bufio.NewReaderSize(r.source, headSize)
 	head, err := r.text.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	r.sample = string(head)
-	if r.start, err = layout.find(r.sample); err != nil {
+	r.start, err = layout.find(r.sample)
+	if err != nil {
 		return nil, err
 	}
 	if len(head) == headSize { // its last line may be cut
@@ -126,13 +127,13 @@ func (r *Reader) Rows() iter.Seq2[Row, error] {
 }
 
 func (r *Reader) isRow(cells []string) bool {
-	count := filled(cells)
+	count := countFilled(cells)
 	comment := count == 1 && strings.HasPrefix(cells[0], "#")
 	return count > 0 && !comment && !slices.Equal(cells, r.start.header)
 }
 
 func (r *Reader) next() ([]string, error) {
-	r.budget.left = maxRow
+	r.source.left = maxRow
 	if !r.start.quoted {
 		line, err := r.text.ReadString('\n')
 		r.line++
@@ -179,15 +180,23 @@ func (r Row) Missing(column Column) bool {
 	return slices.Contains(noValue, strings.ToLower(r.Text(column)))
 }
 
-// IsSummary reports whether a cell holds a word such as "Total", as below a spreadsheet's columns.
+// IsSummary reports whether a cell holds a word such as "Total", which labels a row that a spreadsheet has added below
+// the data. Every reader of tables skips such rows by this one rule.
 func (r Row) IsSummary(column Column) bool {
 	return slices.Contains([]string{"total", "totals", "grandtotal", "sum", "average", "mean"}, Key(r.Text(column)))
 }
 
+// RowError is an error from a Row. Its message begins with the row's line, so a caller need not add that.
+type RowError struct{ error }
+
+func (e *RowError) Unwrap() error { return e.error }
+
+func rowErrorf(format string, args ...any) error { return &RowError{fmt.Errorf(format, args...)} }
+
 // Check reports a row with text beyond the last column, which means that its cells have shifted.
 func (r Row) Check() error {
-	if width := len(r.table.header); len(r.Cells) > width && filled(r.Cells[width:]) > 0 {
-		return fmt.Errorf("line %d has %d cells for %d columns; put quotation marks around a cell that holds %q",
+	if width := len(r.table.header); len(r.Cells) > width && countFilled(r.Cells[width:]) > 0 {
+		return rowErrorf("line %d has %d cells for %d columns; put quotation marks around a cell that holds %q",
 			r.Line, len(r.Cells), width, r.table.start.separator)
 	}
 	return nil
@@ -199,7 +208,7 @@ func (r Row) Wrap(column Column, err error) error {
 	case err == nil:
 		return nil
 	case column < 0 || int(column) >= len(r.table.header):
-		return fmt.Errorf("line %d: %w", r.Line, err)
+		return rowErrorf("line %d: %w", r.Line, err)
 	}
-	return fmt.Errorf("line %d, column %.40q: %w", r.Line, r.table.header[column], err)
+	return rowErrorf("line %d, column %.40q: %w", r.Line, r.table.header[column], err)
 }

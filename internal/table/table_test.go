@@ -166,7 +166,7 @@ func FuzzReader(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if row.Line <= line || filled(row.Cells) == 0 {
+			if row.Line <= line || countFilled(row.Cells) == 0 {
 				t.Fatalf("after line %d came %+v", line, row)
 			}
 			line = row.Line

@@ -13,10 +13,11 @@ func Unpacked(source io.Reader, limit int) (io.Reader, error) {
 	source = raw
 	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" { // an error returns with the next read
 		var err error
-		if source, err = gzip.NewReader(raw); err != nil {
+		source, err = gzip.NewReader(raw)
+		if err != nil {
 			return nil, fmt.Errorf("unpack it: %w", err)
 		}
 	}
 	tooLong := fmt.Errorf("it holds over %d MiB of text; pass a part of it", limit>>20)
-	return &budget{Reader: source, left: limit + 1, spent: tooLong}, nil
+	return &limitedReader{Reader: source, left: limit + 1, err: tooLong}, nil
 }

@@ -21,7 +21,7 @@ type decoder struct {
 
 var errExpansion = errors.New("the file nests too deeply, or its aliases expand too far")
 
-// count charges a node to the limits, before any work on it.
+// count adds a node to the totals, and fails if that passes a limit. Call it before any work on the node.
 func (d *decoder) count(node *yaml.Node) error {
 	d.values, d.textBytes = d.values+1, d.textBytes+len(node.Value)
 	if d.values > maxValues || d.textBytes > maxTextBytes || d.depth > maxDepth || d.merges > maxMerges {
@@ -30,7 +30,7 @@ func (d *decoder) count(node *yaml.Node) error {
 	return nil
 }
 
-// value decodes a node into a target of its own.
+// value decodes a node into a new target, whose count of merges starts at zero.
 func (d *decoder) value(node *yaml.Node, target reflect.Value, path string) error {
 	defer func(outer int) { d.merges = outer }(d.merges)
 	d.merges = 0
@@ -49,7 +49,7 @@ func (d *decoder) overlay(node *yaml.Node, target reflect.Value, path string) er
 	case !isNull(node):
 		err = d.fill(node, allocated(target), path)
 	}
-	if _, placed := errors.AsType[*Error](err); err == nil || placed {
+	if _, located := errors.AsType[*Error](err); err == nil || located {
 		return err
 	}
 	return &Error{Line: node.Line, Key: path, Err: err}
@@ -84,7 +84,8 @@ func (d *decoder) fill(node *yaml.Node, target reflect.Value, path string) error
 	}
 }
 
-// hasLongForm reports whether a type that is read from text may be written as keys too, which it shows by tagging them.
+// hasLongForm reports whether a type that parses itself from text may also be written as a mapping. Such a type has a
+// yaml tag on its first field.
 func hasLongForm(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Tag.Get("yaml") != ""
 }
@@ -118,7 +119,8 @@ func (d *decoder) list(node *yaml.Node, target reflect.Value, path string) error
 	return nil
 }
 
-// element keeps the words null and ~ where text is expected, as in a command's arguments.
+// element decodes an item of a list or map. Where a string is expected, as in a command's arguments, null and ~ are
+// kept as text.
 func (d *decoder) element(node *yaml.Node, target reflect.Value, path string) error {
 	if isNull(node) && target.Type() == reflect.TypeFor[string]() {
 		target.SetString(node.Value)
@@ -144,7 +146,7 @@ func (d *decoder) mapping(node *yaml.Node, target reflect.Value, path string) er
 		if first, repeated := lines[name]; err == nil && repeated {
 			err = fmt.Errorf("%q is set again; it was set on line %d", name, first)
 		}
-		if _, placed := errors.AsType[*Error](err); placed {
+		if _, located := errors.AsType[*Error](err); located {
 			return err
 		} else if err != nil {
 			return &Error{Line: key.Line, Key: path, Err: err}

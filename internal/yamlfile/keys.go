@@ -34,12 +34,12 @@ func fieldsOf(structure reflect.Type) fields {
 var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 // plain makes time_limit, Time-Limit and timeLimit one key.
-func plain(key string) string { return separators.Replace(strings.ToLower(key)) }
+func normaliseKey(key string) string { return separators.Replace(strings.ToLower(key)) }
 
 func (all fields) find(key string) (field, error) {
-	typed := plain(key)
+	typed := normaliseKey(key)
 	for _, candidate := range all {
-		if plain(candidate.key) == typed {
+		if normaliseKey(candidate.key) == typed {
 			return candidate, nil
 		}
 	}
@@ -51,7 +51,7 @@ func (all fields) find(key string) (field, error) {
 	nearest, least := "", len(typed)/3+2
 	for i, candidate := range all {
 		keys[i] = candidate.key
-		known := plain(candidate.key)
+		known := normaliseKey(candidate.key)
 		distance := editDistance(typed, known)
 		if len(typed) >= 3 && (strings.HasPrefix(known, typed) || strings.HasPrefix(typed, known)) {
 			distance = min(distance, 1)

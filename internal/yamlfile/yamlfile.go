@@ -81,8 +81,8 @@ func Set[T any](into *T, key, value string) error {
 	if err == nil && root != nil {
 		err = new(decoder).value(root, target, "")
 	}
-	if placed, ok := errors.AsType[*Error](err); ok {
-		err = placed.Err
+	if located, ok := errors.AsType[*Error](err); ok {
+		err = located.Err
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
@@ -115,13 +115,13 @@ func parse(data []byte) (*yaml.Node, error) {
 
 func syntaxError(err error, data []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	for _, culprit := range [][2]string{
+	for _, hint := range [][2]string{
 		{"\n\t", "YAML is indented with spaces, not tabs"},
 		{"\u00a0", "the file has no-break spaces, as text from a web page may; replace them with plain ones"},
 		{"```", "remove the lines with ```"},
 	} {
-		if bytes.Contains(data, []byte(culprit[0])) {
-			return fmt.Errorf("%s (%s)", message, culprit[1])
+		if bytes.Contains(data, []byte(hint[0])) {
+			return fmt.Errorf("%s (%s)", message, hint[1])
 		}
 	}
 	return fmt.Errorf("%s (this is not valid YAML)", message)

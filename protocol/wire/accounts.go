@@ -18,8 +18,8 @@ type AccountsPage struct {
 	Asked int64 `json:"asked_ms,omitempty"`
 }
 
-// Directory is what a login host can tell of its LDAP, NIS or other source of accounts. Such a source answers "no such
-// account" while it is down, so without either of the two values that answer proves nothing.
+// Directory is what a login host knows of the state of its LDAP, NIS or other source of accounts. Such a source answers
+// "no such account" while it is down, so that answer can be trusted only if Directory has one of the two values.
 type Directory string
 
 // What can be told.

@@ -7,10 +7,11 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Epoch counts restores from a backup, so that a restored cluster outranks the one that it replaces.
+// Epoch counts restores from a backup, so that a restored cluster's messages are newer than those of the one that it
+// replaces.
 type Epoch uint64
 
-// Term is a Raft term: one leader's time in office.
+// Term is a Raft term. It has at most one leader.
 type Term uint64
 
 // Stamp orders Desired messages.
@@ -76,7 +77,7 @@ type Assignment struct {
 	// ports, or the whole host.
 	Reserved protocol.Resources `json:"reserved,omitzero"`
 	// Shrunk, if set, is the CPU reserved for an attempt that has less reserved than its job asks for. Its limits are
-	// still the request, but it gives way to the host's other tasks.
+	// still the request, but the host's other tasks have priority.
 	Shrunk protocol.CPU `json:"shrunk,omitempty"`
 	// Move is set while the attempt takes part in a migration.
 	Move Move `json:"move,omitzero"`
@@ -88,7 +89,7 @@ type Assignment struct {
 }
 
 // Move is one side's part in a migration, which hands a task from its attempt on one host to a new attempt on another.
-// The two never run at once, because neither goes on from the handover without the leader's word:
+// The two never run at once, because neither continues after the handover until the leader says so:
 //
 //  1. The new attempt is assigned with Receive. Its agent gets ready, runs nothing, and reports Listening until step 3.
 //  2. The old attempt gets To and Address. Its agent sends the task, leaves it halted, and reports Sent. If that fails
@@ -107,13 +108,13 @@ type Move struct {
 	Address string             `json:"address,omitempty"`
 }
 
-// MinTimeout is AgentConfig.Patience in all but large fleets.
+// MinTimeout is AgentConfig.Timeout in all but large fleets.
 const MinTimeout = protocol.Duration(2 * time.Second)
 
 // AgentConfig is the part of the cluster's settings that an agent needs.
 type AgentConfig struct {
 	Heartbeat protocol.Duration `json:"heartbeat_s"`
-	// Timeout is how long a controller may take to answer, and how often the agent pings it. Zero is LeastPatience.
+	// Timeout is how long a controller may take to answer, and how often the agent pings it. Zero is MinTimeout.
 	Timeout protocol.Duration `json:"patience_s,omitempty"`
 	// Curve estimates the host's watts where no meter does, and gives the idle part of them.
 	Curve     protocol.Curve     `json:"curve"`

@@ -68,7 +68,8 @@ func TestLoginWritesTheClientFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(logIn(t, reply, "--force"), "", "third")
-	if config, _ = client.Find(); config.Name != "lab" || !config.Scratch {
+	config, _ = client.Find()
+	if config.Name != "lab" || !config.Scratch {
 		t.Errorf("the name became %q, and scratch %v", config.Name, config.Scratch)
 	}
 }

@@ -17,10 +17,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Connect returns a client for the user's cluster.
-//
-// The client file is the user's, and is never rewritten. Controllers that joined after it was made are remembered in
-// the cache folder, so that the loss of the first does not lock the user out. The CA vouches for them too.
+// Connect returns a client for the cluster that the user's client file and environment select.
 func Connect() (*client.Client, error) {
 	config, err := client.Find()
 	if err != nil {
@@ -29,6 +26,9 @@ func Connect() (*client.Client, error) {
 	return ConnectTo(config)
 }
 
+// ConnectTo returns a client for a cluster. The client file is the user's, and is never rewritten, so controllers that
+// joined after it was made are kept in the cache folder. The loss of the first controller then does not lock the user
+// out. The same CA verifies them all.
 func ConnectTo(config client.Config) (*client.Client, error) {
 	folder, err := os.UserCacheDir()
 	if err != nil {
@@ -53,7 +53,7 @@ func ConnectTo(config client.Config) (*client.Client, error) {
 	return c, nil
 }
 
-// Connected makes a command's RunE of a function that needs the cluster.
+// Connected turns a function that needs a client into a command's RunE.
 func Connected(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := Connect()
@@ -64,12 +64,13 @@ func Connected(run func(*cobra.Command, *client.Client, []string) error) func(*c
 	}
 }
 
-// Retrying returns a client for a wait that has begun, and should outlast a controller's restart.
+// Retrying returns a client that retries through outages and reports them on stderr. Use it once a wait has begun, so
+// that the wait outlasts a controller's restart while a wrong address still fails at once.
 func Retrying(cmd *cobra.Command, c *client.Client) *client.Client {
 	return c.Patient(func(cause error) { console.Progress(cmd, "%v; still trying", cause) })
 }
 
-// AffectsAll reports whether an error about one job or host would only be repeated for the next.
+// AffectsAll reports whether an error about one job or host would recur for the next, so that a loop should stop.
 func AffectsAll(err error) bool {
 	refusal, refused := errors.AsType[*protocol.Error](err)
 	return !refused || refusal.Code == protocol.Unavailable || refusal.Code == protocol.Unauthenticated

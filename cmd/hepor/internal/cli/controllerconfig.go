@@ -12,7 +12,8 @@ import (
 
 const ControllerConfigFile = "/etc/hepor/controller.yaml"
 
-// ControllerFlags adds the flags that find a controller's files. What it returns lays them over the configuration.
+// ControllerFlags adds the flags that locate a controller's files. It returns a function that reads the configuration
+// and overrides it with them.
 func ControllerFlags(cmd *cobra.Command) func() (controller.Config, error) {
 	var path, name, dataDir, keyFile string
 	cmd.Flags().StringVar(&path, "config", "", "the configuration `file` (default "+ControllerConfigFile+", if it exists)")

@@ -11,6 +11,7 @@ type ExitCode int
 
 func (c ExitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
+// UsageError adds the command's usage line to an error.
 func UsageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nusage: %s\n\"%s --help\" says more", err, cmd.UseLine(), cmd.CommandPath())
 }

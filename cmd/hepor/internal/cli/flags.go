@@ -26,8 +26,9 @@ func TextFlag[T comparable, P interface {
 	}
 }
 
-// DeferredFlag adds a flag that changes a T not yet at hand. Its value is tried at once on an empty T, so that a
-// mistake is reported with the flag's name. The unit "bool" makes the value optional.
+// DeferredFlag adds a flag that changes a T which does not exist yet, such as a job file that is still to be read. Each
+// use appends a change to changes. It is also tried at once on a zero T, so that a mistake is reported with the flag's
+// name. The unit "bool" makes the value optional.
 func DeferredFlag[T any](cmd *cobra.Command, name, unit, help string, changes *[]func(*T) error,
 	set func(*T, string) error,
 ) {

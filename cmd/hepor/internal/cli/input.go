@@ -33,6 +33,7 @@ func ReadText(cmd *cobra.Command, path string, limit protocol.Bytes) ([]byte, er
 	return text, err
 }
 
+// SameFile reports whether both paths name one existing file.
 func SameFile(a, b string) bool {
 	first, firstErr := os.Stat(a)
 	second, secondErr := os.Stat(b)

@@ -44,7 +44,8 @@ func saveBackup(cmd *cobra.Command, c *client.Client, path string) (info control
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return info, err
 	}
-	if info, err = controller.CheckBackup(file); err != nil {
+	info, err = controller.CheckBackup(file)
+	if err != nil {
 		return info, err
 	}
 	return info, file.CloseAtomicallyReplace()

@@ -58,6 +58,7 @@ func newDoctorCommand() *cobra.Command {
 	return cmd
 }
 
+// checkFiles looks for mistakes in this machine's client file and configuration.
 func checkFiles(findings *doctor.Findings, controllerFile, agentFile string) {
 	if path, err := client.DefaultPath(); err == nil {
 		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
@@ -87,7 +88,8 @@ func checkCluster(ctx context.Context, findings *doctor.Findings, c *client.Clie
 	}
 	findings.ExamineMembers(members)
 	cluster := doctor.Cluster{Version: version.String()}
-	if cluster.Status, err = c.Status(ctx); err != nil {
+	cluster.Status, err = c.Status(ctx)
+	if err != nil {
 		return err
 	}
 	var failures [5]error
@@ -105,14 +107,15 @@ func checkCluster(ctx context.Context, findings *doctor.Findings, c *client.Clie
 	return nil
 }
 
+// whyUnreachable returns the name of the finding, and its fix, for an error from the cluster.
 func whyUnreachable(err error) (check, fix string) {
 	refusal, _ := errors.AsType[*protocol.Error](err)
 	switch {
 	case refusal != nil && (refusal.Code == protocol.Unauthenticated || refusal.Code == protocol.Forbidden):
 		return "token", `run "hepor login", or ask an administrator for a new client file`
-	case strings.Contains(err.Error(), "certificate"):
+	case errors.Is(err, client.ErrCertificate):
 		return "certificate", "check this machine's clock; if that is right, the client file is another cluster's"
-	case strings.Contains(err.Error(), "leader"):
+	case errors.Is(err, client.ErrNoDecision):
 		return "no-leader", "start a majority of the controllers, and open their Raft ports to each other"
 	default:
 		return "unreachable", `see "systemctl status hepor-controller" there, its key "listen", and the firewall`

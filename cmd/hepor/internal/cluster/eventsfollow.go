@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -22,7 +24,7 @@ func followEvents(cmd *cobra.Command, c *client.Client, query client.EventQuery)
 		showEventHeader(out)
 	}
 	for first := true; ; first = false {
-		// Noting the end of the whole log first keeps a filter that never matches from searching it again and again.
+		// The newest serial of the unfiltered log advances query.After, so a filter that never matches scans nothing twice.
 		newest, err := c.Events(ctx, client.EventQuery{Kind: logOf(query.Kind), Limit: 1})
 		if err != nil {
 			return err
@@ -41,7 +43,8 @@ func followEvents(cmd *cobra.Command, c *client.Client, query client.EventQuery)
 			}
 			query.After = newest[0].Serial
 			for _, event := range slices.Backward(events) {
-				if query.After = max(query.After, event.Serial); !console.WantsJSON(cmd) {
+				query.After = max(query.After, event.Serial)
+				if !console.WantsJSON(cmd) {
 					showEvent(out, &event)
 				} else if err := console.PrintJSON(cmd.OutOrStdout(), event, ""); err != nil {
 					return err
@@ -52,10 +55,8 @@ func followEvents(cmd *cobra.Command, c *client.Client, query client.EventQuery)
 			return err
 		}
 		query.Limit = 0
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, followEvery) {
 			return ctx.Err()
-		case <-time.After(followEvery):
 		}
 	}
 }

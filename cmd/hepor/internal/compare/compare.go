@@ -14,8 +14,8 @@ import (
 	"github.com/heporcloud/hepor/simhost/replay"
 )
 
-// maxAtOnce bounds the memory of a comparison.
-const maxAtOnce = 4
+// maxParallel bounds the memory of a comparison.
+const maxParallel = 4
 
 // Comparison is what comparison.json holds.
 type Comparison struct {
@@ -37,11 +37,13 @@ func (s *Study) Compare(ctx context.Context, policies []replay.Policy, folder, r
 	outs, data := make([]outputs, len(policies)), io.Discard
 	if folder != "" {
 		for i, policy := range policies {
-			if outs[i], err = stage(&files, filepath.Join(folder, policy.Name)); err != nil {
+			outs[i], err = stage(&files, filepath.Join(folder, policy.Name))
+			if err != nil {
 				return nil, err
 			}
 		}
-		if data, err = files.Create(filepath.Join(folder, "comparison.json")); err != nil {
+		data, err = files.Create(filepath.Join(folder, "comparison.json"))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +66,7 @@ func (s *Study) replayAll(ctx context.Context, policies []replay.Policy, outs []
 	var lock sync.Mutex
 	results, allEnded := make([]*Result, len(policies)), 0
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), maxAtOnce))
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxParallel))
 	for i, policy := range policies {
 		group.Go(func() (err error) {
 			counted := 0
@@ -74,7 +76,8 @@ func (s *Study) replayAll(ctx context.Context, policies []replay.Policy, outs []
 				allEnded, counted = allEnded+ended-counted, ended
 				progress(allEnded, total*len(policies))
 			}
-			if results[i], err = s.replay(ctx, policy, outs[i], count); err != nil {
+			results[i], err = s.replay(ctx, policy, outs[i], count)
+			if err != nil {
 				return fmt.Errorf("%s: %w", policy.Name, err)
 			}
 			if results[i].Service == nil { // a service counts its steps

@@ -61,7 +61,7 @@ func (r *Result) Setup() []Row {
 	case r.From != 0:
 		add("Window", "jobs submitted from %s", r.From.About())
 	}
-	switch r.work {
+	switch r.workload {
 	case serviceLoad:
 		rows = append(rows, r.serviceSetup()...)
 	case measuredVMs:
@@ -88,25 +88,25 @@ func (r *Result) Setup() []Row {
 	return rows
 }
 
-// The kinds of work of which a figure tells something.
+// The workloads to which a figure applies.
 var (
-	anyWork  = []work{batchJobs, measuredVMs, mixedJobs, serviceLoad}
-	anyLog   = []work{batchJobs, measuredVMs, mixedJobs}
-	jobsOnly = []work{batchJobs, mixedJobs}
-	movable  = []work{measuredVMs, mixedJobs}
-	vmsOnly  = []work{measuredVMs}
-	loadOnly = []work{serviceLoad}
+	anyWorkload = []workload{batchJobs, measuredVMs, mixedJobs, serviceLoad}
+	anyLog      = []workload{batchJobs, measuredVMs, mixedJobs}
+	jobsOnly    = []workload{batchJobs, mixedJobs}
+	movable     = []workload{measuredVMs, mixedJobs}
+	vmsOnly     = []workload{measuredVMs}
+	loadOnly    = []workload{serviceLoad}
 )
 
 var figures = []struct {
 	label string
-	of    []work
+	of    []workload
 	show  func(*Result) string
 }{
-	{"Policy", anyWork, func(r *Result) string { return r.Policy }},
-	{"Energy", anyWork, func(r *Result) string { return amount(r.EnergyKWh) + " kWh" }},
-	{"Cost", anyWork, func(r *Result) string { return money(r.Cost) }},
-	{"Peak power", anyWork, func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
+	{"Policy", anyWorkload, func(r *Result) string { return r.Policy }},
+	{"Energy", anyWorkload, func(r *Result) string { return amount(r.EnergyKWh) + " kWh" }},
+	{"Cost", anyWorkload, func(r *Result) string { return money(r.Cost) }},
+	{"Peak power", anyWorkload, func(r *Result) string { return amount(float64(r.PeakWatts)) + " W" }},
 	{"Mean turnaround", jobsOnly, func(r *Result) string { return seconds(r.MeanTurnaround) }},
 	{"Mean wait", anyLog, func(r *Result) string { return seconds(r.MeanWait) }},
 	{"99th-percentile wait", jobsOnly, func(r *Result) string { return seconds(r.P99Wait) }},
@@ -116,7 +116,7 @@ var figures = []struct {
 	{"Time over the target", loadOnly, overTarget},
 	{"Mean replicas", loadOnly, func(r *Result) string { return amount(r.Service.MeanReplicas) }},
 	{"Replicas started", loadOnly, func(r *Result) string { return grouped.Sprintf("%d", r.Service.Starts) }},
-	{"Boots", anyWork, func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
+	{"Boots", anyWorkload, func(r *Result) string { return grouped.Sprintf("%d", r.Boots) }},
 	{"Migrations", movable, func(r *Result) string { return grouped.Sprintf("%d", r.Migrations) }},
 	{"Migrations a VM", vmsOnly, func(r *Result) string { return amount(float64(r.Migrations) / float64(r.Jobs)) }},
 	{"Moves that paid", movable, paid},
@@ -140,7 +140,7 @@ func paid(r *Result) string {
 func Table(results ...*Result) []Row {
 	var rows []Row
 	for _, figure := range figures {
-		if !slices.Contains(figure.of, results[0].work) {
+		if !slices.Contains(figure.of, results[0].workload) {
 			continue
 		}
 		row := Row{Label: figure.label}

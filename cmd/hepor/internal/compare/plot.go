@@ -35,7 +35,8 @@ func linear(high float64, steps int, unit string) axis {
 	format := fmt.Sprintf("%%.%df %%s", max(0, int(-math.Floor(math.Log10(step)+1e-9))))
 	a := axis{high: high}
 	for i := 0.0; i == 0 || a.beyond.value < high; i++ {
-		if a.beyond = (mark{i * step, grouped.Sprintf(format, i*step, unit)}); a.beyond.value <= high {
+		a.beyond = (mark{i * step, grouped.Sprintf(format, i*step, unit)})
+		if a.beyond.value <= high {
 			a.marks = append(a.marks, a.beyond)
 		}
 	}

@@ -31,7 +31,7 @@ type page struct {
 func (c *Comparison) writeReport(out io.Writer) error {
 	p := page{
 		Comparison: c, Workload: c.Results[0].Trace, Setup: c.Results[0].Setup(), Figures: Table(c.Results...),
-		Caution: c.Results[0].Caution(), VMs: c.Results[0].work == measuredVMs, Moves: c.Results[0].work != batchJobs,
+		Caution: c.Results[0].Caution(), VMs: c.Results[0].workload == measuredVMs, Moves: c.Results[0].workload != batchJobs,
 		Energy: energyPlot(c.Results), Wait: waitPlot(c.Results), Capacity: capacityPlot(c.Results),
 		EnergyParts: []string{"working", "idle", "booting or stopping", "off"},
 	}

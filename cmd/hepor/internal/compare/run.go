@@ -17,7 +17,7 @@ type Result struct {
 	Cost float64 `json:"cost"`
 }
 
-// Progress is told now and then how many jobs have ended, of how many.
+// Progress is called periodically with how many of the jobs have ended.
 type Progress func(ended, total int)
 
 // Run replays one policy. If folder is set, the result's three files appear there once all are complete.
@@ -44,10 +44,12 @@ func stage(files *staged.Files, folder string) (out outputs, err error) {
 	if folder == "" {
 		return out, nil
 	}
-	if out.runs, err = files.Create(filepath.Join(folder, "runs.csv")); err != nil {
+	out.runs, err = files.Create(filepath.Join(folder, "runs.csv"))
+	if err != nil {
 		return out, err
 	}
-	if out.power, err = files.Create(filepath.Join(folder, "power.csv")); err != nil {
+	out.power, err = files.Create(filepath.Join(folder, "power.csv"))
+	if err != nil {
 		return out, err
 	}
 	out.summary, err = files.Create(filepath.Join(folder, "summary.json"))

@@ -25,7 +25,7 @@ type LoadRequest struct {
 	ScoreFrom *protocol.Duration
 }
 
-// readService stands in place of readWork for a service.
+// readService reads a load series. It replaces readWork when a service is replayed.
 func (s *Study) readService(request *Request) error {
 	load := &request.Load
 	switch {
@@ -39,7 +39,7 @@ func (s *Study) readService(request *Request) error {
 		return err
 	}
 	in := &s.inputs
-	in.work, in.Trace, in.TraceFormat, in.Notes = serviceLoad, filepath.Base(load.File), "load series", []string{}
+	in.workload, in.Trace, in.TraceFormat, in.Notes = serviceLoad, filepath.Base(load.File), "load series", []string{}
 	gaps := 0
 	for i, value := range series.Values {
 		if math.IsNaN(value) {
@@ -96,7 +96,7 @@ func (r *Result) serviceSetup() []Row {
 	}
 }
 
-func (s Saving) serviceWords(energy string) string {
+func (s Saving) describeService(energy string) string {
 	return fmt.Sprintf("Against %s, Hepor %s, and leaves %.4f%% of demand unserved against %.4f%%.", s.Against, energy,
 		s.own.UnservedPercent, s.other.UnservedPercent)
 }
@@ -120,8 +120,8 @@ func capacityPlot(results []*Result) *plot {
 	for i, r := range results {
 		draw(i, r.Policy, r.Service.Capacity)
 	}
-	const ink = 8
-	draw(ink, "demand", first.Service.Demand)
+	const demandSeries = 8
+	draw(demandSeries, "demand", first.Service.Demand)
 	p.Title = "Capacity and demand"
 	return &p
 }

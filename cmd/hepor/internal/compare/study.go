@@ -1,4 +1,5 @@
-// Package compare turns what a person asks of "hepor sim" into replays, and their outcome into files, figures and words.
+// Package compare turns what a person asks of "hepor sim" into replays, and their outcome into files, figures and
+// words.
 //
 // It owns the inputs' labels, prices and the report. It has no part in what happens within a replay.
 package compare
@@ -65,14 +66,14 @@ type Inputs struct {
 	Tariff
 	Grid
 
-	work work
+	workload workload
 }
 
-// work is the kind of a workload, which decides the figures that tell something of it.
-type work int
+// workload is the kind of what is replayed. It decides which figures are shown.
+type workload int
 
 const (
-	batchJobs work = iota
+	batchJobs workload = iota
 	measuredVMs
 	mixedJobs
 	serviceLoad
@@ -112,7 +113,8 @@ func Open(request *Request) (*Study, error) {
 	var err error
 	if request.Fleet != "" {
 		s.inputs.Fleet = filepath.Base(request.Fleet)
-		if s.options.Fleet, err = fleet.Load(request.Fleet); err != nil {
+		s.options.Fleet, err = fleet.Load(request.Fleet)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,15 +124,19 @@ func Open(request *Request) (*Study, error) {
 	}
 	if request.Load.File != "" {
 		err = s.readService(request)
-	} else if err = s.readWork(request, hosts); err == nil {
-		err = s.readContracts(request)
+	} else {
+		err = s.readWork(request, hosts)
+		if err == nil {
+			err = s.readContracts(request)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	log := cmp.Or(s.options.Trace, &trace.Trace{})
 	defaults := replay.DefaultSettings(s.options.Fleet, log)
-	if s.options.Settings, err = settings(defaults, request.Set, s.options.Fleet); err != nil {
+	s.options.Settings, err = settings(defaults, request.Set, s.options.Fleet)
+	if err != nil {
 		return nil, fmt.Errorf("--set: %w", err)
 	}
 	if jobs := log.Jobs; len(jobs) > 0 && request.From.Std() > jobs[len(jobs)-1].Submit {
@@ -148,19 +154,21 @@ func (s *Study) readWork(request *Request, hosts []fleet.Host) (err error) {
 		in.Trace, in.Synthetic = fmt.Sprintf("synthetic, %d days from seed %d", synthetic.Days, request.Seed), true
 	} else {
 		in.Trace = filepath.Base(request.Trace)
-		if log, err = trace.Open(request.Trace, request.TraceOptions); err != nil {
+		log, err = trace.Open(request.Trace, request.TraceOptions)
+		if err != nil {
 			return err
 		}
 	}
 	in.TraceFormat, in.Notes = log.Format, append([]string{}, log.Notes...)
 	if profile := log.Jobs[0].Profile; profile != nil && len(profile.Use) > 0 {
-		in.work = measuredVMs
+		in.workload = measuredVMs
 	}
 	if request.MixPlatforms {
-		if log, err = synthetic.Mix(request.Seed, log); err != nil {
+		log, err = synthetic.Mix(request.Seed, log)
+		if err != nil {
 			return fmt.Errorf("--mix-platforms: %w", err)
 		}
-		in.work, in.Synthetic, in.MixPlatforms = mixedJobs, true, true
+		in.workload, in.Synthetic, in.MixPlatforms = mixedJobs, true, true
 		in.Notes = append(in.Notes,
 			"platforms, slowdowns and any missing memory are synthetic, and gangs run as independent tasks")
 	}

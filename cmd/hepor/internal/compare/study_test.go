@@ -32,7 +32,7 @@ func TestALossIsToldAsPlainlyAsASaving(t *testing.T) {
 func TestVMsAreJudgedByUnservedDemandAndFirstAgainstThreshold(t *testing.T) {
 	result := func(policy string, kWh float64, migrations int, unserved float64) *Result {
 		summary := &replay.Summary{Policy: policy, EnergyKWh: kWh, Migrations: migrations, UnservedPercent: unserved}
-		return &Result{Summary: summary, Inputs: Inputs{work: measuredVMs}}
+		return &Result{Summary: summary, Inputs: Inputs{workload: measuredVMs}}
 	}
 	got := savings([]*Result{
 		result("always-on", 900, 0, 0), result("threshold", 200, 9000, 0.1), result("hepor", 100, 20, 2),

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	// styleSequence sets colours or clears the rest of the line, and begun is what may yet become that.
+	// styleSequence sets colours or clears the rest of the line. partialSequence matches an unfinished one.
 	styleSequence   = lazy.Regexp(`\x1b\[([0-9;:]{0,64})([mK])`)
 	partialSequence = lazy.Regexp(`\x1b(\[[0-9;:]{0,64})?$`)
 )
@@ -26,9 +26,9 @@ func FilterANSI(to io.Writer) io.Writer {
 	return to
 }
 
-// ansiFilter spells out control characters but for tabs and the ends of lines. It passes on none of a task's sequences:
-// it reads their colours, and sets and resets these itself around each piece of text. So a task that is cut off, or
-// whose output is mixed with another's, leaves the terminal as it was.
+// ansiFilter escapes all control characters but tabs and line ends. It passes on none of a task's escape sequences. It
+// parses their styles, and sets and resets those itself around each piece of text, so a task that is killed, or whose
+// output is interleaved with another's, leaves the terminal as it was.
 type ansiFilter struct {
 	to       io.Writer
 	noColour bool
@@ -37,8 +37,8 @@ type ansiFilter struct {
 	partial string
 }
 
-func (t *ansiFilter) Write(data []byte) (int, error) {
-	text := t.partial + string(data)
+func (f *ansiFilter) Write(data []byte) (int, error) {
+	text := f.partial + string(data)
 	whole := len(text)
 	for back := len(text) - 1; back >= max(len(text)-utf8.UTFMax, 0); back-- {
 		if utf8.RuneStart(text[back]) {
@@ -51,16 +51,17 @@ func (t *ansiFilter) Write(data []byte) (int, error) {
 	if at := strings.LastIndexByte(text, '\x1b'); at >= 0 && partialSequence().MatchString(text[at:]) {
 		whole = at
 	}
-	text, t.partial = text[:whole], text[whole:]
+	text, f.partial = text[:whole], text[whole:]
 	var shown strings.Builder
 	done := 0
 	for _, at := range styleSequence().FindAllStringSubmatchIndex(text, -1) {
-		shown.WriteString(t.style.render(escapeExcept(text[done:at[0]], "\t\n\r")))
-		if done = at[1]; text[at[4]] == 'm' && !t.noColour {
-			t.style.apply(text[at[2]:at[3]])
+		shown.WriteString(f.style.render(escapeExcept(text[done:at[0]], "\t\n\r")))
+		done = at[1]
+		if text[at[4]] == 'm' && !f.noColour {
+			f.style.apply(text[at[2]:at[3]])
 		}
 	}
-	shown.WriteString(t.style.render(escapeExcept(text[done:], "\t\n\r")))
-	_, err := io.WriteString(t.to, shown.String())
+	shown.WriteString(f.style.render(escapeExcept(text[done:], "\t\n\r")))
+	_, err := io.WriteString(f.to, shown.String())
 	return len(data), err
 }

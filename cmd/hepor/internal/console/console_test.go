@@ -63,7 +63,7 @@ func TestAnyTableFitsAndAnyTextIsEscaped(t *testing.T) {
 			rows = append(rows, cells)
 		}
 		for line := range strings.SplitSeq(rendered(limit, rows...), "\n") {
-			if textWidth(line) > limit || strings.ContainsFunc(line, isControl) {
+			if textWidths.StringWidth(line) > limit || strings.ContainsFunc(line, isControl) {
 				t.Fatalf("the line %q", line)
 			}
 		}

@@ -6,12 +6,12 @@ import (
 	"unicode"
 )
 
-// isControl reports whether a character could move the cursor, or reorder or fake a line.
+// isControl reports whether a character could move the cursor, reorder a line or start a new one.
 func isControl(r rune) bool {
 	return (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Escape spells out the characters that steer a terminal.
+// Escape replaces control characters with their Go escapes, such as \x1b.
 func Escape(text string) string { return escapeExcept(text, "") }
 
 func escapeExcept(text, except string) string {
@@ -26,4 +26,5 @@ func escapeExcept(text, except string) string {
 	return safe.String()
 }
 
+// EscapeLines is Escape for text of several lines. It keeps line feeds, and turns tabs into spaces.
 func EscapeLines(text string) string { return escapeExcept(strings.ReplaceAll(text, "\t", "  "), "\n") }

@@ -12,9 +12,10 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Blank stands in a table for a value that there is not.
+// Blank is the cell for a missing value.
 const Blank = "-"
 
+// OrBlank formats a value, or returns Blank for the zero value.
 func OrBlank[T comparable](value T) string {
 	if value == *new(T) {
 		return Blank
@@ -22,6 +23,7 @@ func OrBlank[T comparable](value T) string {
 	return fmt.Sprint(value)
 }
 
+// Time formats a time in the local zone, or returns Blank for the zero time.
 func Time(t time.Time) string {
 	if t.IsZero() {
 		return Blank
@@ -29,8 +31,10 @@ func Time(t time.Time) string {
 	return t.Local().Format(time.DateTime)
 }
 
+// Duration formats a duration, rounded for people.
 func Duration(d time.Duration) string { return protocol.Duration(d).About() }
 
+// Join separates items with commas, or returns Blank for none.
 func Join[T any](items []T) string {
 	texts := make([]string, len(items))
 	for i, item := range items {
@@ -59,24 +63,28 @@ func YesNo(yes bool) string {
 	return "no"
 }
 
-// ShellQuote writes a command so that its arguments can be told apart.
+// ShellQuote joins a command's arguments, quoting those that a shell would split or expand.
 func ShellQuote(command []string) string {
 	words := make([]string, len(command))
 	for i, word := range command {
-		if words[i] = word; word == "" || strings.ContainsAny(word, " \t\n'\"\\$`;&|<>()*?#~") {
+		words[i] = word
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$`;&|<>()*?#~") {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-func Range(least, most int) string {
-	if least == most {
-		return strconv.Itoa(least)
+// Range formats two bounds as 1-4, or as one number if they are equal.
+func Range(low, high int) string {
+	if low == high {
+		return strconv.Itoa(low)
 	}
-	return fmt.Sprintf("%d-%d", least, most)
+	return fmt.Sprintf("%d-%d", low, high)
 }
 
+// ShowEnergy writes the rows for the energy of a host or a cluster. With advising it adds what advise mode would have
+// saved.
 func ShowEnergy(out *Table, energy *protocol.EnergyUse, advising bool) {
 	out.Row("used:", fmt.Sprintf("%v (tasks %v, idle %v, off %v, switching %v), of which %v estimated",
 		energy.Total, energy.Tasks, energy.Idle, energy.Off, energy.Switching, energy.Estimated))

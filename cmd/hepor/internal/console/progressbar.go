@@ -15,7 +15,8 @@ const (
 	lineEvery = 5 * time.Second
 )
 
-// ProgressBar shows how far a long count has got, on stderr: as a bar on a terminal, and otherwise as ever rarer lines.
+// ProgressBar shows the progress of a long operation on stderr: as a bar on a terminal, and otherwise as lines at
+// growing intervals.
 type ProgressBar struct {
 	cmd *cobra.Command
 	// label describes the work, such as "replaying".
@@ -26,30 +27,30 @@ type ProgressBar struct {
 	bar      *progressbar.ProgressBar
 }
 
-func NewProgressBar(cmd *cobra.Command, doing string) *ProgressBar {
+func NewProgressBar(cmd *cobra.Command, label string) *ProgressBar {
 	file, isFile := cmd.ErrOrStderr().(*os.File)
 	return &ProgressBar{
-		cmd: cmd, label: doing, terminal: isFile && term.IsTerminal(int(file.Fd())), began: time.Now(), nextLine: lineEvery,
+		cmd: cmd, label: label, terminal: isFile && term.IsTerminal(int(file.Fd())), began: time.Now(), nextLine: lineEvery,
 	}
 }
 
-func (m *ProgressBar) Update(done, total int) {
-	switch elapsed := time.Since(m.began); {
-	case m.terminal && elapsed >= barAfter:
-		if m.bar == nil {
-			m.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(m.cmd.ErrOrStderr()),
-				progressbar.OptionSetDescription(m.label), progressbar.OptionThrottle(100*time.Millisecond),
+func (b *ProgressBar) Update(done, total int) {
+	switch elapsed := time.Since(b.began); {
+	case b.terminal && elapsed >= barAfter:
+		if b.bar == nil {
+			b.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(b.cmd.ErrOrStderr()),
+				progressbar.OptionSetDescription(b.label), progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish())
 		}
-		_ = m.bar.Set(done)
-	case !m.terminal && elapsed >= m.nextLine:
-		Progress(m.cmd, "%s: %d%% after %s", m.label, 100*done/total, Duration(elapsed))
-		m.nextLine = elapsed + max(lineEvery, elapsed/4)
+		_ = b.bar.Set(done)
+	case !b.terminal && elapsed >= b.nextLine:
+		Progress(b.cmd, "%s: %d%% after %s", b.label, 100*done/total, Duration(elapsed))
+		b.nextLine = elapsed + max(lineEvery, elapsed/4)
 	}
 }
 
-func (m *ProgressBar) Clear() {
-	if m.bar != nil {
-		_ = m.bar.Clear()
+func (b *ProgressBar) Clear() {
+	if b.bar != nil {
+		_ = b.bar.Clear()
 	}
 }

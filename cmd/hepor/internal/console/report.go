@@ -18,6 +18,7 @@ func WithJSON(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// WantsJSON reports whether the command has the flag --json, and it is set.
 func WantsJSON(cmd *cobra.Command) bool {
 	wanted, err := cmd.Flags().GetBool("json")
 	return err == nil && wanted
@@ -33,7 +34,8 @@ func Report[T any](cmd *cobra.Command, result T, show func(*Table)) error {
 	return out.Flush()
 }
 
-// PrintJSON also escapes the control characters that JSON would allow in a string. Without an indent it writes a line.
+// PrintJSON writes a value as JSON, on one line if indent is empty. It also escapes the control characters that JSON
+// would allow in a string.
 func PrintJSON[T any](to io.Writer, value T, indent string) error {
 	var plain, safe strings.Builder
 	encoder := json.NewEncoder(&plain)
@@ -53,7 +55,7 @@ func PrintJSON[T any](to io.Writer, value T, indent string) error {
 	return err
 }
 
-// Progress writes a line to stderr.
+// Progress writes a line to stderr, escaped and after "hepor:".
 func Progress(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "hepor:", Escape(fmt.Sprintf(format, args...)))
 }

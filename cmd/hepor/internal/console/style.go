@@ -14,52 +14,53 @@ type style struct {
 }
 
 // render returns text in this style, and then ends the style.
-func (p *style) render(text string) string {
-	if text == "" || *p == (style{}) {
+func (s *style) render(text string) string {
+	if text == "" || *s == (style{}) {
 		return text
 	}
-	codes := []string{p.bold, p.faint, p.italic, p.underlined, p.reversed, p.foreground, p.background}
+	codes := []string{s.bold, s.faint, s.italic, s.underlined, s.reversed, s.foreground, s.background}
 	codes = slices.DeleteFunc(codes, func(code string) bool { return code == "" })
 	return "\x1b[" + strings.Join(codes, ";") + "m" + text + "\x1b[0m"
 }
 
 // apply applies the parameters of one sequence, such as 1;31.
-func (p *style) apply(parameters string) {
+func (s *style) apply(parameters string) {
 	for rest := strings.Split(parameters, ";"); len(rest) > 0; {
 		code, err := strconv.Atoi("0" + rest[0])
-		switch rest = rest[1:]; {
+		rest = rest[1:]
+		switch {
 		case err != nil: // too large, or with parts after colons
 		case code == 38:
-			p.foreground, rest = extendedColour("38", rest)
+			s.foreground, rest = extendedColour("38", rest)
 		case code == 48:
-			p.background, rest = extendedColour("48", rest)
+			s.background, rest = extendedColour("48", rest)
 		case code == 58: // the colour of an underline
 			_, rest = extendedColour("58", rest)
 		default:
-			p.set(code)
+			s.set(code)
 		}
 	}
 }
 
-func (p *style) set(code int) {
-	on := map[int]*string{1: &p.bold, 2: &p.faint, 3: &p.italic, 4: &p.underlined, 7: &p.reversed}
+func (s *style) set(code int) {
+	on := map[int]*string{1: &s.bold, 2: &s.faint, 3: &s.italic, 4: &s.underlined, 7: &s.reversed}
 	switch tens, digit := code/10, code%10; {
 	case code == 0:
-		*p = style{}
+		*s = style{}
 	case on[code] != nil:
 		*on[code] = strconv.Itoa(code)
 	case code == 22:
-		p.bold, p.faint = "", ""
+		s.bold, s.faint = "", ""
 	case code == 23 || code == 24 || code == 27:
 		*on[digit] = ""
 	case code == 39:
-		p.foreground = ""
+		s.foreground = ""
 	case code == 49:
-		p.background = ""
+		s.background = ""
 	case (tens == 3 || tens == 9) && digit <= 7:
-		p.foreground = strconv.Itoa(code)
+		s.foreground = strconv.Itoa(code)
 	case (tens == 4 || tens == 10) && digit <= 7:
-		p.background = strconv.Itoa(code)
+		s.background = strconv.Itoa(code)
 	}
 }
 

@@ -8,53 +8,56 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
-	"golang.org/x/text/width"
 )
 
 const (
+	// gutter is the space between columns.
 	gutter = 2
-	// minCellWidth is as far as a cell is cut, and minLastWidth as far as a row's last cell is wrapped.
+	// A cell is truncated to no less than minCellWidth, and a row's last cell wrapped to no less than minLastWidth.
 	minCellWidth = 20
 	minLastWidth = 16
-	// goodLastWidth is the width for a row's last cell at which no spare column need go.
+	// goodLastWidth is the room that optional columns are dropped to make for a row's last cell.
 	goodLastWidth = 36
 )
 
-// Table aligns rows in columns that fit the terminal, and keeps control characters in them from it.
+// Table aligns rows in columns that fit the terminal, and escapes their control characters. Rows are buffered until a
+// Line or Flush.
 type Table struct {
 	to *bufio.Writer
 	// maxWidth is the width to fit, or 0 for a file or a pipe, where nothing is cut or wrapped.
 	maxWidth int
 	rows     [][]string
-	// widths are those of the columns so far, but for each row's last cell, of which last is the widest.
+	// widths are the columns' widths so far, not counting each row's last cell. lastWidth is the widest last cell.
 	widths    []int
 	lastWidth int
 	// optional are the headings of the columns that may be left out, the least needed first.
 	optional []string
 }
 
+// NewTable returns a table that fits the width of to, if that is a terminal.
 func NewTable(to io.Writer) *Table {
-	s := &Table{to: bufio.NewWriter(to)}
+	t := &Table{to: bufio.NewWriter(to)}
 	if file, isFile := to.(*os.File); isFile {
-		s.maxWidth, _, _ = term.GetSize(int(file.Fd())) // anything else has no width
+		t.maxWidth, _, _ = term.GetSize(int(file.Fd())) // anything else has no width
 	}
-	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 && s.maxWidth > 0 {
-		s.maxWidth = columns
+	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 && t.maxWidth > 0 {
+		t.maxWidth = columns
 	}
-	return s
+	return t
 }
 
 // IsTerminal reports whether the table is fitted to a terminal, and so may lose its optional columns.
-func (s *Table) IsTerminal() bool { return s.maxWidth > 0 }
+func (t *Table) IsTerminal() bool { return t.maxWidth > 0 }
 
 // ReserveWidths sets the columns' minimum widths before the first row, for a table that is flushed as it grows.
-func (s *Table) ReserveWidths(widths ...int) { s.widths = widths }
+func (t *Table) ReserveWidths(widths ...int) { t.widths = widths }
 
-// Row writes one row, each cell as fmt.Sprint shows it.
-func (s *Table) Row(cells ...any) {
+// Row adds a row, with each cell as fmt.Sprint formats it. A row of fewer than two cells ends the present columns, and
+// is printed as a paragraph.
+func (t *Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = Escape(fmt.Sprint(cell))
@@ -63,133 +66,136 @@ func (s *Table) Row(cells ...any) {
 		texts = texts[:len(texts)-1]
 	}
 	if len(texts) < 2 {
-		s.render()
-		s.widths, s.lastWidth = nil, 0
-		fmt.Fprintln(s.to, s.paragraph(strings.Join(texts, "")))
+		t.render()
+		t.widths, t.lastWidth = nil, 0
+		fmt.Fprintln(t.to, t.paragraph(strings.Join(texts, "")))
 		return
 	}
 	for i, text := range texts[:len(texts)-1] {
-		if i == len(s.widths) {
-			s.widths = append(s.widths, 0)
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
 		}
-		s.widths[i] = max(s.widths[i], textWidth(text))
+		t.widths[i] = max(t.widths[i], textWidths.StringWidth(text))
 	}
-	s.rows, s.lastWidth = append(s.rows, texts), max(s.lastWidth, textWidth(texts[len(texts)-1]))
+	t.rows, t.lastWidth = append(t.rows, texts), max(t.lastWidth, textWidths.StringWidth(texts[len(texts)-1]))
 }
 
-// RowsIfSet writes the labels whose values are neither empty nor blank.
-func (s *Table) RowsIfSet(rows [][2]string) {
+// RowsIfSet adds the pairs of label and value whose value is neither empty nor Blank.
+func (t *Table) RowsIfSet(rows [][2]string) {
 	for _, row := range rows {
 		if row[1] != "" && row[1] != Blank {
-			s.Row(row[0], row[1])
+			t.Row(row[0], row[1])
 		}
 	}
 }
 
-// Optional names columns of the table that is being written, the least needed first. As many are left out as it takes
-// for a row to fit on one line of a terminal.
-func (s *Table) Optional(headings ...string) { s.optional = headings }
+// Optional names the columns that may be dropped, the least needed first. As many are dropped as it takes for a row to
+// fit on one line of the terminal.
+func (t *Table) Optional(headings ...string) { t.optional = headings }
 
 // Line writes text that belongs to no column. The rows after it are aligned afresh.
-func (s *Table) Line(format string, args ...any) { s.Row(fmt.Sprintf(format, args...)) }
+func (t *Table) Line(format string, args ...any) { t.Row(fmt.Sprintf(format, args...)) }
 
 // Flush writes the rows so far. Those that follow keep their columns, unless they need wider ones.
-func (s *Table) Flush() error {
-	s.render()
-	return s.to.Flush()
+func (t *Table) Flush() error {
+	t.render()
+	return t.to.Flush()
 }
 
 // dropOptional removes spare columns until the rest fit, and returns their headings.
-func (s *Table) dropOptional() (gone []string) {
-	for _, heading := range s.optional {
-		total := min(s.lastWidth, goodLastWidth)
-		for _, width := range s.widths {
+func (t *Table) dropOptional() (dropped []string) {
+	for _, heading := range t.optional {
+		total := min(t.lastWidth, goodLastWidth)
+		for _, width := range t.widths {
 			total += min(width, minCellWidth) + gutter
 		}
-		if s.maxWidth == 0 || total <= s.maxWidth || len(s.rows) == 0 {
+		if t.maxWidth == 0 || total <= t.maxWidth || len(t.rows) == 0 {
 			break
 		}
-		column := slices.Index(s.rows[0][:len(s.rows[0])-1], heading)
+		column := slices.Index(t.rows[0][:len(t.rows[0])-1], heading)
 		if column < 0 {
 			continue
 		}
-		gone, s.widths = append(gone, heading), slices.Delete(s.widths, column, column+1)
-		for i, cells := range s.rows {
+		dropped, t.widths = append(dropped, heading), slices.Delete(t.widths, column, column+1)
+		for i, cells := range t.rows {
 			if column < len(cells) {
-				s.rows[i] = slices.Delete(cells, column, column+1)
+				t.rows[i] = slices.Delete(cells, column, column+1)
 			}
 		}
 	}
-	s.optional = nil
-	return gone
+	t.optional = nil
+	return dropped
 }
 
-func (s *Table) render() {
-	gone := s.dropOptional()
-	widths := s.fitWidths()
-	for _, cells := range s.rows {
+// render writes the buffered rows. To fit a terminal it first drops optional columns, then truncates the widest, then
+// continues a row on an indented line. A row's last cell is wrapped, and never truncated.
+func (t *Table) render() {
+	dropped := t.dropOptional()
+	widths := t.fitWidths()
+	for _, cells := range t.rows {
 		var line strings.Builder
 		at := 0
 		for i, cell := range cells {
-			need := min(s.lastWidth, minLastWidth)
+			need := min(t.lastWidth, minLastWidth)
 			if i < len(widths) {
 				need = widths[i]
 			}
 			if i == len(cells)-1 { // a short row's last cell is not counted in its column
-				need = max(need, min(textWidth(cell), minLastWidth))
+				need = max(need, min(textWidths.StringWidth(cell), minLastWidth))
 			}
-			if s.maxWidth > 0 && at > gutter && at+need > s.maxWidth { // the row goes on below
-				fmt.Fprintln(s.to, strings.TrimRight(line.String(), " "))
+			if t.maxWidth > 0 && at > gutter && at+need > t.maxWidth { // the row goes on below
+				fmt.Fprintln(t.to, strings.TrimRight(line.String(), " "))
 				line.Reset()
 				at, _ = line.WriteString(strings.Repeat(" ", gutter))
 			}
 			if i == len(cells)-1 {
-				line.WriteString(s.wrap(cell, at))
+				line.WriteString(t.wrap(cell, at))
 				break
 			}
-			cell = truncate(cell, need)
-			line.WriteString(cell + strings.Repeat(" ", need-textWidth(cell)+gutter))
+			cell = textWidths.Truncate(cell, need, "…")
+			line.WriteString(textWidths.FillRight(cell, need+gutter))
 			at += need + gutter
 		}
-		fmt.Fprintln(s.to, line.String())
+		fmt.Fprintln(t.to, line.String())
 	}
-	if s.rows = nil; len(gone) > 0 {
-		fmt.Fprintln(s.to, s.wrap("(a wider window, or a pipe, adds "+strings.Join(gone, ", ")+")", 0))
+	t.rows = nil
+	if len(dropped) > 0 {
+		fmt.Fprintln(t.to, t.wrap("(a wider window, or a pipe, adds "+strings.Join(dropped, ", ")+")", 0))
 	}
 }
 
-// fitWidths narrows the widest columns until a row fits, or all are narrow.
-func (s *Table) fitWidths() []int {
-	widths, total := slices.Clone(s.widths), min(s.lastWidth, 2*minLastWidth)
-	if s.maxWidth == 0 || len(widths) == 0 {
+// fitWidths returns the columns' widths, with the widest narrowed until a row fits or all are down to minCellWidth.
+func (t *Table) fitWidths() []int {
+	widths, total := slices.Clone(t.widths), min(t.lastWidth, 2*minLastWidth)
+	if t.maxWidth == 0 || len(widths) == 0 {
 		return widths
 	}
 	for i := range widths {
-		widths[i] = min(widths[i], max(s.maxWidth-gutter, 1))
+		widths[i] = min(widths[i], max(t.maxWidth-gutter, 1))
 		total += widths[i] + gutter
 	}
-	for ; total > s.maxWidth && slices.Max(widths) > minCellWidth; total-- {
+	for ; total > t.maxWidth && slices.Max(widths) > minCellWidth; total-- {
 		widths[slices.Index(widths, slices.Max(widths))]--
 	}
 	return widths
 }
 
 // paragraph wraps prose under its indent. A few words, such as a token or a command, stay whole for copying.
-func (s *Table) paragraph(text string) string {
+func (t *Table) paragraph(text string) string {
 	const proseWords = 10
 	if len(strings.Fields(text)) < proseWords {
 		return text
 	}
 	bare := strings.TrimLeft(text, " ")
 	indent := len(text) - len(bare)
-	return text[:indent] + s.wrap(bare, indent)
+	return text[:indent] + t.wrap(bare, indent)
 }
 
 // wrap breaks text that starts in a column into lines that start there too.
-func (s *Table) wrap(text string, column int) string {
+func (t *Table) wrap(text string, column int) string {
 	var lines []string
-	for room := max(s.maxWidth-column, 2); s.maxWidth > 0 && textWidth(text) > room; {
-		head := within(text, room)
+	for room := max(t.maxWidth-column, 2); t.maxWidth > 0 && textWidths.StringWidth(text) > room; {
+		head := textWidths.Truncate(text, room, "")
 		if space := strings.LastIndexByte(text[:min(len(head)+1, len(text))], ' '); space > 0 {
 			head = text[:space]
 		}
@@ -198,40 +204,5 @@ func (s *Table) wrap(text string, column int) string {
 	return strings.Join(append(lines, text), "\n"+strings.Repeat(" ", column))
 }
 
-func truncate(text string, room int) string {
-	if textWidth(text) <= room {
-		return text
-	}
-	return within(text, room-1) + "…"
-}
-
-// within returns as much of the start of text as takes no more than room.
-func within(text string, room int) string {
-	for at, r := range text {
-		if room -= runeWidth(r); room < 0 {
-			return text[:at]
-		}
-	}
-	return text
-}
-
-func textWidth(text string) (total int) {
-	for _, r := range text {
-		total += runeWidth(r)
-	}
-	return total
-}
-
-func runeWidth(r rune) int {
-	if r <= unicode.MaxASCII {
-		return 1
-	}
-	switch kind := width.LookupRune(r).Kind(); {
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-		return 2
-	default:
-		return 1
-	}
-}
+// textWidths measures text in a terminal's columns. It ignores the locale, so characters of ambiguous width take one.
+var textWidths = &runewidth.Condition{StrictEmojiNeutral: true}

@@ -38,11 +38,13 @@ func newDevCommand() *cobra.Command {
 				config.SleepAfter = protocol.Duration(time.Millisecond) // As a setting, zero would mean the usual waits.
 			}
 			if fleetFile != "" {
-				if config.Fleet, err = fleet.Load(fleetFile); err != nil {
+				config.Fleet, err = fleet.Load(fleetFile)
+				if err != nil {
 					return err
 				}
 			}
-			if config.Dir, err = devDir(config.Dir); err != nil {
+			config.Dir, err = devDir(config.Dir)
+			if err != nil {
 				return err
 			}
 			return withDevCluster(cmd, config, func(cluster *devcluster.Cluster) error {
@@ -71,7 +73,8 @@ func devDir(given string) (string, error) {
 
 // withDevCluster runs a cluster for as long as use takes. Being interrupted is no error.
 func withDevCluster(cmd *cobra.Command, config devcluster.Config, use func(*devcluster.Cluster) error) (err error) {
-	if config.Program, err = os.Executable(); err != nil {
+	config.Program, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))

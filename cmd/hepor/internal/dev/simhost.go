@@ -35,7 +35,8 @@ func newSimhostCommand() *cobra.Command {
 			}
 			described := fleet.Dev()
 			if fleetFile != "" {
-				if described, err = fleet.Load(fleetFile); err != nil {
+				described, err = fleet.Load(fleetFile)
+				if err != nil {
 					return err
 				}
 			}

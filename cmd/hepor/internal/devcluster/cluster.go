@@ -61,11 +61,12 @@ type Cluster struct {
 // Start returns once the cluster is ready for work and its ClientFile is written. It resumes a folder that was used
 // before. After an error nothing is left running.
 func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+	config.Dir, err = filepath.Abs(config.Dir)
+	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{config: config}
-	if err := c.claim(); err != nil {
+	if err := c.lockFolder(); err != nil {
 		return nil, fmt.Errorf("start a cluster in %s: %w", config.Dir, err)
 	}
 	if err := c.start(ctx); err != nil {
@@ -77,7 +78,7 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 func (c *Cluster) path(name string) string { return filepath.Join(c.config.Dir, name) }
 
 // claim locks the folder, unless it holds somebody else's files under the names that a cluster writes.
-func (c *Cluster) claim() error {
+func (c *Cluster) lockFolder() error {
 	const lockFile = "dev.lock"
 	if !exists(c.path(lockFile)) && exists(c.path(ClientFile)) {
 		return fmt.Errorf("it holds the %s of another cluster; choose another folder with --dir", ClientFile)
@@ -113,7 +114,8 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Client, err = client.New(admin); err != nil {
+	c.Client, err = client.New(admin)
+	if err != nil {
 		return err
 	}
 	if err := c.applySleepAfter(ctx); err != nil {
@@ -130,13 +132,15 @@ func (c *Cluster) startHosts() (err error) {
 	switch {
 	case described != nil:
 	case exists(saved):
-		if described, err = fleet.Load(saved); err != nil {
+		described, err = fleet.Load(saved)
+		if err != nil {
 			return err
 		}
 	default:
 		described = fleet.Dev()
 	}
-	if c.Hosts, err = described.Hosts(1); err != nil {
+	c.Hosts, err = described.Hosts(1)
+	if err != nil {
 		return err
 	}
 	c.site, err = simhost.Start(simhost.Config{

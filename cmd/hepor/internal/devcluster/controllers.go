@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/heporcloud/hepor/client"
@@ -22,8 +24,8 @@ import (
 
 const (
 	maxControllers = 7
-	startPatience  = 2 * time.Minute
-	stopPatience   = 5 * time.Second
+	startTimeout   = 2 * time.Minute
+	stopTimeout    = 5 * time.Second
 	readyPoll      = 20 * time.Millisecond
 	// A killed controller stays away long enough for the others to elect one of themselves, if there are others.
 	restartAlone, restartAmongOthers = time.Second, 5 * time.Second
@@ -35,7 +37,7 @@ type controllers []*child.Child
 func (all controllers) stop() {
 	var stopping sync.WaitGroup
 	for _, process := range all {
-		stopping.Go(func() { process.Stop(stopPatience) })
+		stopping.Go(func() { process.Stop(stopTimeout) })
 	}
 	stopping.Wait()
 }
@@ -69,10 +71,11 @@ func (c *Cluster) countControllers() (int, error) {
 func (c *Cluster) startControllers(ctx context.Context, count int) (admin client.Config, err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("it was not ready within %v", startPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it was not ready within %v", startTimeout))
 	defer cancel()
 	if exists(c.path(adminFile)) {
-		if admin, err = client.Load(c.path(adminFile)); err != nil {
+		admin, err = client.Load(c.path(adminFile))
+		if err != nil {
 			return admin, err
 		}
 	}
@@ -83,7 +86,8 @@ func (c *Cluster) startControllers(ctx context.Context, count int) (admin client
 		if len(c.controllers) < used {
 			continue
 		}
-		if admin, err = c.awaitControllers(ctx); err != nil {
+		admin, err = c.awaitControllers(ctx)
+		if err != nil {
 			return admin, err
 		}
 	}
@@ -144,10 +148,8 @@ func (c *Cluster) awaitControllers(ctx context.Context) (client.Config, error) {
 			addresses = append(addresses, endpoints.API)
 			continue
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, readyPoll) {
 			return client.Config{}, fmt.Errorf("start the controller in %s: %w", dir, context.Cause(ctx))
-		case <-time.After(readyPoll):
 		}
 	}
 	admin, err := client.Load(c.path(adminFile))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -35,16 +37,16 @@ const demoScript = `for round in 1 2 3; do head -c 20000000 /dev/zero | cksum; s
 
 const demoPoll = 100 * time.Millisecond
 
-// Demo sends waves of jobs to a cluster with the built-in fleet, each once all hosts sleep, and tells say of every
-// change of a host or a job. It fails if a job does.
-func Demo(ctx context.Context, cluster *client.Client, say func(string)) error {
-	w := &watcher{cluster: cluster, say: say, said: map[string]string{}}
-	say("Nothing to do yet, so the hosts go to sleep.")
+// Demo sends waves of jobs to a cluster with the built-in fleet, each once all hosts sleep, and calls printLine for
+// every change of a host or a job. It fails if a job does.
+func Demo(ctx context.Context, cluster *client.Client, printLine func(string)) error {
+	w := &watcher{cluster: cluster, printLine: printLine, lastState: map[string]string{}}
+	printLine("Nothing to do yet, so the hosts go to sleep.")
 	if err := w.untilAsleep(ctx); err != nil {
 		return err
 	}
 	for _, next := range waves {
-		say("Submitting " + next.title + ".")
+		printLine("Submitting " + next.title + ".")
 		for range next.jobs {
 			spec := protocol.JobSpec{Name: next.name, Script: demoScript, Cores: next.cores, Arch: next.arch}
 			if _, err := cluster.Submit(ctx, spec.WithDefaults(protocol.AMD64)); err != nil {
@@ -59,38 +61,36 @@ func Demo(ctx context.Context, cluster *client.Client, say func(string)) error {
 }
 
 type watcher struct {
-	cluster *client.Client
-	say     func(string)
-	// said holds the last state that was told of each host and job.
-	said map[string]string
+	cluster   *client.Client
+	printLine func(string)
+	// lastState holds the last state that was printed of each host and job.
+	lastState map[string]string
 }
 
 func (w *watcher) untilAsleep(ctx context.Context) error {
 	for {
-		busy, err := w.lookAtJobs(ctx)
+		busy, err := w.pollJobs(ctx)
 		if err != nil {
 			return err
 		}
-		awake, err := w.lookAtHosts(ctx)
+		awake, err := w.pollHosts(ctx)
 		if err != nil || !busy && !awake {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, demoPoll) {
 			return ctx.Err()
-		case <-time.After(demoPoll):
 		}
 	}
 }
 
-func (w *watcher) tell(subject, state, detail string) {
-	if w.said[subject] != state {
-		w.said[subject] = state
-		w.say(strings.TrimRight(fmt.Sprintf("  %-15s %-10s %s", subject, state, detail), " "))
+func (w *watcher) printChange(subject, state, detail string) {
+	if w.lastState[subject] != state {
+		w.lastState[subject] = state
+		w.printLine(strings.TrimRight(fmt.Sprintf("  %-15s %-10s %s", subject, state, detail), " "))
 	}
 }
 
-func (w *watcher) lookAtJobs(ctx context.Context) (busy bool, err error) {
+func (w *watcher) pollJobs(ctx context.Context) (busy bool, err error) {
 	jobs, err := w.cluster.Jobs(ctx, client.JobQuery{All: true})
 	for i := len(jobs) - 1; i >= 0; i-- {
 		job, detail := jobs[i], jobs[i].Waiting
@@ -102,16 +102,16 @@ func (w *watcher) lookAtJobs(ctx context.Context) (busy bool, err error) {
 		case len(job.Hosts) > 0:
 			detail = "on " + string(job.Hosts[0])
 		}
-		w.tell(fmt.Sprintf("job %v %s", job.ID, job.Name), string(job.State), detail)
+		w.printChange(fmt.Sprintf("job %v %s", job.ID, job.Name), string(job.State), detail)
 		busy = busy || !job.State.Ended()
 	}
 	return busy, err
 }
 
-func (w *watcher) lookAtHosts(ctx context.Context) (awake bool, err error) {
+func (w *watcher) pollHosts(ctx context.Context) (awake bool, err error) {
 	hosts, err := w.cluster.Hosts(ctx)
 	for _, host := range hosts {
-		w.tell(string(host.Name), string(host.Power), host.Why)
+		w.printChange(string(host.Name), string(host.Power), host.Why)
 		awake = awake || host.Power != protocol.PowerOff
 	}
 	return awake, err

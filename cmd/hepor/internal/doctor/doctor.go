@@ -1,4 +1,5 @@
-// Package doctor finds the usual mistakes in the set-up of a cluster. It only judges what the API has told.
+// Package doctor finds the usual mistakes in the set-up of a cluster. It only examines answers that its caller
+// has fetched.
 package doctor
 
 import (
@@ -25,7 +26,7 @@ const (
 
 var levels = []Level{Problem, Warning, Note}
 
-// Finding is one thing that is amiss.
+// Finding is one mistake, with its fix.
 type Finding struct {
 	Level Level `json:"level"`
 	// Check names the kind of finding, for programs.
@@ -36,7 +37,7 @@ type Finding struct {
 	Hosts []protocol.HostName `json:"hosts,omitempty"`
 }
 
-// Findings are a diagnosis.
+// Findings is a list of findings.
 type Findings []Finding
 
 // Add appends a finding.
@@ -51,7 +52,7 @@ func (f Findings) Sort() {
 	})
 }
 
-// Cluster is what the API has told.
+// Cluster holds the API's answers.
 type Cluster struct {
 	Me       protocol.User
 	Status   protocol.Status
@@ -64,7 +65,7 @@ type Cluster struct {
 	Skew    time.Duration
 }
 
-// Examine adds what is amiss with a cluster that has a leader.
+// Examine adds the findings about a cluster that has a leader.
 func (f *Findings) Examine(c *Cluster) {
 	f.examineCaller(c)
 	f.examineSettings(c)
@@ -72,7 +73,7 @@ func (f *Findings) Examine(c *Cluster) {
 	f.examineHosts(c)
 }
 
-// ExamineMembers adds what is amiss with the controllers.
+// ExamineMembers adds the findings about the controllers.
 func (f *Findings) ExamineMembers(members []protocol.Member) {
 	voters := 0
 	for i, member := range members {

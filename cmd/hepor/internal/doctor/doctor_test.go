@@ -61,7 +61,8 @@ func TestEachMistakeIsFoundAndNoOther(t *testing.T) {
 		var findings Findings
 		cluster := healthy()
 		spoil(cluster, &cluster.Hosts[0])
-		if findings.Examine(cluster); checks(findings) != want {
+		findings.Examine(cluster)
+		if checks(findings) != want {
 			t.Errorf("found%s, want%s", checks(findings), want)
 		}
 	}
@@ -78,7 +79,8 @@ func TestMembers(t *testing.T) {
 		" controller-down replicas-differ": {well, down, astray},
 	} {
 		var findings Findings
-		if findings.ExamineMembers(members); checks(findings) != want {
+		findings.ExamineMembers(members)
+		if checks(findings) != want {
 			t.Errorf("found%s, want%s", checks(findings), want)
 		}
 	}

@@ -90,7 +90,8 @@ func (f *Findings) examineHosts(c *Cluster) {
 		var first string
 		for i := range c.Hosts {
 			if found, detail := check.found(&c.Hosts[i], c); found {
-				if names = append(names, c.Hosts[i].Name); len(names) == 1 {
+				names = append(names, c.Hosts[i].Name)
+				if len(names) == 1 {
 					first = detail
 				}
 			}

@@ -28,10 +28,12 @@ func localSpan(text string) (from, until time.Time, err error) {
 	case "last-month":
 		return month.AddDate(0, -1, 0), month, nil
 	}
-	if from, err = time.ParseInLocation("2006", text, time.Local); err == nil {
+	from, err = time.ParseInLocation("2006", text, time.Local)
+	if err == nil {
 		return from, from.AddDate(1, 0, 0), nil
 	}
-	if from, err = time.ParseInLocation("2006-1", text, time.Local); err == nil {
+	from, err = time.ParseInLocation("2006-1", text, time.Local)
+	if err == nil {
 		return from, from.AddDate(0, 1, 0), nil
 	}
 	calendar := table.Calendar{Zone: time.Local}
@@ -43,7 +45,8 @@ func localSpan(text string) (from, until time.Time, err error) {
 		if err != nil {
 			return from, until, err
 		}
-		if from = instants[0].Local(); strings.Contains(text, ":") || strings.Trim(text, "0123456789") == "" {
+		from = instants[0].Local()
+		if strings.Contains(text, ":") || strings.Trim(text, "0123456789") == "" {
 			return from, from, nil
 		}
 		return from, from.AddDate(0, 0, 1), nil

@@ -35,12 +35,14 @@ func newReportCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")
 	period := periodFlags(cmd)
 	cmd.RunE = cli.Connected(func(cmd *cobra.Command, c *client.Client, _ []string) (err error) {
-		switch query.By = protocol.Grouping(strings.TrimSuffix(strings.ToLower(*by), "s")); query.By {
+		query.By = protocol.Grouping(strings.TrimSuffix(strings.ToLower(*by), "s"))
+		switch query.By {
 		case protocol.ByUser, protocol.ByJob, protocol.ByHost:
 		default:
 			return fmt.Errorf("--by: %q is not user, job or host", *by)
 		}
-		if query.From, query.Until, err = period(); err != nil {
+		query.From, query.Until, err = period()
+		if err != nil {
 			return err
 		}
 		if !*asCSV && !console.WantsJSON(cmd) && !cmd.Flags().Changed("limit") {

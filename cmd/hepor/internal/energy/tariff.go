@@ -43,9 +43,9 @@ func quantityIn(args []string) protocol.Quantity {
 	return protocol.Carbon
 }
 
-// quantityAnd admits "price" or "carbon", and after it this many other arguments.
-func quantityAnd(least, most int) cobra.PositionalArgs {
-	return cobra.MatchAll(cobra.RangeArgs(1+least, 1+most), func(_ *cobra.Command, args []string) error {
+// quantityAnd checks for the argument "price" or "carbon", followed by minArgs to maxArgs others.
+func quantityAnd(minArgs, maxArgs int) cobra.PositionalArgs {
+	return cobra.MatchAll(cobra.RangeArgs(1+minArgs, 1+maxArgs), func(_ *cobra.Command, args []string) error {
 		return quantityIn(args).Check(0)
 	})
 }
@@ -64,7 +64,8 @@ func newTariffShowCommand() *cobra.Command {
 		start := now.Truncate(time.Minute).Add(-time.Duration(now.Minute()) * time.Minute)
 		if *from != "" {
 			var err error
-			if start, _, err = localSpan(*from); err != nil {
+			start, _, err = localSpan(*from)
+			if err != nil {
 				return fmt.Errorf("--from: %w", err)
 			}
 		}

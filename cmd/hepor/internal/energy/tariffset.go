@@ -52,7 +52,8 @@ func newTariffSetCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *file != "" {
 			options := ratefile.Options{Quantity: quantityIn(args), Column: *column}
-			if request.Timetable, err = readRates(cmd, *file, options, ratefile.ReadTimetable); err != nil {
+			request.Timetable, err = readRates(cmd, *file, options, ratefile.ReadTimetable)
+			if err != nil {
 				return err
 			}
 		}
@@ -93,7 +94,7 @@ func addToPlan(plan *protocol.RatePlan, args []string) error {
 	return nil
 }
 
-// changeTariff makes a change, and says what it comes to, so that a wrong unit or zone shows at once.
+// changeTariff makes a change and prints the resulting rates, so that a wrong unit or zone is noticed at once.
 func changeTariff(cmd *cobra.Command, quantity protocol.Quantity, change func(*client.Client) error) error {
 	c, err := cli.Connect()
 	if err == nil {

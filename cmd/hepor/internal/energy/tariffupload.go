@@ -21,7 +21,8 @@ func seriesFlags(cmd *cobra.Command) func(args []string) ([]protocol.RatePoint, 
 	cmd.Flags().StringVar((*string)(&options.DateOrder), "date-order", "", "dmy or mdy, for dates such as 01/02/2027")
 	zone := cmd.Flags().String("zone", "UTC", "the zone of times that name none")
 	return func(args []string) (_ []protocol.RatePoint, err error) {
-		if options.Zone, err = ratefile.Zone(*zone); err != nil {
+		options.Zone, err = ratefile.Zone(*zone)
+		if err != nil {
 			return nil, err
 		}
 		options.Quantity = quantityIn(args)

@@ -101,7 +101,7 @@ func TestRuntimesAreThoseAtTheReferenceClock(t *testing.T) {
 	cluster.addJob(protocol.Cancelled, nil, ran(0, "removed", 10), protocol.Attempt{Task: 1, Host: "slow"})
 	cluster.addJob(protocol.Cancelled, plain)
 	cluster.addJob(protocol.Running, plain, ran(0, "slow", 1))
-	for range atOnce {
+	for range batchSize {
 		cluster.addJob(protocol.Cancelled, plain)
 	}
 	cluster.failures = map[protocol.JobID]error{10: fmt.Errorf("ask: %w", protocol.NotFound.Errorf("no such job"))}
@@ -119,7 +119,8 @@ func TestRuntimesAreThoseAtTheReferenceClock(t *testing.T) {
 	if !slices.Equal(got, want) || !log.Start.Equal(cluster.jobs[0].Submitted) {
 		t.Errorf("got %q from %v, want %q", got, log.Start, want)
 	}
-	if !maps.Equal(o.Skipped, map[trace.Reason]int{neverRan: atOnce, trace.Unfinished: 1, expired: 1}) || o.Private != 1 {
+	if !maps.Equal(o.Skipped, map[trace.Reason]int{neverRan: batchSize, trace.Unfinished: 1, expired: 1}) ||
+		o.Private != 1 {
 		t.Errorf("got %+v", o)
 	}
 }
@@ -132,7 +133,7 @@ func TestATaskThatMovedKeepsTheWorkOfEachStay(t *testing.T) {
 		70 * time.Second: {lost, first, calledOff, second},
 		50 * time.Second: {first, calledOff},
 	} {
-		if tasks, runtime := work(attempts, false, clocks); tasks != 1 || runtime != want {
+		if tasks, runtime := referenceWork(attempts, false, clocks); tasks != 1 || runtime != want {
 			t.Errorf("got %d x %v, want 1 x %v", tasks, runtime, want)
 		}
 	}

@@ -30,7 +30,8 @@ func (o *Outcome) fleet(hosts []protocol.Host) *fleet.Fleet {
 		place, known := places[key]
 		if !known {
 			// No stem ends in a digit, so a numbered name is free.
-			if taken[model.Name]++; taken[model.Name] > 1 {
+			taken[model.Name]++
+			if taken[model.Name] > 1 {
 				model.Name = fmt.Sprintf("%s_%d", model.Name, taken[model.Name])
 			}
 			place, f.Models = len(f.Models), append(f.Models, model)

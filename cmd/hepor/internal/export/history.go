@@ -21,8 +21,8 @@ const (
 	expired  trace.Reason = "expired during the export"
 )
 
-// atOnce is how many jobs are asked for together.
-const atOnce = 8
+// batchSize is how many jobs are asked for together.
+const batchSize = 8
 
 // history returns the jobs that have ended, oldest first.
 func (o *Outcome) history(ctx context.Context, cluster Cluster, hosts []protocol.Host, progress func(done, total int),
@@ -40,7 +40,7 @@ func (o *Outcome) history(ctx context.Context, cluster Cluster, hosts []protocol
 	if len(jobs) > 0 {
 		log.Start = jobs[0].Submitted.UTC()
 	}
-	for batch := range slices.Chunk(jobs, atOnce) {
+	for batch := range slices.Chunk(jobs, batchSize) {
 		details, err := explainAll(ctx, cluster, batch)
 		if err != nil {
 			return nil, err
@@ -51,7 +51,8 @@ func (o *Outcome) history(ctx context.Context, cluster Cluster, hosts []protocol
 				o.Skipped[skip]++
 				continue
 			}
-			if log.Jobs = append(log.Jobs, job); detail.Spec == nil {
+			log.Jobs = append(log.Jobs, job)
+			if detail.Spec == nil {
 				o.Private++
 			}
 		}
@@ -105,17 +106,20 @@ func convert(e *protocol.Explanation, clocks map[protocol.HostName]protocol.MHz,
 	if !e.Started.IsZero() {
 		job.Wait = max(e.Started.Sub(e.Submitted), 0)
 	}
-	if job.Tasks, job.Runtime = work(e.Attempts, job.Gang, clocks); job.Tasks == 0 {
+	job.Tasks, job.Runtime = referenceWork(e.Attempts, job.Gang, clocks)
+	if job.Tasks == 0 {
 		return trace.Job{}, neverRan
 	}
 	return job, ""
 }
 
-// work returns how many tasks ran, and for how long each would at the reference clock. It inverts the replay's model:
-// a gang keeps the pace of its slowest host. Other tasks get their mean, which keeps the sum of their work. Only a
-// task's last run counts, with its stay on each host to which it moved. A host that has since been removed is taken
+// referenceWork returns how many tasks ran, and for how long each would at the reference clock. It inverts the replay's
+// model: a gang keeps the pace of its slowest host. Other tasks get their mean, which keeps the sum of their work. Only
+// a task's last run counts, with its time on each host to which it moved. A host that has since been removed is taken
 // to have had the reference clock.
-func work(attempts []protocol.Attempt, gang bool, clocks map[protocol.HostName]protocol.MHz) (int, time.Duration) {
+func referenceWork(
+	attempts []protocol.Attempt, gang bool, clocks map[protocol.HostName]protocol.MHz,
+) (int, time.Duration) {
 	var scaled, longest, slowest float64
 	ran, complete := map[int]float64{}, map[int]bool{}
 	for _, attempt := range slices.Backward(attempts) {
@@ -125,9 +129,9 @@ func work(attempts []protocol.Attempt, gang bool, clocks map[protocol.HostName]p
 		}
 		complete[attempt.Task] = attempt.Move == nil
 		speed := float64(cmp.Or(clocks[attempt.Host], state.ReferenceMHz)) / float64(state.ReferenceMHz)
-		stay := float64(attempt.Result.Runtime)
-		ran[attempt.Task] += stay
-		scaled, longest, slowest = scaled+stay*speed, max(longest, ran[attempt.Task]), min(cmp.Or(slowest, speed), speed)
+		runtime := float64(attempt.Result.Runtime)
+		ran[attempt.Task] += runtime
+		scaled, longest, slowest = scaled+runtime*speed, max(longest, ran[attempt.Task]), min(cmp.Or(slowest, speed), speed)
 	}
 	if len(ran) == 0 {
 		return 0, 0

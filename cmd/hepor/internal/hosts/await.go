@@ -14,17 +14,19 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// hostCondition looks at a host, and returns what it still waits for, or "", or why waiting is of no use.
+// hostCondition examines a host, and returns what is still awaited, or "" once the condition holds. An error means that
+// it can no longer come true.
 type hostCondition func(*protocol.Host) (waiting string, err error)
 
-// awaitHost waits until a host has reached a goal, saying on stderr what it waits for.
-func awaitHost(ctx context.Context, cmd *cobra.Command, c *client.Client, name protocol.HostName, goal hostCondition,
+// awaitHost waits until a host meets a condition, and prints on stderr what it waits for.
+func awaitHost(ctx context.Context, cmd *cobra.Command, c *client.Client, name protocol.HostName,
+	condition hostCondition,
 ) (protocol.Host, error) {
 	var failure error
 	var last string
 	why := console.NewProgressPrinter(cmd, string(name))
 	host, err := cli.Retrying(cmd, c).WatchHost(ctx, name, func(host protocol.Host) bool {
-		last, failure = goal(&host)
+		last, failure = condition(&host)
 		why.Print(last)
 		return last == ""
 	})
@@ -35,11 +37,12 @@ func awaitHost(ctx context.Context, cmd *cobra.Command, c *client.Client, name p
 }
 
 // awaitHosts waits for each host in turn, and returns all that went wrong.
-func awaitHosts(cmd *cobra.Command, c *client.Client, names []protocol.HostName, goal hostCondition) error {
+func awaitHosts(cmd *cobra.Command, c *client.Client, names []protocol.HostName, condition hostCondition) error {
 	var failures []error
 	for _, name := range names {
-		_, err := awaitHost(cmd.Context(), cmd, c, name, goal)
-		if failures = append(failures, err); cmd.Context().Err() != nil {
+		_, err := awaitHost(cmd.Context(), cmd, c, name, condition)
+		failures = append(failures, err)
+		if cmd.Context().Err() != nil {
 			return cmd.Context().Err()
 		}
 	}
@@ -49,14 +52,15 @@ func awaitHosts(cmd *cobra.Command, c *client.Client, names []protocol.HostName,
 // startThenAwait makes a RunE that starts something on all chosen hosts, and then, if wanted, waits for those on which
 // it started.
 func startThenAwait(start func(*cobra.Command, *client.Client, *protocol.Host) error, wanted func() bool,
-	goal hostCondition,
+	condition hostCondition,
 ) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		var started []protocol.HostName
 		var cluster *client.Client
 		err := forHosts(func(cmd *cobra.Command, c *client.Client, host *protocol.Host) error {
 			err := start(cmd, c, host)
-			if cluster = c; err == nil {
+			cluster = c
+			if err == nil {
 				started = append(started, host.Name)
 			}
 			return err
@@ -64,7 +68,7 @@ func startThenAwait(start func(*cobra.Command, *client.Client, *protocol.Host) e
 		if !wanted() {
 			return err
 		}
-		return errors.Join(err, awaitHosts(cmd, cluster, started, goal))
+		return errors.Join(err, awaitHosts(cmd, cluster, started, condition))
 	}
 }
 

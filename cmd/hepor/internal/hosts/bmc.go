@@ -34,12 +34,14 @@ func newProbeCommand() *cobra.Command {
 	cmd.Flags().IntVar(&target.Cipher, "cipher", 0, "the IPMI cipher suite, 17 or 3 (default: try both)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *ca != "" {
-			if target.CA, err = os.ReadFile(*ca); err != nil {
+			target.CA, err = os.ReadFile(*ca)
+			if err != nil {
 				return err
 			}
 		}
 		target.URL, target.Username = bmcURL(args[0], ""), login.username
-		if target.Password, err = login.password(cmd, login.username); err != nil {
+		target.Password, err = login.password(cmd, login.username)
+		if err != nil {
 			return err
 		}
 		found, err := bmc.Probe(cmd.Context(), target)
@@ -84,7 +86,8 @@ func showProbe(out *console.Table, found *bmc.Report) {
 
 // bmcURL completes a bare address. The scheme defaults to https.
 func bmcURL(address, scheme string) string {
-	if address = strings.TrimSpace(address); address == "" || strings.Contains(address, "://") {
+	address = strings.TrimSpace(address)
+	if address == "" || strings.Contains(address, "://") {
 		return address
 	}
 	return cmp.Or(scheme, "https") + "://" + address

@@ -56,7 +56,8 @@ func (b *bmcChecker) check(cmd *cobra.Command, setup *protocol.HostSetup) error 
 	}
 	control := &setup.Config.Control
 	if err == nil && found.Fingerprint != "" && !found.Verified {
-		if err = b.confirm(cmd, &found); err == nil {
+		err = b.confirm(cmd, &found)
+		if err == nil {
 			control.Fingerprint, target.Fingerprint = found.Fingerprint, found.Fingerprint
 			found, err = probe(cmd.Context(), target)
 		}
@@ -84,7 +85,7 @@ func probe(ctx context.Context, target bmc.Target) (bmc.Report, error) {
 	return bmc.Probe(ctx, target)
 }
 
-// findSystem has the driver look for the target's system, as the controller will.
+// findSystem checks that the driver can find the target's system, as the controller will have to.
 func findSystem(ctx context.Context, target bmc.Target) error {
 	pool := bmc.NewPool(bmc.Options{})
 	defer pool.Close()

@@ -72,26 +72,27 @@ func newHostResumeCommand() *cobra.Command {
 	})
 }
 
-// printDrainPlan says which of a drained host's tasks will move, and why the others will not.
+// printDrainPlan prints which of a drained host's tasks will move, and why the others will not.
 func printDrainPlan(cmd *cobra.Command, c *client.Client, name protocol.HostName) error {
 	tasks, err := c.HostTasks(cmd.Context(), name)
-	byFate := map[string][]protocol.JobID{}
-	var fates []string
+	byPlan := map[string][]protocol.JobID{}
+	var plans []string
 	for _, task := range tasks {
-		fate := "will move " + jobclient.DescribeMove(task.Platform.MigratesLive()) + ", once another host has room"
+		plan := "will move " + jobclient.DescribeMove(task.Platform.MigratesLive()) + ", once another host has room"
 		if task.Stays != "" {
-			fate = "cannot move: " + task.Stays
+			plan = "cannot move: " + task.Stays
 		}
-		if byFate[fate] = append(byFate[fate], task.Job); len(byFate[fate]) == 1 {
-			fates = append(fates, fate)
+		byPlan[plan] = append(byPlan[plan], task.Job)
+		if len(byPlan[plan]) == 1 {
+			plans = append(plans, plan)
 		}
 	}
-	for _, fate := range fates {
-		count := len(byFate[fate])
-		jobs := slices.Compact(slices.Sorted(slices.Values(byFate[fate])))
+	for _, plan := range plans {
+		count := len(byPlan[plan])
+		jobs := slices.Compact(slices.Sorted(slices.Values(byPlan[plan])))
 		noun := english.PluralWord(len(jobs), "job", "")
 		console.Progress(cmd, "%s: %s of %s %s %s", name, english.Plural(count, "task", ""), noun, console.Abridge(jobs),
-			fate)
+			plan)
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func completeHosts(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion
 	return choices, cobra.ShellCompDirectiveNoFileComp
 }
 
-// hostName drops what a host's name in Hepor does not have: capitals and a domain.
+// hostName normalises a typed name: it drops the domain, and lowers the case.
 func hostName(typed string) protocol.HostName {
 	name, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(typed)), ".")
 	return protocol.HostName(name)
@@ -88,7 +88,8 @@ func forHosts(act func(*cobra.Command, *client.Client, *protocol.Host) error) fu
 		failures := []error{err}
 		for i := range hosts {
 			if err := act(cmd, c, &hosts[i]); err != nil {
-				if failures = append(failures, err); cli.AffectsAll(err) {
+				failures = append(failures, err)
+				if cli.AffectsAll(err) {
 					break
 				}
 			}

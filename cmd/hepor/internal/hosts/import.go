@@ -5,7 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
+
+	"github.com/heporcloud/hepor/internal/table"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -43,10 +44,12 @@ func newHostImportCommand() *cobra.Command {
 		var c *client.Client
 		var existing []protocol.Host
 		if !*dryRun {
-			if c, err = cli.Connect(); err != nil {
+			c, err = cli.Connect()
+			if err != nil {
 				return err
 			}
-			if existing, err = c.Hosts(cmd.Context()); err != nil {
+			existing, err = c.Hosts(cmd.Context())
+			if err != nil {
 				return err
 			}
 		}
@@ -69,8 +72,8 @@ func importHosts(cmd *cobra.Command, c *client.Client, rows []hostRow, login *bm
 	if err := fillLogins(cmd, rows, login); err != nil {
 		return err
 	}
-	// The rows of one chassis take turns, since a BMC has few sessions, and one refusal stands for them all: more could
-	// lock the account.
+	// The rows of one chassis are checked in sequence, since a BMC has few sessions. The first failure ends that, since
+	// repeated wrong passwords could lock the account.
 	byBMC := map[string][]*hostRow{}
 	for i := range rows {
 		if url := rows[i].Config.Control.URL; rows[i].newSwitch {
@@ -82,7 +85,8 @@ func importHosts(cmd *cobra.Command, c *client.Client, rows []hostRow, login *bm
 	for _, chassis := range byBMC {
 		probes.Go(func() error {
 			for _, row := range chassis {
-				if row.err = checker.check(cmd, &row.HostSetup); row.err != nil {
+				row.err = checker.check(cmd, &row.HostSetup)
+				if row.err != nil {
 					break
 				}
 			}
@@ -107,11 +111,13 @@ func fillLogins(cmd *cobra.Command, rows []hostRow, login *bmcLogin) (err error)
 		if _, isBMC := bmcTarget(&row.HostSetup); !isBMC || !row.newSwitch {
 			continue
 		}
-		if control.Username = cmp.Or(control.Username, login.username); row.Password != "" || control.Username == "" {
+		control.Username = cmp.Or(control.Username, login.username)
+		if row.Password != "" || control.Username == "" {
 			continue
 		}
 		if passwords[control.Username] == "" {
-			if passwords[control.Username], err = login.password(cmd, control.Username); err != nil {
+			passwords[control.Username], err = login.password(cmd, control.Username)
+			if err != nil {
 				return fmt.Errorf("line %d has no password: %w", row.line, err)
 			}
 		}
@@ -125,9 +131,10 @@ func rowErrors(rows []hostRow) error {
 	const maxShown = 20
 	var failures []error
 	for _, row := range rows {
+		_, namesLine := errors.AsType[*table.RowError](row.err)
 		switch {
 		case row.err == nil:
-		case strings.HasPrefix(row.err.Error(), "line "):
+		case namesLine:
 			failures = append(failures, row.err)
 		default:
 			failures = append(failures, fmt.Errorf("line %d: %w", row.line, row.err))

@@ -58,12 +58,14 @@ func readHostTable(source io.Reader, existing []protocol.Host) (rows []hostRow, 
 	}
 	columns, unknown := hostTable{}, slices.Clone(reader.Header())
 	for _, names := range spellings {
-		if columns[names[0]] = reader.Column(names...); columns[names[0]] != table.Absent {
+		columns[names[0]] = reader.Column(names...)
+		if columns[names[0]] != table.Absent {
 			unknown[columns[names[0]]] = ""
 		}
 	}
 	ignored = slices.DeleteFunc(unknown, func(name string) bool { return name == "" })
-	if rows, err = columns.read(reader, existing); err == nil && len(rows) == 0 {
+	rows, err = columns.read(reader, existing)
+	if err == nil && len(rows) == 0 {
 		err = errors.New("the file lists no host")
 	}
 	return rows, ignored, cmp.Or(err, rowErrors(rows))
@@ -78,7 +80,7 @@ func (t hostTable) read(reader *table.Reader, existing []protocol.Host) (rows []
 		if err != nil {
 			return nil, err
 		}
-		if t.isTotal(cells) {
+		if t.isSummary(cells) {
 			continue
 		}
 		name := hostName(cells.Text(t["name"]))
@@ -99,10 +101,9 @@ func (t hostTable) read(reader *table.Reader, existing []protocol.Host) (rows []
 	return rows, nil
 }
 
-// isTotal reports whether a row is the one with which a spreadsheet sums the watts.
-func (t hostTable) isTotal(cells table.Row) bool {
-	return slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, table.Key(cells.Text(t["name"]))) &&
-		cells.Text(t["bmc"])+cells.Text(t["driver"])+cells.Text(t["mac"]) == ""
+// isSummary reports whether a row is the one with which a spreadsheet sums the watts.
+func (t hostTable) isSummary(cells table.Row) bool {
+	return cells.IsSummary(t["name"]) && cells.Text(t["bmc"])+cells.Text(t["driver"])+cells.Text(t["mac"]) == ""
 }
 
 func checkName(typed string) error {
@@ -145,7 +146,7 @@ func (t hostTable) fill(row *hostRow, cells table.Row) error {
 	return row.Config.Validate()
 }
 
-// checkboxAsBool reads the x with which people tick a cell.
+// checkboxAsBool turns an x, with which people tick a cell, into true.
 func checkboxAsBool(text string) string {
 	if strings.EqualFold(text, "x") {
 		return "true"

@@ -81,7 +81,7 @@ func formatKind(host *protocol.Host) string {
 	return console.OrBlank(host.Arch)
 }
 
-// hostNotes returns what a person should know about a host, the gravest first.
+// hostNotes returns what a person should know about a host, the most serious first.
 func hostNotes(host *protocol.Host) []string {
 	var notes []string
 	note := func(heading, text string) {
@@ -97,8 +97,8 @@ func hostNotes(host *protocol.Host) []string {
 		return append(notes, "no agent has joined")
 	}
 	// The engine's reason often repeats one of the above.
-	for _, told := range []string{host.Fault, host.Drain, cmp.Or(host.Hold, &protocol.HostHold{}).Cause} {
-		if told != "" && strings.HasSuffix(host.Why, told) {
+	for _, noted := range []string{host.Fault, host.Drain, cmp.Or(host.Hold, &protocol.HostHold{}).Cause} {
+		if noted != "" && strings.HasSuffix(host.Why, noted) {
 			return notes
 		}
 	}

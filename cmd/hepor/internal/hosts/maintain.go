@@ -26,7 +26,7 @@ type maintenance struct {
 	atOnce                int
 	reboots               bool
 	timeLimit, rebootWait protocol.Duration
-	// printing keeps the hosts' outputs apart.
+	// printing keeps the hosts' outputs from interleaving.
 	printing sync.Mutex
 }
 
@@ -54,7 +54,7 @@ func newHostMaintainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if dash == 0 { // somebody may have their hands in a host that is held off
+		if dash == 0 { // somebody may be repairing a host that is held off
 			hosts = slices.DeleteFunc(hosts, func(host protocol.Host) bool {
 				heldOff := host.Hold != nil && host.Hold.Goal != protocol.PowerOn && host.Power != protocol.PowerOn
 				if heldOff {
@@ -70,7 +70,7 @@ func newHostMaintainCommand() *cobra.Command {
 }
 
 func (m *maintenance) run(hosts []protocol.Host) error {
-	// A failure ends this context, which hosts whose command has not begun heed. A command that has is left to finish.
+	// A failure cancels preparing, which stops the hosts whose command has not begun. Running commands are left to end.
 	group, preparing := errgroup.WithContext(m.cmd.Context())
 	group.SetLimit(m.atOnce)
 	failures, reached := make([]error, len(hosts)), make([]bool, len(hosts))
@@ -79,7 +79,8 @@ func (m *maintenance) run(hosts []protocol.Host) error {
 			if preparing.Err() != nil {
 				return nil
 			}
-			if reached[i], failures[i] = m.maintain(preparing, host.Name); failures[i] != nil {
+			reached[i], failures[i] = m.maintain(preparing, host.Name)
+			if failures[i] != nil {
 				failures[i] = fmt.Errorf("maintain %s: %w", host.Name, failures[i])
 			}
 			return failures[i]
@@ -99,7 +100,8 @@ func (m *maintenance) run(hosts []protocol.Host) error {
 	return err
 }
 
-// maintain reports whether it got as far as running the command.
+// maintain runs the command on one host, and reports whether it got that far. If the command fails, the host stays
+// drained and on.
 func (m *maintenance) maintain(preparing context.Context, name protocol.HostName) (ran bool, err error) {
 	before, err := m.client.Host(m.cmd.Context(), name)
 	if err != nil {
@@ -131,6 +133,7 @@ func (m *maintenance) maintain(preparing context.Context, name protocol.HostName
 
 const maintenanceCause = "maintenance"
 
+// prepare drains a host and holds it on. It returns the host once it is up and empty.
 func (m *maintenance) prepare(ctx context.Context, before *protocol.Host) (ready protocol.Host, err error) {
 	if before.Drain == "" {
 		if err := m.client.Drain(m.cmd.Context(), before.Name, maintenanceCause); err != nil {
@@ -152,6 +155,8 @@ func (m *maintenance) prepare(ctx context.Context, before *protocol.Host) (ready
 // shutdownExitCodes are those of a command that SIGHUP, SIGKILL or SIGTERM ended, as a shutdown does.
 var shutdownExitCodes = []int{129, 137, 143}
 
+// await waits for the command's job and prints its output. If the host is to reboot, or the job ended as a shutdown
+// would end it, it then waits for the next boot.
 func (m *maintenance) await(id protocol.JobID, host *protocol.Host) error {
 	ctx, why := m.cmd.Context(), jobclient.WaitPrinter(m.cmd, id)
 	console.Progress(m.cmd, "%s: running the command as job %d", host.Name, id)
@@ -164,7 +169,7 @@ func (m *maintenance) await(id protocol.JobID, host *protocol.Host) error {
 	err = m.client.Output(ctx, id, 0, jobclient.OutputOptions(m.cmd, id, false))
 	m.printing.Unlock()
 	if _, incomplete := errors.AsType[*client.IncompleteError](err); incomplete {
-		err = nil // It has been told on stderr, and is usual for a command that reboots its host.
+		err = nil // It has been reported on stderr, and is usual for a command that reboots its host.
 	}
 
 	cutShort := job.Outcome == protocol.Lost ||

@@ -63,11 +63,14 @@ func newMaintenanceAddCommand() *cobra.Command {
 		for _, host := range hosts {
 			window.Hosts = append(window.Hosts, protocol.HostName(host))
 		}
-		if window.From, err = when.Next(*from, time.Now()); err != nil {
+		window.From, err = when.Next(*from, time.Now())
+		if err != nil {
 			return nil, fmt.Errorf("--from: %w", err)
 		}
-		if window.Until = window.From.Add(length.Std()); *until != "" {
-			if window.Until, err = when.Next(*until, window.From.Local()); err != nil {
+		window.Until = window.From.Add(length.Std())
+		if *until != "" {
+			window.Until, err = when.Next(*until, window.From.Local())
+			if err != nil {
 				return nil, fmt.Errorf("--until: %w", err)
 			}
 		}

@@ -14,7 +14,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// bmcLogin is a BMC's user name and the way to its password, which is never an argument: others can read those.
+// bmcLogin holds a BMC's user name, and where to read its password. The password is never an argument, since other
+// users can read those.
 type bmcLogin struct {
 	username, passwordFile string
 }

@@ -34,7 +34,7 @@ func newHostSetBMCCommand() *cobra.Command {
 	return cmd
 }
 
-// keep fills the flags that were not given from a host's present switch.
+// keep fills the flags that were not given from the host's present power control.
 func (f *switchFlags) keep(cmd *cobra.Command, old protocol.PowerControl) {
 	switch old.Driver {
 	case protocol.CommandDriver:

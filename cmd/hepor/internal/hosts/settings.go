@@ -66,7 +66,8 @@ func desktop(config *protocol.HostConfig) *protocol.Desktop {
 func setDesktop(config *protocol.HostConfig, text string) error {
 	var wanted bool
 	err := parseInto(&wanted, text)
-	if desktop(config); !wanted {
+	desktop(config)
+	if !wanted {
 		config.Desktop = nil
 	}
 	return err
@@ -88,7 +89,8 @@ func parseInto[T any](target *T, text string) error {
 func parseHours(target *protocol.Hours, text string) error {
 	var windows []string
 	for window := range strings.SplitSeq(text, ";") {
-		if window = strings.TrimSpace(window); window != "" {
+		window = strings.TrimSpace(window)
+		if window != "" {
 			windows = append(windows, strconv.Quote(window))
 		}
 	}
@@ -97,7 +99,8 @@ func parseHours(target *protocol.Hours, text string) error {
 
 func splitList(text string) (items []string) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// switchFlags say how a host's power is switched.
+// switchFlags are the flags that say how a host's power is switched.
 type switchFlags struct {
 	control          protocol.PowerControl
 	wol, none        bool
@@ -39,7 +39,8 @@ func newSwitchFlags(cmd *cobra.Command) *switchFlags {
 // apply sets a host's switch, having asked for the password and checked the BMC.
 func (f *switchFlags) apply(cmd *cobra.Command, setup *protocol.HostSetup) (err error) {
 	control := f.control
-	switch control.Username = f.login.username; {
+	control.Username = f.login.username
+	switch {
 	case f.address != "":
 		control.URL = bmcURL(f.address, "")
 		driver := bmc.DriverFor(control.URL)
@@ -51,10 +52,12 @@ func (f *switchFlags) apply(cmd *cobra.Command, setup *protocol.HostSetup) (err 
 	case control != (protocol.PowerControl{}):
 		return errors.New("say how the host is switched, with --bmc, --wol or --power-command")
 	}
-	if setup.Config.Control = control; control.Validate() != nil {
-		return control.Validate()
+	setup.Config.Control = control
+	if err := control.Validate(); err != nil {
+		return err
 	}
-	if setup.Password, err = f.login.password(cmd, control.Username); err != nil {
+	setup.Password, err = f.login.password(cmd, control.Username)
+	if err != nil {
 		return err
 	}
 	return f.checker.check(cmd, setup)

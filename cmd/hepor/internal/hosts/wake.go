@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -38,7 +40,7 @@ func newHostWakeCommand() *cobra.Command {
 			protocol.HoldRequest{Goal: protocol.PowerOn, For: span, Modest: heldOn || *port != 0})
 	}, func() bool { return !*noWait }, func(host *protocol.Host) (string, error) {
 		if *port != 0 && host.Power == protocol.PowerOn {
-			return "", nil // an agent that has fallen silent must not keep out the ssh that would mend it
+			return "", nil // ssh must work even if the agent is down, to repair it
 		}
 		return hostIsUp(host)
 	})
@@ -51,26 +53,26 @@ func newHostWakeCommand() *cobra.Command {
 		case len(args) > 1:
 			return errors.New("--proxy connects to one host")
 		}
-		patience := time.Minute // the agent may be up before sshd
+		retryFor := time.Minute // the agent may be up before sshd
 		if err := wake(cmd, args); err != nil {
-			console.Progress(cmd, "%v; trying to connect all the same", err) // the host may be on, and needed to mend things
-			patience = 0
+			console.Progress(cmd, "%v; trying to connect all the same", err) // the host may be on, and needed for repairs
+			retryFor = 0
 		}
-		return proxy(cmd, net.JoinHostPort(args[0], strconv.Itoa(int(*port))), patience)
+		return proxy(cmd, net.JoinHostPort(args[0], strconv.Itoa(int(*port))), retryFor)
 	}
 	return cmd
 }
 
 // proxy joins stdin and stdout to a TCP port, until the other side closes it.
-func proxy(cmd *cobra.Command, address string, patience time.Duration) error {
+func proxy(cmd *cobra.Command, address string, retryFor time.Duration) error {
 	const retryPause = 500 * time.Millisecond
 	ctx, dialer, began := cmd.Context(), net.Dialer{Timeout: 10 * time.Second}, time.Now()
 	conn, err := dialer.DialContext(ctx, "tcp", address)
-	for err != nil && ctx.Err() == nil && time.Since(began) < patience {
+	for err != nil && ctx.Err() == nil && time.Since(began) < retryFor {
 		if _, unknown := errors.AsType[*net.DNSError](err); unknown {
 			break
 		}
-		time.Sleep(retryPause)
+		backoff.Sleep(ctx, retryPause)
 		conn, err = dialer.DialContext(ctx, "tcp", address)
 	}
 	if err != nil {
@@ -82,7 +84,8 @@ func proxy(cmd *cobra.Command, address string, patience time.Duration) error {
 		_, _ = io.Copy(conn, cmd.InOrStdin()) // a broken connection ends the copy below too
 		_ = conn.(*net.TCPConn).CloseWrite()
 	}()
-	if _, err = io.Copy(cmd.OutOrStdout(), conn); ctx.Err() != nil {
+	_, err = io.Copy(cmd.OutOrStdout(), conn)
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err

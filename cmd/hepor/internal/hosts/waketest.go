@@ -31,7 +31,8 @@ func newHostTestCommand() *cobra.Command {
 		if host.Test.Stage != "" {
 			return "waiting for it to " + string(host.Test.Stage), nil
 		}
-		if results = append(results, testResult{Name: host.Name, HostTest: host.Test}); !host.Test.Passed {
+		results = append(results, testResult{Name: host.Name, HostTest: host.Test})
+		if !host.Test.Passed {
 			return "", protocol.Conflict.Errorf("%s failed its wake test: %s", host.Name, host.Test.Failure)
 		}
 		if !host.Config.Sleep {

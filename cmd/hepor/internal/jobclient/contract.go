@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -12,15 +14,15 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// printContract says on stderr what contract a job that has just been submitted has got. It gives up quietly, for the
-// job stands either way.
+// printContract prints the contract of a job that has just been submitted, if it gets one within two seconds. It
+// ignores errors, since the job has been submitted either way.
 func printContract(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpec, id protocol.JobID) {
 	if !spec.Flexible() || spec.Hold || !spec.Begin.IsZero() || !spec.After.IsZero() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	for pause := 10 * time.Millisecond; ; pause *= 2 {
+	for range (backoff.Policy{First: 10 * time.Millisecond, Max: time.Second}).Tries(ctx) {
 		job, err := c.Job(ctx, id)
 		if err != nil || job.Contract == nil && job.State != protocol.Pending {
 			return
@@ -28,10 +30,6 @@ func printContract(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpec,
 		if job.Contract != nil {
 			console.Progress(cmd, "job %d: %s", id, DescribeBooking(job.Contract))
 			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// DescribeMove says whether a task moves live or by a restart.
 func DescribeMove(live bool) string {
 	if live {
 		return "live"

@@ -10,6 +10,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// OutputOptions sends a job's output to the command's stdout and stderr, and reports restarts and losses. With follow
+// it also reports why the job waits.
 func OutputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.OutputOptions {
 	to := client.OutputOptions{
 		Stdout: console.FilterANSI(cmd.OutOrStdout()), Stderr: console.FilterANSI(cmd.ErrOrStderr()), Follow: follow,
@@ -31,6 +33,7 @@ func OutputOptions(cmd *cobra.Command, id protocol.JobID, follow bool) client.Ou
 	return to
 }
 
+// WaitPrinter returns the printer of a job's reasons to wait.
 func WaitPrinter(cmd *cobra.Command, id protocol.JobID) *console.ProgressPrinter {
 	return console.NewProgressPrinter(cmd, fmt.Sprintf("job %d waits", id))
 }

@@ -26,7 +26,7 @@ func ParseIDs(args []string) ([]protocol.JobID, error) {
 	return ids, nil
 }
 
-// warnOfPartition says so if the cluster has dropped a job's partitions, which it does if it has none.
+// warnOfPartition warns if the cluster has dropped a job's partitions, which it does if it has none.
 func warnOfPartition(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpec, id protocol.JobID) {
 	if len(spec.Partition) == 0 {
 		return
@@ -39,7 +39,8 @@ func warnOfPartition(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpe
 	}
 }
 
-// Abandon cancels a job that nobody is following any more, and returns the cause.
+// Abandon cancels a job that nobody is following any more, and returns cause. If the job cannot be cancelled, it
+// returns an error that says so.
 func Abandon(cmd *cobra.Command, c *client.Client, id protocol.JobID, cause error) error {
 	job, err := c.Cancel(context.WithoutCancel(cmd.Context()), id)
 	if err != nil {
@@ -51,12 +52,16 @@ func Abandon(cmd *cobra.Command, c *client.Client, id protocol.JobID, cause erro
 	return cause
 }
 
+// Submit connects and submits a job, and prints any warning or contract that it gets. An interrupt does not cancel the
+// request.
 func Submit(cmd *cobra.Command, spec protocol.JobSpec) (c *client.Client, id protocol.JobID, err error) {
-	if c, err = cli.Connect(); err != nil {
+	c, err = cli.Connect()
+	if err != nil {
 		return nil, 0, err
 	}
 	// An interrupt must not leave a job behind whose ID nobody knows.
-	if id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec); err != nil {
+	id, err = c.Submit(context.WithoutCancel(cmd.Context()), spec)
+	if err != nil {
 		return nil, 0, fmt.Errorf("submit %s: %w", spec.Name, err)
 	}
 	warnOfPartition(cmd, c, &spec, id)

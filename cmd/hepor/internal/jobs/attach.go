@@ -18,17 +18,17 @@ import (
 
 // attachStdin returns the stdin that a job is to get, if any, and how the job is attached.
 func attachStdin(ignore bool) (io.Reader, *protocol.Attach) {
-	own, unknown := os.Stdin.Stat()
-	null, _ := os.Stat(os.DevNull) // then it is not the same file
-	if ignore || unknown != nil || os.SameFile(own, null) {
+	stdin, statErr := os.Stdin.Stat()
+	null, _ := os.Stat(os.DevNull) // on an error, SameFile is false
+	if ignore || statErr != nil || os.SameFile(stdin, null) {
 		return nil, &protocol.Attach{}
 	}
 	signal.Ignore(syscall.SIGTTIN) // in the background, a read of the terminal then fails and does not stop us
 	return os.Stdin, &protocol.Attach{Stdin: true, Terminal: term.IsTerminal(int(os.Stdin.Fd()))}
 }
 
-// submitAttached leaves spec.Attach out of a service, and of a job for a leader of release 1, which refuses the key.
-// Client.Attach reports what that loses.
+// submitAttached submits a job with spec.Attach where that is possible. It leaves it out for a service, and retries
+// without it for a leader of release 1, which refuses the key. Client.Attach then reports what was lost.
 func submitAttached(cmd *cobra.Command, spec protocol.JobSpec) (*client.Client, protocol.JobID, error) {
 	if spec.Service == nil {
 		c, id, err := jobclient.Submit(cmd, spec)
@@ -40,8 +40,9 @@ func submitAttached(cmd *cobra.Command, spec protocol.JobSpec) (*client.Client, 
 	return jobclient.Submit(cmd, spec)
 }
 
-// reportDelivery says what was not carried, beyond the losses that were told as they came. It reports whether all was.
-func reportDelivery(cmd *cobra.Command, id protocol.JobID, delivery client.Delivery) (whole bool) {
+// reportDelivery prints what went wrong with a job's stdin or stdout, apart from the losses, which were printed as they
+// came. It reports whether all streams were complete.
+func reportDelivery(cmd *cobra.Command, id protocol.JobID, delivery client.Delivery) (complete bool) {
 	const why = "a VM takes none, nor does a host or cluster that is not yet upgraded"
 	if delivery.StdinDropped {
 		console.Progress(cmd, "job %d ran without your stdin: %s; give --no-stdin if it needs none", id, why)

@@ -12,7 +12,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// withJobIDs sets up a command whose arguments are job IDs.
+// withJobIDs sets up a command whose arguments are job IDs, with their completion.
 func withJobIDs(cmd *cobra.Command, run func(*cobra.Command, *client.Client, []protocol.JobID) error) *cobra.Command {
 	cmd.ValidArgsFunction = completeJobs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -40,7 +40,8 @@ func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion,
 	return choices, cobra.ShellCompDirectiveNoFileComp
 }
 
-// changeJobs goes on after an error that is about one job, and reports the jobs as they then are.
+// changeJobs calls change for each of count jobs, and reports the changed jobs. It continues after an error that
+// concerns only one of them.
 func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, error)) error {
 	jobs := []protocol.Job{}
 	var failures []error
@@ -48,7 +49,10 @@ func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, e
 		job, err := change(i)
 		if err == nil {
 			jobs = append(jobs, job)
-		} else if failures = append(failures, err); cli.AffectsAll(err) {
+			continue
+		}
+		failures = append(failures, err)
+		if cli.AffectsAll(err) {
 			break
 		}
 	}

@@ -33,7 +33,8 @@ func newJobsCommand() *cobra.Command {
 	flags.IntVar(&query.Limit, "limit", 0, "only so many of the newest (default: all)")
 	cmd.MarkFlagsMutuallyExclusive("user", "mine")
 	cmd.RunE = cli.Connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		if query.State = protocol.JobState(strings.ToLower(*state)); *mine {
+		query.State = protocol.JobState(strings.ToLower(*state))
+		if *mine {
 			me, err := c.Me(cmd.Context())
 			if err != nil {
 				return err
@@ -61,7 +62,8 @@ func showJobs(out *console.Table, jobs []protocol.Job) {
 			cores = fmt.Sprintf("%dx%v", job.Tasks, job.Cores)
 		}
 		if !job.Started.IsZero() {
-			if elapsed = console.Duration(time.Since(job.Started)); job.State.Ended() {
+			elapsed = console.Duration(time.Since(job.Started))
+			if job.State.Ended() {
 				elapsed = console.Duration(job.Ended.Sub(job.Started))
 			}
 		}

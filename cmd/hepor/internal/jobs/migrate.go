@@ -31,7 +31,8 @@ func newMigrateCommand() *cobra.Command {
 		}
 		subject := fmt.Sprintf("task %d of job %d", move.Task, ids[0])
 		console.Progress(cmd, "moving %s from %s to %s, %s", subject, move.From, move.To, jobclient.DescribeMove(move.Live))
-		if move, err = cli.Retrying(cmd, c).WaitMove(cmd.Context(), ids[0], move.Attempt); err != nil {
+		move, err = cli.Retrying(cmd, c).WaitMove(cmd.Context(), ids[0], move.Attempt)
+		if err != nil {
 			return err
 		}
 		if move.State == protocol.MoveFailed {

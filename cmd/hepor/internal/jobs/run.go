@@ -42,7 +42,7 @@ func newRunCommand() *cobra.Command {
 			return err
 		}
 		signal.Ignore(syscall.SIGPIPE) // when a reader such as head leaves, the job must be cancelled too
-		job, whole, err := followJob(cmd, cli.Retrying(cmd, c), id, &spec, to)
+		job, complete, err := followJob(cmd, cli.Retrying(cmd, c), id, &spec, to)
 		if err != nil {
 			return jobclient.Abandon(cmd, c, id, err)
 		}
@@ -52,7 +52,7 @@ func newRunCommand() *cobra.Command {
 		if job.Outcome == protocol.NotStarted && spec.Workdir != "" && strings.Contains(job.Message, spec.Workdir) {
 			console.Progress(cmd, "if the hosts do not share your current folder, give --workdir or --scratch")
 		}
-		if *job.ExitCode == 0 && !whole {
+		if *job.ExitCode == 0 && !complete {
 			return cli.ExitCode(1)
 		}
 		return cli.ExitCode(*job.ExitCode)
@@ -60,9 +60,10 @@ func newRunCommand() *cobra.Command {
 	return cmd
 }
 
-// followJob carries the streams of every task. It returns the job when it has ended, and whether all was carried.
+// followJob copies the stdin and output of every task. It returns the job once it has ended, and whether all streams
+// were complete.
 func followJob(cmd *cobra.Command, c *client.Client, id protocol.JobID, spec *protocol.JobSpec, to client.AttachOptions,
-) (job protocol.Job, whole bool, err error) {
+) (job protocol.Job, complete bool, err error) {
 	to.OutputOptions = jobclient.OutputOptions(cmd, id, true)
 	delivery, err := c.Attach(cmd.Context(), id, spec, to)
 	if errors.Is(err, client.ErrNoStdin) {

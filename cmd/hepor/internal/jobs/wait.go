@@ -23,7 +23,8 @@ func newWaitCommand() *cobra.Command {
 func waitForJobs(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) (err error) {
 	jobs := make([]protocol.Job, len(ids))
 	for i, id := range ids { // so that a wrong ID is reported now, not after hours
-		if jobs[i], err = c.Job(cmd.Context(), id); err != nil {
+		jobs[i], err = c.Job(cmd.Context(), id)
+		if err != nil {
 			return err
 		}
 		if i == 0 {
@@ -33,7 +34,8 @@ func waitForJobs(cmd *cobra.Command, c *client.Client, ids []protocol.JobID) (er
 	code := cli.ExitCode(0)
 	for i, id := range ids {
 		if why := jobclient.WaitPrinter(cmd, id); !jobs[i].State.Ended() {
-			if jobs[i], err = c.Wait(cmd.Context(), id, why.PrintJob); err != nil {
+			jobs[i], err = c.Wait(cmd.Context(), id, why.PrintJob)
+			if err != nil {
 				return err
 			}
 		}

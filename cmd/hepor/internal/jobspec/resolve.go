@@ -16,18 +16,20 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// resolve settles what a job file leaves to the submitter's machine: its times, its paths and the files that it names.
+// resolve replaces what only the submitter's machine can interpret: relative times, relative paths and the files that
+// the job includes.
 func resolve(cmd *cobra.Command, file *protocol.JobFile) error {
 	return cmp.Or(resolveTime("begin", &file.BeginAt, &file.Begin),
 		resolveTime("deadline", &file.DeadlineAt, &file.Deadline), resolveFiles(cmd, file))
 }
 
-// resolveTime reads a key's text by this machine's clock and zone, and clears it.
+// resolveTime parses a key's text with this machine's clock and zone into at, and clears the text.
 func resolveTime(key string, text *string, at *time.Time) (err error) {
 	if *text == "" {
 		return nil
 	}
-	if *at, err = when.Next(*text, time.Now()); err != nil {
+	*at, err = when.Next(*text, time.Now())
+	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	*text = ""

@@ -33,7 +33,7 @@ func Show(out *console.Table, spec *protocol.JobSpec) {
 	})
 	showPlatforms(out, spec)
 	showFlexibility(out, spec)
-	showQueueing(out, spec)
+	showOptions(out, spec)
 	showServiceSpec(out, spec)
 	showRightSize(out, spec)
 	showSlurm(out, spec)

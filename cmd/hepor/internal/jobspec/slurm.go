@@ -19,7 +19,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// SlurmSource is what makes a Source's job a Slurm job.
+// SlurmSource is the part of a Source that only a Slurm job has.
 type SlurmSource struct {
 	Request *slurm.Request
 	Job     *protocol.SlurmJob
@@ -50,6 +50,7 @@ func ReadSlurmScript(cmd *cobra.Command, place, name, script string, options []s
 	return source, nil
 }
 
+// NewSlurmSource returns the job that Slurm's options ask for. name is its default name.
 func NewSlurmSource(asked *slurm.Request, name string) (*SlurmSource, error) {
 	file, job, err := asked.Job()
 	if err != nil {
@@ -61,16 +62,18 @@ func NewSlurmSource(asked *slurm.Request, name string) (*SlurmSource, error) {
 	return &SlurmSource{Request: asked, Job: job, base: file}, nil
 }
 
-// File returns a copy, since flags are read into what its pointers point to.
+// File returns a copy of the job's file, which flags can change without changing the original.
 func (s *SlurmSource) File() protocol.JobFile {
 	file := s.base
-	if file.Cores = new(*file.Cores); file.Tasks != nil {
+	file.Cores = new(*file.Cores)
+	if file.Tasks != nil {
 		file.Tasks = new(*file.Tasks)
 	}
 	return file
 }
 
-// addTo leaves the number of hosts open only if no flag has set the job's sizes.
+// addTo makes spec a Slurm job. If one of Hepor's flags has changed the job's sizes, the cluster may no longer divide
+// it among more hosts.
 func (s *SlurmSource) addTo(spec *protocol.JobSpec) error {
 	spec.Slurm = s.Job
 	if spec.Cores != *s.base.Cores || spec.Memory != s.base.Memory || spec.GPUs != s.base.GPUs ||

@@ -29,9 +29,10 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// Usage is the end of the usage line of a command that takes a job.
 const Usage = "[flags] (FILE [ARG...] | -- COMMAND [ARG...])"
 
-// Source makes a job of a command line: a file or a command, and the flags that override the file.
+// Source builds a job from a command line: a file, a script or a command, and the flags that override it.
 type Source struct {
 	// overrides are the flags that stand for keys of the job file, in the order in which they were given.
 	overrides []func(*protocol.JobFile) error
@@ -42,7 +43,8 @@ type Source struct {
 	Slurm *SlurmSource
 }
 
-// keyFlags name the keys of the job file, with - for _.
+// keyFlags are the flags of the plain keys that JobSpec has outside protocol.Queueing. A new field goes there, and
+// needs no line here.
 var keyFlags = []struct{ name, unit, help string }{
 	{"cores", "number", "cores for each task, such as 4 or 0.5 (default 1)"},
 	{"memory", "size", "memory for each task, such as 4GiB (default: neither reserved nor limited)"},
@@ -60,6 +62,7 @@ var keyFlags = []struct{ name, unit, help string }{
 	{"duplicates", "bool", "run a task again as soon as its host falls silent, though it may live on"},
 }
 
+// NewSource gives cmd all job flags, and the check of its arguments.
 func NewSource(cmd *cobra.Command) *Source {
 	source, flags := &Source{}, cmd.Flags()
 	flags.SortFlags = false
@@ -70,7 +73,7 @@ func NewSource(cmd *cobra.Command) *Source {
 		job.Key(key.name, key.unit, key.help)
 	}
 	addContractFlags(job)
-	addQueueingFlags(job)
+	job.Options()
 	addServiceFlags(job)
 	addSizingFlags(job)
 	addPlatformFlags(job)
@@ -98,12 +101,13 @@ func suggestDashes(cmd *cobra.Command, err error) error {
 	return cli.UsageError(cmd, err)
 }
 
-// Read returns the job as the file and the flags give it.
+// Read returns the job as the file and the flags describe it, validated and with its defaults.
 func (s *Source) Read(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
 	file, arguments, place := protocol.JobFile{Command: args}, []string(nil), "the job"
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		var err error
-		if file, err = s.readJobFile(cmd, args); err != nil {
+		file, err = s.readJobFile(cmd, args)
+		if err != nil {
 			return protocol.JobSpec{}, err
 		}
 		arguments, place = args[1:], args[0]
@@ -111,6 +115,8 @@ func (s *Source) Read(cmd *cobra.Command, args []string) (protocol.JobSpec, erro
 	return s.SpecOf(cmd, file, arguments, place)
 }
 
+// SpecOf applies the flags to a job file, and returns the validated job. The arguments go to its script or command, and
+// place names the file in errors.
 func (s *Source) SpecOf(cmd *cobra.Command, file protocol.JobFile, arguments []string, place string,
 ) (protocol.JobSpec, error) {
 	if err := s.override(&file); err != nil {
@@ -142,7 +148,8 @@ func (s *Source) override(file *protocol.JobFile) error {
 	for _, setting := range s.env {
 		name, value, given := strings.Cut(setting, "=")
 		if !given {
-			if value, given = os.LookupEnv(name); !given {
+			value, given = os.LookupEnv(name)
+			if !given {
 				return fmt.Errorf("--env %s: that variable is not set here; write NAME=VALUE", name)
 			}
 		}
@@ -157,8 +164,8 @@ func (s *Source) override(file *protocol.JobFile) error {
 	return nil
 }
 
-// ReadForSubmit returns the job with the submitter's folder and environment, where it does not set its own. One that
-// may run in a container or VM gets neither, since they describe another system.
+// ReadForSubmit is Read and then Inherit. A job that may run in a container or VM inherits nothing, since the
+// submitter's folder and environment describe another system.
 func (s *Source) ReadForSubmit(cmd *cobra.Command, args []string) (protocol.JobSpec, error) {
 	spec, err := s.Read(cmd, args)
 	if err != nil || !slices.Equal(spec.Platforms, []protocol.Platform{protocol.Process}) {
@@ -167,10 +174,12 @@ func (s *Source) ReadForSubmit(cmd *cobra.Command, args []string) (protocol.JobS
 	return s.Inherit(spec)
 }
 
+// Inherit gives a job the submitter's folder and environment, where it does not set its own.
 func (s *Source) Inherit(spec protocol.JobSpec) (_ protocol.JobSpec, err error) {
 	config, _ := client.Find() // A missing client file is reported on connecting.
 	if spec.Workdir == "" && !s.scratch && !config.Scratch {
-		if spec.Workdir, err = os.Getwd(); err != nil {
+		spec.Workdir, err = os.Getwd()
+		if err != nil {
 			return spec, fmt.Errorf("find the current folder: %w; give --workdir or --scratch", err)
 		}
 	}
@@ -186,7 +195,8 @@ func (s *Source) Inherit(spec protocol.JobSpec) (_ protocol.JobSpec, err error) 
 	return spec, spec.Validate()
 }
 
-// InheritedEnv leaves out the hosts of a job in which this command may be running.
+// InheritedEnv returns this process's environment, without the variables that describe a job in which it may be
+// running.
 func InheritedEnv() map[string]string {
 	env := srun.Environment()
 	for _, name := range []string{srun.FolderVariable, "HEPOR_HOSTS", "HEPOR_HOST_TASKS", "HEPOR_HOST_TASK"} {
@@ -205,12 +215,17 @@ func (s *Source) readJobFile(cmd *cobra.Command, args []string) (file protocol.J
 	if path == "-" {
 		base = ""
 	}
-	if isYAML(path, text) {
+	asYAML := isYAML(path, text)
+	if asYAML {
 		if err := yamlfile.Decode(text, &file); err != nil {
 			return file, fmt.Errorf("%s: %w", path, err)
 		}
-	} else if file = protocol.ScriptFile(string(text)); slurm.IsScript(file.Script) {
-		if s.Slurm, err = ReadSlurmScript(cmd, path, base, file.Script, nil); err != nil {
+	} else {
+		file = protocol.ScriptFile(string(text))
+	}
+	if !asYAML && slurm.IsScript(file.Script) {
+		s.Slurm, err = ReadSlurmScript(cmd, path, base, file.Script, nil)
+		if err != nil {
 			return file, err
 		}
 		return s.Slurm.File(), nil
@@ -219,7 +234,7 @@ func (s *Source) readJobFile(cmd *cobra.Command, args []string) (file protocol.J
 	return file, nil
 }
 
-// ReadText adds the advice to an error about a file that may be a program.
+// ReadText reads a job file or a script. If the path looks like a program's, the error ends with advice.
 func ReadText(cmd *cobra.Command, path, advice string) ([]byte, error) {
 	text, err := cli.ReadText(cmd, path, 2*protocol.MaxJobBytes)
 	switch {

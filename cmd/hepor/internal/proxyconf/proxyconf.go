@@ -21,7 +21,8 @@ const (
 )
 
 func (f *Format) UnmarshalText(text []byte) error {
-	if *f = Format(strings.ToLower(strings.TrimSpace(string(text)))); *f != Nginx && *f != HAProxy {
+	*f = Format(strings.ToLower(strings.TrimSpace(string(text))))
+	if *f != Nginx && *f != HAProxy {
 		return fmt.Errorf("%q is neither nginx nor haproxy", text)
 	}
 	return nil
@@ -90,7 +91,8 @@ func nginx(text []byte, name string, backends []protocol.Backend, listen Listen)
 	if len(backends) == 0 {
 		text = append(text, "    server 127.0.0.1:1 down; # nginx refuses an upstream without a server\n"...)
 	}
-	if text = append(text, "}\n"...); listen != "" {
+	text = append(text, "}\n"...)
+	if listen != "" {
 		text = fmt.Appendf(text, nginxServer, listen, name)
 	}
 	return text

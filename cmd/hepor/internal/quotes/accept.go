@@ -15,7 +15,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// acceptance is a job, or a refusal with a fresh quote.
+// acceptance is the result of "hepor accept": a job, or a refusal with a new quote.
 type acceptance struct {
 	ID      protocol.JobID `json:"id,omitempty"`
 	Cluster string         `json:"cluster,omitempty"`

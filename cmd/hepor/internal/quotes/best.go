@@ -59,7 +59,9 @@ func bestOffers(cmd *cobra.Command, quotes []offers) offers {
 	return best
 }
 
-// bestOfKind is the paper's second round of filtering, among the providers.
+// bestOfKind picks one of several clusters' contracts of the same kind. It prefers those that are not late. Among
+// contracts for now it keeps those within bootSlack of the soonest. It then takes the best for the goal, or for Balance
+// the one that contracts.Narrow chooses.
 func bestOfKind(same []offer, goal protocol.Goal) offer {
 	if slices.ContainsFunc(same, func(o offer) bool { return !o.Late }) {
 		same = slices.DeleteFunc(same, func(o offer) bool { return o.Late })

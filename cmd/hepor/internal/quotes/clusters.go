@@ -40,7 +40,8 @@ func askClusters(cmd *cobra.Command, ask func(context.Context, *client.Client, c
 		if err == nil {
 			c, err = cli.ConnectTo(config)
 		}
-		if failures[i] = err; err == nil {
+		failures[i] = err
+		if err == nil {
 			asking.Go(func() { answers[i], failures[i] = ask(ctx, c, config) })
 		}
 	}

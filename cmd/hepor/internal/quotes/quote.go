@@ -59,7 +59,7 @@ func newQuoteCommand() *cobra.Command {
 	return console.WithJSON(cmd)
 }
 
-// forCluster keeps the current folder, which a job gets by default, from a cluster whose hosts do not have it.
+// forCluster clears the job's folder for a cluster whose hosts do not share it, unless the user chose that folder.
 func forCluster(cmd *cobra.Command, spec protocol.JobSpec, cluster client.Config) protocol.JobSpec {
 	if here, _ := os.Getwd(); cluster.Scratch && spec.Workdir == here && !cmd.Flags().Changed("workdir") {
 		spec.Workdir = ""
@@ -145,7 +145,7 @@ func showOffers(out *console.Table, all *offers) {
 	}
 	out.Optional(append(spare, "ENERGY")...)
 	// Offers are there to be compared, so if one is in kWh, all are.
-	inKWh := slices.ContainsFunc(all.Contracts, func(o offer) bool { return strings.HasSuffix(o.Energy.String(), "kWh") })
+	inKWh := slices.ContainsFunc(all.Contracts, func(o offer) bool { return o.Energy.ShownInKWh() })
 	for i := range all.Contracts {
 		o := &all.Contracts[i]
 		kind, cost, co2, saving := string(o.Kind), console.Blank, console.Blank, console.Blank

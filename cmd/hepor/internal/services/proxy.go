@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
+
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -98,49 +100,49 @@ func newProxyCommand() *cobra.Command {
 	})
 }
 
-// watch begins with the reload for what has just been written. A failure does not end it, since a proxy that was left
-// with a stale file would soon have no replica.
+// watch reloads the proxy for the file that has just been written, and then rewrites and reloads at each change until
+// the service ends. It continues after a failure, since a proxy with a stale file would soon have no replica.
 func (f *proxyFile) watch(c *client.Client, found protocol.Discovery) error {
-	trouble, told := console.NewProgressPrinter(f.cmd, "still trying"), ""
+	failures, printed := console.NewProgressPrinter(f.cmd, "still trying"), ""
 	var last time.Time
 	for failure := f.reloadProxy(); ; {
 		if found.Ended {
 			return errors.Join(failure, fmt.Errorf("service %d has been cancelled", found.ID))
 		}
-		changed := found.Version != told
+		changed := found.Version != printed
 		if failure != nil {
-			trouble.Print(failure.Error())
+			failures.Print(failure.Error())
 		} else if changed {
-			trouble.Reset()
-			told = found.Version
+			failures.Reset()
+			printed = found.Version
 			console.Progress(f.cmd, "%s lists %s", f.path, english.Plural(len(found.Backends), "replica", ""))
 		}
-		doubted := failure != nil || changed && time.Since(last) < reloadBusyTime
+		retry := failure != nil || changed && time.Since(last) < reloadBusyTime
 		last = time.Now()
 		var err error
-		if found, err = f.next(c, found, doubted); err != nil {
+		found, err = f.next(c, found, retry)
+		if err != nil {
 			return err
 		}
-		if failure = f.write(found); failure == nil {
+		failure = f.write(found)
+		if failure == nil {
 			failure = f.reloadProxy()
 		}
 	}
 }
 
-// next returns the next change, or before long the same again if the last reload is doubted.
-func (f *proxyFile) next(c *client.Client, last protocol.Discovery, doubted bool) (protocol.Discovery, error) {
+// next waits for the next change. With retry it returns last again after reloadRetryDelay, so that the reload is
+// repeated.
+func (f *proxyFile) next(c *client.Client, last protocol.Discovery, retry bool) (protocol.Discovery, error) {
 	ctx := f.cmd.Context()
-	select {
-	case <-time.After(reloadPause):
-	case <-ctx.Done():
-	}
-	if doubted {
+	backoff.Sleep(ctx, reloadPause)
+	if retry {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, reloadRetryDelay)
 		defer cancel()
 	}
 	found, err := c.Discover(ctx, last.ID, last.Version)
-	if errors.Is(err, context.DeadlineExceeded) && doubted {
+	if errors.Is(err, context.DeadlineExceeded) && retry {
 		return last, nil
 	}
 	return found, err

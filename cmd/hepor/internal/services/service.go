@@ -54,8 +54,9 @@ func withService(cmd *cobra.Command, anyOwner bool, run serviceAction) *cobra.Co
 	return cmd
 }
 
-// findService takes an ID, else the name of the user's own service, else OWNER/NAME, else if allowed another's. A name
-// with a slash never means another's bare name, which could be chosen to look like OWNER/NAME.
+// findService resolves a name to an ID. It tries, in order: an ID, the name of one of the user's own services,
+// OWNER/NAME, and with anyOwner another user's bare name. A name with a slash never matches another user's bare name,
+// which could be chosen to look like OWNER/NAME.
 func findService(cmd *cobra.Command, c *client.Client, name string, anyOwner bool) (id protocol.JobID, err error) {
 	if id.UnmarshalText([]byte(name)) == nil {
 		return id, nil

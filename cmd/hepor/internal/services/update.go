@@ -68,7 +68,8 @@ func withRollingUpdate(cmd *cobra.Command, begin func(*client.Client, protocol.J
 				printer.PrintWait(cmp.Or(s.WaitReason, protocol.WaitReason{Waiting: describeUpdate(s)}))
 			}
 			printer.Print(describeUpdate(service)) // the first new replica has hardly had time to be placed
-			if service, err = cli.Retrying(cmd, c).WaitUpdate(cmd.Context(), id, onPoll); err != nil {
+			service, err = cli.Retrying(cmd, c).WaitUpdate(cmd.Context(), id, onPoll)
+			if err != nil {
 				return err
 			}
 		}

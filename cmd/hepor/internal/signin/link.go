@@ -22,7 +22,7 @@ import (
 
 const probeTimeout = 3 * time.Second
 
-// Link is what "hepor dashboard" reports.
+// Link is a sign-in link, as "hepor dashboard" reports it.
 type Link struct {
 	URL     string    `json:"url"`
 	Expires time.Time `json:"expires"`
@@ -30,6 +30,7 @@ type Link struct {
 	Fingerprint string `json:"certificate_sha256,omitempty"`
 }
 
+// WarnOfCertificate tells the user to expect the browser's warning, if there will be one.
 func (l Link) WarnOfCertificate(cmd *cobra.Command) {
 	if l.Fingerprint != "" {
 		console.Progress(cmd, "your browser will warn, since it does not know the cluster's CA; go on only if it shows this "+
@@ -37,6 +38,8 @@ func (l Link) WarnOfCertificate(cmd *cobra.Command) {
 	}
 }
 
+// NewLink makes a link for the client's user. It leads to via if that is set, else to the address that the
+// administrator has configured, else to the first controller that can be reached.
 func NewLink(ctx context.Context, c *client.Client, ca, via string) (Link, error) {
 	made, err := c.SignInLink(ctx)
 	if err != nil {
@@ -51,7 +54,8 @@ func NewLink(ctx context.Context, c *client.Client, ca, via string) (Link, error
 	case via != "":
 		origin = "https://" + via
 	case origin == "":
-		if origin, link.Fingerprint, err = reachableController(ctx, c.Addresses(), ca); err != nil {
+		origin, link.Fingerprint, err = reachableController(ctx, c.Addresses(), ca)
+		if err != nil {
 			return Link{}, err
 		}
 	}
@@ -64,16 +68,17 @@ func isLoopback(host string) bool {
 	return address.IsLoopback()
 }
 
-// reachableController returns the origin of the first address that proves to be a controller. A browser does not try
-// the next, and hands the link's code to whoever listens. If the browser will get the cluster's own certificate there,
-// it also returns the SHA-256 of that.
+// reachableController returns the origin of the first address that proves to be a controller. This must be checked
+// here, since a browser tries no other address and gives the link's code to whoever listens. If the browser will get
+// the cluster's own certificate there, the certificate's SHA-256 is returned too.
 func reachableController(ctx context.Context, addresses []string, ca string) (origin, fingerprint string, err error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ca))
 	verified := &tls.Config{RootCAs: roots, ServerName: protocol.ServerName}
 	for _, address := range addresses {
 		var reached string
-		if reached, _, err = handshake(ctx, address, verified); err != nil {
+		reached, _, err = handshake(ctx, address, verified)
+		if err != nil {
 			continue
 		}
 		if host, _, _ := net.SplitHostPort(reached); isLoopback(host) && servesPlainHTTP(ctx, reached) {
@@ -101,7 +106,8 @@ func handshake(ctx context.Context, address string, config *tls.Config) (string,
 	return conn.RemoteAddr().String(), conn.(*tls.Conn).ConnectionState().PeerCertificates[0], nil
 }
 
-// servesPlainHTTP is false for a port that is passed on to another machine or into a container. It sends no secret.
+// servesPlainHTTP reports whether an address answers without TLS. A controller does so only for its own machine, and
+// not through a forwarded port. The probe sends no secret.
 func servesPlainHTTP(ctx context.Context, address string) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

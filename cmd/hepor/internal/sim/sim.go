@@ -137,7 +137,7 @@ func (f *simFlags) runComparison(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	policies, err := s.Lineup(f.policies)
+	policies, err := s.Policies(f.policies)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,8 @@ func parseJobTasks(lists ...string) (jobs []jobTasks, err error) {
 	return jobs, nil
 }
 
-// newJobFilter takes your Unix name for your name in the cluster, which may differ, since scripts say -u $USER.
+// newJobFilter builds a filter from a command's options. The caller's Unix name also selects their name in the cluster,
+// which may differ, since scripts pass -u $USER.
 func newJobFilter(ctx context.Context, c *client.Client, given map[string]string, ids []string,
 ) (f jobFilter, err error) {
 	f = jobFilter{users: commaList(given["user"]), names: commaList(given["name"])}
@@ -74,7 +75,8 @@ func newJobFilter(ctx context.Context, c *client.Client, given map[string]string
 		}
 		f.users = append(f.users, string(user.Name))
 	}
-	if f.jobs, err = parseJobTasks(ids...); err == nil {
+	f.jobs, err = parseJobTasks(ids...)
+	if err == nil {
 		f.hosts, err = slurm.ExpandHosts(given["nodelist"])
 	}
 	return f, err

@@ -37,7 +37,7 @@ func newSlurmInstallCommand() *cobra.Command {
 	return cmd
 }
 
-// linksToHepor also knows a link to a hepor that has since moved.
+// linksToHepor reports whether path is a link to this program, or to another copy of hepor.
 func linksToHepor(path, self string) bool {
 	target, err := os.Readlink(path)
 	return err == nil && (target == self || filepath.Base(target) == "hepor")

@@ -60,7 +60,8 @@ func scancel(cmd *cobra.Command, args []string) error {
 	var failures []error
 	for _, job := range filter.targets(entries, me) {
 		if _, err := c.CancelTasks(cmd.Context(), job.id, job.indexes); err != nil {
-			if failures = append(failures, err); cli.AffectsAll(err) {
+			failures = append(failures, err)
+			if cli.AffectsAll(err) {
 				break
 			}
 		}
@@ -68,8 +69,8 @@ func scancel(cmd *cobra.Command, args []string) error {
 	return errors.Join(failures...)
 }
 
-// targets makes one request of all entries of a job. Other users' jobs are passed over unless they were named or the
-// caller may cancel them. A partition matches only a job that is in one, unlike in a listing.
+// targets merges the entries of each job into one request to cancel. It skips other users' jobs, unless they were named
+// or the caller is an administrator. Unlike in a listing, a partition matches only a job that is in it.
 func (f *jobFilter) targets(entries []queueEntry, me protocol.User) (targets []jobTasks) {
 	indexes := map[protocol.JobID]map[int]bool{}
 	var jobs []protocol.Job

@@ -57,7 +57,7 @@ func scontrol(cmd *cobra.Command, args []string) error {
 
 func asksForDetail(arg string) bool { return arg == "-d" || arg == "-dd" || arg == "--details" }
 
-// jobRecord is in squeue's format. Scripts pick its fields by their names.
+// jobRecord is the output of "scontrol show job", in squeue's format. Scripts find its fields by name.
 const jobRecord = `JobId=%A JobName=%j
    ArrayJobId=%F ArrayTaskId=%K
    UserId=%u Priority=%Q JobState=%T

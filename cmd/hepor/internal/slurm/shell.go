@@ -32,7 +32,7 @@ func newShellCommand() *cobra.Command {
 	job.Key("fpgas", "count", "FPGAs on each host")
 	job.Key("time-limit", "duration", "end the shell after this long, such as 4h")
 	job.Key("exclusive", "bool", "have the hosts to yourself, with all their cores")
-	jobspec.AddHostChoiceFlags(job)
+	job.Options("constraint", "partition")
 	job.Key("hosts", "list", "the only hosts to run on")
 	job.Key("arch", "list", "architectures to run on: amd64, arm64 or both (default: this machine's)")
 	name := flags.String("name", "shell", "the job's name")
@@ -51,7 +51,8 @@ func newShellCommand() *cobra.Command {
 			return err
 		}
 		file, s := source.Slurm.File(), newStep(cmd, asked, args)
-		if file.Command, s.Shell = args, true; len(args) == 0 {
+		file.Command, s.Shell = args, true
+		if len(args) == 0 {
 			file.Command = []string{"$SHELL"}
 		}
 		return runAttended(cmd, source, file, s)

@@ -27,7 +27,7 @@ func newSlurmCommand() *cobra.Command {
 	return cmd
 }
 
-// slurmCommand sets up a command that reads its options, and words its errors, as Slurm's do.
+// slurmCommand sets up a command that parses its own options, and prints errors in Slurm's format.
 func slurmCommand(cmd *cobra.Command, run func(*cobra.Command, []string) error) *cobra.Command {
 	cmd.DisableFlagParsing, cmd.DisableFlagsInUseLine = true, true
 	cmd.Flags().Bool("help", false, "show this help") // Without a letter, for squeue's -h means something else.
@@ -42,7 +42,7 @@ func slurmCommand(cmd *cobra.Command, run func(*cobra.Command, []string) error) 
 	return cmd
 }
 
-// printHelpOrVersion answers the options that ask about the command itself, and reports whether there was one.
+// printHelpOrVersion handles --help, --usage and --version, and reports whether one was given.
 func printHelpOrVersion(cmd *cobra.Command, given map[string]string) bool {
 	has := func(name string) bool { _, has := given[name]; return has }
 	if has("version") {

@@ -116,7 +116,8 @@ var queueTitles = map[string]string{
 	"Q": "PRIORITY", "b": "TRES_PER_NODE",
 }
 
-// field leaves no column empty but the list of hosts, since scripts count columns.
+// field returns the value for a letter of squeue's format. Only the list of hosts can be empty, since scripts count
+// columns.
 func (e queueEntry) field(letter string) string {
 	const stamp = "2006-01-02T15:04:05"
 	job, tasks, hosts := &e.Job, e.Job.Tasks, []string{}

@@ -49,7 +49,8 @@ func runSrun(cmd *cobra.Command, args []string) error {
 		return errors.New("--jobid: only a job's own script or shell can start a step in it")
 	}
 	source := new(jobspec.Source)
-	if source.Slurm, err = jobspec.NewSlurmSource(asked, ""); err != nil {
+	source.Slurm, err = jobspec.NewSlurmSource(asked, "")
+	if err != nil {
 		return err
 	}
 	file := source.Slurm.File()
@@ -57,7 +58,7 @@ func runSrun(cmd *cobra.Command, args []string) error {
 	return runAttended(cmd, source, file, s)
 }
 
-// newStep lets only a rank that was given a terminal steer the user's.
+// newStep returns a step on this process's streams. Its output is filtered, unless the rank was given a terminal.
 func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *srun.Step {
 	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if !asked.Has("pty") {
@@ -77,7 +78,8 @@ func newStep(cmd *cobra.Command, asked *slurm.Request, command []string) *srun.S
 	}
 }
 
-// runAttended submits a job that runs nothing but a step from here, and exits with the step's code.
+// runAttended submits a job whose tasks only wait for steps, runs one step in it from this process, and returns the
+// step's exit code. The job is cancelled if the step cannot be run.
 func runAttended(cmd *cobra.Command, source *jobspec.Source, file protocol.JobFile, s *srun.Step) error {
 	asked := source.Slurm.Request
 	source.Slurm.Job.Attended, file.Retries = true, new(0)
@@ -94,7 +96,7 @@ func runAttended(cmd *cobra.Command, source *jobspec.Source, file protocol.JobFi
 	defer stop()
 	allocation, err := cli.Retrying(cmd, c).Allocation(waiting, id, jobclient.WaitPrinter(cmd, id).PrintWait)
 	if refusal, is := errors.AsType[*protocol.Error](err); is && refusal.Code == protocol.Conflict {
-		if job, unknown := c.Job(cmd.Context(), id); unknown == nil && job.State.Ended() {
+		if job, lookupErr := c.Job(cmd.Context(), id); lookupErr == nil && job.State.Ended() {
 			return errors.New(jobclient.DescribeEnd(job))
 		}
 	}

@@ -31,7 +31,8 @@ func Next(text string, now time.Time) (time.Time, error) {
 	first, clock, _ := strings.Cut(typed, " ")
 	days, step, named := daysUntil(first, now)
 	if !named {
-		if clock = typed; !isClock(clock) {
+		clock = typed
+		if !isClock(clock) {
 			return instant(text, now)
 		}
 		step = 1

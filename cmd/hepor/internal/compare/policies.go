@@ -8,11 +8,12 @@ import (
 	"github.com/heporcloud/hepor/simhost/replay"
 )
 
-// subject is the policy whose savings are told.
-const subject = "hepor"
+// ownPolicy is the policy whose savings are reported.
+const ownPolicy = "hepor"
 
-// rivals are in every comparison, since a careful administrator would get them without Hepor.
-var rivals = map[work]string{
+// baselines are the policies that every comparison of a workload includes, since a careful administrator could have
+// them without Hepor.
+var baselines = map[workload]string{
 	batchJobs: "idle-timeout-efficient", measuredVMs: "threshold", mixedJobs: "ciao", serviceLoad: "reactive",
 }
 
@@ -21,28 +22,28 @@ func (s *Study) Named(name string) (replay.Policy, error) {
 	policies := replay.ServicePolicies()
 	at := slices.IndexFunc(policies, func(p replay.Policy) bool { return strings.EqualFold(p.Name, name) })
 	switch {
-	case s.inputs.work == serviceLoad && at < 0:
+	case s.inputs.workload == serviceLoad && at < 0:
 		return replay.Policy{}, fmt.Errorf("there is no policy %q for a load; choose from static, reactive, oracle, hepor",
 			name)
-	case s.inputs.work == serviceLoad:
+	case s.inputs.workload == serviceLoad:
 		return policies[at], nil
-	case at >= 0 && policies[at].Name != subject:
+	case at >= 0 && policies[at].Name != ownPolicy:
 		return replay.Policy{}, fmt.Errorf("the policy %s scales a service; give its load with --load", policies[at].Name)
 	}
 	return replay.Named(name)
 }
 
-// Lineup returns the built-in policies of these names, with Hepor's own and its rival. No names mean all that make a
-// difference to the work.
-func (s *Study) Lineup(names []string) ([]replay.Policy, error) {
+// Policies returns the built-in policies of these names, with Hepor's own and the baseline. With no names it returns
+// all that make a difference to the workload.
+func (s *Study) Policies(names []string) ([]replay.Policy, error) {
 	all := replay.Policies()
 	switch {
-	case s.inputs.work == serviceLoad:
+	case s.inputs.workload == serviceLoad:
 		all = replay.ServicePolicies()
 	case len(names) == 0:
 		all = replay.Comparison(s.options.Trace)
 	}
-	wanted := map[string]bool{subject: true, rivals[s.inputs.work]: true}
+	wanted := map[string]bool{ownPolicy: true, baselines[s.inputs.workload]: true}
 	for _, name := range names {
 		policy, err := s.Named(name)
 		if err != nil {

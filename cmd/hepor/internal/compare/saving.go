@@ -19,14 +19,14 @@ type Saving struct {
 }
 
 func savings(results []*Result) []Saving {
-	at := slices.IndexFunc(results, func(r *Result) bool { return r.Policy == subject })
+	at := slices.IndexFunc(results, func(r *Result) bool { return r.Policy == ownPolicy })
 	all := []Saving{}
 	for i, other := range results {
 		if at < 0 || i == at {
 			continue
 		}
 		own, place := results[at], len(all)
-		if own.work != batchJobs && other.Policy == rivals[own.work] {
+		if own.workload != batchJobs && other.Policy == baselines[own.workload] {
 			place = 0
 		}
 		all = slices.Insert(all, place, Saving{
@@ -49,17 +49,17 @@ func percentBelow(value, base float64) float64 {
 // negligible is the percentage that rounds to 0.0.
 const negligible = 0.05
 
-// String tells the saving, or the loss, in a sentence. A VM lives for a fixed time, so what it can lose is CPU.
+// String describes the saving, or the loss, in a sentence. A VM lives for a fixed time, so what it can lose is CPU.
 func (s Saving) String() string {
 	energy := "uses the same energy"
 	if math.Abs(s.EnergyPercent) >= negligible {
 		energy = fmt.Sprintf("uses %.1f%% %s energy (%s kWh, costing %s)", math.Abs(s.EnergyPercent),
 			bySign(s.EnergyPercent, "less", "more"), amount(math.Abs(s.EnergyKWh)), money(math.Abs(s.Cost)))
 	}
-	if s.own.work == serviceLoad {
-		return s.serviceWords(energy)
+	if s.own.workload == serviceLoad {
+		return s.describeService(energy)
 	}
-	if s.own.work == measuredVMs {
+	if s.own.workload == measuredVMs {
 		return grouped.Sprintf("Against %s, Hepor %s, with %d migrations against %d, and %.2f%% of demand unserved "+
 			"against %.2f%%.", s.Against, energy, s.own.Migrations, s.other.Migrations, s.own.UnservedPercent,
 			s.other.UnservedPercent)
