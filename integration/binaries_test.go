@@ -22,7 +22,8 @@ var binDir string
 
 func TestMain(m *testing.M) {
 	var err error
-	if binDir, err = os.MkdirTemp("", "hepor-bin-"); err != nil {
+	binDir, err = os.MkdirTemp("", "hepor-bin-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(binDir)

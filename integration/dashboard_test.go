@@ -151,7 +151,8 @@ func (v visit) tabTo(selector, text string) {
 	v.Helper()
 	v.See(selector, text)
 	for range 40 {
-		if v.Type(kb.Tab); v.Has(selector+":focus-visible", text) {
+		v.Type(kb.Tab)
+		if v.Has(selector+":focus-visible", text) {
 			return
 		}
 	}
@@ -263,7 +264,8 @@ func (v visit) lookOnThroughAFollower(id string) {
 		v.Error("the browser keeps the lasting token")
 	}
 	v.Click(".events a", "slow-1")
-	if v.See(".stat", "Power now"); v.Has(".heading button", "") {
+	v.See(".stat", "Power now")
+	if v.Has(".heading button", "") {
 		v.Error("a viewer is offered a change")
 	}
 

@@ -85,7 +85,8 @@ func TestFloodsOfOutputAndAStalledReaderHoldUpNobody(t *testing.T) {
 	}
 
 	rest, err := io.ReadAll(io.LimitReader(stalled, int64(protocol.MaxOutput-1)))
-	if must(t, err); string(rest) != strings.Repeat("y\n", int(protocol.MaxOutput)/2)[1:] {
+	must(t, err)
+	if string(rest) != strings.Repeat("y\n", int(protocol.MaxOutput)/2)[1:] {
 		t.Errorf("the reader got %d bytes, which end in %q", len(rest), rest[max(len(rest)-100, 0):])
 	}
 	must(t, reader.Process.Signal(syscall.SIGTERM))

@@ -213,7 +213,8 @@ func (l *hollowLab) requireNoLoss(tasks int) {
 	must(l, err)
 	live, known := 0, 0
 	for _, host := range hosts {
-		if known += host.Tasks; host.Agent == "live" && host.Power == protocol.PowerOn {
+		known += host.Tasks
+		if host.Agent == "live" && host.Power == protocol.PowerOn {
 			live++
 		}
 	}

@@ -68,7 +68,8 @@ func TestIPMIPowersARealAgentThroughOpenIPMI(t *testing.T) {
 	first := sim.PID()
 	setup.Config.Sleep = true
 	must(t, c.api.ConfigureHosts(t.Context(), setup))
-	if c.awaitPower("rack", protocol.PowerOff); alive(first) {
+	c.awaitPower("rack", protocol.PowerOff)
+	if alive(first) {
 		t.Fatal("the agent runs on a host that is off")
 	}
 	if host := c.runOn("--cores", "16", "--", "true"); host != "rack" {

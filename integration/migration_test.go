@@ -95,7 +95,8 @@ func TestTwoHalfEmptyHostsEndAsOne(t *testing.T) {
 		t.Errorf("%s is %s, and its BMC has not confirmed otherwise", emptied.Name, c.truth(emptied.Name).Power)
 	}
 	for _, id := range vms {
-		if c.awaitCounting(id); !slices.Equal(c.explain(id).Hosts, []protocol.HostName{moves[0].To}) {
+		c.awaitCounting(id)
+		if !slices.Equal(c.explain(id).Hosts, []protocol.HostName{moves[0].To}) {
 			t.Errorf("job %s runs on %v", id, c.explain(id).Hosts)
 		}
 	}

@@ -133,7 +133,8 @@ func TestWritePoisonedFolders(t *testing.T) {
 			s.hepor(bare("run", "--name before", "echo", "before")...)
 			s.hepor(bare("submit", "--name held --hold", "true")...)
 			s.snapshot("c1")
-			if p.send(s); p.fatal {
+			p.send(s)
+			if p.fatal {
 				testenv.Eventually(t, "release 1 exits", func() bool { return !alive(ctl.command.Process.Pid) })
 			}
 			ctl.stop(syscall.SIGKILL)

@@ -23,7 +23,8 @@ func TestAConfirmedHostThatHangsIsForcedOff(t *testing.T) {
 		s.SleepAfter, s.ShutdownDeadline = protocol.Duration(time.Millisecond), protocol.Duration(2*time.Second)
 		s.ForceOff = true
 	})
-	if c.awaitPower("a-1", protocol.PowerOff); c.truth("a-1").Power != protocol.PowerOff {
+	c.awaitPower("a-1", protocol.PowerOff)
+	if c.truth("a-1").Power != protocol.PowerOff {
 		t.Errorf("the host is %s", c.truth("a-1").Power)
 	}
 }

@@ -93,7 +93,8 @@ func (s *site) get(path string) (answer any) {
 	response, err := transport.RoundTrip(request)
 	must(s, err)
 	defer response.Body.Close()
-	if must(s, json.NewDecoder(response.Body).Decode(&answer)); response.StatusCode != http.StatusOK {
+	must(s, json.NewDecoder(response.Body).Decode(&answer))
+	if response.StatusCode != http.StatusOK {
 		s.Fatalf("%s: %v", path, answer)
 	}
 	return answer
@@ -167,7 +168,8 @@ func unpack(t *testing.T, file string) *site {
 func TestTheCheckOfAReleaseCanFail(t *testing.T) {
 	value := func(text string) any { return decoded[any](t, []byte(text), nil) }
 	missing := lacks("", value(`{"a": [1, 2], "b": {"c": "x"}, "d": 1}`), value(`{"a": [1], "b": {}, "d": 1, "e": 2}`))
-	if slices.Sort(missing); !slices.Equal(missing, []string{".a.1 was 2, and is <nil>", ".b.c was x, and is <nil>"}) {
+	slices.Sort(missing)
+	if !slices.Equal(missing, []string{".a.1 was 2, and is <nil>", ".b.c was x, and is <nil>"}) {
 		t.Errorf("got %q", missing)
 	}
 }

@@ -60,7 +60,8 @@ func (s *site) furnish() (gate int) {
 	submit := func(name, script string, edit func(*protocol.JobSpec)) protocol.JobID {
 		spec := protocol.JobSpec{Name: name, Command: []string{"/bin/sh", "-c", script}}
 		spec.Arch = []protocol.Arch{protocol.AMD64}
-		if spec.Env = map[string]string{"WORD": "sealed"}; edit != nil {
+		spec.Env = map[string]string{"WORD": "sealed"}
+		if edit != nil {
 			edit(&spec)
 		}
 		id, err := api.Submit(ctx, spec)

@@ -111,7 +111,8 @@ func TestPrometheusFindsTheHealthyReplicasAcrossRestarts(t *testing.T) {
 		}
 	}
 	want := strings.Fields(c.hepor("service", "backends", "web"))
-	if slices.Sort(found); len(found) != 2 || !slices.Equal(found, slices.Sorted(slices.Values(want))) {
+	slices.Sort(found)
+	if len(found) != 2 || !slices.Equal(found, slices.Sorted(slices.Values(want))) {
 		t.Errorf("promtool finds %v, and the backends are %v", found, want)
 	}
 }
@@ -141,7 +142,8 @@ func TestAServiceFollowsItsLoadWithNoFailedRequest(t *testing.T) {
 	if left == second {
 		second = first
 	}
-	if c.awaitPower(second, protocol.PowerOff); c.truth(second).Power != protocol.PowerOff {
+	c.awaitPower(second, protocol.PowerOff)
+	if c.truth(second).Power != protocol.PowerOff {
 		t.Errorf("%s is %s", second, c.truth(second).Power)
 	}
 	c.awaitPage(v, "hello from "+string(left))

@@ -37,7 +37,8 @@ func openConsole(t *testing.T, command *exec.Cmd) *console {
 	c.device, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	must(t, err)
 	t.Cleanup(func() {
-		if _, _ = c.device.Close(), keyboard.Close(); t.Failed() {
+		_, _ = c.device.Close(), keyboard.Close()
+		if t.Failed() {
 			t.Log(c.shown())
 		}
 	})
@@ -98,7 +99,8 @@ func TestAShellWakesAHostAndIsATerminal(t *testing.T) {
 	c.enter("echo code $?\r", "code 130")
 	c.enter("srun sh -c 'echo $HEPOR_HOST' </dev/null | sort | xargs\r", "n-1 n-2")
 	c.enter("exit 7\r", "")
-	if _ = c.command.Wait(); c.command.ProcessState.ExitCode() != 7 || c.isRaw() {
+	_ = c.command.Wait()
+	if c.command.ProcessState.ExitCode() != 7 || c.isRaw() {
 		t.Errorf("the shell has left %v, and the terminal raw: %v", c.command.ProcessState, c.isRaw())
 	}
 	l.prints("1", "hepor wait 1; echo $?")

@@ -53,7 +53,8 @@ func TestAnInterruptedReplayLeavesEarlierResults(t *testing.T) {
 	must(t, long.Start())
 	testenv.Eventually(t, "the replay has begun to write", func() bool { return contents() != before })
 	must(t, long.Process.Signal(os.Interrupt))
-	if _ = long.Wait(); long.ProcessState.ExitCode() != 130 || contents() != before {
+	_ = long.Wait()
+	if long.ProcessState.ExitCode() != 130 || contents() != before {
 		t.Errorf("it ended with %v, and left\n%.2000s", long.ProcessState, contents())
 	}
 }

@@ -69,7 +69,8 @@ func slurmSession(t *testing.T, dir string, crlf bool) (check func()) {
 		if crlf && name == "windows.sh" {
 			file.Data = bytes.ReplaceAll(file.Data, []byte("\n"), []byte("\r\n"))
 		}
-		if want[name] = string(file.Data); !left {
+		want[name] = string(file.Data)
+		if !left {
 			must(t, os.WriteFile(filepath.Join(dir, name), file.Data, 0o600))
 		}
 	}

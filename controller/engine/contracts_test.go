@@ -60,7 +60,8 @@ func (l line) flexible(goal protocol.Goal) state.Submission {
 	if serial := l.option("serial", ""); serial != "" {
 		wish.Serial = new(float64(l.w.number(serial)) / 100)
 	}
-	if spec.Flexibility = wish; spec.Flexible() {
+	spec.Flexibility = wish
+	if spec.Flexible() {
 		wish.Minimise = protocol.Goal(l.option("minimise", string(goal)))
 	}
 	return state.Submission{Owner: "ada", Spec: spec.WithDefaults("amd64")}

@@ -89,7 +89,8 @@ func (e *Engine) Step(now state.Time, wall time.Time, events []Event) *Output {
 	}
 	if fault := catch(state.Subject{}, func() { e.step(wall, events) }); fault != nil {
 		requests := e.abandonStep(fault, events)
-		if fault = catch(state.Subject{}, func() { e.step(wall, requests) }); fault != nil {
+		fault = catch(state.Subject{}, func() { e.step(wall, requests) })
+		if fault != nil {
 			e.refuse(e.abandonStep(fault, requests), fault)
 			out.Wake = e.pausedUntil
 		}

@@ -182,7 +182,8 @@ func (w *world) checkLimits(job *state.Job) {
 	for _, host := range w.state.Hosts {
 		for _, attempt := range host.Attempts() {
 			if other := attempt.Job(); other.Owner == job.Owner && attempt.Current() && attempt.Stop != state.StopSpent {
-				if tasks, held = tasks+1, held.Plus(attempt.Submission().Spec.Each()); other == job {
+				tasks, held = tasks+1, held.Plus(attempt.Submission().Spec.Each())
+				if other == job {
 					own++
 				}
 			}

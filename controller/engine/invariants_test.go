@@ -35,7 +35,8 @@ type books struct {
 // open takes over the accounts as they stand.
 func (b *books) open(s *state.State) {
 	b.byHost, b.byJob = map[protocol.HostName]protocol.Energy{}, map[protocol.JobID]protocol.Energy{}
-	if b.restored = b.started != nil; !b.restored {
+	b.restored = b.started != nil
+	if !b.restored {
 		b.started, b.seen = map[protocol.AttemptID]bool{}, map[string]int{}
 	}
 	b.jobs.open(s)
@@ -66,7 +67,8 @@ func (w *world) checkStep(l *leader, now state.Time, out *engine.Output) {
 	if len(out.Batch.Entries) == 0 && out.Wake <= now {
 		w.fail("the engine asks to be woken %v ago", now.Sub(out.Wake))
 	}
-	if l.steps++; l.steps > 100+20*len(w.machines) {
+	l.steps++
+	if l.steps > 100+20*len(w.machines) {
 		w.fail("the engine has stepped %d times in a second, last for %v and %v", l.steps, w.applied, l.inbox)
 	}
 	for _, entry := range out.Batch.Entries {
@@ -149,7 +151,8 @@ func (w *world) checkBatch(batch state.Batch, result *state.Result) {
 	for _, job := range slices.Concat(w.state.JobsInOrder(), result.Records.Jobs) {
 		attempts, live := w.checkService(job), 0
 		for _, attempt := range job.Attempts() {
-			if attempts = attempts.Plus(attempt.Energy); attempt.Result == nil {
+			attempts = attempts.Plus(attempt.Energy)
+			if attempt.Result == nil {
 				live++
 			}
 		}

@@ -180,7 +180,8 @@ func (m *machine) shutDown() {
 
 func (m *machine) observe(edit func(*protocol.Conditions)) {
 	m.meter()
-	if edit(&m.conditions); m.core != nil {
+	edit(&m.conditions)
+	if m.core != nil {
 		m.core.Observe(m.conditions)
 		m.step()
 	}
@@ -195,7 +196,8 @@ func (m *machine) receive(desired wire.Desired) {
 }
 
 func (m *machine) step() {
-	if m.meter(); m.crashed {
+	m.meter()
+	if m.crashed {
 		return
 	}
 	effects := *m.core.Step(m.w.now)
@@ -240,7 +242,8 @@ func (m *machine) step() {
 			}
 		})
 	}
-	if m.wake = effects.Wake; effects.Halt != "" {
+	m.wake = effects.Wake
+	if effects.Halt != "" {
 		m.w.say("agent %s: %s", m.name, effects.Halt)
 		m.shutDown()
 	}
@@ -250,7 +253,8 @@ func (m *machine) step() {
 func (m *machine) start(assignment wire.Assignment) {
 	t := &task{Assignment: assignment, spec: m.w.specs[assignment.Job], started: m.w.now, halted: true}
 	m.tasks = append(m.tasks, t)
-	if m.w.checkStart(m, t); assignment.Move.Receive {
+	m.w.checkStart(m, t)
+	if assignment.Move.Receive {
 		m.listen(t)
 		return
 	}

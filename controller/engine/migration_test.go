@@ -85,10 +85,12 @@ func TestRestoringABackupFromDuringAMigration(t *testing.T) {
 func TestADrainGoesOnAsSoonAsThereIsRoom(t *testing.T) {
 	w := newWorld(t)
 	w.do("set sleep_after=1h; hosts a; submit 1h platforms=vm; wait 1s; hosts b; submit 1m cores=4 on=b; wait 1s")
-	if w.do("drain a; wait 50s"); w.said("is moving") {
+	w.do("drain a; wait 50s")
+	if w.said("is moving") {
 		w.fail("the task moved to a full host")
 	}
-	if w.do("wait 30s"); !w.said("has arrived from a") {
+	w.do("wait 30s")
+	if !w.said("has arrived from a") {
 		w.fail("the drain waits for the next round")
 	}
 }
@@ -103,7 +105,8 @@ func TestSteadyLoadSettlesToNoMovesAndNoBoots(t *testing.T) {
 	}
 	w.do("wait 4h")
 	settled, moves := len(w.transcript), w.state.Moves.Done
-	if w.run(24 * time.Hour); len(w.transcript) > settled || moves == 0 {
+	w.run(24 * time.Hour)
+	if len(w.transcript) > settled || moves == 0 {
 		w.fail("after %d moves, %d more things happened", moves, len(w.transcript)-settled)
 	}
 }

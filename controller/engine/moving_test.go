@@ -29,7 +29,8 @@ func (m *machine) goOn(t *task) {
 }
 
 func (m *machine) halt(t *task) {
-	if m.meter(); !t.halted {
+	m.meter()
+	if !t.halted {
 		t.halted, t.left = true, t.left-(m.w.now-t.resumed)
 		t.spells++
 	}
@@ -53,7 +54,8 @@ func (m *machine) send(id protocol.AttemptID, move wire.Move) {
 	if t == nil {
 		return
 	}
-	if t.sending = move.To; !move.Live {
+	t.sending = move.To
+	if !move.Live {
 		m.halt(t)
 	}
 	if m.faults[neverConverges] {
@@ -80,7 +82,8 @@ func (m *machine) resume(id protocol.AttemptID) {
 	switch {
 	case t == nil:
 	case t.spells > 0:
-		if t.sending = 0; t.halted {
+		t.sending = 0
+		if t.halted {
 			m.goOn(t)
 		}
 	case !t.arrived || m.faults[cannotResume]:

@@ -71,7 +71,8 @@ func (w *world) tick() {
 	if w.leader == nil {
 		return
 	}
-	if w.leader.steps = 0; w.stale != nil {
+	w.leader.steps = 0
+	if w.stale != nil {
 		w.stale.steps = 0
 	}
 	beat := w.now%w.state.Settings.Heartbeat.Std() == 0

@@ -34,11 +34,13 @@ func TestRandomPacking(t *testing.T) {
 				w.do(verb)
 				w.run(time.Duration(random.IntN(30_000)) * time.Millisecond)
 			}
-			if w.chaos = nil; !w.runUntil(2*time.Hour, func() bool { return len(w.state.Jobs) == 0 }) {
+			w.chaos = nil
+			if !w.runUntil(2*time.Hour, func() bool { return len(w.state.Jobs) == 0 }) {
 				w.do("show jobs a b c")
 				w.fail("the work does not end")
 			}
-			if w.checkReplicas(); w.books.rejected > 20 {
+			w.checkReplicas()
+			if w.books.rejected > 20 {
 				w.fail("%d commands of the engine were rejected", w.books.rejected)
 			}
 		})

@@ -15,7 +15,8 @@ func (l line) list(key string) []string {
 
 // queueing takes the options of submit that say when and where a job may start.
 func (l line) queueing(spec *protocol.JobSpec) {
-	if l.parse(l.option("array", ""), &spec.Array); !spec.Array.IsZero() {
+	l.parse(l.option("array", ""), &spec.Array)
+	if !spec.Array.IsZero() {
 		spec.Tasks = 0
 	}
 	l.parse(l.option("after", ""), &spec.After)

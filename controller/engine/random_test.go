@@ -104,7 +104,8 @@ func havoc(t *testing.T, seed int) *world {
 			s.fail("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	if s.tail = 20; seed == *oneSeed {
+	s.tail = 20
+	if seed == *oneSeed {
 		s.tail = 1 << 20
 	}
 	s.setUp()
@@ -130,7 +131,8 @@ func havoc(t *testing.T, seed int) *world {
 	s.heal()
 	s.requireProgress()
 	s.books.seen["move done"] = s.state.Moves.Done
-	if s.checkReplicas(); s.books.rejected > 20 {
+	s.checkReplicas()
+	if s.books.rejected > 20 {
 		s.fail("%d commands of the engine were rejected", s.books.rejected)
 	}
 	return s.world
@@ -167,7 +169,8 @@ func (s *storm) heal() {
 	s.say("> heal")
 	s.skew, s.load = s.ahead, 0
 	for _, m := range s.machines {
-		if clear(m.faults); m.crashed {
+		clear(m.faults)
+		if m.crashed {
 			m.startAgent()
 		}
 		s.do("conditions " + string(m.name))

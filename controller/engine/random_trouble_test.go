@@ -36,7 +36,8 @@ func (s *storm) breakMachine(m *machine) {
 
 // mendMachine is an administrator who sees to a machine.
 func (s *storm) mendMachine(m *machine) {
-	if s.play("thaw; resume %s; conditions %[1]s", m.name); m.power != protocol.PowerOn && s.oneIn(2) {
+	s.play("thaw; resume %s; conditions %[1]s", m.name)
+	if m.power != protocol.PowerOn && s.oneIn(2) {
 		s.pressButton(m)
 	}
 }
@@ -160,7 +161,8 @@ func (s *storm) lieAboutPower(m *machine) {
 		s.play("power-off %s; wait %s", m.name, s.pick("1s", "2m"))
 		s.pressButton(m)
 		s.books.seen["boot with a lying BMC"]++
-		if s.play("wait 70s; submit 10m priority=9 on=%s,f; wait 5s", m.name); !host.HasFault(protocol.FaultBMC) {
+		s.play("wait 70s; submit 10m priority=9 on=%s,f; wait 5s", m.name)
+		if !host.HasFault(protocol.FaultBMC) {
 			s.fail("a boot has ended the fault of the BMC of %s", m.name)
 		}
 	}
@@ -208,7 +210,8 @@ func (s *storm) restartFaulty(*machine) {
 func (s *storm) occupy(m *machine) {
 	const workload = "workload=vm:idle"
 	use := s.pick("", "", "ssh=bo", workload, "unmounted=/home", "+owner")
-	if s.play("conditions %s %s", m.name, use); use == workload {
+	s.play("conditions %s %s", m.name, use)
+	if use == workload {
 		s.play("submit 1m +exclusive on=%s", m.name)
 	}
 }

@@ -153,7 +153,8 @@ func (s *storm) move() {
 
 // beginMove tries to bring a task into some phase of a migration. It returns one of its two machines, or other.
 func (s *storm) beginMove(other *machine) *machine {
-	if s.do("wait 1s"); s.mover() == noJob {
+	s.do("wait 1s")
+	if s.mover() == noJob {
 		s.play("submit 30m platforms=vm; submit 30m +restartable; wait 1m")
 	}
 	id, phase := s.mover(), []state.MovePhase{state.Preparing, state.Copying, state.Switching}[s.random.IntN(3)]

@@ -53,7 +53,8 @@ func TestARestoreRunsNothingAgainUntilItIsTold(t *testing.T) {
 		w.do("hosts a; submit 20s cores=4; wait 1s; submit 20s cores=4; wait 1s; backup; wait 2m")
 		starts := len(w.books.started)
 		restore()
-		if w.do("wait 1h"); len(w.books.started) != starts || !w.held(1) || !w.held(2) {
+		w.do("wait 1h")
+		if len(w.books.started) != starts || !w.held(1) || !w.held(2) {
 			w.fail("want the jobs that ran at the backup, and after it, held")
 		}
 		if losses := w.state.Jobs[1].Tasks[0].Losses; losses != 0 {
@@ -61,7 +62,8 @@ func TestARestoreRunsNothingAgainUntilItIsTold(t *testing.T) {
 		}
 		w.do("cancel 1; thaw")
 		w.request("admin", &state.ResumeJobs{})
-		if w.do("wait 10m"); len(w.books.started) != starts+1 || len(w.state.Jobs) != 0 {
+		w.do("wait 10m")
+		if len(w.books.started) != starts+1 || len(w.state.Jobs) != 0 {
 			w.fail("want job 2 alone to run once it is released")
 		}
 	})
@@ -79,7 +81,8 @@ func TestALaterTaskHoldsItsHostAndCanBeCancelled(t *testing.T) {
 		if w.running() != 1 || len(w.state.Jobs) != 2 || w.said("to sleep") {
 			w.fail("want the host awake, and too full for the new job")
 		}
-		if w.do(fmt.Sprint("cancel ", adopted[0].ID, "; wait 1m")); w.running() != 0 || len(w.state.Jobs) != 0 {
+		w.do(fmt.Sprint("cancel ", adopted[0].ID, "; wait 1m"))
+		if w.running() != 0 || len(w.state.Jobs) != 0 {
 			w.fail("want the adopted task ended, and the new job run")
 		}
 	})
@@ -102,7 +105,8 @@ func TestAHostThatWasUnreachableIsAdoptedWhenItReturns(t *testing.T) {
 		w.do("hosts a b +awake; backup; power-off a; wait 1m; power-on a; wait 10m")
 		w.do("submit 10h on=a; submit 10h tasks=2 cores=3; wait 5s; fault cut-off a")
 		restore()
-		if w.do("wait 10m; elect; wait 1m; mend cut-off a; wait 1m"); w.running() != 3 {
+		w.do("wait 10m; elect; wait 1m; mend cut-off a; wait 1m")
+		if w.running() != 3 {
 			w.fail("%d of 3 tasks run", w.running())
 		}
 		if live := len(w.state.Host("a").Attempts()) + len(w.state.Host("b").Attempts()); live != 3 {
@@ -117,10 +121,12 @@ func TestAGangRunsOnThoughOneOfItsTasksHasEnded(t *testing.T) {
 		first := w.machines[0]
 		first.finish(first.tasks[0].ID, protocol.Result{Outcome: protocol.Exited})
 		w.do("wait 5s")
-		if restore(); w.running() != 1 {
+		restore()
+		if w.running() != 1 {
 			w.fail("the rest of the gang was stopped")
 		}
-		if w.do("wait 20m"); !w.held(1) || w.state.Jobs[1].Waiting != 2 {
+		w.do("wait 20m")
+		if !w.held(1) || w.state.Jobs[1].Waiting != 2 {
 			w.fail("want the whole gang held")
 		}
 	})
@@ -131,10 +137,12 @@ func TestARestoreFreezesPower(t *testing.T) {
 	w.do("hosts a +quick; set sleep_after=2s; until sleep; backup; wait 1m; submit 10m; wait 1m")
 	from := len(w.transcript)
 	w.do("restore; wait 2h")
-	if w.transcript = w.transcript[from:]; w.said("bmc a") || w.state.Freeze == nil {
+	w.transcript = w.transcript[from:]
+	if w.said("bmc a") || w.state.Freeze == nil {
 		w.fail("the restored cluster has switched a host")
 	}
-	if w.do("thaw; wait 3h"); !w.said("bmc a: shutdown") {
+	w.do("thaw; wait 3h")
+	if !w.said("bmc a: shutdown") {
 		w.fail("the host does not sleep after the thaw")
 	}
 }
@@ -152,10 +160,12 @@ func TestNoIDIsGivenOutTwice(t *testing.T) {
 		last = w.state.LastJob
 		w.do("restore; wait 1s")
 	}
-	if w.do("submit 1h array=1-5000; wait 100ms"); !w.said("try again") {
+	w.do("submit 1h array=1-5000; wait 100ms")
+	if !w.said("try again") {
 		w.fail("job IDs run ahead of the clock, from which the next restore would go on")
 	}
-	if w.do("wait 5s; submit 1h array=1-5000; wait 100ms"); len(w.state.Jobs) != 1 {
+	w.do("wait 5s; submit 1h array=1-5000; wait 100ms")
+	if len(w.state.Jobs) != 1 {
 		w.fail("the array is still refused")
 	}
 }
@@ -179,7 +189,8 @@ func TestRestoringABackupFromBeforeAMigration(t *testing.T) {
 							if copies := len(w.machines[0].tasks) + len(w.machines[1].tasks); w.running() != 1 || copies != 1 {
 								w.fail("%d of %d copies run", w.running(), copies)
 							}
-							if w.run(time.Hour); !w.said("succeeded") {
+							w.run(time.Hour)
+							if !w.said("succeeded") {
 								w.fail("want the one copy to run on to its end")
 							}
 						})

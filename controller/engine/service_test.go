@@ -168,7 +168,8 @@ func TestReplicasLeaveAHostAheadOfItsMaintenance(t *testing.T) {
 	window := protocol.MaintenanceWindow{From: from, Until: from.Add(time.Hour), Hosts: []protocol.HostName{"a"}}
 	w.request("admin", &state.AddWindow{Window: window})
 	job := w.state.Jobs[1]
-	if w.do("wait 90m"); len(job.Tasks) != 1 {
+	w.do("wait 90m")
+	if len(job.Tasks) != 1 {
 		w.fail("the replica leaves too soon")
 	}
 	if w.runUntil(time.Hour, func() bool { return !slices.ContainsFunc(job.Replicas(), job.Serving) }) {
@@ -213,7 +214,8 @@ func TestRandomServices(t *testing.T) {
 					w.fail("service %d has not settled: %+v", id, job.Service)
 				}
 			}
-			if w.do("cancel 1; cancel 2; wait 5m"); len(w.state.Jobs) > 0 || w.books.rejected > 20 {
+			w.do("cancel 1; cancel 2; wait 5m")
+			if len(w.state.Jobs) > 0 || w.books.rejected > 20 {
 				w.fail("%d jobs are left, and %d commands of the engine were rejected", len(w.state.Jobs), w.books.rejected)
 			}
 		})

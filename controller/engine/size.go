@@ -37,7 +37,8 @@ func (e *Engine) size(submission *state.Submission) *state.Size {
 	if len(size.Cores) == 0 && size.Memory.Runs == 0 {
 		return nil
 	}
-	if size.Full = whyFull(spec, e.state.Settings.RightSizing); size.Full == "" && kind != nil {
+	size.Full = whyFull(spec, e.state.Settings.RightSizing)
+	if size.Full == "" && kind != nil {
 		size.Full = kind.Barred
 	}
 	return size

@@ -51,7 +51,8 @@ func (l line) rightSize(verb string) bool {
 			n.cores = append(n.cores, 0)
 			l.parse(text, &n.cores[len(n.cores)-1])
 		}
-		if l.parse(l.option("memory", "0"), &n.memory); w.needs == nil {
+		l.parse(l.option("memory", "0"), &n.memory)
+		if w.needs == nil {
 			w.needs = map[string]need{}
 		}
 		w.needs[l.words[0]] = n

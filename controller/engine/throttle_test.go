@@ -59,7 +59,8 @@ func (c *crowd) run(length time.Duration, events ...Event) {
 				c.t.Fatal(reply.Err)
 			}
 		}
-		if events = nil; len(out.Batch.Entries) > 0 {
+		events = nil
+		if len(out.Batch.Entries) > 0 {
 			events = []Event{Committed{c.state.Apply(out.Batch)}}
 		} else {
 			c.at = min(max(out.Wake, c.at+1), end)
@@ -88,7 +89,8 @@ func TestAFleetIsGreetedInTurnsButAnsweredAtOnce(t *testing.T) {
 			t.Errorf("after %v, %d hosts were told in a second, and one that reported after %v",
 				cause, count, c.told[last.Name].at.Sub(began))
 		}
-		if c.run(2 * time.Second); c.toldSince(began) != hosts {
+		c.run(2 * time.Second)
+		if c.toldSince(began) != hosts {
 			t.Errorf("after %v, only %d hosts were told in the end", cause, c.toldSince(began))
 		}
 	}
@@ -102,7 +104,8 @@ func TestPatienceFollowsTheFleetsSizeAndLeases(t *testing.T) {
 		for _, command := range commands {
 			events = append(events, Request{Command: command})
 		}
-		if c.run(2*time.Second, events...); c.told[nameOf(host)].Config.Timeout.Std() != want {
+		c.run(2*time.Second, events...)
+		if c.told[nameOf(host)].Config.Timeout.Std() != want {
 			t.Errorf("host %d has the patience %v, want %v", host, c.told[nameOf(host)].Config.Timeout, want)
 		}
 	}

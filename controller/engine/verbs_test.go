@@ -227,7 +227,8 @@ func (l line) befall(verb string) bool {
 		do = func(m *machine) { m.observe(func(c *protocol.Conditions) { *c = conditions }) }
 	case "heat": // in percent
 		heat, byAgent := protocol.Heat(w.number(l.option("score", "0")))/100, l.flag("agent")
-		if do = func(m *machine) { m.heat = heat }; byAgent {
+		do = func(m *machine) { m.heat = heat }
+		if byAgent {
 			do = func(m *machine) { w.tell(engine.HeatChanged{Host: m.name, Heat: heat}) }
 		}
 	case "fit": // a new curve has been fitted

@@ -109,7 +109,8 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 	for w.agenda[len(w.agenda)-1].at <= end {
 		next := w.agenda[len(w.agenda)-1]
 		w.agenda, w.now = w.agenda[:len(w.agenda)-1], next.at
-		if next.do(); done() {
+		next.do()
+		if done() {
 			return true
 		}
 	}
@@ -227,7 +228,8 @@ func (w *world) step(l *leader) {
 	}
 	out := l.engine.Step(now, w.wall(), l.inbox)
 	w.checkStep(l, now, out)
-	if l.inbox = nil; out.Wake != l.wake && out.Wake != state.Never {
+	l.inbox = nil
+	if out.Wake != l.wake && out.Wake != state.Never {
 		w.after(max(out.Wake.Sub(now), 0), func() { w.step(l) })
 	}
 	l.wake = out.Wake
