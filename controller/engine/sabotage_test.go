@@ -34,7 +34,7 @@ var sabotages = []sabotage{
 	{"a host sleeps without leave", checks{"sleep-enabled": alwaysFalse}},
 	{"a shutdown needs no confirmation", checks{"confirmed": alwaysTrue}},
 	{"a new leader calls off an inherited shutdown", checks{
-		"inherited-sleep": `if BROKEN && h.inherited == h.Intent.ID { o.callOff(h, "another began it"); return }; @`,
+		"inherited-sleep": `if BROKEN && h.sleep.inherited == h.Intent.ID { cancelSleep(h, "inherited"); return }; @`,
 		"shutdown-stands": "if BROKEN { s.setPower(host, protocol.PowerOn) } else @",
 		"inherited-quiet": alwaysFalse,
 	}},
