@@ -114,10 +114,12 @@ func (c *accountChecker) lookUp(ctx context.Context, names []string) ([]wire.Acc
 		case err != nil:
 			continue
 		default:
-			if state.LoginRequest, err = c.describe(ctx, files, found); err != nil {
+			state.LoginRequest, err = c.describe(ctx, files, found)
+			if err != nil {
 				continue
 			}
-			if state.Account = name; !state.Local {
+			state.Account = name
+			if !state.Local {
 				directory = wire.DirectoryUp
 			}
 		}

@@ -25,7 +25,7 @@ func builtAgent(m *machine) {
 	m.check(build.Run())
 }
 
-// await is until without its polling, which would be measured too.
+// await waits for a condition like leader.until, but without polling, which would add to the measured time.
 func (l *leader) await(holds func() bool) {
 	for !get(l, holds) {
 		<-l.ready
@@ -91,7 +91,7 @@ func BenchmarkScaleIdleAgent(b *testing.B) {
 	m.change(func(d *wire.Desired) { d.Config.Heartbeat = protocol.Duration(30 * time.Millisecond) })
 	var most, private float64
 	for range 36 {
-		m.beats(10)
+		m.awaitHeartbeats(10)
 		most, private = max(most, mebibytes(pid, "VmRSS")), max(private, mebibytes(pid, "RssAnon"))
 	}
 	m.change(func(d *wire.Desired) { d.Config.Heartbeat = usual })

@@ -42,11 +42,13 @@ func (b *bus) keepConnected(ctx context.Context) {
 	failures := throttledLog{log: b.log, message: "cannot reach the bus; trying on"}
 	for reached := time.Now(); ctx.Err() == nil; {
 		conn, err := b.connect(ctx)
-		if failures.update(err); err == nil {
+		failures.update(err)
+		if err == nil {
 			b.serve(ctx, conn)
 			reached = time.Now()
 		} else if !uplink.Unreachable(err) {
-			if b.credentials.requestRenewal(); b.credentials.rejected.Load() {
+			b.credentials.requestRenewal()
+			if b.credentials.rejected.Load() {
 				backoff.Sleep(ctx, 5*time.Second)
 			}
 		} else if time.Since(reached) > rediscoverAfter {

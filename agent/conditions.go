@@ -101,7 +101,7 @@ func (m *conditionMonitor) survey(ctx context.Context, recheck bool) {
 	}
 	m.surveying = true
 	config := &m.core.Memory().Config
-	question := presence.Question{
+	question := presence.Request{
 		Now: m.surveyedAt, IdleAfter: config.IdleAfter.Std(), Ignore: config.Ignore, Ours: m.ownProcesses(),
 		Afresh: recheck || m.core.Memory().Sleep != 0,
 	}
@@ -110,7 +110,7 @@ func (m *conditionMonitor) survey(ctx context.Context, recheck bool) {
 		m.loop.post(ctx, func() {
 			m.surveyed, m.surveying = conditions, false
 			if recheck {
-				m.core.Looked(m.current())
+				m.core.Rechecked(m.current())
 			}
 			if m.recheckWanted {
 				m.recheckWanted = false
@@ -126,7 +126,8 @@ func (m *conditionMonitor) ownProcesses() []int {
 	for _, r := range m.runners {
 		if attempt, _ := r.current(); attempt != nil {
 			status := attempt.Status()
-			if pids = append(pids, status.Ancestor); runsUnderDaemon(r.Platform) && status.PID != 0 {
+			pids = append(pids, status.Ancestor)
+			if runsUnderDaemon(r.Platform) && status.PID != 0 {
 				pids = append(pids, status.PID)
 			}
 		}

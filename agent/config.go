@@ -109,7 +109,8 @@ func (c Config) complete() (Config, error) {
 	c.MoveTimeout = cmp.Or(c.MoveTimeout, protocol.Duration(15*time.Minute))
 	for _, dir := range []*string{&c.StateDir, &c.ScratchDir, &c.GuestDir} {
 		var err error
-		if *dir, err = filepath.Abs(*dir); err != nil {
+		*dir, err = filepath.Abs(*dir)
+		if err != nil {
 			return c, err
 		}
 	}

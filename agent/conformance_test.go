@@ -52,7 +52,8 @@ func (p platformUnderTest) host(t testing.TB) (*machine, protocol.JobSpec) {
 	spec, edit := p.prepare(t)
 	spec.Platforms = []protocol.Platform{p.name}
 	m := running(t, func(m *machine) {
-		if m.config.Platforms = spec.Platforms; edit != nil {
+		m.config.Platforms = spec.Platforms
+		if edit != nil {
 			edit(m)
 		}
 	})
@@ -140,7 +141,7 @@ func conformsWhileRunning(t *testing.T, p platformUnderTest) {
 		var stats protocol.Stats
 		at := -1
 		testenv.Eventually(t, "a heartbeat has the attempt", func() bool {
-			stats = m.beats(2)
+			stats = m.awaitHeartbeats(2)
 			at = slices.IndexFunc(stats.Attempts, func(a protocol.AttemptStats) bool { return a.ID == id })
 			return at >= 0
 		})

@@ -195,7 +195,7 @@ func TestAPowerCutEndsOnlyThatHostsContainers(t *testing.T) {
 func TestAContainerDiesThoughDockerIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	m, spec := containerUnderTest.host(t)
-	// The agent's way to Docker leads through a proxy that the test can cut.
+	// The agent reaches Docker through a proxy that the test can close.
 	m.end(syscall.SIGTERM)
 	m.config.DockerSocket = m.path("docker.sock")
 	serve := func() *http.Server {
@@ -220,7 +220,7 @@ func TestAContainerDiesThoughDockerIsOutOfReach(t *testing.T) {
 	}
 	defer serve().Close()
 	m.drop(id)
-	// A record that was left would send the clearing up after the test to the proxy, which is closed by then.
+	// A leftover record would make the test's clean-up use the proxy, which is closed by then.
 	testenv.Eventually(t, "the container and its record are removed", func() bool {
 		return m.containers() == 0 && len(must(os.ReadDir(m.path("state/attempts")))) == 0
 	})
@@ -231,7 +231,7 @@ func TestAContainerIsNoStranger(t *testing.T) {
 	t.Parallel()
 	spec, _ := containerUnderTest.prepare(t)
 	m := running(t, fakeSystem)
-	// The host's made-up process table shows the container's first process, and one that is really a stranger, as tmux.
+	// The host's made-up process table shows the container's first process, and one that is really foreign, as tmux.
 	asTmux := func(pid int) {
 		m.write(fmt.Sprintf("root/proc/%d/stat", pid), fmt.Sprintf("%d (tmux) S 1%s", pid, strings.Repeat(" 0", 48)))
 	}
@@ -240,7 +240,7 @@ func TestAContainerIsNoStranger(t *testing.T) {
 	asTmux(m.pid(m.placeAs(wire.SpecReply{Spec: spec, Account: own.Username, Root: true})))
 	asTmux(os.Getpid())
 	var blockers []protocol.Blocker
-	m.until("the stranger blocks sleep", func() bool {
+	m.until("the foreign process blocks sleep", func() bool {
 		blockers = m.report.Conditions.Blockers
 		return strings.Contains(fmt.Sprint(blockers), fmt.Sprintf("tmux (pid %d)", os.Getpid()))
 	})

@@ -94,7 +94,8 @@ func (c *credentials) renew(ctx context.Context) error {
 	}
 	renewed, err := id.RequestCertificate(ctx, addresses, protocol.RenewPath, "")
 	_, refused := errors.AsType[*protocol.Error](err)
-	if c.rejected.Store(refused); err != nil {
+	c.rejected.Store(refused)
+	if err != nil {
 		return err
 	}
 	c.change(func(id *uplink.Identity) { id.Certificate = renewed.Certificate })

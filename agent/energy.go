@@ -110,7 +110,8 @@ func (e *energyAccount) account() {
 	span.Load = float64(used) / float64(max(room, 1))
 
 	var joules protocol.Joules
-	if joules, e.source = e.meter.Energy(span); e.core.Facts().Emulated && e.source != protocol.FromNowhere {
+	joules, e.source = e.meter.Energy(span)
+	if e.core.Facts().Emulated && e.source != protocol.FromNowhere {
 		e.source = protocol.FromModel
 	}
 	devices, ofGrant := e.devices.energy(e.core.Memory().Attempts, span.Length)

@@ -56,7 +56,8 @@ func Join(ctx context.Context, config Config, addresses []string, token protocol
 	if err != nil {
 		return err
 	}
-	if id.Credentials, err = id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret); err != nil {
+	id.Credentials, err = id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret)
+	if err != nil {
 		return fmt.Errorf("join as %s: %w", name, err)
 	}
 	if !known {
@@ -93,7 +94,8 @@ func findKey(id *uplink.Identity, state *statedir.Dir) (known bool, err error) {
 			return file == identityFile, nil
 		}
 	}
-	if id.Key, err = uplink.NewKey(); err != nil {
+	id.Key, err = uplink.NewKey()
+	if err != nil {
 		return false, err
 	}
 	return false, statedir.Write(state, joiningFile, id)

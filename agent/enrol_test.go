@@ -18,8 +18,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// says runs a command of the agent to its end.
-func (m *machine) says(code int, want string, args ...string) {
+// runToEnd runs a command of the agent to its end.
+func (m *machine) runToEnd(code int, want string, args ...string) {
 	m.t.Helper()
 	command := m.command(args...)
 	output, _ := command.CombinedOutput()
@@ -32,34 +32,35 @@ func TestCommandLine(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	token := m.token()
-	m.says(0, "hepor-agent join ADDRESS", "--help")
-	m.says(0, "hepor-agent ", "version")
-	m.says(2, `"frob" is not a command`, "frob")
-	m.says(2, "frob", "--frob")
-	m.says(1, "hepor-agent join", "run")
-	m.says(2, "needs the address", "join", "--token", token.String())
-	m.says(2, "HOST:PORT", "join", "controller", "--token", token.String())
-	m.says(2, "needs --token", "join", m.address())
-	m.says(1, "not a whole join token", "join", m.address(), "--token", "hepor1.abc")
-	m.says(1, "--name", "join", m.address(), "--token", token.String(), "--name", "a.b")
-	m.says(1, "has expired", "join", m.address(), "--token", token.String()+"x")
-	m.says(1, "not a controller of the cluster", "join", m.address(), "--token", newLeader(t).token().String())
+	m.runToEnd(0, "hepor-agent join ADDRESS", "--help")
+	m.runToEnd(0, "hepor-agent ", "version")
+	m.runToEnd(2, `"frob" is not a command`, "frob")
+	m.runToEnd(2, "frob", "--frob")
+	m.runToEnd(1, "hepor-agent join", "run")
+	m.runToEnd(2, "needs the address", "join", "--token", token.String())
+	m.runToEnd(2, "HOST:PORT", "join", "controller", "--token", token.String())
+	m.runToEnd(2, "needs --token", "join", m.address())
+	m.runToEnd(1, "not a whole join token", "join", m.address(), "--token", "hepor1.abc")
+	m.runToEnd(1, "--name", "join", m.address(), "--token", token.String(), "--name", "a.b")
+	m.runToEnd(1, "has expired", "join", m.address(), "--token", token.String()+"x")
+	m.runToEnd(1, "not a controller of the cluster", "join", m.address(), "--token", newLeader(t).token().String())
 	m.write("typo.yaml", "state_dir: /x\nstop_grase: 5s\n")
-	m.says(1, "stop_grase", "run", "--config", m.path("typo.yaml"))
+	m.runToEnd(1, "stop_grase", "run", "--config", m.path("typo.yaml"))
 
 	gone := newLeader(t)
 	gone.api.Close()
 	m.write("token", token.String()+"\r\n")
-	m.says(0, "Joined as host-1", "join", gone.address()+",https://"+m.address(), "--token-file", m.path("token"))
+	m.runToEnd(0, "Joined as host-1", "join", gone.address()+",https://"+m.address(), "--token-file", m.path("token"))
 	if mode := must(os.Stat(m.config.StateDir)).Mode().Perm(); mode != 0o700 {
 		t.Errorf("the state folder has the mode %v", mode)
 	}
 	key := m.key
-	if m.join(); !get(m.leader, func() bool { return key.Equal(m.key) }) {
+	m.join()
+	if !get(m.leader, func() bool { return key.Equal(m.key) }) {
 		t.Error("joining again changed the key")
 	}
 	m.start()
-	m.says(1, "another agent is using", "run")
+	m.runToEnd(1, "another agent is using", "run")
 }
 
 func TestAnUnknownStateVersionChangesNothing(t *testing.T) {
@@ -68,8 +69,8 @@ func TestAnUnknownStateVersionChangesNothing(t *testing.T) {
 	m.end(syscall.SIGTERM)
 	before := m.read("state/memory.json") + m.read("state/identity.json")
 	m.write("state/version", "99\n")
-	m.says(1, `version "99"`, "run")
-	m.says(1, `version "99"`, "join", m.address(), "--token", m.token().String())
+	m.runToEnd(1, `version "99"`, "run")
+	m.runToEnd(1, `version "99"`, "join", m.address(), "--token", m.token().String())
 	if after := m.read("state/memory.json") + m.read("state/identity.json"); after != before {
 		t.Error("the state folder changed")
 	}

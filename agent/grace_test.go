@@ -61,11 +61,11 @@ func (g graceTest) fails(t *testing.T, why string) {
 	if failure := p.outcome(); !strings.Contains(failure, why) {
 		t.Fatalf("the failure is %q, want one with %q", failure, why)
 	}
-	g.b.beats(2)
+	g.b.awaitHeartbeats(2)
 	if result := get(g.b.leader, func() *protocol.Result { return g.b.attempt(p.new).Result }); result != nil {
 		t.Errorf("the new host took the blame: %+v", *result)
 	}
-	p.callOff()
+	p.cancelMove()
 }
 
 func TestATaskThatPassesItsGraceFinishesItsCheckpointAndGoesOnWhereItIs(t *testing.T) {
@@ -93,10 +93,10 @@ func TestACheckpointThatOutlastsOneMoveServesTheNext(t *testing.T) {
 	eachRestartable(t, slowWriter, time.Hour, func(t *testing.T, g graceTest) {
 		p := g.begin()
 		g.a.prints(g.id, "writing")
-		p.callOff()
+		p.cancelMove()
 		p = g.begin()
 		g.a.obeyed()
-		g.a.beats(2)
+		g.a.awaitHeartbeats(2)
 		g.openGate()
 		// If the task ends before its monitor hears of the move, it starts again and is asked again.
 		g.a.until("the checkpoint is sent", func() bool {
@@ -117,7 +117,8 @@ func TestATaskThatIgnoresItsSignalStaysAndKeepsItsResult(t *testing.T) {
 		g.fails(t, "ignores its signal")
 		g.openGate()
 		got := g.a.finished(g.id)
-		if wantEnd(t, got, protocol.Exited, 5, ""); got.stdout != "start\n" {
+		wantEnd(t, got, protocol.Exited, 5, "")
+		if got.stdout != "start\n" {
 			t.Errorf("it printed %q", got.stdout)
 		}
 	})

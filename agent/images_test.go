@@ -80,7 +80,8 @@ func TestAPrivateImageRunsOnlyForThoseWhoAreListed(t *testing.T) {
 			short := strings.TrimPrefix(id, "sha256:")[:12]
 			for _, alias := range []string{name, name + ":latest", inspectImage(name, "{{index .RepoDigests 0}}"), id, short} {
 				got := m.runImage(spec, alias, "nobody")
-				if wantPrivate(t, got); !strings.Contains(alias, registry) && strings.Contains(got.Message, registry) {
+				wantPrivate(t, got)
+				if !strings.Contains(alias, registry) && strings.Contains(got.Message, registry) {
 					t.Errorf("the refusal tells where the image came from: %s", got.Message)
 				}
 			}

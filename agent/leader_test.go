@@ -52,13 +52,13 @@ type leader struct {
 	renewals int
 
 	desired wire.Desired
-	// deaf has the leader take reports without answering.
-	deaf    bool
-	report  wire.Report
-	stats   []protocol.Stats
-	specs   map[protocol.AttemptID]wire.SpecReply
-	fetches int
-	output  map[spoolKey][]byte
+	// unresponsive has the leader take reports without answering.
+	unresponsive bool
+	report       wire.Report
+	stats        []protocol.Stats
+	specs        map[protocol.AttemptID]wire.SpecReply
+	fetches      int
+	output       map[spoolKey][]byte
 	// outputError, if set, answers every chunk.
 	outputError *protocol.Error
 	lastAttempt protocol.AttemptID
@@ -222,7 +222,7 @@ func (l *leader) takeReport(report wire.Report) bool {
 	if report.Serial.Compare(l.report.Serial) >= 0 {
 		l.report = report
 	}
-	if !l.deaf {
+	if !l.unresponsive {
 		l.desired.Boot, l.desired.Seen = l.report.Boot, l.report.Serial
 		send(l, wire.TopicDesired, l.desired)
 	}
@@ -272,8 +272,8 @@ func (l *leader) obeyed() {
 	l.until("the agent obeys", func() bool { return l.report.Obeyed == l.desired.Stamp })
 }
 
-// beats waits for some more heartbeats, and returns the last.
-func (l *leader) beats(count int) protocol.Stats {
+// awaitHeartbeats waits for some more heartbeats, and returns the last.
+func (l *leader) awaitHeartbeats(count int) protocol.Stats {
 	l.t.Helper()
 	count += get(l, func() int { return len(l.stats) })
 	l.until("heartbeats arrive", func() bool { return len(l.stats) >= count })

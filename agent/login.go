@@ -98,19 +98,28 @@ func (l *loginService) answer(ctx context.Context, conn *net.UnixConn, checker *
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, loginDeadline)
 	defer cancel()
-	reply := &wire.LoginReply{}
-	if who, err := checker.identify(ctx, conn); err != nil {
-		reply.Error = protocol.Unauthenticated.Errorf("find out who you are: %v", err)
-	} else if reply, err = request(ctx, l.bus, wire.TopicLogin, who,
-		func(reply *wire.LoginReply) bool { return !isTransient(reply.Error) }); err != nil {
-		reply = &wire.LoginReply{Error: protocol.Unavailable.Errorf("no controller answers this host; try again later")}
-	} else if id := l.bus.credentials.current(); reply.Error == nil {
-		if reply.CA = cmp.Or(reply.CA, id.CA); len(reply.Controllers) == 0 {
+	reply := l.logIn(ctx, conn, checker)
+	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
+	_ = json.NewEncoder(conn).Encode(reply) // The peer may have left.
+}
+
+func (l *loginService) logIn(ctx context.Context, conn *net.UnixConn, checker *accountChecker) *wire.LoginReply {
+	who, err := checker.identify(ctx, conn)
+	if err != nil {
+		return &wire.LoginReply{Error: protocol.Unauthenticated.Errorf("find out who you are: %v", err)}
+	}
+	reply, err := request(ctx, l.bus, wire.TopicLogin, who,
+		func(reply *wire.LoginReply) bool { return !isTransient(reply.Error) })
+	if err != nil {
+		return &wire.LoginReply{Error: protocol.Unavailable.Errorf("no controller answers this host; try again later")}
+	}
+	if id := l.bus.credentials.current(); reply.Error == nil {
+		reply.CA = cmp.Or(reply.CA, id.CA)
+		if len(reply.Controllers) == 0 {
 			reply.Controllers = id.Controllers
 		}
 	}
-	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_ = json.NewEncoder(conn).Encode(reply) // The peer may have left.
+	return reply
 }
 
 func (c *accountChecker) identify(ctx context.Context, conn *net.UnixConn) (who wire.LoginRequest, err error) {

@@ -174,7 +174,7 @@ func (a *agent) step(ctx context.Context) (next time.Duration) {
 	if saved {
 		a.attempts.removeForgotten()
 	}
-	if effects.Look {
+	if effects.Recheck {
 		a.conditions.survey(ctx, true)
 	}
 	if effects.Halt != "" && saved {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -191,9 +192,8 @@ func buildGuest(ctx context.Context, config Config) error {
 }
 
 func (c *commandLine) config(args []string) (config Config, err error) {
-	if c.configFile != "" {
-		config, err = ReadConfig(c.configFile)
-	} else if config, err = ReadConfig(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+	config, err = ReadConfig(cmp.Or(c.configFile, defaultConfigFile))
+	if c.configFile == "" && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	if err != nil {
@@ -222,7 +222,8 @@ func (c *commandLine) join(ctx context.Context, config Config) error {
 	text := []byte(c.token)
 	if c.tokenFile != "" {
 		var err error
-		if text, err = os.ReadFile(c.tokenFile); err != nil {
+		text, err = os.ReadFile(c.tokenFile)
+		if err != nil {
 			return fmt.Errorf("read the token: %w", err)
 		}
 	} else if c.token == "" {

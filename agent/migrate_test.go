@@ -105,7 +105,7 @@ func (p *pair) finish() finished {
 	return p.from.finished(p.old)
 }
 
-func (p *pair) callOff() {
+func (p *pair) cancelMove() {
 	p.from.edit(p.old, func(a *wire.Assignment) { a.Move = wire.Move{} })
 	p.from.obeyed()
 	p.to.drop(p.new)
@@ -286,7 +286,7 @@ func TestAFailedMoveLeavesTheVMRunning(t *testing.T) {
 	failed(p, "does not have the key")
 	b.edit(p.new, func(a *wire.Assignment) { a.Move.Receive = false })
 	wantEnd(t, b.finished(p.new), protocol.HostFault, 126, "has not arrived")
-	p.callOff()
+	p.cancelMove()
 
 	t.Log("the new host cannot load the memory, after the disk has been mirrored")
 	smaller := spec
@@ -297,7 +297,7 @@ func TestAFailedMoveLeavesTheVMRunning(t *testing.T) {
 	if got := b.finished(p.new); got.Outcome != protocol.HostFault {
 		t.Errorf("the new attempt ended as %+v", got.Result)
 	}
-	p.callOff()
+	p.cancelMove()
 
 	t.Log("the new host hangs in the middle, and the move is called off")
 	slow := spec
@@ -305,14 +305,14 @@ func TestAFailedMoveLeavesTheVMRunning(t *testing.T) {
 	p = newPair(a, id, b, slow)
 	p.begin()
 	b.freezeQEMU(32 * protocol.MiB)
-	p.callOff()
+	p.cancelMove()
 	a.counts(id)
 
 	t.Log("the move is called off after the VM was sent")
 	p = newPair(a, id, b, spec)
 	p.begin()
 	p.sent()
-	p.callOff()
+	p.cancelMove()
 	a.counts(id)
 	wantServed(t, spec.Ports[0].Host)
 

@@ -150,8 +150,9 @@ func TestPortsOpenOnlyAtTheAddressThatDiscoveryGives(t *testing.T) {
 				spec.Script = `mkdir -p site; echo hello >site/index.html; exec busybox httpd -f -h site -p $HEPOR_ADDRESS:$PORT`
 				spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthHTTP, Path: "/", Failures: 100})
 				spec.Service.Health.Timeout = protocol.Duration(2 * time.Second)
-				address := m.verdict(place(spec), protocol.Healthy, "")
-				if wantOnly(address.Port()); address.Addr().String() != want.address {
+				address := m.awaitHealth(place(spec), protocol.Healthy, "")
+				wantOnly(address.Port())
+				if address.Addr().String() != want.address {
 					t.Errorf("discovery gives %v", address)
 				}
 			})

@@ -39,7 +39,8 @@ func ship(ctx context.Context, b *bus, id protocol.AttemptID, attempt platform.A
 					return
 				}
 				if failure == nil {
-					if failure = out.send(ctx); failure != nil && ctx.Err() == nil {
+					failure = out.send(ctx)
+					if failure != nil && ctx.Err() == nil {
 						b.log.Warn("gave up sending output", "attempt", id, "stream", stream, "error", failure)
 					}
 				}
@@ -83,12 +84,14 @@ func (s *sender) send(ctx context.Context) (err error) {
 	})
 	for {
 		next := s.chunk
-		if next.Data, err = s.spool.Read(next.Offset); err != nil {
+		next.Data, err = s.spool.Read(next.Offset)
+		if err != nil {
 			return err
 		} else if len(next.Data) == 0 {
 			break
 		}
-		if s.chunk.Offset, err = s.sendChunk(ctx, next); err != nil {
+		s.chunk.Offset, err = s.sendChunk(ctx, next)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,8 +42,8 @@ func openPlatforms(config Config, state *statedir.Dir, hasDevices bool) (*platfo
 		Devices:    hasDevices,
 		ScratchDir: config.ScratchDir, CgroupParent: config.CgroupParent, NoCgroups: config.NoCgroups,
 		Grace: config.StopGrace.Std(), ShimArgs: slices.Concat(config.Reexec, []string{shimCommand}),
-		Restarter: checkpoint.ProcessMonitor(config.monitorArgs("restart-monitor"), config.CheckpointLimit),
-		Stepper:   steps.Monitor(config.monitorArgs("step-monitor")),
+		RestartMonitor: checkpoint.ProcessMonitor(config.monitorArgs("restart-monitor"), config.CheckpointLimit),
+		StepMonitor:    steps.Monitor(config.monitorArgs("step-monitor")),
 	})
 	if err != nil {
 		return nil, err

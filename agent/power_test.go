@@ -28,11 +28,11 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 	m.change(func(d *wire.Desired) { d.Sleep = 7 })
 	m.confirmed(7)
 
-	m.with(func() { m.deaf = true })
+	m.with(func() { m.unresponsive = true })
 	m.end(syscall.SIGKILL)
 	m.start()
 	m.confirmed(7)
-	m.with(func() { m.deaf = false })
+	m.with(func() { m.unresponsive = false })
 
 	m.inject(core.Faults{
 		Conditions: protocol.Conditions{Blockers: []protocol.Blocker{{Cause: "tmux", Owner: "ada"}}},
@@ -40,7 +40,7 @@ func TestSleepIsConfirmedRetractedAndCarriedOut(t *testing.T) {
 	m.confirmed(0)
 	m.change(func(d *wire.Desired) { d.Halt = wire.HaltShutdown })
 	m.obeyed()
-	m.beats(3)
+	m.awaitHeartbeats(3)
 	m.inject(core.Faults{})
 	if code := m.end(0); code != core.ExitShutdown {
 		t.Errorf("the agent exited with %d", code)
@@ -74,7 +74,7 @@ func TestHaltRunsItsCommandAndAResumeIsANewBoot(t *testing.T) {
 		return len(blockers) == 1 && strings.Contains(blockers[0].Cause, "not allowed") && m.report.Confirmed == 0
 	})
 
-	m.with(func() { m.deaf = true })
+	m.with(func() { m.unresponsive = true })
 	m.change(func(d *wire.Desired) { d.Sleep, d.Halt = 2, wire.HaltSuspend })
 	m.until("the host reports a new boot", func() bool { return m.report.Boot == "kernel-1+1" && m.report.Confirmed == 0 })
 }
@@ -107,7 +107,7 @@ func TestWattsComeFromTheBestSource(t *testing.T) {
 		})
 	}
 	shows(protocol.FromModel, 50, 150, func() {})
-	if stats := m.beats(1); stats.MemoryUsed == 0 || stats.DiskFree == 0 {
+	if stats := m.awaitHeartbeats(1); stats.MemoryUsed == 0 || stats.DiskFree == 0 {
 		t.Errorf("got %+v", stats)
 	}
 	idle := func() protocol.Energy {
@@ -125,7 +125,7 @@ func TestWattsComeFromTheBestSource(t *testing.T) {
 	m.write("root/sys/class/hwmon/hwmon1/name", "coretemp")
 	m.write("root/sys/class/hwmon/hwmon1/temp1_input", "61000")
 	shows(protocol.FromHwmon, 199.9, 200.1, func() {})
-	if got := m.beats(1).Temperatures; len(got) != 1 || got[0].Reading != 61 {
+	if got := m.awaitHeartbeats(1).Temperatures; len(got) != 1 || got[0].Reading != 61 {
 		t.Errorf("got the temperatures %+v", got)
 	}
 	reading := wire.MeterReading{Watts: 300}
@@ -179,7 +179,7 @@ func TestAHostIsUnreadyUntilItsChecksPass(t *testing.T) {
 	if got := get(m.leader, unready); got == "" {
 		t.Error("the host is ready before its check has run")
 	}
-	m.beats(3) // A hung check does not hold up heartbeats.
+	m.awaitHeartbeats(3) // A hung check does not hold up heartbeats.
 	m.write("go", "")
 	m.until("the failure is named", func() bool { return strings.Contains(unready(), "no GPU") })
 	m.write("well", "")
@@ -195,8 +195,8 @@ func TestAHungSampleOrSurveyNeverBlocksHeartbeats(t *testing.T) {
 	}
 	m.check(syscall.Mkfifo(m.path("root/sys/class/hwmon/hwmon0/power1_average"), 0o600))
 	m.check(syscall.Mkfifo(m.path("root/run/systemd/sessions/1"), 0o600))
-	m.beats(3)
+	m.awaitHeartbeats(3)
 	m.change(func(d *wire.Desired) { d.Sleep = 1 })
-	m.beats(5)
+	m.awaitHeartbeats(5)
 	m.confirmed(0)
 }

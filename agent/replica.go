@@ -48,7 +48,7 @@ func (p *replicaProber) watch(ctx context.Context, r *runner) (stop func()) {
 	if !address.IsValid() {
 		return func() {}
 	}
-	p.loop.post(ctx, func() { p.core.Serves(r.ID, address.String()) })
+	p.loop.post(ctx, func() { p.core.SetReplicaAddress(r.ID, address.String()) })
 	ctx, cancel := context.WithCancel(r.preparing)
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -87,7 +87,7 @@ func (p *replicaProber) target(r *runner, job *job) probe.Target {
 func (p *replicaProber) keepProbing(ctx context.Context, r *runner, target probe.Target, check protocol.HealthCheck) {
 	attempt, _ := r.current()
 	if check.Kind == protocol.HealthCommand {
-		target.Sweep() // an earlier run of the agent may have ended during a probe
+		target.KillLeftovers() // an earlier run of the agent may have ended during a probe
 		// Until the replica runs, its cgroup may lack its limits.
 		for attempt.Status().PID == 0 && ctx.Err() == nil {
 			backoff.Sleep(ctx, firstProbeDelay)
@@ -108,8 +108,11 @@ func (p *replicaProber) keepProbing(ctx context.Context, r *runner, target probe
 	}
 }
 
-func (p *replicaProber) keepScraping(ctx context.Context, r *runner, target probe.Target, service *protocol.ServiceSpec) {
-	policy := backoff.Policy{First: firstProbeDelay, Max: min(service.Health.Interval.Std(), maxScrapeInterval), Slow: true}
+func (p *replicaProber) keepScraping(ctx context.Context, r *runner, target probe.Target,
+	service *protocol.ServiceSpec,
+) {
+	interval := min(service.Health.Interval.Std(), maxScrapeInterval)
+	policy := backoff.Policy{First: firstProbeDelay, Max: interval, Slow: true}
 	for delay := firstProbeDelay; ctx.Err() == nil; delay = policy.After(delay) {
 		sample, err := target.Scrape(ctx, service.Load)
 		at := procfs.Uptime()

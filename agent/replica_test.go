@@ -21,8 +21,8 @@ func probed(check protocol.HealthCheck) *protocol.ServiceSpec {
 	return &protocol.ServiceSpec{Health: check}
 }
 
-// verdict waits until a replica has this health and failure, and returns its address.
-func (l *leader) verdict(id protocol.AttemptID, health protocol.ReplicaHealth, failure string) netip.AddrPort {
+// awaitHealth waits until a replica has this health and failure, and returns its address.
+func (l *leader) awaitHealth(id protocol.AttemptID, health protocol.ReplicaHealth, failure string) netip.AddrPort {
 	l.t.Helper()
 	l.until("the replica is "+string(health)+" "+failure, func() bool {
 		replica := l.attempt(id).Replica
@@ -38,10 +38,10 @@ func TestAReplicaIsStillProbedAfterTheAgentRestarts(t *testing.T) {
 	spec.Workdir = t.TempDir()
 	spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthCommand, Command: shell("test -e $PORT").Command})
 	id := m.place(spec)
-	address := m.verdict(id, "", "its command ended with exit status 1")
+	address := m.awaitHealth(id, "", "its command ended with exit status 1")
 	mark := spec.Workdir + "/" + m.firstLine(id)
 	m.check(os.WriteFile(mark, nil, 0o600))
-	m.verdict(id, protocol.Healthy, "")
+	m.awaitHealth(id, protocol.Healthy, "")
 	m.until("its CPU is its load", func() bool {
 		return len(m.stats) > 0 && len(m.stats[len(m.stats)-1].Attempts) == 1 &&
 			m.stats[len(m.stats)-1].Attempts[0].Load != nil
@@ -50,7 +50,7 @@ func TestAReplicaIsStillProbedAfterTheAgentRestarts(t *testing.T) {
 	m.end(syscall.SIGKILL)
 	m.start()
 	m.check(os.Remove(mark))
-	if after := m.verdict(id, protocol.Unhealthy, "its command ended with exit status 1"); after != address {
+	if after := m.awaitHealth(id, protocol.Unhealthy, "its command ended with exit status 1"); after != address {
 		t.Errorf("its address was %v and is %v", address, after)
 	}
 	m.stop(id)
@@ -69,7 +69,7 @@ func TestAHealthCommandHasItsReplicasAccountAndLimitsAndLeavesNothing(t *testing
 		until test -s daemon; do sleep 0.01; done
 		cat /proc/self/cgroup >cgroup; id >id`).Command})
 	id := m.placeAs(wire.SpecReply{Spec: spec, Account: "nobody"})
-	m.verdict(id, protocol.Healthy, "")
+	m.awaitHealth(id, protocol.Healthy, "")
 	if got, want := m.read("open/id"), string(must(exec.Command("id", "nobody").Output())); got != want {
 		t.Errorf("it ran as %s", got)
 	}
@@ -98,7 +98,7 @@ func TestAReplicaInAContainerOrVMIsReachedOnItsOwnPort(t *testing.T) {
 			spec.Service = probed(protocol.HealthCheck{Kind: protocol.HealthHTTP, Path: "/"})
 			spec.Service.Port, spec.Service.Health.Timeout = 8000, protocol.Duration(2*time.Second)
 			spec.Service.Health.Failures = 100
-			wantServed(t, m.verdict(m.place(spec), protocol.Healthy, "").Port())
+			wantServed(t, m.awaitHealth(m.place(spec), protocol.Healthy, "").Port())
 		})
 	}
 }

@@ -50,7 +50,8 @@ func TestATaskThatEndsWithoutAnAgentKeepsItsResult(t *testing.T) {
 	for range 2 { // The result is kept until it is acknowledged.
 		m.start()
 		got := m.finished(id)
-		if wantEnd(t, got, protocol.Exited, 4, ""); got.stdout != "late\n" {
+		wantEnd(t, got, protocol.Exited, 4, "")
+		if got.stdout != "late\n" {
 			t.Errorf("got %q", got.stdout)
 		}
 		m.end(syscall.SIGKILL)
@@ -165,7 +166,7 @@ func TestAHostsShutdownIsNotTheTasksFailure(t *testing.T) {
 // link passes connections on to the bus. Once cut it swallows their bytes for ever, as a partition does.
 type link struct {
 	net.Listener
-	// age counts cuts and mendings, so it is odd while the link is cut.
+	// age counts cuts and repairs, so it is odd while the link is cut.
 	age atomic.Int64
 }
 

@@ -71,7 +71,7 @@ func TestATaskMovesBetweenProcessAndContainer(t *testing.T) {
 	back := newPair(b, there.new, a, asProcess)
 	back.begin()
 	back.sent()
-	back.callOff()
+	back.cancelMove()
 	b.counts(there.new)
 
 	back = newPair(b, there.new, a, asProcess)
@@ -80,7 +80,8 @@ func TestATaskMovesBetweenProcessAndContainer(t *testing.T) {
 	output += back.finish().stdout
 	a.counts(back.new)
 	output += a.stdout(back.new)
-	if wantUnbrokenCount(t, output); strings.Count(output, "start") != 4 {
+	wantUnbrokenCount(t, output)
+	if strings.Count(output, "start") != 4 {
 		t.Errorf("the task did not start four times: %q", output)
 	}
 	b.wantNothingLeft()
@@ -97,7 +98,8 @@ func TestAFailedMoveLeavesTheProcessWhereItWas(t *testing.T) {
 		if failure := p.outcome(); !strings.Contains(failure, why) {
 			t.Errorf("the failure is %q, want one with %q", failure, why)
 		}
-		if a.counts(id); strings.Count(a.stdout(id), "start") != starts {
+		a.counts(id)
+		if strings.Count(a.stdout(id), "start") != starts {
 			t.Errorf("the task did not start %d times: %q", starts, a.stdout(id))
 		}
 	}
@@ -108,7 +110,7 @@ func TestAFailedMoveLeavesTheProcessWhereItWas(t *testing.T) {
 	failed(p, "does not have the key", 1)
 	b.edit(p.new, func(a *wire.Assignment) { a.Move.Receive = false })
 	wantEnd(t, b.finished(p.new), protocol.HostFault, 126, "has not come")
-	p.callOff()
+	p.cancelMove()
 
 	p = newPair(a, id, b, spec)
 	p.begin()
@@ -129,7 +131,8 @@ func TestAMovedTaskKeepsItsTimeLimit(t *testing.T) {
 	spec.TimeLimit = protocol.Duration(3 * time.Second)
 	p := newPair(a, id, b, spec)
 	p.begin()
-	if p.sent(); alive(pid) {
+	p.sent()
+	if alive(pid) {
 		t.Error("the task lives on after its checkpoint was sent")
 	}
 	p.finish()
@@ -156,10 +159,11 @@ func TestATaskThatHasEndedIsNotMoved(t *testing.T) {
 	fetches := get(a.leader, func() int { return a.fetches })
 	p.begin()
 	a.until("the agent has the key", func() bool { return a.fetches > fetches })
-	a.beats(2)
+	a.awaitHeartbeats(2)
 	a.check(syscall.Kill(monitor, syscall.SIGCONT))
 	got := a.finished(id)
-	if wantEnd(t, got, protocol.Exited, 5, ""); got.stdout != "start\n" {
+	wantEnd(t, got, protocol.Exited, 5, "")
+	if got.stdout != "start\n" {
 		t.Errorf("it printed %q", got.stdout)
 	}
 	b.stop(p.new)
@@ -174,7 +178,8 @@ func TestOnlyARestartableTaskIsMoved(t *testing.T) {
 	id := a.place(shell("sleep 600"))
 	pid := a.pid(id)
 	p := newPair(a, id, b, restartable("true"))
-	if p.begin(); !strings.Contains(p.outcome(), "not restartable") || !alive(pid) {
+	p.begin()
+	if !strings.Contains(p.outcome(), "not restartable") || !alive(pid) {
 		t.Errorf("the failure is %q; alive: %v", p.outcome(), alive(pid))
 	}
 }
@@ -186,7 +191,8 @@ func TestARestartableProcessStartsAndEndsLikeAnother(t *testing.T) {
 	spec.Command = []string{"no-such-program"}
 	wantEnd(t, m.finished(m.place(spec)), protocol.NotStarted, 127, "no such program")
 	got := m.finished(m.place(restartable(`sleep 600 & ls -A . "$HEPOR_CHECKPOINT" | grep -vc -e : -e '^$'; kill -9 $$`)))
-	if wantEnd(t, got, protocol.Exited, 137, "SIGKILL"); got.stdout != "0\n" {
+	wantEnd(t, got, protocol.Exited, 137, "SIGKILL")
+	if got.stdout != "0\n" {
 		t.Errorf("its folders are not empty: %+v", got)
 	}
 	if left := must(os.ReadDir(m.config.ScratchDir)); len(left) > 0 {

@@ -88,7 +88,8 @@ func newAgent(config Config, state *statedir.Dir) (*agent, error) {
 		state: state, log: config.Log, refusals: make(chan struct{}, 1), id: id,
 	}}
 	facts := a.facts.find(netip.Addr{})
-	a.core = core.New(core.Options{Machine: id.Machine, Facts: facts, Look: true}, memory, a.host.Boot(), procfs.Uptime())
+	options := core.Options{Machine: id.Machine, Facts: facts, Recheck: true}
+	a.core = core.New(options, memory, a.host.Boot(), procfs.Uptime())
 	a.assemble(&inventory, limiter)
 	config.Log.Info("starting", "host", id.Host, "version", facts.Version, "limits", facts.Limits,
 		"platforms", facts.Platforms.List())

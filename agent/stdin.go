@@ -64,7 +64,8 @@ func (f *stdinFetcher) fetch(ctx context.Context, id protocol.AttemptID, attempt
 }
 
 // spool continues at the end of the spool, so neither a restart nor a failed write repeats or skips a byte.
-func (f *stdinFetcher) spool(ctx context.Context, id protocol.AttemptID, attempt platform.Attempt, ready <-chan struct{},
+func (f *stdinFetcher) spool(ctx context.Context, id protocol.AttemptID, attempt platform.Attempt,
+	ready <-chan struct{},
 ) error {
 	spool := segment.Stream(attempt.Output(platform.Stdin))
 	if spool.Marked(platform.StdinEnded) || spool.Marked(platform.StdinAbandoned) {

@@ -56,7 +56,8 @@ func (s *supervisor) launch(ctx context.Context, launch core.Launch, saveErr err
 func (s *supervisor) adopt(ctx context.Context) {
 	remembered := map[protocol.AttemptID]bool{}
 	for _, old := range s.core.Memory().Attempts {
-		if remembered[old.ID] = true; !old.Unfinished() {
+		remembered[old.ID] = true
+		if !old.Unfinished() {
 			continue
 		}
 		r := s.newRunner(ctx, old.Launch())
@@ -149,7 +150,7 @@ func (s *supervisor) follow(ctx context.Context, r *runner) *protocol.Result {
 		case <-reportStart:
 			pid, steps := status.PID, status.Steps
 			s.loop.post(ctx, func() {
-				s.core.TakesSteps(r.ID, steps)
+				s.core.SetStepAddress(r.ID, steps)
 				s.core.Started(r.ID, pid)
 			})
 		case <-ctx.Done():

@@ -81,7 +81,8 @@ func TestStopSendsTermAndThenKill(t *testing.T) {
 	patient.firstLine(id)
 	patient.stop(id)
 	got := patient.finished(id)
-	if wantEnd(t, got, protocol.Stopped, 7, ""); got.stdout != "up\nbye\n" {
+	wantEnd(t, got, protocol.Stopped, 7, "")
+	if got.stdout != "up\nbye\n" {
 		t.Errorf("got %q", got.stdout)
 	}
 
@@ -99,7 +100,8 @@ const daemon = `(env -i setsid sh -c 'trap "" TERM; echo $$ >pid; exec sleep 600
 func TestNoChildIsLeftBehind(t *testing.T) {
 	bothWays(t, func(t *testing.T, m *machine) {
 		got := m.finished(m.place(shell(daemon)))
-		if wantEnd(t, got, protocol.Exited, 0, ""); alive(must(strconv.Atoi(strings.TrimSpace(got.stdout)))) {
+		wantEnd(t, got, protocol.Exited, 0, "")
+		if alive(must(strconv.Atoi(strings.TrimSpace(got.stdout)))) {
 			t.Error("the daemon outlived the result")
 		}
 
@@ -118,7 +120,8 @@ func TestMemoryLimit(t *testing.T) {
 	wantEnd(t, m.finished(m.place(spec)), protocol.OutOfMemory, 137, "16 MiB")
 	spec.Memory = 128 * protocol.MiB
 	got := m.finished(m.place(spec))
-	if wantEnd(t, got, protocol.Exited, 0, ""); got.PeakMemory < 64*protocol.MiB || got.PeakMemory > spec.Memory {
+	wantEnd(t, got, protocol.Exited, 0, "")
+	if got.PeakMemory < 64*protocol.MiB || got.PeakMemory > spec.Memory {
 		t.Errorf("the peak is %v", got.PeakMemory)
 	}
 }
@@ -143,7 +146,8 @@ func TestUseShowsInStatsAndEnergy(t *testing.T) {
 			if len(m.stats) == 0 || len(m.stats[len(m.stats)-1].Attempts) != 2 {
 				return false
 			}
-			if last = m.stats[len(m.stats)-1]; first.Attempts == nil {
+			last = m.stats[len(m.stats)-1]
+			if first.Attempts == nil {
 				first = last
 			}
 			used := last.Attempts[1].CPUTime - first.Attempts[1].CPUTime
@@ -191,7 +195,7 @@ func TestTheResultWaitsForItsOutput(t *testing.T) {
 	m.with(func() { m.outputError = protocol.Unavailable.Errorf("no majority") })
 	m.write("go", "")
 	testenv.Eventually(t, "the task ends", func() bool { return !alive(pid) })
-	m.beats(3)
+	m.awaitHeartbeats(3)
 	m.with(func() {
 		if m.attempt(id).Result != nil {
 			t.Error("the result came before the output")

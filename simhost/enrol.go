@@ -12,27 +12,28 @@ import (
 
 	"github.com/heporcloud/hepor/agent"
 	"github.com/heporcloud/hepor/client"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/internal/child"
 	"github.com/heporcloud/hepor/protocol"
 )
 
 const (
-	enrolPatience = 2 * time.Minute
-	// settlePatience is shorter, and passing it is no error, for a host may have been left broken on purpose.
-	settlePatience = 20 * time.Second
-	enrolPoll      = 50 * time.Millisecond
+	enrolTimeout = 2 * time.Minute
+	// settleTimeout is shorter, and passing it is no error, for a host may have been left broken on purpose.
+	settleTimeout = 20 * time.Second
+	enrolPoll     = 50 * time.Millisecond
 )
 
 // Enrol makes the site's hosts part of a cluster, through an administrator's client. Hosts that are new to it join and
 // start on, whatever the fleet says, since a host is known only by its agent's report. Each is given its BMC, its
-// power model and leave to sleep. Enrol returns once they have all reported.
+// power model and permission to sleep. Enrol returns once they have all reported.
 func (s *Site) Enrol(ctx context.Context, cluster *client.Client) error {
 	listed, err := cluster.Hosts(ctx)
 	if err == nil {
 		err = s.join(ctx, cluster, listed)
 	}
 	if err == nil {
-		listed, err = s.await(ctx, cluster, enrolPatience, func(h protocol.Host) bool { return h.Cores > 0 })
+		listed, err = s.await(ctx, cluster, enrolTimeout, func(h protocol.Host) bool { return h.Cores > 0 })
 	}
 	if err == nil {
 		err = s.configure(ctx, cluster, listed)
@@ -40,7 +41,7 @@ func (s *Site) Enrol(ctx context.Context, cluster *client.Client) error {
 	if err != nil {
 		return fmt.Errorf("enrol the emulated hosts: %w", err)
 	}
-	if _, err := s.await(ctx, cluster, settlePatience, settled); ctx.Err() != nil {
+	if _, err := s.await(ctx, cluster, settleTimeout, settled); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
 		s.config.Log.Warn("not every host shows its power and watts", "cause", err)
@@ -82,7 +83,7 @@ func (s *Site) join(ctx context.Context, cluster *client.Client, listed []protoc
 		return nil
 	}
 	issued, err := cluster.CreateToken(ctx,
-		protocol.TokenRequest{Join: true, Label: "emulated hosts", Lifetime: protocol.Duration(enrolPatience)})
+		protocol.TokenRequest{Join: true, Label: "emulated hosts", Lifetime: protocol.Duration(enrolTimeout)})
 	if err != nil {
 		return err
 	}
@@ -91,11 +92,11 @@ func (s *Site) join(ctx context.Context, cluster *client.Client, listed []protoc
 		return err
 	}
 	for _, h := range joining {
-		if err := h.machine.Attend(func() error { return h.system.join(ctx, addresses, token) }); err != nil {
+		if err := h.machine.WithLock(func() error { return h.system.join(ctx, addresses, token) }); err != nil {
 			return err
 		}
 		if isNew[h] {
-			s.record.Hosts[h.Name].Told = nil
+			s.record.Hosts[h.Name].Applied = nil
 			h.machine.StartOn()
 		}
 	}
@@ -110,20 +111,20 @@ func (s *Site) configure(ctx context.Context, cluster *client.Client, listed []p
 		ours := &protocol.HostConfig{Control: h.control, Model: h.Power, Groups: append([]string(nil), h.Groups...)}
 		ours.Labels = append(ours.Labels, h.Labels...)
 		kept := s.record.Hosts[h.Name]
-		if reflect.DeepEqual(kept.Told, ours) {
+		if reflect.DeepEqual(kept.Applied, ours) {
 			continue
 		}
 		known, _ := find(listed, h.Name)
 		setup := protocol.HostSetup{Name: h.Name, Config: known.Config}
 		setup.Config.Control, setup.Config.Model, setup.Config.Groups = ours.Control, ours.Model, ours.Groups
 		setup.Config.Labels = ours.Labels
-		if kept.Told == nil || kept.Told.Control.Driver != h.control.Driver {
+		if kept.Applied == nil || kept.Applied.Control.Driver != h.control.Driver {
 			setup.Config.Sleep = h.control.Driver != protocol.NoDriver
 		}
 		if h.bmc != nil {
 			setup.Password = s.record.Password
 		}
-		setups, kept.Told = append(setups, setup), ours
+		setups, kept.Applied = append(setups, setup), ours
 	}
 	if len(setups) == 0 {
 		return nil
@@ -135,11 +136,11 @@ func (s *Site) configure(ctx context.Context, cluster *client.Client, listed []p
 }
 
 // await returns the cluster's hosts once all of the site's are ready.
-func (s *Site) await(ctx context.Context, cluster *client.Client, patience time.Duration,
+func (s *Site) await(ctx context.Context, cluster *client.Client, timeout time.Duration,
 	ready func(protocol.Host) bool,
 ) ([]protocol.Host, error) {
 	waiting := slices.Clone(s.hosts)
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(timeout); ; {
 		listed, err := cluster.Hosts(ctx)
 		if err != nil {
 			return nil, err
@@ -154,12 +155,10 @@ func (s *Site) await(ctx context.Context, cluster *client.Client, patience time.
 		if h := waiting[0]; time.Now().After(deadline) {
 			known, _ := find(listed, h.Name)
 			return nil, fmt.Errorf("%s did not report within %v; the cluster says %q, and its agent %q",
-				h.Name, patience, known.Why+" "+known.BMCFailure, child.LastWords(h.system.dir))
+				h.Name, timeout, known.Why+" "+known.BMCFailure, child.LastWords(h.system.dir))
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, enrolPoll) {
 			return nil, ctx.Err()
-		case <-time.After(enrolPoll):
 		}
 	}
 }

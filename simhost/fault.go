@@ -74,7 +74,7 @@ func (s *Site) apply(change Change) error {
 	defer s.faultsMu.Unlock()
 	// Mains power fails at the BMCs first, so that a controller does not see the hosts go off one by one.
 	if name == string(machine.PowerLoss) && !change.Clear {
-		if err := s.followMains(hosts); err != nil {
+		if err := s.updateMains(hosts); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (s *Site) apply(change Change) error {
 			}
 		}
 	}
-	return s.followMains(nil)
+	return s.updateMains(nil)
 }
 
 func (s *Site) choose(names []protocol.HostName, needBMC bool) ([]*host, error) {
@@ -136,8 +136,8 @@ func (h *host) setBMCFault(fault bmcsim.Fault, active bool) error {
 	return h.bmc.setFault(string(h.Name), fault, active)
 }
 
-// followMains silences each BMC whose hosts have all lost mains power or are about to, and wakes the others.
-func (s *Site) followMains(losing []*host) error {
+// updateMains makes each BMC hang whose hosts have all lost mains power, or are in losing, and lets the others answer.
+func (s *Site) updateMains(losing []*host) error {
 	hasMains := func(h *host) bool {
 		return !slices.Contains(losing, h) && !slices.Contains(h.machine.Active(), machine.PowerLoss)
 	}

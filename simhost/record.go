@@ -46,8 +46,8 @@ type record struct {
 
 type hostRecord struct {
 	Machine protocol.MachineID `json:"machine"`
-	// Told is what the cluster was last told of the host, so that a restart does not undo an administrator's changes.
-	Told *protocol.HostConfig `json:"told,omitempty"`
+	// Applied is the configuration last sent to the cluster, so that a restart does not undo an administrator's changes.
+	Applied *protocol.HostConfig `json:"told,omitempty"`
 }
 
 // openRecord reads or makes the record of the site in dir, and adds the hosts that are new.
@@ -57,7 +57,7 @@ func openRecord(dir string, hosts []fleet.Host) (*record, error) {
 	}
 	data, err := os.ReadFile(r.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = r.invent()
+		err = r.generate()
 	} else if err == nil {
 		err = json.Unmarshal(data, r)
 	}
@@ -81,7 +81,7 @@ func openRecord(dir string, hosts []fleet.Host) (*record, error) {
 	return r, nil
 }
 
-func (r *record) invent() error {
+func (r *record) generate() error {
 	const ipmiPasswordBytes = 20
 	r.Version, r.Password = recordVersion, rand.Text()[:ipmiPasswordBytes]
 	r.Subnet = netip.PrefixFrom(netip.AddrFrom4([4]byte{127, 1 + mathrand.N[byte](254), mathrand.N[byte](255), 0}), 24)
@@ -92,7 +92,8 @@ func (r *record) invent() error {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "emulated BMC"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(30, 0, 0),
 	}
-	if r.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key); err != nil {
+	r.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
 		return err
 	}
 	r.Key, err = x509.MarshalECPrivateKey(key)

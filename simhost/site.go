@@ -96,7 +96,8 @@ func Start(config Config) (*Site, error) {
 }
 
 func (s *Site) start() (err error) {
-	if s.config.Dir, err = filepath.Abs(s.config.Dir); err != nil {
+	s.config.Dir, err = filepath.Abs(s.config.Dir)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(s.config.Dir, 0o700); err != nil {
@@ -111,7 +112,8 @@ func (s *Site) start() (err error) {
 		return err
 	}
 	s.closers = append(s.closers, removeReady)
-	if s.record, err = openRecord(s.config.Dir, s.config.Hosts); err != nil {
+	s.record, err = openRecord(s.config.Dir, s.config.Hosts)
+	if err != nil {
 		return err
 	}
 	for _, described := range s.config.Hosts {

@@ -40,7 +40,7 @@ func (s *Site) serveFaults() error {
 	if err != nil {
 		return err
 	}
-	listener.SetUnlinkOnClose(false) // The short path has lapsed.
+	listener.SetUnlinkOnClose(false) // The short path is no longer valid.
 	if err := os.Chmod(path, 0o600); err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -36,8 +36,8 @@ const (
 )
 
 const (
-	agentRestart  = time.Second
-	agentPatience = 2 * time.Second
+	agentRestart     = time.Second
+	agentStopTimeout = 2 * time.Second
 )
 
 // system is a machine.System: an agent that is kept running, and the tasks that it starts.
@@ -82,8 +82,9 @@ func remove(path string) error {
 	return nil
 }
 
-// note logs a failure that a BMC's caller could do nothing about. The host then looks broken, as a real one would.
-func (y *system) note(doing string, err error) {
+// logFailure logs a failure that a BMC's caller could do nothing about. The host then looks broken, as a real one
+// would.
+func (y *system) logFailure(doing string, err error) {
 	if err != nil {
 		y.log.Error("could not "+doing, "error", err)
 	}
@@ -97,7 +98,7 @@ func (y *system) Boot(halted func()) {
 			os.WriteFile(y.path(bootFile), []byte(y.config.Emulated.Boot), 0o600))
 	}
 	if err != nil {
-		y.note("boot", err)
+		y.logFailure("boot", err)
 		return
 	}
 	y.service = child.Service{
@@ -117,14 +118,14 @@ func (y *system) Boot(halted func()) {
 // runs is stopped meanwhile.
 func (y *system) join(ctx context.Context, addresses []string, token protocol.JoinToken) error {
 	if y.agent != nil {
-		y.agent.Stop(agentPatience)
+		y.agent.Stop(agentStopTimeout)
 		defer func() { y.agent = child.Start(y.service) }()
 	}
 	return agent.Join(ctx, y.config, addresses, token)
 }
 
-// bootID returns a new ID, unless a killed run has left a boot whose tasks may live on. They cannot if the real machine
-// has booted since, so an ID starts with the kernel's.
+// bootID returns a new ID, unless a killed emulator left a boot whose tasks may still run. Each ID starts with part of
+// the kernel's, so a reboot of the real machine ends such a boot.
 func (y *system) bootID() protocol.BootID {
 	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it every boot shares the empty prefix.
 	prefix, _, _ := strings.Cut(string(kernel), "-")
@@ -135,17 +136,17 @@ func (y *system) bootID() protocol.BootID {
 }
 
 func (y *system) Halt(graceful bool) {
-	y.note("end the boot", remove(y.path(bootFile)))
+	y.logFailure("end the boot", remove(y.path(bootFile)))
 	if y.agent != nil {
-		var patience time.Duration
+		var timeout time.Duration
 		if graceful {
-			patience = agentPatience
+			timeout = agentStopTimeout
 		}
-		y.agent.Stop(patience)
+		y.agent.Stop(timeout)
 		y.agent = nil
 	}
-	y.note("kill the tasks", agent.KillTasks(y.config.StateDir))
-	y.note("reset the load", remove(y.config.Emulated.LoadFile))
+	y.logFailure("kill the tasks", agent.KillTasks(y.config.StateDir))
+	y.logFailure("reset the load", remove(y.config.Emulated.LoadFile))
 }
 
 // Load is 0 until the agent's first heartbeat.
@@ -155,19 +156,19 @@ func (y *system) Load() float64 {
 	return load
 }
 
-func (y *system) Suffer(faults core.Faults) {
+func (y *system) SetFaults(faults core.Faults) {
 	data, err := json.Marshal(faults)
 	if err == nil {
 		err = renameio.WriteFile(y.config.Emulated.FaultsFile, data, 0o600)
 	}
-	y.note("pass faults to the agent", err)
+	y.logFailure("pass faults to the agent", err)
 }
 
 func (y *system) Powered(on bool) {
 	if on {
-		y.note("record the power state", remove(y.path(offFile)))
+		y.logFailure("record the power state", remove(y.path(offFile)))
 	} else {
-		y.note("record the power state", os.WriteFile(y.path(offFile), nil, 0o600))
+		y.logFailure("record the power state", os.WriteFile(y.path(offFile), nil, 0o600))
 	}
 }
 

@@ -33,29 +33,30 @@ const (
 	Kill
 )
 
-// Attempt is what an agent remembers of one.
+// Attempt is the persistent state of one attempt.
 type Attempt struct {
 	wire.Assignment
 	Phase Phase `json:"phase"`
 	Order Order `json:"order,omitempty"`
-	// Earlier marks one of an earlier boot, and Dropped one that the leader no longer lists. Neither shares energy.
-	Earlier bool   `json:"earlier,omitempty"`
-	Dropped bool   `json:"dropped,omitempty"`
-	Started bool   `json:"started,omitempty"`
-	PID     int    `json:"pid,omitempty"`
-	Steps   string `json:"steps,omitempty"`
+	// PriorBoot marks an attempt of an earlier boot, and Dropped one that the leader no longer lists. Neither is charged
+	// energy.
+	PriorBoot bool   `json:"earlier,omitempty"`
+	Dropped   bool   `json:"dropped,omitempty"`
+	Started   bool   `json:"started,omitempty"`
+	PID       int    `json:"pid,omitempty"`
+	Steps     string `json:"steps,omitempty"`
 	// CPUTime is the reading up to which Energy has been shared.
 	CPUTime  time.Duration    `json:"cpu_ns,omitempty"`
 	Energy   protocol.Energy  `json:"energy"`
 	LeaseEnd time.Duration    `json:"lease_end_ns,omitempty"`
 	Result   *protocol.Result `json:"result,omitempty"`
-	Moving
-	Probing
+	MoveState
+	ReplicaState
 
-	// told is the Order that the driver has had in this life.
-	told Order
-	// retimed is set until the driver has heard of a new time limit.
-	retimed bool
+	// issued is the highest Order that the driver has been given in this life.
+	issued Order
+	// limitChanged is set until the driver has heard of a new time limit.
+	limitChanged bool
 	// used is the CPU time of the interval that is being shared.
 	used time.Duration
 }
@@ -65,7 +66,7 @@ func (a *Attempt) Unfinished() bool { return a.Phase != Waiting && a.Phase != Do
 
 // Sharing reports whether a gets a share of the host's energy.
 func (a *Attempt) Sharing() bool {
-	return a.alive() && !a.Earlier && !a.Dropped && (!a.Receiving || a.Listening != "")
+	return a.alive() && !a.PriorBoot && !a.Dropped && (!a.Receiving || a.Listening != "")
 }
 
 func (a *Attempt) alive() bool { return a.Phase == Starting || a.Phase == Running }
@@ -84,7 +85,7 @@ func (c *Core) search(id protocol.AttemptID) (index int, found bool) {
 	return low, low < len(attempts) && attempts[low].ID == id
 }
 
-// assign makes the attempts those that the leader lists.
+// assign replaces the list of attempts with the leader's. It never starts an unknown attempt from before a restore.
 func (c *Core) assign(wanted []wire.Assignment, epoch wire.Epoch) {
 	m := &c.memory
 	for i := range m.Attempts {
@@ -94,10 +95,11 @@ func (c *Core) assign(wanted []wire.Assignment, epoch wire.Epoch) {
 		want := &wanted[w]
 		i, known := c.search(want.ID)
 		if !known {
-			m.Attempts = slices.Insert(m.Attempts, i, Attempt{Assignment: *want, Moving: Moving{Receiving: want.Move.Receive}})
+			added := Attempt{Assignment: *want, MoveState: MoveState{Receiving: want.Move.Receive}}
+			m.Attempts = slices.Insert(m.Attempts, i, added)
 		}
 		a := &m.Attempts[i]
-		a.retimed = a.retimed || a.TimeLimit != want.TimeLimit
+		a.limitChanged = a.limitChanged || a.TimeLimit != want.TimeLimit
 		a.Dropped, a.Move, a.TimeLimit = false, want.Move, want.TimeLimit
 		if !known && want.Epoch < epoch {
 			c.end(a, Kill, "it may have run since the backup from which the cluster was restored")
@@ -106,11 +108,12 @@ func (c *Core) assign(wanted []wire.Assignment, epoch wire.Epoch) {
 			c.end(a, Stop, "")
 		}
 	}
-	c.sweep()
+	c.removeDropped()
 }
 
-// sweep forgets the attempts that the leader no longer lists, and kills those of them that the driver still has.
-func (c *Core) sweep() {
+// removeDropped forgets the attempts that the leader no longer lists, and kills those of them that the driver still
+// has.
+func (c *Core) removeDropped() {
 	attempts, kept := c.memory.Attempts, 0
 	for i := range attempts {
 		a := &attempts[i]
@@ -154,14 +157,14 @@ func (c *Core) finish(a *Attempt, result protocol.Result) {
 	c.reporter.changed = true
 }
 
-// TakesSteps tells the Core the address at which an attempt takes steps. It must come before Started.
-func (c *Core) TakesSteps(id protocol.AttemptID, address string) {
+// SetStepAddress tells the Core where an attempt accepts srun's steps. It must come before Started.
+func (c *Core) SetStepAddress(id protocol.AttemptID, address string) {
 	if i, known := c.search(id); known {
 		c.memory.Attempts[i].Steps = address
 	}
 }
 
-// Started tells the Core that an attempt's program runs, which for one that receives its task is after Effects.GoOn.
+// Started tells the Core that an attempt's program runs, which for one that receives its task is after Effects.Resume.
 func (c *Core) Started(id protocol.AttemptID, pid int) {
 	i, known := c.search(id)
 	if !known {
@@ -186,12 +189,13 @@ func (c *Core) Finished(id protocol.AttemptID, result protocol.Result) {
 	if i, known := c.search(id); known && c.memory.Attempts[i].Unfinished() {
 		c.finish(&c.memory.Attempts[i], result)
 		if c.memory.Attempts[i].Dropped {
-			c.sweep()
+			c.removeDropped()
 		}
 	}
 }
 
-// stepAttempts hands out starts and orders. It returns the shortest lease that needs renewing, or zero.
+// stepAttempts adds starts, orders and lease renewals to the effects. It returns the shortest lease that needs
+// renewing, or zero.
 func (c *Core) stepAttempts(now time.Duration) (minLease time.Duration) {
 	e := &c.effects
 	for i := range c.memory.Attempts {
@@ -205,14 +209,14 @@ func (c *Core) stepAttempts(now time.Duration) (minLease time.Duration) {
 		} else if leased {
 			c.keepLease(a, now)
 		}
-		if a.retimed && a.Unfinished() {
-			a.retimed, e.Save, e.Renew = false, true, append(e.Renew, a.Launch())
+		if a.limitChanged && a.Unfinished() {
+			a.limitChanged, e.Save, e.Renew = false, true, append(e.Renew, a.Launch())
 		}
 		if a.Receiving || a.Sending != 0 || a.Move.To != 0 {
 			c.stepMove(a)
 		}
-		if a.Order > a.told && a.Unfinished() {
-			a.told, e.Save = a.Order, true
+		if a.Order > a.issued && a.Unfinished() {
+			a.issued, e.Save = a.Order, true
 			if a.Order == Kill {
 				e.Kill = append(e.Kill, a.ID)
 			} else {
@@ -225,15 +229,16 @@ func (c *Core) stepAttempts(now time.Duration) (minLease time.Duration) {
 
 func (c *Core) start(a *Attempt, now time.Duration) {
 	m := &c.memory
-	if m.Bound {
+	if m.SleepLocked {
 		return
 	}
 	if lease := a.Lease.Std(); lease > 0 {
-		// On a quiet host the newest Report is minutes old. The attempt waits for the leader to see a fresh one.
-		if m.Vouched < 0 || now-m.Vouched > lease/2 {
+		// On a quiet host the newest Report is minutes old. Wait until the leader acknowledges a recent one, so that the
+		// lease does not begin nearly expired.
+		if m.AckedAt < 0 || now-m.AckedAt > lease/2 {
 			return
 		}
-		a.LeaseEnd = m.Vouched + lease
+		a.LeaseEnd = m.AckedAt + lease
 		c.wakeBy(a.LeaseEnd)
 	}
 	a.Phase, c.effects.Save = Starting, true
@@ -241,7 +246,7 @@ func (c *Core) start(a *Attempt, now time.Duration) {
 }
 
 func (c *Core) keepLease(a *Attempt, now time.Duration) {
-	if end := c.memory.Vouched + a.Lease.Std(); end > a.LeaseEnd {
+	if end := c.memory.AckedAt + a.Lease.Std(); end > a.LeaseEnd {
 		a.LeaseEnd, c.effects.Save = end, true
 		c.effects.Renew = append(c.effects.Renew, Launch{a.Assignment, end})
 	}

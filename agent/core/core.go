@@ -1,8 +1,9 @@
-// Package core holds every decision of an agent: what to start, stop and report, when to confirm a sleep, and who
-// pays for the host's energy. Real and simulated hosts drive the same Core.
+// Package core holds every decision of an agent: what to start, stop and report, when to confirm a sleep, and how the
+// host's energy is shared. Real and simulated hosts use the same Core.
 //
-// A driver tells the Core what happened, by any number of calls, then calls Step and carries out the Effects. Times are
-// readings of a clock that never runs backwards within a boot, not even across a restart of the agent.
+// Its caller, the "driver", tells the Core what happened by any number of calls, then calls Step and carries out the
+// Effects. Times are readings of a clock that never runs backwards within a boot, even across a restart of the agent. A
+// "life" is one run of the agent's process.
 //
 // It is pure: no I/O, goroutines, clock or encoding. It allocates only while its slices grow.
 package core
@@ -18,33 +19,33 @@ import (
 // Never is the Effects.Wake of a Core that waits for no time.
 const Never time.Duration = math.MaxInt64
 
-// Options are what a Core is told once.
+// Options are fixed when a Core is created.
 type Options struct {
 	Machine protocol.MachineID
 	Facts   protocol.HostFacts
 	// Reliable turns off resends and the periodic Report of counters, for a bus that loses nothing.
 	Reliable bool
-	// Look has the Core ask for a fresh look for blockers before it confirms a sleep or halts.
-	Look bool
+	// Recheck makes the Core ask for fresh conditions before it confirms a sleep or halts.
+	Recheck bool
 }
 
-// Memory is all that must outlast the agent. The zero value is that of an agent that has never run.
+// Memory is the agent's persistent state. The zero value is that of an agent that has never run.
 type Memory struct {
 	Life   uint64           `json:"life"`
 	Boot   protocol.BootID  `json:"boot"`
 	Obeyed wire.Stamp       `json:"obeyed"`
 	Config wire.AgentConfig `json:"config"`
-	// Attempts are by rising ID.
+	// Attempts are sorted by ID.
 	Attempts []Attempt `json:"attempts,omitempty"`
-	// Vouched is when the newest Report that the leader has seen was first sent, or -1. Leases run from it.
-	Vouched time.Duration `json:"vouched_ns"`
+	// AckedAt is when the newest Report that the leader has acknowledged was first sent, or -1. Leases run from it.
+	AckedAt time.Duration `json:"vouched_ns"`
 
 	Sleep protocol.IntentID `json:"sleep,omitempty"`
 	Halt  wire.Halt         `json:"halt,omitempty"`
-	// Bound is set once Sleep has been confirmed, and keeps work away even after a retraction, for the shutdown may be on
-	// its way. Confirmed is set while the confirmation stands.
-	Bound     bool `json:"bound,omitempty"`
-	Confirmed bool `json:"confirmed,omitempty"`
+	// SleepLocked is set once Sleep has been confirmed. No attempt starts then, even after the confirmation is retracted,
+	// because the shutdown may already have been requested. Confirmed is set until a retraction.
+	SleepLocked bool `json:"bound,omitempty"`
+	Confirmed   bool `json:"confirmed,omitempty"`
 
 	Idle protocol.Energy `json:"idle"`
 	// Accounted is the time up to which energy has been shared.
@@ -59,20 +60,20 @@ type Effects struct {
 	Kill, Stop []protocol.AttemptID
 	// Start begins attempts. Finished must follow for each. One with Move.Receive runs nothing yet: Listening follows.
 	Start []Launch
-	// GoOn lets halted tasks run: one that was received, for which Started follows, or one whose sending is called off.
-	GoOn []protocol.AttemptID
-	// Send sends tasks to their Move.To. Sent or Unsent follows, unless GoOn, Stop or Kill comes first.
+	// Resume lets paused tasks run: one that was received, for which Started follows, or one whose sending was cancelled.
+	Resume []protocol.AttemptID
+	// Send sends tasks to their Move.To. Sent or Unsent follows, unless Resume, Stop or Kill comes first.
 	Send []Launch
-	// Renew moves the ends of leases, and time limits.
+	// Renew passes on new lease ends and time limits.
 	Renew []Launch
-	// Forget names attempts whose files can go.
+	// Forget names attempts whose files can be deleted.
 	Forget []protocol.AttemptID
 	// Report, if set, is to be sent. It points into the Core, so a driver that delays it must copy it and its Attempts.
 	// What its Results and Conditions point to never changes.
 	Report *wire.Report
-	// Look asks for a call of Looked, with conditions that were found after this Step.
-	Look bool
-	Halt wire.Halt
+	// Recheck asks for a call of Looked, with conditions that were found after this Step.
+	Recheck bool
+	Halt    wire.Halt
 	// Wake is when to call Step again if nothing happens.
 	Wake time.Duration
 }
@@ -83,23 +84,23 @@ type Launch struct {
 	LeaseEnd time.Duration
 }
 
-// Core is one agent's mind. It is not safe for concurrent use.
+// Core is one agent's state machine. It is not safe for concurrent use.
 type Core struct {
 	options    Options
 	memory     Memory
 	conditions protocol.Conditions
 	reporter   reporter
-	look       look
+	recheck    recheckState
 	halted     bool
-	// turn says whose turn it is to get a millijoule that is left over by rounding.
-	turn    int
-	results []protocol.Result
-	forget  []protocol.AttemptID
-	effects Effects
+	// nextRemainder is the index of the attempt that last got a millijoule left over by rounding.
+	nextRemainder int
+	results       []protocol.Result
+	forget        []protocol.AttemptID
+	effects       Effects
 }
 
-// New begins a life of the agent from what an earlier one saved. The driver must find each attempt in Memory that is
-// Unfinished, and see it through to Finished.
+// New starts a Core from the Memory that an earlier run saved. The driver must find each attempt in it that is
+// Unfinished, and eventually call Finished for it.
 func New(options Options, memory Memory, boot protocol.BootID, now time.Duration) *Core {
 	c := &Core{options: options, memory: memory}
 	c.memory.Life++
@@ -118,12 +119,12 @@ func (c *Core) Boot(boot protocol.BootID, now time.Duration) {
 	if boot == m.Boot {
 		return
 	}
-	*m = Memory{Life: m.Life, Boot: boot, Config: m.Config, Attempts: m.Attempts, Vouched: -1, Accounted: now}
+	*m = Memory{Life: m.Life, Boot: boot, Config: m.Config, Attempts: m.Attempts, AckedAt: -1, Accounted: now}
 	for i := range m.Attempts {
-		m.Attempts[i].Earlier = true
+		m.Attempts[i].PriorBoot = true
 		c.end(&m.Attempts[i], Kill, "its host restarted")
 	}
-	c.halted, c.look = false, notLooking
+	c.halted, c.recheck = false, noRecheck
 	c.reporter.sent, c.reporter.changed = c.reporter.sent[:0], true
 }
 
@@ -137,7 +138,8 @@ func (c *Core) Describe(facts protocol.HostFacts) {
 	}
 }
 
-// Receive takes a message from the leader. It keeps the slices in d.Config, and nothing else of d.
+// Receive takes the leader's desired state. It ignores one that is older than the last, or meant for another boot. It
+// keeps the slices in d.Config, and nothing else of d.
 func (c *Core) Receive(d *wire.Desired) {
 	m := &c.memory
 	order := d.Stamp.Compare(m.Obeyed)
@@ -145,22 +147,22 @@ func (c *Core) Receive(d *wire.Desired) {
 		return
 	}
 	if d.Seen.Life > m.Life {
-		// The state folder is older than the leader's knowledge of it. Reports would be dropped as stale for ever.
+		// The leader has seen a later life, so the state folder was rolled back. Skip ahead, or it would drop every Report.
 		m.Life, c.reporter.sent, c.reporter.changed = d.Seen.Life+1, c.reporter.sent[:0], true
 	}
 	if d.Boot != m.Boot {
 		c.reporter.again = true
 		return
 	}
-	c.seen(d.Seen)
+	c.acknowledge(d.Seen)
 	if order == 0 {
 		return
 	}
 	if d.Sleep != m.Sleep {
-		m.Bound, m.Confirmed, c.halted = false, false, false
+		m.SleepLocked, m.Confirmed, c.halted = false, false, false
 	}
 	if d.Sleep != m.Sleep || d.Halt != m.Halt {
-		c.look.outdate()
+		c.recheck.invalidate()
 	}
 	m.Obeyed, m.Config, m.Sleep, m.Halt = d.Stamp, d.Config, d.Sleep, d.Halt
 	c.assign(d.Attempts, d.Stamp.Epoch)
@@ -172,8 +174,8 @@ func (c *Core) Step(now time.Duration) *Effects {
 	e := &c.effects
 	e.Forget, c.forget = c.forget, e.Forget[:0]
 	e.Kill, e.Stop, e.Start, e.Renew = e.Kill[:0], e.Stop[:0], e.Start[:0], e.Renew[:0]
-	e.GoOn, e.Send = e.GoOn[:0], e.Send[:0]
-	e.Save, e.Report, e.Look, e.Halt, e.Wake = len(e.Forget) > 0, nil, false, "", Never
+	e.Resume, e.Send = e.Resume[:0], e.Send[:0]
+	e.Save, e.Report, e.Recheck, e.Halt, e.Wake = len(e.Forget) > 0, nil, false, "", Never
 	minLease := c.stepAttempts(now)
 	c.stepSleep()
 	c.stepReport(now, minLease)

@@ -222,23 +222,23 @@ func TestAConfirmationBindsTheAgent(t *testing.T) {
 }
 
 func TestTheAgentLooksBeforeItConfirmsAndHalts(t *testing.T) {
-	r := newRig(t, Options{Look: true})
+	r := newRig(t, Options{Recheck: true})
 	r.desired.Sleep = 7
-	r.expect(r.want().Look && r.report.Confirmed == 0, "it looks first")
-	r.Looked(blocked)
-	r.expect(!r.step().Look && r.report.Confirmed == 0, "what it finds counts")
+	r.expect(r.want().Recheck && r.report.Confirmed == 0, "it looks first")
+	r.Rechecked(blocked)
+	r.expect(!r.step().Recheck && r.report.Confirmed == 0, "what it finds counts")
 	r.Observe(protocol.Conditions{})
-	r.expect(r.step().Look, "it looks again")
+	r.expect(r.step().Recheck, "it looks again")
 
 	r.desired.Halt = wire.HaltSuspend
 	r.want()
-	r.Looked(protocol.Conditions{})
+	r.Rechecked(protocol.Conditions{})
 	e := r.step()
-	r.expect(e.Look && e.Halt == "", "a look from before the order to halt does not count")
-	r.Looked(protocol.Conditions{})
+	r.expect(e.Recheck && e.Halt == "", "a recheck from before the order to halt does not count")
+	r.Rechecked(protocol.Conditions{})
 	r.expect(r.step().Halt == wire.HaltSuspend && r.report.Confirmed == 7, "it halts")
 	e = r.want()
-	r.expect(e.Halt == "" && !e.Look, "it halts once")
+	r.expect(e.Halt == "" && !e.Recheck, "it halts once")
 }
 
 // cycle takes one attempt through its life on a host that runs eight.

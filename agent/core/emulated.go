@@ -2,7 +2,7 @@ package core
 
 import "github.com/heporcloud/hepor/protocol"
 
-// Faults is what an emulated host is made to suffer.
+// Faults are the failures injected into an emulated host.
 type Faults struct {
 	protocol.Conditions
 	// StartFailure, if set, is the message with which every start fails as the host's fault.

@@ -63,7 +63,7 @@ func (c *Core) Account(interval Interval, cpuTime func(protocol.AttemptID) time.
 			left -= share
 		}
 	}
-	c.handOut(left, &interval)
+	c.distributeRemainder(left, &interval)
 }
 
 // readUse notes what each sharing attempt has used since the last interval, and returns their number and the sum.
@@ -83,9 +83,9 @@ func (c *Core) readUse(cpuTime func(protocol.AttemptID) time.Duration) (protocol
 	return sharers, used
 }
 
-// handOut gives away what rounding left over: first to attempts that have nothing yet, so that the shortest task has a
-// share, then to all in turn.
-func (c *Core) handOut(left protocol.Millijoules, interval *Interval) {
+// distributeRemainder shares what rounding left over: first among attempts that have nothing yet, so that the shortest
+// task gets a share, then round robin.
+func (c *Core) distributeRemainder(left protocol.Millijoules, interval *Interval) {
 	attempts := c.memory.Attempts
 	for i := 0; i < len(attempts) && left > 0; i++ {
 		if a := &attempts[i]; a.Sharing() && a.Energy.Total == 0 {
@@ -94,10 +94,11 @@ func (c *Core) handOut(left protocol.Millijoules, interval *Interval) {
 		}
 	}
 	for left > 0 {
-		if c.turn++; c.turn >= len(attempts) {
-			c.turn = 0
+		c.nextRemainder++
+		if c.nextRemainder >= len(attempts) {
+			c.nextRemainder = 0
 		}
-		if a := &attempts[c.turn]; a.Sharing() {
+		if a := &attempts[c.nextRemainder]; a.Sharing() {
 			interval.credit(&a.Energy, 1)
 			left--
 		}

@@ -4,12 +4,13 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Moving is how far an attempt has got in a wire.Move.
-type Moving struct {
-	// Receiving is set until the driver is told to let the task that it receives go on.
+// MoveState is how far an attempt has got in a wire.Move.
+type MoveState struct {
+	// Receiving is set until the driver is told to resume the task that it receives.
 	Receiving bool   `json:"receiving,omitempty"`
 	Listening string `json:"listening,omitempty"`
-	// Sending is the attempt to which the driver was told to send, until it is told to go on. Tried is the last such.
+	// Sending is the attempt to which the driver was told to send, until that is cancelled. Tried is the last such
+	// attempt.
 	Sending protocol.AttemptID `json:"sending,omitempty"`
 	Tried   protocol.AttemptID `json:"tried,omitempty"`
 	Sent    protocol.AttemptID `json:"sent,omitempty"`
@@ -17,14 +18,14 @@ type Moving struct {
 	Failure string             `json:"failure,omitempty"`
 }
 
-// Launch returns a as its driver has been told of it. The leader's Move may be further on, or no longer matter.
+// Launch returns the attempt as the driver knows it. The leader's Move may be further on, or obsolete.
 func (a *Attempt) Launch() Launch {
 	launch := Launch{a.Assignment, a.LeaseEnd}
 	launch.Move.Receive, launch.Move.To = a.Receiving, a.Sending
 	return launch
 }
 
-// stepMove hands out the steps of a migration. An attempt that has been told to end takes none, and so never goes on.
+// stepMove advances a migration. An attempt that has been told to end takes no step, and so is never resumed.
 func (c *Core) stepMove(a *Attempt) {
 	if !a.alive() || a.Order != Run {
 		return
@@ -32,11 +33,11 @@ func (c *Core) stepMove(a *Attempt) {
 	e := &c.effects
 	if a.Receiving && !a.Move.Receive && a.Listening != "" {
 		a.Receiving, c.reporter.changed = false, true
-		e.GoOn, e.Save = append(e.GoOn, a.ID), true
+		e.Resume, e.Save = append(e.Resume, a.ID), true
 	}
 	if a.Sending != 0 && a.Sending != a.Move.To {
 		if a.Unsent != a.Sending {
-			e.GoOn = append(e.GoOn, a.ID)
+			e.Resume = append(e.Resume, a.ID)
 		}
 		a.Sending, a.Sent, c.reporter.changed = 0, 0, true
 	}

@@ -29,14 +29,14 @@ func TestAReceiverRunsOnlyAtTheLeadersWord(t *testing.T) {
 	r.Account(Interval{Until: r.now, Energy: 7}, nil)
 	r.Started(1, 7)
 	r.step()
-	r.expect(len(r.restart("one").GoOn) == 0, "a restart lets nothing go on")
+	r.expect(len(r.restart("one").Resume) == 0, "a restart lets nothing go on")
 	got := r.report.Attempts[0]
 	r.expect(got.Listening == "here" && !got.Started, "it listens and has not started")
 	r.expect(got.Energy.Total == 7 && r.report.Idle.Total == 5, "it shares energy once it listens")
 
 	receiver.Move.Receive = false
 	e = r.want(receiver)
-	r.expect(e.Save && len(e.GoOn) == 1, "it goes on")
+	r.expect(e.Save && len(e.Resume) == 1, "it goes on")
 	r.restart("one")
 	r.expect(!r.Memory().Attempts[0].Launch().Move.Receive, "the next agent knows that")
 	r.Started(1, 7)
@@ -50,7 +50,7 @@ func TestAReceiverThatHadNotBegunNeverStartsAfresh(t *testing.T) {
 	r.desired.Attempts = []wire.Assignment{{ID: 1, Move: wire.Move{Receive: true}}}
 	r.Receive(&r.desired)
 	e := r.want(one)
-	r.expect(len(e.Start) == 1 && e.Start[0].Move.Receive && len(e.GoOn) == 0, "it is still a receiver")
+	r.expect(len(e.Start) == 1 && e.Start[0].Move.Receive && len(e.Resume) == 0, "it is still a receiver")
 }
 
 func TestATaskIsSentOnceForEachTarget(t *testing.T) {
@@ -65,13 +65,13 @@ func TestATaskIsSentOnceForEachTarget(t *testing.T) {
 	r.expect(got.Unsent == 2 && got.Failure == "no route" && got.Sent == 0, "the first answer counts")
 
 	e = r.want(sendingTo(3))
-	r.expect(len(e.Send) == 1 && len(e.GoOn) == 0, "it is sent to the next, and had never halted")
+	r.expect(len(e.Send) == 1 && len(e.Resume) == 0, "it is sent to the next, and had never halted")
 	r.Sent(1, 3)
 	r.step()
 	r.restart("one")
 	r.expect(r.report.Attempts[0].Sent == 3, "a restart keeps that it was sent")
 	e = r.want(one)
-	r.expect(e.Save && len(e.GoOn) == 1 && r.report.Attempts[0].Sent == 0, "it goes on once the move is off")
+	r.expect(e.Save && len(e.Resume) == 1 && r.report.Attempts[0].Sent == 0, "it goes on once the move is off")
 	e = r.want(sendingTo(3))
 	r.expect(len(e.Send) == 0 && r.report.Attempts[0].Unsent == 3, "a move that is off stays off")
 }
@@ -87,8 +87,8 @@ func TestASentTaskThatIsToldToEndNeverGoesOn(t *testing.T) {
 		r.Sent(1, 2)
 		r.step()
 		e := end(r)
-		r.expect(len(e.Stop)+len(e.Kill) == 1 && len(e.GoOn) == 0, "it ends when "+name)
+		r.expect(len(e.Stop)+len(e.Kill) == 1 && len(e.Resume) == 0, "it ends when "+name)
 		e = r.restart(r.Memory().Boot)
-		r.expect(len(e.GoOn) == 0 && r.Memory().Attempts[0].Launch().Move.To == 2, "it stays halted when "+name)
+		r.expect(len(e.Resume) == 0 && r.Memory().Attempts[0].Launch().Move.To == 2, "it stays halted when "+name)
 	}
 }

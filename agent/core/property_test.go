@@ -48,7 +48,7 @@ func TestInvariants(t *testing.T) {
 		final := map[protocol.AttemptID]protocol.Energy{}
 		carryOut := func(e *Effects) {
 			for _, launch := range e.Start {
-				r.expect(e.Save && !started[launch.ID] && !r.memory.Bound, "a start is saved, single and not before a sleep")
+				r.expect(e.Save && !started[launch.ID] && !r.memory.SleepLocked, "a start is saved, single and not before a sleep")
 				started[launch.ID] = true
 			}
 			for _, id := range e.Forget {
@@ -91,7 +91,8 @@ func TestInvariants(t *testing.T) {
 					cpu[id] += time.Duration(rapid.Int64Range(0, int64(1000*time.Hour)).Draw(t, "cpu"))
 					return cpu[id]
 				})
-				if drawn.Total += interval.Energy; !interval.Metered {
+				drawn.Total += interval.Energy
+				if !interval.Metered {
 					drawn.Estimated += interval.Energy
 				}
 				r.Connected()

@@ -5,33 +5,38 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
 const (
-	// counterPeriod is how often a Report is sent for its energy counters alone. Each machine takes off its own part of
-	// counterSpread, or a fleet that has once reported together, as to a new leader, would do so for ever.
+	// counterPeriod is how often a Report is sent only for its energy counters. Each machine subtracts its own part of
+	// counterSpread, so that hosts that once reported together, as to a new leader, drift apart.
 	counterPeriod = 5 * time.Minute
 	counterSpread = 25 * time.Second
-	slowestResend = 4 * time.Second
-	// maxUnseen bounds the sending times that are kept. Losing one can only shorten a lease.
-	maxUnseen = 64
+	// maxUnacked bounds the sending times that are kept. Losing one can only shorten a lease.
+	maxUnacked = 64
 )
 
+// resendBackoff paces the resends of a Report that the leader has not acknowledged.
+var resendBackoff = backoff.Policy{First: wire.MinTimeout.Std() / 8, Max: 4 * time.Second}
+
+// reporter is the state of sending Reports.
 type reporter struct {
 	report wire.Report
-	// changed asks for a new Report, and again for the last one once more.
-	changed, again  bool
-	built, period   time.Duration
-	resendAt, pause time.Duration
-	// introduced is the count of the first Report since the bus connected, until that or a later one is seen.
-	introduced uint64
-	// sent are the Reports of this life and boot that have not been seen, oldest first.
-	sent []sending
+	// changed asks for a new Report, and again for a resend of the last.
+	changed, again        bool
+	built, period         time.Duration
+	resendAt, resendDelay time.Duration
+	// firstAfterConnect is the count of the first Report since the bus connected, until that or a later one is
+	// acknowledged. Until then Reports carry the Assignments, from which a restored leader adopts the attempts.
+	firstAfterConnect uint64
+	// sent are the unacknowledged Reports of this life and boot, oldest first.
+	sent []sentReport
 }
 
-type sending struct {
+type sentReport struct {
 	count uint64
 	at    time.Duration
 }
@@ -42,25 +47,25 @@ func periodOf(machine protocol.MachineID) time.Duration {
 
 // Connected tells the Core that the bus is there, for the first time or again.
 func (c *Core) Connected() {
-	c.reporter.changed, c.reporter.introduced = true, c.reporter.report.Serial.Count+1
+	c.reporter.changed, c.reporter.firstAfterConnect = true, c.reporter.report.Serial.Count+1
 }
 
-// patience returns how long a controller may take to answer.
-func (c *Core) patience() time.Duration {
+// responseTimeout returns how long a controller may take to answer.
+func (c *Core) responseTimeout() time.Duration {
 	return max(c.memory.Config.Timeout, wire.MinTimeout).Std()
 }
 
-func (c *Core) seen(serial wire.Serial) {
+func (c *Core) acknowledge(serial wire.Serial) {
 	r := &c.reporter
 	if serial.Life != c.memory.Life {
 		return
 	}
-	if serial.Count >= r.introduced && serial.Count <= r.report.Serial.Count {
-		r.introduced = 0
+	if serial.Count >= r.firstAfterConnect && serial.Count <= r.report.Serial.Count {
+		r.firstAfterConnect = 0
 	}
 	n := 0
 	for ; n < len(r.sent) && r.sent[n].count <= serial.Count; n++ {
-		c.memory.Vouched = r.sent[n].at
+		c.memory.AckedAt = r.sent[n].at
 	}
 	r.sent = slices.Delete(r.sent, 0, n)
 }
@@ -79,12 +84,12 @@ func (c *Core) stepReport(now, minLease time.Duration) {
 		c.build(now)
 		// Whatever is reported is stored first, so that no restart takes back a counter, a result or a confirmation.
 		c.effects.Save, c.effects.Report = true, &r.report
-		r.pause = c.patience() / 8
-		r.resendAt = now + r.pause
+		r.resendDelay = c.responseTimeout() / 8
+		r.resendAt = now + r.resendDelay
 	case r.again || !c.options.Reliable && len(r.sent) > 0 && now >= r.resendAt:
 		c.effects.Report = &r.report
-		r.pause = min(2*r.pause, slowestResend)
-		r.resendAt = now + r.pause
+		r.resendDelay = resendBackoff.After(r.resendDelay)
+		r.resendAt = now + r.resendDelay
 	}
 	r.changed, r.again = false, false
 	if period != Never {
@@ -107,11 +112,11 @@ func (c *Core) build(now time.Duration) {
 	}
 	for i := range m.Attempts {
 		if a := &m.Attempts[i]; !a.Dropped {
-			if r.introduced != 0 {
+			if r.firstAfterConnect != 0 {
 				report.Assignments = append(report.Assignments, a.Assignment)
 			}
 			listening := a.Listening
-			if !a.Receiving { // to a restored leader, listening means that the task has not gone on here
+			if !a.Receiving { // to a restored leader, listening means that the task has not resumed here
 				listening = ""
 			}
 			report.Attempts = append(report.Attempts, wire.AttemptReport{
@@ -120,8 +125,8 @@ func (c *Core) build(now time.Duration) {
 			})
 		}
 	}
-	if len(r.sent) == maxUnseen {
+	if len(r.sent) == maxUnacked {
 		r.sent = slices.Delete(r.sent, 0, 1)
 	}
-	r.built, r.sent = now, append(r.sent, sending{report.Serial.Count, now})
+	r.built, r.sent = now, append(r.sent, sentReport{report.Serial.Count, now})
 }

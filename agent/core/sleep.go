@@ -6,23 +6,23 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// look is the progress of a fresh look for blockers.
-type look uint8
+// recheckState is the progress of a request for fresh conditions.
+type recheckState uint8
 
 const (
-	notLooking look = iota
-	looking
-	// lookingInVain began before the request that it would have to answer.
-	lookingInVain
-	looked
+	noRecheck recheckState = iota
+	recheckRunning
+	// recheckStale began before the latest change, so its result cannot confirm a sleep.
+	recheckStale
+	recheckDone
 )
 
-func (l *look) outdate() {
+func (l *recheckState) invalidate() {
 	switch *l {
-	case looking, lookingInVain:
-		*l = lookingInVain
-	case notLooking, looked:
-		*l = notLooking
+	case recheckRunning, recheckStale:
+		*l = recheckStale
+	case noRecheck, recheckDone:
+		*l = noRecheck
 	}
 }
 
@@ -36,22 +36,27 @@ func (c *Core) Observe(conditions protocol.Conditions) {
 	}
 }
 
-// Looked answers Effects.Look.
-func (c *Core) Looked(conditions protocol.Conditions) {
+// Rechecked answers Effects.Recheck.
+func (c *Core) Rechecked(conditions protocol.Conditions) {
 	c.Observe(conditions)
-	if c.look == looking {
-		c.look = looked
+	if c.recheck == recheckRunning {
+		c.recheck = recheckDone
 	} else {
-		c.look = notLooking
+		c.recheck = noRecheck
 	}
 }
 
-// stepSleep confirms a sleep, retracts the confirmation, or halts. A look counts only in the Step that follows it.
+// stepSleep is the agent's side of the sleep protocol. While the leader asks for a sleep, it confirms if the host has
+// no attempt, blocker or active owner, and retracts the confirmation as soon as one appears. If the leader also asks
+// for a Halt, it issues that once.
+//
+// With Options.Recheck, a confirmation and a halt each need conditions that were found after the request. Those count
+// only in the Step right after Rechecked.
 func (c *Core) stepSleep() {
 	m := &c.memory
-	fresh := !c.options.Look || c.look == looked
-	if c.look == looked {
-		c.look = notLooking
+	fresh := !c.options.Recheck || c.recheck == recheckDone
+	if c.recheck == recheckDone {
+		c.recheck = noRecheck
 	}
 	if m.Sleep == 0 {
 		return
@@ -60,19 +65,19 @@ func (c *Core) stepSleep() {
 		if m.Confirmed {
 			m.Confirmed, c.halted, c.reporter.changed = false, false, true
 		}
-		c.look.outdate()
+		c.recheck.invalidate()
 		return
 	}
 	halt := m.Halt != "" && !c.halted
 	switch {
 	case m.Confirmed && !halt:
 	case !fresh:
-		if c.look == notLooking {
-			c.look, c.effects.Look = looking, true
+		if c.recheck == noRecheck {
+			c.recheck, c.effects.Recheck = recheckRunning, true
 		}
 	default:
 		if !m.Confirmed {
-			m.Bound, m.Confirmed, c.reporter.changed = true, true, true
+			m.SleepLocked, m.Confirmed, c.reporter.changed = true, true, true
 		}
 		if halt {
 			c.halted, c.effects.Halt = true, m.Halt

@@ -78,11 +78,13 @@ func (id *Identity) Connect(ctx context.Context, log *slog.Logger, timeouts *Tim
 		if err == nil {
 			return conn, nil
 		}
-		if slow = slow || overloaded(err); Unreachable(failure) {
+		slow = slow || overloaded(err)
+		if Unreachable(failure) {
 			failure = err
 		}
 	}
-	if timeouts.overloads = min(timeouts.overloads+1, maxOverloads); !slow {
+	timeouts.overloads = min(timeouts.overloads+1, maxOverloads)
+	if !slow {
 		timeouts.overloads = 0
 	}
 	return nil, failure
@@ -102,7 +104,8 @@ func (c *Conn) KeepAlive(ctx context.Context) error {
 		}
 		waiting, cancel := context.WithTimeout(ctx, c.timeouts.handshake())
 		err := c.FlushWithContext(waiting)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("ping the controller: %w", err)
 		}
 		c.timeouts.overloads = 0

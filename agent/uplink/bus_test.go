@@ -28,7 +28,8 @@ func TestOnlyASlowOrBusyControllerRaisesTheStrain(t *testing.T) {
 				serve(conn)
 			}
 		}()
-		if _, err := id.Connect(t.Context(), slog.Default(), &timeouts); !Unreachable(err) || timeouts.overloads != overloads {
+		_, err := id.Connect(t.Context(), slog.Default(), &timeouts)
+		if !Unreachable(err) || timeouts.overloads != overloads {
 			t.Errorf("%s gave %v and the strain %d", controller, err, timeouts.overloads)
 		}
 	}

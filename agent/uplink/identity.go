@@ -49,7 +49,8 @@ func (id *Identity) KeyPair() (tls.Certificate, error) {
 }
 
 // RequestCertificate gets a certificate for id's key from the first controller that can decide.
-func (id *Identity) RequestCertificate(ctx context.Context, addresses []string, path, secret string) (protocol.Credentials, error) {
+func (id *Identity) RequestCertificate(ctx context.Context, addresses []string, path, secret string,
+) (protocol.Credentials, error) {
 	key, err := x509.ParsePKCS8PrivateKey(id.Key)
 	if err != nil {
 		return protocol.Credentials{}, fmt.Errorf("read the host's key: %w", err)
@@ -132,7 +133,8 @@ func (id *Identity) verify(chain []*x509.Certificate) error {
 	for _, ca := range candidates {
 		if fmt.Sprintf("%x", sha256.Sum256(ca.Raw)) == id.Pin {
 			options := x509.VerifyOptions{DNSName: protocol.ServerName, Roots: x509.NewCertPool(), CurrentTime: leaf.NotBefore}
-			if options.Roots.AddCert(ca); ca.NotBefore.After(leaf.NotBefore) {
+			options.Roots.AddCert(ca)
+			if ca.NotBefore.After(leaf.NotBefore) {
 				options.CurrentTime = ca.NotBefore
 			}
 			_, err := leaf.Verify(options)

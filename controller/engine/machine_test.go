@@ -229,7 +229,7 @@ func (m *machine) step() {
 	for _, id := range effects.Forget {
 		delete(m.exits, id)
 	}
-	for _, id := range effects.GoOn {
+	for _, id := range effects.Resume {
 		m.resume(id)
 	}
 	for _, launch := range effects.Send {

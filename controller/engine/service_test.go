@@ -78,7 +78,7 @@ func (m *machine) startReplica(t *task) {
 	} else if strings.HasPrefix(content, "crash") {
 		t.left = 5 * time.Second
 	}
-	m.core.Serves(t.ID, fmt.Sprint(m.name, ":", t.ID))
+	m.core.SetReplicaAddress(t.ID, fmt.Sprint(m.name, ":", t.ID))
 	m.announce(t)
 	m.goOn(t)
 	m.then(3*time.Second, func() {

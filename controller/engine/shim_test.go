@@ -43,7 +43,7 @@ func (m *machine) adopt(t *task) {
 		tell()
 	}
 	if t.spec.Service != nil {
-		m.core.Serves(t.ID, fmt.Sprint(m.name, ":", t.ID))
+		m.core.SetReplicaAddress(t.ID, fmt.Sprint(m.name, ":", t.ID))
 		if !strings.HasPrefix(string(t.Spec), "deaf") {
 			m.core.Probed(t.ID, "", 3)
 		}

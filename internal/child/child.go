@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/heporcloud/hepor/internal/backoff"
 )
 
 // Files in a Service's Dir.
@@ -53,17 +55,17 @@ func (grace) Error() string { return "stopped" }
 func Start(service Service) *Child {
 	ctx, stop := context.WithCancelCause(context.Background())
 	c := &Child{service: service, stop: stop, done: make(chan struct{})}
-	go c.keep(ctx)
+	go c.supervise(ctx)
 	return c
 }
 
-// Stop sends SIGTERM, and SIGKILL after patience. It returns once the process is gone.
-func (c *Child) Stop(patience time.Duration) {
-	c.stop(grace(patience))
+// Stop sends SIGTERM, and SIGKILL after timeout. It returns once the process is gone.
+func (c *Child) Stop(timeout time.Duration) {
+	c.stop(grace(timeout))
 	<-c.done
 }
 
-func (c *Child) keep(ctx context.Context) {
+func (c *Child) supervise(ctx context.Context) {
 	defer close(c.done)
 	// Pdeathsig is sent when the thread that started a process ends, so that thread must outlive it.
 	runtime.LockOSThread()
@@ -74,10 +76,7 @@ func (c *Child) keep(ctx context.Context) {
 			return
 		}
 		c.service.Log.Warn("a process ended and will be started again", "dir", c.service.Dir, "cause", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(c.service.RestartAfter):
-		}
+		backoff.Sleep(ctx, c.service.RestartAfter)
 	}
 }
 
@@ -102,11 +101,11 @@ func (c *Child) run(ctx context.Context) (code int, err error) {
 	}
 	defer context.AfterFunc(ctx, func() {
 		// Both signals fail only if the process has ended.
-		patience, _ := context.Cause(ctx).(grace) //nolint:errorlint // Stop gives it unwrapped
-		if patience > 0 {
+		timeout, _ := context.Cause(ctx).(grace) //nolint:errorlint // Stop gives it unwrapped
+		if timeout > 0 {
 			_ = command.Process.Signal(syscall.SIGTERM)
 		}
-		time.AfterFunc(time.Duration(patience), func() { _ = command.Process.Kill() })
+		time.AfterFunc(time.Duration(timeout), func() { _ = command.Process.Kill() })
 	})()
 	err = command.Wait()
 	return command.ProcessState.ExitCode(), err

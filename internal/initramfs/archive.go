@@ -28,7 +28,8 @@ func (a *Archive) Folder(names ...string) {
 func (a *Archive) has(name string) bool { return a.names[strings.TrimPrefix(name, "/")] }
 
 func (a *Archive) add(name string, mode uint32, content []byte) {
-	if name = strings.TrimPrefix(name, "/"); name == "." || a.has(name) {
+	name = strings.TrimPrefix(name, "/")
+	if name == "." || a.has(name) {
 		return
 	}
 	a.Folder(path.Dir(name))

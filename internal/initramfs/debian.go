@@ -61,7 +61,8 @@ func (p *Packages) unpack(ctx context.Context, dir string, names []string) (err 
 			return err
 		}
 	}
-	if p.root, err = os.OpenRoot(filepath.Join(dir, "tree")); err != nil {
+	p.root, err = os.OpenRoot(filepath.Join(dir, "tree"))
+	if err != nil {
 		return err
 	}
 	return fs.WalkDir(p.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -73,12 +74,12 @@ func (p *Packages) unpack(ctx context.Context, dir string, names []string) (err 
 }
 
 func run(ctx context.Context, dir, program string, args ...string) ([]byte, error) {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Stderr = dir, &complaint
+	command.Dir, command.Stderr = dir, &stderr
 	text, err := command.Output()
 	if err != nil {
-		return nil, fmt.Errorf("run %s %s: %w: %s", program, args[0], err, bytes.TrimSpace(complaint.Bytes()))
+		return nil, fmt.Errorf("run %s %s: %w: %s", program, args[0], err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return text, nil
 }

@@ -50,12 +50,12 @@ func factoryAddress(root string) string {
 }
 
 func rank(dir string) int {
-	const onBoard, card, fleeting = 0, 1, 2
+	const onBoard, card, removable = 0, 1, 2
 	place, _ := os.Readlink(dir)
 	_, virtual := os.Lstat(filepath.Join(dir, "device/physfn"))
 	switch name := filepath.Base(dir); {
 	case virtual == nil || strings.Contains(place, "/usb") || strings.HasPrefix(name, "w"):
-		return fleeting
+		return removable
 	case strings.HasPrefix(name, "eno"):
 		return onBoard
 	default:

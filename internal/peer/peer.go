@@ -1,5 +1,5 @@
-// Package peer joins the two sides of a migration or a step by TLS. Each proves that it has a key, from which both
-// derive the same certificate. The package knows nothing of what they send.
+// Package peer connects two hosts by TLS, for a migration or an srun step. Both derive the same certificate from a
+// shared key, and so prove that they have it. The package knows nothing of what they send.
 package peer
 
 import (

@@ -27,7 +27,8 @@ func Serve(address netip.Addr, key []byte, serve func(net.Conn)) (*Listener, err
 		ctx, cancel := context.WithTimeout(context.Background(), handshakeTime)
 		err := conn.HandshakeContext(ctx)
 		cancel()
-		if <-handshakes; err == nil {
+		<-handshakes
+		if err == nil {
 			serve(conn)
 		}
 		_ = conn.Close()

@@ -26,9 +26,9 @@ const (
 // Commands are the names under which Hepor's programs act as Slurm's.
 var Commands = []string{"sbatch", "scancel", "scontrol", "squeue", "srun"}
 
-// Furnish fills a folder of the caller's own, in which the job's account need not be able to write, with the files of
-// a job and with the Commands. It returns the files that must belong to that account.
-func Furnish(dir string, job slurm.Job) (theirs []string, err error) {
+// PrepareFolder writes a job's files, and links named as the Commands, into a folder of the caller's. It returns the
+// files that the job's account must own; that account need not be able to write to the folder.
+func PrepareFolder(dir string, job slurm.Job) (theirs []string, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -44,8 +44,8 @@ func Furnish(dir string, job slurm.Job) (theirs []string, err error) {
 	return theirs, err
 }
 
-// Enter points an environment at a furnished folder. Its commands come first, ahead of those of a real Slurm, which
-// knows nothing of this job.
+// Enter points an environment at a folder that PrepareFolder has filled. Its commands come first, ahead of those of a
+// real Slurm, which knows nothing of this job.
 func Enter(env map[string]string, dir string) {
 	others := slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(entry string) bool {
 		return filepath.Base(entry) == commandsDir

@@ -13,7 +13,7 @@ import (
 // demand is what a step needs of its job.
 type demand struct {
 	ranks, rankCores, hostRanks int
-	// hosts is how many to use, of the job's that are offered. Those that are needed must be among them.
+	// hosts is how many hosts to use. offered lists the job's hosts that may be used, and needed those that must be.
 	hosts              int
 	offered, needed    []int
 	hostGPUs, rankGPUs int
@@ -40,17 +40,19 @@ func newDemand(asked *slurm.Request, job *slurm.Job, env map[string]string) (dem
 	d.hosts = min(cmp.Or(asked.MostHosts, len(d.offered)), len(d.offered))
 	d.ranks = cmp.Or(asked.Ranks, asked.HostRanks*d.hosts, inherited("NTASKS_PER_NODE")*asked.Hosts,
 		inherited("NTASKS"), d.hosts)
-	if d.hosts = min(d.hosts, d.ranks); len(d.needed) > d.hosts {
+	d.hosts = min(d.hosts, d.ranks)
+	if len(d.needed) > d.hosts {
 		d.offered, d.needed = d.needed, nil
 	}
-	if d.hostGPUs = cmp.Or(d.hostGPUs, (asked.TotalGPUs+d.hosts-1)/d.hosts); max(d.hostGPUs, d.rankGPUs) > job.GPUs {
+	d.hostGPUs = cmp.Or(d.hostGPUs, (asked.TotalGPUs+d.hosts-1)/d.hosts)
+	if max(d.hostGPUs, d.rankGPUs) > job.GPUs {
 		return d, fmt.Errorf("the job has only %d GPUs on each host", job.GPUs)
 	}
 	// The job's cores for each task are a preference: Slurm 22.05 does not hand them down at all.
-	if d.deal(whole(job)) == nil && asked.RankCores == 0 {
+	if d.distribute(whole(job)) == nil && asked.RankCores == 0 {
 		d.rankCores = 1
 	}
-	if d.deal(whole(job)) == nil {
+	if d.distribute(whole(job)) == nil {
 		return d, fmt.Errorf("%d tasks of %d CPUs do not fit in %d of the job's hosts; ask for fewer, or add --overcommit",
 			d.ranks, d.rankCores, d.hosts)
 	}
@@ -81,19 +83,19 @@ func (d *demand) offer(asked *slurm.Request, job *slurm.Job) error {
 	return nil
 }
 
-// room is what is free on one host.
-type room struct{ cores, gpus int }
+// resources is what is free on one host.
+type resources struct{ cores, gpus int }
 
-func whole(job *slurm.Job) []room {
-	rooms := make([]room, len(job.Hosts))
+func whole(job *slurm.Job) []resources {
+	available := make([]resources, len(job.Hosts))
 	for i, host := range job.Hosts {
-		rooms[i] = room{cores: host.Cores, gpus: job.GPUs}
+		available[i] = resources{cores: host.Cores, gpus: job.GPUs}
 	}
-	return rooms
+	return available
 }
 
-// holds returns how many of the step's ranks fit in a room.
-func (d *demand) holds(r room) int {
+// holds returns how many of the step's ranks fit in r.
+func (d *demand) holds(r resources) int {
 	count := r.cores / d.rankCores
 	if d.overcommit {
 		count = d.ranks
@@ -107,18 +109,19 @@ func (d *demand) holds(r room) int {
 	return min(count, cmp.Or(d.hostRanks, count))
 }
 
-// deal returns the number of ranks on each of the job's hosts, as even as may be, or nil if they do not fit.
-func (d *demand) deal(rooms []room) []int {
+// distribute returns the number of ranks on each of the job's hosts, as even as may be, or nil if they do not fit.
+func (d *demand) distribute(available []resources) []int {
 	chosen := slices.DeleteFunc(slices.Clone(d.offered), func(i int) bool { return slices.Contains(d.needed, i) })
-	slices.SortStableFunc(chosen, func(a, b int) int { return d.holds(rooms[b]) - d.holds(rooms[a]) })
+	slices.SortStableFunc(chosen, func(a, b int) int { return d.holds(available[b]) - d.holds(available[a]) })
 	chosen = slices.Concat(d.needed, chosen)[:d.hosts]
 	slices.Sort(chosen)
-	if slices.ContainsFunc(chosen, func(i int) bool { return d.holds(rooms[i]) == 0 }) {
+	if slices.ContainsFunc(chosen, func(i int) bool { return d.holds(available[i]) == 0 }) {
 		return nil
 	}
-	counts := make([]int, len(rooms))
+	counts := make([]int, len(available))
 	for left := d.ranks; left > 0; {
-		if chosen = slices.DeleteFunc(chosen, func(i int) bool { return counts[i] == d.holds(rooms[i]) }); len(chosen) == 0 {
+		chosen = slices.DeleteFunc(chosen, func(i int) bool { return counts[i] == d.holds(available[i]) })
+		if len(chosen) == 0 {
 			return nil
 		}
 		for _, host := range chosen[:min(left, len(chosen))] {
@@ -129,8 +132,8 @@ func (d *demand) deal(rooms []room) []int {
 	return counts
 }
 
-// seat is where one rank runs.
-type seat struct {
+// placement is where one rank runs.
+type placement struct {
 	// host counts among the job's hosts, and local among the step's ranks there.
 	host, local int
 	gpus        []int
@@ -138,31 +141,31 @@ type seat struct {
 
 func (d *demand) gpusFor(ranks int) int { return max(ranks*d.rankGPUs, min(ranks, 1)*d.hostGPUs) }
 
-// alone seats a step as if there were no other.
-func (d *demand) alone(job *slurm.Job, cyclic bool) []seat {
-	counts := d.deal(whole(job))
+// placeAlone places a step as if no other were running.
+func (d *demand) placeAlone(job *slurm.Job, cyclic bool) []placement {
+	counts := d.distribute(whole(job))
 	gpus := make([][]int, len(counts))
 	for i, count := range counts {
 		for place := range d.gpusFor(count) {
 			gpus[i] = append(gpus[i], place)
 		}
 	}
-	return d.seats(counts, gpus, cyclic)
+	return d.placements(counts, gpus, cyclic)
 }
 
-// seats numbers the ranks host by host, or if cyclic, one on each host in turn. It shares out each host's gpus.
-func (d *demand) seats(counts []int, gpus [][]int, cyclic bool) (seats []seat) {
+// placements numbers the ranks host by host, or if cyclic, one on each host in turn. It shares out each host's gpus.
+func (d *demand) placements(counts []int, gpus [][]int, cyclic bool) (placements []placement) {
 	for host, count := range counts {
 		for local := range count {
 			own := gpus[host]
 			if d.rankGPUs > 0 {
 				own = own[local*d.rankGPUs : (local+1)*d.rankGPUs]
 			}
-			seats = append(seats, seat{host: host, local: local, gpus: own})
+			placements = append(placements, placement{host: host, local: local, gpus: own})
 		}
 	}
 	if cyclic {
-		slices.SortStableFunc(seats, func(a, b seat) int { return a.local - b.local })
+		slices.SortStableFunc(placements, func(a, b placement) int { return a.local - b.local })
 	}
-	return seats
+	return placements
 }

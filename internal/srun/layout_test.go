@@ -43,8 +43,8 @@ func TestWhereRanksRun(t *testing.T) {
 		d, err := demandOf(line, job, env)
 		got := ""
 		if err == nil {
-			for _, seat := range d.alone(job, strings.Contains(line, "cyclic")) {
-				got += job.Hosts[seat.host].Name
+			for _, place := range d.placeAlone(job, strings.Contains(line, "cyclic")) {
+				got += job.Hosts[place.host].Name
 			}
 		}
 		if got != want && (err == nil || !strings.HasPrefix(err.Error(), want)) {
@@ -55,7 +55,7 @@ func TestWhereRanksRun(t *testing.T) {
 
 func TestStepsAtOnceNeverShareACoreOrGPU(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := Furnish(dir, slurm.Job{}); err != nil {
+	if _, err := PrepareFolder(dir, slurm.Job{}); err != nil {
 		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -72,16 +72,17 @@ func TestStepsAtOnceNeverShareACoreOrGPU(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer held.file.Close()
-			_, seats, err := held.take(job, &d, false, false)
-			if idle := slices.Max(cores) == 0; err != nil || len(seats) != d.ranks && (idle || seats != nil) {
-				t.Fatalf("got %v, %v", seats, err)
+			_, placements, err := held.take(job, &d, false, false)
+			if idle := slices.Max(cores) == 0; err != nil || len(placements) != d.ranks && (idle || placements != nil) {
+				t.Fatalf("got %v, %v", placements, err)
 			}
-			for _, seat := range seats {
-				if cores[seat.host] += d.rankCores; cores[seat.host] > job.Hosts[seat.host].Cores {
+			for _, place := range placements {
+				cores[place.host] += d.rankCores
+				if cores[place.host] > job.Hosts[place.host].Cores {
 					t.Fatalf("the hosts have given %v cores", cores)
 				}
-				for _, gpu := range seat.gpus {
-					name := fmt.Sprint(seat.host, gpu)
+				for _, gpu := range place.gpus {
+					name := fmt.Sprint(place.host, gpu)
 					if slices.Contains(gpus, name) || gpu >= job.GPUs {
 						t.Fatalf("the GPU %s is taken, or missing", name)
 					}

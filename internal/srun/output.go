@@ -12,27 +12,27 @@ import (
 	"github.com/heporcloud/hepor/internal/slurm"
 )
 
-// outlets are where the ranks' output goes. Ranks whose patterns give one name share a file.
-type outlets struct {
+// outputs are where the ranks' output goes. Ranks whose patterns give one name share a file.
+type outputs struct {
 	// mu keeps lines whole.
 	mu    sync.Mutex
 	files map[string]*os.File
 }
 
-// outlet is one stream of one rank. Unless it is direct, it passes on whole lines only.
-type outlet struct {
-	*outlets
+// rankOutput is one stream of one rank. Unless it is direct, it passes on whole lines only.
+type rankOutput struct {
+	*outputs
 	to     io.Writer
 	label  string
 	direct bool
 	rest   []byte
 }
 
-// outletsOf returns a rank's stdout and stderr.
-func (s *Step) outletsOf(rank slurm.Rank, ranks int) (pair [2]*outlet, err error) {
+// outputsOf returns a rank's stdout and stderr.
+func (s *Step) outputsOf(rank slurm.Rank, ranks int) (pair [2]*rankOutput, err error) {
 	files, terminal := &s.asked.Slurm, s.asked.Has("pty")
 	for i, pattern := range []string{files.Output, cmp.Or(files.Error, files.Output)} {
-		o := &outlet{outlets: &s.outlets, to: []io.Writer{s.Stdout, s.Stderr}[i]}
+		o := &rankOutput{outputs: &s.outputs, to: []io.Writer{s.Stdout, s.Stderr}[i]}
 		if s.asked.Has("label") && !terminal {
 			o.label = fmt.Sprintf("%*d: ", len(fmt.Sprint(ranks-1)), rank.Number)
 		}
@@ -42,7 +42,8 @@ func (s *Step) outletsOf(rank slurm.Rank, ranks int) (pair [2]*outlet, err error
 			if !filepath.IsAbs(name) {
 				name = filepath.Join(s.dir, name)
 			}
-			if o.to, err = s.outlets.open(name, files.Append); err != nil {
+			o.to, err = s.outputs.open(name, files.Append)
+			if err != nil {
 				return pair, err
 			}
 		}
@@ -51,23 +52,25 @@ func (s *Step) outletsOf(rank slurm.Rank, ranks int) (pair [2]*outlet, err error
 	return pair, nil
 }
 
-func (o *outlets) open(name string, keep bool) (file *os.File, err error) {
+func (o *outputs) open(name string, keep bool) (file *os.File, err error) {
 	if o.files == nil {
 		o.files = map[string]*os.File{}
 	}
-	if file = o.files[name]; file == nil {
+	file = o.files[name]
+	if file == nil {
 		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 		if !keep {
 			flags |= os.O_TRUNC
 		}
-		if file, err = os.OpenFile(name, flags, 0o666); err == nil {
+		file, err = os.OpenFile(name, flags, 0o666)
+		if err == nil {
 			o.files[name] = file
 		}
 	}
 	return file, err
 }
 
-func (o *outlets) close() (err error) {
+func (o *outputs) close() (err error) {
 	for _, file := range o.files {
 		err = cmp.Or(err, file.Close())
 	}
@@ -75,7 +78,7 @@ func (o *outlets) close() (err error) {
 }
 
 // write takes nil at the end of the stream.
-func (o *outlet) write(data []byte) error {
+func (o *rankOutput) write(data []byte) error {
 	const maxLine = 64 << 10
 	o.rest = append(o.rest, data...)
 	text := o.rest

@@ -39,14 +39,14 @@ type process struct {
 	reaped bool
 }
 
-func spawn(l *launch, tell func(string, ...any)) (p *process, err error) {
+func spawn(l *launch, warn func(string, ...any)) (p *process, err error) {
 	if len(l.Command) == 0 {
 		return nil, errors.New("there is no command to run")
 	}
 	for _, dir := range []string{l.Dir, l.Env["HOME"], os.TempDir()} {
 		if unix.Access(dir+"/.", unix.X_OK) == nil && dir != "" {
 			if dir != l.Dir && l.Dir != "" {
-				tell("cannot enter %s on this host; going to %s instead", l.Dir, dir)
+				warn("cannot enter %s on this host; going to %s instead", l.Dir, dir)
 			}
 			l.Dir, l.Env["PWD"] = dir, dir
 			break
@@ -59,8 +59,10 @@ func spawn(l *launch, tell func(string, ...any)) (p *process, err error) {
 	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
 		attr.Env = append(attr.Env, name+"="+l.Env[name])
 	}
-	if attr.Files, err = p.connect(l.Terminal); err == nil {
-		if p.Process, err = os.StartProcess(findProgram(l), l.Command, attr); err != nil {
+	attr.Files, err = p.connect(l.Terminal)
+	if err == nil {
+		p.Process, err = os.StartProcess(findProgram(l), l.Command, attr)
+		if err != nil {
 			err = fmt.Errorf("start %s: %w", l.Command[0], cmp.Or(errors.Unwrap(err), err))
 		}
 	}
@@ -123,8 +125,8 @@ func (p *process) signal(signal syscall.Signal) {
 	}
 }
 
-// obey does what the client says, and kills the rank once that has gone.
-func (p *process) obey(w *wire) {
+// serveClient handles the client's input, signals and resizes, and kills the rank when the client disconnects.
+func (p *process) serveClient(w *frameConn) {
 	inputs := make(chan []byte, 1)
 	defer close(inputs)
 	go func() {
@@ -161,7 +163,7 @@ func (p *process) obey(w *wire) {
 }
 
 // await passes on the output, and returns once the rank has ended and taken its process group with it.
-func (p *process) await(w *wire) exit {
+func (p *process) await(w *frameConn) exit {
 	var copying sync.WaitGroup
 	ended := make(chan struct{})
 	for i, out := range p.outs {
@@ -175,9 +177,9 @@ func (p *process) await(w *wire) exit {
 		_ = out.SetReadDeadline(time.Now().Add(linger))
 	}
 	// What the rank has left behind, such as a tee, may write its last lines, but not for ever.
-	patience := time.AfterFunc(10*linger, func() { p.signal(syscall.SIGKILL) })
+	killTimer := time.AfterFunc(10*linger, func() { p.signal(syscall.SIGKILL) })
 	copying.Wait()
-	patience.Stop()
+	killTimer.Stop()
 	p.signal(syscall.SIGKILL)
 	closeAll(append(p.outs, p.in)...)
 
@@ -198,19 +200,19 @@ const linger = 100 * time.Millisecond
 
 // relay copies a stream to its end. Once the rank has ended it goes on only while there is more, and for a bounded
 // amount, since a process that has left the rank's group may hold the stream open.
-func relay(w *wire, k kind, from *os.File, ended <-chan struct{}) {
+func relay(w *frameConn, k kind, from *os.File, ended <-chan struct{}) {
 	const maxLate = 4 << 20
-	chunk, doubted := make([]byte, chunkBytes), false
+	chunk, timedOutBefore := make([]byte, chunkBytes), false
 	for late := 0; late < maxLate; {
 		n, err := from.Read(chunk)
 		if n > 0 {
 			_ = w.send(k, chunk[:n]) // If the client has gone, the rank is being killed.
 		}
 		// A deadline can pass before a read is even tried, so only the second in a row proves that nothing is left.
-		if timedOut := errors.Is(err, os.ErrDeadlineExceeded); err != nil && (!timedOut || doubted) {
+		if timedOut := errors.Is(err, os.ErrDeadlineExceeded); err != nil && (!timedOut || timedOutBefore) {
 			return
 		}
-		doubted = err != nil
+		timedOutBefore = err != nil
 		select {
 		case <-ended:
 			late += max(n, 1024)

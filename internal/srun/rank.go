@@ -11,8 +11,8 @@ import (
 // rank is the client's side of one.
 type rank struct {
 	slurm.Rank
-	wire    *wire
-	outlets [2]*outlet
+	conn    *frameConn
+	outputs [2]*rankOutput
 	// launched closes once other frames may be sent, and done once exit and failure are set.
 	launched, done chan struct{}
 	taken          chan struct{}
@@ -24,45 +24,46 @@ func newRank(place slurm.Rank) *rank {
 	return &rank{Rank: place, launched: make(chan struct{}), done: make(chan struct{}), taken: make(chan struct{}, 1)}
 }
 
-func (r *rank) hangUp() {
-	if r.wire != nil {
-		_ = r.wire.Close()
+func (r *rank) disconnect() {
+	if r.conn != nil {
+		_ = r.conn.Close()
 	}
 }
 
 func (r *rank) run(l launch, reads bool) {
 	defer close(r.done)
-	defer r.hangUp()
-	r.failure = sendValue(r.wire, start, l)
+	defer r.disconnect()
+	r.failure = sendValue(r.conn, start, l)
 	close(r.launched)
 	if !reads {
-		go r.wire.send(input, nil) //nolint:errcheck // A failure shows in what is received.
+		go r.conn.send(input, nil) //nolint:errcheck // A failure shows in what is received.
 	}
 	for over := false; r.failure == nil && !over; {
-		switch k, data, err := r.wire.receive(); {
+		switch k, data, err := r.conn.receive(); {
 		case err != nil:
 			r.exit.Stopped = true
 			r.failure = fmt.Errorf("the connection was lost, as when the job is killed or the host fails (%w)", err)
 		case k == stdout:
-			r.failure = r.outlets[0].write(data)
+			r.failure = r.outputs[0].write(data)
 		case k == stderr:
-			r.failure = r.outlets[1].write(data)
+			r.failure = r.outputs[1].write(data)
 		case k == taken && reads:
 			r.taken <- struct{}{}
 		case k == exited:
 			r.exit, over = decoded[exit](data), true
 		}
 	}
-	if r.failure = cmp.Or(r.failure, r.outlets[0].write(nil), r.outlets[1].write(nil)); r.failure != nil {
+	r.failure = cmp.Or(r.failure, r.outputs[0].write(nil), r.outputs[1].write(nil))
+	if r.failure != nil {
 		r.exit.Code = max(r.exit.Code, 1)
 	}
 }
 
-// tell never waits, for a host may hang.
-func tell[T any](r *rank, k kind, value T) {
+// sendAsync sends a frame in the background, since a host may hang.
+func sendAsync[T any](r *rank, k kind, value T) {
 	go func() {
 		<-r.launched
-		_ = sendValue(r.wire, k, value) // It may have ended.
+		_ = sendValue(r.conn, k, value) // It may have ended.
 	}()
 }
 
@@ -76,9 +77,10 @@ func feed(source io.Reader, ranks []*rank) {
 		}
 		for _, r := range ranks {
 			<-r.launched
-			_ = r.wire.send(input, chunk[:n]) // It may have ended.
+			_ = r.conn.send(input, chunk[:n]) // It may have ended.
 		}
-		if alive = 0; n == 0 {
+		alive = 0
+		if n == 0 {
 			return
 		}
 		for _, r := range ranks {

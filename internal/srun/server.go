@@ -16,16 +16,16 @@ import (
 type Server struct {
 	// Defaults are the variables that a rank has unless its client sets them, and Fixed those that it has in any case.
 	Defaults, Fixed map[string]string
-	// Folder, if set, is an empty one, which is furnished for the first rank.
+	// Folder, if set, is an empty one, which PrepareFolder fills before the first rank.
 	Folder string
 	// Shell returns the account's login shell.
 	Shell func() string
 	// Attended, if set, is called when the client of an attended job arrives. What it returns gets the job's exit code.
 	Attended func() chan<- int
 
-	furnishing sync.Once
-	mu         sync.Mutex
-	ranks      map[*process]bool
+	preparing sync.Once
+	mu        sync.Mutex
+	ranks     map[*process]bool
 	// idle, once set, refuses new ranks, and is closed when the last has ended.
 	idle chan struct{}
 }
@@ -33,9 +33,9 @@ type Server struct {
 // hungUp is the exit code of an attended job whose client has vanished.
 const hungUp = 128 + int(syscall.SIGHUP)
 
-// Serve sees one connection through. The caller closes it.
+// Serve handles one connection until it ends. The caller closes it.
 func (s *Server) Serve(conn net.Conn) {
-	w := &wire{Conn: conn}
+	w := &frameConn{Conn: conn}
 	switch first, data, err := w.receive(); {
 	case err != nil:
 	case first == attend && s.Attended != nil:
@@ -52,21 +52,21 @@ func (s *Server) Serve(conn net.Conn) {
 	}
 }
 
-func (s *Server) run(w *wire, l *launch) {
-	tell := func(format string, args ...any) {
+func (s *Server) run(w *frameConn, l *launch) {
+	warn := func(format string, args ...any) {
 		_ = w.send(stderr, fmt.Appendf(nil, "hepor: error: "+format+"\n", args...)) // The client may have gone.
 	}
-	s.complete(l, tell)
-	p, err := s.start(l, tell)
+	s.complete(l, warn)
+	p, err := s.start(l, warn)
 	if err != nil {
-		tell("%v", err)
+		warn("%v", err)
 		_ = sendValue(w, exited, exit{Code: failureCode(err), Stopped: s.stopping()})
 		return
 	}
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
-		p.obey(w)
+		p.serveClient(w)
 	}()
 	end := p.await(w)
 	if end.Signal == syscall.SIGTERM || end.Signal == syscall.SIGKILL {
@@ -78,15 +78,15 @@ func (s *Server) run(w *wire, l *launch) {
 	<-gone // Closing first could reset the connection, and lose the end of the output.
 }
 
-func (s *Server) complete(l *launch, tell func(string, ...any)) {
+func (s *Server) complete(l *launch, warn func(string, ...any)) {
 	env := map[string]string{}
 	maps.Copy(env, s.Defaults)
 	maps.Copy(env, l.Env)
 	maps.Copy(env, s.Fixed)
 	if s.Folder != "" && l.Job != nil {
-		s.furnishing.Do(func() {
-			if _, err := Furnish(s.Folder, *l.Job); err != nil {
-				tell("set up srun on this host: %v", err)
+		s.preparing.Do(func() {
+			if _, err := PrepareFolder(s.Folder, *l.Job); err != nil {
+				warn("set up srun on this host: %v", err)
 			}
 		})
 		Enter(env, s.Folder)
@@ -100,18 +100,19 @@ func (s *Server) complete(l *launch, tell func(string, ...any)) {
 		}
 		env[visible] = strings.Join(own, ",")
 	}
-	if l.Env = env; len(l.Command) == 0 && s.Shell != nil {
+	l.Env = env
+	if len(l.Command) == 0 && s.Shell != nil {
 		l.Command = []string{s.Shell()}
 	}
 }
 
-func (s *Server) start(l *launch, tell func(string, ...any)) (*process, error) {
+func (s *Server) start(l *launch, warn func(string, ...any)) (*process, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.idle != nil {
 		return nil, errEnding
 	}
-	p, err := spawn(l, tell)
+	p, err := spawn(l, warn)
 	if err == nil {
 		if s.ranks == nil {
 			s.ranks = map[*process]bool{}
@@ -130,7 +131,8 @@ func (s *Server) stopping() bool {
 func (s *Server) forget(p *process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.ranks, p); len(s.ranks) == 0 && s.idle != nil {
+	delete(s.ranks, p)
+	if len(s.ranks) == 0 && s.idle != nil {
 		close(s.idle)
 	}
 }
@@ -139,11 +141,13 @@ func (s *Server) forget(p *process) {
 func (s *Server) Stop() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.idle = make(chan struct{}); len(s.ranks) == 0 {
+	s.idle = make(chan struct{})
+	if len(s.ranks) == 0 {
 		close(s.idle)
 	}
 	for p := range s.ranks {
-		if p.signal(syscall.SIGTERM); p.terminal {
+		p.signal(syscall.SIGTERM)
+		if p.terminal {
 			p.signal(syscall.SIGHUP) // An interactive shell ignores SIGTERM.
 		}
 	}

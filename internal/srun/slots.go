@@ -14,7 +14,8 @@ import (
 )
 
 // slots shares a job's cores and GPUs among steps that run at once, as in "srun -n1 a & srun -n1 b & wait". Each is a
-// byte of one file, which a step locks. The kernel frees them however srun ends. The first byte is the turn to choose.
+// byte of one file, which a step locks. The kernel frees them however srun ends. The first byte is locked while a step
+// chooses.
 type slots struct{ file *os.File }
 
 func openSlots(dir string) (slots, error) {
@@ -42,33 +43,37 @@ func (s slots) free(first, count int) (places []int) {
 	return places
 }
 
-// take returns the step's number and seats, or no seats if other steps are in the way. One that overlaps ignores them.
-func (s slots) take(job *slurm.Job, d *demand, overlap, cyclic bool) (number int, seats []seat, err error) {
+// take returns the step's number and placements, or none if other steps hold what it needs. One that overlaps ignores
+// them.
+func (s slots) take(job *slurm.Job, d *demand, overlap, cyclic bool) (number int, placements []placement, err error) {
 	if err := s.lock(unix.F_OFD_SETLKW, unix.F_WRLCK, 0); err != nil {
 		return 0, nil, fmt.Errorf("lock %s: %w", s.file.Name(), err)
 	}
 	defer func() { err = cmp.Or(err, s.lock(unix.F_OFD_SETLK, unix.F_UNLCK, 0)) }()
 	if overlap {
-		seats = d.alone(job, cyclic)
-	} else if seats, err = s.share(job, d, cyclic); seats == nil || err != nil {
-		return 0, nil, err
+		placements = d.placeAlone(job, cyclic)
+	} else {
+		placements, err = s.share(job, d, cyclic)
+		if placements == nil || err != nil {
+			return 0, nil, err
+		}
 	}
 	digits := make([]byte, 20)
 	n, _ := s.file.ReadAt(digits, 0) // It is shorter than that, and empty at first.
 	number, _ = strconv.Atoi(string(digits[:n]))
 	_, err = s.file.WriteAt([]byte(strconv.Itoa(number+1)), 0)
-	return number, seats, err
+	return number, placements, err
 }
 
-func (s slots) share(job *slurm.Job, d *demand, cyclic bool) (seats []seat, err error) {
-	rooms, firsts := whole(job), make([]int, len(job.Hosts))
-	cores, gpus := make([][]int, len(rooms)), make([][]int, len(rooms))
+func (s slots) share(job *slurm.Job, d *demand, cyclic bool) (placements []placement, err error) {
+	available, firsts := whole(job), make([]int, len(job.Hosts))
+	cores, gpus := make([][]int, len(available)), make([][]int, len(available))
 	next := 1
-	for i, all := range rooms {
+	for i, all := range available {
 		firsts[i], cores[i], gpus[i] = next, s.free(next+all.gpus, all.cores), s.free(next, all.gpus)
-		rooms[i], next = room{cores: len(cores[i]), gpus: len(gpus[i])}, next+all.cores+all.gpus
+		available[i], next = resources{cores: len(cores[i]), gpus: len(gpus[i])}, next+all.cores+all.gpus
 	}
-	counts := d.deal(rooms)
+	counts := d.distribute(available)
 	if counts == nil {
 		return nil, nil
 	}
@@ -81,5 +86,5 @@ func (s slots) share(job *slurm.Job, d *demand, cyclic bool) (seats []seat, err 
 			err = cmp.Or(err, s.lock(unix.F_OFD_SETLK, unix.F_WRLCK, firsts[i]+job.GPUs+place))
 		}
 	}
-	return d.seats(counts, gpus, cyclic), err
+	return d.placements(counts, gpus, cyclic), err
 }

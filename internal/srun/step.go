@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/internal/peer"
 	"github.com/heporcloud/hepor/internal/slurm"
 )
@@ -30,7 +31,7 @@ type Step struct {
 	Env            map[string]string
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// Shell makes the one rank stand for the job itself, as a script does: it is told of no step.
+	// Shell makes the single rank act as the job itself, like a script: it gets no step variables.
 	Shell bool
 	// Raw, if set, is called before a rank gets a terminal, and what it returns afterwards.
 	Raw func() (restore func())
@@ -40,13 +41,14 @@ type Step struct {
 	dir     string
 	outside bool
 	number  int
-	outlets outlets
+	outputs outputs
 }
 
 // Inside runs the step in the job of which this process is a part, and returns its exit code.
 func (s *Step) Inside(asked *slurm.Request) (code int, err error) {
 	folder := s.Env[FolderVariable]
-	if s.job, err = readJob(folder); err != nil {
+	s.job, err = readJob(folder)
+	if err != nil {
 		return 0, err
 	}
 	if id := asked.Given["jobid"]; id != "" && id != s.job.ID.String() {
@@ -63,17 +65,20 @@ func (s *Step) Inside(asked *slurm.Request) (code int, err error) {
 	defer slots.file.Close()
 	// A rank that starts a step would otherwise wait for its own cores.
 	overlap := asked.Has("overlap") || s.Env["SLURM_OVERLAP"] != "" || s.Env["SLURM_STEP_ID"] != ""
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		var seats []seat
-		if s.number, seats, err = slots.take(&s.job, &d, overlap, s.cyclic()); err != nil {
+	const quietTries = 5
+	policy := backoff.Policy{First: 10 * time.Millisecond, Max: 500 * time.Millisecond}
+	for try := 0; ; try++ {
+		var placements []placement
+		s.number, placements, err = slots.take(&s.job, &d, overlap, s.cyclic())
+		if err != nil {
 			return 0, err
-		} else if seats != nil {
-			return s.run(seats)
+		} else if placements != nil {
+			return s.run(placements)
 		}
-		if pause == 320*time.Millisecond && !asked.Has("quiet") {
+		if try == quietTries && !asked.Has("quiet") {
 			fmt.Fprintf(s.Stderr, "srun: waiting for the other steps of job %d to free its CPUs or GPUs\n", s.job.ID)
 		}
-		time.Sleep(pause)
+		time.Sleep(policy.Delay(try))
 	}
 }
 
@@ -88,13 +93,13 @@ func (s *Step) Attend(asked *slurm.Request, job slurm.Job) (code int, err error)
 	if err := host.send(attend, nil); err != nil {
 		return 0, err
 	}
-	seats := []seat{{}}
+	placements := []placement{{}}
 	d, err := s.prepare(asked)
 	if err == nil && !s.Shell {
-		seats = d.alone(&job, s.cyclic())
+		placements = d.placeAlone(&job, s.cyclic())
 	}
 	if err == nil {
-		code, err = s.run(seats)
+		code, err = s.run(placements)
 	}
 	if err == nil {
 		_ = sendValue(host, exited, exit{Code: code}) // The job may have been ended meanwhile.
@@ -106,7 +111,8 @@ func (s *Step) cyclic() bool { return strings.HasPrefix(s.asked.Given["distribut
 
 func (s *Step) prepare(asked *slurm.Request) (d demand, err error) {
 	s.asked = asked
-	if s.dir, err = filepath.Abs(asked.File.Workdir); err != nil {
+	s.dir, err = filepath.Abs(asked.File.Workdir)
+	if err != nil {
 		return d, fmt.Errorf("find the current folder: %w", err)
 	}
 	if s.Shell {
@@ -116,14 +122,14 @@ func (s *Step) prepare(asked *slurm.Request) (d demand, err error) {
 }
 
 // dial serves the host of the job's script, which has no server, from this process.
-func (s *Step) dial(host int) (*wire, error) {
+func (s *Step) dial(host int) (*frameConn, error) {
 	name, address := s.job.Hosts[host].Name, s.job.Hosts[host].Steps
 	if address != "" {
 		conn, err := peer.Dial(context.Background(), address, s.job.Key)
 		if err != nil {
 			return nil, fmt.Errorf("reach %s: %w", name, err)
 		}
-		return &wire{Conn: conn}, nil
+		return &frameConn{Conn: conn}, nil
 	}
 	if name != s.Env["HEPOR_HOST"] {
 		return nil, fmt.Errorf("only the job's script can start a step on its host, %s", name)
@@ -139,35 +145,36 @@ func (s *Step) dial(host int) (*wire, error) {
 		defer theirs.Close()
 		server.Serve(theirs)
 	}()
-	return &wire{Conn: ours}, nil
+	return &frameConn{Conn: ours}, nil
 }
 
-func (s *Step) run(seats []seat) (code int, err error) {
+func (s *Step) run(placements []placement) (code int, err error) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1,
 		syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH)
 	defer signal.Stop(signals)
-	defer func() { err = cmp.Or(err, s.outlets.close()) }()
+	defer func() { err = cmp.Or(err, s.outputs.close()) }()
 
-	source, readers, err := s.input(len(seats))
+	source, readers, err := s.input(len(placements))
 	if err != nil {
 		return 0, err
 	}
-	ranks := make([]*rank, len(seats))
-	for i, seat := range seats {
-		ranks[i] = newRank(slurm.Rank{Step: s.number, Number: i, Host: seat.host})
-		if ranks[i].outlets, err = s.outletsOf(ranks[i].Rank, len(seats)); err != nil {
+	ranks := make([]*rank, len(placements))
+	for i, place := range placements {
+		ranks[i] = newRank(slurm.Rank{Step: s.number, Number: i, Host: place.host})
+		ranks[i].outputs, err = s.outputsOf(ranks[i].Rank, len(placements))
+		if err != nil {
 			return 0, err
 		}
 	}
 	defer func() {
 		for _, r := range ranks {
-			r.hangUp()
+			r.disconnect()
 		}
 	}()
 	if err := s.connect(ranks); errors.As(err, new(*net.OpError)) && !s.outside {
-		s.complain("%v; if that host has failed, the job is about to be ended or run again", err)
-		s.awaitVerdict(signals)
+		s.printError("%v; if that host has failed, the job is about to be ended or run again", err)
+		s.awaitJobEnd(signals)
 		return 1, nil
 	} else if err != nil {
 		return 0, err
@@ -175,10 +182,10 @@ func (s *Step) run(seats []seat) (code int, err error) {
 	if s.asked.Has("pty") && s.Raw != nil {
 		defer s.Raw()()
 	}
-	ended, variables := make(chan *rank, len(ranks)), s.variables(seats)
+	ended, variables := make(chan *rank, len(ranks)), s.variables(placements)
 	for i, r := range ranks {
 		go func() {
-			r.run(s.launch(seats[i], variables(i), i), readers(i))
+			r.run(s.launch(placements[i], variables(i), i), readers(i))
 			ended <- r
 		}()
 	}
@@ -189,13 +196,13 @@ func (s *Step) run(seats []seat) (code int, err error) {
 // connect reaches all hosts before any rank starts.
 func (s *Step) connect(ranks []*rank) error {
 	const maxAtOnce = 32
-	turns, failures := make(chan struct{}, maxAtOnce), make(chan error, len(ranks))
+	limit, failures := make(chan struct{}, maxAtOnce), make(chan error, len(ranks))
 	for _, r := range ranks {
 		go func() {
 			var err error
-			turns <- struct{}{}
-			r.wire, err = s.dial(r.Host)
-			<-turns
+			limit <- struct{}{}
+			r.conn, err = s.dial(r.Host)
+			<-limit
 			failures <- err
 		}()
 	}
@@ -206,9 +213,9 @@ func (s *Step) connect(ranks []*rank) error {
 	return first
 }
 
-func (s *Step) launch(seat seat, env map[string]string, rank int) launch {
-	l := launch{Command: s.Command, Env: env, Dir: s.dir, GPUs: seat.gpus}
-	if s.job.Hosts[seat.host].Steps != "" {
+func (s *Step) launch(place placement, env map[string]string, rank int) launch {
+	l := launch{Command: s.Command, Env: env, Dir: s.dir, GPUs: place.gpus}
+	if s.job.Hosts[place.host].Steps != "" {
 		l.Job = &s.job
 	}
 	if rank == 0 && s.asked.Has("pty") {
@@ -226,7 +233,8 @@ func (s *Step) input(ranks int) (source io.Reader, reads func(rank int) bool, er
 	if only, err := strconv.Atoi(choice); err == nil && only >= 0 && only < ranks {
 		return s.Stdin, func(rank int) bool { return rank == only }, nil
 	}
-	if source = s.Stdin; choice != "all" {
+	source = s.Stdin
+	if choice != "all" {
 		source, err = os.Open(s.job.FileName(choice, slurm.Rank{Step: s.number}))
 	}
 	return source, func(int) bool { return choice != "none" }, err

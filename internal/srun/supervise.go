@@ -12,8 +12,8 @@ import (
 const (
 	// killWait is how long a rank has between SIGTERM and SIGKILL.
 	killWait = 30 * time.Second
-	// verdictWait is how long a step that has lost a host waits to be ended with its job.
-	verdictWait = 5 * time.Minute
+	// hostLossWait is how long a step that has lost a host waits to be ended with its job.
+	hostLossWait = 5 * time.Minute
 )
 
 // supervision is the state of a step whose ranks run.
@@ -41,26 +41,26 @@ func (s *Step) supervise(ranks []*rank, ended <-chan *rank, signals <-chan os.Si
 			left--
 			v.ended(r)
 		case <-expired:
-			s.complain("step %d.%d has passed its time limit", s.job.ID, s.number)
+			s.printError("step %d.%d has passed its time limit", s.job.ID, s.number)
 			v.signalAll(syscall.SIGTERM)
 			v.kill = time.After(killWait)
 		case <-v.kill:
 			v.signalAll(syscall.SIGKILL)
 		case received := <-signals:
-			if signal, _ := received.(syscall.Signal); !v.passOn(signal) {
+			if signal, _ := received.(syscall.Signal); !v.forwardSignal(signal) {
 				return 128 + int(signal) // Hanging up ends the ranks, even on a host that does not answer.
 			}
 		}
 	}
 	if v.hostLost && !v.terminated {
-		s.awaitVerdict(signals)
+		s.awaitJobEnd(signals)
 	}
 	return v.code
 }
 
 func (v *supervision) signalAll(signal syscall.Signal) {
 	for _, r := range v.ranks {
-		tell(r, signaled, signal)
+		sendAsync(r, signaled, signal)
 	}
 }
 
@@ -80,11 +80,11 @@ func (v *supervision) ended(r *rank) {
 	}
 }
 
-// passOn reports false for a signal at which the step gives up.
-func (v *supervision) passOn(signal syscall.Signal) bool {
+// forwardSignal reports false for a signal at which the step gives up.
+func (v *supervision) forwardSignal(signal syscall.Signal) bool {
 	switch {
 	case signal == syscall.SIGWINCH:
-		tell(v.ranks[0], resized, sizeOf(v.Stdin))
+		sendAsync(v.ranks[0], resized, sizeOf(v.Stdin))
 	case signal == syscall.SIGINT && v.interrupted, v.outside && (signal == syscall.SIGHUP || signal == syscall.SIGTERM):
 		return false
 	default:
@@ -95,10 +95,11 @@ func (v *supervision) passOn(signal syscall.Signal) bool {
 	return true
 }
 
-// awaitVerdict keeps a script from failing, or going on, before the cluster has noticed the loss of a host. The job
-// would otherwise end by its own doing, and not be run again.
-func (s *Step) awaitVerdict(signals <-chan os.Signal) {
-	for timeUp := time.After(verdictWait); !s.outside; {
+// awaitJobEnd blocks after the loss of a host, until the cluster notices and ends the job. Otherwise the script would
+// fail or continue by itself, and the job would not be retried.
+func (s *Step) awaitJobEnd(signals <-chan os.Signal) {
+	timeUp := time.After(hostLossWait)
+	for !s.outside {
 		select {
 		case <-timeUp:
 			return
@@ -114,16 +115,16 @@ func (s *Step) report(r *rank) {
 	place := fmt.Sprintf("%s: task %d", s.job.Hosts[r.Host].Name, r.Number)
 	switch name := r.exit.Signal.String(); {
 	case r.failure != nil:
-		s.complain("%s: %v", place, r.failure)
+		s.printError("%s: %v", place, r.failure)
 	case s.Shell:
 	case r.exit.Signal != 0:
-		s.complain("%s: %s", place, strings.ToUpper(name[:1])+name[1:])
+		s.printError("%s: %s", place, strings.ToUpper(name[:1])+name[1:])
 	case r.exit.Code != 0:
-		s.complain("%s: Exited with exit code %d", place, r.exit.Code)
+		s.printError("%s: Exited with exit code %d", place, r.exit.Code)
 	}
 }
 
-func (s *Step) complain(format string, args ...any) {
+func (s *Step) printError(format string, args ...any) {
 	program, end := "srun", "\n"
 	if s.Shell {
 		program = "hepor"
@@ -131,7 +132,7 @@ func (s *Step) complain(format string, args ...any) {
 	if s.asked.Has("pty") {
 		end = "\r\n"
 	}
-	s.outlets.mu.Lock()
-	defer s.outlets.mu.Unlock()
+	s.outputs.mu.Lock()
+	defer s.outputs.mu.Unlock()
 	fmt.Fprintf(s.Stderr, program+": error: "+format+end, args...)
 }

@@ -10,7 +10,8 @@ import (
 
 // openTerminal returns the two sides of a new pseudo-terminal.
 func openTerminal(size window) (master, device *os.File, err error) {
-	if master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+	master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
 		return nil, nil, err
 	}
 	var number uint32
@@ -42,7 +43,7 @@ func sizeOf(terminal *os.File) window {
 	return window{Rows: size.Row, Columns: size.Col}
 }
 
-// control unlike File.Fd leaves a file's deadlines working.
+// control runs use on a file's descriptor. Unlike File.Fd, it leaves the file's deadlines working.
 func control(file *os.File, use func(fd int) error) error {
 	conn, err := file.SyscallConn()
 	if err != nil {

@@ -23,14 +23,14 @@ func Environment() map[string]string {
 }
 
 // variables returns a function that gives one rank's environment.
-func (s *Step) variables(seats []seat) func(rank int) map[string]string {
+func (s *Step) variables(placements []placement) func(rank int) map[string]string {
 	shared := slurm.Export(s.asked.Given["export"], s.Env)
 	if s.Shell {
 		return func(int) map[string]string { return shared }
 	}
 	numbers := map[int][]string{}
-	for rank, seat := range seats {
-		numbers[seat.host] = append(numbers[seat.host], strconv.Itoa(rank))
+	for rank, place := range placements {
+		numbers[place.host] = append(numbers[place.host], strconv.Itoa(rank))
 	}
 	hosts := slices.Sorted(maps.Keys(numbers))
 	var names []string
@@ -46,24 +46,24 @@ func (s *Step) variables(seats []seat) func(rank int) map[string]string {
 	set(shared, strconv.Itoa(s.number), "STEP_ID", "STEPID")
 	set(shared, slurm.CompressHosts(names), "STEP_NODELIST")
 	set(shared, strconv.Itoa(len(hosts)), "STEP_NUM_NODES")
-	set(shared, strconv.Itoa(len(seats)), "STEP_NUM_TASKS")
+	set(shared, strconv.Itoa(len(placements)), "STEP_NUM_TASKS")
 	set(shared, slurm.Repeats(counts), "STEP_TASKS_PER_NODE")
 	if !s.asked.Has("preserve-env") {
 		set(shared, strconv.Itoa(len(hosts)), "NNODES")
-		set(shared, strconv.Itoa(len(seats)), "NTASKS", "NPROCS")
+		set(shared, strconv.Itoa(len(placements)), "NTASKS", "NPROCS")
 		set(shared, slurm.Repeats(counts), "TASKS_PER_NODE")
 	}
 	if s.asked.RankCores > 0 {
 		set(shared, strconv.Itoa(s.asked.RankCores), "CPUS_PER_TASK")
 	}
 	return func(rank int) map[string]string {
-		env, seat := maps.Clone(shared), seats[rank]
+		env, place := maps.Clone(shared), placements[rank]
 		set(env, strconv.Itoa(rank), "PROCID")
-		set(env, strconv.Itoa(seat.local), "LOCALID")
-		set(env, strconv.Itoa(slices.Index(hosts, seat.host)), "NODEID")
-		set(env, strings.Join(numbers[seat.host], ","), "GTIDS")
-		set(env, strconv.Itoa(s.job.Hosts[seat.host].Cores), "CPUS_ON_NODE")
-		env["SLURMD_NODENAME"] = s.job.Hosts[seat.host].Name
+		set(env, strconv.Itoa(place.local), "LOCALID")
+		set(env, strconv.Itoa(slices.Index(hosts, place.host)), "NODEID")
+		set(env, strings.Join(numbers[place.host], ","), "GTIDS")
+		set(env, strconv.Itoa(s.job.Hosts[place.host].Cores), "CPUS_ON_NODE")
+		env["SLURMD_NODENAME"] = s.job.Hosts[place.host].Name
 		return env
 	}
 }

@@ -62,13 +62,13 @@ type exit struct {
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-// wire carries frames. Any goroutine may send, and one may receive.
-type wire struct {
+// frameConn carries frames. Any goroutine may send, and one may receive.
+type frameConn struct {
 	net.Conn
 	sending sync.Mutex
 }
 
-func (w *wire) send(k kind, data []byte) error {
+func (w *frameConn) send(k kind, data []byte) error {
 	frame := binary.BigEndian.AppendUint32(append(make([]byte, 0, 5+len(data)), byte(k)), uint32(len(data)))
 	w.sending.Lock()
 	defer w.sending.Unlock()
@@ -76,7 +76,7 @@ func (w *wire) send(k kind, data []byte) error {
 	return err
 }
 
-func sendValue[T any](w *wire, k kind, value T) error {
+func sendValue[T any](w *frameConn, k kind, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func sendValue[T any](w *wire, k kind, value T) error {
 	return w.send(k, data)
 }
 
-func (w *wire) receive() (kind, []byte, error) {
+func (w *frameConn) receive() (kind, []byte, error) {
 	var header [5]byte
 	if _, err := io.ReadFull(w, header[:]); err != nil {
 		return 0, nil, err

@@ -117,7 +117,8 @@ func (m *Model) entry() entry {
 		Boot:     transition{&m.Power.Boot.Time, &m.Power.Boot.Watts},
 		Shutdown: transition{&m.Power.Shutdown.Time, &m.Power.Shutdown.Watts},
 	}
-	if e.Labels = m.Labels; m.Capacity.GPUs > 0 {
+	e.Labels = m.Labels
+	if m.Capacity.GPUs > 0 {
 		e.GPUs, e.GPUModel, e.GPUWatts = &m.Capacity.GPUs, m.GPUModel, &m.GPUWatts
 	}
 	if m.Capacity.FPGAs > 0 {

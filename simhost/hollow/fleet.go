@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// Real hosts each have a processor for their half of a handshake. This keeps a process from starving on its own.
+	// joiningAtOnce keeps the TLS handshakes of many hosts from overloading one process.
 	joiningAtOnce = 32
-	// joinTries rides out an election.
+	// joinTries allows for an election.
 	joinTries = 5
 )
 
@@ -84,12 +84,12 @@ func start(ctx context.Context, config Config) (*fleet, error) {
 		}
 	}
 	f := &fleet{tally: Tally{Settled: map[wire.Term]int{}}}
-	joining, patience := errgroup.WithContext(ctx)
+	joining, joinCtx := errgroup.WithContext(ctx)
 	joining.SetLimit(joiningAtOnce)
 	for number := config.First; number < config.First+config.Count; number++ {
 		joining.Go(func() error {
 			h := newHost(f, number, config.Cores)
-			if err := h.join(patience, config.Controllers, token); err != nil {
+			if err := h.join(joinCtx, config.Controllers, token); err != nil {
 				return fmt.Errorf("join as %s: %w", h.id.Host, err)
 			}
 			go h.keepConnected(ctx)

@@ -33,23 +33,23 @@ type host struct {
 	mu    sync.Mutex
 	conn  *nats.Conn
 	core  *core.Core
-	alarm *time.Timer
+	timer *time.Timer
 	// stepping is set while a step waits for the lock.
 	stepping bool
-	// beatAt is when the next statistics are due.
-	beatAt time.Duration
-	tasks  map[protocol.AttemptID]*task
-	jobs   map[protocol.JobID]*job
+	// heartbeatAt is when the next statistics are due.
+	heartbeatAt time.Duration
+	tasks       map[protocol.AttemptID]*task
+	jobs        map[protocol.JobID]*job
 	// started counts attempts, and acknowledged those of them that the leader has seen.
 	started, acknowledged int
-	// unseen are the reports that the leader has not seen, oldest first.
-	unseen []told
+	// unacked are the reports that the leader has not seen, oldest first.
+	unacked []sentReport
 	// settled is the term under which the host counts in Tally.Settled, or zero.
 	settled wire.Term
 }
 
-// told is a report's count, and how many attempts had started by then.
-type told struct {
+// sentReport is a report's count, and how many attempts had started by then.
+type sentReport struct {
 	count   uint64
 	started int
 }
@@ -67,17 +67,19 @@ func newHost(f *fleet, number int, cores protocol.CPU) *host {
 	}
 	boot := protocol.BootID(fmt.Sprintf("00000000-0000-4000-8000-%012d", number))
 	h.core = core.New(core.Options{Machine: h.id.Machine, Facts: facts}, core.Memory{}, boot, 0)
-	h.alarm = time.AfterFunc(core.Never, h.step)
+	h.timer = time.AfterFunc(core.Never, h.step)
 	return h
 }
 
 func (h *host) join(ctx context.Context, addresses []string, token protocol.JoinToken) (err error) {
 	h.id.Pin = token.CA
-	if h.id.Key, err = uplink.NewKey(); err != nil {
+	h.id.Key, err = uplink.NewKey()
+	if err != nil {
 		return err
 	}
 	for range joinTries {
-		if h.id.Credentials, err = h.id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret); err == nil {
+		h.id.Credentials, err = h.id.RequestCertificate(ctx, addresses, protocol.JoinPath, token.Secret)
+		if err == nil {
 			break
 		}
 	}
@@ -92,9 +94,9 @@ func (h *host) keepConnected(ctx context.Context) {
 		}
 		if h.subscribe(conn.Conn) == nil {
 			h.fleet.count(func(t *Tally) { t.Connected, t.Connections = t.Connected+1, t.Connections+1 })
-			h.happen(func() { h.conn, h.beatAt = conn.Conn, 0; h.core.Connected() })
+			h.handle(func() { h.conn, h.heartbeatAt = conn.Conn, 0; h.core.Connected() })
 			_ = conn.KeepAlive(ctx) // the tally shows that it ended
-			h.happen(func() { h.conn = nil })
+			h.handle(func() { h.conn = nil })
 			h.fleet.count(func(t *Tally) { t.Connected-- })
 		}
 		conn.Close()
@@ -110,14 +112,14 @@ func (h *host) subscribe(conn *nats.Conn) error {
 	}
 	_, err := conn.Subscribe(wire.TopicDesired.To(h.id.Host), func(message *nats.Msg) {
 		if desired := new(wire.Desired); json.Unmarshal(message.Data, desired) == nil {
-			h.happen(func() { h.receive(desired) })
+			h.handle(func() { h.receive(desired) })
 		}
 	})
 	return err
 }
 
-// happen tells the core something. As in a real agent, one step serves all that comes before its turn.
-func (h *host) happen(event func()) {
+// handle runs an event under the lock and schedules a step. As in a real agent, one step covers all events before it.
+func (h *host) handle(event func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.account()
@@ -125,7 +127,7 @@ func (h *host) happen(event func()) {
 	h.stepSoon()
 }
 
-// stepSoon does not use the alarm, since moving a timer forward has the runtime look through all of them.
+// stepSoon does not use the timer, since moving a timer forward has the runtime look through all of them.
 func (h *host) stepSoon() {
 	if !h.stepping {
 		h.stepping = true
@@ -137,8 +139,8 @@ func (h *host) receive(desired *wire.Desired) {
 	h.core.Receive(desired)
 	h.timeouts.SetBase(h.core.Memory().Config.Timeout)
 	before := h.acknowledged
-	for len(h.unseen) > 0 && desired.Seen.Life == h.core.Memory().Life && h.unseen[0].count <= desired.Seen.Count {
-		h.acknowledged, h.unseen = h.unseen[0].started, h.unseen[1:]
+	for len(h.unacked) > 0 && desired.Seen.Life == h.core.Memory().Life && h.unacked[0].count <= desired.Seen.Count {
+		h.acknowledged, h.unacked = h.unacked[0].started, h.unacked[1:]
 	}
 	h.fleet.count(func(t *Tally) { t.Acknowledged += h.acknowledged - before })
 }
@@ -153,21 +155,21 @@ func (h *host) step() {
 	now, memory := h.now(), h.core.Memory()
 	effects := h.core.Step(now)
 	if report := effects.Report; report != nil {
-		if last := len(h.unseen) - 1; last < 0 || h.unseen[last].count != report.Serial.Count {
-			h.unseen = append(h.unseen, told{report.Serial.Count, h.started})
+		if last := len(h.unacked) - 1; last < 0 || h.unacked[last].count != report.Serial.Count {
+			h.unacked = append(h.unacked, sentReport{report.Serial.Count, h.started})
 		}
 		publish(h, wire.TopicReport, report)
 	}
-	if now >= h.beatAt {
-		h.beatAt = now + cmp.Or(memory.Config.Heartbeat, protocol.DefaultSettings().Heartbeat).Std()
+	if now >= h.heartbeatAt {
+		h.heartbeatAt = now + cmp.Or(memory.Config.Heartbeat, protocol.DefaultSettings().Heartbeat).Std()
 		publish(h, wire.TopicStats, h.stats())
 	}
-	h.alarm.Reset(min(effects.Wake, h.beatAt) - now)
+	h.timer.Reset(min(effects.Wake, h.heartbeatAt) - now)
 	if h.carryOut(effects) {
 		h.stepSoon()
 	}
 	var term wire.Term
-	if h.conn != nil && len(h.unseen) == 0 {
+	if h.conn != nil && len(h.unacked) == 0 {
 		term = memory.Obeyed.Term
 	}
 	h.settle(term)
@@ -178,7 +180,8 @@ func (h *host) settle(term wire.Term) {
 		if h.settled != 0 {
 			t.Settled[h.settled]--
 		}
-		if h.settled = term; term != 0 {
+		h.settled = term
+		if term != 0 {
 			t.Settled[term]++
 		}
 	})

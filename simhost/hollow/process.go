@@ -28,7 +28,7 @@ func Serve(in io.Reader, out io.Writer) error {
 	return err
 }
 
-// Process holds hosts apart from their tester, within a limit of open files of their own. It ends with its parent.
+// Process runs hosts in a process of their own, which has its own limit of open files. It ends with its parent.
 type Process struct {
 	command   *exec.Cmd
 	questions io.WriteCloser
@@ -58,7 +58,8 @@ func Start(command *exec.Cmd, config Config) (*Process, error) {
 
 // Tally waits until all of the process's hosts have enrolled.
 func (p *Process) Tally() (tally Tally, err error) {
-	if _, err = io.WriteString(p.questions, "{}\n"); err == nil {
+	_, err = io.WriteString(p.questions, "{}\n")
+	if err == nil {
 		err = p.answers.Decode(&tally)
 	}
 	if err != nil {

@@ -19,8 +19,8 @@ const (
 	taskMemory = 200 * protocol.MiB
 	// maxJobs is as many as a real agent remembers.
 	maxJobs = 32
-	// fetchPatience is how long a request for a job may take before it is made again.
-	fetchPatience = 2 * time.Second
+	// fetchTimeout is how long a request for a job may take before it is made again.
+	fetchTimeout = 2 * time.Second
 )
 
 // job is what a host knows of one. Its spec is nil until it has been fetched.
@@ -41,7 +41,7 @@ func (t *task) cpuTime(now time.Duration) time.Duration {
 }
 
 // carryOut reports whether it has told the core anything.
-func (h *host) carryOut(effects *core.Effects) (news bool) {
+func (h *host) carryOut(effects *core.Effects) (changed bool) {
 	h.fleet.count(func(t *Tally) {
 		t.Finished, t.Killed = t.Finished+len(effects.Forget), t.Killed+len(effects.Kill)
 	})
@@ -65,21 +65,21 @@ func (h *host) carryOut(effects *core.Effects) (news bool) {
 			j.waiting = append(j.waiting, launch.ID)
 		} else {
 			h.begin(launch.ID, j.spec)
-			news = true
+			changed = true
 		}
 	}
-	return news || len(effects.Kill)+len(effects.Stop) > 0
+	return changed || len(effects.Kill)+len(effects.Stop) > 0
 }
 
 // fetch asks the leader for a job until it has it, or no attempt is left that waits for it.
 func (h *host) fetch(id protocol.JobID, j *job) {
-	for conn, attempt := h.wanting(id, j); attempt != 0; conn, attempt = h.wanting(id, j) {
+	for conn, attempt := h.nextWaiting(id, j); attempt != 0; conn, attempt = h.nextWaiting(id, j) {
 		spec := h.ask(conn, attempt)
 		if spec == nil {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		h.happen(func() {
+		h.handle(func() {
 			for _, waiting := range slices.DeleteFunc(j.waiting, h.over) {
 				h.begin(waiting, spec)
 			}
@@ -89,10 +89,11 @@ func (h *host) fetch(id protocol.JobID, j *job) {
 	}
 }
 
-func (h *host) wanting(id protocol.JobID, j *job) (*nats.Conn, protocol.AttemptID) {
+func (h *host) nextWaiting(id protocol.JobID, j *job) (*nats.Conn, protocol.AttemptID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if j.waiting = slices.DeleteFunc(j.waiting, h.over); len(j.waiting) == 0 {
+	j.waiting = slices.DeleteFunc(j.waiting, h.over)
+	if len(j.waiting) == 0 {
 		delete(h.jobs, id)
 		return nil, 0
 	}
@@ -116,7 +117,7 @@ func (h *host) ask(conn *nats.Conn, attempt protocol.AttemptID) *protocol.JobSpe
 		return nil
 	}
 	var reply wire.SpecReply
-	answer, err := conn.Request(wire.TopicSpec.From(h.id.Host), question, fetchPatience)
+	answer, err := conn.Request(wire.TopicSpec.From(h.id.Host), question, fetchTimeout)
 	if err != nil || json.Unmarshal(answer.Data, &reply) != nil || reply.Error != nil {
 		return nil
 	}
@@ -128,7 +129,7 @@ func (h *host) begin(id protocol.AttemptID, spec *protocol.JobSpec) {
 	if len(spec.Command) == 2 && spec.Command[0] == "sleep" {
 		length, _ = time.ParseDuration(spec.Command[1] + "s") // what is no number ends at once
 	}
-	end := time.AfterFunc(length, func() { h.happen(func() { h.finish(id, protocol.Exited) }) })
+	end := time.AfterFunc(length, func() { h.handle(func() { h.finish(id, protocol.Exited) }) })
 	h.tasks[id] = &task{began: h.now(), cores: spec.Cores, end: end}
 	h.started++
 	h.core.Started(id, 100_000+h.started)
@@ -165,7 +166,7 @@ func (h *host) account() {
 	h.core.Account(interval, nil)
 }
 
-// stats fills every field that a real server does, so that the message is as long. Each task's CPU wavers by a tenth.
+// stats fills every field that a real server does, so that the message is as long. Each task's CPU varies by a tenth.
 func (h *host) stats() *protocol.Stats {
 	now, memory, load := h.now(), h.core.Memory(), h.load()
 	traffic := protocol.Bytes(now.Seconds() * float64(protocol.MiB))

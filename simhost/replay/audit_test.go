@@ -166,7 +166,8 @@ func (r *record) auditHosts(t *testing.T, hosts []fleet.Host) {
 
 	powers, busy := map[string]protocol.Power{}, map[string]float64{}
 	for _, h := range hosts {
-		if powers[string(h.Name)] = protocol.PowerOn; h.StartOff {
+		powers[string(h.Name)] = protocol.PowerOn
+		if h.StartOff {
 			powers[string(h.Name)] = protocol.PowerOff
 		}
 	}
@@ -188,7 +189,8 @@ func (r *record) auditHosts(t *testing.T, hosts []fleet.Host) {
 			}
 			joules, now = joules+drawn[""]*(s.at-now), s.at
 		}
-		if busy[s.host] += s.cores; s.power != "" {
+		busy[s.host] += s.cores
+		if s.power != "" {
 			if s.power != nextPower[powers[s.host]] {
 				t.Fatalf("at %.3f s %s goes from %s to %s", s.at, s.host, powers[s.host], s.power)
 			}

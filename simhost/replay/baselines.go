@@ -13,26 +13,33 @@ import (
 
 const hepor = "hepor"
 
-// slurmSuspendTime is the idle time of the idle-timeout baselines.
-const slurmSuspendTime = 600 * time.Second
+// The baselines' constants.
+const (
+	// slurmSuspendTime is the idle time after which the idle-timeout baselines switch a host off.
+	slurmSuspendTime = 600 * time.Second
+	// lowLoad and highLoad are the thresholds of the baselines that migrate, as the HeporCloud paper sets them.
+	lowLoad  = 0.2
+	highLoad = 0.8
+)
 
-// Policies returns the built-in policies: the baselines, then Hepor's own.
+// Policies returns the built-in policies: the baselines, then Hepor's own. An entry here makes a policy available to
+// "hepor sim --policy"; name it in Comparison too if it belongs in every comparison.
 func Policies() []Policy {
 	never := func(*Host, time.Time) time.Duration { return Forever }
 	timeout := func(*Host, time.Time) time.Duration { return slurmSuspendTime }
 	limit := func(migration protocol.Migration) func(*protocol.Settings) {
 		return func(s *protocol.Settings) { s.Migration = migration }
 	}
-	stay := limit(protocol.MigrateNever)
+	noMigration := limit(protocol.MigrateNever)
 	return []Policy{
-		{Name: "always-on", Place: awakeFirst, Sleep: never, adjust: stay},
-		{Name: "idle-timeout", Place: awakeFirst, Sleep: timeout, adjust: stay},
-		{Name: "idle-timeout-efficient", Place: efficientFirst, Sleep: timeout, adjust: stay},
+		{Name: "always-on", Place: awakeFirst, Sleep: never, adjust: noMigration},
+		{Name: "idle-timeout", Place: awakeFirst, Sleep: timeout, adjust: noMigration},
+		{Name: "idle-timeout-efficient", Place: efficientFirst, Sleep: timeout, adjust: noMigration},
 		{Name: "ciao", Place: awakeFirst, Migrate: ciao.migrate, adjust: limit(protocol.MigrateWithin)},
 		{Name: perPlatform, bind: splitByPlatform, adjust: limit(protocol.MigrateWithin)},
-		{Name: "threshold", Place: efficientFirst, Migrate: mover{under: highLoad, over: highLoad}.migrate},
-		{Name: "no-migration", adjust: stay},
-		{Name: "migrate-all", Migrate: mover{under: 1, over: 1}.migrate},
+		{Name: "threshold", Place: efficientFirst, Migrate: thresholdPolicy{under: highLoad, over: highLoad}.migrate},
+		{Name: "no-migration", adjust: noMigration},
+		{Name: "migrate-all", Migrate: thresholdPolicy{under: 1, over: 1}.migrate},
 		{Name: "within", adjust: limit(protocol.MigrateWithin)},
 		{Name: hepor},
 	}
@@ -51,9 +58,9 @@ func Comparison(jobs *trace.Trace) []Policy {
 
 const perPlatform = "per-platform"
 
-var ciao = mover{under: lowLoad, over: 1, firstFit: true}
+var ciao = thresholdPolicy{under: lowLoad, over: 1, firstFit: true}
 
-// splitByPlatform deals the hosts out among the platforms in use, and runs CIAO on each share, as separate schedulers
+// splitByPlatform divides the hosts among the platforms in use, and runs CIAO on each share, as separate schedulers
 // would. A job that its share could never hold may use any host.
 func splitByPlatform(w *world, p *Policy) {
 	owner := map[protocol.HostName]protocol.Platform{}

@@ -8,7 +8,7 @@ import (
 // The contention model is an assumption, for no public trace says how its tasks slowed each other. It knows nothing of
 // classes. docs/research/replay.md states it in words.
 const (
-	// A task that misses the cache this often, or without that figure holds this much for each core that it uses, leans
+	// A task that misses the cache this often, or without that figure holds this much for each core that it uses, depends
 	// on the memory system by half.
 	halfMPI     = 0.01
 	halfPerCore = 2 * protocol.GiB
@@ -19,8 +19,8 @@ const (
 // shared holds a figure for each thing that tasks share and cannot reserve: the memory system, disks and the network.
 type shared [3]float64
 
-// leaning returns how far a task depends on each shared thing, and how much of a host's it takes, both from 0 to 1.
-func leaning(usage *trace.Usage, step trace.Step, capacity protocol.CPU) (depends, takes shared) {
+// dependence returns how far a task depends on each shared thing, and how much of a host's it takes, both from 0 to 1.
+func dependence(usage *trace.Usage, step trace.Step, capacity protocol.CPU) (depends, takes shared) {
 	memory := usage.MPI / (usage.MPI + halfMPI)
 	if usage.MPI == 0 && step.Memory > 0 {
 		memory = float64(step.Memory) / (float64(step.Memory) + float64(halfPerCore)*step.CPU.Cores())

@@ -46,7 +46,8 @@ type Contracts struct {
 func (w *world) allowFlexibility(options *Options) error {
 	f := options.Flexibility
 	f.Contract, f.Minimise = cmp.Or(f.Contract, protocol.ContractDelayed), cmp.Or(f.Minimise, protocol.LeastEnergy)
-	switch f.Share = cmp.Or(f.Share, new(1.0)); {
+	f.Share = cmp.Or(f.Share, new(1.0))
+	switch {
 	case f.Window == 0 && !f.Declared:
 		return nil
 	case measured(options.Trace):
@@ -75,7 +76,7 @@ func (w *world) flexibility(logged *trace.Job, spec *protocol.JobSpec) *protocol
 		takes := protocol.Duration(max(w.atClock(logged.Runtime, state.ReferenceMHz), 1))
 		wish.Durations = []protocol.SizedDuration{{Cores: spec.Width(), Duration: takes}}
 	}
-	// Multiples of the golden ratio fall evenly, and in step with no pattern of the log.
+	// The fractional parts of multiples of the golden ratio are spread evenly, and follow no period of the log.
 	if _, place := math.Modf(float64(w.submitted) * math.Phi); f.Window > 0 && place < *f.Share {
 		wish.Window, wish.Minimise, wish.Contract = f.Window, f.Minimise, protocol.ContractDelayed
 		if f.Contract == protocol.ContractNow || logged.Profile == nil && len(logged.Usage) == 0 {

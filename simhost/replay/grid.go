@@ -23,6 +23,9 @@ type Footprint struct {
 	MeanRate float64 `json:"mean_rate"`
 }
 
+// grid holds the series that a replay was given.
+type grid []*series
+
 // series is a price or a carbon intensity. The world knows all of it, and tells the engine what has passed.
 type series struct {
 	quantity protocol.Quantity
@@ -30,18 +33,18 @@ type series struct {
 	// at holds each point's time in the replay, and sums the integral up to it, in seconds.
 	at   []time.Duration
 	sums []float64
-	// told counts the points that the engine has, and toldAt is when it got the last of them.
-	told      int
-	toldAt    time.Duration
+	// sent counts the points that the engine has, and sentAt is when it got the last of them.
+	sent      int
+	sentAt    time.Duration
 	footprint Footprint
 	// coreSeconds is the CPU time so far, and rated its integral by the rate.
 	coreSeconds, rated float64
 }
 
-// tellEvery is how old the engine's part of a series may be when a job arrives.
-const tellEvery = time.Hour
+// maxSeriesAge is how old the engine's part of a series may be when a job arrives.
+const maxSeriesAge = time.Hour
 
-func (w *world) connectGrid(options *Options) error {
+func (w *world) loadSeries(options *Options) error {
 	for _, s := range []*series{
 		{quantity: protocol.Carbon, points: options.Carbon}, {quantity: protocol.Price, points: options.Prices},
 	} {
@@ -62,7 +65,8 @@ func (w *world) connectGrid(options *Options) error {
 		}
 		sum := 0.0
 		for i, point := range s.points {
-			if s.at = append(s.at, point.Time.Sub(w.origin)); i > 0 {
+			s.at = append(s.at, point.Time.Sub(w.origin))
+			if i > 0 {
 				sum += s.points[i-1].Value * (s.at[i] - s.at[i-1]).Seconds()
 			}
 			s.sums = append(s.sums, sum)
@@ -85,23 +89,24 @@ func (s *series) upTo(at time.Duration) float64 {
 	return s.sums[i] + s.points[i].Value*(at-s.at[i]).Seconds()
 }
 
-// tellGrid gives the engine the points that have begun. It has no use for them unless a contract is to be drawn up.
-func (w *world) tellGrid() {
+// sendTariffs gives the engine the points that have begun. It has no use for them unless a contract is to be drawn up.
+func (w *world) sendTariffs() {
 	for _, s := range w.grid {
-		if w.contracts == nil || w.contracts.Window == 0 || s.told > 0 && w.now-s.toldAt < tellEvery {
+		if w.contracts == nil || w.contracts.Window == 0 || s.sent > 0 && w.now-s.sentAt < maxSeriesAge {
 			continue
 		}
-		if passed := s.passed(w.now); passed > s.told {
-			w.own(&state.ExtendTariff{Quantity: s.quantity, Points: tariff.Recent(s.points[s.told:passed], w.origin.Add(w.now))})
-			s.told, s.toldAt = passed, w.now
+		if passed := s.passed(w.now); passed > s.sent {
+			points := tariff.Recent(s.points[s.sent:passed], w.origin.Add(w.now))
+			w.request(&state.ExtendTariff{Quantity: s.quantity, Points: points})
+			s.sent, s.sentAt = passed, w.now
 		}
 	}
 }
 
-// billGrid rates what a host has drawn since it was last metered.
-func (w *world) billGrid(h *host) {
-	for _, s := range w.grid {
-		integral := s.upTo(w.now) - s.upTo(h.metered)
+// bill adds the cost and emissions of what a host has drawn since it was last metered.
+func (g grid) bill(h *host, now time.Duration) {
+	for _, s := range g {
+		integral := s.upTo(now) - s.upTo(h.metered)
 		perWatt := integral / 3.6e6
 		if s.quantity == protocol.Carbon {
 			perWatt /= 1000
@@ -111,15 +116,15 @@ func (w *world) billGrid(h *host) {
 			s.footprint.Jobs += float64(h.watts) * perWatt
 			s.footprint.Work += float64(h.watts-h.Power.Watts.Idle()) * perWatt
 			cores := h.load() * h.Facts.Capacity.CPU.Cores()
-			s.coreSeconds += cores * (w.now - h.metered).Seconds()
+			s.coreSeconds += cores * (now - h.metered).Seconds()
 			s.rated += cores * integral
 		}
 	}
 }
 
 // footprint returns what the replay has emitted or cost, or nil without a series of it.
-func (w *world) footprint(quantity protocol.Quantity) *Footprint {
-	for _, s := range w.grid {
+func (g grid) footprint(quantity protocol.Quantity) *Footprint {
+	for _, s := range g {
 		if s.quantity == quantity {
 			if s.coreSeconds > 0 {
 				s.footprint.MeanRate = s.rated / s.coreSeconds

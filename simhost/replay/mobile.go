@@ -22,196 +22,188 @@ const (
 	sampleDelay = 10 * time.Second
 )
 
+// mobileRunner runs the tasks of jobs with a trace.Profile, which can migrate.
+type mobileRunner struct {
+	*simFleet
+	*workload
+}
+
 // task is one task of a job with a trace.Profile. Unlike a plain process, it can move.
 type task struct {
 	job *job
 	// left is the work still to do at since, in the trace's own time, and pace how long a unit of it takes where it is.
 	left, since time.Duration
 	pace        float64
-	// turn rises whenever the task's end is put off, which voids the one on the agenda.
-	turn int
-	at   *seat
+	// generation rises whenever the task's end is postponed, which invalidates the timer that was set for it.
+	generation int
+	at         *attempt
 }
 
-// seat is one attempt of a task.
-type seat struct {
+// attempt is one attempt of a task.
+type attempt struct {
 	task     *task
 	host     *host
 	id       protocol.AttemptID
 	platform protocol.Platform
 	start    time.Duration
-	state    seatState
+	state    attemptState
 }
 
-type seatState int
+type attemptState int
 
 const (
-	running seatState = iota
+	running attemptState = iota
 	receiving
 	halted
 	gone
 )
 
 // cores returns what the task would use on a host now.
-func (w *world) cores(t *task, h *host) float64 {
+func (r *mobileRunner) cores(t *task, h *host) float64 {
 	logged := t.job.trace
 	use := logged.Profile.Use
 	if len(use) == 0 {
 		return logged.Each.CPU.Cores()
 	}
-	share := float64(use[min(int((w.now-t.job.submitted)/trace.UseStep), len(use)-1)])
-	return share * logged.Each.CPU.Cores() * float64(cmp.Or(logged.Profile.MHz, w.reference)) / float64(h.Facts.MHz)
+	share := float64(use[min(int((r.now-t.job.submitted)/trace.UseStep), len(use)-1)])
+	return share * logged.Each.CPU.Cores() * float64(cmp.Or(logged.Profile.MHz, r.reference)) / float64(h.Facts.MHz)
 }
 
-// reload sets a host's load after a change of its seats or of their demands.
-func (w *world) reload(h *host) {
-	h.guests = 0
-	for _, s := range h.seats {
+// updateLoad sets a host's load after a change of its mobile attempts or of their demands.
+func (r *mobileRunner) updateLoad(h *host) {
+	h.mobileCores = 0
+	for _, s := range h.attempts {
 		switch s.state {
 		case running:
-			h.guests += w.cores(s.task, h)
+			h.mobileCores += r.cores(s.task, h)
 		case receiving:
-			h.guests += receivingShare * w.cores(s.task, h)
+			h.mobileCores += receivingShare * r.cores(s.task, h)
 		case halted, gone:
 		}
 	}
-	w.redraw(h)
+	r.updateWatts(h)
 }
 
-func (h *host) seat(id protocol.AttemptID) *seat {
-	return h.seats[slices.IndexFunc(h.seats, func(s *seat) bool { return s.id == id })]
+func (h *host) attempt(id protocol.AttemptID) *attempt {
+	return h.attempts[slices.IndexFunc(h.attempts, func(s *attempt) bool { return s.id == id })]
 }
 
-// seatTask starts a task, or gets ready to receive one.
-func (w *world) seatTask(h *host, launch *core.Launch) {
-	j := w.jobs[launch.Job]
+// start starts a task, or gets ready to receive one.
+func (r *mobileRunner) start(h *host, launch *core.Launch) {
+	j := r.jobs[launch.Job]
 	if j.tasks == nil {
-		j.tasks, j.started = map[int]*task{}, w.now
+		j.tasks, j.started = map[int]*task{}, r.now
 	}
-	s := &seat{task: j.tasks[launch.Task], host: h, id: launch.ID, platform: launch.Platform, start: w.now}
-	h.seats = append(h.seats, s)
-	w.running, w.lastProgress = w.running+1, w.now
+	s := &attempt{task: j.tasks[launch.Task], host: h, id: launch.ID, platform: launch.Platform, start: r.now}
+	h.attempts = append(h.attempts, s)
+	r.running, r.lastProgress = r.running+1, r.now
 	if launch.Move.Receive {
 		s.state = receiving
-		w.tally.migrations++
+		r.totals.migrations++
 		if len(j.trace.Profile.Use) == 0 { // a VM with a measured use pays by the load on its target instead
-			w.tally.energy += state.MoveEnergy(j.trace.Each.Memory)
+			r.totals.energy += state.MoveEnergy(j.trace.Each.Memory)
 		}
 		h.agent.Listening(s.id, string(h.Name))
 		return
 	}
 	s.task = &task{job: j, left: j.trace.Runtime}
 	j.tasks[launch.Task] = s.task
-	w.run(s)
+	r.run(s)
 	if len(j.trace.Profile.Use) > 0 {
-		w.agenda.add(happening{at: max(j.submitted+roundUp(j.trace.Runtime), w.now), do: func() { w.finish(s.task) }})
+		r.timers.add(timer{at: max(j.submitted+roundUp(j.trace.Runtime), r.now), do: func() { r.finish(s.task) }})
 		if !h.sampleDue {
 			h.sampleDue = true
-			w.agenda.add(happening{at: w.now + sampleDelay, do: func() { w.sample(h) }})
+			r.timers.add(timer{at: r.now + sampleDelay, do: func() { r.sample(h) }})
 		}
 	}
 }
 
-// run lets a task go on in a seat.
-func (w *world) run(s *seat) {
+// run lets a task run in an attempt.
+func (r *mobileRunner) run(s *attempt) {
 	t, profile := s.task, s.task.job.trace.Profile
-	s.state, t.at, t.since = running, s, w.now
+	s.state, t.at, t.since = running, s, r.now
 	s.host.agent.Started(s.id, 0)
 	if len(profile.Use) > 0 {
 		return
 	}
-	t.pace = float64(w.reference) / float64(s.host.Facts.MHz) * cmp.Or(profile.Slowdown[s.platform], 1)
-	turn := t.turn
-	w.agenda.add(happening{at: w.now + roundUp(time.Duration(float64(t.left)*t.pace)), do: func() {
-		if t.turn == turn {
-			w.finish(t)
+	t.pace = float64(r.reference) / float64(s.host.Facts.MHz) * cmp.Or(profile.Slowdown[s.platform], 1)
+	generation := t.generation
+	r.timers.add(timer{at: r.now + roundUp(time.Duration(float64(t.left)*t.pace)), do: func() {
+		if t.generation == generation {
+			r.finish(t)
 		}
 	}})
 }
 
-func (w *world) halt(s *seat) {
+func (r *mobileRunner) halt(s *attempt) {
 	if t := s.task; s.state == running && t.pace > 0 {
-		t.left, t.turn = max(t.left-time.Duration(float64(w.now-t.since)/t.pace), 0), t.turn+1
+		t.left, t.generation = max(t.left-time.Duration(float64(r.now-t.since)/t.pace), 0), t.generation+1
 	}
 	s.state = halted
 }
 
 // send copies a task's memory. A VM runs on meanwhile; a task that is restarted does not.
-func (w *world) send(s *seat, move wire.Move) {
+func (r *mobileRunner) send(s *attempt, move wire.Move) {
 	if !move.Live {
-		w.halt(s)
+		r.halt(s)
 	}
 	h := s.host
 	seconds := float64(s.task.job.trace.Each.Memory) / float64(cmp.Or(h.MigrationRate, gigabit))
 	takes := max(roundUp(time.Duration(seconds*float64(time.Second))), time.Millisecond)
-	w.agenda.add(happening{at: w.now + takes, do: func() {
+	r.timers.add(timer{at: r.now + takes, do: func() {
 		if s.state != gone {
-			w.meter(h)
-			w.halt(s)
+			r.meter(h)
+			r.halt(s)
 			h.agent.Sent(s.id, move.To)
-			w.reload(h)
-			w.stepAgent(h)
+			r.updateLoad(h)
+			r.stepAgent(h)
 		}
 	}})
 }
 
-func (w *world) finish(t *task) {
+func (r *mobileRunner) finish(t *task) {
 	h := t.at.host
-	w.meter(h)
-	w.leave(t.at, protocol.Exited)
-	w.reload(h)
-	w.stepAgent(h)
+	r.meter(h)
+	r.leave(t.at, protocol.Exited)
+	r.updateLoad(h)
+	r.stepAgent(h)
 }
 
-func (w *world) leave(s *seat, outcome protocol.Outcome) {
+func (r *mobileRunner) leave(s *attempt, outcome protocol.Outcome) {
 	h := s.host
-	s.state, h.seats = gone, slices.DeleteFunc(h.seats, func(other *seat) bool { return other == s })
-	h.agent.Finished(s.id, protocol.Result{Outcome: outcome, Runtime: protocol.Duration(w.now - s.start)})
-	w.running, w.lastProgress = w.running-1, w.now
-	w.log.run(s.task.job.trace.ID, h.Name, s.task.job.trace.Each.CPU, s.start, w.now)
-}
-
-// moveTasks carries out an agent's steps of migrations.
-func (w *world) moveTasks(h *host, effects *core.Effects) {
-	for _, id := range effects.Stop {
-		if !w.stopWorker(h, id) {
-			w.leave(h.seat(id), protocol.Stopped)
-		}
-	}
-	for _, id := range effects.GoOn {
-		w.run(h.seat(id))
-	}
-	for i := range effects.Send {
-		w.send(h.seat(effects.Send[i].ID), effects.Send[i].Move)
-	}
+	s.state, h.attempts = gone, slices.DeleteFunc(h.attempts, func(other *attempt) bool { return other == s })
+	h.agent.Finished(s.id, protocol.Result{Outcome: outcome, Runtime: protocol.Duration(r.now - s.start)})
+	r.running, r.lastProgress = r.running-1, r.now
+	r.log.run(s.task.job.trace.ID, h.Name, s.task.job.trace.Each.CPU, s.start, r.now)
 }
 
 // stepDemand moves all VMs on to their next step of demand, for as long as the replay lasts.
-func (w *world) stepDemand() {
-	for _, h := range w.hosts {
-		if len(h.seats) > 0 {
-			w.meter(h)
-			w.reload(h)
+func (r *mobileRunner) stepDemand() {
+	for _, h := range r.hosts {
+		if len(h.attempts) > 0 {
+			r.meter(h)
+			r.updateLoad(h)
 		}
 	}
-	w.agenda.add(happening{at: w.now + trace.UseStep, do: w.stepDemand})
-	w.agenda.add(happening{at: w.now + sampleDelay, do: func() {
-		for _, h := range w.hosts {
-			w.sample(h)
+	r.timers.add(timer{at: r.now + trace.UseStep, do: r.stepDemand})
+	r.timers.add(timer{at: r.now + sampleDelay, do: func() {
+		for _, h := range r.hosts {
+			r.sample(h)
 		}
 	}})
 }
 
-func (w *world) sample(h *host) {
-	if h.sampleDue = false; len(h.seats) == 0 || h.sampled == w.now {
+func (r *mobileRunner) sample(h *host) {
+	h.sampleDue = false
+	if len(h.attempts) == 0 || h.sampled == r.now {
 		return
 	}
-	h.uses, h.sampled = h.uses[:0], w.now
-	for _, s := range h.seats {
+	h.uses, h.sampled = h.uses[:0], r.now
+	for _, s := range h.attempts {
 		if s.state == running {
-			cpu := protocol.CPU(w.cores(s.task, h)*float64(protocol.Core) + 0.5)
+			cpu := protocol.CPU(r.cores(s.task, h)*float64(protocol.Core) + 0.5)
 			h.uses = append(h.uses, engine.Use{Attempt: s.id, CPU: cpu})
 		}
 	}
-	w.events = append(w.events, engine.Loaded{Host: h.Name, Uses: h.uses})
+	r.events = append(r.events, engine.Loaded{Host: h.Name, Uses: h.uses})
 }

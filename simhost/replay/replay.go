@@ -64,10 +64,11 @@ func Run(ctx context.Context, options Options) (*Summary, error) {
 		return nil, err
 	}
 	for w.ended < len(w.arrivals) {
-		if err := w.settle(); err != nil {
+		if err := w.stepUntilIdle(); err != nil {
 			return nil, err
 		}
-		if w.moments++; w.moments%16 == 0 {
+		w.iterations++
+		if w.iterations%16 == 0 {
 			if options.Progress != nil {
 				options.Progress(w.ended, len(w.arrivals))
 			}

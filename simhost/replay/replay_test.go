@@ -169,7 +169,7 @@ func TestTheEnginesAccountsAgreeWithTheWorld(t *testing.T) {
 	forEachPolicy(t, func(t *testing.T, policy Policy) {
 		options := workday(policy)
 		w := must(newWorld(&options))
-		for err := w.settle(); w.ended < len(w.arrivals); err = errors.Join(w.advance(), w.settle()) {
+		for err := w.stepUntilIdle(); w.ended < len(w.arrivals); err = errors.Join(w.advance(), w.stepUntilIdle()) {
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -219,7 +219,8 @@ func TestNoJobStarves(t *testing.T) {
 			for at := 0; at < 24*3600; at += 200 {
 				small := gang("small-"+time.Duration(at).String(), at, 1200, 1)
 				small.Requested, small.User = requested, "busy"
-				if jobs = append(jobs, small); at == 3600 {
+				jobs = append(jobs, small)
+				if at == 3600 {
 					jobs = append(jobs, gang("wide", at, 7200, 8))
 				}
 			}
@@ -270,7 +271,8 @@ func TestAReplayTellsItsProgressAndCanBeStopped(t *testing.T) {
 	defer cancel()
 	options := scenario("always-on", fleetOf("name: a"), jobs...)
 	options.Progress = func(ended, total int) {
-		if cancel(); ended <= 0 || ended >= total || total != len(jobs) {
+		cancel()
+		if ended <= 0 || ended >= total || total != len(jobs) {
 			t.Errorf("%d of %d jobs are said to have ended", ended, total)
 		}
 	}

@@ -93,7 +93,7 @@ func BenchmarkScaleRound(b *testing.B) {
 	for w.now < 30*time.Minute && err == nil {
 		// A sector shows by the attempts that it makes. Its time includes applying and sending its moves.
 		began, attempts := testenv.ThreadCPU(), w.state.LastAttempt
-		if err = w.settle(); int(attempts) >= len(vms.Jobs) && w.state.LastAttempt > attempts {
+		if err = w.stepUntilIdle(); int(attempts) >= len(vms.Jobs) && w.state.LastAttempt > attempts {
 			if w.now-lastSector > 3*time.Second {
 				round = 0
 			}
@@ -109,7 +109,7 @@ func BenchmarkScaleRound(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(maxRound.Seconds(), "CPU-s/longest-round")
 	b.ReportMetric(maxSector.Seconds(), "CPU-s/longest-sector")
-	b.ReportMetric(float64(w.tally.migrations), "moves")
-	inUse := slices.DeleteFunc(w.hosts, func(h *host) bool { return len(h.seats) == 0 })
+	b.ReportMetric(float64(w.totals.migrations), "moves")
+	inUse := slices.DeleteFunc(w.hosts, func(h *host) bool { return len(h.attempts) == 0 })
 	b.ReportMetric(float64(len(inUse)), "hosts-in-use")
 }

@@ -64,6 +64,7 @@ func (s *Service) validate() error {
 // service is what the world knows of a replayed service. Its loads and capacities are in cores at the reference clock.
 type service struct {
 	Service
+	*simFleet
 	replicas []replica
 	// load is the demand now, and capacity that of the replicas.
 	load, capacity float64
@@ -90,11 +91,11 @@ func runService(ctx context.Context, options *Options) (*Summary, error) {
 		return nil, err
 	}
 	s := w.service
-	for end := s.length(); w.now < end; w.moments++ {
-		if err := w.settle(); err != nil {
+	for end := s.length(); w.now < end; w.iterations++ {
+		if err := w.stepUntilIdle(); err != nil {
 			return nil, err
 		}
-		if w.moments%1024 == 0 {
+		if w.iterations%1024 == 0 {
 			if options.Progress != nil {
 				options.Progress(int(w.now/s.Step), len(s.Load))
 			}
@@ -102,9 +103,9 @@ func runService(ctx context.Context, options *Options) (*Summary, error) {
 				return nil, fmt.Errorf("the replay was stopped after %s of the load: %w", protocol.Duration(w.now).About(), err)
 			}
 		}
-		w.now = min(max(roundUp(min(w.agenda.next(), time.Duration(w.wake), end)), w.now), end)
-		for w.now < end && w.agenda.next() <= w.now {
-			w.agenda.pop().do()
+		w.now = min(max(roundUp(min(w.timers.next(), time.Duration(w.wake), end)), w.now), end)
+		for w.now < end && w.timers.next() <= w.now {
+			w.timers.pop().do()
 		}
 	}
 	for _, r := range s.replicas {
@@ -154,74 +155,67 @@ func newServiceWorld(options *Options) (*world, error) {
 	for i := range s.Load {
 		s.Load[i] = s.Load[i] / highest * s.Peak * whole
 	}
-	w.service, w.submitted = s, 1
+	s.simFleet, w.service, w.submitted = w.simFleet, s, 1
 	submit := &state.Submit{Submission: state.Submission{Spec: spec.WithDefaults(w.archs[0])}}
 	w.events = append(w.events, engine.Request{Command: submit})
-	w.agenda.add(happening{at: s.ScoreFrom, do: w.beginScore})
-	w.stepLoad(0)
+	w.timers.add(timer{at: s.ScoreFrom, do: s.beginScore})
+	s.stepLoad(0)
 	return w, nil
 }
 
 // stepLoad moves the demand on to a step, and waits for the next that differs.
-func (w *world) stepLoad(step int) {
-	s := w.service
-	s.score.advance(s, w.now)
+func (s *service) stepLoad(step int) {
+	s.score.advance(s, s.now)
 	s.load = s.Load[step]
-	w.spreadLoad()
+	s.spreadLoad()
 	if ahead := slices.IndexFunc(s.Load[step:], func(load float64) bool { return load != s.load }); ahead > 0 {
-		w.agenda.add(happening{at: s.Step * time.Duration(step+ahead), do: func() { w.stepLoad(step + ahead) }})
+		s.timers.add(timer{at: s.Step * time.Duration(step+ahead), do: func() { s.stepLoad(step + ahead) }})
 	}
 }
 
 // spreadLoad follows a change of the demand or of the replicas. The engine hears of it with the next heartbeat.
-func (w *world) spreadLoad() {
-	s := w.service
+func (s *service) spreadLoad() {
 	s.capacity = 0
 	for _, r := range s.replicas {
 		s.capacity += capacityOf(&r.host.Facts)
 	}
 	for _, r := range s.replicas {
-		w.meter(r.host)
+		s.meter(r.host)
 		r.host.busy = max(protocol.CPU(math.Round(min(s.load/s.capacity, 1)*float64(r.host.Facts.Capacity.CPU))), 1)
-		w.redraw(r.host)
+		s.updateWatts(r.host)
 	}
 	if !s.sampleDue {
 		s.sampleDue = true
-		w.agenda.add(happening{at: w.now + sampleDelay, do: w.sampleReplicas})
+		s.timers.add(timer{at: s.now + sampleDelay, do: s.sampleReplicas})
 	}
 }
 
 // sampleReplicas reports the requests that reach each replica, whether or not it can serve them all.
-func (w *world) sampleReplicas() {
-	s := w.service
+func (s *service) sampleReplicas() {
 	s.sampleDue = false
 	loads := make([]orchestrator.ReplicaLoad, len(s.replicas))
 	for i, r := range s.replicas {
 		share := capacityOf(&r.host.Facts) / s.capacity
 		loads[i] = orchestrator.ReplicaLoad{Attempt: r.id, Load: s.load * share, CPU: r.host.busy}
-		w.events = append(w.events, engine.ReplicaLoad{Host: r.host.Name, Loads: loads[i : i+1]})
+		s.events = append(s.events, engine.ReplicaLoad{Host: r.host.Name, Loads: loads[i : i+1]})
 	}
 }
 
-// takeReplicas carries out an agent's starts and stops in the replay of a service, and leaves none in effects.
-func (w *world) takeReplicas(h *host, effects *core.Effects) {
-	s := w.service
-	if s == nil {
-		return
-	}
-	s.score.advance(s, w.now)
+// execute carries out an agent's starts and stops in the replay of a service, and leaves none in effects.
+func (s *service) execute(h *host, effects *core.Effects) {
+	s.score.advance(s, s.now)
 	for _, id := range effects.Stop {
 		at := slices.IndexFunc(s.replicas, func(r replica) bool { return r.id == id })
 		start := s.replicas[at].start
 		s.replicas, h.busy = slices.Delete(s.replicas, at, at+1), 0
-		h.agent.Finished(id, protocol.Result{Outcome: protocol.Stopped, Runtime: protocol.Duration(w.now - start)})
-		w.log.run(serviceID, h.Name, h.Facts.Capacity.CPU, start, w.now)
+		h.agent.Finished(id, protocol.Result{Outcome: protocol.Stopped, Runtime: protocol.Duration(s.now - start)})
+		s.log.run(serviceID, h.Name, h.Facts.Capacity.CPU, start, s.now)
 	}
 	for i := range effects.Start {
-		s.replicas = append(s.replicas, replica{host: h, id: effects.Start[i].ID, start: w.now})
+		s.replicas = append(s.replicas, replica{host: h, id: effects.Start[i].ID, start: s.now})
 		s.score.starts++
 		h.agent.Started(effects.Start[i].ID, 0)
 	}
 	effects.Start, effects.Stop = effects.Start[:0], effects.Stop[:0]
-	w.spreadLoad()
+	s.spreadLoad()
 }

@@ -14,12 +14,12 @@ import (
 // ServicePolicies returns the built-in policies for a Service: the baselines, then Hepor's own. The baselines differ
 // from it only in the capacity that they ask for. They share its choice of hosts and its way of switching them.
 func ServicePolicies() []Policy {
-	// The limit on boots spares the hardware at a cost in energy, which would flatter whatever is compared with these.
+	// The limits on boots cost energy, so keeping them would make the baselines look worse than they are.
 	unlimited := func(s *protocol.Settings) { s.MinOn, s.BootsPerDay, s.BootsAtOnce = 0, 1_000_000, 1_000_000 }
 	return []Policy{
-		{Name: "static", size: forThePeak, adjust: unlimited},
-		{Name: "reactive", size: forThePresent, adjust: unlimited},
-		{Name: "oracle", size: forTheFuture, adjust: unlimited},
+		{Name: "static", size: sizeForPeak, adjust: unlimited},
+		{Name: "reactive", size: sizeReactively, adjust: unlimited},
+		{Name: "oracle", size: sizeByOracle, adjust: unlimited},
 		{Name: hepor},
 	}
 }
@@ -39,8 +39,8 @@ func (w *world) flat(rule string, load autoscale.Load, readings []autoscale.Load
 	return autoscale.Flat(w.state.Settings.ScaleWindow.Std(), load/autoscale.Load(w.service.Target), basis)
 }
 
-// forThePeak holds the highest load at the target throughout, on the hosts that do that best. The others sleep.
-func forThePeak(w *world, readings []autoscale.Load) autoscale.Outlook {
+// sizeForPeak holds the highest load at the target throughout, on the hosts that do that best. The others sleep.
+func sizeForPeak(w *world, readings []autoscale.Load) autoscale.Outlook {
 	s := w.service
 	if s.highest == 0 {
 		s.highest, s.mean = slices.Max(s.Load), mean(s.Load)
@@ -50,16 +50,16 @@ func forThePeak(w *world, readings []autoscale.Load) autoscale.Outlook {
 	return outlook
 }
 
-// forThePresent holds the latest reading at the target, and gives up capacity that half a window has not needed.
-func forThePresent(w *world, readings []autoscale.Load) autoscale.Outlook {
+// sizeReactively holds the latest reading at the target, and gives up capacity that half a window has not needed.
+func sizeReactively(w *world, readings []autoscale.Load) autoscale.Outlook {
 	outlook := w.flat("reactive", readings[len(readings)-1], readings)
 	outlook.Keep = slices.Max(readings) / autoscale.Load(w.service.Target)
 	return outlook
 }
 
-// forTheFuture holds the true load at the target. It gives up a host if the load will not need it for as long as a
+// sizeByOracle holds the true load at the target. It gives up a host if the load will not need it for as long as a
 // sleep takes to pay, which on a fleet of one model is the least energy for that target.
-func forTheFuture(w *world, readings []autoscale.Load) autoscale.Outlook {
+func sizeByOracle(w *world, readings []autoscale.Load) autoscale.Outlook {
 	s, outlook := w.service, w.flat("oracle", 0, readings)
 	until := func(ahead time.Duration) []float64 {
 		return s.Load[w.now/s.Step : min(int((w.now+ahead-1)/s.Step)+1, len(s.Load))]

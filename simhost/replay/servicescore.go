@@ -30,8 +30,8 @@ type ServiceSummary struct {
 type serviceScore struct {
 	at time.Duration
 	serviceCounts
-	// before is the tally, and bootsBefore the boots, when the score began.
-	before           tally
+	// before is the totals, and bootsBefore the boots, when the score began.
+	before           totals
 	bootsBefore      int
 	demand, capacity [loadSteps]float64
 }
@@ -62,21 +62,21 @@ func (c *serviceScore) advance(s *service, now time.Duration) {
 	}
 }
 
-func (w *world) beginScore() {
-	c := &w.service.score
-	c.advance(w.service, w.now)
-	for _, h := range w.hosts {
-		w.meter(h)
+func (s *service) beginScore() {
+	c := &s.score
+	c.advance(s, s.now)
+	for _, h := range s.hosts {
+		s.meter(h)
 		c.bootsBefore += h.boots
 	}
-	w.tally.change(w.now, 0)
-	c.serviceCounts, c.before, w.tally.peak = serviceCounts{}, w.tally, 0
+	s.totals.change(s.now, 0)
+	c.serviceCounts, c.before, s.totals.peak = serviceCounts{}, s.totals, 0
 }
 
 func (w *world) summariseService(options *Options) *Summary {
 	s, c := w.service, &w.service.score
 	c.advance(s, w.now)
-	w.tally.job(0, w.now)
+	w.totals.job(0, w.now)
 	summary, seconds := w.summarise(options), (w.now - s.ScoreFrom).Seconds()
 	summary.Service = &ServiceSummary{
 		ScoreFrom: protocol.Duration(s.ScoreFrom), WholeEnergyKWh: summary.EnergyKWh, Step: protocol.Duration(s.Step),

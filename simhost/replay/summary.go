@@ -71,8 +71,8 @@ type Summary struct {
 // loadSteps bounds the length of Summary.Load.
 const loadSteps = 512
 
-// tally adds up the outcome as the replay goes.
-type tally struct {
+// totals adds up the outcome as the replay goes.
+type totals struct {
 	energy, idle, off, switching protocol.Joules
 	skipped                      map[trace.Reason]int
 	waits                        []time.Duration
@@ -90,7 +90,7 @@ type tally struct {
 	step  time.Duration
 }
 
-func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
+func (t *totals) drawn(h *host, energy protocol.Joules, over time.Duration) {
 	t.energy += energy
 	switch h.power {
 	case protocol.PowerOff:
@@ -98,7 +98,7 @@ func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
 	case protocol.PowerBooting, protocol.PowerStopping:
 		t.switching += energy
 	default:
-		if h.busy == 0 && len(h.seats)+len(h.crew.workers) == 0 {
+		if h.busy == 0 && len(h.attempts)+len(h.measured.workers) == 0 {
 			t.idle += energy
 		}
 		load, capacity := h.load(), h.Facts.Capacity.CPU.Cores()*float64(h.Facts.MHz)*over.Seconds()
@@ -109,12 +109,12 @@ func (t *tally) drawn(h *host, energy protocol.Joules, over time.Duration) {
 	}
 }
 
-func (t *tally) job(wait, turnaround time.Duration) {
+func (t *totals) job(wait, turnaround time.Duration) {
 	t.waits = append(t.waits, wait)
 	t.waited, t.turnaround = t.waited+wait.Seconds(), t.turnaround+turnaround.Seconds()
 }
 
-func (t *tally) change(now time.Duration, by protocol.Watts) {
+func (t *totals) change(now time.Duration, by protocol.Watts) {
 	if t.steps == nil {
 		t.steps, t.step = make([]protocol.Joules, loadSteps), time.Second
 	}
@@ -133,7 +133,7 @@ func (t *tally) change(now time.Duration, by protocol.Watts) {
 }
 
 func (w *world) summarise(options *Options) *Summary {
-	t := &w.tally
+	t := &w.totals
 	boots := 0
 	for _, h := range w.hosts {
 		w.meter(h)
@@ -150,12 +150,12 @@ func (w *world) summarise(options *Options) *Summary {
 		MeanWait: mean(t.waited), MeanTurnaround: mean(t.turnaround), Boots: boots, Duration: protocol.Duration(w.now),
 		Hosts: len(w.hosts), Scale: cmp.Or(options.Scale, 1), HostOrder: cmp.Or(options.HostOrder, FleetOrder),
 		Seed: options.Seed, From: protocol.Duration(options.From), Until: protocol.Duration(options.Until),
-		Settings: w.state.Settings, Contention: w.contention, LoadStep: t.step,
+		Settings: w.state.Settings, Contention: w.workers.contention, LoadStep: t.step,
 		Migrations: t.migrations, OutOfMemory: t.outOfMemory, Failed: t.failed,
 		MovesJudged: w.state.Moves.Judged, MovesPaid: w.state.Moves.Paid,
 		OverloadPercent: 100 * t.overloaded / max(t.on, 1), UnservedPercent: 100 * t.unserved / max(t.demanded, 1),
 	}
-	s.Contracts, s.CO2, s.Bill = w.contracts, w.footprint(protocol.Carbon), w.footprint(protocol.Price)
+	s.Contracts, s.CO2, s.Bill = w.contracts, w.grid.footprint(protocol.Carbon), w.grid.footprint(protocol.Price)
 	for _, count := range t.skipped {
 		s.Skipped += count
 	}

@@ -7,9 +7,20 @@ import (
 
 	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/controller/engine"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
+
+// workerRunner runs the tasks that have a trace.Usage.
+type workerRunner struct {
+	*simFleet
+	*workload
+	// state is read for the memory that is reserved for an attempt.
+	state *state.State
+	// contention is Options.Contention.
+	contention float64
+}
 
 // worker is one attempt of a task with a trace.Usage. It uses what its trace says, up to what it asked for, and its
 // pace depends on its neighbours.
@@ -26,28 +37,28 @@ type worker struct {
 	cores, pace    float64
 	depends, takes shared
 
-	// cpu is in core-seconds, and toldCPU what it was at toldAt, the last sample. recent is the peak since then.
-	cpu, toldCPU float64
-	toldAt       time.Duration
+	// cpu is in core-seconds, and sentCPU what it was at sentAt, the last sample. recent is the peak since then.
+	cpu, sentCPU float64
+	sentAt       time.Duration
 	peak, recent protocol.Bytes
 }
 
-// crew is a host's workers.
-type crew struct {
+// workerSet is a host's workers.
+type workerSet struct {
 	workers []*worker
-	// cores are those that the workers demand, and worked the time up to which their progress is booked.
-	cores  float64
-	worked time.Duration
-	// turn rises whenever the paces change, which voids what is on the agenda.
-	turn int
+	// cores are those that the workers demand. accounted is the time up to which their progress has been advanced.
+	cores     float64
+	accounted time.Duration
+	// generation rises whenever the paces change, which invalidates the timer that was set for the next step.
+	generation int
 	// sampleAt is when the engine next hears of the workers' use, or zero.
 	sampleAt time.Duration
-	// hired is set from the start of a worker until the paces take it in.
-	hired bool
+	// added is set from the start of a worker until updatePaces has run.
+	added bool
 }
 
-// works reports whether a job's tasks are workers. A gang keeps one pace, so it runs as plain processes.
-func works(logged *trace.Job) bool {
+// runsAsWorkers reports whether a job's tasks are workers. A gang keeps one pace, so it runs as plain processes.
+func runsAsWorkers(logged *trace.Job) bool {
 	return len(logged.Usage) > 0 && logged.Profile == nil && (!logged.Gang || logged.Tasks == 1)
 }
 
@@ -61,119 +72,123 @@ func (k *worker) stepLength() float64 {
 	return k.job.trace.Runtime.Seconds() / float64(len(k.usage.Steps))
 }
 
-// hire starts a worker. It has no pace until repace has run.
-func (w *world) hire(h *host, launch *core.Launch) {
-	j := w.jobs[launch.Job]
-	if j.launched++; j.launched == 1 {
-		j.started = w.now
+// start starts a worker. It has no pace until updatePaces has run.
+func (r *workerRunner) start(h *host, launch *core.Launch) {
+	j := r.jobs[launch.Job]
+	j.launched++
+	if j.launched == 1 {
+		j.started = r.now
 	}
-	w.work(h)
-	k := &worker{job: j, usage: j.trace.UsageOf(launch.Task), id: launch.ID, start: w.now, toldAt: w.now}
-	k.left, h.crew.workers, h.crew.hired = k.stepLength(), append(h.crew.workers, k), true
-	w.running, w.lastProgress = w.running+1, w.now
+	r.accountProgress(h)
+	k := &worker{job: j, usage: j.trace.UsageOf(launch.Task), id: launch.ID, start: r.now, sentAt: r.now}
+	k.left, h.measured.workers, h.measured.added = k.stepLength(), append(h.measured.workers, k), true
+	r.running, r.lastProgress = r.running+1, r.now
 	h.agent.Started(k.id, 0)
-	w.sampleCrewBy(h, w.now+sampleDelay)
+	r.sampleBy(h, r.now+sampleDelay)
 }
 
-// work books the workers' progress up to now.
-func (w *world) work(h *host) {
-	if elapsed := (w.now - h.crew.worked).Seconds(); elapsed > 0 {
-		for _, k := range h.crew.workers {
+// accountProgress advances the workers' progress up to now.
+func (r *workerRunner) accountProgress(h *host) {
+	if elapsed := (r.now - h.measured.accounted).Seconds(); elapsed > 0 {
+		for _, k := range h.measured.workers {
 			k.left, k.cpu = k.left-elapsed/k.pace, k.cpu+elapsed*k.cores
 		}
 	}
-	h.crew.worked = w.now
+	h.measured.accounted = r.now
 }
 
-// repace follows a change of a host's workers or of their steps. It puts the next end of a step on the agenda.
-func (w *world) repace(h *host) {
-	c := &h.crew
-	w.keepMemory(h)
+// updatePaces recomputes the workers' speeds after one has started, ended or begun a step, and sets a timer for the
+// next end of a step.
+func (r *workerRunner) updatePaces(h *host) {
+	c := &h.measured
+	r.enforceMemory(h)
 	var total shared
-	c.cores, c.turn, c.hired = 0, c.turn+1, false
+	c.cores, c.generation, c.added = 0, c.generation+1, false
 	for _, k := range c.workers {
 		demand := k.demand()
-		k.depends, k.takes = leaning(k.usage, demand, h.Facts.Capacity.CPU)
+		k.depends, k.takes = dependence(k.usage, demand, h.Facts.Capacity.CPU)
 		c.cores += demand.CPU.Cores()
 		for i := range total {
 			total[i] += k.takes[i]
 		}
 	}
-	w.redraw(h)
+	r.updateWatts(h)
 	if len(c.workers) == 0 {
 		return
 	}
-	crowded, next, turn := max(h.load(), 1), maxStall.Seconds(), c.turn
+	crowded, next, generation := max(h.load(), 1), maxStall.Seconds(), c.generation
 	for _, k := range c.workers {
 		k.cores = k.demand().CPU.Cores() / crowded
-		k.pace = float64(w.reference) / float64(h.Facts.MHz) * crowded * contended(w.contention, k.depends, k.takes, total)
+		k.pace = float64(r.reference) / float64(h.Facts.MHz) * crowded * contended(r.contention, k.depends, k.takes, total)
 		next = min(next, max(k.left, 0)*k.pace)
 	}
 	// Rounding to the microsecond keeps an error in the last place from adding a millisecond.
 	wait := roundUp(time.Duration(next * float64(time.Second)).Round(time.Microsecond))
-	w.agenda.add(happening{at: w.now + wait, do: func() {
-		if c.turn == turn {
-			w.endSteps(h)
+	r.timers.add(timer{at: r.now + wait, do: func() {
+		if c.generation == generation {
+			r.endSteps(h)
 		}
 	}})
 }
 
 // endSteps moves each worker that has done a step on to the next, or ends it.
-func (w *world) endSteps(h *host) {
-	w.meter(h)
-	w.work(h)
-	before := len(h.crew.workers)
-	for _, k := range slices.Clone(h.crew.workers) {
+func (r *workerRunner) endSteps(h *host) {
+	r.meter(h)
+	r.accountProgress(h)
+	before := len(h.measured.workers)
+	for _, k := range slices.Clone(h.measured.workers) {
 		switch {
 		case k.left*k.pace > time.Microsecond.Seconds():
 		case k.step == len(k.usage.Steps)-1:
-			w.dismiss(h, k, protocol.Exited)
+			r.end(h, k, protocol.Exited)
 		default:
 			k.step, k.left = k.step+1, k.left+k.stepLength()
 			if k.demand().Memory > k.recent+k.recent/10 {
-				w.sampleCrewBy(h, w.now+sampleDelay)
+				r.sampleBy(h, r.now+sampleDelay)
 			}
 		}
 	}
-	if w.repace(h); len(h.crew.workers) < before {
-		w.stepAgent(h)
+	r.updatePaces(h)
+	if len(h.measured.workers) < before {
+		r.stepAgent(h)
 	}
 }
 
-// keepMemory kills each worker that needs more than it asked for. Then, while the host is short, it kills the one that
-// is furthest above what is reserved for it.
-func (w *world) keepMemory(h *host) {
+// enforceMemory kills each worker that needs more than it asked for. Then, while the host is short, it kills the one
+// that is furthest above what is reserved for it.
+func (r *workerRunner) enforceMemory(h *host) {
 	var used protocol.Bytes
-	for i := 0; i < len(h.crew.workers); i++ {
-		k := h.crew.workers[i]
-		needs, limit := k.demand().Memory, w.sized(k.job.trace).Memory
+	for i := 0; i < len(h.measured.workers); i++ {
+		k := h.measured.workers[i]
+		needs, limit := k.demand().Memory, r.sized(k.job.trace).Memory
 		held := min(needs, cmp.Or(limit, needs))
-		if k.peak, k.recent = max(k.peak, held), max(k.recent, held); held < needs {
-			w.dismiss(h, k, protocol.OutOfMemory)
+		k.peak, k.recent = max(k.peak, held), max(k.recent, held)
+		if held < needs {
+			r.end(h, k, protocol.OutOfMemory)
 			i--
 		} else {
 			used += held
 		}
 	}
 	excess := func(k *worker) protocol.Bytes {
-		if attempt := w.state.Host(h.Name).Attempt(k.id); attempt != nil {
+		if attempt := r.state.Host(h.Name).Attempt(k.id); attempt != nil {
 			return k.demand().Memory - attempt.Reserved.Memory
 		}
 		return k.demand().Memory
 	}
 	for used > h.Facts.Capacity.Memory {
-		k := slices.MaxFunc(h.crew.workers, func(a, b *worker) int { return cmp.Compare(excess(a), excess(b)) })
+		k := slices.MaxFunc(h.measured.workers, func(a, b *worker) int { return cmp.Compare(excess(a), excess(b)) })
 		used -= k.demand().Memory
-		w.dismiss(h, k, protocol.OutOfMemory)
+		r.end(h, k, protocol.OutOfMemory)
 	}
 }
 
-// dismiss ends a worker whose progress is booked.
-func (w *world) dismiss(h *host, k *worker, outcome protocol.Outcome) {
+// end ends a worker. accountProgress must have run at the present time.
+func (r *workerRunner) end(h *host, k *worker, outcome protocol.Outcome) {
 	const killed, instructions = 137, 1e9
 	done := float64(k.step+1)*k.stepLength() - max(k.left, 0)
 	result := protocol.Result{
-		Outcome: outcome, Runtime: protocol.Duration(w.now - k.start), PeakMemory: k.peak,
+		Outcome: outcome, Runtime: protocol.Duration(r.now - k.start), PeakMemory: k.peak,
 		CPUTime: protocol.Duration(k.cpu * float64(time.Second)),
 		Activity: &protocol.Activity{
 			Disk: protocol.Bytes(float64(k.usage.Disk) * done), Network: protocol.Bytes(float64(k.usage.Network) * done),
@@ -186,51 +201,52 @@ func (w *world) dismiss(h *host, k *worker, outcome protocol.Outcome) {
 	}
 	if outcome == protocol.OutOfMemory {
 		result.ExitCode = killed
-		w.tally.outOfMemory++
+		r.totals.outOfMemory++
 	}
 	h.agent.Finished(k.id, result)
-	h.crew.workers = slices.DeleteFunc(h.crew.workers, func(other *worker) bool { return other == k })
-	w.running, w.lastProgress = w.running-1, w.now
-	w.log.run(k.job.trace.ID, h.Name, k.job.trace.Each.CPU, k.start, w.now)
+	h.measured.workers = slices.DeleteFunc(h.measured.workers, func(other *worker) bool { return other == k })
+	r.running, r.lastProgress = r.running-1, r.now
+	r.log.run(k.job.trace.ID, h.Name, k.job.trace.Each.CPU, k.start, r.now)
 }
 
-// stopWorker reports whether the attempt was a worker.
-func (w *world) stopWorker(h *host, id protocol.AttemptID) bool {
-	at := slices.IndexFunc(h.crew.workers, func(k *worker) bool { return k.id == id })
+// stop reports whether the attempt was a worker.
+func (r *workerRunner) stop(h *host, id protocol.AttemptID) bool {
+	at := slices.IndexFunc(h.measured.workers, func(k *worker) bool { return k.id == id })
 	if at >= 0 {
-		w.work(h)
-		w.dismiss(h, h.crew.workers[at], protocol.Stopped)
-		w.repace(h)
+		r.accountProgress(h)
+		r.end(h, h.measured.workers[at], protocol.Stopped)
+		r.updatePaces(h)
 	}
 	return at >= 0
 }
 
-func (w *world) sampleCrewBy(h *host, at time.Duration) {
-	if c := &h.crew; c.sampleAt == 0 || at < c.sampleAt {
+func (r *workerRunner) sampleBy(h *host, at time.Duration) {
+	if c := &h.measured; c.sampleAt == 0 || at < c.sampleAt {
 		c.sampleAt = at
-		w.agenda.add(happening{at: at, do: func() {
+		r.timers.add(timer{at: at, do: func() {
 			if c.sampleAt == at {
-				w.sampleCrew(h)
+				r.sample(h)
 			}
 		}})
 	}
 }
 
-// sampleCrew tells the engine what the workers have used since it last heard.
-func (w *world) sampleCrew(h *host) {
-	if h.crew.sampleAt = 0; len(h.crew.workers) == 0 {
+// sample tells the engine what the workers have used since it last heard.
+func (r *workerRunner) sample(h *host) {
+	h.measured.sampleAt = 0
+	if len(h.measured.workers) == 0 {
 		return
 	}
-	w.work(h)
-	uses := make([]engine.Use, 0, len(h.crew.workers))
-	for _, k := range h.crew.workers {
-		if k.toldAt == w.now {
+	r.accountProgress(h)
+	uses := make([]engine.Use, 0, len(h.measured.workers))
+	for _, k := range h.measured.workers {
+		if k.sentAt == r.now {
 			continue
 		}
-		mean := (k.cpu - k.toldCPU) / (w.now - k.toldAt).Seconds()
+		mean := (k.cpu - k.sentCPU) / (r.now - k.sentAt).Seconds()
 		uses = append(uses, engine.Use{Attempt: k.id, CPU: protocol.CPU(mean*float64(protocol.Core) + 0.5), Memory: k.recent})
-		k.toldCPU, k.toldAt, k.recent = k.cpu, w.now, k.demand().Memory
+		k.sentCPU, k.sentAt, k.recent = k.cpu, r.now, k.demand().Memory
 	}
-	w.events = append(w.events, engine.Loaded{Host: h.Name, Uses: uses})
-	w.sampleCrewBy(h, w.now+trace.UseStep)
+	r.events = append(r.events, engine.Loaded{Host: h.Name, Uses: uses})
+	r.sampleBy(h, r.now+trace.UseStep)
 }

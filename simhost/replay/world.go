@@ -6,53 +6,36 @@ import (
 	"math"
 	"time"
 
+	"github.com/heporcloud/hepor/agent/core"
 	"github.com/heporcloud/hepor/controller/engine"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-// world is the driver of the engine, and all that lies around it.
+// world drives the engine. It submits the workload's jobs, passes the engine's output to the simulated fleet, and
+// hands each task to the runner of its kind.
 type world struct {
+	*simFleet
+	*workload
+
 	state  *state.State
 	engine *engine.Engine
-	now    time.Duration
 	// origin is the wall time of 0.
 	origin time.Time
 	// wake is when the engine wants its next step.
 	wake state.Time
+	// spare is the slice of events from the last step, kept for reuse.
+	spare      []engine.Event
+	iterations int
 
-	hosts      []*host
-	byName     map[protocol.HostName]*host
-	reference  protocol.MHz
-	contention float64
-	// fastest is the highest clock in the fleet.
-	fastest protocol.MHz
-	archs   []protocol.Arch
-	// platforms are those that the jobs name first.
-	platforms []protocol.Platform
-
-	arrivals []*trace.Job
-	// first is the trace's time of the first job that is kept.
-	first            time.Duration
-	submitted, ended int
-	jobs             map[protocol.JobID]*job
-	// lastProgress is when a job last arrived, or a task started or ended.
-	lastProgress time.Duration
-	running      int
-	service      *service
-
-	agenda        agenda
-	events, spare []engine.Event
-	reporting     []*host
-	moments       int
-
+	batch   batchRunner
+	mobile  mobileRunner
+	workers workerRunner
+	// service is nil unless one is replayed.
+	service *service
 	// contracts is nil unless jobs are flexible or declare their durations.
 	contracts *Contracts
-	grid      []*series
-
-	log   *logs
-	tally tally
 }
 
 // undated is the wall time of 0 for a trace without dates: a Monday at midnight.
@@ -66,19 +49,17 @@ func newWorld(options *Options) (*world, error) {
 	if err := options.HostOrder.sort(hosts, options.Seed); err != nil {
 		return nil, err
 	}
-	w := &world{
-		state: state.New(), byName: map[protocol.HostName]*host{}, jobs: map[protocol.JobID]*job{},
-		reference: cmp.Or(options.Fleet.ReferenceMHz, state.ReferenceMHz), log: newLogs(options.Runs, options.Power),
+	contention := *cmp.Or(options.Contention, new(1.0))
+	if !(contention >= 0 && contention <= 100) {
+		return nil, fmt.Errorf("contention: %g is not between 0 and 100", contention)
 	}
-	if w.contention = *cmp.Or(options.Contention, new(1.0)); !(w.contention >= 0 && w.contention <= 100) {
-		return nil, fmt.Errorf("contention: %g is not between 0 and 100", w.contention)
-	}
-	if err := w.admit(options, hosts); err != nil {
+	w := emptyWorld(options, contention)
+	if err := w.admit(options, hosts, w.totals.skipped); err != nil {
 		return nil, err
 	}
 	w.origin = cmp.Or(options.Trace.Start, undated).Add(w.first)
 	w.origin = cmp.Or(options.Start, w.origin)
-	if err := cmp.Or(w.allowFlexibility(options), w.connectGrid(options)); err != nil {
+	if err := cmp.Or(w.allowFlexibility(options), w.loadSeries(options)); err != nil {
 		return nil, err
 	}
 
@@ -110,15 +91,62 @@ func newWorld(options *Options) (*world, error) {
 		}
 	}
 	if measured(options.Trace) {
-		w.stepDemand()
+		w.mobile.stepDemand()
 	}
 	placement, power := options.Policy.hooks(w)
 	w.engine = engine.New(w.state, engine.Options{Term: 1, Reliable: true, Placement: placement, Power: power}, 0)
 	return w, nil
 }
 
-// settle steps the engine until nothing more happens at the present time. Messages and commits take no time.
-func (w *world) settle() error {
+func emptyWorld(options *Options, contention float64) *world {
+	hosts := &simFleet{
+		byName: map[protocol.HostName]*host{}, log: newLogs(options.Runs, options.Power),
+		totals: totals{skipped: map[trace.Reason]int{}},
+	}
+	jobs := &workload{reference: cmp.Or(options.Fleet.ReferenceMHz, state.ReferenceMHz), jobs: map[protocol.JobID]*job{}}
+	w := &world{simFleet: hosts, workload: jobs, state: state.New()}
+	w.batch, w.mobile = batchRunner{hosts, jobs}, mobileRunner{hosts, jobs}
+	w.workers = workerRunner{hosts, jobs, w.state, contention}
+	hosts.execute = w.dispatch
+	return w
+}
+
+// dispatch passes an agent's stops, moves and starts to the runners.
+func (w *world) dispatch(h *host, effects *core.Effects) {
+	if w.service != nil {
+		w.service.execute(h, effects)
+	}
+	for _, id := range effects.Stop {
+		if !w.workers.stop(h, id) {
+			w.mobile.leave(h.attempt(id), protocol.Stopped)
+		}
+	}
+	for _, id := range effects.Resume {
+		w.mobile.run(h.attempt(id))
+	}
+	for i := range effects.Send {
+		w.mobile.send(h.attempt(effects.Send[i].ID), effects.Send[i].Move)
+	}
+	for starts := effects.Start; len(starts) > 0; {
+		switch logged := w.jobs[starts[0].Job].trace; {
+		case logged.Profile != nil:
+			w.mobile.start(h, &starts[0])
+			starts = starts[1:]
+		case runsAsWorkers(logged):
+			w.workers.start(h, &starts[0])
+			starts = starts[1:]
+		default:
+			starts = w.batch.start(h, starts)
+		}
+	}
+	if h.measured.added {
+		w.workers.updatePaces(h)
+	}
+	w.mobile.updateLoad(h)
+}
+
+// stepUntilIdle steps the engine until nothing more happens at the present time. Messages and commits take no time.
+func (w *world) stepUntilIdle() error {
 	wall := w.origin.Add(w.now)
 	for {
 		w.collectReports()
@@ -142,11 +170,11 @@ func (w *world) settle() error {
 			}
 		}
 		for i := range out.Desired {
-			w.tell(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
+			w.deliver(w.byName[out.Desired[i].Host], &out.Desired[i].Desired)
 		}
-		w.study(out.Fits)
+		w.runFits(out.Fits)
 		for _, order := range out.Switches {
-			w.flip(w.byName[order.Host], order)
+			w.switchPower(w.byName[order.Host], order)
 		}
 		if len(w.events)+len(w.reporting) == 0 {
 			return nil
@@ -154,15 +182,15 @@ func (w *world) settle() error {
 	}
 }
 
-// own hands the engine a command of the replay's own.
-func (w *world) own(command state.Command) {
+// request hands the engine a command of the replay's own.
+func (w *world) request(command state.Command) {
 	w.events = append(w.events, engine.Request{Ticket: ownTicket, Command: command})
 }
 
 const ownTicket engine.Ticket = math.MaxUint64
 
-// study runs the engine's slow fits. They take no time in a replay.
-func (w *world) study(studies []engine.ForecastFit) {
+// runFits runs the engine's slow fits. They take no time in a replay.
+func (w *world) runFits(studies []engine.ForecastFit) {
 	for _, study := range studies {
 		w.events = append(w.events, engine.ForecastFitted{Job: study.Job, Finding: study.Run()})
 	}
@@ -173,7 +201,7 @@ const maxStall = 30 * 24 * time.Hour
 
 // advance moves the clock to the next millisecond in which something happens, and lets that happen.
 func (w *world) advance() error {
-	next := min(w.agenda.next(), time.Duration(w.wake))
+	next := min(w.timers.next(), time.Duration(w.wake))
 	if w.submitted < len(w.arrivals) {
 		next = min(next, w.arrival(w.submitted))
 	} else if w.running == 0 && next-w.lastProgress > maxStall {
@@ -182,8 +210,8 @@ func (w *world) advance() error {
 			w.jobs[stuck.ID].trace.ID, w.engine.Waiting(stuck).Waiting)
 	}
 	w.now = max(roundUp(next), w.now)
-	for w.agenda.next() <= w.now {
-		w.agenda.pop().do()
+	for w.timers.next() <= w.now {
+		w.timers.pop().do()
 	}
 	for w.submitted < len(w.arrivals) && w.arrival(w.submitted) <= w.now {
 		w.submit()

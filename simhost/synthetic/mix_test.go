@@ -29,7 +29,8 @@ func TestMixGivesEachPlatformAQuarterAndKeepsTheWork(t *testing.T) {
 			live && len(platforms) > 1 || before.Profile != nil {
 			t.Fatalf("%+v became %+v %+v", before, job, job.Profile)
 		}
-		if job.Gang, job.Profile = before.Gang, nil; i > 0 {
+		job.Gang, job.Profile = before.Gang, nil
+		if i > 0 {
 			job.Each.Memory = 0
 		}
 		if !reflect.DeepEqual(job, before) {

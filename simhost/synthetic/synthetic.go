@@ -30,8 +30,8 @@ const (
 	load        = 0.2
 	users       = 12
 	weekendRate = 0.25
-	// crowdCores bounds the number of jobs: larger fleets get wider jobs instead of more.
-	crowdCores = 5000
+	// widenEveryCores bounds the number of jobs: larger fleets get wider jobs instead of more.
+	widenEveryCores = 5000
 )
 
 // hourlyRates are the relative rates of submission through a working day.
@@ -39,7 +39,7 @@ var hourlyRates = [24]float64{
 	.08, .05, .04, .03, .03, .04, .08, .2, .55, .9, 1, 1, .7, .85, 1, 1, .9, .7, .45, .3, .25, .2, .15, .1,
 }
 
-// kind is a sort of work. Each user has a habit of each kind, so that runtimes can be learnt from earlier jobs.
+// kind is a sort of work. Each user has a typical job of each kind, so that runtimes can be learnt from earlier jobs.
 type kind struct {
 	name string
 	// share is the part of all jobs.
@@ -64,18 +64,18 @@ func Workload(seed uint64, hosts []fleet.Host) *trace.Trace {
 		total, largest = total+hosts[i].Facts.Capacity.CPU, max(largest, hosts[i].Facts.Capacity.CPU)
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	habits := make([][]trace.Job, len(kinds))
+	typical := make([][]trace.Job, len(kinds))
 	for i, k := range kinds {
 		for user := range users {
-			habits[i] = append(habits[i], k.habit(random, user, total, largest))
+			typical[i] = append(typical[i], k.typicalJob(random, user, total, largest))
 		}
 	}
 
 	// A trace without dates starts at midnight on a Monday, and so its first job must.
-	jobs := []trace.Job{habits[0][0]}
+	jobs := []trace.Job{typical[0][0]}
 	for work := load * total.Cores() * (Days * day).Seconds(); work > 0; {
 		// The product of two draws makes a few users much busier than the rest.
-		job := habits[pickKind(random)][int(users*random.Float64()*random.Float64())]
+		job := typical[pickKind(random)][int(users*random.Float64()*random.Float64())]
 		job.Submit, job.Runtime = pickTime(random), vary(random, job.Runtime, 0.35)
 		jobs = append(jobs, job)
 		work -= float64(job.Tasks) * job.Each.CPU.Cores() * job.Runtime.Seconds()
@@ -87,14 +87,14 @@ func Workload(seed uint64, hosts []fleet.Host) *trace.Trace {
 	return &trace.Trace{Format: Format, Jobs: jobs}
 }
 
-func (k kind) habit(random *rand.Rand, user int, total, largest protocol.CPU) trace.Job {
+func (k kind) typicalJob(random *rand.Rand, user int, total, largest protocol.CPU) trace.Job {
 	runtime := vary(random, k.runtime, 0.6)
-	crowd := 1 + int(total.Cores())/crowdCores
+	width := 1 + int(total.Cores())/widenEveryCores
 	return trace.Job{
 		User: fmt.Sprintf("user%d", user+1), Name: k.name, Gang: k.gang, Runtime: runtime,
 		// People ask for a round time, well above what they expect.
 		Requested: (3 * runtime).Truncate(time.Hour) + time.Hour,
-		Tasks:     max(1, min(k.tasks*crowd, int(total.Cores())/2, protocol.MaxTasks)),
+		Tasks:     max(1, min(k.tasks*width, int(total.Cores())/2, protocol.MaxTasks)),
 		Each:      protocol.Resources{CPU: min(protocol.CPU(k.cores)*protocol.Core, largest)},
 	}
 }
@@ -107,7 +107,8 @@ func vary(random *rand.Rand, typical time.Duration, sigma float64) time.Duration
 func pickKind(random *rand.Rand) int {
 	left := random.Float64()
 	for i, k := range kinds {
-		if left -= k.share; left < 0 {
+		left -= k.share
+		if left < 0 {
 			return i
 		}
 	}

@@ -57,7 +57,8 @@ func (a *alibaba) read(text io.Reader) error {
 	}
 	var columns [len(alibabaColumns)]table.Column
 	for i, names := range alibabaColumns {
-		if columns[i] = rows.Column(names...); columns[i] == table.Absent {
+		columns[i] = rows.Column(names...)
+		if columns[i] == table.Absent {
 			return errors.New("its header lacks the column " + names[0])
 		}
 	}

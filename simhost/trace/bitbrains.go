@@ -84,7 +84,8 @@ func (b *bitbrains) readRow(c *cells, columns []table.Column, vm *bitbrainsVM) {
 	}
 	vm.cores, vm.clock = max(vm.cores, c.measured(columns[1], maxTasks)), max(vm.clock, clock)
 	vm.kibibytes = max(vm.kibibytes, c.measured(columns[4], float64(maxMemory/protocol.KiB)))
-	if vm.readings = append(vm.readings, clockReading{seconds(at), used}); len(vm.readings) > maxReadings {
+	vm.readings = append(vm.readings, clockReading{seconds(at), used})
+	if len(vm.readings) > maxReadings {
 		c.keep(fmt.Errorf("line %d: a VM may have %d readings; split the file", c.Line, maxReadings))
 	}
 }

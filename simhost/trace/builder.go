@@ -82,7 +82,8 @@ func (b *builder) add(line int, job Job) error {
 
 // countSamples is told of steps of Use before they are kept.
 func (b *builder) countSamples(count int) error {
-	if b.samples += count; b.samples > maxSamples {
+	b.samples += count
+	if b.samples > maxSamples {
 		return fmt.Errorf("a trace may hold %d steps of CPU use; give fewer VMs or days", maxSamples)
 	}
 	return nil

@@ -91,7 +91,8 @@ func (c *cells) share(column table.Column, whole float64) float64 {
 func required(rows *table.Reader, names []string) ([]table.Column, error) {
 	columns := make([]table.Column, len(names))
 	for i, name := range names {
-		if columns[i] = rows.Column(name); columns[i] == table.Absent {
+		columns[i] = rows.Column(name)
+		if columns[i] == table.Absent {
 			return nil, fmt.Errorf("its header lacks the column %q", name)
 		}
 	}
@@ -105,7 +106,8 @@ func eachRow(rows *table.Reader, visit func(*cells)) error {
 			return err
 		}
 		c := cells{Row: row, err: row.Check()}
-		if visit(&c); c.err != nil {
+		visit(&c)
+		if c.err != nil {
 			return c.err
 		}
 	}

@@ -36,7 +36,7 @@ func (d *dated) date(c *cells, column table.Column) table.Date {
 	return date
 }
 
-func (d *dated) hold(job datedJob) error {
+func (d *dated) postpone(job datedJob) error {
 	if len(d.waiting) == maxJobs {
 		return tooManyJobs(job.line)
 	}
@@ -50,7 +50,8 @@ func (d *dated) end() error {
 		var times [3]time.Time
 		for i, date := range [...]table.Date{job.submit, job.start, job.end} {
 			var err error
-			if times[i], err = d.calendar.Time(date); err != nil {
+			times[i], err = d.calendar.Time(date)
+			if err != nil {
 				return fmt.Errorf("line %d: %w; give --trace-date-order dmy or mdy", job.line, err)
 			}
 		}

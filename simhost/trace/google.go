@@ -104,7 +104,8 @@ func (g *google) readEvent(c *cells, h googleHeader) {
 		g.endRun(c, h, key, task, now)
 		task.pending, task.running = false, false
 	}
-	if g.tasks[key] = task; len(g.tasks) > maxJobs {
+	g.tasks[key] = task
+	if len(g.tasks) > maxJobs {
 		c.keep(tooManyJobs(c.Line))
 	}
 }

@@ -105,7 +105,7 @@ func (n *native) read(text io.Reader) error {
 	if h.runtime == table.Absent || (h.submit == table.Absent) == (h.submitted == table.Absent) {
 		return errors.New("its header needs runtime_s, and either submit_s or submitted")
 	}
-	return eachRow(rows, func(c *cells) { c.keep(n.hold(n.job(c, h))) })
+	return eachRow(rows, func(c *cells) { c.keep(n.postpone(n.job(c, h))) })
 }
 
 func (n *native) job(c *cells, h nativeHeader) datedJob {

@@ -40,7 +40,8 @@ func (o Options) machine() protocol.Resources {
 	return o.Machine
 }
 
-// A reader turns the text of one log into jobs. It gets each part of the log in order, and then a call of end.
+// A reader turns the text of one log into jobs, which it passes to builder.add. read is called for each file of the log
+// in order, and then end once.
 type reader interface {
 	read(text io.Reader) error
 	end() error
@@ -48,12 +49,12 @@ type reader interface {
 
 type format struct {
 	name string
-	// matches judges the first lines of a log.
+	// matches recognises the format by the first 64 KiB of a log.
 	matches func(head []byte) bool
 	open    func(*builder, Options) reader
 }
 
-// formats are tried in this order.
+// formats registers the formats. They are tried in this order, so the lenient ones come last.
 var formats = []format{
 	{"csv", isNative, newNative},
 	{"sacct", isSacct, newSacct},

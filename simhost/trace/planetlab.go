@@ -54,7 +54,8 @@ func (p *planetLab) read(text io.Reader) error {
 	use, number := make([]float32, 0, planetLabSteps), 0
 	for line := range strings.Lines(whole.String()) {
 		number++
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		percent, err := parseNumber(strings.Replace(line, ",", ".", 1), 100)

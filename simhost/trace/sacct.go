@@ -129,11 +129,12 @@ func (s *sacct) readRecord(c *cells, h sacctHeader) {
 		c.fail(h.submit, "is not a date; complete or remove the row")
 	default:
 		job.Job = slurmJob(c, h)
-		if job.ID = s.distinct(id, job); job.ID == "" {
+		job.ID = s.distinct(id, job)
+		if job.ID == "" {
 			s.skip(repeated)
 			return
 		}
-		c.keep(s.hold(job))
+		c.keep(s.postpone(job))
 	}
 }
 
@@ -147,7 +148,8 @@ func (s *sacct) distinct(id string, job datedJob) string {
 		return ""
 	}
 	s.seen[run] = true
-	if s.runs[id]++; s.runs[id] > 1 {
+	s.runs[id]++
+	if s.runs[id] > 1 {
 		return id + "#" + strconv.Itoa(s.runs[id])
 	}
 	return id

@@ -12,7 +12,7 @@ import (
 )
 
 // sacct escapes nothing, so users' text may hold separators and line breaks. The columns that Slurm fills itself have
-// known looks, which show where such text ends.
+// known patterns, which show where such text ends.
 var (
 	multilineColumns = []string{"submitline", "comment", "admincomment", "systemcomment", "extra"}
 	freeColumns      = append([]string{
@@ -23,7 +23,7 @@ var (
 	looksLikeClock  = lazy.Regexp(`^([\d-]+:[\d:.]+|INVALID)$`)
 	looksLikeNumber = lazy.Regexp(`^\d[\d.]*K?$`)
 	looksLikeID     = lazy.Regexp(`^\d+([_.+]\S+)?$`)
-	columnLooks     = map[string]func() *regexp.Regexp{
+	columnPatterns  = map[string]func() *regexp.Regexp{
 		"jobid": looksLikeID, "jobidraw": looksLikeID,
 		"submit": looksLikeDate, "eligible": looksLikeDate, "start": looksLikeDate, "end": looksLikeDate,
 		"elapsed": looksLikeClock, "cputime": looksLikeClock, "suspended": looksLikeClock, "totalcpu": looksLikeClock,
@@ -38,7 +38,7 @@ var (
 // recordShape says for each column whether it holds users' text, or else what it looks like, if that is known.
 type recordShape struct {
 	free, multiline []bool
-	looks           []func() *regexp.Regexp
+	patterns        []func() *regexp.Regexp
 }
 
 func shapeOf(header []string) recordShape {
@@ -47,7 +47,7 @@ func shapeOf(header []string) recordShape {
 		key := table.Key(name)
 		shape.free = append(shape.free, slices.Contains(freeColumns, key))
 		shape.multiline = append(shape.multiline, slices.Contains(multilineColumns, key))
-		shape.looks = append(shape.looks, columnLooks[key])
+		shape.patterns = append(shape.patterns, columnPatterns[key])
 	}
 	return shape
 }
@@ -61,7 +61,8 @@ func eachRecord(rows *table.Reader, visit func(*cells)) error {
 			return nil
 		}
 		c := cells{Row: record}
-		if c.Cells, c.err = shape.align(record); c.err == nil {
+		c.Cells, c.err = shape.align(record)
+		if c.err == nil {
 			visit(&c)
 		}
 		return c.err
@@ -93,8 +94,8 @@ func (s recordShape) continues(record, line []string) bool {
 // begins reports whether a short line is the start of a record: two of its cells look right, and none looks wrong.
 func (s recordShape) begins(line []string) bool {
 	checked := 0
-	for _, look := range s.looks[:len(line)] {
-		if look != nil {
+	for _, pattern := range s.patterns[:len(line)] {
+		if pattern != nil {
 			checked++
 		}
 	}
@@ -104,7 +105,7 @@ func (s recordShape) begins(line []string) bool {
 // fits reports whether the columns from one up to another look right when their cells lie shift places further on.
 func (s recordShape) fits(cells []string, from, to, shift int) bool {
 	for column := from; column < to; column++ {
-		if look := s.looks[column]; look != nil && !look().MatchString(cells[column+shift]) {
+		if pattern := s.patterns[column]; pattern != nil && !pattern().MatchString(cells[column+shift]) {
 			return false
 		}
 	}

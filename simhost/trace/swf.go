@@ -100,7 +100,8 @@ func (s *swf) readLine(number int, line string) error {
 	var value [swfFields]float64
 	for _, column := range swfNumbers {
 		var err error
-		if value[column.field], err = parseNumber(field[column.field], maxSeconds); err != nil {
+		value[column.field], err = parseNumber(field[column.field], maxSeconds)
+		if err != nil {
 			return fmt.Errorf("line %d, field %d (%s): %w; write -1 for a value that is unknown",
 				number, column.field+1, column.name, err)
 		}

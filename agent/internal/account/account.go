@@ -49,7 +49,7 @@ func ByName(ctx context.Context, name string) (Account, error) {
 	if err != nil {
 		return account, err
 	}
-	groups, err := ask(ctx, "id", "-G", "--", name)
+	groups, err := runProgram(ctx, "id", "-G", "--", name)
 	for group := range strings.FieldsSeq(groups) {
 		gid, bad := strconv.ParseUint(group, 10, 32)
 		account.Groups, err = append(account.Groups, uint32(gid)), errors.Join(err, bad)
@@ -76,7 +76,7 @@ var namedID = lazy.Regexp(`(?:groups=|,)\d+\(([^)]*)\)`)
 
 // GroupNames returns the names of an account's groups, which may hold spaces.
 func GroupNames(ctx context.Context, name string) ([]string, error) {
-	text, err := ask(ctx, "id", "--", name)
+	text, err := runProgram(ctx, "id", "--", name)
 	var names []string
 	for _, match := range namedID().FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
@@ -86,7 +86,7 @@ func GroupNames(ctx context.Context, name string) ([]string, error) {
 
 func lookUp(ctx context.Context, key string) (Account, error) {
 	const notFound = 2
-	line, err := ask(ctx, "getent", "--", "passwd", key)
+	line, err := runProgram(ctx, "getent", "--", "passwd", key)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == notFound {
 		err = ErrUnknown
 	}
@@ -103,7 +103,7 @@ func lookUp(ctx context.Context, key string) (Account, error) {
 		errors.Join(badUID, badGID)
 }
 
-func ask(ctx context.Context, program string, args ...string) (string, error) {
+func runProgram(ctx context.Context, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)

@@ -15,7 +15,8 @@ const (
 	GroupFile  = "/etc/group"
 )
 
-// systemd lends the user IDs of this range to services, whose home is then "/". A directory may use them for people.
+// systemd assigns the user IDs of this range to services, whose home is then "/". An LDAP directory may use them for
+// people.
 const firstDynamicUID, lastDynamicUID = 61184, 65519
 
 // Files is what the host's own files say about accounts. One that cannot be read counts as empty.
@@ -74,7 +75,7 @@ func namesIn(file string) map[string]bool {
 // Lists reports whether an account is in PasswdFile.
 func (f Files) Lists(name string) bool { return f.accounts[name] }
 
-// Describe returns an account with these groups as the leader is told of it.
+// Describe builds what the leader is told about an account and its groups.
 func (f Files) Describe(account Account, groups []string) wire.LoginRequest {
 	who := wire.LoginRequest{Account: account.Name, UID: account.UID, Groups: groups, Kind: wire.PersonalAccount}
 	dynamic := account.UID >= firstDynamicUID && account.UID <= lastDynamicUID && account.Home == "/"

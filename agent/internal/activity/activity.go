@@ -1,5 +1,5 @@
-// Package activity measures what attempts do besides holding CPU and memory: their use of disks and the network, and
-// what the processor counts of them. It only reads, and leaves at zero what a host cannot tell.
+// Package activity measures attempts' use of disks and the network, and their hardware performance counters. It only
+// reads, and leaves at zero what a host cannot measure.
 package activity
 
 import (
@@ -17,9 +17,9 @@ type Watch struct {
 	// Tests set proc and events.
 	proc   procfs.FS
 	events events
-	// uncounted is set once the kernel has said that it has no counters to give.
-	uncounted bool
-	attempts  map[protocol.AttemptID]*watched
+	// noCounters is set once the kernel has said that it has no counters to give.
+	noCounters bool
+	attempts   map[protocol.AttemptID]*watched
 }
 
 type watched struct {
@@ -28,8 +28,8 @@ type watched struct {
 	counters []counter
 }
 
-// Sample fills in what attempts have done. ancestors[i] is that of the processes of attempts[i]. An attempt that is
-// not among them is forgotten.
+// Sample fills in each attempt's activity. ancestors[i] is the root of the process tree of attempts[i]. An attempt that
+// is not listed is forgotten.
 func (w *Watch) Sample(attempts []protocol.AttemptStats, ancestors []int) {
 	before := w.attempts
 	w.attempts, w.proc, w.events = nil, cmp.Or(w.proc, procfs.Real), cmp.Or(w.events, hardware)
@@ -44,14 +44,15 @@ func (w *Watch) Sample(attempts []protocol.AttemptStats, ancestors []int) {
 			w.sample(&attempts[i], before[attempts[i].ID], families[ancestors[i]], maxThreads/len(attempts))
 		}
 	}
-	for _, ended := range before { // those that go on have handed over their counters
+	for _, ended := range before { // for attempts that still run, this has nothing left to collect
 		ended.collect()
 	}
 }
 
 func (w *Watch) sample(stats *protocol.AttemptStats, before *watched, family []int, threads int) {
 	now := &watched{}
-	if w.attempts[stats.ID] = now; before != nil {
+	w.attempts[stats.ID] = now
+	if before != nil {
 		before.collect()
 		now.counted = before.counted
 	}
@@ -64,7 +65,7 @@ func (w *Watch) sample(stats *protocol.AttemptStats, before *watched, family []i
 	}
 	now.counted.Disk = max(now.counted.Disk, stats.DiskRead+stats.DiskWritten)
 	stats.Activity = now.counted
-	if !w.uncounted {
-		w.count(now, family, min(max(threads, 1), threadsEach))
+	if !w.noCounters {
+		w.count(now, family, min(max(threads, 1), threadsPerAttempt))
 	}
 }

@@ -59,7 +59,8 @@ func TestCountersAreReadAsAGroupAndReleased(t *testing.T) {
 	if got.CacheMisses != 0 || openDescriptors(t) > 3 {
 		t.Errorf("got %+v, with %d descriptors open", got, openDescriptors(t))
 	}
-	if w.Sample(nil, nil); openDescriptors(t) != 0 {
+	w.Sample(nil, nil)
+	if openDescriptors(t) != 0 {
 		t.Errorf("%d descriptors stay open", openDescriptors(t))
 	}
 }
@@ -73,7 +74,7 @@ func TestAHostWithoutCountersIsAskedOnce(t *testing.T) {
 	}
 	testenv.Eventually(t, "it gives up", func() bool {
 		w.Sample([]protocol.AttemptStats{{ID: 1}}, []int{pid})
-		return w.uncounted
+		return w.noCounters
 	})
 }
 
@@ -99,7 +100,7 @@ func TestDisksAreSummedAndOnlyAnOwnNetworkCounts(t *testing.T) {
 		put(p[0]+"/net/dev", "Inter-| Receive | Transmit\n    lo: 900 1 0 0 0 0 0 0 900 1\n  eth0:3000 1 0 0 0 0 0 0 40 1\n")
 	}
 	stats := []protocol.AttemptStats{{ID: 1}, {ID: 2}}
-	(&Watch{proc: procfs.FS(root), uncounted: true}).Sample(stats, []int{10, 20})
+	(&Watch{proc: procfs.FS(root), noCounters: true}).Sample(stats, []int{10, 20})
 	if stats[0].Activity != (protocol.Activity{Disk: 240, Network: 3040}) || stats[0].DiskWritten != 40 ||
 		stats[1].Activity != (protocol.Activity{Disk: 120}) {
 		t.Errorf("got %+v", stats)

@@ -11,8 +11,8 @@ import (
 // Only ratios are wanted, so it is enough to count a few threads of each attempt: those that run when it is sampled.
 // That needs no cgroup, follows a task into its children, and takes three descriptors a thread.
 const (
-	threadsEach = 4
-	maxThreads  = 128
+	threadsPerAttempt = 4
+	maxThreads        = 128
 )
 
 // events names a kind of event, and the three of that kind that stand for instructions, cycles and cache misses.
@@ -26,8 +26,8 @@ var hardware = events{
 	[...]uint64{unix.PERF_COUNT_HW_INSTRUCTIONS, unix.PERF_COUNT_HW_CPU_CYCLES, unix.PERF_COUNT_HW_CACHE_MISSES},
 }
 
-// counter is the descriptors of one thread's events. They are a group, led by the first, so the kernel counts all or
-// none at any time, and their ratios hold even where counters are too few to go round.
+// counter holds the descriptors of one thread's events. They form a perf group, so the kernel counts all or none at any
+// time, and their ratios stay right when it multiplexes the hardware counters.
 type counter []int
 
 func (e *events) open(thread int) (c counter, err error) {
@@ -56,12 +56,12 @@ func (c counter) close() {
 	}
 }
 
-// count opens counters on up to so many running threads of a family.
+// count opens counters on at most the given number of running threads of a process tree.
 func (w *Watch) count(a *watched, family []int, threads int) {
 	for _, thread := range w.proc.RunningThreads(family, threads) {
 		c, err := w.events.open(thread)
 		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP) {
-			w.uncounted = true
+			w.noCounters = true
 			return
 		}
 		if err == nil { // else the thread has ended, or may not be watched

@@ -64,7 +64,7 @@ func TestTheFilesOfV2(t *testing.T) {
 	if got != "250000 100000 1048576 0 1.5ms 4000 9000 true\n" {
 		t.Errorf("got %s", got)
 	}
-	if err := share(g.CPU, true); err == nil || !strings.Contains(err.Error(), "memory controller") {
+	if err := enableControllers(g.CPU, true); err == nil || !strings.Contains(err.Error(), "memory controller") {
 		t.Errorf("a group without the memory controller gave %v", err)
 	}
 }

@@ -43,7 +43,7 @@ func (g Group) Deny(paths []string) error {
 	return nil
 }
 
-// instruction is one of eBPF, which is the only way to deny a device under v2.
+// instruction is an eBPF instruction. Under v2, only an eBPF program can deny a device.
 type instruction struct {
 	code uint8
 	// registers holds the destination in its low four bits, and the source in the high.
@@ -89,7 +89,8 @@ func attachFilter(dir string, program []instruction) error {
 	}{unix.BPF_PROG_TYPE_CGROUP_DEVICE, uint32(len(program)), unsafe.Pointer(&program[0]), unsafe.Pointer(new(byte))}
 	loaded, _, failure := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD,
 		uintptr(unsafe.Pointer(&load)), unsafe.Sizeof(load))
-	if runtime.KeepAlive(program); failure != 0 {
+	runtime.KeepAlive(program)
+	if failure != 0 {
 		return fmt.Errorf("load a device filter: %w", failure)
 	}
 	defer unix.Close(int(loaded))

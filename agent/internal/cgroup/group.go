@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -92,10 +93,11 @@ func (g Group) Limit(limits protocol.Resources) error {
 	return nil
 }
 
-// Spawn calls fork, which starts a process with attr, so that the process is born inside g.
+// Spawn calls fork, which starts a process with attr, so that the process is in g from its start.
 //
-// Under v1 a process inherits its cgroups from the thread that forks, so the calling thread visits g and then moves to
-// home. The caller must be locked to a thread other than the first, whose cgroup pays for the whole process's memory.
+// Under v1 a process inherits its cgroups from the thread that forks, so the calling thread joins g and afterwards
+// moves to home. The caller must be locked to a thread other than the main one, whose cgroup is charged for the whole
+// process's memory.
 func (g Group) Spawn(attr *syscall.SysProcAttr, home Group, fork func()) error {
 	if g.V2 {
 		dir, err := os.Open(g.CPU)
@@ -125,7 +127,7 @@ func (g Group) takeThread() error {
 	return nil
 }
 
-// Admit moves a process into g. Unlike Spawn it brings no thread of the caller's within reach of another's Kill.
+// Admit moves a process into g. Unlike Spawn, it never puts a thread of the caller in g, where a Kill could hit it.
 func (g Group) Admit(pid int) error {
 	for _, dir := range g.dirs() {
 		if err := write(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
@@ -134,6 +136,9 @@ func (g Group) Admit(pid int) error {
 	}
 	return nil
 }
+
+// KillBackoff paces the calls of Kill until a group is empty.
+var KillBackoff = backoff.Policy{First: time.Millisecond, Max: time.Second}
 
 // Kill sends SIGKILL to every other process in g, and reports whether there was any.
 func (g Group) Kill() (found bool) {

@@ -26,7 +26,7 @@ func OpenTree(parent, name string, devices bool) (Group, error) {
 		return Group{}, err
 	}
 	if base.V2 {
-		if err := share(base.CPU, parent != ""); err != nil {
+		if err := enableControllers(base.CPU, parent != ""); err != nil {
 			return Group{}, err
 		}
 	}
@@ -58,7 +58,8 @@ func Of(pid int, name string) Group {
 // locate finds the folders of a cgroup. It takes v1 wherever that holds the controllers, as on a hybrid system.
 func locate(proc procfs.FS, parent string) (Group, error) { return locateFor(proc, "self", parent) }
 
-// finder returns a way to find a process's folder, or else the parent's, in a kind of hierarchy that has a controller.
+// finder returns a function that finds the folder of a process's cgroup, or of parent if that is set, given the type of
+// file system and a controller.
 func finder(proc procfs.FS, process, parent string) func(kind, controller string) string {
 	own := map[string]string{}
 	for line := range strings.Lines(read(string(proc), process+"/cgroup")) {
@@ -96,9 +97,9 @@ func locateFor(proc procfs.FS, process, parent string) (Group, error) {
 
 const controllers = "+cpu +memory"
 
-// share has a v2 group pass its controllers on. Only a group without processes can, so they move to a leaf, provided
-// that the group was given to Hepor or holds nobody else.
-func share(dir string, delegated bool) error {
+// enableControllers enables the controllers for a v2 group's children. That needs a group without processes, so they
+// are moved to a leaf, provided that the group was delegated to Hepor or holds only the agent.
+func enableControllers(dir string, delegated bool) error {
 	offered, err := os.ReadFile(filepath.Join(dir, "cgroup.controllers"))
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func share(dir string, delegated bool) error {
 	return write(dir, "cgroup.subtree_control", controllers)
 }
 
-// canSpawn finds out whether a process can be born in a v2 group, by starting a program that cannot exist.
+// canSpawn tests whether a process can be started directly in a v2 group, by executing a program that cannot exist.
 func canSpawn(g Group) error {
 	var attr syscall.SysProcAttr
 	var failure error

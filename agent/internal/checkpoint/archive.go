@@ -14,14 +14,16 @@ import (
 
 const maxEntries = 100_000
 
-// budget is the room that a checkpoint has left. Both hosts keep their own.
+// budget tracks a checkpoint's size and number of files against their limits. The sender and the receiver each keep
+// one.
 type budget struct {
 	limit, used protocol.Bytes
 	entries     int
 }
 
 func (b *budget) take(header *tar.Header) error {
-	if b.entries++; b.entries > maxEntries {
+	b.entries++
+	if b.entries > maxEntries {
 		return fmt.Errorf("the checkpoint has more than %d files", maxEntries)
 	}
 	if protocol.Bytes(header.Size) > b.limit-b.used {

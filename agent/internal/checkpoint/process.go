@@ -23,14 +23,15 @@ func ProcessMonitor(args []string, limit protocol.Bytes) shim.Monitor {
 	}
 }
 
-// RunProcess is the whole life of that monitor, and returns its exit code.
+// RunProcess is the main function of that monitor, and returns its exit code.
 func RunProcess() int {
 	link, limit, err := shim.Connect[int64]()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return platform.CannotRun
 	}
-	if link.Env[Variable], err = filepath.Abs("checkpoint"); err != nil {
+	link.Env[Variable], err = filepath.Abs("checkpoint")
+	if err != nil {
 		return Fail(link, err)
 	}
 	folder, err := MakeFolder(link.Env[Variable], link.Task.Account, protocol.Bytes(*limit))

@@ -9,15 +9,15 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// request is what one start of a task has been asked for: to write its checkpoint and exit.
+// request is the state of asking one run of a task to write its checkpoint and exit.
 //
-// Nothing outside a task can tell whether its folder is whole, so only its own exit says so. The grace therefore bounds
-// how long a move waits, and never ends the task.
+// Only the task's own exit shows that its checkpoint is complete. So the grace period limits how long a move waits, and
+// never kills the task.
 type request struct {
 	// signalled stays set when the move fails, since a signal cannot be taken back.
 	signalled bool
-	// target is the connection of the move. It stays open after the grace until the leader has called the move off, so
-	// that the other host reports no fault of its own.
+	// target is the connection of the move. After the grace period it stays open until the leader cancels the move, so
+	// that the other host does not report a fault of its own.
 	target net.Conn
 	// grace is set while the move waits for the task.
 	grace <-chan time.Time
@@ -25,7 +25,7 @@ type request struct {
 
 func (r *request) awaited() bool { return r.grace != nil }
 
-// abandon lets go of the move, if there is one.
+// abandon closes the move's connection, if there is one.
 func (r *request) abandon() {
 	if r.target != nil {
 		_ = r.target.Close()

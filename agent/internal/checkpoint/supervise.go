@@ -26,9 +26,9 @@ var (
 	errNotRestartable = errors.New("its job is not restartable")
 )
 
-// maxMisses bounds the restarts that a task pays for moves that it is too slow for. Without it one that never answers
-// its signal would be started again each time that it had finished.
-const maxMisses = 3
+// maxLateCheckpoints bounds the restarts caused by moves for which the task was too slow. Without it, a task that
+// ignores the signal would be restarted every time it finished.
+const maxLateCheckpoints = 3
 
 type supervisor struct {
 	link   *shim.Link
@@ -39,16 +39,17 @@ type supervisor struct {
 	tried  protocol.AttemptID
 	// began is when the task first ran here.
 	began time.Duration
-	// misses counts the times that the task exited only after its move had been given up.
-	misses int
+	// lateCheckpoints counts the times that the task exited only after its move had been given up.
+	lateCheckpoints int
 }
 
-// Supervise is the rest of a monitor's life, and returns its exit code. Only a Restartable job has a folder.
+// Supervise runs the task, moves it when ordered, and returns the monitor's exit code. folder is nil unless the job is
+// Restartable.
 func Supervise(link *shim.Link, folder *Folder, start shim.Starter) int {
 	s := &supervisor{link: link, folder: folder}
 	result := s.run(start)
 	s.state.Outcome, s.state.Message = result.Outcome, result.Message
-	link.Tell(s.state)
+	link.Report(s.state)
 	return result.ExitCode
 }
 
@@ -58,7 +59,7 @@ func Fail(link *shim.Link, err error) int {
 	if errors.As(err, new(platform.JobError)) {
 		state.Outcome = protocol.NotStarted
 	}
-	link.Tell(state)
+	link.Report(state)
 	return platform.CannotRun
 }
 
@@ -77,8 +78,8 @@ func (s *supervisor) run(start shim.Starter) protocol.Result {
 		}
 		s.began = cmp.Or(s.began, procfs.Uptime())
 		s.state.PID, s.state.Halted, s.state.Outside.Group = task.PID, false, task.Group
-		s.link.Tell(s.state)
-		result, asked := s.attend(task)
+		s.link.Report(s.state)
+		result, asked := s.superviseRun(task)
 		if result.Outcome == protocol.Lost {
 			return result // The task may be alive in its group, which is how the shim finds it.
 		}
@@ -91,16 +92,17 @@ func (s *supervisor) run(start shim.Starter) protocol.Result {
 		case crashed(result):
 			return afterCrash(result)
 		case !asked.awaited():
-			s.misses++
+			s.lateCheckpoints++
 			asked.abandon()
-		case !s.handOver(asked.target):
+		case !s.sendCheckpoint(asked.target):
 			return stopped
 		}
 	}
 	return stopped
 }
 
-// afterCrash has a task retried that may have died in the middle of its checkpoint, unless it passed its memory limit.
+// afterCrash marks as Lost, and so to be retried, a task that may have died while writing its checkpoint. One that
+// exceeded its memory limit keeps that outcome.
 func afterCrash(result protocol.Result) protocol.Result {
 	if result.Outcome != protocol.OutOfMemory {
 		result.Outcome = protocol.Lost
@@ -110,8 +112,8 @@ func afterCrash(result protocol.Result) protocol.Result {
 	return result
 }
 
-// failedStart does not blame a task that has run before. Its reason goes to the task's own output then, since it may
-// quote the job and every user sees a host's faults.
+// failedStart makes a failed restart the host's fault, since the task has run before. The reason goes to the task's own
+// stderr, because it may quote the job and every user sees a host's faults.
 func (s *supervisor) failedStart(failure protocol.Result) protocol.Result {
 	if s.began == 0 && s.link.Task.Receive == nil {
 		return failure
@@ -124,7 +126,7 @@ func (s *supervisor) failedStart(failure protocol.Result) protocol.Result {
 	return failure
 }
 
-// receive returns nil once the checkpoint is here and the task is to go on.
+// receive returns nil once the checkpoint has arrived and the agent has ordered the task to resume.
 func (s *supervisor) receive() error {
 	reception := s.link.Task.Receive
 	if s.folder == nil || reception.Live {
@@ -136,11 +138,11 @@ func (s *supervisor) receive() error {
 	}
 	defer listener.Close()
 	s.state.Progress.Listening = listener.Address()
-	s.link.Tell(s.state)
+	s.link.Report(s.state)
 	var earlier time.Duration
 	var arrival chan error
-	peers, goOn, arrived := listener.Peer, false, false
-	for !goOn || !arrived {
+	peers, resume, arrived := listener.Peer, false, false
+	for !resume || !arrived {
 		select {
 		case conn := <-peers:
 			peers, arrival = nil, make(chan error, 1)
@@ -155,7 +157,8 @@ func (s *supervisor) receive() error {
 			}
 			arrived = true
 		case s.wanted = <-s.link.Moves:
-			if goOn = !s.wanted.Receive; goOn && arrival == nil {
+			resume = !s.wanted.Receive
+			if resume && arrival == nil {
 				return errors.New("it was told to go on, but its checkpoint has not come")
 			}
 		case <-s.link.Stop:
@@ -166,16 +169,16 @@ func (s *supervisor) receive() error {
 	return nil
 }
 
-// dialled is the outcome of a call to the host that is to receive the task.
-type dialled struct {
+// dialResult is the outcome of connecting to the host that is to receive the task.
+type dialResult struct {
 	conn net.Conn
 	err  error
 }
 
-// attend waits for the task's end, and returns what the task had been asked for by then.
-// The target is called first, so that one that cannot be reached costs the task nothing.
-func (s *supervisor) attend(task *shim.Running) (result protocol.Result, asked request) {
-	var dialling <-chan dialled
+// superviseRun waits for one run of the task to end, and returns its result and the checkpoint request in force. It
+// connects to a move's target before it signals the task, so an unreachable target does not interrupt the task.
+func (s *supervisor) superviseRun(task *shim.Running) (result protocol.Result, asked request) {
+	var dialling <-chan dialResult
 	for stopping := false; ; {
 		move := s.wanted
 		if move.To != s.tried {
@@ -191,7 +194,7 @@ func (s *supervisor) attend(task *shim.Running) (result protocol.Result, asked r
 			}
 			if dialling != nil && asked.signalled {
 				// The task has answered an earlier move, and its checkpoint serves this one.
-				s.ask(task, <-dialling, &asked, false)
+				s.requestCheckpoint(task, <-dialling, &asked, false)
 			}
 			return result, asked
 		case <-s.link.Stop:
@@ -200,61 +203,62 @@ func (s *supervisor) attend(task *shim.Running) (result protocol.Result, asked r
 		case s.wanted = <-s.link.Moves:
 		case call := <-dialling:
 			dialling = nil
-			s.ask(task, call, &asked, stopping)
+			s.requestCheckpoint(task, call, &asked, stopping)
 		case <-asked.grace:
 			asked.grace = nil
-			s.unsent(fmt.Errorf("it had not finished its checkpoint after its grace of %v; raise restartable.grace",
+			s.reportUnsent(fmt.Errorf("it had not finished its checkpoint after its grace of %v; raise restartable.grace",
 				s.link.Task.Spec.Restartable.Grace))
 		}
 	}
 }
 
-// ask begins the grace of a move whose target has been called. It signals one start of a task only once, since a second
-// signal could interrupt the writing.
-func (s *supervisor) ask(task *shim.Running, call dialled, asked *request, stopping bool) {
+// requestCheckpoint starts the grace period of a move once its target is connected. It signals each run of a task only
+// once, since a second signal could interrupt the writing.
+func (s *supervisor) requestCheckpoint(task *shim.Running, call dialResult, asked *request, stopping bool) {
 	restart := s.link.Task.Spec.Restartable
 	switch {
 	case call.err != nil:
-		s.unsent(call.err)
+		s.reportUnsent(call.err)
 	case s.wanted.To == s.tried && !stopping && (asked.signalled || task.Signal(unix.SignalNum("SIG"+restart.Signal))):
 		*asked = request{signalled: true, target: call.conn, grace: time.After(restart.Grace.Std())}
 	default:
 		asked.target = call.conn
-		s.unsent(errors.New("the task was ending, or ignores its signal"))
+		s.reportUnsent(errors.New("the task was ending, or ignores its signal"))
 	}
 }
 
-func (s *supervisor) dial(move platform.Move) <-chan dialled {
-	outcome := make(chan dialled, 1)
+func (s *supervisor) dial(move platform.Move) <-chan dialResult {
+	outcome := make(chan dialResult, 1)
 	switch {
 	case s.folder == nil:
-		outcome <- dialled{err: errNotRestartable}
-	case s.misses >= maxMisses:
-		outcome <- dialled{err: fmt.Errorf("it has been too late for %d moves, and stays; raise restartable.grace", s.misses)}
+		outcome <- dialResult{err: errNotRestartable}
+	case s.lateCheckpoints >= maxLateCheckpoints:
+		outcome <- dialResult{err: fmt.Errorf("it has been too late for %d moves, and stays; raise restartable.grace",
+			s.lateCheckpoints)}
 	case move.Live:
-		outcome <- dialled{err: errors.New("only a VM can move live")}
+		outcome <- dialResult{err: errors.New("only a VM can move live")}
 	default:
 		go func() {
 			conn, err := peer.Dial(context.Background(), move.Address, move.Key)
 			if err != nil {
 				err = fmt.Errorf("reach the other host: %w", err)
 			}
-			outcome <- dialled{conn, err}
+			outcome <- dialResult{conn, err}
 		}()
 	}
 	return outcome
 }
 
-func (s *supervisor) unsent(err error) {
+func (s *supervisor) reportUnsent(err error) {
 	s.state.Progress.Unsent, s.state.Progress.Failure = s.tried, err.Error()
-	s.link.Tell(s.state)
+	s.link.Report(s.state)
 }
 
-// handOver sends the checkpoint of a task that has ended, and reports whether the task is to start again here.
-func (s *supervisor) handOver(target net.Conn) (again bool) {
+// sendCheckpoint sends the checkpoint of a task that has ended, and reports whether the task is to start again here.
+func (s *supervisor) sendCheckpoint(target net.Conn) (again bool) {
 	halted := procfs.Uptime()
 	s.state.Halted = true
-	s.link.Tell(s.state)
+	s.link.Report(s.state)
 	// The time limit does not count the wait.
 	defer func() { s.state.Earlier -= procfs.Uptime() - halted }()
 	if s.wanted.To != s.tried {
@@ -266,12 +270,13 @@ func (s *supervisor) handOver(target net.Conn) (again bool) {
 	for s.wanted.To == s.tried {
 		select {
 		case err := <-sending:
-			if sending = nil; err != nil {
-				s.unsent(fmt.Errorf("send the checkpoint: %w", err))
+			sending = nil
+			if err != nil {
+				s.reportUnsent(fmt.Errorf("send the checkpoint: %w", err))
 				return true
 			}
 			s.state.Progress.Sent = s.tried
-			s.link.Tell(s.state)
+			s.link.Report(s.state)
 		case s.wanted = <-s.link.Moves:
 		case <-s.link.Stop:
 			return false

@@ -20,10 +20,11 @@ import (
 // Variable names the folder in a task's environment.
 const Variable = "HEPOR_CHECKPOINT"
 
-// The sender writes the task's runtime so far, the archive and whole. The receiver answers with whole, or why not.
+// The sender writes the task's runtime so far, the archive and completeMark. The receiver answers with completeMark, or
+// an error message.
 const (
-	whole = "whole\n"
-	stall = time.Minute
+	completeMark = "whole\n"
+	stallTimeout = time.Minute
 )
 
 // Folder holds a task's checkpoint. It is read and written only with its owner's rights.
@@ -48,22 +49,22 @@ func MakeFolder(path string, owner account.Account, limit protocol.Bytes) (*Fold
 // send returns nil only if the other host has all of the folder. It closes conn.
 func (f *Folder) send(conn net.Conn, ran time.Duration) error {
 	defer conn.Close()
-	out := bufio.NewWriterSize(impatient{conn}, 64<<10)
+	out := bufio.NewWriterSize(deadlineConn{conn}, 64<<10)
 	_ = binary.Write(out, binary.BigEndian, ran) // Flush reports what fails.
 	err := shim.As(f.owner, func() error { return pack(f.root, out, f.limit) })
 	if _, broken := errors.AsType[*net.OpError](err); err != nil && !broken {
 		return withoutName(err)
 	}
 	if err == nil {
-		_, _ = out.WriteString(whole)
+		_, _ = out.WriteString(completeMark)
 		err = out.Flush()
 	}
 	// A receiver that has hung up early has said why.
-	answer, silent := bufio.NewReader(io.LimitReader(impatient{conn}, 512)).ReadString('\n')
+	answer, silent := bufio.NewReader(io.LimitReader(deadlineConn{conn}, 512)).ReadString('\n')
 	switch {
 	case silent != nil:
 		return errors.Join(err, silent)
-	case answer != whole:
+	case answer != completeMark:
 		return fmt.Errorf("the other host refused it: %q", strings.TrimSpace(answer))
 	}
 	return nil
@@ -74,21 +75,21 @@ func (f *Folder) receive(conn net.Conn) (ran time.Duration, err error) {
 	defer conn.Close()
 	// The first bytes have no deadline, since the task may take all of its grace.
 	err = binary.Read(conn, binary.BigEndian, &ran)
-	in := bufio.NewReaderSize(impatient{conn}, 64<<10)
+	in := bufio.NewReaderSize(deadlineConn{conn}, 64<<10)
 	if err == nil {
 		err = withoutName(shim.As(f.owner, func() error { return unpack(f.root, in, f.limit) }))
 	}
 	if err == nil {
 		// An archive that is cut between two files looks complete.
-		if end, _ := in.Peek(len(whole)); string(end) != whole {
+		if end, _ := in.Peek(len(completeMark)); string(end) != completeMark {
 			err = io.ErrUnexpectedEOF
 		}
 	}
-	answer := whole
+	answer := completeMark
 	if err != nil {
 		answer = err.Error() + "\n"
 	}
-	_, _ = io.WriteString(impatient{conn}, answer) // A sender that does not hear it calls the move off.
+	_, _ = io.WriteString(deadlineConn{conn}, answer) // A sender that does not hear it calls the move off.
 	return max(ran, 0), err
 }
 
@@ -103,15 +104,15 @@ func withoutName(err error) error {
 	return err
 }
 
-// impatient is a connection that fails when it stalls.
-type impatient struct{ conn net.Conn }
+// deadlineConn is a connection that fails when it stalls.
+type deadlineConn struct{ conn net.Conn }
 
-func (c impatient) Read(data []byte) (int, error) {
-	_ = c.conn.SetReadDeadline(time.Now().Add(stall)) // It fails only where the read does.
+func (c deadlineConn) Read(data []byte) (int, error) {
+	_ = c.conn.SetReadDeadline(time.Now().Add(stallTimeout)) // It fails only where the read does.
 	return c.conn.Read(data)
 }
 
-func (c impatient) Write(data []byte) (int, error) {
-	_ = c.conn.SetWriteDeadline(time.Now().Add(stall))
+func (c deadlineConn) Write(data []byte) (int, error) {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 	return c.conn.Write(data)
 }

@@ -31,7 +31,7 @@ func newFolder(t *testing.T, owner account.Account) *Folder {
 	return folder
 }
 
-func move(from, to *Folder) (ran time.Duration, unsent, unreceived error) {
+func move(from, to *Folder) (ran time.Duration, reportUnsent, unreceived error) {
 	near, far := net.Pipe()
 	sent := make(chan error)
 	go func() { sent <- from.send(near, time.Hour) }()
@@ -45,12 +45,12 @@ func TestAFolderArrivesAsItWas(t *testing.T) {
 	check(t, from.root.MkdirAll("a/empty", 0o700), from.root.WriteFile("a/zoë\n.bin", []byte("state"), 0o700),
 		from.root.Chtimes("a/zoë\n.bin", written, written), os.WriteFile(outside, nil, 0o600),
 		from.root.Symlink(outside, "link"), syscall.Mkfifo(filepath.Join(from.root.Name(), "pipe"), 0o600))
-	ran, unsent, unreceived := move(from, to)
+	ran, reportUnsent, unreceived := move(from, to)
 	text, unread := to.root.ReadFile("a/zoë\n.bin")
 	info, _ := to.root.Stat("a/zoë\n.bin")
 	link, noLink := to.root.Readlink("link")
 	_, noFolder := to.root.Stat("a/empty")
-	check(t, unsent, unreceived, unread, noLink, noFolder)
+	check(t, reportUnsent, unreceived, unread, noLink, noFolder)
 	if ran != time.Hour || string(text) != "state" || info.Mode() != 0o700 || !info.ModTime().Equal(written) ||
 		link != outside {
 		t.Errorf("got %v, %q, %v, %v and %q", ran, text, info.Mode(), info.ModTime(), link)
@@ -62,10 +62,11 @@ func TestPermissionsArriveWhateverTheUmask(t *testing.T) {
 	from, to := newFolder(t, account.Own()), newFolder(t, account.Own())
 	check(t, from.root.Mkdir("folder", 0o700), from.root.Chmod("folder", 0o775),
 		from.root.WriteFile("file", nil, 0o600), from.root.Chmod("file", 0o775))
-	_, unsent, unreceived := move(from, to)
+	_, reportUnsent, unreceived := move(from, to)
 	for _, name := range []string{"folder", "file"} {
 		info, err := to.root.Stat(name)
-		if check(t, unsent, unreceived, err); info.Mode().Perm() != 0o775 {
+		check(t, reportUnsent, unreceived, err)
+		if info.Mode().Perm() != 0o775 {
 			t.Errorf("the %s has the mode %v", name, info.Mode())
 		}
 	}
@@ -76,24 +77,25 @@ func TestACheckpointIsReadAndWrittenAsItsOwner(t *testing.T) {
 	nobody := account.Account{UID: 65534, GID: 65534}
 	from, to := newFolder(t, nobody), newFolder(t, nobody)
 	check(t, from.root.WriteFile("state", nil, 0o644), from.root.Chmod("state", 0o644))
-	_, unsent, unreceived := move(from, to)
+	_, reportUnsent, unreceived := move(from, to)
 	info, err := to.root.Stat("state")
-	if check(t, unsent, unreceived, err); info.Sys().(*syscall.Stat_t).Uid != nobody.UID {
+	check(t, reportUnsent, unreceived, err)
+	if info.Sys().(*syscall.Stat_t).Uid != nobody.UID {
 		t.Error("the file belongs to another account")
 	}
 	check(t, from.root.WriteFile("unreadable", nil, 0o600))
-	_, unsent, unreceived = move(from, newFolder(t, nobody))
-	if unsent == nil || unreceived == nil || !strings.HasSuffix(unsent.Error(), "a file: permission denied") {
-		t.Errorf("a file of root's gave %v and %v", unsent, unreceived)
+	_, reportUnsent, unreceived = move(from, newFolder(t, nobody))
+	if reportUnsent == nil || unreceived == nil || !strings.HasSuffix(reportUnsent.Error(), "a file: permission denied") {
+		t.Errorf("a file of root's gave %v and %v", reportUnsent, unreceived)
 	}
 }
 
 func TestATooLargeCheckpointIsNotSent(t *testing.T) {
 	from := newFolder(t, account.Own())
 	check(t, from.root.WriteFile("a", make([]byte, 600), 0o600), from.root.WriteFile("b", make([]byte, 600), 0o600))
-	_, unsent, unreceived := move(from, newFolder(t, account.Own()))
-	if unsent == nil || unreceived == nil || !strings.Contains(unsent.Error(), "over the limit of 1.0 KiB") {
-		t.Errorf("got %v and %v", unsent, unreceived)
+	_, reportUnsent, unreceived := move(from, newFolder(t, account.Own()))
+	if reportUnsent == nil || unreceived == nil || !strings.Contains(reportUnsent.Error(), "over the limit of 1.0 KiB") {
+		t.Errorf("got %v and %v", reportUnsent, unreceived)
 	}
 }
 
@@ -116,7 +118,7 @@ func TestABadArchiveIsRefused(t *testing.T) {
 		}
 		if name != "cut short" {
 			check(t, archive.Close())
-			stream.WriteString(whole)
+			stream.WriteString(completeMark)
 		}
 		near, far := net.Pipe()
 		go func() {

@@ -63,7 +63,7 @@ func (m *monitor) confinement() docker.HostConfig {
 		PortBindings: map[string][]docker.Binding{},
 	}
 	if shrunk := m.link.Task.Shrunk; shrunk > 0 {
-		config.CPUShares, config.OOMScoreAdj = cgroup.Shares(shrunk), shim.FirstToDie
+		config.CPUShares, config.OOMScoreAdj = cgroup.Shares(shrunk), shim.ShrunkOOMScore
 	}
 	config.LogConfig.Type = "none" // The shim keeps the output, and bounds it.
 	devices := m.link.Task.Devices

@@ -22,8 +22,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// patience bounds a call that a sound engine answers at once.
-const patience = 2 * time.Minute
+// dockerTimeout bounds a call that a healthy engine answers at once.
+const dockerTimeout = 2 * time.Minute
 
 type monitor struct {
 	input
@@ -33,7 +33,7 @@ type monitor struct {
 	sources []source
 }
 
-// RunMonitor is the whole life of a container's monitor, and returns its exit code.
+// RunMonitor is the main function of a container's monitor, and returns its exit code.
 func RunMonitor() int {
 	link, given, err := shim.Connect[input]()
 	if err != nil {
@@ -41,7 +41,8 @@ func RunMonitor() int {
 		return platform.CannotRun
 	}
 	m := &monitor{input: *given, link: link}
-	if m.sources, err = openSources(link.Task.Spec.Mounts, m.Options.Allowed, m.Owner); err != nil {
+	m.sources, err = openSources(link.Task.Spec.Mounts, m.Options.Allowed, m.Owner)
+	if err != nil {
 		return checkpoint.Fail(link, err)
 	}
 	saved, err := m.makeFolder()
@@ -51,7 +52,8 @@ func RunMonitor() int {
 	return checkpoint.Supervise(link, saved, m.start)
 }
 
-// makeFolder keeps the folder itself the agent's, so that the task cannot swap what is in it for links.
+// makeFolder creates the task's folder. The folder itself belongs to the agent, so that the task cannot replace its
+// entries with links.
 func (m *monitor) makeFolder() (saved *checkpoint.Folder, err error) {
 	here, err := os.Getwd()
 	if err != nil {
@@ -77,12 +79,12 @@ func (m *monitor) start() (*shim.Running, *protocol.Result) {
 	if err != nil {
 		failure := &protocol.Result{Outcome: protocol.HostFault, ExitCode: platform.CannotRun}
 		failure.Message = "start the container: " + err.Error()
-		if jobIsToBlame(err) {
+		if isJobError(err) {
 			failure.Outcome = protocol.NotStarted
 		}
 		return nil, failure
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dockerTimeout)
 	defer cancel()
 	details, _ := m.Container.Inspect(ctx) // If the engine has gone, the wait says so.
 	group := cgroup.Of(details.State.PID, details.ID)
@@ -102,7 +104,7 @@ func (m *monitor) start() (*shim.Running, *protocol.Result) {
 
 // launch returns a channel that closes at the end of the container's output.
 func (m *monitor) launch() (<-chan struct{}, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dockerTimeout)
 	defer cancel()
 	defer func() { _ = m.Container.Unpin() }() // The shim tries again.
 	mounts, err := pin(m.sources, m.Container.Pins)
@@ -125,8 +127,8 @@ func (m *monitor) launch() (<-chan struct{}, error) {
 	return output, m.Container.Start(ctx)
 }
 
-// jobIsToBlame reads the engine's words, since it gives a port in use the same status as a broken disk.
-func jobIsToBlame(err error) bool {
+// isJobError has to match Docker's messages, since Docker gives a port in use the same status as a broken disk.
+func isJobError(err error) bool {
 	refusal, answered := errors.AsType[*docker.Refusal](err)
 	says := func(words string) bool { return strings.Contains(refusal.Message, words) }
 	return answered && !says("no space left") && (refusal.Status < http.StatusInternalServerError ||
@@ -134,7 +136,7 @@ func jobIsToBlame(err error) bool {
 }
 
 func (m *monitor) signal(signal syscall.Signal) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dockerTimeout)
 	defer cancel()
 	return m.Container.Signal(ctx, signal) == nil
 }
@@ -145,7 +147,7 @@ func (m *monitor) await(first *watcher, output <-chan struct{}) protocol.Result 
 	if err != nil {
 		return protocol.Result{Outcome: protocol.Lost, ExitCode: platform.CannotRun, Message: "Docker went away under it"}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dockerTimeout)
 	defer cancel()
 	select {
 	case <-output:

@@ -124,8 +124,8 @@ func within(inner, outer string) bool {
 	return err == nil && filepath.IsLocal(path)
 }
 
-// permit takes a source without links. The deepest entry that holds it decides, and a mount that may be written must
-// not hold an entry that may not.
+// permit checks a mount, whose source has its links resolved, against the allow-list. The deepest entry that contains
+// it decides, and a writable mount must not contain a read-only entry.
 func permit(mount protocol.Mount, allowed []string) error {
 	deepest, writable := "", false
 	guarded := false
@@ -149,9 +149,9 @@ func permit(mount protocol.Mount, allowed []string) error {
 	return nil
 }
 
-// pin mounts each source in a folder that only the agent can change. Docker takes paths, and along a source's own path
-// its owner could put a link once it has been checked. An agent that is not root cannot mount and need not: its jobs
-// run as its own account.
+// pin bind-mounts each checked source in a folder that only the agent can change, and gives Docker those paths.
+// Otherwise the owner could replace part of the path with a link after the check. An agent that is not root cannot
+// mount, and need not: its jobs run as its own account.
 func pin(sources []source, pins string) ([]docker.Mount, error) {
 	var mounts []docker.Mount
 	for i, s := range sources {

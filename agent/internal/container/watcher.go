@@ -11,8 +11,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// watcher follows a container's first process. Docker removes the cgroup before it tells of the end, so the watcher
-// reads that the moment the process exits, and every second in case it comes too late then.
+// watcher records a container's resource use. Docker removes the cgroup before it reports the exit, so the watcher
+// reads the cgroup as soon as the first process exits, and every second in case that is too late.
 type watcher struct {
 	// process becomes readable at the exit. It is nil where the kernel or the namespace has no handle to give.
 	process *os.File
@@ -67,7 +67,7 @@ func (w *watcher) read() {
 	}
 }
 
-// use ends the watch.
+// use stops the watcher and returns what it has recorded.
 func (w *watcher) use() usage {
 	close(w.stop)
 	w.mu.Lock()

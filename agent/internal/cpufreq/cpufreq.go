@@ -29,7 +29,8 @@ type Limiter struct {
 	speed float64
 }
 
-// Open resumes from what the state folder says. If that is damaged, it takes the hardware's limits for those found.
+// Open continues from the limits saved in the state folder. If that file is damaged, it assumes the hardware's maximum
+// frequencies.
 func Open(sys string, state *statedir.Dir) (*Limiter, error) {
 	found, err := statedir.Read[map[string]kHz](state, stateFile)
 	if errors.Is(err, statedir.ErrDamaged) {
@@ -50,7 +51,7 @@ func (l *Limiter) Keep(limit protocol.Watts, draw Draw) error {
 		return l.restore()
 	}
 	if l.found == nil {
-		if err := l.remember(); err != nil {
+		if err := l.saveLimits(); err != nil {
 			return err
 		}
 	}
@@ -58,7 +59,7 @@ func (l *Limiter) Keep(limit protocol.Watts, draw Draw) error {
 	return l.apply()
 }
 
-// nextSpeed takes the watts above idle to follow the speed.
+// nextSpeed assumes that the watts above idle are proportional to the speed.
 func nextSpeed(speed float64, limit protocol.Watts, draw Draw) float64 {
 	const step, margin = 0.05, 0.93
 	allowed := min(max(float64((limit-draw.Idle)/max(draw.Watts-draw.Idle, 0.001)), 0), 1)
@@ -87,7 +88,7 @@ func frequencies(sys, file string) map[string]kHz {
 	return found
 }
 
-func (l *Limiter) remember() error {
+func (l *Limiter) saveLimits() error {
 	found := frequencies(l.sys, "scaling_max_freq")
 	if len(found) == 0 {
 		return errors.New("this host has no cpufreq")

@@ -20,14 +20,17 @@ func TestTheSpeedSettlesJustUnderTheCapAndRecovers(t *testing.T) {
 			speed = nextSpeed(speed, 200, Draw{Watts: watts(), Idle: 80, Source: protocol.FromRAPL})
 		}
 	}
-	if steps(1); watts() > 200 {
+	steps(1)
+	if watts() > 200 {
 		t.Errorf("one step leaves %v", watts())
 	}
-	if steps(20); watts() > 200 || watts() < 180 {
+	steps(20)
+	if watts() > 200 || watts() < 180 {
 		t.Errorf("it settles at %v", watts())
 	}
 	load = 0.1
-	if steps(20); speed != 1 {
+	steps(20)
+	if speed != 1 {
 		t.Errorf("with little load the speed is %v", speed)
 	}
 }

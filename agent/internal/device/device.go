@@ -115,7 +115,10 @@ func (v *Inventory) Access(grant protocol.Grant) (Access, bool) {
 		for i, device := range devices {
 			if granted>>i&1 == 0 {
 				access.Denied = append(access.Denied, device.Nodes...)
-			} else if access.Allowed = append(access.Allowed, device.Nodes...); device.UUID != "" {
+				continue
+			}
+			access.Allowed = append(access.Allowed, device.Nodes...)
+			if device.UUID != "" {
 				access.UUIDs = append(access.UUIDs, device.UUID)
 			}
 		}
@@ -130,8 +133,8 @@ func (v *Inventory) Access(grant protocol.Grant) (Access, bool) {
 	return access, complete
 }
 
-// Env returns a job's variables with those that tell a task of its devices. Where the others are out of its reach, CUDA
-// and ROCm count only its own, from 0.
+// Env returns a job's variables plus those that name the task's devices. If the task is confined to its own devices,
+// CUDA and ROCm number them from 0.
 func (a *Access) Env(own map[string]string, confined bool) map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, own)

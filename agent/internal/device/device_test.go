@@ -39,7 +39,8 @@ func TestNVIDIAsGPUsAreFoundInPCIOrderAndRead(t *testing.T) {
 	})
 	found := Find(root)
 	var facts protocol.HostFacts
-	if found.Describe(&facts); facts.Capacity != (protocol.Resources{GPUs: 2, FPGAs: 1}) || !facts.HasGPUType("A100") ||
+	found.Describe(&facts)
+	if facts.Capacity != (protocol.Resources{GPUs: 2, FPGAs: 1}) || !facts.HasGPUType("A100") ||
 		facts.HasGPUType("a10") {
 		t.Errorf("the facts are %+v", facts)
 	}

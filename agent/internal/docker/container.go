@@ -62,7 +62,7 @@ type Binding struct {
 	HostPort string
 }
 
-// Container names one, whether or not it exists.
+// Container identifies a container, whether or not it exists.
 type Container struct {
 	Engine Engine `json:"engine"`
 	Name   string `json:"name"`
@@ -124,7 +124,7 @@ func (c Container) Start(ctx context.Context) error {
 
 // Inspect describes the container.
 func (c Container) Inspect(ctx context.Context) (Details, error) {
-	return ask[Details](ctx, c.Engine, http.MethodGet, c.path("/json"))
+	return call[Details](ctx, c.Engine, http.MethodGet, c.path("/json"))
 }
 
 // Signal signals the container's first process. It fails if that has ended.
@@ -134,7 +134,7 @@ func (c Container) Signal(ctx context.Context, signal syscall.Signal) error {
 
 // Wait returns the exit code of a container that has been started.
 func (c Container) Wait(ctx context.Context) (int, error) {
-	answer, err := ask[struct{ StatusCode int }](ctx, c.Engine, http.MethodPost, c.path("/wait"))
+	answer, err := call[struct{ StatusCode int }](ctx, c.Engine, http.MethodPost, c.path("/wait"))
 	return answer.StatusCode, err
 }
 
@@ -163,7 +163,7 @@ type Listed struct {
 
 // All lists the containers, with those that are just starting or have ended.
 func (e Engine) All(ctx context.Context) ([]Listed, error) {
-	return ask[[]Listed](ctx, e, http.MethodGet, "/containers/json?all=1")
+	return call[[]Listed](ctx, e, http.MethodGet, "/containers/json?all=1")
 }
 
 // Labelled lists the containers, running or not, that have a label.
@@ -172,5 +172,5 @@ func (e Engine) Labelled(ctx context.Context, label, value string) ([]Listed, er
 	if err != nil {
 		return nil, err
 	}
-	return ask[[]Listed](ctx, e, http.MethodGet, "/containers/json?all=1&filters="+url.QueryEscape(string(filters)))
+	return call[[]Listed](ctx, e, http.MethodGet, "/containers/json?all=1&filters="+url.QueryEscape(string(filters)))
 }

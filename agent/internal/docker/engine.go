@@ -96,7 +96,7 @@ func (e Engine) exchange(ctx context.Context, method, path string, body []byte) 
 	return nil, refusal
 }
 
-// do makes a call whose answer says nothing.
+// do makes a call and discards the response.
 func (e Engine) do(ctx context.Context, method, path string, body []byte) error {
 	answer, err := e.open(ctx, method, path, body)
 	if err != nil {
@@ -105,7 +105,7 @@ func (e Engine) do(ctx context.Context, method, path string, body []byte) error 
 	return answer.Close()
 }
 
-func ask[Answer any](ctx context.Context, e Engine, method, path string) (answer Answer, err error) {
+func call[Answer any](ctx context.Context, e Engine, method, path string) (answer Answer, err error) {
 	body, err := e.open(ctx, method, path, nil)
 	if err != nil {
 		return answer, err

@@ -17,10 +17,10 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/platform"
 )
 
-// pullSilence is how long a pull may go without a word of progress.
-const pullSilence = 5 * time.Minute
+// pullIdleTimeout is how long a pull may report no progress.
+const pullIdleTimeout = 5 * time.Minute
 
-var errSilentRegistry = &Refusal{Message: "the registry was silent for " + pullSilence.String()}
+var errSilentRegistry = &Refusal{Message: "the registry was silent for " + pullIdleTimeout.String()}
 
 // ErrNoImage means that the engine does not hold an image.
 var ErrNoImage = errors.New("no such image")
@@ -28,7 +28,7 @@ var ErrNoImage = errors.New("no such image")
 // Image is one that the engine holds.
 type Image struct {
 	ID string `json:"Id"`
-	// Tags are its names as repository:tag, and Digests those as repository@digest, by which a registry has had it.
+	// Tags are its names as repository:tag. Digests, as repository@digest, name the registries that it came from.
 	Tags    []string `json:"RepoTags"`
 	Digests []string `json:"RepoDigests"`
 	Config  struct {
@@ -52,7 +52,7 @@ func (e Engine) Image(ctx context.Context, name string) (Image, error) {
 	if refused(err, http.StatusNotFound) {
 		return image, ErrNoImage
 	}
-	return image, blame(name, err)
+	return image, classify(name, err)
 }
 
 // Pull fetches an image without any password. A failure is a platform.JobError unless the host is plainly at fault,
@@ -65,24 +65,25 @@ func (e Engine) Pull(ctx context.Context, name string) (Image, error) {
 		}
 	}
 	if err := e.pull(ctx, name); err != nil {
-		return Image{}, blame(name, err)
+		return Image{}, classify(name, err)
 	}
 	image, err := e.inspect(ctx, name)
-	return image, blame(name, err)
+	return image, classify(name, err)
 }
 
 // Offered returns nil if an image's registry gives out its manifest without a password. It fails as Pull does.
 func (e Engine) Offered(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, pullSilence, errSilentRegistry)
+	ctx, cancel := context.WithTimeoutCause(ctx, pullIdleTimeout, errSilentRegistry)
 	defer cancel()
-	return blame(name, e.do(ctx, http.MethodGet, "/distribution/"+url.PathEscape(name)+"/json", nil))
+	return classify(name, e.do(ctx, http.MethodGet, "/distribution/"+url.PathEscape(name)+"/json", nil))
 }
 
 func (e Engine) inspect(ctx context.Context, name string) (Image, error) {
-	return ask[Image](ctx, e, http.MethodGet, "/images/"+url.PathEscape(name)+"/json")
+	return call[Image](ctx, e, http.MethodGet, "/images/"+url.PathEscape(name)+"/json")
 }
 
-func blame(name string, err error) error {
+// classify turns the engine's refusal of an image into a platform.JobError, unless the host's disk is full.
+func classify(name string, err error) error {
 	refusal, answered := errors.AsType[*Refusal](err)
 	switch {
 	case !answered:
@@ -99,14 +100,14 @@ func (e Engine) pull(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(pullSilence, func() { cancel(errSilentRegistry) })
+	silence := time.AfterFunc(pullIdleTimeout, func() { cancel(errSilentRegistry) })
 	defer silence.Stop()
 	progress, err := e.open(ctx, http.MethodPost, "/images/create?fromImage="+url.QueryEscape(name), nil)
 	if err != nil {
 		return err
 	}
 	defer progress.Close()
-	for decoder := json.NewDecoder(progress); ; silence.Reset(pullSilence) {
+	for decoder := json.NewDecoder(progress); ; silence.Reset(pullIdleTimeout) {
 		var step struct{ Error string }
 		switch err := decoder.Decode(&step); {
 		case errors.Is(err, io.EOF):

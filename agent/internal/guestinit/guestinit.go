@@ -25,8 +25,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The first words of the guest's lines. Ready asks for the Job, as a line of JSON. An exit code follows Exit, Failed
-// and OutOfMemory, and a message follows that of Failed.
+// The first word of each line that the guest sends. Ready asks for the Job, as a line of JSON. Exit, Failed and
+// OutOfMemory are followed by an exit code, and Failed then by a message.
 const (
 	Ready       = "ready"
 	Running     = "running"
@@ -42,7 +42,7 @@ const (
 	Stop = "stop"
 )
 
-// KernelArgs keep the console, which is slow, for what goes wrong.
+// KernelArgs limit the slow console to errors.
 const KernelArgs = "quiet"
 
 // Job is the container to run.
@@ -74,7 +74,8 @@ func Run() error {
 	var ports [3]*os.File
 	for i := range ports {
 		var err error
-		if ports[i], err = os.OpenFile(await(fmt.Sprintf("/dev/vport*p%d", i+1)), os.O_RDWR, 0); err != nil {
+		ports[i], err = os.OpenFile(await(fmt.Sprintf("/dev/vport*p%d", i+1)), os.O_RDWR, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -163,7 +164,8 @@ func loadModules() error {
 	list, err := os.ReadFile(initramfs.ModuleList)
 	for path := range strings.FieldsSeq(string(list)) {
 		module, failure := os.ReadFile(path)
-		if failure = errors.Join(failure, unix.InitModule(module, "")); failure != nil {
+		failure = errors.Join(failure, unix.InitModule(module, ""))
+		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("load %s: %w", path, failure))
 		}
 	}

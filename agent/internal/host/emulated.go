@@ -60,7 +60,7 @@ func (e *Emulated) StartFailure() error {
 }
 
 // Survey returns the injected conditions. As on a real host, foreign load is a blocker.
-func (e *Emulated) Survey(presence.Question) protocol.Conditions {
+func (e *Emulated) Survey(presence.Request) protocol.Conditions {
 	conditions, _ := e.Faults()
 	if conditions.Foreign.CPU > 0 {
 		conditions.Blockers = append(conditions.Blockers, protocol.Blocker{Cause: "load that Hepor did not start"})
@@ -82,7 +82,7 @@ func (e *Emulated) Sample(ctx context.Context, stats *protocol.Stats) protocol.W
 		stats.DiskRead += attempt.DiskRead
 		stats.DiskWritten += attempt.DiskWritten
 	}
-	// The file is not worth a wait for the disk, and the next heartbeat mends a failure.
+	// The file is not synced, and the next heartbeat repairs a failed write.
 	load := strconv.AppendFloat(nil, stats.Load, 'f', 4, 64)
 	if e.LoadFile != "" && os.WriteFile(e.LoadFile+".new", load, 0o600) == nil {
 		_ = os.Rename(e.LoadFile+".new", e.LoadFile)

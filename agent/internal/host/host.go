@@ -18,12 +18,12 @@ type Host interface {
 	Boot() protocol.BootID
 	// Facts leaves Limits and Version empty. local is the host's own address on the way to the controllers, if known.
 	Facts(local netip.Addr) protocol.HostFacts
-	// Busy returns a counter of the CPU time used on the host, given one of the part that Hepor's tasks used.
+	// Busy returns the host's cumulative CPU time. tasks is the cumulative CPU time of Hepor's tasks.
 	Busy(tasks time.Duration) time.Duration
 	// StartFailure says why no task can start, if that is known beforehand.
 	StartFailure() error
 	// Survey looks for blockers and foreign load.
-	Survey(presence.Question) protocol.Conditions
+	Survey(presence.Request) protocol.Conditions
 	// Sample fills in the host's memory, disk, network, load average and temperatures, given its load and attempts.
 	// It returns what a meter of the whole machine shows, or zero.
 	Sample(ctx context.Context, stats *protocol.Stats) protocol.Watts

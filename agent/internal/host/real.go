@@ -64,7 +64,7 @@ func NewReal(root, disk string, containers presence.ListContainers) (*Real, erro
 // Machine identifies the hardware.
 func (r *Real) Machine() protocol.MachineID { return machine.ID(r.root) }
 
-// Boot adds the number of suspensions to the kernel's own ID.
+// Boot returns the kernel's boot ID and the number of suspensions, so that a resume counts as a new boot.
 func (r *Real) Boot() protocol.BootID {
 	boot := sysfs.Text(r.root, "proc/sys/kernel/random/boot_id")
 	if resumes, _ := sysfs.Number(r.sys, "power/suspend_stats/success"); resumes > 0 {

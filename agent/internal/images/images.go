@@ -19,7 +19,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/shim"
 )
 
-// Store is the only way from a job's name for an image to the image.
+// Store resolves a job's image name, and checks that the job may use the image.
 type Store struct {
 	Engine docker.Engine
 	// Dir holds an empty file for each image that a registry has given out without a password.
@@ -32,8 +32,9 @@ type Store struct {
 func (s Store) Get(ctx context.Context, name string, user account.Account) (docker.Image, error) {
 	image, err := s.Engine.Image(ctx, name)
 	if errors.Is(err, docker.ErrNoImage) {
-		// An image with a second origin was here before, and the pull may have fetched none of it.
-		if image, err = s.Engine.Pull(ctx, name); err == nil && len(image.Digests) == 1 {
+		// An image with a second digest was here before, so a successful pull does not prove that it is public.
+		image, err = s.Engine.Pull(ctx, name)
+		if err == nil && len(image.Digests) == 1 {
 			s.recordPublic(image)
 			return image, nil
 		}
@@ -59,8 +60,8 @@ func (s Store) Get(ctx context.Context, name string, user account.Account) (dock
 			"an administrator can list it for the account %s under the agent's private_images", name, user.Name)}
 }
 
-// checkPublic asks every repository from which the engine has had the image. One would not do, since any user can run a
-// registry that claims to have it.
+// checkPublic requires every repository that the image came from to serve it without a password. One is not enough,
+// since any user can run a registry that claims to have it.
 func (s Store) checkPublic(ctx context.Context, image docker.Image) error {
 	if len(image.Digests) == 0 {
 		return platform.JobError{Cause: errors.New("it was built or loaded on this host")}

@@ -15,7 +15,7 @@ import (
 // repository, with or without a tag, as "docker images" shows it. Its values are Unix accounts, @groups, or *.
 type Rules map[string][]string
 
-// Validate reports a rule that cannot be meant.
+// Validate reports a malformed rule.
 func (r Rules) Validate() error {
 	for pattern, users := range r {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {

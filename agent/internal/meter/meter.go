@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Span is a stretch of time that follows the one before it.
+// Span is a period of time. Each begins where the last one ended.
 type Span struct {
 	End, Length time.Duration
 	// Load is the busy share of all cores, from 0 to 1.

@@ -12,14 +12,14 @@ import (
 const (
 	// maxWatts is more than any one domain draws. A counter that claims more has been reset.
 	maxWatts protocol.Watts = 2000
-	// steady is long enough for a span's load and counters to be compared.
-	steady = time.Second
+	// minCalibrationSpan is long enough for a span's load and counters to be compared.
+	minCalibrationSpan = time.Second
 )
 
 // rapl meters the processors and memory, and estimates the rest of the machine as a constant.
 type rapl struct {
 	domains []domain
-	// rest is by how much the curve passed the counters in the quietest steady span so far, whose load was restLoad.
+	// rest is the curve's watts minus the counters' in the least loaded span so far, whose load was restLoad.
 	rest       protocol.Watts
 	restLoad   float64
 	calibrated bool
@@ -61,7 +61,7 @@ func (r *rapl) advance(span Span) (gained protocol.Joules, ok bool) {
 		joules, known := r.domains[i].advance(span.Length)
 		gained, ok = gained+joules, ok && known
 	}
-	if ok && span.Curve != nil && span.Length >= steady && (!r.calibrated || span.Load <= r.restLoad+0.01) {
+	if ok && span.Curve != nil && span.Length >= minCalibrationSpan && (!r.calibrated || span.Load <= r.restLoad+0.01) {
 		r.rest = max(span.Curve.At(span.Load)-protocol.Watts(float64(gained)/span.Length.Seconds()), 0)
 		if !r.calibrated || span.Load < r.restLoad {
 			r.restLoad, r.calibrated = span.Load, true

@@ -1,4 +1,5 @@
-// Package platform is what the agent asks of each way to run a task. It implements none of them.
+// Package platform is the interface between the agent and each way to run a task. It implements none of them;
+// agent/platforms.go registers those that do.
 package platform
 
 import (
@@ -52,7 +53,7 @@ type Task struct {
 // GuestName is the host name of the task's VM.
 func (t *Task) GuestName() string { return fmt.Sprintf("hepor-%s-%d", t.Job, t.Index) }
 
-// Reception is how an attempt waits for its task.
+// Reception says how an attempt receives a migrating task.
 type Reception struct {
 	Live bool `json:"live,omitempty"`
 	// Address is the host's own, on which to listen.
@@ -60,19 +61,19 @@ type Reception struct {
 	Key     []byte     `json:"key"`
 }
 
-// Platform runs attempts so that they outlive the agent. Its methods may be called at once. Each has the process
-// platform keep its attempts, which lists and removes those of all.
+// Platform runs attempts so that they outlive the agent. Its methods may be called concurrently. A platform starts an
+// attempt with process.Platform.StartMonitor, so that one package stores, lists and removes the attempts of all.
 type Platform interface {
-	// Detect returns why the host cannot run this platform, or else for one of VMs protocol.HostFacts.Hypervisor. It is
-	// called every minute, and so only looks at files or tries a socket.
+	// Detect returns an error if the host cannot run this platform. A platform of VMs also returns
+	// protocol.HostFacts.Hypervisor. It is called every minute, so it must be cheap.
 	Detect() (hypervisor string, err error)
 	// Start begins an attempt, and gives up preparing it when ctx ends. Any error but a JobError is the host's fault.
 	Start(ctx context.Context, task Task) (Attempt, error)
-	// Attach finds an attempt that an earlier life of the agent started.
+	// Attach finds an attempt that an earlier run of the agent started.
 	Attach(protocol.AttemptID) (Attempt, error)
 }
 
-// Attempt is a handle on one that was started.
+// Attempt is a handle on a started attempt.
 type Attempt interface {
 	// Changed receives after the Status has changed or output has grown.
 	Changed() <-chan struct{}
@@ -87,20 +88,20 @@ type Attempt interface {
 	Memory() protocol.Bytes
 	// Group returns the cgroup of the process that the shim starts. It exists from Status.PID until Status.Result.
 	Group() cgroup.Group
-	// Detach lets go of the attempt, which runs on.
+	// Detach releases the handle. The attempt keeps running.
 	Detach()
 }
 
 // Stdin is the spool that the agent fills for a task with Status.Stdin. It then leaves one of the marks.
 const Stdin protocol.Stream = "stdin"
 
-// The marks of Stdin: the client's has ended, or the client has gone before that.
+// The marks of Stdin: the client's stdin has ended, or the client disconnected before that.
 const (
 	StdinEnded     = "ended"
 	StdinAbandoned = "abandoned"
 )
 
-// Order is all that the agent wants of an attempt. Giving it twice does no harm.
+// Order is the agent's desired state of an attempt. It is idempotent.
 type Order struct {
 	// Stop asks for a graceful end, as Stopped, and Kill for an end at once, as Lost.
 	Stop     bool          `json:"stop,omitempty"`
@@ -111,8 +112,8 @@ type Order struct {
 	Move      *Move              `json:"move,omitempty"`
 }
 
-// Move is the state of a migration that an attempt is to reach, as wire.Move describes. A received task goes on
-// once Receive is unset. The task is sent, once, when To and Key are set. It goes on here once To is something else.
+// Move is the desired state of a migration, as wire.Move describes. A received task resumes once Receive is unset. A
+// task is sent, once, when To and Key are set, and resumes here if To then changes.
 type Move struct {
 	wire.Move
 	Key []byte `json:"key,omitempty"`
@@ -139,7 +140,7 @@ type Status struct {
 	// Ancestor is the process from which all of the attempt's processes descend, but for a container's, which
 	// descend from PID.
 	Ancestor int `json:"ancestor,omitempty"`
-	// PID is set once the program runs, which for a task that is received is once it has gone on.
+	// PID is set once the program runs. For a received task, that is when it has resumed.
 	PID      int      `json:"pid,omitempty"`
 	Progress Progress `json:"progress,omitzero"`
 	Outside  Outside  `json:"outside,omitzero"`

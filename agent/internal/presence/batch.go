@@ -11,7 +11,7 @@ import (
 )
 
 // batchJob recognises the process that another scheduler keeps for each job or step. Its daemon alone is no work.
-func (s *Surveyor) batchJob(p, parent stranger) workload {
+func (s *Surveyor) batchJob(p, parent foreignProcess) workload {
 	switch {
 	case p.is("slurmstepd"):
 		// Its title is "slurmstepd: [JOB.STEP]". Under cgroup v2 one more idles for ever, to keep Slurm's scope alive.
@@ -38,8 +38,8 @@ func (s *Surveyor) batchJob(p, parent stranger) workload {
 
 // spooledPBSJobs returns the jobs that pbs_mom keeps a file for. They include those that have no process here yet, and
 // those that an earlier pbs_mom started.
-func (s *Surveyor) spooledPBSJobs(strangers []stranger) (jobs []workload) {
-	if !slices.ContainsFunc(strangers, func(p stranger) bool { return p.is("pbs_mom") }) {
+func (s *Surveyor) spooledPBSJobs(foreign []foreignProcess) (jobs []workload) {
+	if !slices.ContainsFunc(foreign, func(p foreignProcess) bool { return p.is("pbs_mom") }) {
 		return nil
 	}
 	for _, path := range sysfs.Find(s.root, "var/spool/*/mom_priv/jobs/*.JB") {

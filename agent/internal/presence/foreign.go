@@ -17,29 +17,29 @@ const (
 	smoothing = 30 * time.Second
 )
 
-// foreignLoad follows the CPU time of all strangers, and the memory of those that belong to people: a host's capacity
-// is no smaller for the memory of its own system.
+// foreignLoad follows the CPU time of all foreign processes, and the memory of those that belong to people: a host's
+// capacity is no smaller for the memory of its own system.
 type foreignLoad struct {
 	cores protocol.CPU
 	last  time.Duration
-	// table holds the strangers at that time, and used the CPU time of each.
+	// table holds the foreign processes at that time, and used the CPU time of each.
 	table procfs.Table
 	used  map[int]time.Duration
 	// average is in millicores.
 	average float64
 	rounded protocol.Resources
-	// heaviest used the most CPU in the last interval in which strangers used a fair amount.
-	heaviest stranger
+	// heaviest used the most CPU in the last interval in which foreign processes used a fair amount.
+	heaviest foreignProcess
 }
 
-func (f *foreignLoad) update(now time.Duration, strangers []stranger) {
+func (f *foreignLoad) update(now time.Duration, foreign []foreignProcess) {
 	elapsed := now - f.last
 	if f.used != nil && elapsed < time.Second {
 		return // CPU time comes in ticks, too coarse for less.
 	}
-	table, used := make(procfs.Table, len(strangers)), make(map[int]time.Duration, len(strangers))
+	table, used := make(procfs.Table, len(foreign)), make(map[int]time.Duration, len(foreign))
 	var memory protocol.Bytes
-	for i, p := range strangers {
+	for i, p := range foreign {
 		table[i], used[p.PID] = p.Process, p.CPU
 		// Short processes, as of a build, show only in their parents. Those of root are left out: init waits for shims.
 		if p.ofPerson() {
@@ -48,14 +48,15 @@ func (f *foreignLoad) update(now time.Duration, strangers []stranger) {
 		}
 	}
 	var total, most time.Duration
-	var heaviest stranger
-	counted := f.bequests(used)
-	for _, p := range strangers {
+	var heaviest foreignProcess
+	counted := f.inheritedCPU(used)
+	for _, p := range foreign {
 		gain := used[p.PID] - f.used[p.PID]
 		if p.ofPerson() {
 			gain -= counted[p.PID]
 		}
-		if total += max(gain, 0); gain > most {
+		total += max(gain, 0)
+		if gain > most {
 			most, heaviest = gain, p
 		}
 	}
@@ -67,27 +68,27 @@ func (f *foreignLoad) update(now time.Duration, strangers []stranger) {
 		}
 	}
 	f.last, f.table, f.used = now, table, used
-	f.rounded.CPU = settle(f.rounded.CPU, protocol.CPU(f.average), cpuStep)
-	f.rounded.Memory = settle(f.rounded.Memory, memory, memoryStep)
+	f.rounded.CPU = roundWithHysteresis(f.rounded.CPU, protocol.CPU(f.average), cpuStep)
+	f.rounded.Memory = roundWithHysteresis(f.rounded.Memory, memory, memoryStep)
 }
 
-// bequests returns, for each stranger that is alive, what has been counted for those of its descendants that have just
-// ended. The kernel adds a child's whole life to its parent's counter at once.
-func (f *foreignLoad) bequests(alive map[int]time.Duration) map[int]time.Duration {
+// inheritedCPU returns, for each live process, the CPU time already counted for its descendants that have just ended.
+// The kernel adds a child's whole CPU time to its parent's counter when it ends, so that must be subtracted.
+func (f *foreignLoad) inheritedCPU(alive map[int]time.Duration) map[int]time.Duration {
 	if !slices.ContainsFunc(f.table, func(p procfs.Process) bool { _, lives := alive[p.PID]; return !lives }) {
 		return nil
 	}
-	bequests := map[int]time.Duration{}
-	for pid, heir := range f.table.Families(slices.Collect(maps.Keys(alive))...) {
-		if pid != heir {
-			bequests[heir] += f.used[pid]
+	inheritedCPU := map[int]time.Duration{}
+	for pid, ancestor := range f.table.Families(slices.Collect(maps.Keys(alive))...) {
+		if pid != ancestor {
+			inheritedCPU[ancestor] += f.used[pid]
 		}
 	}
-	return bequests
+	return inheritedCPU
 }
 
-// settle rounds value to a step, but stays at old until value is well on its way to another.
-func settle[T ~int64](old, value, step T) T {
+// roundWithHysteresis rounds value to a multiple of step, but keeps old until value is three quarters of a step away.
+func roundWithHysteresis[T ~int64](old, value, step T) T {
 	if max(value-old, old-value) < step*3/4 {
 		return old
 	}

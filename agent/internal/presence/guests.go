@@ -15,7 +15,7 @@ var hypervisors = []string{
 	"VirtualBoxVM", "vmware-vmx",
 }
 
-func (s *Surveyor) virtualMachine(p, _ stranger) workload {
+func (s *Surveyor) virtualMachine(p, _ foreignProcess) workload {
 	if !strings.HasPrefix(p.program, "qemu-system-") && !slices.ContainsFunc(hypervisors, p.is) {
 		return workload{}
 	}
@@ -26,7 +26,7 @@ func (s *Surveyor) virtualMachine(p, _ stranger) workload {
 
 // container recognises those that have no cgroup of their own, or one whose name says nothing. A runtime's monitor is
 // itself no work: it may outlive its container.
-func (s *Surveyor) container(p, parent stranger) workload {
+func (s *Surveyor) container(p, parent foreignProcess) workload {
 	var name string
 	switch {
 	case strings.HasPrefix(parent.program, "containerd-shim") && !p.is("runc"):
@@ -39,7 +39,8 @@ func (s *Surveyor) container(p, parent stranger) workload {
 		if !strings.HasPrefix(title, "Apptainer ") && !strings.HasPrefix(title, "Singularity ") {
 			return workload{}
 		}
-		if name = p.label(); strings.Contains(title, ": ") {
+		name = p.label()
+		if strings.Contains(title, ": ") {
 			name = strings.Trim(title[strings.LastIndexByte(title, ' ')+1:], "[]")
 		}
 	default:

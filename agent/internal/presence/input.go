@@ -25,7 +25,7 @@ type input struct {
 
 // active reports whether somebody has worked at the host within q.IdleAfter. Where that cannot be told, whoever is
 // logged in at its screen counts as there.
-func (in *input) active(dev string, q Question, seated bool) bool {
+func (in *input) active(dev string, q Request, atConsole bool) bool {
 	if q.IdleAfter <= 0 {
 		in.close()
 		return false
@@ -41,7 +41,7 @@ func (in *input) active(dev string, q Question, seated bool) bool {
 			}
 		}
 	}
-	if touched := in.drain(); touched || unwatched && seated {
+	if touched := in.drain(); touched || unwatched && atConsole {
 		in.last = q.Now
 	}
 	return in.last != 0 && q.Now-in.last < q.IdleAfter

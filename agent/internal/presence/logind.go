@@ -28,7 +28,7 @@ func (s *Surveyor) records(folder string) []map[string]string {
 }
 
 // sessions returns a blocker for each login, and whether one of them is at the host's own screen.
-func (s *Surveyor) sessions() (blockers []protocol.Blocker, seated bool) {
+func (s *Surveyor) sessions() (blockers []protocol.Blocker, atConsole bool) {
 	for _, session := range s.records("sessions") {
 		// A closing session has been left, and what lingers of it is judged as any other process.
 		if class := session["CLASS"]; class != "user" && class != "user-early" || session["STATE"] == "closing" {
@@ -44,9 +44,9 @@ func (s *Surveyor) sessions() (blockers []protocol.Blocker, seated bool) {
 			continue
 		}
 		blockers = append(blockers, protocol.Blocker{Cause: cause, Owner: session["USER"]})
-		seated = seated || session["REMOTE"] != "1"
+		atConsole = atConsole || session["REMOTE"] != "1"
 	}
-	return blockers, seated
+	return blockers, atConsole
 }
 
 func (s *Surveyor) inhibitors() []protocol.Blocker {

@@ -19,17 +19,17 @@ type Identity struct {
 // ListContainers asks a container engine for its containers, by ID. One that cannot be asked has none.
 type ListContainers func() map[string]Identity
 
-// namer turns the IDs of containers and pods into the names that people know.
-type namer struct {
+// nameResolver turns the IDs of containers and pods into the names that people know.
+type nameResolver struct {
 	root string
 	proc procfs.FS
 	list ListContainers
-	// known holds the workloads of the last survey that were identified, so that an engine is asked only about news.
+	// known holds the workloads of the last survey that were identified, so that an engine is asked only about new ones.
 	known map[workload]Identity
 }
 
 // identify returns an identity for each workload. One that nobody knows goes by its ID.
-func (n *namer) identify(found map[workload][]stranger, strangers []stranger) map[workload]Identity {
+func (n *nameResolver) identify(found map[workload][]foreignProcess, foreign []foreignProcess) map[workload]Identity {
 	identities, known := make(map[workload]Identity, len(found)), map[workload]Identity{}
 	var containers map[string]Identity
 	for w := range found {
@@ -40,15 +40,17 @@ func (n *namer) identify(found map[workload][]stranger, strangers []stranger) ma
 			identity, identified = n.pod(w.Name)
 		case w.Kind == protocol.WorkloadContainer && isContainerID(w.Name):
 			if containers == nil {
-				containers = n.containers(strangers)
+				containers = n.containers(foreign)
 			}
-			if identity, identified = containers[w.Name]; !identified {
+			identity, identified = containers[w.Name]
+			if !identified {
 				identity.Name = w.Name[:shortID]
 			}
 		default:
 			identity.Name = w.Name
 		}
-		if identities[w] = identity; identified {
+		identities[w] = identity
+		if identified {
 			known[w] = identity
 		}
 	}
@@ -60,12 +62,12 @@ func (n *namer) identify(found map[workload][]stranger, strangers []stranger) ma
 const shortID = 12
 
 // containers adds to the engine's list those of Podman, whose monitors have their names among their arguments.
-func (n *namer) containers(strangers []stranger) map[string]Identity {
+func (n *nameResolver) containers(foreign []foreignProcess) map[string]Identity {
 	all := n.list()
 	if all == nil {
 		all = map[string]Identity{}
 	}
-	for _, p := range strangers {
+	for _, p := range foreign {
 		if p.is("conmon") {
 			words := n.proc.Arguments(p.PID)
 			if name := argument(words, "-n", "--name"); name != "" {
@@ -77,7 +79,7 @@ func (n *namer) containers(strangers []stranger) map[string]Identity {
 }
 
 // pod finds the folder NAMESPACE_NAME_UID in which the kubelet keeps a pod's logs.
-func (n *namer) pod(uid string) (identity Identity, identified bool) {
+func (n *nameResolver) pod(uid string) (identity Identity, identified bool) {
 	for _, path := range sysfs.Find(n.root, "var/log/pods/*") {
 		if name, is := strings.CutSuffix(filepath.Base(path), "_"+uid); is {
 			return Identity{Name: strings.Replace(name, "_", "/", 1)}, true

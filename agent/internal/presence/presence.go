@@ -19,7 +19,7 @@ import (
 const (
 	// maxBlockers keeps the reports of a busy login host small.
 	maxBlockers = 16
-	// firstUser is the lowest user ID of a person, and nobody is the one ID above it that is none.
+	// firstUser is the lowest user ID of a person. nobody is above it, but is no person.
 	firstUser, nobody = 1000, 65534
 )
 
@@ -29,10 +29,10 @@ type Surveyor struct {
 	proc    procfs.FS
 	ownerOf func(uid uint32) string
 	// pid is the agent's own.
-	pid   int
-	cache detailCache
-	namer namer
-	// load is that of all strangers, and blocking that of those whom no administrator has said to ignore.
+	pid          int
+	cache        detailCache
+	nameResolver nameResolver
+	// load covers all foreign processes, and blocking only those that the administrator has not said to ignore.
 	load, blocking foreignLoad
 	input          input
 }
@@ -41,17 +41,18 @@ type Surveyor struct {
 func New(root string, cores protocol.CPU, ownerOf func(uid uint32) string, containers ListContainers) *Surveyor {
 	proc := procfs.FS(filepath.Join(root, "proc"))
 	return &Surveyor{
-		root: root, proc: proc, ownerOf: ownerOf, pid: os.Getpid(), namer: namer{root: root, proc: proc, list: containers},
-		load: foreignLoad{cores: cores}, blocking: foreignLoad{cores: cores},
+		root: root, proc: proc, ownerOf: ownerOf, pid: os.Getpid(),
+		nameResolver: nameResolver{root: root, proc: proc, list: containers},
+		load:         foreignLoad{cores: cores}, blocking: foreignLoad{cores: cores},
 	}
 }
 
-// Question is what a survey needs to know.
-type Question struct {
+// Request holds the parameters of a survey.
+type Request struct {
 	Now time.Duration
 	// Ours are the processes that, with their descendants, are Hepor's.
 	Ours []int
-	// Afresh takes nothing over from earlier surveys that could hide a blocker.
+	// Afresh bypasses the caches, which could hide a new blocker.
 	Afresh bool
 	// IdleAfter is set on a desktop.
 	IdleAfter time.Duration
@@ -59,49 +60,50 @@ type Question struct {
 	Ignore protocol.WorkloadPatterns
 }
 
-// stranger is a process that is neither Hepor's nor the kernel's.
-type stranger struct {
+// foreignProcess is a process that is neither Hepor's nor the kernel's.
+type foreignProcess struct {
 	procfs.Process
 	details
 }
 
-func (p stranger) ofPerson() bool { return p.uid >= firstUser && p.uid != nobody }
+func (p foreignProcess) ofPerson() bool { return p.uid >= firstUser && p.uid != nobody }
 
-func (p stranger) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.PID) }
+func (p foreignProcess) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.PID) }
 
-// is goes by either name: a distribution may link a program to a file of another name, and a process may rename itself.
-func (p stranger) is(program string) bool { return p.program == program || p.Name == program }
+// is matches the executable's name or the process's name: a distribution may link a program to a file of another name,
+// and a process may rename itself.
+func (p foreignProcess) is(program string) bool { return p.program == program || p.Name == program }
 
 // label names a workload that has no name, after its first process.
-func (p stranger) label() string { return fmt.Sprintf("%s (pid %d)", p.program, p.PID) }
+func (p foreignProcess) label() string { return fmt.Sprintf("%s (pid %d)", p.program, p.PID) }
 
 // Survey looks at the host afresh. It leaves Conditions.Unready empty.
-func (s *Surveyor) Survey(q Question) protocol.Conditions {
-	strangers := s.strangers(q)
-	found := s.findWorkloads(strangers, q.Ignore)
-	strangers = slices.DeleteFunc(strangers, func(p stranger) bool { return found.own[p.PID] })
-	s.load.update(q.Now, strangers)
+func (s *Surveyor) Survey(q Request) protocol.Conditions {
+	foreign := s.foreignProcesses(q)
+	found := s.findWorkloads(foreign, q.Ignore)
+	foreign = slices.DeleteFunc(foreign, func(p foreignProcess) bool { return found.own[p.PID] })
+	s.load.update(q.Now, foreign)
 	if len(q.Ignore) == 0 {
 		s.blocking = s.load
 	} else {
-		strangers = slices.DeleteFunc(strangers, func(p stranger) bool { return found.ignored[p.PID] })
-		s.blocking.update(q.Now, strangers)
+		foreign = slices.DeleteFunc(foreign, func(p foreignProcess) bool { return found.ignored[p.PID] })
+		s.blocking.update(q.Now, foreign)
 	}
-	sessions, seated := s.sessions()
-	blockers := slices.Concat(found.blockers, sessions, s.inhibitors(), s.programs(strangers))
+	sessions, atConsole := s.sessions()
+	blockers := slices.Concat(found.blockers, sessions, s.inhibitors(), s.programs(foreign))
 	if s.blocking.rounded.CPU > 0 {
-		culprit := s.blocking.heaviest
-		blockers = append(blockers, protocol.Blocker{Cause: "load from " + culprit.Name, Owner: s.ownerOf(culprit.uid)})
+		heaviest := s.blocking.heaviest
+		blockers = append(blockers, protocol.Blocker{Cause: "load from " + heaviest.Name, Owner: s.ownerOf(heaviest.uid)})
 	}
 	return protocol.Conditions{
-		Blockers: tidy(blockers), Foreign: s.load.rounded,
-		OwnerActive: s.input.active(filepath.Join(s.root, "dev"), q, seated),
+		Blockers: normalise(blockers), Foreign: s.load.rounded,
+		OwnerActive: s.input.active(filepath.Join(s.root, "dev"), q, atConsole),
 	}
 }
 
-// tidy sorts blockers, so that the same ones compare equal, and makes the text that users chose short and printable.
-// Workloads come first, for they must not be cut off: they alone bar exclusive jobs.
-func tidy(blockers []protocol.Blocker) []protocol.Blocker {
+// normalise sorts blockers, so that equal lists compare equal, and makes users' text short and printable. Workloads
+// come first and so survive truncation, because only they bar exclusive jobs.
+func normalise(blockers []protocol.Blocker) []protocol.Blocker {
 	printable := func(text string) string {
 		return fmt.Sprintf("%.120s", strings.Map(func(r rune) rune {
 			if unicode.IsPrint(r) {
@@ -118,7 +120,8 @@ func tidy(blockers []protocol.Blocker) []protocol.Blocker {
 		return cmp.Or(cmp.Compare(b.Workload.Kind, a.Workload.Kind), cmp.Compare(a.Cause, b.Cause),
 			cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Workload.Name, b.Workload.Name))
 	})
-	if blockers = slices.Compact(blockers); len(blockers) > maxBlockers {
+	blockers = slices.Compact(blockers)
+	if len(blockers) > maxBlockers {
 		return append(blockers[:maxBlockers], protocol.Blocker{Cause: "further sessions and programs"})
 	}
 	return blockers

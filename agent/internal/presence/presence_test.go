@@ -26,7 +26,7 @@ const (
 type system struct {
 	*testing.T
 	*Surveyor
-	question Question
+	question Request
 	// containers are those that the engine knows, and listings counts how often it was asked.
 	containers map[string]Identity
 	listings   int
@@ -44,7 +44,7 @@ type fake struct {
 }
 
 func newSystem(t *testing.T) *system {
-	s := &system{T: t, question: Question{Now: time.Hour, Ours: []int{shim}}}
+	s := &system{T: t, question: Request{Now: time.Hour, Ours: []int{shim}}}
 	names := map[uint32]string{0: "root", ada: "ada"}
 	s.Surveyor = New(t.TempDir(), 8*protocol.Core, func(uid uint32) string { return names[uid] },
 		func() map[string]Identity { s.listings++; return maps.Clone(s.containers) })
@@ -140,14 +140,14 @@ func TestEachUseIsNamedWithItsOwner(t *testing.T) {
 
 func TestForeignLoadIsSmoothedRoundedAndNeverHepors(t *testing.T) {
 	s := newSystem(t)
-	stranger := fake{pid: 90, parent: 1, uid: ada, name: "matlab"}
+	foreignProcess := fake{pid: 90, parent: 1, uid: ada, name: "matlab"}
 	task := fake{pid: 53, parent: shim, uid: ada, name: "sim"}
 	// work lets ten seconds pass a number of times, and returns the last conditions and the loads on the way.
 	work := func(times int, ticks ...int) (last protocol.Conditions, loads []protocol.CPU) {
 		for i := range times {
-			stranger.ticks += ticks[i%len(ticks)]
+			foreignProcess.ticks += ticks[i%len(ticks)]
 			task.ticks, task.pages = task.ticks+4000, 1<<20
-			s.run(stranger, task)
+			s.run(foreignProcess, task)
 			last = s.after(10 * time.Second)
 			loads = append(loads, last.Foreign.CPU)
 		}
@@ -156,7 +156,7 @@ func TestForeignLoadIsSmoothedRoundedAndNeverHepors(t *testing.T) {
 	if last, loads := work(10, 50, 600, 0, 0, 0); len(loads) != 1 || len(last.Blockers) > 0 || last.Foreign.Memory > 0 {
 		t.Errorf("a task and a short burst gave %v and %+v", loads, last)
 	}
-	stranger.pages = int(protocol.GiB) / os.Getpagesize()
+	foreignProcess.pages = int(protocol.GiB) / os.Getpagesize()
 	work(20, 2000)
 	last, loads := work(20, 1700, 2400)
 	if len(loads) != 1 || last.Foreign != (protocol.Resources{CPU: 2 * protocol.Core, Memory: protocol.GiB}) ||

@@ -20,11 +20,11 @@ var (
 )
 
 // programs returns the blockers that show in the process table.
-func (s *Surveyor) programs(strangers []stranger) []protocol.Blocker {
+func (s *Surveyor) programs(foreign []foreignProcess) []protocol.Blocker {
 	hasGPU := slices.ContainsFunc([]string{"dev/nvidia[0-9]*", "dev/kfd", "dev/dri/renderD*", "dev/accel/*"},
 		func(pattern string) bool { return len(sysfs.Find(s.root, pattern)) > 0 })
 	var blockers []protocol.Blocker
-	for _, p := range strangers {
+	for _, p := range foreign {
 		var cause string
 		switch {
 		case strings.HasPrefix(p.Name, "sshd"):
@@ -48,14 +48,14 @@ func (s *Surveyor) programs(strangers []stranger) []protocol.Blocker {
 	return blockers
 }
 
-func (s *Surveyor) upgrades(p stranger) bool {
+func (s *Surveyor) upgrades(p foreignProcess) bool {
 	// unattended-upgrade-shutdown has the same short name, and waits all day.
 	return slices.Contains(packageManagers, p.Name) ||
 		p.Name == "unattended-upgr" && !strings.Contains(s.proc.CommandLine(p.PID), "-shutdown")
 }
 
 // usesGPU leaves out service accounts, such as that of the login screen.
-func (s *Surveyor) usesGPU(p stranger) bool {
+func (s *Surveyor) usesGPU(p foreignProcess) bool {
 	return (p.ofPerson() || p.uid == 0 && !slices.Contains(gpuDaemons, p.Name)) &&
 		slices.ContainsFunc(s.proc.OpenFiles(p.PID), gpuDevice().MatchString)
 }

@@ -8,27 +8,28 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// workload is a job, VM, container or pod. Its name is an ID until the survey's namer has replaced that.
+// workload is a job, VM, container or pod. Its name is an ID until the survey's nameResolver has replaced that.
 type workload = protocol.Workload
 
 // recognisers each tell from one process, and its parent, whether it is the root of a workload.
-var recognisers = []func(s *Surveyor, p, parent stranger) workload{
+var recognisers = []func(s *Surveyor, p, parent foreignProcess) workload{
 	(*Surveyor).batchJob, (*Surveyor).virtualMachine, (*Surveyor).container,
 }
 
-// attribute returns the workload of each stranger that belongs to one. That is the outermost: a VM in a pod is the
-// pod's. Cgroups go first, since they also hold the processes whose parents have ended.
-func (s *Surveyor) attribute(strangers []stranger) map[int]workload {
-	found := make(map[int]workload, len(strangers))
-	var find func(p stranger) workload
-	find = func(p stranger) workload {
+// attribute returns the workload of each foreign process that belongs to one. That is the outermost: a VM in a pod is
+// the pod's. Cgroups go first, since they also hold the processes whose parents have ended.
+func (s *Surveyor) attribute(foreign []foreignProcess) map[int]workload {
+	found := make(map[int]workload, len(foreign))
+	var find func(p foreignProcess) workload
+	find = func(p foreignProcess) workload {
 		w, visited := found[p.PID]
 		if visited {
 			return w
 		}
 		found[p.PID] = w // A table that was read while IDs were reused can have a cycle.
 		parent, hasParent := s.cache.byPID[p.Parent]
-		if w = p.cgroup; w.Kind == "" && hasParent {
+		w = p.cgroup
+		if w.Kind == "" && hasParent {
 			w = find(parent)
 		}
 		for i := 0; w.Kind == "" && i < len(recognisers); i++ {
@@ -41,35 +42,35 @@ func (s *Surveyor) attribute(strangers []stranger) map[int]workload {
 		found[p.PID] = w
 		return w
 	}
-	for _, p := range strangers {
+	for _, p := range foreign {
 		find(p)
 	}
 	maps.DeleteFunc(found, func(_ int, w workload) bool { return w.Kind == "" })
 	return found
 }
 
-// workloads is what others run on the host, sorted by what Hepor makes of it.
+// workloads is the classification of the jobs, VMs and containers on the host.
 type workloads struct {
 	blockers []protocol.Blocker
 	// own and ignored hold the processes of Hepor's containers, and of the workloads that an administrator has listed.
 	own, ignored map[int]bool
 }
 
-func (s *Surveyor) findWorkloads(strangers []stranger, ignore protocol.WorkloadPatterns) workloads {
-	byPID := s.attribute(strangers)
-	members := map[workload][]stranger{}
-	for _, p := range strangers {
+func (s *Surveyor) findWorkloads(foreign []foreignProcess, ignore protocol.WorkloadPatterns) workloads {
+	byPID := s.attribute(foreign)
+	members := map[workload][]foreignProcess{}
+	for _, p := range foreign {
 		if w, belongs := byPID[p.PID]; belongs {
 			members[w] = append(members[w], p)
 		}
 	}
-	for _, w := range s.spooledPBSJobs(strangers) {
+	for _, w := range s.spooledPBSJobs(foreign) {
 		if _, hasProcesses := members[w]; !hasProcesses {
 			members[w] = nil
 		}
 	}
 	result := workloads{own: map[int]bool{}, ignored: map[int]bool{}}
-	for w, identity := range s.namer.identify(members, strangers) {
+	for w, identity := range s.nameResolver.identify(members, foreign) {
 		w, processes := workload{Kind: w.Kind, Name: identity.Name}, members[w]
 		ignored := ignore.Match(w)
 		for _, p := range processes {
@@ -85,13 +86,13 @@ func (s *Surveyor) findWorkloads(strangers []stranger, ignore protocol.WorkloadP
 
 // ownerOfWorkload prefers an account other than root, as which a scheduler's own processes run. The user IDs in a
 // container need not be the host's.
-func (s *Surveyor) ownerOfWorkload(w workload, processes []stranger) string {
+func (s *Surveyor) ownerOfWorkload(w workload, processes []foreignProcess) string {
 	if w.Kind == protocol.WorkloadContainer || w.Kind == protocol.WorkloadPod || len(processes) == 0 {
 		return ""
 	}
-	at := slices.IndexFunc(processes, stranger.ofPerson)
+	at := slices.IndexFunc(processes, foreignProcess.ofPerson)
 	if at < 0 {
-		at = max(slices.IndexFunc(processes, func(p stranger) bool { return p.uid != 0 }), 0)
+		at = max(slices.IndexFunc(processes, func(p foreignProcess) bool { return p.uid != 0 }), 0)
 	}
 	return s.ownerOf(processes[at].uid)
 }

@@ -194,8 +194,8 @@ func TestTheEngineIsAskedOnlyAboutNewContainers(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(s.root, "proc/800")); err != nil {
 		t.Fatal(err)
 	}
-	if got := s.blockers(); got != "" || len(s.namer.known) > 0 {
-		t.Errorf("after its end: %q, and %v", got, s.namer.known)
+	if got := s.blockers(); got != "" || len(s.nameResolver.known) > 0 {
+		t.Errorf("after its end: %q, and %v", got, s.nameResolver.known)
 	}
 }
 
@@ -217,8 +217,9 @@ func TestAProcessThatIsMovedIntoAJobIsSeenBeforeASleepAndWithinAMinute(t *testin
 		s.blockers()
 		p.cgroup = "/pbs_jobs.service/jobid/17.head"
 		s.run(p)
-		if s.question.Afresh = afresh; !afresh {
-			s.question.Now += detailsLife
+		s.question.Afresh = afresh
+		if !afresh {
+			s.question.Now += detailsTTL
 		}
 		if got := s.blockers(); got != "PBS job 17 of ada" {
 			t.Errorf("afresh %t: got %q", afresh, got)

@@ -18,16 +18,15 @@ import (
 // commands returns the group in which commands run: under the replica's limits, yet apart from its processes.
 func (t Target) commands() cgroup.Group { return t.Group.Child("health") }
 
-// Sweep kills whatever commands have left behind.
-func (t Target) Sweep() {
-	const longest = time.Second // one that hangs on a mount dies later
-	for pause := time.Millisecond; t.commands().Kill() && pause < longest; pause *= 2 {
-		time.Sleep(pause)
-	}
+// KillLeftovers kills whatever commands have left behind.
+func (t Target) KillLeftovers() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // one that hangs on a mount dies later
+	defer cancel()
+	cgroup.KillBackoff.Until(ctx, func() bool { return !t.commands().Kill() })
 }
 
-// run has a shell enter the folder and find the program. That takes the account's rights, and a mount that hangs then
-// holds only the child. The shell learns nothing of the job, not even a variable, until it is in the cgroup.
+// run executes a health command through a shell, which changes folder and finds the program with the account's rights,
+// so that a hung mount blocks only the child. The shell gets its script only after it has been put in the cgroup.
 func (t Target) run(ctx context.Context, arguments []string) error {
 	shell := exec.CommandContext(ctx, "/bin/sh")
 	shell.Dir, shell.Env, shell.SysProcAttr = "/", []string{}, &syscall.SysProcAttr{Setsid: true}
@@ -38,7 +37,7 @@ func (t Target) run(ctx context.Context, arguments []string) error {
 	if err != nil || shell.Start() != nil {
 		return errors.New("its command could not be started")
 	}
-	defer t.Sweep()
+	defer t.KillLeftovers()
 	defer syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) //nolint:errcheck // mostly nothing is left
 	confined := t.commands().Make() == nil && t.commands().Admit(shell.Process.Pid) == nil
 	if confined {
@@ -57,8 +56,8 @@ func (t Target) run(ctx context.Context, arguments []string) error {
 	}
 }
 
-// script is one compound command, so that a part of it does nothing. With "command", a variable that the shell cannot
-// hold is left out instead of ending it.
+// script is one compound command, so that a truncated script does nothing. With "command", a variable that the shell
+// cannot hold is skipped and does not end the shell.
 func (t Target) script(arguments []string) string {
 	var script strings.Builder
 	script.WriteString("{\n")

@@ -117,17 +117,18 @@ type Meter struct {
 	// sum and weight are of the samples since the last Take.
 	sum, weight float64
 	load        *float64
-	trouble     string
+	problem     string
 }
 
 // Add takes in the outcome of a Scrape, at a time after zero.
 func (m *Meter) Add(sample Sample, err error, at time.Duration) {
 	if err != nil {
 		// A counter's next sample covers the gap.
-		m.load, m.trouble = nil, err.Error()
+		m.load, m.problem = nil, err.Error()
 		return
 	}
-	switch m.trouble = ""; {
+	m.problem = ""
+	switch {
 	case !sample.Counter:
 		m.sum, m.weight = m.sum+sample.Value, m.weight+1
 	case m.lastAt == 0 || !m.last.Counter:
@@ -137,15 +138,16 @@ func (m *Meter) Add(sample Sample, err error, at time.Duration) {
 	default:
 		m.sum, m.weight = m.sum+sample.Value-m.last.Value, m.weight+(at-m.lastAt).Seconds()
 	}
-	if m.last, m.lastAt = sample, at; sample.Absent {
-		m.trouble = "it has no series of its metric, which counts as 0"
+	m.last, m.lastAt = sample, at
+	if sample.Absent {
+		m.problem = "it has no series of its metric, which counts as 0"
 	}
 }
 
 // Take returns the load since the last call, or else the one before. It is nil if it is not known.
-func (m *Meter) Take() (load *float64, trouble string) {
+func (m *Meter) Take() (load *float64, problem string) {
 	if m.weight > 0 {
 		m.load, m.sum, m.weight = new(m.sum/m.weight), 0, 0
 	}
-	return m.load, m.trouble
+	return m.load, m.problem
 }

@@ -1,5 +1,5 @@
-// Package probe asks a service's replica how it is and how much it does. Every question is bounded in time and size,
-// and no error quotes the replica or its job, for every user may read it.
+// Package probe runs health checks on a service's replica and reads its load metric. Every request is bounded in time
+// and size. No error quotes the replica or its job, because every user may read it.
 package probe
 
 import (
@@ -23,14 +23,15 @@ import (
 // The ports for replicas lie under those that Linux gives to outgoing connections.
 const firstPort, ports = 12000, 8000
 
-// FreePort returns a port on which nothing listens. It is drawn by chance, so that two replicas that start together,
-// even on emulated hosts that share a machine, all but never get the same. If they do, one fails and starts again.
+// FreePort returns a random port on which nothing listens. Two replicas that start together are very unlikely to get
+// the same one, even on emulated hosts that share a machine. If they do, one fails and is restarted.
 func FreePort() (uint16, error) {
 	var err error
 	for range 100 {
 		port := firstPort + rand.IntN(ports)
 		var listener net.Listener
-		if listener, err = net.ListenTCP("tcp", &net.TCPAddr{Port: port}); err == nil {
+		listener, err = net.ListenTCP("tcp", &net.TCPAddr{Port: port})
+		if err == nil {
 			return uint16(port), listener.Close()
 		}
 	}
@@ -68,7 +69,8 @@ func (t Target) Check(ctx context.Context, check protocol.HealthCheck) (err erro
 // forwardTime is how long a forwarder is given to find that nothing listens behind it.
 const forwardTime = 100 * time.Millisecond
 
-// connect does not take a connection for proof, since Docker's and QEMU's forwarders accept any, and then close it.
+// connect also waits briefly for the connection to stay open, since Docker's and QEMU's forwarders accept any
+// connection and then close it.
 func (t Target) connect(ctx context.Context) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.Address.String())
 	if err != nil {

@@ -148,8 +148,8 @@ func TestAMeterGivesACountersRateAndAGaugesMean(t *testing.T) {
 	var meter Meter
 	var got []string
 	take := func() {
-		if load, trouble := meter.Take(); load == nil {
-			got = append(got, "?"+trouble)
+		if load, problem := meter.Take(); load == nil {
+			got = append(got, "?"+problem)
 		} else {
 			got = append(got, fmt.Sprint(*load))
 		}
@@ -166,7 +166,8 @@ func TestAMeterGivesACountersRateAndAGaugesMean(t *testing.T) {
 	meter = Meter{}
 	meter.Add(Sample{Value: 1}, nil, time.Second)
 	meter.Add(Sample{Value: 4}, nil, 2*time.Second)
-	if take(); strings.Join(got, " ") != "? 10 ?down 20 3 3 2.5" {
+	take()
+	if strings.Join(got, " ") != "? 10 ?down 20 3 3 2.5" {
 		t.Errorf("the loads are %q", got)
 	}
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,13 +28,13 @@ type attempt struct {
 	platform *Platform
 	dir      string
 	places   shim.Places
-	news     *os.File
+	events   *os.File
 	status   atomic.Pointer[platform.Status]
 	changed  chan struct{}
 }
 
-func (p *Platform) newAttempt(dir string, places shim.Places, news *os.File) *attempt {
-	return &attempt{platform: p, dir: dir, places: places, news: news, changed: make(chan struct{}, 1)}
+func (p *Platform) newAttempt(dir string, places shim.Places, events *os.File) *attempt {
+	return &attempt{platform: p, dir: dir, places: places, events: events, changed: make(chan struct{}, 1)}
 }
 
 func (a *attempt) Changed() <-chan struct{}             { return a.changed }
@@ -41,23 +42,23 @@ func (a *attempt) Status() platform.Status              { return *a.status.Load(
 func (a *attempt) Output(stream protocol.Stream) string { return filepath.Join(a.dir, string(stream)) }
 func (a *attempt) Command(order platform.Order)         { command(a.dir, order) }
 func (a *attempt) Group() cgroup.Group                  { return a.places.Group }
-func (a *attempt) Detach()                              { _ = a.news.Close() }
+func (a *attempt) Detach()                              { _ = a.events.Close() }
 
-// watch follows the shim's news until it dies or the attempt is detached.
+// watch follows the shim's events until it dies or the attempt is detached.
 func (a *attempt) watch() {
-	news := make([]byte, 512)
+	buffer := make([]byte, 512)
 	for {
-		n, err := a.news.Read(news)
+		n, err := a.events.Read(buffer)
 		if errors.Is(err, fs.ErrClosed) {
 			return
 		}
-		if err != nil || n == len(news) || bytes.IndexByte(news[:n], shim.NewStatus) >= 0 {
+		if err != nil || n == len(buffer) || bytes.IndexByte(buffer[:n], shim.NewStatus) >= 0 {
 			if status, err := shim.ReadStatus(a.dir); err == nil {
 				a.status.Store(&status)
 			}
 		}
 		if err != nil && a.Status().Result == nil {
-			a.bury()
+			a.recordShimDeath()
 		}
 		select {
 		case a.changed <- struct{}{}:
@@ -69,8 +70,8 @@ func (a *attempt) watch() {
 	}
 }
 
-// bury stands in for a shim that died without a result.
-func (a *attempt) bury() {
+// recordShimDeath kills what is left of an attempt whose shim died without a result, and records a result for it.
+func (a *attempt) recordShimDeath() {
 	status := a.Status()
 	status.Result = &protocol.Result{
 		Outcome: protocol.Lost, Message: "its shim died, as when the host loses power",
@@ -83,17 +84,17 @@ func (a *attempt) bury() {
 		line, _, _ := bytes.Cut(log, []byte("\n"))
 		status.Result.Message += fmt.Sprintf(": %.200s", line)
 	}
-	for pause := time.Millisecond; killStrays(a.places) || status.Outside.Group.Kill(); pause = min(2*pause, time.Second) {
-		time.Sleep(pause)
-	}
+	cgroup.KillBackoff.Until(context.Background(), func() bool {
+		return !killOrphans(a.places) && !status.Outside.Group.Kill()
+	})
 	_ = a.places.Container.Remove() // It is tried again, and logged, when the attempt is forgotten.
 	status.Ancestor, status.Ended = 0, procfs.Uptime()
 	a.status.Store(&status)
 }
 
-// killStrays kills the processes of an attempt that has no shim, and reports whether there were any. Without a cgroup
+// killOrphans kills the processes of an attempt that has no shim, and reports whether there were any. Without a cgroup
 // it knows them by their environment, which unlike a process ID is never reused.
-func killStrays(places shim.Places) (found bool) {
+func killOrphans(places shim.Places) (found bool) {
 	if !places.Group.None() || places.Mark == "" {
 		return places.Group.Kill()
 	}
@@ -118,7 +119,7 @@ func command(dir string, order platform.Order) (alive bool) {
 	}
 	defer unix.Close(fd)
 	if text, err := json.Marshal(order); err == nil {
-		_, _ = unix.Write(fd, text) // A shim that does not read is past taking orders.
+		_, _ = unix.Write(fd, text) // A shim that does not read is ending anyway.
 	}
 	return true
 }

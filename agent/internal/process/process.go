@@ -26,6 +26,7 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 	"github.com/heporcloud/hepor/agent/internal/shim"
 	"github.com/heporcloud/hepor/agent/internal/statedir"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -47,10 +48,10 @@ type Options struct {
 	Grace   time.Duration
 	// ShimArgs make the running program call shim.Run.
 	ShimArgs []string
-	// Restarter is the monitor of a job that is Restartable. Its Limits are added to the job's.
-	Restarter shim.Monitor
-	// Stepper is likewise that of a task that serves steps.
-	Stepper shim.Monitor
+	// RestartMonitor is the monitor of a job that is Restartable. Its Limits are added to the job's.
+	RestartMonitor shim.Monitor
+	// StepMonitor is the monitor of a task that serves srun's steps. Its Limits are added too.
+	StepMonitor shim.Monitor
 }
 
 // Platform implements platform.Platform.
@@ -60,7 +61,7 @@ type Platform struct {
 	tree    cgroup.Group
 	limits  string
 
-	// The process table stands in for cgroups' accounting. One scan serves all attempts for a while.
+	// Without cgroups, use is read from the process table. One scan serves all attempts for a short time.
 	mu      sync.Mutex
 	table   procfs.Table
 	scanned time.Time
@@ -79,7 +80,8 @@ func Open(state *statedir.Dir, options Options) (*Platform, error) {
 		p.limits = "none: " + err.Error()
 		return p, nil
 	}
-	if p.tree, p.limits = tree, "cgroup-v1"; tree.V2 {
+	p.tree, p.limits = tree, "cgroup-v1"
+	if tree.V2 {
 		p.limits = "cgroup-v2"
 	}
 	trees, err := statedir.Read[[]cgroup.Group](state, treesFile)
@@ -99,7 +101,7 @@ func (p *Platform) folder(id protocol.AttemptID) string {
 	return filepath.Join(p.dir, strconv.FormatUint(uint64(id), 10))
 }
 
-// Detect finds nothing lacking: every host can run processes.
+// Detect always succeeds: every host can run processes.
 func (p *Platform) Detect() (string, error) { return "", nil }
 
 // Start begins an attempt that has never started.
@@ -107,14 +109,15 @@ func (p *Platform) Start(_ context.Context, task platform.Task) (platform.Attemp
 	if task.Spec.Restartable == nil && task.Receive != nil {
 		return nil, errors.New("receive the task: its job is not restartable")
 	}
-	monitor := p.options.Restarter
+	monitor := p.options.RestartMonitor
 	if task.Spec.ServesSteps(task.Index) {
-		monitor = p.options.Stepper
+		monitor = p.options.StepMonitor
 	} else if task.Spec.Restartable == nil {
 		return p.StartMonitor(task, nil)
 	}
 	monitor.Limits.CPU += task.Spec.Cores
-	if monitor.Limits.Memory += task.Spec.Memory; task.Spec.Memory == 0 {
+	monitor.Limits.Memory += task.Spec.Memory
+	if task.Spec.Memory == 0 {
 		monitor.Limits.Memory = 0
 	}
 	return p.StartMonitor(task, &monitor)
@@ -126,7 +129,8 @@ func (p *Platform) StartMonitor(task platform.Task, monitor *shim.Monitor) (plat
 	plan := shim.Plan{Task: task, Home: p.tree.Child(cgroup.Shims), Grace: p.options.Grace, Places: shim.Places{
 		Group: p.tree.Child(name), Scratch: filepath.Join(p.options.ScratchDir, "hepor-"+name), Mark: name,
 	}}
-	if plan.Monitor = monitor; monitor != nil {
+	plan.Monitor = monitor
+	if monitor != nil {
 		plan.Places.Container = monitor.Container
 	}
 	places, err := json.Marshal(plan.Places)
@@ -139,11 +143,11 @@ func (p *Platform) StartMonitor(task platform.Task, monitor *shim.Monitor) (plat
 	if err := os.WriteFile(filepath.Join(dir, placesFile), places, 0o600); err != nil {
 		return nil, err
 	}
-	child, news, err := p.spawnShim(dir, plan)
+	child, events, err := p.spawnShim(dir, plan)
 	if err != nil {
 		return nil, fmt.Errorf("start a shim: %w", err)
 	}
-	a := p.newAttempt(dir, plan.Places, news)
+	a := p.newAttempt(dir, plan.Places, events)
 	a.status.Store(&platform.Status{Ancestor: child.Pid})
 	go func() {
 		a.watch()
@@ -152,8 +156,8 @@ func (p *Platform) StartMonitor(task platform.Task, monitor *shim.Monitor) (plat
 	return a, nil
 }
 
-// spawnShim returns the shim, and the reading end of its news.
-func (p *Platform) spawnShim(dir string, plan shim.Plan) (child *os.Process, news *os.File, err error) {
+// spawnShim returns the shim, and the reading end of its event pipe.
+func (p *Platform) spawnShim(dir string, plan shim.Plan) (child *os.Process, events *os.File, err error) {
 	planReader, planWriter, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
@@ -161,13 +165,13 @@ func (p *Platform) spawnShim(dir string, plan shim.Plan) (child *os.Process, new
 	defer planWriter.Close()
 	log, logErr := os.OpenFile(filepath.Join(dir, logFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	orders, ordersErr := makePipe(filepath.Join(dir, shim.OrdersPipe))
-	newsWriter, newsErr := makePipe(filepath.Join(dir, shim.NewsPipe))
+	eventsWriter, eventsErr := makePipe(filepath.Join(dir, shim.EventsPipe))
 	attr := &os.ProcAttr{
 		Dir: dir, Env: append([]string{"GOMAXPROCS=2"}, os.Environ()...),
-		Files: []*os.File{planReader, log, log, orders, newsWriter}, Sys: &syscall.SysProcAttr{Setsid: true},
+		Files: []*os.File{planReader, log, log, orders, eventsWriter}, Sys: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err = errors.Join(logErr, ordersErr, newsErr); err == nil {
-		news, err = openNews(dir)
+	if err = errors.Join(logErr, ordersErr, eventsErr); err == nil {
+		events, err = openEvents(dir)
 	}
 	if err == nil {
 		child, err = p.execute(attr, plan.Home)
@@ -176,11 +180,11 @@ func (p *Platform) spawnShim(dir string, plan shim.Plan) (child *os.Process, new
 		_ = file.Close()
 	}
 	if err != nil {
-		_ = news.Close()
+		_ = events.Close()
 		return nil, nil, err
 	}
-	_ = json.NewEncoder(planWriter).Encode(plan) // If the shim is dead, its news says so.
-	return child, news, nil
+	_ = json.NewEncoder(planWriter).Encode(plan) // If the shim is dead, its event pipe closes.
+	return child, events, nil
 }
 
 // execute starts the running program again. Unlike its path, /proc/self/exe is the same release after an upgrade.
@@ -217,8 +221,8 @@ func makePipe(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-func openNews(dir string) (*os.File, error) {
-	return os.OpenFile(filepath.Join(dir, shim.NewsPipe), os.O_RDONLY|unix.O_NONBLOCK, 0)
+func openEvents(dir string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(dir, shim.EventsPipe), os.O_RDONLY|unix.O_NONBLOCK, 0)
 }
 
 func readPlaces(dir string) (places shim.Places) {
@@ -228,7 +232,7 @@ func readPlaces(dir string) (places shim.Places) {
 	return places
 }
 
-// Attach finds an attempt of an earlier life of the agent.
+// Attach finds an attempt of an earlier run of the agent.
 func (p *Platform) Attach(id protocol.AttemptID) (platform.Attempt, error) {
 	dir := p.folder(id)
 	// The order matters: a shim that is found dead can write no status afterwards.
@@ -237,11 +241,11 @@ func (p *Platform) Attach(id protocol.AttemptID) (platform.Attempt, error) {
 	if !alive && errors.Is(err, fs.ErrNotExist) {
 		return nil, platform.ErrNeverStarted
 	}
-	news, err := openNews(dir)
+	events, err := openEvents(dir)
 	if err != nil && alive {
 		return nil, err
 	}
-	a := p.newAttempt(dir, readPlaces(dir), news)
+	a := p.newAttempt(dir, readPlaces(dir), events)
 	a.status.Store(&status)
 	go a.watch()
 	return a, nil
@@ -284,35 +288,30 @@ func KillAll(state *statedir.Dir) error {
 	}
 	for _, tree := range trees {
 		// A shim closes its pipes a moment before it leaves its cgroup.
-		if !patiently(func() bool { return tree.Remove() == nil }) {
+		if !retryBriefly(func() bool { return tree.Remove() == nil }) {
 			errs = append(errs, tree.Remove())
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// terminate kills the attempt in dir, waits for its shim and vacates its places.
+// terminate kills the attempt in dir, waits for its shim and releases its places.
 func terminate(dir string) error {
 	places := readPlaces(dir)
-	ended := patiently(func() bool { return !command(dir, platform.Order{Kill: true}) })
+	ended := retryBriefly(func() bool { return !command(dir, platform.Order{Kill: true}) })
 	if status, _ := shim.ReadStatus(dir); status.Result == nil {
-		ended = patiently(func() bool { return !killStrays(places) && !status.Outside.Group.Kill() }) && ended
+		ended = retryBriefly(func() bool { return !killOrphans(places) && !status.Outside.Group.Kill() }) && ended
 	}
 	if !ended {
 		return fmt.Errorf("kill the attempt in %s: its processes do not end", dir)
 	}
 	// The container goes first, for it has the scratch folder mounted.
-	return errors.Join(places.Container.Remove(), places.Vacate())
+	return errors.Join(places.Container.Remove(), places.Release())
 }
 
-// patiently tries until it succeeds or 20 seconds have passed.
-func patiently(try func() bool) bool {
-	deadline := time.Now().Add(20 * time.Second)
-	for pause := time.Millisecond; !try(); pause = min(2*pause, 200*time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-		time.Sleep(pause)
-	}
-	return true
+// retryBriefly calls try until it returns true, for at most 20 seconds.
+func retryBriefly(try func() bool) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	return backoff.Policy{First: time.Millisecond, Max: 200 * time.Millisecond}.Until(ctx, try)
 }

@@ -44,14 +44,15 @@ func (fs FS) OwnNetworkUse(pid int) (moved protocol.Bytes) {
 	return moved
 }
 
-// RunningThreads returns up to so many threads of some processes that run or are ready to.
+// RunningThreads returns the runnable threads of the given processes, up to a limit.
 func (fs FS) RunningThreads(pids []int, most int) (running []int) {
 	const maxLooks = 256
 	looks := 0
 	for _, pid := range pids {
 		threads, _ := os.ReadDir(filepath.Join(string(fs), strconv.Itoa(pid), "task"))
 		for _, thread := range threads {
-			if looks++; looks > maxLooks || len(running) == most {
+			looks++
+			if looks > maxLooks || len(running) == most {
 				return running
 			}
 			stat := fs.read(pid, "task/"+thread.Name()+"/stat")

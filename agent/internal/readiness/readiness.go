@@ -118,7 +118,7 @@ func (c *Checker) checkScript(path string) error {
 
 	ctx, cancel := context.WithTimeout(context.Background(), c.deadline)
 	defer cancel()
-	var output head
+	var output prefixBuffer
 	command := exec.CommandContext(ctx, path)
 	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -136,10 +136,10 @@ func (c *Checker) checkScript(path string) error {
 	}
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// prefixBuffer keeps the start of what is written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(data []byte) (int, error) {
+func (h *prefixBuffer) Write(data []byte) (int, error) {
 	const size = 200
 	*h = append(*h, data[:min(len(data), size-len(*h))]...)
 	return len(data), nil

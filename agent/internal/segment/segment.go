@@ -18,7 +18,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Size is that at which a Writer begins another file.
+// Size is the size at which a Writer begins another file.
 const Size = 4 * protocol.MiB
 
 // Stream is the path of a stream's first file.
@@ -86,10 +86,10 @@ func (s Stream) Read(offset protocol.Bytes) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(file, int64(offset-start), int64(protocol.MaxChunk)))
 }
 
-// Mark leaves a word beside the stream. It takes no block of the disk.
+// Mark sets a flag on the stream, as an empty file, which works even on a full disk.
 func (s Stream) Mark(word string) error { return os.WriteFile(string(s)+"."+word, nil, 0o600) }
 
-// Marked reports whether Mark has left the word.
+// Marked reports whether Mark has set the flag.
 func (s Stream) Marked(word string) bool {
 	_, err := os.Stat(string(s) + "." + word)
 	return err == nil
@@ -129,7 +129,7 @@ func (w *Writer) open(start protocol.Bytes) error {
 // Offset returns the length of the stream.
 func (w *Writer) Offset() protocol.Bytes { return w.end }
 
-// Full reports whether the next Write would begin a third file. It is for the caller to wait until that is not so.
+// Full reports whether the next Write would begin a third file. The caller must then wait for the reader.
 func (w *Writer) Full() bool { return w.end-w.start >= Size && w.stream.First() < w.start }
 
 func (w *Writer) Write(data []byte) (int, error) {

@@ -33,7 +33,8 @@ func TestAStreamPassesWholeThroughTwoFilesWhileBothSidesRestart(t *testing.T) {
 			t.Fatalf("with %d bytes read, the files start at %v", len(got), starts)
 		}
 		data, err := stream.Read(protocol.Bytes(len(got)))
-		if got = append(got, data...); err != nil || len(got) == len(want) && waits == 0 {
+		got = append(got, data...)
+		if err != nil || len(got) == len(want) && waits == 0 {
 			t.Fatalf("%v, after %d waits", err, waits)
 		}
 	}

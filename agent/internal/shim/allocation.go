@@ -23,8 +23,8 @@ import (
 // maxValueBytes keeps a variable under the size at which the kernel refuses to start a program.
 const maxValueBytes = 120 << 10
 
-// tellAllocation adds the variables that say where a task of a gang or a Slurm job runs.
-func tellAllocation(env map[string]string, task *platform.Task) {
+// addAllocationEnv adds the variables that say where a task of a gang or a Slurm job runs.
+func addAllocationEnv(env map[string]string, task *platform.Task) {
 	if task.Allocation == nil {
 		return
 	}
@@ -74,13 +74,13 @@ func ApplyUmask(task *platform.Task) { syscall.Umask(int(task.Spec.Slurm.Umask &
 // runsScript reports whether the plan is that of a Slurm job's script.
 func (p *Plan) runsScript() bool { return p.Task.Spec.Slurm != nil && p.Monitor == nil }
 
-// furnish gives a Slurm script its commands, its umask and its files. It replaces streams where need be.
-func furnish(plan *Plan, cmd *command, spools *spools, streams []uintptr) *protocol.Result {
+// prepareSlurmScript gives a Slurm script its commands, its umask and its files. It replaces streams where need be.
+func prepareSlurmScript(plan *Plan, cmd *command, spools *spools, streams []uintptr) *protocol.Result {
 	if !plan.runsScript() {
 		return nil
 	}
 	task, job := &plan.Task, slurmJob(&plan.Task)
-	theirs, err := srun.Furnish(plan.Places.Scratch, job)
+	theirs, err := srun.PrepareFolder(plan.Places.Scratch, job)
 	for _, path := range theirs {
 		err = cmp.Or(err, os.Chown(path, int(task.Account.UID), int(task.Account.GID)))
 	}
@@ -121,8 +121,9 @@ func furnish(plan *Plan, cmd *command, spools *spools, streams []uintptr) *proto
 	return nil
 }
 
-// tellEnd says in a Slurm script's error file why it was ended, in the words that people search such files for.
-func (s *shim) tellEnd(spools *spools) {
+// writeSlurmEndNotice says in a Slurm script's error file why it was ended, in the words that people search such files
+// for.
+func (s *shim) writeSlurmEndNotice(spools *spools) {
 	if !s.runsScript() || spools.errors == nil {
 		return
 	}

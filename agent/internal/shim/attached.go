@@ -4,14 +4,17 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/agent/internal/segment"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
+
+var spoolBackoff = backoff.Policy{First: 2 * time.Millisecond, Max: 100 * time.Millisecond}
 
 // attachedSpool takes a stream of any length, and makes the task wait while its agent or the disk is behind.
 type attachedSpool struct {
 	to *segment.Writer
-	// ended reports whether the task's program has. What it left in buffers is then taken at once, since that is little
-	// and Docker drops it after a short wait.
+	// ended reports whether the task's program has ended. Its remaining output is then accepted without waiting, since
+	// there is little of it and Docker drops it after a short time.
 	ended   func() bool
 	printed protocol.Bytes
 	failed  bool
@@ -19,17 +22,18 @@ type attachedSpool struct {
 
 func (s *attachedSpool) Write(data []byte) (int, error) {
 	s.printed += protocol.Bytes(len(data))
-	pause := 2 * time.Millisecond
+	delay := spoolBackoff.First
 	for rest := data; len(rest) > 0 && !s.failed; {
 		if !s.to.Full() && diskHas(diskReserve) || s.ended() {
 			n, err := s.to.Write(rest)
-			announce(NewOutput)
-			if rest, s.failed = rest[n:], err != nil && !awaitsRoom(err); err == nil {
+			notifyAgent(NewOutput)
+			rest, s.failed = rest[n:], err != nil && !shouldRetryWrite(err)
+			if err == nil {
 				break
 			}
 		}
-		time.Sleep(pause)
-		pause = min(2*pause, 100*time.Millisecond)
+		time.Sleep(delay)
+		delay = spoolBackoff.After(delay)
 	}
 	return len(data), nil
 }

@@ -12,11 +12,13 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/heporcloud/hepor/agent/internal/account"
 	"github.com/heporcloud/hepor/agent/internal/platform"
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -44,11 +46,11 @@ func jobFault(code int, format string, args ...any) *protocol.Result {
 }
 
 // launch starts the task in the background, since the user's folders may be on a mount that hangs.
-func launch(plan Plan, spools *spools, tie *tie) *child {
+func launch(plan Plan, spools *spools, monitor *monitorConn) *child {
 	c := &child{make(chan *protocol.Result), make(chan int), make(chan syscall.WaitStatus), make(chan struct{})}
 	// The thread lives as long as the child, which the kernel kills when the thread that forked it ends.
 	onOwnThread(func() {
-		pid, failure := start(plan, spools, tie)
+		pid, failure := start(plan, spools, monitor)
 		if failure != nil {
 			c.failed <- failure
 			return
@@ -77,6 +79,20 @@ func onOwnThread(f func()) {
 	}()
 }
 
+// killRemaining calls kill until every descendant has been reaped, after a short wait in which they may end by
+// themselves. It has no deadline, since a result promises that nothing of the attempt is alive.
+func (c *child) killRemaining(kill func()) {
+	for delay := range (backoff.Policy{First: linger, Max: time.Second}).Delays() {
+		expired := time.After(delay)
+		select {
+		case <-c.allGone:
+			return
+		case <-expired:
+			kill()
+		}
+	}
+}
+
 func (c *child) reap(first int) {
 	defer close(c.allGone)
 	for {
@@ -91,14 +107,14 @@ func (c *child) reap(first int) {
 	}
 }
 
-func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Result) {
+func start(plan Plan, spools *spools, monitor *monitorConn) (pid int, failure *protocol.Result) {
 	owner, group := plan.Task.Account, plan.Places.Group
 	cmd, err := prepare(plan)
 	if err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's folder: %w", err))
 	}
 	limits := plan.Task.Spec.Each()
-	if tie != nil {
+	if monitor != nil {
 		cmd.program, limits = "/proc/self/exe", plan.Monitor.Limits
 		if device := plan.Monitor.Device; device != "" {
 			if err := grant(device, owner.UID); err != nil {
@@ -115,19 +131,19 @@ func start(plan Plan, spools *spools, tie *tie) (pid int, failure *protocol.Resu
 	if err := cmp.Or(group.Make(), group.Limit(limits), group.Deny(plan.Task.Devices.Denied)); err != nil {
 		return 0, hostFault(fmt.Errorf("make the task's cgroup: %w", err))
 	}
-	defer giveWay(plan)()
+	defer deprioritise(plan)()
 	defer spools.stdin.reader.Close()
 	attr := &syscall.ProcAttr{
 		Dir: cmd.dir, Files: []uintptr{spools.stdin.reader.Fd(), spools.writers[0].Fd(), spools.writers[1].Fd()},
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
 	}
-	if tie != nil {
-		for _, file := range tie.files {
+	if monitor != nil {
+		for _, file := range monitor.files {
 			defer file.Close()
 			attr.Files = append(attr.Files, file.Fd())
 		}
 	}
-	if failure := furnish(&plan, cmd, spools, attr.Files); failure != nil {
+	if failure := prepareSlurmScript(&plan, cmd, spools, attr.Files); failure != nil {
 		return 0, failure
 	}
 	if int(owner.UID) != os.Geteuid() {
@@ -200,7 +216,7 @@ func taskEnv(task platform.Task, mark string) map[string]string {
 		"HEPOR_TASKS": strconv.Itoa(task.Spec.Tasks), "HEPOR_CORES": task.Spec.Cores.String(), MarkVariable: mark,
 		"HEPOR_INDEX": strconv.Itoa(task.Spec.Array.Index(task.Index)),
 	})
-	tellAllocation(env, &task)
+	addAllocationEnv(env, &task)
 	return env
 }
 
@@ -224,7 +240,7 @@ func (c *command) resolve(owner account.Account) *protocol.Result {
 	if len(c.args) == 0 {
 		return jobFault(platform.NotFound, "the job has nothing to run")
 	}
-	if err := assume(owner); err != nil {
+	if err := setFileCredentials(owner); err != nil {
 		return hostFault(fmt.Errorf("take the rights of %s: %w", owner.Name, err))
 	}
 	if _, err := os.Stat(c.dir + "/."); err != nil {
@@ -236,7 +252,8 @@ func (c *command) resolve(owner account.Account) *protocol.Result {
 	}
 	failure := jobFault(platform.NotFound, "start %q: no such program on this host", name)
 	for _, folder := range folders {
-		if c.program = name; folder != "" {
+		c.program = name
+		if folder != "" {
 			c.program = folder + "/" + name
 		}
 		if !filepath.IsAbs(c.program) {
@@ -253,8 +270,8 @@ func (c *command) resolve(owner account.Account) *protocol.Result {
 	return failure
 }
 
-// assume gives this thread alone an account's rights to files.
-func assume(owner account.Account) error {
+// setFileCredentials gives this thread alone an account's rights to files.
+func setFileCredentials(owner account.Account) error {
 	if int(owner.UID) == os.Geteuid() {
 		return nil
 	}

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/heporcloud/hepor/agent/internal/cgroup"
 	"github.com/heporcloud/hepor/agent/internal/docker"
 	"github.com/heporcloud/hepor/agent/internal/platform"
 )
 
-// Container is what an attempt has that does not descend from its shim, and so does not die with its monitor.
+// Container is an attempt's Docker container. It does not descend from the shim, so it does not die with its monitor.
 type Container struct {
 	docker.Container
 	// Pins is a folder of mount points, which exists only while the container starts.
@@ -49,8 +49,6 @@ func (s *shim) endContainer() {
 	s.status.Outside = platform.Outside{
 		CPUTime: outside.CPUTime + outside.Group.CPUTime(), PeakMemory: max(outside.PeakMemory, outside.Group.PeakMemory()),
 	}
-	for pause := time.Millisecond; outside.Group.Kill(); pause = min(2*pause, time.Second) {
-		time.Sleep(pause)
-	}
+	cgroup.KillBackoff.Until(context.Background(), func() bool { return !outside.Group.Kill() })
 	_ = s.Places.Container.Remove() // The agent tries again and logs what stays.
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// CanGrant reports whether a monitor can be given a Device, which the root of most containers cannot do.
+// CanGrant reports whether a monitor can be given a Device. Inside most containers even root cannot do that.
 func CanGrant(device string) bool {
 	outcome := make(chan error)
 	onOwnThread(func() { outcome <- grant(device, 0) })

@@ -39,19 +39,19 @@ type State struct {
 	// PID is set once the task runs. The time limit counts from then, less Earlier, the task's time on other hosts.
 	PID     int           `json:"pid,omitempty"`
 	Earlier time.Duration `json:"earlier_ns,omitempty"`
-	// Halted is set while the task may be going on elsewhere. The time limit then ends nothing.
+	// Halted is set while the task may have resumed on another host. The time limit is not enforced then.
 	Halted   bool              `json:"halted,omitempty"`
 	Progress platform.Progress `json:"progress,omitzero"`
 	Steps    string            `json:"steps,omitempty"`
-	// Outside is believed only of a monitor that has a Container.
+	// Outside is trusted only from a monitor that has a Container.
 	Outside platform.Outside `json:"outside,omitzero"`
 	// Outcome and Message, if set, replace those that the shim would find for a task that ended by itself.
 	Outcome protocol.Outcome `json:"outcome,omitempty"`
 	Message string           `json:"message,omitempty"`
 }
 
-// briefing is the first thing that a monitor reads. Values of platform.Move follow.
-type briefing struct {
+// monitorInit is the first thing that a monitor reads. Values of platform.Move follow.
+type monitorInit struct {
 	Task    platform.Task `json:"task"`
 	Monitor Monitor       `json:"monitor"`
 	Mark    string        `json:"mark"`
@@ -60,10 +60,10 @@ type briefing struct {
 // linkFD is a monitor's socket to its shim. Monitor.Files follow it.
 const linkFD = 3
 
-// maxSaid bounds the memory that a monitor's account can make a shim use. It is enough for some 100,000 moves.
-const maxSaid = 16 << 20
+// maxMonitorBytes bounds the memory that a monitor's account can make a shim use. It is enough for some 100,000 moves.
+const maxMonitorBytes = 16 << 20
 
-// Link is a monitor's side of its tie to the shim.
+// Link is a monitor's end of the connection to its shim.
 type Link struct {
 	Task platform.Task
 	// Env holds the job's variables and Hepor's own.
@@ -82,7 +82,7 @@ func Connect[Input any]() (*Link, *Input, error) {
 	hideDescriptors()
 	link := &Link{Moves: moves, Stop: stop, socket: os.NewFile(linkFD, "shim")}
 	decoder := json.NewDecoder(link.socket)
-	var brief briefing
+	var brief monitorInit
 	if err := decoder.Decode(&brief); err != nil {
 		return nil, nil, fmt.Errorf("read the task, which only a shim can give: %w", err)
 	}
@@ -95,8 +95,8 @@ func Connect[Input any]() (*Link, *Input, error) {
 	return link, input, json.Unmarshal(brief.Monitor.Input, input)
 }
 
-// Tell passes on the monitor's state.
-func (l *Link) Tell(state State) { _ = json.NewEncoder(l.socket).Encode(state) } // A monitor dies with its shim.
+// Report passes on the monitor's state.
+func (l *Link) Report(state State) { _ = json.NewEncoder(l.socket).Encode(state) } // A monitor dies with its shim.
 
 // relay passes on values until one cannot be read.
 func relay[T any](decoder *json.Decoder, values chan<- T) {
@@ -109,8 +109,8 @@ func relay[T any](decoder *json.Decoder, values chan<- T) {
 	}
 }
 
-// tie is the shim's side of a Link. A nil tie stands for a task without a monitor.
-type tie struct {
+// monitorConn is the shim's end of a Link. It is nil for a task without a monitor.
+type monitorConn struct {
 	// files are what the monitor inherits.
 	files  []*os.File
 	states chan State
@@ -118,7 +118,7 @@ type tie struct {
 	moves chan platform.Move
 }
 
-func newTie(plan Plan) (*tie, error) {
+func newMonitorConn(plan Plan) (*monitorConn, error) {
 	if plan.Monitor == nil {
 		return nil, nil
 	}
@@ -127,7 +127,7 @@ func newTie(plan Plan) (*tie, error) {
 		return nil, err
 	}
 	socket := os.NewFile(uintptr(pair[0]), "monitor")
-	t := &tie{[]*os.File{os.NewFile(uintptr(pair[1]), "shim")}, make(chan State), make(chan platform.Move, 1)}
+	t := &monitorConn{[]*os.File{os.NewFile(uintptr(pair[1]), "shim")}, make(chan State), make(chan platform.Move, 1)}
 	for _, path := range plan.Monitor.Files {
 		file, err := os.Open(path)
 		if err != nil {
@@ -137,19 +137,19 @@ func newTie(plan Plan) (*tie, error) {
 	}
 	go func() {
 		defer close(t.states)
-		relay(json.NewDecoder(io.LimitReader(socket, maxSaid)), t.states)
+		relay(json.NewDecoder(io.LimitReader(socket, maxMonitorBytes)), t.states)
 	}()
 	go func() {
 		encoder := json.NewEncoder(socket)
-		for err := encoder.Encode(briefing{plan.Task, *plan.Monitor, plan.Places.Mark}); err == nil; {
+		for err := encoder.Encode(monitorInit{plan.Task, *plan.Monitor, plan.Places.Mark}); err == nil; {
 			err = encoder.Encode(<-t.moves)
 		}
 	}()
 	return t, nil
 }
 
-// order never waits for the monitor, which its account can stop.
-func (t *tie) order(move platform.Move) {
+// order queues a move for the monitor. It never blocks, since the job's account can suspend the monitor.
+func (t *monitorConn) order(move platform.Move) {
 	select {
 	case <-t.moves:
 	default:
@@ -157,8 +157,8 @@ func (t *tie) order(move platform.Move) {
 	t.moves <- move
 }
 
-// hear takes a monitor's state.
-func (s *shim) hear(state State) {
+// applyState records and publishes a monitor's state.
+func (s *shim) applyState(state State) {
 	if s.state.PID == 0 && state.PID != 0 {
 		s.began = procfs.Uptime()
 	}
@@ -169,15 +169,16 @@ func (s *shim) hear(state State) {
 	_ = s.publish() // The next state or the exit record says it again.
 }
 
-// hearOut takes what a monitor said just before its end.
-func (s *shim) hearOut() {
-	for deadline := time.After(time.Second); ; {
+// drainStates applies the states that a monitor sent just before it ended.
+func (s *shim) drainStates() {
+	deadline := time.After(time.Second)
+	for {
 		select {
-		case state, open := <-s.tie.states:
+		case state, open := <-s.monitor.states:
 			if !open {
 				return
 			}
-			s.hear(state)
+			s.applyState(state)
 		case <-deadline:
 			return
 		}

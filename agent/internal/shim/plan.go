@@ -1,9 +1,9 @@
-// Package shim is the small process that stays with one attempt. It owns the child, its output, its time limit, its
-// lease and its exit record, so that none of them needs a live agent. It never talks to the network.
+// Package shim is the small process that supervises one attempt. It owns the child, its output, its time limit, its
+// lease and its exit record, so that none of them needs a live agent. It never uses the network.
 //
 // A shim starts in its attempt's folder, with a Plan on its standard input and two named pipes as descriptors 3 and 4.
-// It reads platform.Order values from the first and writes a byte to the second whenever there is news. The second
-// closes when the shim dies, which is how any later agent can tell.
+// It reads platform.Order values from the first, and writes a byte to the second whenever its status or output changes.
+// The second closes when the shim dies, which lets any later agent detect that.
 package shim
 
 import (
@@ -20,12 +20,12 @@ import (
 // Files in an attempt's folder, beside the spools, which are named for their streams.
 const (
 	OrdersPipe = "orders"
-	NewsPipe   = "news"
+	EventsPipe = "news"
 	// statusFile exists before the task's program can run.
 	statusFile = "status.json"
 )
 
-// The bytes on the news pipe.
+// The bytes on the event pipe.
 const (
 	NewStatus byte = 's'
 	NewOutput byte = 'o'
@@ -34,7 +34,7 @@ const (
 // MarkVariable is in the environment of a task's processes, with Places.Mark as its value.
 const MarkVariable = "HEPOR_ATTEMPT"
 
-// Places is what an attempt takes up outside its folder. The agent records it, to clear up after a dead shim.
+// Places are an attempt's resources outside its folder. The agent records them, to clean up after a dead shim.
 type Places struct {
 	Group   cgroup.Group `json:"group"`
 	Scratch string       `json:"scratch"`
@@ -44,8 +44,8 @@ type Places struct {
 	Container *Container `json:"container,omitempty"`
 }
 
-// Vacate removes the places, in which no process may be left.
-func (p Places) Vacate() error { return errors.Join(p.Group.Remove(), os.RemoveAll(p.Scratch)) }
+// Release removes the places, in which no process may be left.
+func (p Places) Release() error { return errors.Join(p.Group.Remove(), os.RemoveAll(p.Scratch)) }
 
 // Plan is all that a shim needs. It is never stored, since it holds the job's environment.
 type Plan struct {

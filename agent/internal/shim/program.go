@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,7 +15,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Running is one start of a task by a monitor.
+// Running is one run of a task under a monitor.
 type Running struct {
 	PID int
 	// Group holds the task if the attempt's own cgroup does not.
@@ -82,21 +81,15 @@ func await(pid int) protocol.Result {
 	if exit.Signaled() {
 		result.ExitCode, result.Message = 128+int(exit.Signal()), "it was ended by "+unix.SignalName(exit.Signal())
 	}
-	for pause := linger; ; pause = min(2*pause, time.Second) {
-		select {
-		case <-c.allGone:
-			return result
-		case <-time.After(pause):
-			signalAll(syscall.SIGKILL)
-		}
-	}
+	c.killRemaining(func() { signalAll(syscall.SIGKILL) })
+	return result
 }
 
 // As runs f with an account's rights to files. Goroutines that f starts do not have them.
 func As(owner account.Account, f func() error) error {
 	done := make(chan error)
 	onOwnThread(func() {
-		if err := assume(owner); err != nil {
+		if err := setFileCredentials(owner); err != nil {
 			done <- fmt.Errorf("take the rights of %s: %w", owner.Name, err)
 			return
 		}

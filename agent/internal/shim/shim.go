@@ -21,7 +21,7 @@ import (
 
 const (
 	ordersFD = 3
-	newsFD   = 4
+	eventsFD = 4
 	// linger lets what a task leaves behind, such as a tee, write its last lines.
 	linger = 50 * time.Millisecond
 )
@@ -29,7 +29,7 @@ const (
 type shim struct {
 	Plan
 	status platform.Status
-	// ending is the outcome and message of an end that the shim has brought about.
+	// ending is the outcome and message if the shim itself has ended the task.
 	ending protocol.Result
 	// killAt is when to send SIGKILL, or zero.
 	killAt time.Duration
@@ -39,12 +39,12 @@ type shim struct {
 	// first is the process that the shim started.
 	first  int
 	spools *spools
-	// tie and state are set where there is a monitor.
-	tie   *tie
-	state State
+	// monitor and state are set where there is a monitor.
+	monitor *monitorConn
+	state   State
 }
 
-// Run is the whole life of a shim process.
+// Run is the main function of a shim process.
 func Run() error {
 	// Unlike ignoring them, catching signals leaves the child with their default actions.
 	signals := make(chan os.Signal, 1)
@@ -57,13 +57,13 @@ func Run() error {
 	s.status.Stdin = s.Task.Stdin
 	_ = os.WriteFile("/proc/self/comm", []byte("hepor-shim"), 0) // Only for people who run top.
 	// As a subreaper the shim inherits every orphan of the task, so none escapes by turning into a daemon.
-	err := errors.Join(unix.SetNonblock(newsFD, true), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	err := errors.Join(unix.SetNonblock(eventsFD, true), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	if err = cmp.Or(err, writeStatus(s.status)); err != nil {
 		return err
 	}
 	result := s.runTask(signals)
 	s.status.Result, s.status.Ended = &result, procfs.Uptime()
-	_ = s.Places.Vacate() // The agent tries again and logs what stays.
+	_ = s.Places.Release() // The agent tries again and logs what stays.
 	for {
 		// A full disk delays the result but does not lose it.
 		if err := s.publish(); err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -84,15 +84,15 @@ func hideDescriptors() {
 }
 
 func (s *shim) publish() error {
-	defer announce(NewStatus)
+	defer notifyAgent(NewStatus)
 	if s.spools != nil {
 		s.spools.pid.Store(int64(s.status.PID))
 	}
 	return writeStatus(s.status)
 }
 
-// announce drops the news if the pipe is full: an agent that finds so much unread looks at everything.
-func announce(news byte) { _, _ = unix.Write(newsFD, []byte{news}) }
+// notifyAgent drops the event if the pipe is full: an agent that reads a full buffer checks everything.
+func notifyAgent(event byte) { _, _ = unix.Write(eventsFD, []byte{event}) }
 
 func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 	if s.leaseOver(procfs.Uptime()) {
@@ -101,27 +101,27 @@ func (s *shim) runTask(signals <-chan os.Signal) protocol.Result {
 	spools, err := openSpools(&s.Task)
 	if err == nil {
 		s.spools = spools
-		s.tie, err = newTie(s.Plan)
+		s.monitor, err = newMonitorConn(s.Plan)
 	}
 	if err != nil {
 		return *hostFault(err)
 	}
 	s.began = procfs.Uptime()
-	child := launch(s.Plan, spools, s.tie)
+	child := launch(s.Plan, spools, s.monitor)
 	exit, failure := s.supervise(child, signals)
 	runtime := procfs.Uptime() - s.began
 	if failure != nil {
 		failure.Streams = spools.drain()
 		return *failure
 	}
-	s.clearOut(child)
-	if s.tie != nil {
-		s.hearOut()
+	child.killRemaining(s.kill)
+	if s.monitor != nil {
+		s.drainStates()
 		s.endContainer()
 	}
-	s.tellEnd(spools)
+	s.writeSlurmEndNotice(spools)
 	streams := spools.drain()
-	result := s.judge(exit, runtime)
+	result := s.result(exit, runtime)
 	result.Streams = streams
 	return result
 }
@@ -132,10 +132,11 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 	go relay(json.NewDecoder(os.NewFile(ordersFD, OrdersPipe)), orders)
 	var states <-chan State
 	for {
+		deadline := s.enforce()
 		select {
 		case s.first = <-child.started:
-			if s.tie != nil {
-				states = s.tie.states
+			if s.monitor != nil {
+				states = s.monitor.states
 			} else {
 				s.status.PID = s.first
 				_ = s.publish() // The exit record has the PID too.
@@ -145,23 +146,23 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 			}
 		case state, open := <-states:
 			if open {
-				s.hear(state)
+				s.applyState(state)
 			} else {
 				states = nil
 			}
 		case failure := <-child.failed:
 			return 0, failure
 		case exit := <-child.exited:
-			s.suspectShutdown(exit, signals)
+			s.detectHostShutdown(exit, signals)
 			return exit, nil
 		case order := <-orders:
-			s.obey(order)
-			s.spools.stdin.nudge()
+			s.applyOrder(order)
+			s.spools.stdin.notify()
 		case err := <-s.spools.stdin.broken:
 			s.end(protocol.Stopped, s.Grace, "the rest of its stdin cannot be had: "+err.Error())
 		case <-signals:
 			s.end(protocol.Lost, s.Grace, shutDown)
-		case <-s.enforce():
+		case <-deadline:
 			if s.first == 0 && s.killAt != 0 && procfs.Uptime() > s.killAt+time.Second {
 				return 0, &s.ending // The start hangs on a mount. The shim's exit ends it.
 			}
@@ -171,18 +172,20 @@ func (s *shim) supervise(child *child, signals <-chan os.Signal) (syscall.WaitSt
 
 const shutDown = "its shim was told to end, as when the host shuts down"
 
-// suspectShutdown keeps a host's shutdown, whose SIGTERM may reach the task first, from counting as the task's failure.
-func (s *shim) suspectShutdown(exit syscall.WaitStatus, signals <-chan os.Signal) {
+// detectHostShutdown waits briefly for the shim's own SIGTERM after the task died of one. A host's shutdown may signal
+// the task first, and must not count as the task's failure.
+func (s *shim) detectHostShutdown(exit syscall.WaitStatus, signals <-chan os.Signal) {
 	if s.ending.Outcome == "" && (exit.Signal() == syscall.SIGTERM || exit.ExitStatus() == 128+int(syscall.SIGTERM)) {
+		expired := time.After(4 * linger)
 		select {
 		case <-signals:
 			s.end(protocol.Lost, 0, shutDown)
-		case <-time.After(4 * linger):
+		case <-expired:
 		}
 	}
 }
 
-func (s *shim) obey(order platform.Order) {
+func (s *shim) applyOrder(order platform.Order) {
 	s.Task.LeaseEnd = max(s.Task.LeaseEnd, order.LeaseEnd)
 	if order.TimeLimit != nil {
 		s.Task.Spec.TimeLimit = *order.TimeLimit
@@ -192,9 +195,9 @@ func (s *shim) obey(order platform.Order) {
 		s.end(protocol.Lost, 0, "its host restarted, its lease ran out or the leader gave it up")
 	case order.Stop:
 		s.end(protocol.Stopped, s.Grace, "")
-	case order.Move != nil && s.tie != nil && s.ending.Outcome == "":
-		s.tie.order(*order.Move)
-	case order.Move != nil && order.Move.To != 0 && s.tie == nil:
+	case order.Move != nil && s.monitor != nil && s.ending.Outcome == "":
+		s.monitor.order(*order.Move)
+	case order.Move != nil && order.Move.To != 0 && s.monitor == nil:
 		s.status.Progress = platform.Progress{Unsent: order.Move.To, Failure: "its job is not restartable"}
 		_ = s.publish() // The leader gives up on a move that has no answer.
 	}
@@ -206,29 +209,29 @@ func (s *shim) leaseOver(now time.Duration) bool {
 
 // enforce acts on the deadlines that have passed, and returns a channel that receives when it is due again.
 func (s *shim) enforce() <-chan time.Time {
-	now, pause := procfs.Uptime(), time.Hour
+	now, wait := procfs.Uptime(), time.Hour
 	limit := s.Task.Spec.TimeLimit
-	counting := limit > 0 && (s.tie == nil || s.state.PID != 0 && !s.state.Halted)
+	counting := limit > 0 && (s.monitor == nil || s.state.PID != 0 && !s.state.Halted)
 	if left := s.began + limit.Std() - s.state.Earlier - now; counting && left <= 0 {
 		s.end(protocol.TimedOut, s.Grace, "it passed its time limit of "+limit.String())
 	} else if counting {
-		pause = min(pause, s.warn(left))
+		wait = min(wait, s.warn(left))
 	}
 	if s.leaseOver(now) {
 		s.end(protocol.Lost, 0, "its lease ran out")
 	} else if s.Task.LeaseEnd != 0 {
-		pause = min(pause, s.Task.LeaseEnd-now, time.Second) // Timers stand still during suspension; leases do not.
+		wait = min(wait, s.Task.LeaseEnd-now, time.Second) // Timers stand still during suspension; leases do not.
 	}
 	if s.killAt != 0 && procfs.Uptime() >= s.killAt {
 		s.kill()
-		pause = min(pause, 100*time.Millisecond)
+		wait = min(wait, 100*time.Millisecond)
 	} else if s.killAt != 0 {
-		pause = min(pause, s.killAt-now)
+		wait = min(wait, s.killAt-now)
 	}
-	return time.After(pause)
+	return time.After(wait)
 }
 
-// end brings about the task's end. The first reason and the earliest deadline count.
+// end terminates the task, and schedules SIGKILL after grace. The first outcome and the earliest deadline win.
 func (s *shim) end(outcome protocol.Outcome, grace time.Duration, message string) {
 	deadline := procfs.Uptime() + grace
 	if s.ending.Outcome != "" {
@@ -243,7 +246,7 @@ func (s *shim) end(outcome protocol.Outcome, grace time.Duration, message string
 
 // terminate asks the task to end. A monitor passes that on in its own way.
 func (s *shim) terminate() {
-	if s.tie != nil {
+	if s.monitor != nil {
 		_ = syscall.Kill(s.first, syscall.SIGTERM) // It may have ended.
 	} else {
 		signalAll(syscall.SIGTERM)
@@ -264,20 +267,7 @@ func signalAll(sig syscall.Signal) {
 	}
 }
 
-// clearOut ends what the first process left behind. It waits as long as that takes, since a result promises that
-// nothing of the attempt is alive.
-func (s *shim) clearOut(child *child) {
-	for pause := linger; ; pause = min(2*pause, time.Second) {
-		select {
-		case <-child.allGone:
-			return
-		case <-time.After(pause):
-			s.kill()
-		}
-	}
-}
-
-func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Result {
+func (s *shim) result(exit syscall.WaitStatus, runtime time.Duration) protocol.Result {
 	var used syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used) // It fails only for bad arguments.
 	group := s.Places.Group
@@ -298,7 +288,7 @@ func (s *shim) judge(exit syscall.WaitStatus, runtime time.Duration) protocol.Re
 		result.Outcome, result.Message = platform.MemoryKill(result.ExitCode, s.Task.Spec.Memory)
 	case s.state.Outcome != "":
 		result.Outcome, result.Message = s.state.Outcome, s.state.Message
-	case s.tie != nil && s.state.PID == 0:
+	case s.monitor != nil && s.state.PID == 0:
 		result.Outcome, result.Message = protocol.HostFault, "its monitor ended before the task ran"
 	}
 	return result

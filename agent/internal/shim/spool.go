@@ -44,7 +44,8 @@ func openSpools(task *platform.Task) (s *spools, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.readers[i], s.writers[i], err = os.Pipe(); err != nil {
+		s.readers[i], s.writers[i], err = os.Pipe()
+		if err != nil {
 			return nil, err
 		}
 		// Only a pipe's owner may open it anew, as "echo > /dev/stderr" does.
@@ -116,11 +117,11 @@ func (s *spools) drain() *protocol.Streams {
 		_ = s.readers[i].SetReadDeadline(time.Now().Add(10 * time.Second))
 	}
 	s.copying.Wait()
-	return &protocol.Streams{Stdout: s.printed[0], Stderr: s.printed[1], Stdin: s.stdin.carried.Load()}
+	return &protocol.Streams{Stdout: s.printed[0], Stderr: s.printed[1], Stdin: s.stdin.intact.Load()}
 }
 
-// A spool leaves diskReserve free, so that the agent can still record the task's end. Meanwhile up to maxHeld waits in
-// memory.
+// A spool leaves diskReserve free, so that the agent can still record the task's end. Up to maxHeld bytes wait in
+// memory meanwhile.
 const diskReserve, maxHeld = 4 * protocol.MiB, int(256 * protocol.KiB)
 
 // spool drops what it cannot keep, so that neither the cap nor a full disk blocks or kills the task.
@@ -144,7 +145,8 @@ func (s *spool) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	s.held, s.room = append(s.held, kept...), s.room-len(kept)
-	if s.flush(diskReserve); len(kept) < len(data) {
+	s.flush(diskReserve)
+	if len(kept) < len(data) {
 		s.mark(protocol.LossLimit)
 	}
 	return len(data), nil
@@ -154,7 +156,7 @@ func (s *spool) Write(data []byte) (int, error) {
 func (s *spool) mark(cause protocol.LossCause) {
 	if s.marked != cause && segment.Stream(s.file.Name()).Mark(string(cause)) == nil {
 		s.marked = cause
-		announce(NewOutput)
+		notifyAgent(NewOutput)
 	}
 }
 
@@ -164,7 +166,7 @@ func (s *spool) flush(reserve protocol.Bytes) (err error) {
 		var written int
 		written, err = s.file.Write(s.held)
 		s.held = s.held[:copy(s.held, s.held[written:])]
-		announce(NewOutput)
+		notifyAgent(NewOutput)
 	}
 	return err
 }
@@ -181,8 +183,8 @@ func diskHas(room protocol.Bytes) bool {
 	return protocol.Bytes(disk.Bavail)*protocol.Bytes(disk.Bsize) >= room
 }
 
-// awaitsRoom reports whether a write has failed for a full disk, while anybody could still read the attempt's files.
-func awaitsRoom(err error) bool {
+// shouldRetryWrite reports whether a write failed because the disk is full, and the attempt's folder still exists.
+func shouldRetryWrite(err error) bool {
 	if !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) {
 		return false
 	}
@@ -190,9 +192,9 @@ func awaitsRoom(err error) bool {
 	return gone == nil
 }
 
-// close waits for room, as the task's result would have to.
+// close waits until the disk takes the rest. The task's result would need disk space too.
 func (s *spool) close() protocol.Bytes {
-	for awaitsRoom(s.flush(0)) {
+	for shouldRetryWrite(s.flush(0)) {
 		time.Sleep(time.Second)
 	}
 	_ = s.file.Close()

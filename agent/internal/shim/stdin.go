@@ -11,16 +11,16 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// stdin feeds a task what its agent spools of the client's stdin. The task sees an end only where the client's was.
+// stdin copies the client's stdin from the agent's spool to the task.
 type stdin struct {
 	// reader is the task's: the other end of writer, or else the null device.
 	reader, writer *os.File
-	// grown is nudged when the agent may have added something.
+	// grown is signalled when the agent may have added data.
 	grown chan struct{}
 	// broken receives if the rest cannot be had.
 	broken chan error
-	// carried is set unless the task has been given an end that was not the client's.
-	carried atomic.Bool
+	// intact is set unless the task has been given an end of input that did not come from the client.
+	intact atomic.Bool
 }
 
 func openStdin(task *platform.Task) (in *stdin, err error) {
@@ -29,14 +29,15 @@ func openStdin(task *platform.Task) (in *stdin, err error) {
 		in.reader, err = os.Open(os.DevNull)
 		return in, err
 	}
-	if in.reader, in.writer, err = os.Pipe(); err != nil {
+	in.reader, in.writer, err = os.Pipe()
+	if err != nil {
 		return nil, err
 	}
 	// Only a pipe's owner may open it anew, as "cat /dev/stdin" does.
 	if err := in.writer.Chown(int(task.Account.UID), -1); err != nil {
 		return nil, err
 	}
-	in.carried.Store(true)
+	in.intact.Store(true)
 	go func() {
 		if err := in.feed(task.Spec.Attach.Terminal); err != nil {
 			in.broken <- err
@@ -47,7 +48,7 @@ func openStdin(task *platform.Task) (in *stdin, err error) {
 	return in, nil
 }
 
-func (in *stdin) nudge() {
+func (in *stdin) notify() {
 	select {
 	case in.grown <- struct{}{}:
 	default:
@@ -74,12 +75,13 @@ func (in *stdin) feed(terminal bool) error {
 		case abandoned && offset > 0 && !terminal:
 			return errors.New("its client has gone")
 		case abandoned:
-			in.carried.Store(false)
+			in.intact.Store(false)
 			return nil
 		default:
+			poll := time.After(5 * time.Second) // An agent may have died between its write and its order.
 			select {
 			case <-in.grown:
-			case <-time.After(5 * time.Second): // An agent may have died between its write and its order.
+			case <-poll:
 			}
 		}
 	}

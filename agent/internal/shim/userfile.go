@@ -72,7 +72,7 @@ func (f *userFile) copy(spool io.Writer, stream io.Reader) {
 func openAs(owner account.Account, name string, flags int, use func(*os.File)) (fd int, err error) {
 	opened := make(chan struct{})
 	onOwnThread(func() {
-		if err = become(owner); err != nil {
+		if err = setEffectiveUser(owner); err != nil {
 			err = fmt.Errorf("take the rights of %s: %w", owner.Name, err)
 			close(opened)
 			return
@@ -93,14 +93,14 @@ func openAs(owner account.Account, name string, flags int, use func(*os.File)) (
 	return fd, err
 }
 
-// become changes the effective user of this thread alone, for good. Its real user stays, so that the account cannot
-// signal the shim through it.
-func become(owner account.Account) error {
+// setEffectiveUser changes the effective user of this thread alone, for good. Its real user stays, so that the account
+// cannot signal the shim through it.
+func setEffectiveUser(owner account.Account) error {
 	if int(owner.UID) == os.Geteuid() {
 		return nil
 	}
 	const unchanged = ^uintptr(0)
-	if err := assume(owner); err != nil {
+	if err := setFileCredentials(owner); err != nil {
 		return err
 	}
 	if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(owner.UID), unchanged); errno != 0 {

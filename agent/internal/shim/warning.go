@@ -10,8 +10,8 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 )
 
-// warn sends the task's warning, once for each time limit, when no more than its notice is left. It returns how long
-// until that is due.
+// warn sends the task's warning signal, once for each time limit, when the time left is within Warning.Before. It
+// returns how long until it must be called again.
 func (s *shim) warn(left time.Duration) time.Duration {
 	warning := s.Task.Spec.Warning
 	if warning.Signal == "" || s.warnedOf == s.Task.Spec.TimeLimit || s.status.PID == 0 {
@@ -35,8 +35,8 @@ func (s *shim) warn(left time.Duration) time.Duration {
 		return left
 	}
 	for pid, shim := range procfs.Real.Scan().Families(os.Getpid()) {
-		monitor := s.tie != nil && pid == s.first
-		if pid != shim && !monitor {
+		isMonitor := s.monitor != nil && pid == s.first
+		if pid != shim && !isMonitor {
 			_ = syscall.Kill(pid, signal) // It may have ended.
 		}
 	}

@@ -20,15 +20,15 @@ func sumOf(rest []byte) []byte {
 	return fmt.Appendf(nil, `%s"%08x",`, sumKey, crc32.ChecksumIEEE(rest))
 }
 
-func summed(text []byte) []byte {
+func addChecksum(text []byte) []byte {
 	if !bytes.HasPrefix(text, []byte(`{"`)) {
 		return text
 	}
 	return append(sumOf(text[1:]), text[1:]...)
 }
 
-// unsummed takes the checksum out of an intact text, for a map would take it for an entry.
-func unsummed(text []byte) []byte {
+// stripChecksum takes the checksum out of an intact text, for a map would take it for an entry.
+func stripChecksum(text []byte) []byte {
 	if !bytes.HasPrefix(text, []byte(sumKey)) {
 		return text
 	}

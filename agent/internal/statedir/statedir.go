@@ -88,7 +88,7 @@ func Read[T any](d *Dir, name string) (T, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, nil
 	}
-	if err == nil && (!intact(text) || json.Unmarshal(unsummed(text), &value) != nil) {
+	if err == nil && (!intact(text) || json.Unmarshal(stripChecksum(text), &value) != nil) {
 		err = ErrDamaged
 	}
 	if err != nil {
@@ -103,13 +103,13 @@ func Write[T any](d *Dir, name string, value T) error {
 	if err != nil {
 		return err
 	}
-	text = summed(text)
+	text = addChecksum(text)
 	pending, err := renameio.NewPendingFile(d.Path(name), renameio.WithPermissions(0o600), renameio.WithTempDir(d.path))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }() // it has nothing to do after a success
-	// The old copy goes only now: the room that it frees would hide a full disk, on which no task can start.
+	// Remove the old copy only now: the space that it frees would hide a full disk, on which no task can start.
 	if _, err := pending.Write(text); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package steps is the monitor of a task that runs no command of its own, but the ranks that are sent to it.
+// Package steps is the monitor of a task that has no command of its own, and runs the ranks that srun sends to it.
 package steps
 
 import (
@@ -19,8 +19,8 @@ import (
 const (
 	// monitorMemory is what the monitor may take beside the job, whose cgroup it shares.
 	monitorMemory = 16 * protocol.MiB
-	// patience is how long an attended job waits for its client, which may have died while the job was queued.
-	patience = 2 * time.Minute
+	// clientTimeout is how long an attended job waits for its client, which may have died while the job was queued.
+	clientTimeout = 2 * time.Minute
 )
 
 // Monitor describes the monitor. The arguments must lead to Run.
@@ -28,7 +28,7 @@ func Monitor(args []string) shim.Monitor {
 	return shim.Monitor{Args: args, Limits: protocol.Resources{Memory: monitorMemory}, Input: []byte("{}")}
 }
 
-// Run is the monitor's whole life, and returns its exit code.
+// Run is the monitor's main function, and returns its exit code.
 func Run() int {
 	link, _, err := shim.Connect[struct{}]()
 	if err != nil {
@@ -39,7 +39,7 @@ func Run() int {
 	server := newServer(link)
 	var absent <-chan time.Time
 	if link.Task.Index == 0 {
-		absent = time.After(patience)
+		absent = time.After(clientTimeout)
 		server.Attended = func() chan<- int {
 			arrived <- struct{}{}
 			return ended
@@ -47,24 +47,25 @@ func Run() int {
 	}
 	listener, err := peer.Serve(link.Task.Address, link.Task.Allocation.Key, server.Serve)
 	if err != nil {
-		link.Tell(shim.State{Outcome: protocol.HostFault, Message: "open a port for the job's steps: " + err.Error()})
+		link.Report(shim.State{Outcome: protocol.HostFault, Message: "open a port for the job's steps: " + err.Error()})
 		return 1
 	}
 	defer listener.Close()
 	state := shim.State{PID: os.Getpid(), Steps: listener.Address()}
-	link.Tell(state)
+	link.Report(state)
 	for {
 		select {
 		case <-arrived:
 			absent = nil
 		case <-absent:
-			state.Outcome, state.Message = protocol.NotStarted, fmt.Sprintf("its client did not connect in %v", patience)
-			link.Tell(state)
+			state.Outcome, state.Message = protocol.NotStarted, fmt.Sprintf("its client did not connect in %v", clientTimeout)
+			link.Report(state)
 			return 1
 		case code := <-ended:
+			stopped, expired := server.Stop(), time.After(2*time.Second)
 			select {
-			case <-server.Stop():
-			case <-time.After(2 * time.Second):
+			case <-stopped:
+			case <-expired:
 			}
 			return code
 		case <-link.Stop:

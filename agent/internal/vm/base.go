@@ -17,9 +17,9 @@ const (
 	maxBackingName = 1023
 )
 
-// baseVersion is equal on two hosts that see the very same files as a disk and its backing files, as on shared storage.
-// Size and time of modification would not do, for a copy or a build can give those to other content. It is empty where
-// that cannot be told, and the whole disk then moves.
+// baseVersion identifies a disk and its backing files. It is equal on two hosts only if they see the very same files,
+// as on shared storage; size and modification time alone could match for different content. It is empty if that cannot
+// be determined, and the whole disk is then copied.
 func baseVersion(disk string) string {
 	var version strings.Builder
 	for range maxBackingFiles {

@@ -29,7 +29,8 @@ func TestAnotherDiskOfTheSameSizeAndTimeIsNoSharedBase(t *testing.T) {
 	if again := baseVersion(disk); first == "" || again != first {
 		t.Errorf("one file has the versions %q and %q", first, again)
 	}
-	if replaceDisk(t, disk, 'b'); baseVersion(disk) == first {
+	replaceDisk(t, disk, 'b')
+	if baseVersion(disk) == first {
 		t.Errorf("two files have the version %q", first)
 	}
 }

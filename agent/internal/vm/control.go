@@ -17,9 +17,9 @@ import (
 const (
 	// bootTime bounds the start of Hepor's own guest.
 	bootTime = 5 * time.Minute
-	// probation is for how long after a move a crash is blamed on the move, and how long Hepor's guest has to answer.
-	probation = 30 * time.Second
-	// crashed is the exit code of a guest that did.
+	// postMoveWindow is for how long after a move a crash is blamed on the move, and how long Hepor's guest has to answer.
+	postMoveWindow = 30 * time.Second
+	// crashed is the exit code reported for a guest that crashed.
 	crashed = 255
 )
 
@@ -35,32 +35,33 @@ func readLines(port io.Reader, lines chan<- string) {
 	}
 }
 
-// say does not wait for the guest to listen.
-func (m *monitor) say(line string) {
+// sendToGuest writes a line to the control port without blocking.
+func (m *monitor) sendToGuest(line string) {
 	go func() { _, _ = io.WriteString(m.qemu.ports[controlPort], line+"\n") }()
 }
 
-// hear takes a line from the guest. Any guest may tell its exit code; the rest is for Hepor's own.
-func (m *monitor) hear(line string) {
+// handleGuestLine acts on a line from the control port. Any guest may report its exit code; the other lines count only
+// from Hepor's own guest.
+func (m *monitor) handleGuestLine(line string) {
 	word, rest, _ := strings.Cut(line, " ")
 	number, message, _ := strings.Cut(rest, " ")
 	code, err := strconv.ParseUint(number, 10, 8)
 	if err == nil && (word == guestinit.Exit || word == guestinit.Failed || word == guestinit.OutOfMemory) {
-		// A guest that moved now would end on a host that has not heard the code.
+		// If the move went on, the guest would end on a host that never got its exit code.
 		m.code = new(int(code))
-		m.callOff()
+		m.cancelSending()
 	}
 	if m.Container == nil {
 		return
 	}
-	m.answerBy = nil
+	m.guestDeadline = nil
 	switch word {
 	case guestinit.Ready:
 		job := *m.Container
 		maps.Copy(job.Env, m.link.Env)
 		text, _ := json.Marshal(job) // It was JSON a moment ago.
-		m.say(string(text))
-		m.answerBy = time.After(bootTime)
+		m.sendToGuest(string(text))
+		m.guestDeadline = time.After(bootTime)
 	case guestinit.Running:
 		m.running()
 	case guestinit.Failed:
@@ -80,14 +81,16 @@ func (m *monitor) checkHealth() {
 		return
 	}
 	if status, _ := m.qemu.status(); status == "io-error" || status == "internal-error" {
-		m.giveUp("QEMU halted the guest with an " + status)
+		m.failHost("QEMU halted the guest with an " + status)
 	}
 }
 
-func (m *monitor) onProbation() bool { return !m.arrived.IsZero() && time.Since(m.arrived) < probation }
+func (m *monitor) justMoved() bool {
+	return !m.arrived.IsZero() && time.Since(m.arrived) < postMoveWindow
+}
 
-// giveUp ends a guest that has failed through no fault of the job.
-func (m *monitor) giveUp(reason string) {
+// failHost ends a guest that has failed through no fault of the job.
+func (m *monitor) failHost(reason string) {
 	m.blameHost(reason)
 	m.qemu.kill()
 }
@@ -96,7 +99,7 @@ func (m *monitor) blameHost(reason string) {
 	if m.state.Outcome != "" {
 		return
 	}
-	if m.onProbation() {
+	if m.justMoved() {
 		reason = "it did not survive its move: " + reason
 	}
 	m.state.Outcome, m.state.Message = protocol.Lost, strings.TrimSuffix(reason+": "+m.qemu.log.String(), ": ")
@@ -105,8 +108,8 @@ func (m *monitor) blameHost(reason string) {
 	}
 }
 
-// verdict returns the exit code once QEMU has ended.
-func (m *monitor) verdict() int {
+// exitCode returns the exit code once QEMU has ended.
+func (m *monitor) exitCode() int {
 	reason := m.qemu.shutdown
 	switch byGuest := strings.HasPrefix(reason, "guest-"); {
 	case m.code != nil:
@@ -115,7 +118,7 @@ func (m *monitor) verdict() int {
 		return 0
 	case !byGuest:
 		m.blameHost("QEMU ended")
-	case m.Container != nil, reason != "guest-shutdown" && m.onProbation():
+	case m.Container != nil, reason != "guest-shutdown" && m.justMoved():
 		m.blameHost("the guest crashed")
 	case reason != "guest-shutdown":
 		m.state.Outcome, m.state.Message = protocol.Exited, "the guest crashed or rebooted"

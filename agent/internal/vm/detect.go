@@ -28,8 +28,8 @@ type hypervisor struct {
 
 const kvmDevice = "/dev/kvm"
 
-// board is what differs between architectures.
-type board struct {
+// archConfig is what differs between architectures.
+type archConfig struct {
 	program, machine, emulatedCPU, console string
 	// firmware boots a disk. It is empty where QEMU has its own.
 	firmware string
@@ -37,7 +37,7 @@ type board struct {
 	serial, serialPath string
 }
 
-var thisBoard = map[string]board{
+var thisArch = map[string]archConfig{
 	"amd64": {
 		program: "qemu-system-x86_64", machine: "q35,sata=off,smbus=off", emulatedCPU: "Nehalem", console: "ttyS0",
 		serial: "isa-serial", serialPath: "/dev/ttyS1",
@@ -58,7 +58,7 @@ type detector struct {
 func (d *detector) detect() (hypervisor, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	program, err := exec.LookPath(thisBoard.program)
+	program, err := exec.LookPath(thisArch.program)
 	if err != nil {
 		return hypervisor{}, err
 	}
@@ -74,7 +74,8 @@ func (d *detector) detect() (hypervisor, error) {
 	}
 	found := hypervisor{Program: program}
 	release, accelerator := regexp.MustCompile(`\d+\.\d+`).Find(text), "emulated"
-	if found.KVM, found.Device = usableKVM(); found.KVM {
+	found.KVM, found.Device = usableKVM()
+	if found.KVM {
 		accelerator = "kvm-" + processorFeatures()
 	}
 	found.Name = fmt.Sprintf("qemu-%s/%s/%s", release, runtime.GOARCH, accelerator)

@@ -56,14 +56,14 @@ func (m *machine) args(disk []string) []string {
 	// Under emulation QEMU 7.2 can miss writes during a migration, and so corrupt the guest, if the size of its memory is
 	// a multiple of 256 KiB.
 	size := (m.Memory+protocol.MiB-1)/protocol.MiB*protocol.MiB + 8*protocol.KiB
-	accelerator, cpu := "tcg,tb-size=48", thisBoard.emulatedCPU
+	accelerator, cpu := "tcg,tb-size=48", thisArch.emulatedCPU
 	if m.Hypervisor.KVM {
 		size, accelerator, cpu = size-8*protocol.KiB, "kvm", "host"
 	}
 	args := []string{
 		"-S", "-nodefaults", "-no-user-config", "-display", "none",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny",
-		"-machine", thisBoard.machine, "-accel", accelerator, "-cpu", cpu,
+		"-machine", thisArch.machine, "-accel", accelerator, "-cpu", cpu,
 		"-smp", strconv.Itoa(m.CPUs), "-m", fmt.Sprintf("%dk", size/protocol.KiB),
 		"-qmp", "unix:" + qmpSocket + ",server=on,wait=off",
 		// The guest's card reaches the user-mode network only through the link, whose far end a hub joins to it.
@@ -79,7 +79,7 @@ func (m *machine) args(disk []string) []string {
 	}
 	args = append(append(args, m.bootArgs()...), disk...)
 	if m.Container == nil {
-		return append(args, "-device", thisBoard.serial+",chardev=port1",
+		return append(args, "-device", thisArch.serial+",chardev=port1",
 			"-drive", "if=none,id=seed,driver=vvfat,floppy=on,readonly=on,label=CIDATA,fat-type=12,dir="+seedFolder,
 			"-device", "virtio-blk-pci,drive=seed")
 	}
@@ -93,14 +93,14 @@ func (m *machine) args(disk []string) []string {
 func (m *machine) bootArgs() []string {
 	guest := m.Guest
 	switch {
-	case guest.Kernel == "" && thisBoard.firmware != "":
-		return []string{"-bios", thisBoard.firmware}
+	case guest.Kernel == "" && thisArch.firmware != "":
+		return []string{"-bios", thisArch.firmware}
 	case guest.Kernel == "":
 		return []string{"-device", "VGA"} // Some boot loaders fail without a screen.
 	}
 	// A panic becomes a reboot, and that QEMU's end. Linux's check of its timer can panic if the host is busy.
 	args := []string{"-no-reboot", "-kernel", guest.Kernel,
-		"-append", fmt.Sprintf("console=%s panic=-1 no_timer_check %s", thisBoard.console, guest.Append)}
+		"-append", fmt.Sprintf("console=%s panic=-1 no_timer_check %s", thisArch.console, guest.Append)}
 	if guest.Initramfs != "" {
 		args = append(args, "-initrd", guest.Initramfs)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/internal/peer"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -87,10 +88,8 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, 10*time.Millisecond) {
 			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 }

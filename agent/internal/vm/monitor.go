@@ -21,7 +21,7 @@ type monitor struct {
 	qemu  *qemu
 	state shim.State
 	seed  map[string]string
-	// base is the version of the disk that lies under the guest's overlay. It is empty if the guest has a whole disk.
+	// base is the baseVersion of the disk under the guest's overlay. It is empty if the guest has a full copy.
 	base string
 
 	// began is when the task began to run here, and arrived is the same for one that came from another host.
@@ -32,13 +32,13 @@ type monitor struct {
 	// tried is the last attempt to which a sending began.
 	tried    protocol.AttemptID
 	stopping bool
-	// answerBy receives if Hepor's own guest has been silent for too long.
-	answerBy <-chan time.Time
+	// guestDeadline receives if Hepor's own guest has been silent for too long.
+	guestDeadline <-chan time.Time
 	// code is the exit code that the guest has told.
 	code *int
 }
 
-// Monitor is the whole life of a monitor process. It returns the task's exit code.
+// Monitor is the main function of a monitor process. It returns the task's exit code.
 func Monitor() int {
 	link, described, err := shim.Connect[machine]()
 	if err != nil {
@@ -46,7 +46,7 @@ func Monitor() int {
 		return platform.CannotRun
 	}
 	m := &monitor{machine: described, link: link}
-	defer m.tell()
+	defer m.report()
 	if m.Container != nil {
 		path := func(i int) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), link.Files[i].Fd()) }
 		m.Guest = protocol.Guest{Kernel: path(0), Initramfs: path(1), Disk: path(2), Append: guestinit.KernelArgs}
@@ -62,8 +62,8 @@ func Monitor() int {
 	return m.watch()
 }
 
-// tell passes on the state. The failures of hosts and moves are public, so the job's paths are taken out of them.
-func (m *monitor) tell() {
+// report sends the state to the shim. Every user can see failures of hosts and moves, so it removes the job's paths.
+func (m *monitor) report() {
 	state := m.state
 	for _, path := range []string{m.Guest.Disk, m.Guest.Kernel, m.Guest.Initramfs} {
 		if path == "" {
@@ -75,7 +75,7 @@ func (m *monitor) tell() {
 			state.Message = hide.Replace(state.Message)
 		}
 	}
-	m.link.Tell(state)
+	m.link.Report(state)
 }
 
 // launch starts QEMU, paused.
@@ -86,7 +86,8 @@ func (m *monitor) launch(disk []string, more ...string) (err error) {
 			return err
 		}
 	}
-	if m.qemu, err = startQEMU(m.machine, append(m.args(disk), more...)); err != nil && m.Container != nil {
+	m.qemu, err = startQEMU(m.machine, append(m.args(disk), more...))
+	if err != nil && m.Container != nil {
 		m.state.Outcome = protocol.HostFault // The job has chosen none of the files.
 	}
 	return err
@@ -112,7 +113,7 @@ func (m *monitor) boot() error {
 	if m.Container == nil {
 		m.running()
 	} else {
-		m.answerBy = time.After(bootTime)
+		m.guestDeadline = time.After(bootTime)
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ func (m *monitor) boot() error {
 func (m *monitor) running() {
 	if m.state.PID == 0 {
 		m.state.PID, m.began = m.qemu.process.Pid, time.Now()
-		m.tell()
+		m.report()
 	}
 }
 
@@ -134,20 +135,21 @@ func (m *monitor) watch() int {
 		}
 		select {
 		case line := <-m.qemu.lines:
-			m.hear(line)
+			m.handleGuestLine(line)
 		case move := <-m.link.Moves:
-			m.obey(move)
+			m.applyMove(move)
 		case err := <-sent:
-			m.settle(err)
+			m.finishSending(err)
 		case <-m.link.Stop:
 			m.stop()
 		case <-m.qemu.resets:
-			if m.onProbation() {
-				m.giveUp("the guest rebooted")
+			if m.justMoved() {
+				m.failHost("the guest rebooted")
 			}
-		case <-m.answerBy:
-			if m.answerBy = nil; !m.state.Halted {
-				m.giveUp("the guest does not answer")
+		case <-m.guestDeadline:
+			m.guestDeadline = nil
+			if !m.state.Halted {
+				m.failHost("the guest does not answer")
 			}
 		case <-tick:
 			m.checkHealth()
@@ -155,19 +157,19 @@ func (m *monitor) watch() int {
 				_ = m.forward() // After a move the ports may be taken for a while.
 			}
 		case <-m.qemu.gone:
-			return m.verdict()
+			return m.exitCode()
 		}
 	}
 }
 
 func (m *monitor) stop() {
 	m.stopping = true
-	m.callOff()
+	m.cancelSending()
 	switch {
 	case m.state.Halted || m.state.PID == 0:
 		m.qemu.kill()
 	case m.Container != nil:
-		m.say(guestinit.Stop)
+		m.sendToGuest(guestinit.Stop)
 	default:
 		_ = m.qemu.do("system_powerdown", nil) // The shim kills a guest that does not end.
 	}
@@ -178,7 +180,7 @@ func (m *monitor) forward() error {
 	for ports := m.link.Task.Spec.Ports; m.forwarded < len(ports); m.forwarded++ {
 		port := ports[m.forwarded]
 		address := netip.AddrPortFrom(m.link.Task.PortAddress, port.Host)
-		if err := m.qemu.human("hostfwd_add %s tcp:%v-:%d", networkName, address, port.Task); err != nil {
+		if err := m.qemu.humanCommand("hostfwd_add %s tcp:%v-:%d", networkName, address, port.Task); err != nil {
 			return fmt.Errorf("forward port %d: it is in use, or below 1024: %w", port.Host, err)
 		}
 	}
@@ -189,7 +191,7 @@ func (m *monitor) forward() error {
 func (m *monitor) unforward() {
 	for _, port := range m.link.Task.Spec.Ports[:m.forwarded] {
 		address := netip.AddrPortFrom(m.link.Task.PortAddress, port.Host)
-		_ = m.qemu.human("hostfwd_remove %s tcp:%v", networkName, address) // This command prints its success too.
+		_ = m.qemu.humanCommand("hostfwd_remove %s tcp:%v", networkName, address) // This command prints its success too.
 	}
 	m.forwarded = 0
 }

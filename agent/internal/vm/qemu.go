@@ -29,7 +29,7 @@ type qemu struct {
 	process *os.Process
 	qmp     *qmp.SocketMonitor
 	ports   [portCount]*os.File
-	// log holds the end of what QEMU has complained of, and of the console of Hepor's own guest.
+	// log holds the end of QEMU's stderr, and of the console of Hepor's own guest.
 	log tail
 	// copied counts the guest's output.
 	copied atomic.Int64
@@ -93,13 +93,15 @@ func startQEMU(m *machine, args []string) (*qemu, error) {
 
 func (q *qemu) connect(ended <-chan struct{}) (_ <-chan qmp.Event, err error) {
 	for {
-		if q.qmp, err = qmp.NewSocketMonitor("unix", qmpSocket, time.Second); err == nil {
+		q.qmp, err = qmp.NewSocketMonitor("unix", qmpSocket, time.Second)
+		if err == nil {
 			break
 		}
+		retry := time.After(5 * time.Millisecond)
 		select {
 		case <-ended:
 			return nil, err
-		case <-time.After(5 * time.Millisecond):
+		case <-retry:
 		}
 	}
 	if err := cmp.Or(os.Remove(qmpSocket), q.qmp.Connect()); err != nil {
@@ -181,14 +183,14 @@ func (q *qemu) do(name string, args arguments) error {
 	return err
 }
 
-// lend gives QEMU a socket under a name.
-func (q *qemu) lend(name string, socket *os.File) error {
+// passSocket gives QEMU a socket under a name.
+func (q *qemu) passSocket(name string, socket *os.File) error {
 	_, err := query[json.RawMessage](q, "getfd", arguments{"fdname": name}, socket)
 	return err
 }
 
-// human runs a command that QMP lacks. Such a one prints nothing unless it fails.
-func (q *qemu) human(format string, args ...any) error {
+// humanCommand runs a command that QMP lacks. Such a one prints nothing unless it fails.
+func (q *qemu) humanCommand(format string, args ...any) error {
 	text, err := query[string](q, "human-monitor-command", arguments{"command-line": fmt.Sprintf(format, args...)}, nil)
 	if err == nil && text != "" {
 		return errors.New(strings.TrimSpace(text))

@@ -29,16 +29,16 @@ func (m *monitor) receive() error {
 		return err
 	}
 	m.state.Progress.Listening = listener.Address()
-	m.tell()
+	m.report()
 
-	// The other host hears of the arrival, and so the leader, only after arrival is filled. Until then the goroutine
-	// works on a monitor of its own.
+	// The goroutine fills arrival before it answers the other host, so the order to resume cannot come earlier. It works
+	// on a copy of the monitor until then.
 	arrival, incoming := make(chan error, 1), *m
 	go func() {
 		conn := <-listener.Peer
 		defer conn.Close()
 		listener.Close()
-		err := incoming.takeIn(conn, reception)
+		err := incoming.loadIncoming(conn, reception)
 		if err == nil {
 			arrival <- nil
 			_ = json.NewEncoder(conn).Encode(answer{}) // Without it the other host lets its own copy go on.
@@ -50,7 +50,8 @@ func (m *monitor) receive() error {
 	for arrived := false; ; {
 		select {
 		case err := <-arrival:
-			if arrived = true; err != nil {
+			arrived = true
+			if err != nil {
 				return fmt.Errorf("receive the VM: %w", err)
 			}
 		case <-m.link.Stop:
@@ -63,13 +64,13 @@ func (m *monitor) receive() error {
 				return errors.New("it was told to go on with a VM that has not arrived")
 			}
 			*m = incoming
-			return m.goOn()
+			return m.resumeReceived()
 		}
 	}
 }
 
-// takeIn leaves the guest loaded and paused.
-func (m *monitor) takeIn(conn net.Conn, reception *platform.Reception) error {
+// loadIncoming leaves the guest loaded and paused.
+func (m *monitor) loadIncoming(conn net.Conn, reception *platform.Reception) error {
 	messages := json.NewDecoder(conn)
 	var offered offer
 	if err := messages.Decode(&offered); err != nil {
@@ -112,7 +113,8 @@ func (m *monitor) prepare(offered offer) (reply answer, err error) {
 	if reply.HasBase {
 		m.base, disk = offered.Base, m.overlayArgs()
 	} else if offered.DiskSize > 0 {
-		if disk, err = blankArgs(offered.DiskSize); err != nil {
+		disk, err = blankArgs(offered.DiskSize)
+		if err != nil {
 			return reply, err
 		}
 	}
@@ -133,7 +135,8 @@ func (m *monitor) listen(reception *platform.Reception, reply *answer, withDisk 
 	if err != nil || len(incoming.Listening) == 0 {
 		return cmp.Or(err, errors.New("QEMU listens on no port"))
 	}
-	if reply.MemoryPort = incoming.Listening[0].Port; !withDisk {
+	reply.MemoryPort = incoming.Listening[0].Port
+	if !withDisk {
 		return nil
 	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(anyPort))
@@ -148,7 +151,7 @@ func (m *monitor) listen(reception *platform.Reception, reply *answer, withDisk 
 	defer socket.Close()
 	reply.DiskPort = netip.MustParseAddrPort(listener.Addr().String()).Port()
 	node, _, err := q.disk()
-	return cmp.Or(err, q.lend(diskName, socket),
+	return cmp.Or(err, q.passSocket(diskName, socket),
 		q.do("nbd-server-start", arguments{
 			"addr": arguments{"type": "fd", "data": arguments{"str": diskName}}, "tls-creds": tlsName,
 		}),
@@ -157,8 +160,8 @@ func (m *monitor) listen(reception *platform.Reception, reply *answer, withDisk 
 		}))
 }
 
-// goOn lets a guest that has arrived run.
-func (m *monitor) goOn() error {
+// resumeReceived lets a guest that has arrived run.
+func (m *monitor) resumeReceived() error {
 	if status, err := m.qemu.status(); status != "paused" {
 		return cmp.Or(err, fmt.Errorf("the VM has arrived in the state %q", status))
 	}
@@ -167,10 +170,10 @@ func (m *monitor) goOn() error {
 	m.running()
 	m.arrived = m.began
 	if err := m.qemu.do("cont", nil); err != nil {
-		m.giveUp(err.Error())
+		m.failHost(err.Error())
 	} else if m.Container != nil {
-		m.say(guestinit.Ping)
-		m.answerBy = time.After(probation)
+		m.sendToGuest(guestinit.Ping)
+		m.guestDeadline = time.After(postMoveWindow)
 	}
 	return nil
 }

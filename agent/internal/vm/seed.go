@@ -58,6 +58,6 @@ func commandScript(spec protocol.JobSpec, env map[string]string) string {
 	fmt.Fprintf(&script, `env -- %s /bin/sh -c 'exec "$@"' sh %s`,
 		platform.Quote(platform.Environ(env)...), platform.Quote(command...))
 	// stty waits until the console has sent all.
-	fmt.Fprintf(&script, "\necho \"exit $?\" >%s\nstty onlcr </dev/console\n/sbin/poweroff\n", thisBoard.serialPath)
+	fmt.Fprintf(&script, "\necho \"exit $?\" >%s\nstty onlcr </dev/console\n/sbin/poweroff\n", thisArch.serialPath)
 	return script.String()
 }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// A migration pauses the guest for its last pass over the memory. The pause that it aims at grows with each pass that
-	// leaves too much, while QEMU also slows the guest down.
+	// A migration pauses the guest for its last pass over the memory. The allowed pause grows with each pass that leaves
+	// too many dirty pages, while QEMU also throttles the guest.
 	firstDowntime = 300 * time.Millisecond
 	maxDowntime   = 2 * time.Second
 	maxPasses     = 40
@@ -41,13 +41,13 @@ type sending struct {
 	done chan error
 }
 
-// obey brings the VM in line with an order.
-func (m *monitor) obey(move platform.Move) {
+// applyMove brings the VM in line with an order.
+func (m *monitor) applyMove(move platform.Move) {
 	if m.stopping {
 		return
 	}
 	if move.To != m.tried {
-		m.callOff()
+		m.cancelSending()
 		if m.state.Halted {
 			m.state.Halted, m.state.Progress.Sent = false, 0
 			m.resume()
@@ -58,7 +58,7 @@ func (m *monitor) obey(move platform.Move) {
 	}
 	if m.code != nil {
 		m.tried = move.To
-		m.settle(errors.New("the task is ending"))
+		m.finishSending(errors.New("the task is ending"))
 		return
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), m.MoveTimeout,
@@ -75,28 +75,30 @@ func (m *monitor) obey(move platform.Move) {
 			err = cmp.Or(context.Cause(ctx), err)
 		}
 		cancel()
-		s.clearUp()
+		s.cleanUp()
 		s.done <- err
 	}()
 }
 
-// callOff ends a sending, which may have succeeded meanwhile.
-func (m *monitor) callOff() {
+// cancelSending ends a sending, which may have succeeded meanwhile.
+func (m *monitor) cancelSending() {
 	if m.sending != nil {
 		m.sending.cancel()
-		m.settle(<-m.sending.done)
+		m.finishSending(<-m.sending.done)
 	}
 }
 
-func (m *monitor) settle(err error) {
-	if m.sending = nil; err != nil {
+// finishSending records the outcome of a sending, and resumes the guest here if it failed.
+func (m *monitor) finishSending(err error) {
+	m.sending = nil
+	if err != nil {
 		m.state.Progress.Unsent, m.state.Progress.Failure = m.tried, "send the VM: "+err.Error()
 		m.resume()
 		return
 	}
 	m.unforward()
 	m.state.Halted, m.state.Progress.Sent = true, m.tried
-	m.tell()
+	m.report()
 }
 
 func (m *monitor) resume() {
@@ -109,17 +111,18 @@ func (m *monitor) resume() {
 		return status == "running", err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		m.giveUp("QEMU would not resume the guest after a failed move")
+		m.failHost("QEMU would not resume the guest after a failed move")
 	}
 	_ = m.forward() // It is tried again every second.
-	m.tell()
+	m.report()
 }
 
 func (s *sending) run(ctx context.Context) (err error) {
 	if !s.move.Live {
 		return errors.New("a VM moves only live")
 	}
-	if _, s.offer.DiskSize, err = s.qemu.disk(); err != nil {
+	_, s.offer.DiskSize, err = s.qemu.disk()
+	if err != nil {
 		return err
 	}
 	conn, err := peer.Dial(ctx, s.move.Address, s.move.Key)
@@ -160,8 +163,8 @@ func refusal(message string) error {
 	return errors.New(message)
 }
 
-// connect lends QEMU a connection to a port of the other host, and cuts it when ctx ends. QEMU could not be told to:
-// while it waits for a host that has fallen silent, it may take no commands.
+// connect gives QEMU a connection to a port of the other host, and shuts it down when ctx ends. Asking QEMU to do that
+// would not work: it may take no commands while it waits for an unresponsive host.
 func (s *sending) connect(ctx context.Context, name string, port uint16) error {
 	host, err := netip.ParseAddrPort(s.move.Address)
 	if err != nil {
@@ -178,9 +181,9 @@ func (s *sending) connect(ctx context.Context, name string, port uint16) error {
 	}
 	fd := int(socket.Fd())
 	// The guest may be paused, or its writes waiting, until a dead host is noticed.
-	const patience = 20_000 // milliseconds
-	err = os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, patience))
-	err = cmp.Or(err, s.qemu.lend(name, socket))
+	const userTimeout = 20_000 // milliseconds
+	err = os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, userTimeout))
+	err = cmp.Or(err, s.qemu.passSocket(name, socket))
 	context.AfterFunc(ctx, func() {
 		_ = unix.Shutdown(fd, unix.SHUT_RDWR)
 		_ = socket.Close()
@@ -294,8 +297,8 @@ func (s *sending) dropMirror() {
 	_ = s.qemu.do("blockdev-del", arguments{"node-name": mirrorName})
 }
 
-// clearUp leaves QEMU ready for another migration. Each step fails where there is nothing for it to undo.
-func (s *sending) clearUp() {
+// cleanUp leaves QEMU ready for another migration. Each step fails where there is nothing for it to undo.
+func (s *sending) cleanUp() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	_ = s.qemu.do("migrate_cancel", nil)

@@ -51,7 +51,7 @@ func (p *Platform) Detect() (string, error) {
 	return found.Name, err
 }
 
-// Attach finds an attempt of an earlier life of the agent.
+// Attach finds an attempt of an earlier run of the agent.
 func (p *Platform) Attach(id protocol.AttemptID) (platform.Attempt, error) { return p.shims.Attach(id) }
 
 // Start boots the job's own guest.
@@ -87,7 +87,8 @@ func (p *Platform) start(task platform.Task, m machine, files []string) (_ platf
 	if len(task.Spec.Mounts) > 0 {
 		return nil, platform.JobError{Cause: errors.New("a VM cannot have mounts, for it could not migrate with them")}
 	}
-	if m.Hypervisor, err = p.detector.detect(); err != nil {
+	m.Hypervisor, err = p.detector.detect()
+	if err != nil {
 		return nil, err
 	}
 	m.CPUs = int(math.Ceil(task.Spec.Cores.Cores()))

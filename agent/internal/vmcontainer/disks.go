@@ -20,15 +20,15 @@ const (
 	mke2fs = "/sbin/mke2fs"
 	// room is what a container may write. The disk is sparse.
 	room = 8 * protocol.GiB
-	// diskLife is how long a disk is kept after its last use. A VM that still runs on it has it open.
-	diskLife = 7 * 24 * time.Hour
+	// diskTTL is how long a disk is kept after its last use. A VM that still runs on it has it open.
+	diskTTL = 7 * 24 * time.Hour
 )
 
 // disks keeps one ext4 disk for each image.
 type disks struct {
 	dir string
-	// turn is held by whoever makes a disk.
-	turn chan struct{}
+	// lock is held by whoever makes a disk.
+	lock chan struct{}
 }
 
 // of returns the path of an image's disk.
@@ -39,8 +39,8 @@ func (d disks) of(ctx context.Context, engine docker.Engine, imageID string) (st
 		return path, nil
 	}
 	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
+	case d.lock <- struct{}{}:
+		defer func() { <-d.lock }()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
@@ -62,7 +62,7 @@ func (d disks) of(ctx context.Context, engine docker.Engine, imageID string) (st
 func (d disks) prune() {
 	entries, _ := os.ReadDir(d.dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > diskLife {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > diskTTL {
 			_ = os.Remove(filepath.Join(d.dir, entry.Name())) // The next new image tries again.
 		}
 	}

@@ -34,7 +34,7 @@ type Platform struct {
 // New does no I/O. guestDir is what guestinit.Build has filled, and diskDir a folder that no other account can enter.
 func New(vms *vm.Platform, store images.Store, guestDir, diskDir string) *Platform {
 	return &Platform{
-		Platform: vms, images: store, disks: disks{dir: diskDir, turn: make(chan struct{}, 1)},
+		Platform: vms, images: store, disks: disks{dir: diskDir, lock: make(chan struct{}, 1)},
 		kernel: filepath.Join(guestDir, guestinit.KernelFile), initramfs: filepath.Join(guestDir, guestinit.InitramfsFile),
 	}
 }
@@ -69,10 +69,12 @@ func (p *Platform) Start(ctx context.Context, task platform.Task) (platform.Atte
 	if err != nil {
 		return nil, err
 	}
-	if describe(&host.Job, task, image); len(host.Job.Args) == 0 {
+	describe(&host.Job, task, image)
+	if len(host.Job.Args) == 0 {
 		return nil, platform.JobError{Cause: fmt.Errorf("neither the job nor its image %q has a command", task.Spec.Image)}
 	}
-	if host.Disk, err = p.disks.of(ctx, p.images.Engine, image.ID); err != nil {
+	host.Disk, err = p.disks.of(ctx, p.images.Engine, image.ID)
+	if err != nil {
 		return nil, fmt.Errorf("make a disk of the job's image: %w", err)
 	}
 	return p.StartContainerHost(task, host)
@@ -82,7 +84,8 @@ func describe(job *guestinit.Job, task platform.Task, image docker.Image) {
 	spec := task.Spec
 	job.UID, job.GID, job.Hostname = task.Account.UID, task.Account.GID, task.GuestName()
 	job.Workdir = cmp.Or(spec.Workdir, image.Config.WorkingDir, "/")
-	if job.Script, job.Args = spec.Script, image.Command(spec.Command); spec.Script != "" {
+	job.Script, job.Args = spec.Script, image.Command(spec.Command)
+	if spec.Script != "" {
 		job.Args = slices.Concat(shim.Interpreter(spec.Script), []string{guestinit.ScriptPath}, spec.Command)
 	}
 	job.Env["PATH"] = platform.DefaultPath

@@ -126,7 +126,8 @@ func (d *Driver) Describe(ctx context.Context) (driver.System, error) {
 	if err != nil {
 		return system, err
 	}
-	if system.Reading, err = d.Measure(ctx, SystemID, power); err != nil {
+	system.Reading, err = d.Measure(ctx, SystemID, power)
+	if err != nil {
 		return system, err
 	}
 	system.Power = power

@@ -104,7 +104,8 @@ func (d *Driver) Ping(ctx context.Context) error {
 	socket := client.NewUDPClient(host, port).SetTimeout(d.wait())
 	defer socket.Close()
 	for range sends {
-		if _, err = socket.Exchange(ctx, bytes.NewReader(authCapabilitiesRequest)); err == nil {
+		_, err = socket.Exchange(ctx, bytes.NewReader(authCapabilitiesRequest))
+		if err == nil {
 			return nil
 		}
 	}

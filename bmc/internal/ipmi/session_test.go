@@ -62,7 +62,8 @@ func TestTheCipherIsFoundOnceAndNeverZero(t *testing.T) {
 		for len(proposed) > 0 {
 			got = append(got, <-proposed)
 		}
-		if got = slices.Compact(got); !slices.Equal(got, want) {
+		got = slices.Compact(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("proposed the algorithms %v, want %v", got, want)
 		}
 	}

@@ -16,17 +16,17 @@ import (
 
 // Driver implements driver.Driver.
 type Driver struct {
-	session session
-	pinned  map[string]pin
-	layouts map[link]*layout
+	session  session
+	resolved map[string]systemRef
+	layouts  map[link]*layout
 }
 
 // New returns a driver, and sends nothing.
 func New(config driver.Config) *Driver {
 	return &Driver{
-		session: session{username: config.Username, password: config.Password, transport: newTransport(config)},
-		pinned:  map[string]pin{},
-		layouts: map[link]*layout{},
+		session:  session{username: config.Username, password: config.Password, transport: newTransport(config)},
+		resolved: map[string]systemRef{},
+		layouts:  map[link]*layout{},
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	layoutLife = time.Hour
-	// doubtfulLife is for a layout that was found while the BMC failed some requests.
-	doubtfulLife = 30 * time.Second
+	layoutTTL = time.Hour
+	// partialLayoutTTL is for a layout that was found while the BMC failed some requests.
+	partialLayoutTTL = 30 * time.Second
 )
 
 // layout is where one system's readings are. Finding it may take a hundred requests, so it is remembered.
@@ -29,29 +29,29 @@ type layout struct {
 	sawOn bool
 }
 
-// survey is all of a BMC's systems and chassis.
-type survey struct {
-	systems  []computerSystem
-	chassis  []chassis
-	doubtful bool
+// inventory is all of a BMC's systems and chassis.
+type inventory struct {
+	systems    []computerSystem
+	chassis    []chassis
+	incomplete bool
 }
 
 func (d *Driver) layout(ctx context.Context, name string, power protocol.Power) (*layout, error) {
-	if _, found := d.pinned[name]; !found {
+	if _, found := d.resolved[name]; !found {
 		if _, err := d.system(ctx, name); err != nil {
 			return nil, err
 		}
 	}
-	uri := d.pinned[name].uri
+	uri := d.resolved[name].uri
 	known := d.layouts[uri]
 	if known != nil && time.Now().Before(known.expires) && (known.sawOn || power != protocol.PowerOn) {
 		return known, nil
 	}
-	all, err := d.survey(ctx)
+	all, err := d.inventory(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// One survey serves every system of a chassis.
+	// One inventory serves every system of a chassis.
 	for _, system := range all.systems {
 		if _, found := d.layouts[system.uri]; !found {
 			d.layouts[system.uri] = all.layoutOf(system.uri)
@@ -61,17 +61,17 @@ func (d *Driver) layout(ctx context.Context, name string, power protocol.Power) 
 	return d.layouts[uri], nil
 }
 
-func (d *Driver) survey(ctx context.Context) (survey, error) {
+func (d *Driver) inventory(ctx context.Context) (inventory, error) {
 	systems, unread, err := d.systems(ctx)
 	if err != nil {
-		return survey{}, err
+		return inventory{}, err
 	}
-	all := survey{systems: systems, doubtful: unread != nil}
+	all := inventory{systems: systems, incomplete: unread != nil}
 	uris, err := d.members(ctx, d.session.root.Chassis)
 	if err != nil && !answered(err) {
-		return survey{}, err
+		return inventory{}, err
 	}
-	all.doubtful = all.doubtful || errors.Is(err, driver.ErrUnreachable)
+	all.incomplete = all.incomplete || errors.Is(err, driver.ErrUnreachable)
 	for _, system := range systems {
 		uris = append(uris, system.Links.Chassis...)
 	}
@@ -82,18 +82,18 @@ func (d *Driver) survey(ctx context.Context) (survey, error) {
 			found.uri = uri
 			all.chassis = append(all.chassis, found)
 		case !answered(err):
-			return survey{}, err
+			return inventory{}, err
 		case errors.Is(err, driver.ErrUnreachable):
-			all.doubtful = true
+			all.incomplete = true
 		}
 	}
 	return all, nil
 }
 
-func (s survey) layoutOf(uri link) *layout {
-	l := &layout{sensors: map[link]sensorLinks{}, controls: map[link]link{}, expires: time.Now().Add(layoutLife)}
-	if s.doubtful {
-		l.expires = time.Now().Add(doubtfulLife)
+func (s inventory) layoutOf(uri link) *layout {
+	l := &layout{sensors: map[link]sensorLinks{}, controls: map[link]link{}, expires: time.Now().Add(layoutTTL)}
+	if s.incomplete {
+		l.expires = time.Now().Add(partialLayoutTTL)
 	}
 	index := slices.IndexFunc(s.systems, func(system computerSystem) bool { return system.uri == uri })
 	if index < 0 {
@@ -119,7 +119,7 @@ func (s survey) layoutOf(uri link) *layout {
 }
 
 // chassisOf returns the chassis linked with a system in either direction or, failing that, the one with its ID.
-func (s survey) chassisOf(system computerSystem) []chassis {
+func (s inventory) chassisOf(system computerSystem) []chassis {
 	if linked := filter(s.chassis, func(c chassis) bool { return c.holds(system) }); len(linked) > 0 {
 		return linked
 	}
@@ -128,9 +128,9 @@ func (s survey) chassisOf(system computerSystem) []chassis {
 
 // isShared reports whether c also holds another host, whose watts its meter would count too. A board that takes no
 // reset is not a host.
-func (s survey) isShared(c chassis, system computerSystem) bool {
+func (s inventory) isShared(c chassis, system computerSystem) bool {
 	for _, uri := range c.Links.ComputerSystems {
-		if s.doubtful && !slices.ContainsFunc(s.systems, func(read computerSystem) bool { return read.uri == uri }) {
+		if s.incomplete && !slices.ContainsFunc(s.systems, func(read computerSystem) bool { return read.uri == uri }) {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	// wantedSensor overrules unwantedSensor, which spares the search the members that are plainly something else.
+	// The search skips members whose names match unwantedSensor, unless they also match wantedSensor.
 	wantedSensor   = lazy.Regexp(`(?i)temp|fan|total`)
 	unwantedSensor = lazy.Regexp(`(?i)volt|current|energy|freq|util`)
 	totalPower     = lazy.Regexp(`(?i)total|(system|board|platform|node)[ _]?(input)?[ _]?(power|pwr)[ _]?(cons|$)`)
@@ -34,7 +34,7 @@ type sensorLinks struct {
 
 // note ends the poll unless the BMC answered, and has the layout searched again soon if the BMC was only busy.
 func (p *poll) note(err error) {
-	switch soon := time.Now().Add(doubtfulLife); {
+	switch soon := time.Now().Add(partialLayoutTTL); {
 	case err != nil && !answered(err):
 		p.err = err
 	case errors.Is(err, driver.ErrUnreachable) && soon.Before(p.layout.expires):

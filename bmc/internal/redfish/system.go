@@ -12,8 +12,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// pin is the system that a name was found to mean.
-type pin struct {
+// systemRef is the system that a name was found to mean.
+type systemRef struct {
 	uri link
 	id  text
 }
@@ -50,8 +50,8 @@ func (s computerSystem) isCalled(name string) bool {
 
 // system reads the named system afresh. It checks a remembered URI each time, since a BMC may renumber its systems.
 func (d *Driver) system(ctx context.Context, name string) (computerSystem, error) {
-	known, isPinned := d.pinned[name]
-	if isPinned {
+	known, isResolved := d.resolved[name]
+	if isResolved {
 		system, err := d.systemAt(ctx, known.uri)
 		if err == nil && system.ID == known.id && system.isCalled(name) {
 			return system, nil
@@ -66,12 +66,12 @@ func (d *Driver) system(ctx context.Context, name string) (computerSystem, error
 		return computerSystem{}, err
 	}
 	system, err := choose(systems, name)
-	// Only an ID is certain not to mean the system that could not be read as well.
+	// If some system could not be read, any name but an exact ID might match that one too.
 	if unread != nil && (err != nil || string(system.ID) != name) {
 		return computerSystem{}, unread
 	}
 	if err == nil {
-		d.pinned[name] = pin{uri: system.uri, id: system.ID}
+		d.resolved[name] = systemRef{uri: system.uri, id: system.ID}
 	}
 	return system, err
 }
@@ -136,7 +136,7 @@ func (d *Driver) Describe(ctx context.Context) ([]driver.System, error) {
 	if err != nil || len(systems) == 0 {
 		return nil, cmp.Or(err, unread)
 	}
-	all, err := d.survey(ctx)
+	all, err := d.inventory(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ const (
 )
 
 var faults = map[Fault]struct {
-	// wholeBMC is set for a fault that strikes all of a BMC's systems at once.
+	// wholeBMC is set for a fault that affects all of a BMC's systems at once.
 	wholeBMC    bool
 	description string
 }{
@@ -52,7 +52,7 @@ func Faults() []Fault { return slices.Sorted(maps.Keys(faults)) }
 // Description completes the sentence "The BMC ...".
 func (f Fault) Description() string { return faults[f].description }
 
-// WholeBMC reports whether f strikes all of a BMC's systems at once.
+// WholeBMC reports whether f affects all of a BMC's systems at once.
 func (f Fault) WholeBMC() bool { return faults[f].wholeBMC }
 
 // Validate reports whether f is one of Faults.
@@ -88,15 +88,15 @@ func (s *faultSet) has(fault Fault) bool {
 	return s.active[fault]
 }
 
-// board is what the BMCs of both protocols have in common: their systems, as their faults make them appear.
-type board struct {
+// bmcState is what the BMCs of both protocols have in common: their systems, as their faults make them appear.
+type bmcState struct {
 	account Account
 	systems []*system
 	faults  faultSet
 }
 
-func newBoard(account Account, systems []System) *board {
-	b := &board{account: account}
+func newBMCState(account Account, systems []System) *bmcState {
+	b := &bmcState{account: account}
 	for _, s := range systems {
 		b.systems = append(b.systems, &system{System: s})
 	}
@@ -104,8 +104,8 @@ func newBoard(account Account, systems []System) *board {
 }
 
 // SetFault sets or clears a fault of the system with the given ID, or of all systems if that is empty. Some faults
-// strike the whole BMC whichever system is named.
-func (b *board) SetFault(id string, fault Fault, active bool) error {
+// affect the whole BMC whichever system is named.
+func (b *bmcState) SetFault(id string, fault Fault, active bool) error {
 	if err := fault.Validate(); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (b *board) SetFault(id string, fault Fault, active bool) error {
 	return nil
 }
 
-func (b *board) system(id string) *system {
+func (b *bmcState) system(id string) *system {
 	for _, s := range b.systems {
 		if s.ID == id {
 			return s

@@ -35,7 +35,7 @@ const (
 // IPMI is an emulated BMC that speaks IPMI 2.0 over UDP, with DCMI. go-ipmi's server does its sessions and its SDR
 // repository.
 type IPMI struct {
-	*board
+	*bmcState
 	state  *ipmibmc.BMC
 	conn   net.PacketConn
 	server *server.Server
@@ -51,7 +51,7 @@ func ListenIPMI(address string, account Account, cipher int, system System) (*IP
 	}
 	storage := memory.New()
 	info := ipmibmc.DeviceInfo{DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, AdditionalDeviceSupport: 0x83}
-	b := &IPMI{board: newBoard(account, []System{system}), served: make(chan error, 1)}
+	b := &IPMI{bmcState: newBMCState(account, []System{system}), served: make(chan error, 1)}
 	b.state = ipmibmc.New(info, [16]byte([]byte(rand.Text())), storage,
 		ipmibmc.WithCipherSuites([]types.CipherSuiteID{suite}), ipmibmc.WithV15Disabled())
 	err := errors.Join(b.setPassword(account.Password), storeSensors(storage.Storage().SDR()))
@@ -77,7 +77,7 @@ func (b *IPMI) Close() error { return errors.Join(b.server.Close(), <-b.served) 
 
 // SetFault sets or clears a fault. id is the system's, or empty.
 func (b *IPMI) SetFault(id string, fault Fault, active bool) error {
-	if err := b.board.SetFault(id, fault, active); err != nil || fault != RefusePassword {
+	if err := b.bmcState.SetFault(id, fault, active); err != nil || fault != RefusePassword {
 		return err
 	}
 	if active {

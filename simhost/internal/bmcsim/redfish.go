@@ -18,7 +18,7 @@ const (
 
 // Redfish is an emulated BMC that speaks Redfish.
 type Redfish struct {
-	*board
+	*bmcState
 	// modular is set for a microserver chassis, and clear for a rack server.
 	modular  bool
 	mux      *http.ServeMux
@@ -50,7 +50,7 @@ func NewChassis(account Account, systems []System) *Redfish {
 }
 
 func newRedfish(account Account, systems []System) *Redfish {
-	b := &Redfish{board: newBoard(account, systems), mux: http.NewServeMux()}
+	b := &Redfish{bmcState: newBMCState(account, systems), mux: http.NewServeMux()}
 	b.mux.HandleFunc("GET /redfish", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, object{"v1": root + "/"})
 	})

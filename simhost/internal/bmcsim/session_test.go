@@ -45,11 +45,11 @@ func TestAThousandFaultyPollsHoldOneSession(t *testing.T) {
 	faults := []bmcsim.Fault{bmcsim.Unauthorized, bmcsim.Unavailable, bmcsim.Hang}
 	for i := range 1000 {
 		if pick := random.IntN(20); pick < len(faults) {
-			patience := time.Minute
+			timeout := time.Minute
 			if faults[pick] == bmcsim.Hang {
-				patience = 5 * time.Millisecond
+				timeout = 5 * time.Millisecond
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			r.fault(t, faults[pick], true)
 			if power, err := host.Power(ctx); power != protocol.PowerUnknown || !errors.Is(err, bmc.ErrUnreachable) {
 				t.Fatalf("poll %d, %s: %s, %v", i, faults[pick], power, err)

@@ -35,18 +35,18 @@ const (
 var faults = map[Fault]struct {
 	description string
 	// once is set for an event, which leaves nothing to clear.
-	once           bool
-	strike, relent func(*Machine)
+	once              bool
+	onInject, onClear func(*Machine)
 }{
 	Crash:     {"loses its agent and tasks, and boots again", true, (*Machine).crash, nil},
 	ButtonOff: {"is shut down by hand", true, (*Machine).pressOff, nil},
 	ButtonOn:  {"is switched on by hand", true, (*Machine).on, nil},
 	Freeze: {"loses its agent and tasks but keeps its power; boots again when cleared",
-		false, (*Machine).freeze, (*Machine).revive},
+		false, (*Machine).freeze, (*Machine).rebootIfDead},
 	PowerLoss: {"loses mains power, as does its BMC; stays off when cleared, unless nothing can wake it",
 		false, (*Machine).cutPower, (*Machine).restoreMains},
 	HungShutdown:  {"ends its agent at a shutdown, but never reaches off", false, nil, (*Machine).resumeShutdown},
-	NoBoot:        {"powers on, but its agent never starts", false, nil, (*Machine).revive},
+	NoBoot:        {"powers on, but its agent never starts", false, nil, (*Machine).rebootIfDead},
 	SlowBoot:      {description: "takes longer to boot, by 30s or the time given"},
 	UnreadyMount:  {description: "fails its readiness check"},
 	Login:         {description: "has a user logged in"},
@@ -87,13 +87,13 @@ func (f Fault) ParseAmount(text string) (amount Amount, err error) {
 	return amount, err
 }
 
-// Inject makes the machine suffer a fault.
+// Inject gives the machine a fault.
 func (m *Machine) Inject(fault Fault, amount Amount) {
 	m.locked(func() {
 		if !fault.Once() {
 			m.faults[fault] = Amount{cmp.Or(amount.Time, defaultSlowness), min(cmp.Or(amount.Cores, m.cores/2), m.cores)}
 		}
-		m.follow(faults[fault].strike)
+		m.applyFaults(faults[fault].onInject)
 	})
 }
 
@@ -102,7 +102,7 @@ func (m *Machine) Clear(fault Fault) {
 	m.locked(func() {
 		if m.has(fault) {
 			delete(m.faults, fault)
-			m.follow(faults[fault].relent)
+			m.applyFaults(faults[fault].onClear)
 		}
 	})
 }
@@ -118,7 +118,7 @@ func (m *Machine) has(fault Fault) bool {
 	return active
 }
 
-func (m *Machine) follow(effect func(*Machine)) {
+func (m *Machine) applyFaults(effect func(*Machine)) {
 	var seen core.Faults
 	if m.has(UnreadyMount) {
 		seen.Unready = []string{"/shared is not mounted (emulated)"}
@@ -130,7 +130,7 @@ func (m *Machine) follow(effect func(*Machine)) {
 		seen.StartFailure = "no space left on device (emulated)"
 	}
 	seen.Foreign.CPU, seen.OwnerActive = m.faults[ForeignLoad].Cores, m.has(Owner)
-	m.system.Suffer(seen)
+	m.system.SetFaults(seen)
 	if effect != nil {
 		effect(m)
 	}
@@ -159,7 +159,7 @@ func (m *Machine) freeze() {
 	}
 }
 
-func (m *Machine) revive() {
+func (m *Machine) rebootIfDead() {
 	if m.power == protocol.PowerOn && !m.running {
 		m.beginBoot()
 	}

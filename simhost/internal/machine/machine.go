@@ -19,8 +19,8 @@ type System interface {
 	Halt(graceful bool)
 	// Load is between 0 and 1.
 	Load() float64
-	// Suffer replaces the faults that the agent sees.
-	Suffer(core.Faults)
+	// SetFaults replaces the faults that the agent sees.
+	SetFaults(core.Faults)
 	// Powered records whether the machine is to be on when the emulation resumes.
 	Powered(on bool)
 }
@@ -105,7 +105,8 @@ func (m *Machine) beginBoot() {
 
 func (m *Machine) finishBoot() {
 	m.enter(protocol.PowerOn)
-	if m.running = !m.has(NoBoot) && !m.has(Freeze); m.running {
+	m.running = !m.has(NoBoot) && !m.has(Freeze)
+	if m.running {
 		m.system.Boot(m.unlessChanged(m.shutDown))
 	}
 }
@@ -129,7 +130,7 @@ func (m *Machine) finishShutdown() {
 	}
 }
 
-// ForceOff cuts the power. Off is never seen before every task is dead, because the engine fences by it.
+// ForceOff cuts the power. Off is reported only once every task is dead, because the engine takes it as proof.
 func (m *Machine) ForceOff() { m.locked(m.cutPower) }
 
 func (m *Machine) cutPower() {
@@ -151,8 +152,8 @@ func (m *Machine) Close() {
 	})
 }
 
-// Attend runs work, which may use the System, while the machine's state cannot change.
-func (m *Machine) Attend(work func() error) (err error) {
+// WithLock runs work, which may use the System, while the machine's state cannot change.
+func (m *Machine) WithLock(work func() error) (err error) {
 	m.locked(func() { err = work() })
 	return err
 }

@@ -19,11 +19,11 @@ type system struct {
 	halted      func()
 }
 
-func (s *system) Boot(halted func())        { s.boots, s.up, s.halted = s.boots+1, true, halted }
-func (s *system) Halt(bool)                 { s.up = false }
-func (s *system) Load() float64             { return s.load }
-func (s *system) Suffer(faults core.Faults) { s.faults = faults }
-func (s *system) Powered(on bool)           { s.powered = on }
+func (s *system) Boot(halted func())           { s.boots, s.up, s.halted = s.boots+1, true, halted }
+func (s *system) Halt(bool)                    { s.up = false }
+func (s *system) Load() float64                { return s.load }
+func (s *system) SetFaults(faults core.Faults) { s.faults = faults }
+func (s *system) Powered(on bool)              { s.powered = on }
 
 const boot, shutdown = time.Minute, 10 * time.Second
 
@@ -52,7 +52,7 @@ func (r rig) after(d time.Duration, power protocol.Power, watts protocol.Watts, 
 	time.Sleep(d)
 	synctest.Wait()
 	var isUp bool
-	_ = r.Attend(func() error { isUp = r.system.up; return nil })
+	_ = r.WithLock(func() error { isUp = r.system.up; return nil })
 	if got := r.Status(); got.Power != power || got.Watts != watts || isUp != up {
 		r.Fatalf("got %s, %v, up %t; want %s, %v, up %t", got.Power, got.Watts, isUp, power, watts, up)
 	}

@@ -7,11 +7,11 @@ import (
 	"github.com/heporcloud/hepor/agent/internal/procfs"
 )
 
-// detailsLife is how long a process's details are taken to stay the same, unless it starts another program. Reading
+// detailsTTL is how long a process's details are taken to stay the same, unless it starts another program. Reading
 // them at every survey would be most of what an idle agent costs.
-const detailsLife = time.Minute
+const detailsTTL = time.Minute
 
-// details are what takes further files of a process to find out.
+// details are the facts about a process that cost extra reads of proc.
 type details struct {
 	uid uint32
 	// program is the name of its file, or else its own.
@@ -20,23 +20,23 @@ type details struct {
 	cgroup workload
 }
 
-// detailCache holds the strangers of the last survey.
+// detailCache holds the foreign processes of the last survey.
 type detailCache struct {
-	byPID map[int]stranger
+	byPID map[int]foreignProcess
 	// ownCgroups are the agent's, as of readAt, when all details were last read.
 	ownCgroups string
 	readAt     time.Duration
 }
 
-// strangers lists the processes that are neither Hepor's nor the kernel's.
-func (s *Surveyor) strangers(q Question) []stranger {
+// foreignProcesses lists the processes that are neither Hepor's nor the kernel's.
+func (s *Surveyor) foreignProcesses(q Request) []foreignProcess {
 	cache := &s.cache
-	if q.Afresh || cache.byPID == nil || q.Now-cache.readAt >= detailsLife {
+	if q.Afresh || cache.byPID == nil || q.Now-cache.readAt >= detailsTTL {
 		*cache = detailCache{ownCgroups: s.proc.Cgroups(s.pid), readAt: q.Now}
 	}
 	table := s.proc.ScanUsers()
 	ours := table.Families(q.Ours...)
-	strangers, byPID := make([]stranger, 0, len(table)), make(map[int]stranger, len(table))
+	foreign, byPID := make([]foreignProcess, 0, len(table)), make(map[int]foreignProcess, len(table))
 	for _, process := range table {
 		if _, mine := ours[process.PID]; mine || process.Kernel {
 			continue
@@ -46,10 +46,10 @@ func (s *Surveyor) strangers(q Question) []stranger {
 			p.details = s.readDetails(process)
 		}
 		p.Process = process
-		strangers, byPID[p.PID] = append(strangers, p), p
+		foreign, byPID[p.PID] = append(foreign, p), p
 	}
 	cache.byPID = byPID
-	return strangers
+	return foreign
 }
 
 func (s *Surveyor) readDetails(p procfs.Process) details {

@@ -10,8 +10,8 @@ import (
 // Those are capped at their requests, so they get what they asked for, and shrunk tasks divide the rest.
 func Shares(reserved protocol.CPU) int64 { return min(max(int64(10*reserved/protocol.Core), 2), 512) }
 
-// Yield makes g give way to its siblings when they compete for CPU.
-func (g Group) Yield(reserved protocol.CPU) error {
+// LowerWeight gives g less CPU than its siblings when they compete.
+func (g Group) LowerWeight(reserved protocol.CPU) error {
 	switch shares := Shares(reserved); {
 	case g.None():
 		return nil

@@ -7,14 +7,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The thresholds of the baselines that migrate, as the HeporCloud paper sets them.
-const (
-	lowLoad  = 0.2
-	highLoad = 0.8
-)
-
-// mover is a baseline that migrates by thresholds alone, without asking whether a move pays.
-type mover struct {
+// thresholdPolicy is a baseline that migrates by thresholds alone, without asking whether a move pays.
+type thresholdPolicy struct {
 	// under is the load below which a host is emptied, and over that above which it is relieved and takes no more.
 	under, over float64
 	// firstFit takes the first target that fits, not the one where the task adds the fewest watts.
@@ -23,14 +17,14 @@ type mover struct {
 	allowed func(protocol.Platform, *Host) bool
 }
 
-func (m mover) migrate(r *Round) {
-	giving := map[*Host]bool{}
-	taking := map[*Host]bool{}
+func (m thresholdPolicy) migrate(r *Round) {
+	isSource := map[*Host]bool{}
+	isTarget := map[*Host]bool{}
 	for _, h := range r.Hosts {
-		giving[h] = h.Load > m.over
+		isSource[h] = h.Load > m.over
 	}
 	for _, h := range r.Hosts {
-		if !giving[h] {
+		if !isSource[h] {
 			continue
 		}
 		// Smallest first is the minimum migration time of Beloglazov and Buyya.
@@ -41,46 +35,46 @@ func (m mover) migrate(r *Round) {
 			if h.Load <= m.over || len(h.Tasks) == 1 {
 				break
 			}
-			if to := m.target(r, task, giving, true); to != nil && r.Move(task, to, false) {
-				taking[to] = true
+			if to := m.target(r, task, isSource, true); to != nil && r.Move(task, to, false) {
+				isTarget[to] = true
 			}
 		}
 	}
 	byLoad := func(a, b *Host) int { return cmp.Compare(a.Load, b.Load) }
 	for _, h := range slices.SortedStableFunc(slices.Values(r.Hosts), byLoad) {
-		if len(h.Tasks) > 0 && h.Load < m.under && !giving[h] && !taking[h] {
-			m.empty(r, h, giving, taking)
+		if len(h.Tasks) > 0 && h.Load < m.under && !isSource[h] && !isTarget[h] {
+			m.empty(r, h, isSource, isTarget)
 		}
 	}
 }
 
 // empty moves all of a host's tasks to hosts that are in use, or none.
-func (m mover) empty(r *Round, h *Host, giving, taking map[*Host]bool) {
-	giving[h] = true
+func (m thresholdPolicy) empty(r *Round, h *Host, isSource, isTarget map[*Host]bool) {
+	isSource[h] = true
 	tasks := slices.SortedStableFunc(slices.Values(h.Tasks), func(a, b *Task) int { return cmp.Compare(b.MHz, a.MHz) })
 	var targets []*Host
 	for _, task := range tasks {
-		to := m.target(r, task, giving, false)
+		to := m.target(r, task, isSource, false)
 		if to == nil || !r.Move(task, to, true) {
 			for range targets {
 				r.Undo()
 			}
-			giving[h] = false
+			isSource[h] = false
 			return
 		}
 		targets = append(targets, to)
 	}
 	for _, to := range targets {
-		taking[to] = true
+		isTarget[to] = true
 	}
 }
 
-func (m mover) target(r *Round, task *Task, giving map[*Host]bool, mayOpen bool) (best *Host) {
+func (m thresholdPolicy) target(r *Round, task *Task, isSource map[*Host]bool, mayOpen bool) (best *Host) {
 	var least protocol.Watts
 	for _, to := range r.Hosts {
 		load := to.Load + task.MHz/(to.Facts.Capacity.CPU.Cores()*float64(to.Facts.MHz))
 		unused := len(to.Tasks) == 0 && to.Load == 0
-		if load > m.over && !unused || unused && !mayOpen || giving[to] ||
+		if load > m.over && !unused || unused && !mayOpen || isSource[to] ||
 			m.allowed != nil && !m.allowed(task.Platform, to) || !r.Fits(task, to) {
 			continue
 		}
