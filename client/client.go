@@ -111,7 +111,7 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 	return fetch[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
-// nothing is an empty body.
+// noBody is an empty body.
 type noBody struct{}
 
 func send[T, B any](ctx context.Context, c *Client, method, path string, body B) (answer T, err error) {

@@ -15,7 +15,7 @@ import (
 // ClusterVariable is the environment variable that picks one of the client file's clusters by its name.
 const ClusterVariable = "HEPOR_CLUSTER"
 
-// unnamed is the name of the cluster at the top of a client file that gives none.
+// defaultClusterName is the name of the cluster at the top of a client file that gives none.
 const defaultClusterName = "default"
 
 const maxClusters, maxName = 32, 63

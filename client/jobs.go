@@ -43,7 +43,7 @@ func (c *Client) SubmitOnce(ctx context.Context, spec protocol.JobSpec, key stri
 	return submitted.ID, err
 }
 
-// completed fills in a job's defaults for this program's architecture. It checks the job before the controller does,
+// withDefaults fills in a job's defaults for this program's architecture. It checks the job before the controller does,
 // since JSON would quietly replace text that is not UTF-8.
 func withDefaults(spec protocol.JobSpec) (protocol.JobSpec, error) {
 	spec = spec.WithDefaults(protocol.Arch(runtime.GOARCH))

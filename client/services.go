@@ -59,8 +59,9 @@ func (c *Client) ScaleService(ctx context.Context, id protocol.JobID, scale prot
 // Discover returns a service's healthy replicas, as soon as their Version is another than after, which may be empty.
 func (c *Client) Discover(ctx context.Context, id protocol.JobID, after string) (protocol.Discovery, error) {
 	r := request{method: http.MethodGet, path: servicePath(id) + "/backends", query: url.Values{"after": {after}}}
-	// The polls stay short, so that a controller that has died in silence is soon left.
-	for r.wait = 2 * time.Second; ; {
+	// The polls stay short, so that the client soon fails over from a controller that hangs.
+	r.wait = 2 * time.Second
+	for {
 		if found, err := fetch[protocol.Discovery](ctx, c, r); err != nil || found.Version != after {
 			return found, err
 		}

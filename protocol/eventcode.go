@@ -1,7 +1,8 @@
 package protocol
 
 // EventCode says what an event is about, for programs. An event's message is for people, and its words may change.
-// Later releases may add codes. An event has none if it was recorded while a controller of release 1 was in the cluster.
+// Later releases may add codes. An event has none if it was recorded while a controller of release 1 was in the
+// cluster.
 type EventCode string
 
 // Users and tokens.

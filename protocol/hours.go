@@ -84,7 +84,8 @@ func (w *Window) UnmarshalText(text []byte) error {
 		if first < 0 || last < 0 {
 			return refusal
 		}
-		for read.days[last] = true; first != last; first = (first + 1) % 7 {
+		read.days[last] = true
+		for ; first != last; first = (first + 1) % 7 {
 			read.days[first] = true
 		}
 	}

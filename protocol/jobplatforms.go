@@ -51,7 +51,7 @@ func (s *JobSpec) defaultPlatform() Platform {
 	return Process
 }
 
-// named reports whether the job has an image, and a guest, on any architecture.
+// hasImageOrGuest reports whether the job has an image, and a guest, on any architecture.
 func (s *JobSpec) hasImageOrGuest() (image, guest bool) {
 	image, guest = s.Image != "", s.Guest != nil
 	for _, variant := range s.Variants {

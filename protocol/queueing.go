@@ -9,7 +9,8 @@ import (
 // Queueing holds a job's options: when, where and how its tasks start. JobSpec and JobFile both embed it, so a new job
 // field is declared here, once:
 //
-//   - json and yaml give its names in the API and in the job file. A new field also needs omitempty and since.
+//   - json and yaml give its names in the API and in the job file. A new field also needs omitempty, and a since tag
+//     (see controller/state/format.go).
 //   - flag and help give every command that takes a job a flag, named as the key with - for _. The flag tag is the
 //     word that the help shows for the value; "bool" makes the value optional, and "list" splits it at commas.
 //   - If its type has the method "validate() error", JobSpec.Validate calls that on any value but zero. A text or a

@@ -39,7 +39,7 @@ type Request struct {
 	now                         time.Time
 }
 
-// expanding are the options whose short values stand for long lists. Only the last of each is read.
+// listOptions are the options whose short values expand to long lists. Only the last of each is read.
 var listOptions = []string{"array", "nodelist", "exclude"}
 
 // NewRequest applies options in order, so that later ones override earlier ones. It warns of those that have no effect,

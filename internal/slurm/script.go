@@ -71,7 +71,8 @@ func (p Parser) directive(text string, warn func(string, ...any)) (options []Opt
 		found, words, err = p.next(words)
 		if unknown, is := errors.AsType[unknownOption](err); is {
 			warn("%.60s is ignored: sbatch has no such option", string(unknown))
-			for err = nil; len(words) > 0 && !isOption(words[0]); {
+			err = nil
+			for len(words) > 0 && !isOption(words[0]) {
 				words = words[1:]
 			}
 		}

@@ -33,7 +33,7 @@ func fieldsOf(structure reflect.Type) fields {
 
 var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
-// plain makes time_limit, Time-Limit and timeLimit one key.
+// normaliseKey makes time_limit, Time-Limit and timeLimit one key.
 func normaliseKey(key string) string { return separators.Replace(strings.ToLower(key)) }
 
 func (all fields) find(key string) (field, error) {

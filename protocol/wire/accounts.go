@@ -22,7 +22,7 @@ type AccountsPage struct {
 // "no such account" while it is down, so that answer can be trusted only if Directory has one of the two values.
 type Directory string
 
-// What can be told.
+// The known states.
 const (
 	// NoDirectory means that all accounts and groups are in the host's own files.
 	NoDirectory Directory = "none"

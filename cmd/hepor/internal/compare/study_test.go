@@ -11,7 +11,7 @@ import (
 	"github.com/heporcloud/hepor/simhost/replay"
 )
 
-func TestALossIsToldAsPlainlyAsASaving(t *testing.T) {
+func TestALossIsReportedAsPlainlyAsASaving(t *testing.T) {
 	result := func(policy string, kWh float64, turnaround protocol.Duration) *Result {
 		return &Result{Summary: &replay.Summary{Policy: policy, EnergyKWh: kWh, MeanTurnaround: turnaround}, Cost: kWh / 2}
 	}

@@ -52,10 +52,12 @@ func Abridge[T any](items []T) string {
 	return fmt.Sprintf("%s and %d more", Join(items[:shown]), len(items)-shown)
 }
 
+// LineCount formats the number of lines in a text, such as "3 lines".
 func LineCount(text string) string {
 	return english.Plural(strings.Count(strings.TrimSpace(text), "\n")+1, "line", "")
 }
 
+// YesNo formats a flag as yes or no.
 func YesNo(yes bool) string {
 	if yes {
 		return "yes"

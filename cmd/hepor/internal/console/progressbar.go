@@ -27,6 +27,7 @@ type ProgressBar struct {
 	bar      *progressbar.ProgressBar
 }
 
+// NewProgressBar returns a bar whose clock starts now. The label describes the work, such as "replaying".
 func NewProgressBar(cmd *cobra.Command, label string) *ProgressBar {
 	file, isFile := cmd.ErrOrStderr().(*os.File)
 	return &ProgressBar{
@@ -34,6 +35,7 @@ func NewProgressBar(cmd *cobra.Command, label string) *ProgressBar {
 	}
 }
 
+// Update records that done of total items are done.
 func (b *ProgressBar) Update(done, total int) {
 	switch elapsed := time.Since(b.began); {
 	case b.terminal && elapsed >= barAfter:
@@ -49,6 +51,7 @@ func (b *ProgressBar) Update(done, total int) {
 	}
 }
 
+// Clear removes the bar from the terminal, before the result is printed.
 func (b *ProgressBar) Clear() {
 	if b.bar != nil {
 		_ = b.bar.Clear()

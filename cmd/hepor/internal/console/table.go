@@ -93,7 +93,7 @@ func (t *Table) RowsIfSet(rows [][2]string) {
 // fit on one line of the terminal.
 func (t *Table) Optional(headings ...string) { t.optional = headings }
 
-// Line writes text that belongs to no column. The rows after it are aligned afresh.
+// Line writes text that belongs to no column. The rows after it get new columns.
 func (t *Table) Line(format string, args ...any) { t.Row(fmt.Sprintf(format, args...)) }
 
 // Flush writes the rows so far. Those that follow keep their columns, unless they need wider ones.
@@ -102,7 +102,7 @@ func (t *Table) Flush() error {
 	return t.to.Flush()
 }
 
-// dropOptional removes spare columns until the rest fit, and returns their headings.
+// dropOptional removes optional columns until the rest fit, and returns their headings.
 func (t *Table) dropOptional() (dropped []string) {
 	for _, heading := range t.optional {
 		total := min(t.lastWidth, goodLastWidth)

@@ -77,7 +77,7 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.config.Dir, name) }
 
-// claim locks the folder, unless it holds somebody else's files under the names that a cluster writes.
+// lockFolder locks the folder, unless it holds somebody else's files under the names that a cluster writes.
 func (c *Cluster) lockFolder() error {
 	const lockFile = "dev.lock"
 	if !exists(c.path(lockFile)) && exists(c.path(ClientFile)) {

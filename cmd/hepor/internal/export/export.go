@@ -43,7 +43,7 @@ type Outcome struct {
 	Private int `json:"private_jobs"`
 }
 
-// Write puts fleet.yaml and jobs.csv into a folder, both or neither. It tells progress how many jobs it has read.
+// Write puts fleet.yaml and jobs.csv into a folder, both or neither. It calls progress with how many jobs it has read.
 func Write(ctx context.Context, cluster Cluster, folder string, progress func(done, total int)) (*Outcome, error) {
 	o := &Outcome{
 		FleetFile: filepath.Join(folder, "fleet.yaml"), JobsFile: filepath.Join(folder, "jobs.csv"),

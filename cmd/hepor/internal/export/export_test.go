@@ -125,7 +125,7 @@ func TestRuntimesAreThoseAtTheReferenceClock(t *testing.T) {
 	}
 }
 
-func TestATaskThatMovedKeepsTheWorkOfEachStay(t *testing.T) {
+func TestATaskThatMovedKeepsItsWorkOnEachHost(t *testing.T) {
 	lost, first, calledOff, second := ran(0, "slow", 7), ran(0, "slow", 100), ran(0, "fast", 3), ran(0, "fast", 10)
 	calledOff.Move, second.Move = &protocol.TaskMove{State: protocol.MoveFailed}, &protocol.TaskMove{State: protocol.Moved}
 	clocks := map[protocol.HostName]protocol.MHz{"slow": 1200, "fast": 4800}

@@ -34,6 +34,7 @@ func printContract(cmd *cobra.Command, c *client.Client, spec *protocol.JobSpec,
 	}
 }
 
+// DescribeBooking says what a job's contract promises, or why it has none.
 func DescribeBooking(booking *protocol.Booking) string {
 	promise := booking.Promised
 	if promise == nil {
@@ -48,6 +49,7 @@ func DescribeBooking(booking *protocol.Booking) string {
 	return words + "; saving " + DescribeSaving(promise)
 }
 
+// ContractSize formats a contract's size, such as "4 x 2 cores".
 func ContractSize(contract *protocol.Contract) string {
 	size := protocol.Resources{CPU: contract.Cores}.String()
 	if contract.Tasks > 1 {
@@ -56,6 +58,7 @@ func ContractSize(contract *protocol.Contract) string {
 	return size
 }
 
+// DescribeSaving formats a contract's savings in percent.
 func DescribeSaving(contract *protocol.Contract) string {
 	words := []string{fmt.Sprintf("%.0f%% energy", contract.Saving.Energy)}
 	if contract.Cost != nil {

@@ -30,6 +30,7 @@ func DescribeEnd(job protocol.Job) string {
 	}
 }
 
+// DescribeOutcome says how a task ended, with the message in brackets if there is one.
 func DescribeOutcome(outcome protocol.Outcome, code int, message string) string {
 	words := strings.ReplaceAll(string(outcome), "-", " ")
 	if outcome == protocol.Exited {

@@ -16,6 +16,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// ParseIDs parses arguments that are job IDs.
 func ParseIDs(args []string) ([]protocol.JobID, error) {
 	ids := make([]protocol.JobID, len(args))
 	for i, arg := range args {

@@ -26,9 +26,8 @@ func Show(out *console.Table, spec *protocol.JobSpec) {
 	out.RowsIfSet([][2]string{
 		{"workdir:", console.OrBlank(spec.Workdir)}, {"env:", console.Join(slices.Sorted(maps.Keys(spec.Env)))},
 		{"gang:", console.OrBlank(spec.Gang)}, {"exclusive:", console.OrBlank(spec.Exclusive)},
-		{"estimate:", console.OrBlank(spec.Estimate)},
-		{"priority:", console.OrBlank(spec.Priority)}, {"hosts:", console.Join(spec.Hosts)},
-		{"lease:", console.OrBlank(spec.Lease)},
+		{"estimate:", console.OrBlank(spec.Estimate)}, {"priority:", console.OrBlank(spec.Priority)},
+		{"hosts:", console.Join(spec.Hosts)}, {"lease:", console.OrBlank(spec.Lease)},
 		{"duplicates:", console.OrBlank(spec.Duplicates)},
 	})
 	showPlatforms(out, spec)

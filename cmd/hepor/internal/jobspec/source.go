@@ -43,8 +43,8 @@ type Source struct {
 	Slurm *SlurmSource
 }
 
-// keyFlags are the flags of the plain keys that JobSpec has outside protocol.Queueing. A new field goes there, and
-// needs no line here.
+// keyFlags are the flags of the plain keys that JobSpec has outside protocol.Queueing. Declare a new field in
+// protocol.Queueing, which needs no line here.
 var keyFlags = []struct{ name, unit, help string }{
 	{"cores", "number", "cores for each task, such as 4 or 0.5 (default 1)"},
 	{"memory", "size", "memory for each task, such as 4GiB (default: neither reserved nor limited)"},
