@@ -1,44 +1,36 @@
 package autoscale
 
-const (
-	// minUse is how busy a replica must be for its load to say more of its capacity than a lower bound.
-	minUse = 0.1
-	// Weights are in samples of a fully busy replica: that at which older ones fade, and that of an inherited figure.
-	yieldMemory    = 200
-	inheritedYield = 10
-)
-
-// Yield learns the capacity of a service's replicas on one model of host: the load at which one would use all its
-// cores. It fits a line through zero, so the busiest samples count most and a replica's idle use hardly at all.
-type Yield struct {
+// CapacityEstimator learns the capacity of a service's replicas on one model of host: the load at which one would use
+// all its cores. It fits a line through zero, so the busiest samples count most and idle use hardly at all.
+type CapacityEstimator struct {
 	loads, uses float64
 	atLeast     Load
 }
 
-// InheritYield starts from what an earlier leader learnt.
-func InheritYield(capacity Load) *Yield {
-	return &Yield{loads: inheritedYield * float64(capacity), uses: inheritedYield}
+// InheritCapacity starts from what an earlier leader learnt.
+func InheritCapacity(capacity Load) *CapacityEstimator {
+	return &CapacityEstimator{loads: inheritedWeight * float64(capacity), uses: inheritedWeight}
 }
 
 // Add takes in a replica's load, and the share of its cores that it used meanwhile.
-func (y *Yield) Add(load Load, use float64) {
+func (e *CapacityEstimator) Add(load Load, use float64) {
 	if use < minUse {
-		y.atLeast = max(y.atLeast, load/minUse)
+		e.atLeast = max(e.atLeast, load/minUse)
 		return
 	}
 	if load <= 0 { // it is busy with something else, such as its start
 		return
 	}
-	y.loads, y.uses = y.loads+float64(load)*use, y.uses+use*use
-	if y.uses > yieldMemory {
-		y.loads, y.uses = y.loads*yieldMemory/y.uses, yieldMemory
+	e.loads, e.uses = e.loads+float64(load)*use, e.uses+use*use
+	if e.uses > capacityMemory {
+		e.loads, e.uses = e.loads*capacityMemory/e.uses, capacityMemory
 	}
 }
 
-// Capacity is zero while no replica has had any load, and is not sure until one has been busy.
-func (y *Yield) Capacity() (capacity Load, sure bool) {
-	if y.uses == 0 {
-		return y.atLeast, false
+// Capacity returns the estimate. Until a replica has been busy it is not sure, and only a lower bound.
+func (e *CapacityEstimator) Capacity() (capacity Load, sure bool) {
+	if e.uses == 0 {
+		return e.atLeast, false
 	}
-	return Load(y.loads / y.uses), true
+	return Load(e.loads / e.uses), true
 }

@@ -21,30 +21,28 @@ func (h *Host) overhead(t protocol.Transition) protocol.Joules {
 	return max(t.Energy()-h.Model.OffWatts.Over(t.Time.Std()), 0)
 }
 
-// efficiency is the load that a host carries for each watt, when it is filled with replicas at their target as far as
-// a capacity calls for. Where little is called for it is the small host that does best, and otherwise the frugal one.
+// efficiency is the load that a host carries per watt when it provides as much of the wanted capacity as it can, with
+// its replicas at their target. A small host scores best when little is wanted, and otherwise the most efficient one.
 func (p *plan) efficiency(h *Host, wanted Load) float64 {
 	useful := min(h.Capacity*Load(max(h.Slots-p.taken[h], 1)), max(wanted, h.Capacity/1000))
 	return float64(useful) * p.Target / max(float64(h.watts(1, p.Target*float64(useful/h.Capacity))), 1e-3)
 }
 
-// worth is the efficiency of a new replica, less what its boot and its host's heat cost over the window.
-func (p *plan) worth(h *Host, wanted Load) float64 {
+// score is the efficiency of a new replica, less what its boot and its host's heat cost over the window.
+func (p *plan) score(h *Host, wanted Load) float64 {
 	joined := *h
-	joined.Needed = h.Needed || p.taken[h] > 0 || p.hosts(h)
+	joined.Needed = h.Needed || p.taken[h] > 0 || p.hasReplica(h)
 	useful := min(h.Capacity*Load(h.Slots-p.taken[h]), max(wanted, 1e-9))
 	watts := float64(joined.watts(1, p.Target*float64(useful/h.Capacity)))
 	if h.Asleep && p.taken[h] == 0 {
 		watts += float64(h.overhead(h.Model.Boot)) / max(p.window(), time.Minute).Seconds()
 	}
-	// As in the scheduler, heat counts only above the usual, or each host that was woken would look worse than its twins.
-	const usualHeat = 0.5
 	excess := max(float64(h.Heat)-usualHeat, 0) / (1 - usualHeat)
 	return float64(useful) / (max(watts, 1e-3) * (1 + excess*excess/2))
 }
 
-// hosts reports whether a host has a replica of the round.
-func (p *plan) hosts(h *Host) bool {
+// hasReplica reports whether a host has a replica of the round.
+func (p *plan) hasReplica(h *Host) bool {
 	if p.hosting == nil {
 		p.hosting = make(map[*Host]bool, len(p.Replicas))
 		for _, replica := range p.Replicas {
@@ -60,14 +58,14 @@ func (p *plan) draw(set []Replica) (total protocol.Watts) {
 		return 0
 	}
 	use := min(float64(p.Mean/capacity(set)), 1)
-	counts := count(set)
+	counts := countByHost(set)
 	for _, replica := range set { // in the order of the set, so that the rounding is always the same
 		total += replica.Host.watts(counts[replica.Host], use) / protocol.Watts(counts[replica.Host])
 	}
 	return total
 }
 
-func count(set []Replica) map[*Host]int {
+func countByHost(set []Replica) map[*Host]int {
 	counts := make(map[*Host]int, len(set))
 	for _, replica := range set {
 		counts[replica.Host]++
@@ -75,9 +73,9 @@ func count(set []Replica) map[*Host]int {
 	return counts
 }
 
-// switching returns the energy of the boots and shutdowns that lead from one set to another.
-func switching(from, to []Replica) (total protocol.Joules) {
-	before, after := count(from), count(to)
+// switchingEnergy returns the energy of the boots and shutdowns that lead from one set to another.
+func switchingEnergy(from, to []Replica) (total protocol.Joules) {
+	before, after := countByHost(from), countByHost(to)
 	for _, replica := range to {
 		if h := replica.Host; before[h] == 0 && h.Asleep {
 			total += h.overhead(h.Model.Boot) / protocol.Joules(after[h])

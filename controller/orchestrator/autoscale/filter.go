@@ -13,10 +13,11 @@ type filter struct {
 	capacity   Load
 }
 
-// census counts the hosts with room, by the first filter that stopped them.
-type census struct{ passed, hot, slow, wasteful int }
+// filterCounts counts the hosts with room, by the first filter that stopped them.
+type filterCounts struct{ passed, hot, slow, wasteful int }
 
-func (p *plan) filter(f filter) (passed []*Host, c census) {
+// filter returns the hosts with room that pass a filter and are not too hot.
+func (p *plan) filter(f filter) (passed []*Host, c filterCounts) {
 	for _, h := range p.Hosts {
 		switch {
 		case p.taken[h] >= h.Slots:
@@ -34,7 +35,7 @@ func (p *plan) filter(f filter) (passed []*Host, c census) {
 	return passed, c
 }
 
-func (c census) String() string {
+func (c filterCounts) String() string {
 	text := fmt.Sprintf("hosts with room: %d weighed", c.passed)
 	for _, part := range []struct {
 		count int

@@ -8,24 +8,6 @@ import (
 	"github.com/heporcloud/hepor/predictors/forecast"
 )
 
-const (
-	// A window is two steps of the forecast, which is made anew after each. A step is measured in ticks.
-	ticksPerWindow = 30
-	ticksPerStep   = ticksPerWindow / 2
-	// horizon is how many steps are forecast, so that the window is covered until the end of the first.
-	horizon = 3
-	// trendTicks is the length of each of the two stretches through which a load must have risen to count as rising.
-	trendTicks = ticksPerStep / 2
-	// trendGain allows for a rise that steepens, as that of a crowd does.
-	trendGain = 3
-	// maxReserve is the multiple of the expected peak beyond which an upper bound is not believed. After one jump in a
-	// calm load the bound is vast, for as long as that jump is among its few errors.
-	maxReserve = 2
-	// youth is how many steps must have been seen, or nearly a day, for a forecast to be believed beyond the latest
-	// readings. Models that are fitted to fewer take a single spike for a rhythm.
-	youth = 64
-)
-
 // Tick returns how often a service's load is read and its plan followed.
 func Tick(window time.Duration) time.Duration { return window / ticksPerWindow }
 
@@ -36,8 +18,8 @@ func Step(window time.Duration) time.Duration { return Tick(window) * ticksPerSt
 // because capacity must hold throughout. Its times count from any fixed origin.
 type Gauge struct {
 	window time.Duration
-	// grownAt is when the series outgrows its youth.
-	grownAt time.Duration
+	// warmAt is when the series is long enough for its forecast to be believed.
+	warmAt time.Duration
 	// load has held since at, and is NaN while it is not known. sum and known are its integral and time within the tick.
 	load      float64
 	at, known time.Duration
@@ -46,14 +28,14 @@ type Gauge struct {
 	readings []Load
 	peak     float64
 
-	// forecaster is nil while one is being rebuilt, and missed holds the steps that it will have to be told.
+	// forecaster is nil while one is being rebuilt, and missed holds the steps that have ended meanwhile.
 	forecaster *forecast.Forecaster
 	missed     []float64
 	estimates  []forecast.Estimate
 	// expected was the forecast for the step of the latest reading.
 	expected   float64
-	study      *ForecastFit
-	studying   bool
+	dueFit     *ForecastFit
+	fitting    bool
 	skipped    bool
 	refitAfter time.Duration
 }
@@ -61,11 +43,11 @@ type Gauge struct {
 // NewGauge starts from the peaks of the steps before now, with NaN for those that are unknown.
 func NewGauge(window, now time.Duration, past []float64) *Gauge {
 	g := &Gauge{window: window, at: now, load: math.NaN(), peak: math.NaN(), expected: math.NaN()}
-	g.grownAt = now - Step(window)*time.Duration(len(past)) + min(youth*Step(window), 23*time.Hour)
+	g.warmAt = now - Step(window)*time.Duration(len(past)) + min(warmUpSteps*Step(window), maxWarmUp)
 	if len(past) == 0 {
 		g.forecaster = forecast.New(Step(window), horizon)
 	} else {
-		g.study = &ForecastFit{gauge: g, step: Step(window), past: past}
+		g.dueFit = &ForecastFit{gauge: g, step: Step(window), past: past}
 	}
 	return g
 }
@@ -90,10 +72,11 @@ func (g *Gauge) Advance(now time.Duration) (ended []Peak) {
 		if !math.IsNaN(g.load) {
 			g.sum, g.known = g.sum+g.load*float64(until-g.at), g.known+until-g.at
 		}
-		if g.at = until; until < end {
+		g.at = until
+		if until < end {
 			break
 		}
-		g.read()
+		g.endTick()
 		if step := Step(g.window); end%step == 0 {
 			if !math.IsNaN(g.peak) {
 				ended = append(ended, Peak{int64(end/step) - 1, Load(g.peak)})
@@ -108,7 +91,8 @@ func (g *Gauge) Advance(now time.Duration) (ended []Peak) {
 // Set gives the load from the last Advance on. NaN says that it is not known.
 func (g *Gauge) Set(load Load) { g.load = float64(load) }
 
-func (g *Gauge) read() {
+// endTick turns the tick that has ended into a reading. A tick without a known load drops all readings.
+func (g *Gauge) endTick() {
 	if g.known == 0 {
 		g.readings = g.readings[:0]
 		return
@@ -141,7 +125,7 @@ func (g *Gauge) observe(peak float64) {
 	}
 }
 
-// Skip drops the forecast, for a policy that goes by none.
+// Skip turns forecasting off, for a policy that does not use it.
 func (g *Gauge) Skip() { g.skipped = true }
 
 // Readings returns those of the last half window, newest last. There are none while the load is unknown.
@@ -149,20 +133,20 @@ func (g *Gauge) Readings() []Load { return g.readings }
 
 // Forecast returns the estimates of the peak of the step under way and of those after it, and when the first began.
 func (g *Gauge) Forecast() ([]forecast.Estimate, time.Duration) {
-	believed := slices.Clone(g.estimates)
+	estimates := slices.Clone(g.estimates)
 	var peak float64
 	if len(g.readings) > 0 {
 		peak = float64(g.readings[len(g.readings)-1])
 	}
-	for i := range believed {
-		peak = max(peak, believed[i].Value)
-		believed[i].Upper = min(believed[i].Upper, maxReserve*peak)
+	for i := range estimates {
+		peak = max(peak, estimates[i].Value)
+		estimates[i].Upper = min(estimates[i].Upper, maxReserve*peak)
 	}
-	return believed, g.at.Truncate(Step(g.window))
+	return estimates, g.at.Truncate(Step(g.window))
 }
 
-// Limits are when a load counts as a surge: when it exceeds its forecast by the Tolerance, and fills the Threshold of
-// the capacity that serves it. Both are shares.
+// Limits define a surge: a load that exceeds its forecast by the Tolerance, and uses more than the Threshold of the
+// capacity that serves it. Both are fractions.
 type Limits struct{ Tolerance, Threshold float64 }
 
 // Outlook says what a service with this much healthy capacity will need. The forecast must fit within the target
@@ -176,8 +160,9 @@ func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
 	now := g.readings[len(g.readings)-1]
 	o.Basis = Basis{Now: now, Forecast: Load(g.expected)}
 	floor := now
-	if o.Surge = now > Load(g.expected*(1+limits.Tolerance)) && now > healthy*Load(limits.Threshold); o.Surge {
-		floor += now - Load(max(g.expected, 0)) // nothing says where it will end, so allow for as much again
+	o.Surge = now > Load(g.expected*(1+limits.Tolerance)) && now > healthy*Load(limits.Threshold)
+	if o.Surge {
+		floor += now - Load(max(g.expected, 0)) // its end is unknown, so allow for the same excess again
 		if g.at >= g.refitAfter && g.forecaster != nil {
 			g.refit()
 		}
@@ -190,7 +175,7 @@ func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
 		if len(g.estimates) > 0 {
 			estimate := g.estimates[(offset+i)/ticksPerStep]
 			mean, bound = Load(max(estimate.Value, 0)), Load(estimate.Upper)
-			if g.at < g.grownAt {
+			if g.at < g.warmAt {
 				mean = min(mean, recent)
 			}
 		}
@@ -199,14 +184,14 @@ func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
 		o.Need[i], sum = need, sum+mean
 	}
 	o.Mean, o.Keep = sum/ticksPerWindow, max(need, recent/Load(target))
-	if g.forecaster == nil || len(g.readings) < trendTicks { // too little is known yet to give anything up
+	if g.forecaster == nil || len(g.readings) < trendTicks { // too little is known to remove a replica
 		o.Keep = math.MaxFloat64
 	}
 	return o
 }
 
-// slope returns the rise in a tick of a load that has been rising: the lesser of the last two stretches, so that
-// neither a single jump nor noise passes for a trend.
+// slope returns by how much the load rises in a tick, or zero. It takes the lesser rise of the last two periods, so
+// that neither a single jump nor noise counts as a trend.
 func (g *Gauge) slope() Load {
 	last := len(g.readings) - 1
 	if last < 2*trendTicks {

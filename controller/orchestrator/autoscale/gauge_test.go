@@ -9,15 +9,15 @@ import (
 
 var limits = Limits{Tolerance: 0.2, Threshold: 0.8}
 
-// feed gives a gauge a load for some minutes, with its studies run at once, and returns the steps that ended.
+// feed gives a gauge a load for some minutes, with its fits run at once, and returns the steps that ended.
 func feed(g *Gauge, minutes int, load func(minute int) Load) (peaks []float64) {
 	for range minutes {
 		g.Set(load(int(g.at / time.Minute)))
 		for _, peak := range g.Advance(g.at + time.Minute) {
 			peaks = append(peaks, float64(peak.Load))
 		}
-		if study := g.DueFit(); study != nil {
-			g.Adopt(study.Run())
+		if fit := g.DueFit(); fit != nil {
+			g.Adopt(fit.Run())
 		}
 	}
 	return peaks
@@ -42,7 +42,8 @@ func TestAStepIsItsHighestMeanOverATick(t *testing.T) {
 		load Load
 	}{{0, 10}, {60 * time.Second, 70}, {70 * time.Second, 10}, {15 * time.Minute, Load(math.NaN())}} {
 		ended := g.Advance(change.at)
-		if g.Set(change.load); change.at == 15*time.Minute && !slices.Equal(ended, []Peak{{0, 20}}) {
+		g.Set(change.load)
+		if change.at == 15*time.Minute && !slices.Equal(ended, []Peak{{0, 20}}) {
 			t.Errorf("the first step is %v", ended)
 		}
 	}
@@ -54,16 +55,16 @@ func TestAStepIsItsHighestMeanOverATick(t *testing.T) {
 func TestTheMorningIsForeseenByANewLeaderToo(t *testing.T) {
 	g := NewGauge(window, 0, nil)
 	past := feed(g, 4*24*60+8*60+45, officeHours)
-	heir := NewGauge(window, g.at, past)
-	study := heir.DueFit()
-	heir.Set(10)
-	heir.Advance(g.at + 10*time.Minute)
-	if o := heir.Outlook(0.8, 1000, limits); o.Keep < 1000 {
+	successor := NewGauge(window, g.at, past)
+	fit := successor.DueFit()
+	successor.Set(10)
+	successor.Advance(g.at + 10*time.Minute)
+	if o := successor.Outlook(0.8, 1000, limits); o.Keep < 1000 {
 		t.Errorf("without its forecast, the new leader would keep only %v", o.Keep)
 	}
-	heir.Adopt(study.Run())
+	successor.Adopt(fit.Run())
 	feed(g, 10, officeHours)
-	for _, gauge := range []*Gauge{g, heir} {
+	for _, gauge := range []*Gauge{g, successor} {
 		if o := gauge.Outlook(0.8, 20, limits); o.Need[4] > 25 || !near(o.Need[5], 125) || o.Surge {
 			t.Errorf("at 8:55 the need is %v", o.Need)
 		}
@@ -118,8 +119,8 @@ func TestOneSpikeDoesNotHoldCapacityForLong(t *testing.T) {
 	}
 }
 
-func TestYield(t *testing.T) {
-	var y Yield
+func TestCapacityEstimator(t *testing.T) {
+	var y CapacityEstimator
 	y.Add(3, 0.02)
 	if capacity, sure := y.Capacity(); sure || capacity != 30 {
 		t.Errorf("an idle replica gives %v, sure %v", capacity, sure)

@@ -9,20 +9,13 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// minEfficiency is the share of the best candidate's efficiency that a host needs, to be used for headroom alone.
-	minEfficiency = 0.5
-	// minGain is how much larger than the smallest replica a host must be, to replace it in a service at its maximum.
-	minGain = 1.1
-)
-
 // grow goes through the window, and finds a host for each moment at which capacity would be short. Those that must
-// begin now to be in time are added. The others are only pencilled in, since the outlook may yet change.
+// begin now to be in time are added. The others are only planned for, since the outlook may yet change.
 func (p *plan) grow(d *Decision) {
 	last := len(p.Need) - 1
 	for tick := 0; tick <= last; tick++ {
 		for !covers(p.readyBy(tick), p.Need[tick]) {
-			if !p.add(d, tick) {
+			if added := p.add(d, tick); !added {
 				break
 			}
 		}
@@ -34,7 +27,12 @@ func (p *plan) grow(d *Decision) {
 	if covers(have, p.Need[last]) {
 		return
 	}
-	if len(p.set) == p.Max && p.enlarge(d) || !p.Surge || covers(have*Load(p.Target), p.Basis.Now) {
+	if len(p.set) == p.Max {
+		if largerExists := p.enlarge(d); largerExists {
+			return
+		}
+	}
+	if !p.Surge || covers(have*Load(p.Target), p.Basis.Now) {
 		return
 	}
 	cause := fmt.Sprintf("it has its maximum of %d replicas", p.Max)
@@ -46,6 +44,7 @@ func (p *plan) grow(d *Decision) {
 		p.Basis.Now, p.Basis.Forecast, p.Basis.Now/Load(p.Target), have, cause)
 }
 
+// readyBy returns the capacity of the replicas that will serve by a tick.
 func (p *plan) readyBy(tick int) (total Load) {
 	for _, replica := range p.set {
 		if p.ticks(replica.Delay) <= tick {
@@ -68,16 +67,16 @@ func (p *plan) add(d *Decision, tick int) bool {
 	}
 	hosts = p.soonest(hosts, tick)
 	if p.ticks(hosts[0].Delay) > tick && covers(have, p.Need[tick]) {
-		return false // it would be late, like those that are on their way already
+		return false // it would be as late as the replicas that are starting already
 	}
-	score := func(h *Host) float64 { return p.worth(h, wanted) }
+	score := func(h *Host) float64 { return p.score(h, wanted) }
 	if p.Surge {
 		score = bySize
 	}
 	h, _ := best(hosts, score)
 	if p.ticks(h.Delay) >= tick {
 		d.Add = append(d.Add, Addition{Host: h, Reason: fmt.Sprintf("%s, so it needs a capacity of %v %s and has %v; %s",
-			p.words(), p.Need[tick], within(p.Tick*time.Duration(tick)), p.readyBy(tick), p.choice(h, c))})
+			p.describe(), p.Need[tick], describeDelay(p.Tick*time.Duration(tick)), p.readyBy(tick), p.describeChoice(h, c))})
 	}
 	p.take(h)
 	return true
@@ -85,7 +84,7 @@ func (p *plan) add(d *Decision, tick int) bool {
 
 // candidates sets the filters for an addition. A host must be large enough for the service's maximum of replicas to
 // meet the need, as far as any is. Unless load would otherwise go unserved, it must be nearly as efficient as any.
-func (p *plan) candidates(wanted Load, tick int) ([]*Host, census) {
+func (p *plan) candidates(wanted Load, tick int) ([]*Host, filterCounts) {
 	f := filter{wanted: wanted}
 	hosts, _ := p.filter(f)
 	_, largest := best(hosts, bySize)
@@ -93,7 +92,7 @@ func (p *plan) candidates(wanted Load, tick int) ([]*Host, census) {
 	if !p.Surge && p.readyBy(tick) >= p.Need[tick]*Load(p.Target) {
 		hosts, _ = p.filter(f)
 		for _, replica := range p.set {
-			if replica.Delay > 0 && covers(capacity(p.set), p.Need[tick]) { // it would only bridge the wait for these
+			if replica.Delay > 0 && covers(capacity(p.set), p.Need[tick]) { // the new one would only bridge its start
 				hosts = append(hosts, replica.Host)
 			}
 		}
@@ -105,7 +104,7 @@ func (p *plan) candidates(wanted Load, tick int) ([]*Host, census) {
 
 // enlarge replaces the smallest replica of a service at its maximum, and reports whether there is a larger host.
 func (p *plan) enlarge(d *Decision) bool {
-	if p.Busy || p.coming() {
+	if p.Busy || p.anyStarting() {
 		return false
 	}
 	old := slices.MinFunc(p.set, func(a, b Replica) int { return cmp.Compare(a.Host.Capacity, b.Host.Capacity) })
@@ -121,25 +120,25 @@ func (p *plan) enlarge(d *Decision) bool {
 	if p.Surge {
 		hosts = p.soonest(hosts, 0)
 	}
-	h, _ := best(hosts, func(h *Host) float64 { return p.worth(h, wanted) })
+	h, _ := best(hosts, func(h *Host) float64 { return p.score(h, wanted) })
 	if covers(capacity(p.set), p.Need[p.ticks(h.Delay)]) {
 		return true // there is still time
 	}
 	reason := fmt.Sprintf("%s, so it needs a capacity of %v and has %v with its maximum of replicas; that on %s is to "+
-		"go; %s", p.words(), need, capacity(p.set), smallest.Name, p.choice(h, c))
+		"go; %s", p.describe(), need, capacity(p.set), smallest.Name, p.describeChoice(h, c))
 	d.Add = append(d.Add, Addition{Host: h, Replaces: &old, Reason: reason})
 	return true
 }
 
-func (p *plan) choice(h *Host, c census) string {
+func (p *plan) describeChoice(h *Host, c filterCounts) string {
 	rule := "the most efficient that can be had in time"
 	if p.Surge {
 		rule = "the fastest"
 	}
-	return fmt.Sprintf("%s is %s, and adds %v %s; %v", h.Name, rule, h.Capacity, within(h.Delay), c)
+	return fmt.Sprintf("%s is %s, and adds %v %s; %v", h.Name, rule, h.Capacity, describeDelay(h.Delay), c)
 }
 
-func within(d time.Duration) string {
+func describeDelay(d time.Duration) string {
 	if d < time.Second {
 		return "now"
 	}

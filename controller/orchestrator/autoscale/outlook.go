@@ -7,15 +7,15 @@ import (
 
 // Outlook is what a service will need. Capacities in it include the headroom that the target utilisation leaves.
 type Outlook struct {
-	// Need[i] is the capacity to have at the end of i+1 ticks from now and until then, so it never falls. It reaches to
+	// Need[i] is the most capacity that is needed within the next i+1 ticks, so it never falls as i rises. It reaches to
 	// the end of the window.
 	Need []Load
 	Tick time.Duration
 	// Keep is the capacity below which no replica is removed.
 	Keep Load
-	// Mean is the load that is expected over the window, by which energy is reckoned.
+	// Mean is the load that is expected over the window, at which energy is computed.
 	Mean Load
-	// Surge says that the load has outrun its forecast, so that speed counts and energy does not.
+	// Surge says that the load has far exceeded its forecast, so that speed counts and energy does not.
 	Surge bool
 	// Basis says what Need rests on.
 	Basis Basis
@@ -45,7 +45,7 @@ func (o *Outlook) ticks(delay time.Duration) int {
 	return min(int((delay+o.Tick-1)/o.Tick), len(o.Need)-1)
 }
 
-func (o *Outlook) words() string {
+func (o *Outlook) describe() string {
 	b := &o.Basis
 	switch {
 	case b.Rule != "":

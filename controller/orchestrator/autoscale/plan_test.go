@@ -65,7 +65,8 @@ func (r *Round) with(change func(*Round)) *Round {
 func (d Decision) brief() string {
 	var words []string
 	for _, addition := range d.Add {
-		if words = append(words, "+"+string(addition.Host.Name)); addition.Replaces != nil {
+		words = append(words, "+"+string(addition.Host.Name))
+		if addition.Replaces != nil {
 			words = append(words, "for", string(addition.Replaces.Host.Name))
 		}
 	}
@@ -153,7 +154,7 @@ func TestASteadyLoadSettles(t *testing.T) {
 		r.Replicas = []Replica{{Host: fleet[0]}}
 		for step := 1; ; step++ {
 			for _, h := range fleet {
-				here := count(r.Replicas)[h]
+				here := countByHost(r.Replicas)[h]
 				h.Slots, h.Asleep, h.Delay = int(1/h.Share+0.5)-here, here == 0 && !h.Needed, 0
 				if h.Asleep {
 					h.Delay = h.Model.Boot.Time.Std()
@@ -167,10 +168,12 @@ func TestASteadyLoadSettles(t *testing.T) {
 				r.Replicas = slices.DeleteFunc(r.Replicas, func(x Replica) bool { return x == gone })
 			}
 			for i, addition := range d.Add {
-				if addition.Host.Slots--; addition.Host.Slots < 0 {
+				addition.Host.Slots--
+				if addition.Host.Slots < 0 {
 					t.Fatalf("%s is overfilled by %s", addition.Host.Name, d.brief())
 				}
-				if r.Replicas = append(r.Replicas, Replica{Task: 100*step + i, Host: addition.Host}); addition.Replaces != nil {
+				r.Replicas = append(r.Replicas, Replica{Task: 100*step + i, Host: addition.Host})
+				if addition.Replaces != nil {
 					leave(*addition.Replaces)
 				}
 			}

@@ -2,7 +2,7 @@
 // et al. 2018, section 4.
 //
 // It works on plain values and knows no cluster. A Gauge turns a service's load into an Outlook, and Plan answers a
-// Round with the replicas to add and to remove. Plan remembers nothing, so a new leader carries on where the last left.
+// Round with the replicas to add and to remove. Plan remembers nothing, so a new leader needs no handover.
 package autoscale
 
 import (
@@ -33,7 +33,7 @@ type Host struct {
 	Delay time.Duration
 }
 
-// Replica is one that runs, or that has been decided on.
+// Replica is a replica that runs, or that has been decided on.
 type Replica struct {
 	Task int
 	Host *Host
@@ -54,8 +54,8 @@ type Round struct {
 	Hosts []*Host
 	// Swap allows changing hosts to save energy.
 	Swap bool
-	// Busy says that replicas are being replaced or are not yet measured, so that there may only be more of them.
-	// Stalled says that those that do not serve have had their time.
+	// Busy says that replicas are being replaced or are not yet measured, so that none may be removed.
+	// Stalled says that the replicas that do not serve are overdue.
 	Busy, Stalled bool
 }
 
@@ -81,7 +81,7 @@ type Removal struct {
 	Reason string
 }
 
-// WantsHosts reports whether Plan would look at Hosts, which are dear to list in a large fleet.
+// WantsHosts reports whether Plan would look at Hosts, which are expensive to list in a large fleet.
 func (r *Round) WantsHosts() bool {
 	return r.Swap || !covers(capacity(r.serving()), r.Need[len(r.Need)-1])
 }
@@ -94,14 +94,17 @@ func (r *Round) serving() []Replica {
 func Plan(r *Round) Decision {
 	var d Decision
 	p := plan{Round: r, set: r.Replicas[:len(r.Replicas):len(r.Replicas)]}
-	if p.grow(&d); len(d.Add) > 0 || r.Surge || r.Busy {
+	p.grow(&d)
+	if len(d.Add) > 0 || r.Surge || r.Busy {
 		return d
 	}
-	if p.set, p.taken = r.Replicas, nil; p.coming() {
+	p.set, p.taken = r.Replicas, nil
+	if p.anyStarting() {
 		p.dropStalled(&d)
 		return d
 	}
-	if p.shrink(&d); r.Swap && len(d.Remove) == 0 {
+	p.shrink(&d)
+	if r.Swap && len(d.Remove) == 0 {
 		p.swap(&d)
 	}
 	return d
@@ -110,12 +113,15 @@ func Plan(r *Round) Decision {
 // plan is a round with the changes that have been decided so far.
 type plan struct {
 	*Round
+	// set is the replicas after those changes.
 	set []Replica
 	// taken counts the slots that have been filled.
-	taken   map[*Host]int
+	taken map[*Host]int
+	// hosting caches hasReplica.
 	hosting map[*Host]bool
 }
 
+// take counts on a new replica on a host.
 func (p *plan) take(h *Host) {
 	if p.taken == nil {
 		p.taken = map[*Host]int{}
@@ -124,7 +130,7 @@ func (p *plan) take(h *Host) {
 	p.set = append(p.set, Replica{Host: h, Delay: max(h.Delay, 1)})
 }
 
-func (p *plan) coming() bool {
+func (p *plan) anyStarting() bool {
 	return slices.ContainsFunc(p.set, func(r Replica) bool { return r.Delay > 0 })
 }
 

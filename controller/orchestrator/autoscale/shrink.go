@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/heporcloud/hepor/protocol"
 )
 
 // shrink removes the replicas that the others can do without for the whole window.
@@ -15,7 +13,7 @@ func (p *plan) shrink(d *Decision) {
 		return
 	}
 	reason := fmt.Sprintf("%s, so a capacity of %v is enough, and the other replicas have %v",
-		p.words(), p.Keep, capacity(kept))
+		p.describe(), p.Keep, capacity(kept))
 	if saving := p.draw(p.set) - p.draw(kept); saving > negligible {
 		reason += fmt.Sprintf("; that saves about %v", saving)
 	}
@@ -25,7 +23,7 @@ func (p *plan) shrink(d *Decision) {
 	p.set = kept
 }
 
-// dropStalled gives up on replicas that do not come, once the others are enough.
+// dropStalled removes the replicas that are overdue to serve, once the others are enough.
 func (p *plan) dropStalled(d *Decision) {
 	serving := p.serving()
 	if !p.Stalled || !covers(capacity(serving), p.Keep) {
@@ -39,14 +37,15 @@ func (p *plan) dropStalled(d *Decision) {
 	}
 }
 
-// prune goes through a set from the least efficient replica on. Which that is depends on the load: a large host that
-// does best when it is full does worst at night. So it tries both orders, and keeps the set that draws less.
+// prune removes the replicas that a set does not need, the least efficient first. Which that is depends on the load: a
+// large host is the best when full and the worst when nearly idle. So it tries both orders, and returns the set that
+// draws less.
 func (p *plan) prune(set []Replica) (kept, gone []Replica) {
 	spare := capacity(set) - p.Keep*(1-1e-9)
 	if len(set) <= p.Min || !slices.ContainsFunc(set, func(r Replica) bool { return r.Host.Capacity <= spare }) {
 		return set, nil
 	}
-	counts := count(set)
+	counts := countByHost(set)
 	kept, gone = p.pruneBy(set, func(h *Host) float64 {
 		return float64(h.Capacity) * float64(counts[h]) / max(float64(h.watts(counts[h], p.Target)), 1e-3)
 	})
@@ -60,12 +59,12 @@ func (p *plan) prune(set []Replica) (kept, gone []Replica) {
 	return kept, gone
 }
 
-// pruneBy removes in the order of merit, the hotter and then the newer first among equals.
-func (p *plan) pruneBy(set []Replica, merit func(*Host) float64) (kept, gone []Replica) {
+// pruneBy removes from the lowest score on. Among equals the hotter goes first, and then the newer.
+func (p *plan) pruneBy(set []Replica, score func(*Host) float64) (kept, gone []Replica) {
 	kept = slices.Clone(set)
 	slices.Reverse(kept)
 	slices.SortStableFunc(kept, func(a, b Replica) int {
-		return cmp.Or(cmp.Compare(merit(a.Host), merit(b.Host)), cmp.Compare(b.Host.Heat, a.Host.Heat))
+		return cmp.Or(cmp.Compare(score(a.Host), score(b.Host)), cmp.Compare(b.Host.Heat, a.Host.Heat))
 	})
 	have, watts := capacity(kept), p.draw(kept)
 	for i := 0; i < len(kept) && len(kept) > p.Min; i++ {
@@ -74,7 +73,7 @@ func (p *plan) pruneBy(set []Replica, merit func(*Host) float64) (kept, gone []R
 			continue
 		}
 		rest := slices.Delete(slices.Clone(kept), i, i+1)
-		// A frugal host that takes load off wasteful ones can be worth more than its idle watts.
+		// An efficient host can save more, by taking load off inefficient ones, than it draws when idle.
 		if after := p.draw(rest); after <= watts+negligible {
 			kept, gone, have, watts = rest, append(gone, replica), have-replica.Host.Capacity, after
 			i--
@@ -82,6 +81,3 @@ func (p *plan) pruneBy(set []Replica, merit func(*Host) float64) (kept, gone []R
 	}
 	return kept, gone
 }
-
-// negligible keeps rounding, or a slight bend in a curve, from holding on to a replica.
-const negligible protocol.Watts = 0.5

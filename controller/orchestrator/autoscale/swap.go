@@ -8,43 +8,35 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// maxSwaps bounds a round, and maxKinds the kinds of hardware that it tries on either side of a swap.
-	maxSwaps = 8
-	maxKinds = 8
-	// minSaving is the share of the energy of the replicas that go, that a swap must save. Less is within the error of
-	// the power models.
-	minSaving = 0.05
-)
-
-// trade is a swap that has been tried out.
-type trade struct {
+// swapOption is a swap that has been evaluated: the hosts that get new replicas, and which replicas then stay and go.
+type swapOption struct {
 	in     []*Host
 	kept   []Replica
 	gone   []Replica
 	saving protocol.Joules
-	hosts  census
+	hosts  filterCounts
 }
 
 // swap looks, from the least efficient replica on, for hosts that would carry its load for less energy over the window,
-// after their boots. It only adds them: once they serve, shrink finds the same replicas to be spare.
+// after their boots. It only adds them: once they serve, shrink removes the replicas that they replace.
 func (p *plan) swap(d *Decision) {
 	if len(p.set) == 0 {
 		return
 	}
 	live := len(p.set)
 	for range maxSwaps {
-		var chosen trade
+		var chosen swapOption
 		for _, out := range p.leastEfficient() {
-			if chosen = p.bestTrade(out, max(p.Max-live, 1)); chosen.saving > 0 {
+			chosen = p.bestSwap(out, max(p.Max-live, 1))
+			if chosen.saving > 0 {
 				break
 			}
 		}
 		if chosen.saving <= 0 {
 			return
 		}
-		reason := fmt.Sprintf("%s; moving from %s to %s saves about %v in %s, after boots and shutdowns; %v", p.words(),
-			some(chosen.gone[0].Host, len(chosen.gone)), some(chosen.in[0], len(chosen.in)), chosen.saving,
+		reason := fmt.Sprintf("%s; moving from %s to %s saves about %v in %s, after boots and shutdowns; %v", p.describe(),
+			describeHosts(chosen.gone[0].Host, len(chosen.gone)), describeHosts(chosen.in[0], len(chosen.in)), chosen.saving,
 			protocol.Duration(p.window()).About(), chosen.hosts)
 		if live >= p.Max {
 			d.Add = append(d.Add, Addition{Host: chosen.in[0], Replaces: &chosen.gone[0], Reason: reason})
@@ -58,7 +50,7 @@ func (p *plan) swap(d *Decision) {
 	}
 }
 
-func some(first *Host, replicas int) string {
+func describeHosts(first *Host, replicas int) string {
 	if replicas == 1 {
 		return string(first.Name)
 	}
@@ -74,39 +66,39 @@ func (p *plan) leastEfficient() (indexes []int) {
 		}
 	}
 	slices.SortStableFunc(indexes, func(a, b int) int {
-		return cmp.Compare(p.present(p.set[a].Host), p.present(p.set[b].Host))
+		return cmp.Compare(p.presentEfficiency(p.set[a].Host), p.presentEfficiency(p.set[b].Host))
 	})
 	return indexes[:min(len(indexes), maxKinds)]
 }
 
 func alike(a, b *Host) bool { return a.Kind == b.Kind && a.Needed == b.Needed && a.Asleep == b.Asleep }
 
-// present is the efficiency of a replica's host at the load that it is expected to get.
-func (p *plan) present(h *Host) float64 {
-	use, replicas := min(float64(p.Mean/capacity(p.set)), 1), count(p.set)[h]
+// presentEfficiency is the efficiency of a replica's host at the load that it is expected to get.
+func (p *plan) presentEfficiency(h *Host) float64 {
+	use, replicas := min(float64(p.Mean/capacity(p.set)), 1), countByHost(p.set)[h]
 	return use * float64(h.Capacity) * float64(replicas) / max(float64(h.watts(replicas, use)), 1e-3)
 }
 
-// bestTrade tries each kind of host in place of a replica, with at most so many new replicas.
-func (p *plan) bestTrade(out, room int) (chosen trade) {
+// bestSwap tries each kind of host in place of the replica at index out, with at most room new replicas.
+func (p *plan) bestSwap(out, room int) (chosen swapOption) {
 	old := p.set[out].Host
 	// A candidate is judged at all the load that it could take, since a large host may replace several small ones.
-	hosts, c := p.filter(filter{wanted: max(p.Mean/Load(p.Target), 1e-9), efficiency: p.present(old)})
+	hosts, c := p.filter(filter{wanted: max(p.Mean/Load(p.Target), 1e-9), efficiency: p.presentEfficiency(old)})
 	var tried []*Host
 	for _, first := range hosts {
 		if len(tried) == maxKinds || slices.ContainsFunc(tried, func(h *Host) bool { return alike(h, first) }) {
 			continue
 		}
 		tried = append(tried, first)
-		if t := p.tryTrade(old, first, hosts, room); t.saving > chosen.saving {
+		if t := p.trySwap(old, first, hosts, room); t.saving > chosen.saving {
 			chosen, chosen.hosts = t, c
 		}
 	}
 	return chosen
 }
 
-// tryTrade brings in hosts like first until the service could do without a host, and sees what shrink would then do.
-func (p *plan) tryTrade(old, first *Host, hosts []*Host, room int) (t trade) {
+// trySwap adds hosts like first until the service could do without old, and sees what shrink would then remove.
+func (p *plan) trySwap(old, first *Host, hosts []*Host, room int) (t swapOption) {
 	rest := slices.DeleteFunc(slices.Clone(p.set), func(r Replica) bool { return r.Host == old })
 	have, size, both := capacity(rest), len(rest), slices.Clone(p.set)
 	enough := func() bool { return covers(have, p.Keep) && size >= p.Min }
@@ -117,17 +109,17 @@ func (p *plan) tryTrade(old, first *Host, hosts []*Host, room int) (t trade) {
 		}
 	}
 	if len(t.in) == 0 || !enough() {
-		return trade{}
+		return swapOption{}
 	}
 	t.kept, t.gone = p.prune(both)
 	if len(t.gone) == 0 || slices.ContainsFunc(t.gone, func(r Replica) bool { return r.Delay > 0 }) {
-		return trade{}
+		return swapOption{}
 	}
 	before := p.draw(p.set)
-	t.saving = (before - p.draw(t.kept)).Over(p.window()) - switching(p.set, t.kept)
+	t.saving = (before - p.draw(t.kept)).Over(p.window()) - switchingEnergy(p.set, t.kept)
 	share := protocol.Watts(len(t.gone)) / protocol.Watts(len(p.set))
 	if t.saving < (minSaving * share * before).Over(p.window()) {
-		return trade{}
+		return swapOption{}
 	}
 	return t
 }

@@ -75,7 +75,7 @@ func TestPlan(t *testing.T) {
 		{"room for one is room for none", func(h hosts) { h.b.Room.CPU = 2 * protocol.Core }, ""},
 		{"memory counts as room", func(h hosts) { h.b.Room.Memory = protocol.GiB }, ""},
 		{"a fixed task keeps the others", func(h hosts) { h.a.Tasks[0].Fixed = true }, ""},
-		{"so does a resting one", func(h hosts) { h.a.Tasks[0].Resting = true }, ""},
+		{"so does one that is cooling down", func(h hosts) { h.a.Tasks[0].CoolingDown = true }, ""},
 		{"so does one that ends before it has arrived", func(h hosts) { h.a.Tasks[0].Remaining = time.Second }, ""},
 		{"a cost that is never won back", func(h hosts) { h.a.Tasks[0].Cost = 1e8 }, ""},
 		{"a host that would stay on", func(h hosts) { h.a.Needed = true }, ""},
@@ -84,8 +84,8 @@ func TestPlan(t *testing.T) {
 		{"no budget", func(h hosts) { h.Budget = 0 }, ""},
 		{"drains only", func(h hosts) { h.DrainOnly = true }, ""},
 		{"a drain takes what fits", func(h hosts) { h.a.Drained, h.b.Room.CPU = true, protocol.Core }, "2>b"},
-		{"a drain ignores rest and cost", func(h hosts) {
-			h.a.Drained, h.DrainOnly, h.a.Tasks[0].Resting, h.a.Tasks[1].Cost = true, true, true, 1e8
+		{"a drain ignores cooldown and cost", func(h hosts) {
+			h.a.Drained, h.DrainOnly, h.a.Tasks[0].CoolingDown, h.a.Tasks[1].Cost = true, true, true, 1e8
 		}, "1>b 2>b"},
 		{"a drain keeps to the budget", func(h hosts) { h.a.Drained, h.Budget = true, 1 }, "1>b"},
 	} {

@@ -1,7 +1,7 @@
 // Package consolidation chooses migrations: to clear drained hosts, to relieve overloaded ones, and to empty those
 // whose tasks would cost less elsewhere, after Algorithms 2 to 4 of the HeporCloud paper.
 //
-// It is a pure function of plain values. It knows nothing of how a migration is done, and doing nothing is a plan too.
+// It is a pure function of plain values. It knows no cluster, and nothing of how a migration is done.
 package consolidation
 
 import (
@@ -39,22 +39,6 @@ func (d Demand) Within(deviations float64) Work {
 	return d.Mean + Work(deviations*math.Sqrt(d.Variance))
 }
 
-// The margins, in standard deviations, that a host keeps between its mean demand and its capacity. Moved tasks can be
-// moved again within seconds of an overload, so they are packed closely. The gaps between the margins keep tasks from
-// going back and forth.
-const (
-	// PlaceMargin is for new tasks, which may not be able to move.
-	PlaceMargin = 2.3
-	// packMargin is for the target of a move.
-	packMargin = 1.05
-	// marginPerTask is added for each task of a host that is to be emptied: the more moves that takes, the surer it must
-	// be that the host will not be needed again soon.
-	marginPerTask = 0.06
-	// A host under reliefMargin is relieved, if possible by a task that brings it back to relievedMargin.
-	reliefMargin   = 0.3
-	relievedMargin = 0.7
-)
-
 // Task is a running task, or one that is on its way to its host.
 type Task struct {
 	ID       protocol.AttemptID
@@ -66,11 +50,11 @@ type Task struct {
 	// Busy marks a task that uses all its cores, and so runs longer on a slower host.
 	Busy      bool
 	Remaining time.Duration
-	// Cost and Takes are those of a move.
+	// Cost and Takes are the energy and the time that moving it would take.
 	Cost  protocol.Joules
 	Takes time.Duration
-	// Fixed tasks cannot move now. Resting ones have just moved, and move again only for a host that must be cleared.
-	Fixed, Resting bool
+	// Fixed tasks cannot move now. Those that are CoolingDown have just moved, and do not move again just to save energy.
+	Fixed, CoolingDown bool
 
 	host *Host
 }
@@ -93,12 +77,13 @@ type Host struct {
 	// Needed hosts would not sleep if they were emptied.
 	Needed bool
 
+	// These include the booked moves. busyUntil is the longest remaining time of the tasks.
 	demand    Demand
 	latest    Work
 	tasks     int
 	busyUntil time.Duration
-	// received and giving keep a host to one side of a round's moves.
-	received, giving bool
+	// A host is either a target or a source of a round's moves, never both.
+	isTarget, isSource bool
 }
 
 // Capacity returns the work that the host can do.
@@ -122,7 +107,7 @@ type Round struct {
 	Oversubscribed bool
 	// DrainOnly leaves overloaded and underused hosts alone.
 	DrainOnly bool
-	// MostSearches, if set, is after how many searches for a target the round takes up no further host.
+	// MaxSearches, if set, is the number of searches for a target after which the round begins on no further host.
 	MaxSearches int
 
 	searches int
@@ -148,14 +133,15 @@ type Move struct {
 	Gain   protocol.Watts
 	Saving protocol.Joules
 
+	// These are the target's before Book, for Unbook.
 	busyUntil time.Duration
-	received  bool
+	wasTarget bool
 }
 
 // Begin readies a round for Target, Propose, Book and Judge.
 func (r *Round) Begin() {
 	for _, h := range r.Hosts {
-		h.demand, h.tasks, h.busyUntil, h.received, h.giving = Demand{Mean: h.Foreign}, len(h.Tasks), 0, false, false
+		h.demand, h.tasks, h.busyUntil, h.isTarget, h.isSource = Demand{Mean: h.Foreign}, len(h.Tasks), 0, false, false
 		h.latest = h.Foreign
 		for i := range h.Tasks {
 			task := &h.Tasks[i]
@@ -188,11 +174,11 @@ func (r *Round) Propose(task *Task, to *Host, purpose Purpose) (Move, bool) {
 // Book counts a move's load on its target from now on, so that several moves cannot overfill one host.
 func (m *Move) Book() {
 	from, to, task := m.From, m.To, m.Task
-	m.busyUntil, m.received = to.busyUntil, to.received
+	m.busyUntil, m.wasTarget = to.busyUntil, to.isTarget
 	from.latest, to.latest = from.latest-task.Latest, to.latest+task.Latest
 	from.demand, from.tasks, task.Fixed = from.demand.Minus(task.Demand), from.tasks-1, true
 	to.demand, to.tasks, to.Room = to.demand.Plus(task.demandOn(to)), to.tasks+1, to.Room.Minus(task.Size)
-	to.busyUntil, to.received = max(to.busyUntil, m.stay()), true
+	to.busyUntil, to.isTarget = max(to.busyUntil, m.timeOnTarget()), true
 }
 
 // Unbook takes back the latest move that was booked.
@@ -201,10 +187,10 @@ func (m *Move) Unbook() {
 	from.demand, from.tasks, task.Fixed = from.demand.Plus(task.Demand), from.tasks+1, false
 	to.demand, to.tasks, to.Room = to.demand.Minus(task.demandOn(to)), to.tasks-1, to.Room.Plus(task.Size)
 	from.latest, to.latest = from.latest+task.Latest, to.latest-task.Latest
-	to.busyUntil, to.received = m.busyUntil, m.received
+	to.busyUntil, to.isTarget = m.busyUntil, m.wasTarget
 }
 
-// stay returns how long the task is expected to run on its target.
-func (m *Move) stay() time.Duration {
+// timeOnTarget returns how long the task is expected to run on its target.
+func (m *Move) timeOnTarget() time.Duration {
 	return protocol.ScaleDuration(max(m.Task.Remaining-m.Task.Takes, 0), m.Slowdown)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
+// idleGain returns the watts that the host would save by sleeping instead of idling.
 func (h *Host) idleGain() protocol.Watts {
 	if h.Needed {
 		return 0
@@ -17,20 +18,20 @@ func (h *Host) dynamic(base, work Work) protocol.Watts {
 	return h.Model.Watts.At(float64((base+work)/capacity)) - h.Model.Watts.At(float64(base/capacity))
 }
 
-// there returns the watts that a move adds on its target before it is booked: the task's own, and the idle watts for
-// the part of its stay by which it outlasts the others there. It is per second that the task would have run at home.
-func (m *Move) there() protocol.Watts {
+// wattsOnTarget returns what a move that is not yet booked adds on its target: the task's own watts, and the idle watts
+// for as long as it outlasts the other tasks there. It is per second that the task would have run on its source.
+func (m *Move) wattsOnTarget() protocol.Watts {
 	to := m.To
 	watts := to.dynamic(to.demand.Mean, m.Task.demandOn(to).Mean)
-	if stay := m.stay(); stay > to.busyUntil {
+	if stay := m.timeOnTarget(); stay > to.busyUntil {
 		watts += to.idleGain() * protocol.Watts(float64(stay-to.busyUntil)/float64(stay))
 	}
 	return watts * protocol.Watts(m.Slowdown)
 }
 
-// here returns the watts that a task costs at home. The host's idle watts are shared by remaining time, so that the
+// wattsOnSource returns what a task costs where it is. The host's idle watts are shared by remaining time, so that the
 // shares add up to what emptying it saves.
-func (t *Task) here() protocol.Watts {
+func (t *Task) wattsOnSource() protocol.Watts {
 	h := t.host
 	var total, longest float64 // a sum of durations could overflow
 	var work Work
@@ -45,13 +46,9 @@ func (t *Task) here() protocol.Watts {
 
 // Judge fills in what a move that is not yet booked would gain if its whole host were emptied.
 func (m *Move) Judge() {
-	m.Gain = m.Task.here() - m.there()
+	m.Gain = m.Task.wattsOnSource() - m.wattsOnTarget()
 	m.Saving = m.Gain.Over(max(m.Task.Remaining-m.Task.Takes, 0)) - m.Task.Cost
 	if m.To.Asleep && m.To.tasks == 0 {
 		m.Saving -= m.To.Model.Boot.Energy() + m.To.Model.Shutdown.Energy()
 	}
 }
-
-// caution is how many times over a task's remaining time must recover its move. Predictions are medians, so at 1 half
-// of all marginal moves would lose.
-const caution = 3

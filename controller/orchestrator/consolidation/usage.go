@@ -6,7 +6,7 @@ import "time"
 type Usage struct {
 	// Latest is the last sample.
 	Latest Work
-	// level follows the samples, and variance their distance from the level before them.
+	// level is the moving average of the samples, and variance that of their squared distance from it.
 	level    Work
 	variance float64
 	watched  time.Duration
@@ -18,16 +18,6 @@ type Usage struct {
 	interactive bool
 }
 
-const (
-	levelMemory    = 45 * time.Minute
-	varianceMemory = 6 * time.Hour
-	// A new task is taken to vary by priorShare of its size, with the weight of having been watched for priorWeight.
-	priorShare  = 0.1
-	priorWeight = 10 * time.Minute
-	// minShare is the part of its size by which even the steadiest task is taken to vary.
-	minShare = 0.01
-)
-
 // Add takes in a task's mean use over some time. size is all that it may use.
 func (u *Usage) Add(used, size Work, over time.Duration) {
 	if over <= 0 {
@@ -36,9 +26,9 @@ func (u *Usage) Add(used, size Work, over time.Duration) {
 	if u.watched == 0 {
 		u.level, u.variance = used, square(priorShare*float64(size))
 	} else {
-		miss := used - u.level
-		u.variance += weight(over, min(u.watched+priorWeight, varianceMemory)) * (square(float64(miss)) - u.variance)
-		u.level += Work(weight(over, min(u.watched, levelMemory))) * miss
+		deviation := used - u.level
+		u.variance += weight(over, min(u.watched+priorWeight, varianceMemory)) * (square(float64(deviation)) - u.variance)
+		u.level += Work(weight(over, min(u.watched, levelMemory))) * deviation
 	}
 	u.Latest, u.watched = used, u.watched+over
 	u.addToHour(used, over)
@@ -48,21 +38,14 @@ func square(x float64) float64 { return x * x }
 
 func weight(over, memory time.Duration) float64 { return float64(over) / float64(over+memory) }
 
-// Demand returns what the task should be counted as. That is all of size until it has been measured, and for good if
-// its use follows the day, as interactive work does: people are waiting for that, and its peak is far from any mean.
+// Demand returns what the task should be counted as. That is all of size until it has been measured, and also while its
+// use has a daily cycle, as interactive work does: people are waiting for that, and its peak is far from any mean.
 func (u *Usage) Demand(size Work) Demand {
 	if u.watched == 0 || u.interactive {
 		return Demand{Mean: size}
 	}
 	return Demand{Mean: min(u.level, size), Variance: u.variance + square(minShare*float64(size))}
 }
-
-const (
-	hoursPerDay = 24
-	hoursKept   = 3 * hoursPerDay
-	// minLikeness is the correlation with the day before from which use counts as daily.
-	minLikeness = 0.6
-)
 
 func (u *Usage) addToHour(used Work, over time.Duration) {
 	u.hour, u.hourLength = u.hour+float64(used)*over.Hours(), u.hourLength+over
@@ -87,11 +70,12 @@ func daily(hours []float32) bool {
 	for _, x := range hours {
 		variance += square(float64(x)-mean) / float64(len(hours))
 	}
-	likeness := func(lag int) (sum float64) {
+	correlation := func(lag int) (sum float64) {
 		for i := lag; i < len(hours); i++ {
 			sum += (float64(hours[i]) - mean) * (float64(hours[i-lag]) - mean)
 		}
 		return sum / float64(len(hours)-lag) / variance
 	}
-	return variance > square(0.2*mean) && likeness(hoursPerDay) > minLikeness && likeness(hoursPerDay/2) < 0
+	return variance > square(minDailySwing*mean) &&
+		correlation(hoursPerDay) > minDailyCorrelation && correlation(hoursPerDay/2) < 0
 }

@@ -52,7 +52,8 @@ func (m *Manager) Route(request *state.Migrate) *protocol.Error {
 func (m *Manager) findTarget(attempt *state.Attempt, name protocol.HostName) (consolidation.Move, bool) {
 	round := m.snapshot.build(m.hosts)
 	round.Begin()
-	source := round.Hosts[slices.IndexFunc(round.Hosts, func(h *consolidation.Host) bool { return h.Name == attempt.Host })]
+	at := slices.IndexFunc(round.Hosts, func(h *consolidation.Host) bool { return h.Name == attempt.Host })
+	source := round.Hosts[at]
 	task := &source.Tasks[slices.IndexFunc(source.Tasks, func(t consolidation.Task) bool { return t.ID == attempt.ID })]
 	task.Fixed = false
 	round.Hosts = slices.DeleteFunc(slices.Clone(round.Hosts), func(h *consolidation.Host) bool {

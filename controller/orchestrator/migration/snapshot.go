@@ -117,7 +117,7 @@ func (s *snapshot) task(h *Host, attempt *state.Attempt) consolidation.Task {
 	task.Cost, task.Takes = s.state.Moves.Estimate(attempt.Job().Spec.Memory)
 	sinceMove := now.Sub(record.Moved)
 	backingOff := record.FailedMoves > 0 && sinceMove < failureBackoff<<min(record.FailedMoves-1, maxBackoffDoublings)
-	task.Resting = record.Moved != 0 && sinceMove < s.state.Settings.MoveCooldown.Std()
+	task.CoolingDown = record.Moved != 0 && sinceMove < s.state.Settings.MoveCooldown.Std()
 	task.Fixed = !attempt.Mobile() || record.Move != nil || attempt.Stop != "" || attempt.Started.IsZero() ||
 		!h.power.Live() || h.Awaited() || backingOff
 	return task

@@ -13,16 +13,16 @@ const causeWithdrawn = "its agent withdrew its word that the host is empty"
 // committed to the host's state.Intent before anything is done in it, so that a new leader can carry on.
 //
 //  1. Asking. begin commits the intent. The host's scheduler is asked to drain it, and its agent to confirm, naming the
-//     intent, that the host is empty and will accept no work. Only this phase can be cancelled. It is when work arrives,
-//     the host is in use, the drain is refused, or either answer takes longer than Settings.SilentAfter.
+//     intent, that the host is empty and will accept no work. The sleep is cancelled if work arrives, the host is in
+//     use, the drain is refused, or either answer takes longer than Settings.SilentAfter. No later phase is cancelled.
 //  2. ShuttingDown. proceed commits this phase when the host is Drained, the agent's confirmation stands and the view
 //     is fresh. That commit proves leadership, so the request for a graceful shutdown goes out right after it, with a
 //     deadline of requestWindow. Where no BMC can shut the host down, the agent halts it.
 //  3. Forcing. The power is cut if the shutdown outlasts Settings.ShutdownDeadline and Settings.ForceOff is set, or if
 //     the host has halted behind a plain outlet.
 //
-// The sleep ends when the BMC reads off; its acceptance of a request proves nothing. Without a BMC it ends when the host
-// has confirmed and then fallen silent. A sleep that fails leaves the host faulty and drained.
+// The sleep ends when the BMC reads off; its acceptance of a request proves nothing. Without a BMC it ends when the
+// host has confirmed and then fallen silent. A sleep that fails leaves the host faulty and drained.
 //
 // Throughout, these hold:
 //   - No request goes out unless the agent's confirmation stands and the view is fresh. A withdrawal is committed, so
@@ -43,8 +43,8 @@ type sleepState struct {
 	proposed bool
 	// inherited is the sleep that an earlier leader began, or zero.
 	inherited protocol.IntentID
-	// inheritedQuarantine is set if the quarantine after Host.PendingShutdown had not ended under the earlier leader. It then
-	// begins again, since engine time may leap at an election.
+	// inheritedQuarantine is set if the quarantine after Host.PendingShutdown had not ended under the earlier leader.
+	// It then begins again, since engine time may leap at an election.
 	inheritedQuarantine bool
 	// mayBeDrained is set from the start of a term or a call of Demand.Drain until the call of Demand.Undrain.
 	mayBeDrained bool

@@ -14,7 +14,7 @@ type capacityModel struct {
 	job  *state.Job
 	unit string
 	// byModel is what has been learnt, from replicas with size cores.
-	byModel map[string]*autoscale.Yield
+	byModel map[string]*autoscale.CapacityEstimator
 	size    protocol.CPU
 	// perCore is the estimate for the other models. It is out of date unless estimated is set.
 	perCore   autoscale.Load
@@ -23,10 +23,12 @@ type capacityModel struct {
 
 // newCapacityModel starts from what earlier leaders have recorded.
 func newCapacityModel(job *state.Job) capacityModel {
-	c := capacityModel{job: job, unit: job.LoadUnit(), byModel: map[string]*autoscale.Yield{}, size: job.Spec.Cores}
+	c := capacityModel{
+		job: job, unit: job.LoadUnit(), byModel: map[string]*autoscale.CapacityEstimator{}, size: job.Spec.Cores,
+	}
 	if d := job.Demand; d != nil && d.Source == c.unit {
 		for model, capacity := range d.Capacity {
-			c.byModel[model] = autoscale.InheritYield(fromMilli(capacity))
+			c.byModel[model] = autoscale.InheritCapacity(fromMilli(capacity))
 		}
 	}
 	return c
@@ -59,7 +61,7 @@ func (c *capacityModel) learn(h *state.Host, attempt *state.Attempt, load Replic
 		return
 	}
 	if c.byModel[model] == nil {
-		c.byModel[model] = &autoscale.Yield{}
+		c.byModel[model] = &autoscale.CapacityEstimator{}
 	}
 	c.byModel[model].Add(autoscale.Load(load.Load), load.CPU.Cores()/c.cores(h))
 	c.estimated = false

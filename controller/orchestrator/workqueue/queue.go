@@ -2,7 +2,7 @@
 // proposes. It lets the cost of a step follow the number of changes instead of the size of the fleet.
 //
 // A host is looked at in two passes. It is reconciled after a Touch or when its timer is due, and decided about after
-// a Reconsider. A host with a command on its way is Awaited, and callers propose nothing more about it until the commit.
+// a Reconsider. A host with a command on its way is Awaited, and nothing more is proposed about it until the commit.
 //
 // The package holds no policy, and never reads or changes the replicated state.
 package workqueue

@@ -6,12 +6,9 @@ import (
 	"github.com/heporcloud/hepor/predictors/forecast"
 )
 
-// refitPause is how many steps must lie between fits for a surge to bring on another.
-const refitPause = 8
-
 // ForecastFit is the slow part of a gauge's work. It shares nothing that changes with its gauge.
 type ForecastFit struct {
-	// gauge is only compared.
+	// gauge identifies whose fit it is. Run does not read it.
 	gauge *Gauge
 	// Either history is to be fitted, or a forecaster is to be rebuilt from the past.
 	history forecast.History
@@ -19,49 +16,52 @@ type ForecastFit struct {
 	past    []float64
 }
 
-// Finding is the outcome of a Study.
+// Finding is the result of a ForecastFit.
 type Finding struct {
 	gauge      *Gauge
 	model      *forecast.Model
 	forecaster *forecast.Forecaster
 }
 
-// Run may be called on any goroutine. A forecaster is rebuilt by living through its past again, fits and all, since
-// the weights of its blend and its upper bounds come from the errors that it made then.
+// Run does the work, and may be called on any goroutine. It rebuilds a forecaster by replaying the past with every fit,
+// since the weights of its models and its upper bounds come from the errors that it made along the way.
 func (s *ForecastFit) Run() *Finding {
 	if s.past == nil {
 		return &Finding{gauge: s.gauge, model: s.history.Fit()}
 	}
 	forecaster := forecast.New(s.step, horizon)
 	for _, peak := range s.past {
-		if forecaster.Observe(peak); forecaster.Due() {
+		forecaster.Observe(peak)
+		if forecaster.Due() {
 			forecaster.Adopt(forecaster.Snapshot().Fit())
 		}
 	}
 	return &Finding{gauge: s.gauge, forecaster: forecaster}
 }
 
+// refit makes a fit due, unless one is due or running already.
 func (g *Gauge) refit() {
-	if !g.studying && g.study == nil {
-		g.study, g.refitAfter = &ForecastFit{gauge: g, history: g.forecaster.Snapshot()}, g.at+refitPause*Step(g.window)
+	if !g.fitting && g.dueFit == nil {
+		g.dueFit, g.refitAfter = &ForecastFit{gauge: g, history: g.forecaster.Snapshot()}, g.at+refitPause*Step(g.window)
 	}
 }
 
-// DueFit returns work that is due, or nil. There is no more until its finding has been adopted.
+// DueFit returns work that is due, or nil. There is no more until its result has been adopted.
 func (g *Gauge) DueFit() *ForecastFit {
-	study := g.study
-	if study != nil {
-		g.study, g.studying = nil, true
+	fit := g.dueFit
+	if fit != nil {
+		g.dueFit, g.fitting = nil, true
 	}
-	return study
+	return fit
 }
 
-// Adopt takes in a finding, unless it is another gauge's.
+// Adopt takes in the result of a fit, unless it is another gauge's.
 func (g *Gauge) Adopt(f *Finding) {
 	if f.gauge != g {
 		return
 	}
-	if g.studying = false; f.model != nil {
+	g.fitting = false
+	if f.model != nil {
 		g.forecaster.Adopt(f.model)
 		return
 	}
