@@ -106,7 +106,7 @@ type Fitted struct {
 // ForecastFitted is the outcome of a Study.
 type ForecastFitted struct {
 	Job     protocol.JobID
-	Finding *autoscale.Finding
+	Finding *autoscale.FitResult
 }
 
 func (Committed) event()      {}

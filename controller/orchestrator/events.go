@@ -92,7 +92,7 @@ func (o *Orchestrator) Loaded(h *Host, uses []Use) {
 func (o *Orchestrator) ReplicaLoad(h *Host, loads []ReplicaLoad) { o.services.Loaded(h.Host, loads) }
 
 // ForecastFitted takes in the result of a ForecastFit.
-func (o *Orchestrator) ForecastFitted(job protocol.JobID, result *autoscale.Finding) {
+func (o *Orchestrator) ForecastFitted(job protocol.JobID, result *autoscale.FitResult) {
 	o.services.ForecastFitted(job, result)
 }
 

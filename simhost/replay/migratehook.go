@@ -57,7 +57,7 @@ func (r *Round) Move(task *Task, to *Host, toSave bool) bool {
 	}
 	move, ok := r.propose(task, to, purpose)
 	if ok {
-		move.Judge()
+		move.Evaluate()
 		move.Book()
 		r.moves, r.shifts = append(r.moves, move), append(r.shifts, shift{task, to})
 		task.shift(to, -1)

@@ -16,8 +16,8 @@ type ForecastFit struct {
 	past    []float64
 }
 
-// Finding is the result of a ForecastFit.
-type Finding struct {
+// FitResult is the result of a ForecastFit.
+type FitResult struct {
 	gauge      *Gauge
 	model      *forecast.Model
 	forecaster *forecast.Forecaster
@@ -25,9 +25,9 @@ type Finding struct {
 
 // Run does the work, and may be called on any goroutine. It rebuilds a forecaster by replaying the past with every fit,
 // since the weights of its models and its upper bounds come from the errors that it made along the way.
-func (s *ForecastFit) Run() *Finding {
+func (s *ForecastFit) Run() *FitResult {
 	if s.past == nil {
-		return &Finding{gauge: s.gauge, model: s.history.Fit()}
+		return &FitResult{gauge: s.gauge, model: s.history.Fit()}
 	}
 	forecaster := forecast.New(s.step, horizon)
 	for _, peak := range s.past {
@@ -36,7 +36,7 @@ func (s *ForecastFit) Run() *Finding {
 			forecaster.Adopt(forecaster.Snapshot().Fit())
 		}
 	}
-	return &Finding{gauge: s.gauge, forecaster: forecaster}
+	return &FitResult{gauge: s.gauge, forecaster: forecaster}
 }
 
 // refit makes a fit due, unless one is due or running already.
@@ -56,16 +56,16 @@ func (g *Gauge) DueFit() *ForecastFit {
 }
 
 // Adopt takes in the result of a fit, unless it is another gauge's.
-func (g *Gauge) Adopt(f *Finding) {
-	if f.gauge != g {
+func (g *Gauge) Adopt(result *FitResult) {
+	if result.gauge != g {
 		return
 	}
 	g.fitting = false
-	if f.model != nil {
-		g.forecaster.Adopt(f.model)
+	if result.model != nil {
+		g.forecaster.Adopt(result.model)
 		return
 	}
-	g.forecaster = f.forecaster
+	g.forecaster = result.forecaster
 	g.estimates = g.forecaster.Forecast()
 	for _, peak := range g.missed {
 		g.observe(peak)

@@ -175,7 +175,7 @@ func (p *planner) empty(h *Host) bool {
 		if !found {
 			break
 		}
-		move.Judge()
+		move.Evaluate()
 		p.book(move)
 		saving += move.Saving
 	}

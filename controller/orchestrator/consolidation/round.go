@@ -138,7 +138,7 @@ type Move struct {
 	wasTarget bool
 }
 
-// Begin readies a round for Target, Propose, Book and Judge.
+// Begin readies a round for Target, Propose, Book and Evaluate.
 func (r *Round) Begin() {
 	for _, h := range r.Hosts {
 		h.demand, h.tasks, h.busyUntil, h.isTarget, h.isSource = Demand{Mean: h.Foreign}, len(h.Tasks), 0, false, false

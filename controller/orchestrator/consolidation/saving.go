@@ -44,8 +44,8 @@ func (t *Task) wattsOnSource() protocol.Watts {
 	return own + h.idleGain()*protocol.Watts(longest/max(total, 1))
 }
 
-// Judge fills in what a move that is not yet booked would gain if its whole host were emptied.
-func (m *Move) Judge() {
+// Evaluate fills in what a move that is not yet booked would gain if its whole host were emptied.
+func (m *Move) Evaluate() {
 	m.Gain = m.Task.wattsOnSource() - m.wattsOnTarget()
 	m.Saving = m.Gain.Over(max(m.Task.Remaining-m.Task.Takes, 0)) - m.Task.Cost
 	if m.To.Asleep && m.To.tasks == 0 {

@@ -152,7 +152,7 @@ func (m *Manager) TakeFits() []ForecastFit {
 }
 
 // ForecastFitted takes in the result of a ForecastFit.
-func (m *Manager) ForecastFitted(job protocol.JobID, result *autoscale.Finding) {
+func (m *Manager) ForecastFitted(job protocol.JobID, result *autoscale.FitResult) {
 	if s := m.autoscaler.byJob[job]; s != nil {
 		s.gauge.Adopt(result)
 	}
