@@ -4,21 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/heporcloud/hepor/protocol"
 )
-
-// Bounds on Access.
-const (
-	maxUsers      = 20_000
-	maxGroupRoles = 1000
-	maxLabelBytes = 200
-)
-
-// addRetry is how long adding a user again counts as a repeat of the request. Later it may mean somebody else.
-const addRetry = time.Minute
 
 // Access holds the users and their tokens. It holds no secret: tokens are stored as hashes.
 type Access struct {
@@ -67,7 +56,7 @@ type SetGroupRole struct {
 
 func (c *SetUser) apply(s *State) *protocol.Error {
 	if err := c.User.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	user := c.User
 	old, exists := s.Access.User(user.Name)
@@ -76,12 +65,12 @@ func (c *SetUser) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf(`the user %s exists; change it with "hepor user role", or remove it before `+
 			`giving the name to somebody else`, old.Name)
 	}
-	if !s.lastingAdmin(user) {
+	if !s.permanentAdmin(user) {
 		if err := s.keepAnAdmin(func(t *Token) bool { return t.User == c.User.Name }); err != nil {
 			return err
 		}
 	}
-	if err := s.store(user); err != nil {
+	if err := s.storeUser(user); err != nil {
 		return err
 	}
 	if s.Format() >= Format2 {
@@ -95,7 +84,7 @@ func (c *SetUser) apply(s *State) *protocol.Error {
 
 // justAdded reports whether nobody can have acted as the user yet.
 func (s *State) justAdded(user protocol.User) bool {
-	return s.Format() < Format2 || !passed(int64(user.ID), s.Clock, addRetry) &&
+	return s.Format() < Format2 || !elapsed(int64(user.ID), s.Clock, addRetry) &&
 		!slices.ContainsFunc(s.Access.Tokens, func(t Token) bool { return t.User == user.Name })
 }
 
@@ -112,8 +101,9 @@ func (c *SetUser) setAccount(s *State, old protocol.User) {
 	}
 }
 
-// store replaces a user, or adds one under a new ID and without the past use of anybody who had the name.
-func (s *State) store(user protocol.User) *protocol.Error {
+// storeUser replaces a user or adds one. A new user gets a new ID, and none of the past use of anybody who had the
+// name.
+func (s *State) storeUser(user protocol.User) *protocol.Error {
 	a := &s.Access
 	switch at, exists := a.findUser(user.Name); {
 	case exists:
@@ -157,22 +147,22 @@ func (a *Access) remove(name protocol.UserName) {
 	delete(a.Accounts, name)
 }
 
-// lastingAdmin reports whether a user is an administrator whose role cannot lapse.
-func (s *State) lastingAdmin(user protocol.User) bool {
+// permanentAdmin reports whether a user is an administrator whose role cannot lapse.
+func (s *State) permanentAdmin(user protocol.User) bool {
 	return user.Role == protocol.RoleAdmin && (!user.FollowsGroups || s.Format() < Format2)
 }
 
-// keepAnAdmin refuses to do away with the last token that lets an administrator in.
-func (s *State) keepAnAdmin(going func(*Token) bool) *protocol.Error {
+// keepAnAdmin refuses to remove some tokens if they include the last that lets an administrator in.
+func (s *State) keepAnAdmin(removed func(*Token) bool) *protocol.Error {
 	loses := false
 	for i := range s.Access.Tokens {
 		token := &s.Access.Tokens[i]
 		user, _ := s.Access.User(token.User)
-		if !s.lastingAdmin(user) || token.Join || token.Parent != "" || token.Expired(s.Clock) ||
+		if !s.permanentAdmin(user) || token.Join || token.Parent != "" || token.Expired(s.Clock) ||
 			s.Access.Suspended(token) {
 			continue
 		}
-		if !going(token) {
+		if !removed(token) {
 			return nil
 		}
 		loses = true
@@ -192,7 +182,7 @@ func (c *SetGroupRole) apply(s *State) *protocol.Error {
 		return protocol.Invalid.Errorf("%.64q cannot name a Unix group", c.Rule.Group)
 	}
 	if err := c.Rule.Role.Validate(); err != nil && c.Rule.Role != "" {
-		return refusal(err)
+		return invalid(err)
 	}
 	a := &s.Access
 	at, exists := slices.BinarySearchFunc(a.Groups, c.Rule.Group, func(rule protocol.GroupRole, group string) int {

@@ -9,42 +9,25 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// How long a login host's word on an account lasts.
-const (
-	// adminLease is for the role admin from a group, and roleLease for the others, which outlast a weekend's outage.
-	adminLease = 15 * time.Minute
-	roleLease  = 72 * time.Hour
-	// A word that repeats the last one is stored only this often.
-	adminRefresh = 4 * time.Minute
-	roleRefresh  = time.Hour
-	// takeoverAfter is how long a user's login host must have said nothing before another may speak for the account.
-	takeoverAfter = 3 * time.Hour
-	// lossDelay is how long a directory that is up must deny an account or a group, so that caches have caught up.
-	lossDelay = 10 * time.Minute
-)
-
-// accountsPerPage bounds the accounts that a login host looks up at a time, besides those of administrators.
-const accountsPerPage = 200
-
-// UnixAccount is what a login host last said of the Unix account that a user is named after.
+// UnixAccount is what a login host last reported of the Unix account that a user is named after.
 type UnixAccount struct {
 	// Host and UID are zero until a login host has found the account.
 	Host protocol.HostName `json:"host,omitempty" since:"2"`
 	UID  uint32            `json:"uid,omitempty" since:"2"`
 	// Local is as in wire.LoginRequest.
 	Local bool `json:"local,omitempty" since:"2"`
-	// Missing ends when the account is found again with its UID, unless it was Deleted: useradd gives out UIDs again.
+	// Missing is cleared when the account is found again with its UID, unless it was Deleted: useradd reuses UIDs.
 	Missing bool `json:"missing,omitempty" since:"2"`
 	Deleted bool `json:"deleted,omitempty" since:"2"`
 	// Checked is when the last answer was accepted, in Unix milliseconds.
 	Checked int64 `json:"checked_ms,omitempty" since:"2"`
-	// Unconfirmed is set while answers differ in a way that an outage would explain. Denied is since when, in Unix
-	// milliseconds, they have done so with the directory up.
+	// Unconfirmed is set while reports differ from what is stored in a way that an outage of the directory would explain.
+	// Denied is since when, in Unix milliseconds, they have differed with the directory up.
 	Unconfirmed bool  `json:"doubted,omitempty" since:"2"`
 	Denied      int64 `json:"denied_ms,omitempty" since:"2"`
 }
 
-func passed(since int64, now Moment, span time.Duration) bool {
+func elapsed(since int64, now Moment, span time.Duration) bool {
 	return now.UnixMilli-since >= span.Milliseconds()
 }
 
@@ -67,7 +50,7 @@ func (a *Access) RoleAt(user protocol.User, now Moment) protocol.Role {
 	if !known {
 		account.Checked = a.lastLogins()[user.Name].Created.UnixMilli
 	}
-	if account.Unconfirmed || passed(account.Checked, now, adminLease) {
+	if account.Unconfirmed || elapsed(account.Checked, now, adminLease) {
 		return protocol.RoleUser
 	}
 	return user.Role
@@ -90,7 +73,7 @@ func (s *State) migrateAccounts() {
 		if login, loggedIn := logins[user.Name]; user.FollowsGroups || loggedIn && user.CanLogIn() {
 			s.Access.setAccount(user.Name, UnixAccount{
 				Host: protocol.HostName(strings.TrimPrefix(login.Label, loginLabel)), Checked: s.Clock.UnixMilli,
-				Unconfirmed: passed(login.Created.UnixMilli, s.Clock, adminLease),
+				Unconfirmed: elapsed(login.Created.UnixMilli, s.Clock, adminLease),
 			})
 		}
 	}
@@ -115,7 +98,7 @@ func (a *Access) AccountsPage(after protocol.UserName, now Moment) wire.Accounts
 	return page
 }
 
-// CheckAccounts takes in a login host's report, by which roles from groups last, change or end.
+// CheckAccounts applies a login host's report, which confirms, changes or ends roles that come from Unix groups.
 type CheckAccounts struct {
 	Host   protocol.HostName   `json:"host,omitempty" since:"2"`
 	Report wire.AccountsReport `json:"report,omitzero" since:"2"`
@@ -124,16 +107,16 @@ type CheckAccounts struct {
 // LapseRoles ends the roles from groups that no login host has confirmed for roleLease.
 type LapseRoles struct{}
 
-// Trim drops the accounts of which c has no news, and reports whether any are left.
+// Trim drops the accounts for which c would change nothing, and reports whether any are left.
 func (c *CheckAccounts) Trim(s *State, now Moment) bool {
 	c.Report.Accounts = slices.DeleteFunc(c.Report.Accounts, func(found wire.AccountState) bool {
 		user, _ := s.Access.User(protocol.UserName(found.Account))
-		role, account := c.judge(&s.Access, user, &found, now)
+		role, account := c.evaluate(&s.Access, user, &found, now)
 		old, refresh := s.Access.Accounts[user.Name], roleRefresh
 		if role == protocol.RoleAdmin {
 			refresh = adminRefresh
 		}
-		if !passed(old.Checked, now, refresh) {
+		if !elapsed(old.Checked, now, refresh) {
 			account.Checked = old.Checked
 		}
 		return role == user.Role && account == old
@@ -141,20 +124,22 @@ func (c *CheckAccounts) Trim(s *State, now Moment) bool {
 	return s.Format() >= Format2 && len(c.Report.Accounts) > 0
 }
 
-// counts reports whether c's answer bears on an account. Another host than its own can only find it.
-func (c *CheckAccounts) counts(old UnixAccount, found *wire.AccountState, now Moment) bool {
+// isAuthoritative reports whether c's report on an account counts. The account's own login host may report anything.
+// Another may only confirm it, and only once that one has fallen silent.
+func (c *CheckAccounts) isAuthoritative(old UnixAccount, found *wire.AccountState, now Moment) bool {
 	if old.Deleted || old.Checked > c.Report.Asked {
 		return false
 	}
 	return old.Host == c.Host ||
-		(old.Host == "" || passed(old.Checked, now, takeoverAfter)) && !found.Missing && !old.isOther(found.UID)
+		(old.Host == "" || elapsed(old.Checked, now, takeoverAfter)) && !found.Missing && !old.isOther(found.UID)
 }
 
-// judge returns a user's role and account after an answer.
-func (c *CheckAccounts) judge(a *Access, user protocol.User, found *wire.AccountState, now Moment,
+// evaluate returns a user's role and account after a report. A change counts at once if no directory is involved. With
+// one, nothing changes while it is down, and a loss must last for lossDelay.
+func (c *CheckAccounts) evaluate(a *Access, user protocol.User, found *wire.AccountState, now Moment,
 ) (protocol.Role, UnixAccount) {
 	old := a.Accounts[user.Name]
-	if !user.CanLogIn() || !c.counts(old, found, now) {
+	if !user.CanLogIn() || !c.isAuthoritative(old, found, now) {
 		return user.Role, old
 	}
 	role, next := user.Role, UnixAccount{Host: c.Host, UID: found.UID, Local: found.Local, Checked: now.UnixMilli}
@@ -174,7 +159,7 @@ func (c *CheckAccounts) judge(a *Access, user protocol.User, found *wire.Account
 		return role, next
 	case directory != wire.DirectoryUp:
 		old.Denied = 0
-	case !loses || old.Denied != 0 && passed(old.Denied, now, lossDelay):
+	case !loses || old.Denied != 0 && elapsed(old.Denied, now, lossDelay):
 		return role, next
 	case old.Denied == 0:
 		old.Denied = now.UnixMilli
@@ -196,7 +181,7 @@ func (c *CheckAccounts) apply(s *State) *protocol.Error {
 		}
 		user := &a.Users[at]
 		old := a.Accounts[user.Name]
-		role, account := c.judge(a, *user, found, s.Clock)
+		role, account := c.evaluate(a, *user, found, s.Clock)
 		if account != old {
 			a.setAccount(user.Name, account)
 		}
@@ -216,7 +201,7 @@ func (c *CheckAccounts) apply(s *State) *protocol.Error {
 }
 
 func (a *Access) overdue(user protocol.User, now Moment) bool {
-	return user.FollowsGroups && user.Role != protocol.RoleNone && passed(a.Accounts[user.Name].Checked, now, roleLease)
+	return user.FollowsGroups && user.Role != protocol.RoleNone && elapsed(a.Accounts[user.Name].Checked, now, roleLease)
 }
 
 // RolesOverdue reports whether LapseRoles would end a role.

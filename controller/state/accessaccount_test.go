@@ -11,15 +11,16 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// people is a cluster with the login hosts a and b, where wheel gives admin, lab user, and nothing else any role.
-type people struct {
+// accessFixture is a cluster with the login hosts a and b, where wheel gives admin, lab user, and nothing else any
+// role.
+type accessFixture struct {
 	*State
 	t      *testing.T
 	tokens int
 }
 
-func newPeople(t *testing.T, format Format) *people {
-	p := &people{State: NewIn(format), t: t}
+func newAccessFixture(t *testing.T, format Format) *accessFixture {
+	p := &accessFixture{State: NewIn(format), t: t}
 	p.Clock = At(0, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 	p.do(&SetUser{User: protocol.User{Name: "admin", Role: protocol.RoleAdmin}})
 	for _, host := range []protocol.HostName{"a", "b"} {
@@ -35,12 +36,12 @@ func newPeople(t *testing.T, format Format) *people {
 	return p
 }
 
-func (p *people) do(commands ...Command) {
+func (p *accessFixture) do(commands ...Command) {
 	p.t.Helper()
 	accept(p.t, p.State, commands...)
 }
 
-func (p *people) wait(span time.Duration) { p.Apply(Batch{At: p.Clock.Add(span)}) }
+func (p *accessFixture) wait(span time.Duration) { p.Apply(Batch{At: p.Clock.Add(span)}) }
 
 func unixAccount(name string, uid uint32, groups ...string) wire.AccountState {
 	return wire.AccountState{LoginRequest: wire.LoginRequest{Account: name, UID: uid, Groups: groups}}
@@ -50,7 +51,7 @@ func missing(name string) wire.AccountState {
 	return wire.AccountState{LoginRequest: wire.LoginRequest{Account: name}, Missing: true}
 }
 
-func (p *people) login(host protocol.HostName, who wire.AccountState) *LogIn {
+func (p *accessFixture) login(host protocol.HostName, who wire.AccountState) *LogIn {
 	p.tokens++
 	return &LogIn{
 		Host: host, Who: who.LoginRequest, Hash: fmt.Sprintf("%064d", p.tokens),
@@ -59,7 +60,7 @@ func (p *people) login(host protocol.HostName, who wire.AccountState) *LogIn {
 }
 
 // report commits what is news in a report, as the leader does, and says whether there was any.
-func (p *people) report(host protocol.HostName, directory wire.Directory, found ...wire.AccountState) bool {
+func (p *accessFixture) report(host protocol.HostName, directory wire.Directory, found ...wire.AccountState) bool {
 	p.t.Helper()
 	check := &CheckAccounts{
 		Host: host, Report: wire.AccountsReport{Asked: p.Clock.UnixMilli, Directory: directory, Accounts: found},
@@ -71,7 +72,7 @@ func (p *people) report(host protocol.HostName, directory wire.Directory, found 
 	return news
 }
 
-func (p *people) submit(name protocol.UserName) *Job {
+func (p *accessFixture) submit(name protocol.UserName) *Job {
 	user, _ := p.Access.User(name)
 	submit := submission(p.LastJob+1, protocol.JobSpec{})
 	submit.Owner, submit.OwnerID, submit.Account = name, user.ID, user.Account
@@ -79,7 +80,7 @@ func (p *people) submit(name protocol.UserName) *Job {
 	return p.Jobs[submit.ID]
 }
 
-func (p *people) expect(job *Job, role protocol.Role, revoked protocol.Revocation) {
+func (p *accessFixture) expect(job *Job, role protocol.Role, revoked protocol.Revocation) {
 	p.t.Helper()
 	user, _ := p.Access.User(job.Owner)
 	if got := p.Access.RoleAt(user, p.Clock); got != role || job.Revoked != revoked || job.Placeable() != (revoked == "") {
@@ -87,7 +88,7 @@ func (p *people) expect(job *Job, role protocol.Role, revoked protocol.Revocatio
 	}
 }
 
-func (p *people) refuses(words string, command Command) {
+func (p *accessFixture) refuses(words string, command Command) {
 	p.t.Helper()
 	err := p.Apply(Batch{At: p.Clock, Entries: []Entry{{Command: command}}}).Outcomes[0].Err
 	if err == nil || !strings.Contains(err.Message, words) {
@@ -96,7 +97,7 @@ func (p *people) refuses(words string, command Command) {
 }
 
 func TestARoleFromALocalGroupEndsWithTheNextReport(t *testing.T) {
-	p, ada := newPeople(t, Format2), unixAccount("ada", 1000, "wheel", "lab")
+	p, ada := newAccessFixture(t, Format2), unixAccount("ada", 1000, "wheel", "lab")
 	ada.Local = true
 	p.do(p.login("a", ada))
 	job := p.submit("ada")
@@ -119,7 +120,7 @@ func TestARoleFromALocalGroupEndsWithTheNextReport(t *testing.T) {
 }
 
 func TestAnOutageOfTheDirectoryCostsOnlyTheRoleAdmin(t *testing.T) {
-	p, ada, bob := newPeople(t, Format2), unixAccount("ada", 1000, "wheel"), unixAccount("bob", 1001, "lab")
+	p, ada, bob := newAccessFixture(t, Format2), unixAccount("ada", 1000, "wheel"), unixAccount("bob", 1001, "lab")
 	p.do(p.login("a", ada), p.login("a", bob))
 	hers, his := p.submit("ada"), p.submit("bob")
 	for range 48 {
@@ -142,7 +143,7 @@ func TestAnOutageOfTheDirectoryCostsOnlyTheRoleAdmin(t *testing.T) {
 }
 
 func TestRolesLapseWhileTheLoginHostSaysNothing(t *testing.T) {
-	p, ada := newPeople(t, Format2), unixAccount("ada", 1000, "wheel")
+	p, ada := newAccessFixture(t, Format2), unixAccount("ada", 1000, "wheel")
 	p.do(p.login("a", ada))
 	job := p.submit("ada")
 	for range 120 {
@@ -152,10 +153,12 @@ func TestRolesLapseWhileTheLoginHostSaysNothing(t *testing.T) {
 	}
 	p.wait(adminLease)
 	p.expect(job, "user", "")
-	if p.wait(roleLease - time.Hour); p.RolesOverdue(p.Clock) {
+	p.wait(roleLease - time.Hour)
+	if p.RolesOverdue(p.Clock) {
 		t.Error("a role lapses early")
 	}
-	if p.wait(time.Hour); !p.RolesOverdue(p.Clock) {
+	p.wait(time.Hour)
+	if !p.RolesOverdue(p.Clock) {
 		t.Error("no role lapses")
 	}
 	p.do(&LapseRoles{})
@@ -170,7 +173,7 @@ func TestRolesLapseWhileTheLoginHostSaysNothing(t *testing.T) {
 }
 
 func TestAReportFromBeforeALoginIsIgnored(t *testing.T) {
-	p := newPeople(t, Format2)
+	p := newAccessFixture(t, Format2)
 	late := &CheckAccounts{Host: "a", Report: wire.AccountsReport{
 		Asked: p.Clock.UnixMilli, Directory: wire.NoDirectory, Accounts: []wire.AccountState{missing("ada")},
 	}}
@@ -179,7 +182,7 @@ func TestAReportFromBeforeALoginIsIgnored(t *testing.T) {
 }
 
 func TestAnotherUIDIsAnotherPerson(t *testing.T) {
-	p := newPeople(t, Format2)
+	p := newAccessFixture(t, Format2)
 	p.do(p.login("a", unixAccount("ada", 1000, "lab")))
 	first := p.submit("ada")
 	p.refuses("--uid 1001", p.login("b", unixAccount("ada", 1001, "lab")))
@@ -202,7 +205,7 @@ func TestAnotherUIDIsAnotherPerson(t *testing.T) {
 }
 
 func TestUsersOfFormat1KeepTheirJobsAndNobodyInheritsThem(t *testing.T) {
-	p := newPeople(t, Format1)
+	p := newAccessFixture(t, Format1)
 	jobs := map[string]*Job{}
 	for name, uid := range map[string]uint32{"ada": 1000, "gone": 1001, "out": 1002, "nobody": 65534} {
 		p.do(p.login("a", unixAccount(name, uid, "wheel")))
@@ -231,7 +234,7 @@ func TestUsersOfFormat1KeepTheirJobsAndNobodyInheritsThem(t *testing.T) {
 }
 
 func TestAHeldJobGivesItsBookingBack(t *testing.T) {
-	p := newPeople(t, Format2)
+	p := newAccessFixture(t, Format2)
 	p.do(p.login("a", unixAccount("ada", 1000, "lab")))
 	job, start := p.submit("ada"), p.Clock.Time.Add(time.Hour)
 	seat := Seat{Share: Share{Host: "a", Tasks: 1}, Held: protocol.Resources{CPU: protocol.Core}}
@@ -246,13 +249,14 @@ func TestALoginHostStaysOn(t *testing.T) {
 	s := oneHost(t)
 	config := s.Host("a").Config
 	config.Login = true
-	if accept(t, s, &Configure{Host: "a", Config: config}); !strings.Contains(s.MustStayOn(s.Host("a"), false), "login") {
+	accept(t, s, &Configure{Host: "a", Config: config})
+	if !strings.Contains(s.MustStayOn(s.Host("a"), false), "login") {
 		t.Error("a login host may sleep, and the roles that it confirms would lapse")
 	}
 }
 
 func TestPagesCoverEveryAccountAndRepeatTheAdministrators(t *testing.T) {
-	p := newPeople(t, Format2)
+	p := newAccessFixture(t, Format2)
 	p.do(p.login("a", unixAccount("zoe", 1000, "wheel")))
 	const users = 2*accountsPerPage + 1
 	for i := range uint32(users) {

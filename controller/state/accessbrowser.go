@@ -6,22 +6,15 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	linkLifetime    = 30 * time.Minute
-	sessionLifetime = 12 * time.Hour
-	// maxBrowsersEach bounds a user's links, and apart from them their sessions. A further one replaces the oldest.
-	maxBrowsersEach = 20
-)
-
-// Browser marks the tokens of the dashboard: a link, and the session for which it is traded.
+// Browser marks the tokens of the dashboard: a sign-in link, and the session for which it is exchanged.
 type Browser struct {
-	// Parent is the hash of the token that the link was made with. Link and session count only while that one does.
+	// Parent is the hash of the token that the link was made with. Link and session are valid only while that one is.
 	Parent string `json:"parent,omitempty"`
-	// Link lets nobody in, and is good for one SignIn.
+	// Link marks a token that is good for one SignIn, and for nothing else.
 	Link bool `json:"link,omitempty"`
 }
 
-// ParentValid reports whether a token has no parent, or one that still counts.
+// ParentValid reports whether a token has no parent, or one that is still valid.
 func (a *Access) ParentValid(token *Token, now Moment) bool {
 	if token.Parent == "" {
 		return true
@@ -36,7 +29,7 @@ type AddLink struct {
 	Parent string `json:"parent"`
 }
 
-// SignIn spends a link on a session.
+// SignIn exchanges a link for a session.
 type SignIn struct {
 	Link string `json:"link"`
 	Hash string `json:"hash"`

@@ -18,7 +18,7 @@ type LogIn struct {
 	Lifetime protocol.Duration `json:"lifetime_s"`
 }
 
-// CheckLoginHost reports why a host's word on who is logging in does not count.
+// CheckLoginHost reports why a host may not identify users now.
 func (s *State) CheckLoginHost(name protocol.HostName) *protocol.Error {
 	if s.Access.Suspension != nil {
 		return SuspendedError("logins are")
@@ -79,7 +79,7 @@ func (c *LogIn) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// store keeps the user, in place of one whose Unix account has given way to another of the same name.
+// store saves the user. It replaces one whose Unix account has been replaced by another of the same name.
 func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
 	a := &s.Access
 	account := a.Accounts[user.Name]
@@ -89,8 +89,9 @@ func (c *LogIn) store(s *State, user protocol.User) *protocol.Error {
 		s.emitAudit(protocol.EventUserRemoved, c.Host, "removed the user %s, for a new Unix account has that name", user.Name)
 	}
 	old, known := a.User(user.Name)
-	if user.ID = old.ID; known || user.Role != protocol.RoleNone {
-		if err := s.store(user); err != nil {
+	user.ID = old.ID
+	if known || user.Role != protocol.RoleNone {
+		if err := s.storeUser(user); err != nil {
 			return err
 		}
 		if s.Format() >= Format2 {
@@ -124,7 +125,7 @@ func (a *Access) userFor(who *wire.LoginRequest) (protocol.User, *protocol.Error
 		Name: protocol.UserName(who.Account), Account: who.Account, Role: a.roleOf(who.Groups), FollowsGroups: true,
 	}
 	if err := user.Validate(); err != nil {
-		return user, refusal(err)
+		return user, invalid(err)
 	}
 	return user, nil
 }

@@ -8,12 +8,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Bounds on the tokens of one user. A further login replaces the oldest.
-const (
-	maxTokensEach = 100
-	maxLoginsEach = 20
-)
-
 // Token lets a user in, or with Join lets hosts enrol.
 type Token struct {
 	// Hash is the SHA-256 of the secret, in hex.
@@ -50,8 +44,8 @@ func (a *Access) Token(hash string) (Token, bool) {
 	return a.Tokens[at], true
 }
 
-func (a *Access) dropTokens(going func(*Token) bool) {
-	a.Tokens = slices.DeleteFunc(a.Tokens, func(t Token) bool { return going(&t) })
+func (a *Access) dropTokens(removed func(*Token) bool) {
+	a.Tokens = slices.DeleteFunc(a.Tokens, func(t Token) bool { return removed(&t) })
 }
 
 // makeRoom drops the oldest of some tokens if there are as many as the limit.
@@ -59,7 +53,8 @@ func (a *Access) makeRoom(limit int, counts func(*Token) bool) {
 	count, oldest := 0, -1
 	for i := range a.Tokens {
 		if token := &a.Tokens[i]; counts(token) {
-			if count++; oldest < 0 || token.Created.Time < a.Tokens[oldest].Created.Time {
+			count++
+			if oldest < 0 || token.Created.Time < a.Tokens[oldest].Created.Time {
 				oldest = i
 			}
 		}

@@ -14,7 +14,7 @@ import (
 // Admits says why a job would be refused whatever else runs, or returns nil.
 func (s *State) Admits(owner protocol.UserName, spec *protocol.JobSpec) *protocol.Error {
 	if err := spec.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	return cmp.Or(s.withinLimits(owner, spec), s.couldFit(spec))
 }
@@ -52,7 +52,8 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 		if spec.OnePerHost() {
 			fit = min(fit, 1)
 		}
-		if slots += fit; slots >= need {
+		slots += fit
+		if slots >= need {
 			return nil
 		}
 		if maxCores == nil || host.Facts.Capacity.CPU > maxCores.Facts.Capacity.CPU {
@@ -62,15 +63,15 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 			maxMemory = host
 		}
 	}
-	arch := either(spec.Arch)
+	arch := joinOr(spec.Arch)
 	var cause string
 	switch {
 	case s.unmet(spec) != "":
 		cause = s.unmet(spec)
 	case maxCores == nil && !slices.Contains(spec.Platforms, protocol.Process):
-		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", arch, either(spec.Platforms))
+		cause = fmt.Sprintf("no %v host that it may use offers the platform %v", arch, joinOr(spec.Platforms))
 	case maxCores == nil && len(spec.Hosts) > 0:
-		cause = fmt.Sprintf("no host named %v has the architecture %v", either(spec.Hosts), arch)
+		cause = fmt.Sprintf("no host named %v has the architecture %v", joinOr(spec.Hosts), arch)
 	case maxCores == nil:
 		cause = fmt.Sprintf("no host with the architecture %v has joined the cluster", arch)
 	case slots > 0:
@@ -88,7 +89,7 @@ func (s *State) couldFit(spec *protocol.JobSpec) *protocol.Error {
 		cause = fmt.Sprintf("no one host has both %v", spec.Footprint())
 	}
 	if len(spec.Partition) > 0 {
-		cause += " (its partition is " + either(spec.Partition) + ")"
+		cause += " (its partition is " + joinOr(spec.Partition) + ")"
 	}
 	return protocol.Invalid.Errorf("no host could ever fit the job: %s", cause)
 }
@@ -115,7 +116,7 @@ func (s *State) unmet(spec *protocol.JobSpec) string {
 	return ""
 }
 
-func either[T ~string](choices []T) string {
+func joinOr[T ~string](choices []T) string {
 	words := make([]string, len(choices))
 	for i, choice := range choices {
 		words[i] = string(choice)

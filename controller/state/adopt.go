@@ -9,9 +9,9 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// Adopt takes in a host's first report after a restore. Each attempt that was placed after the backup becomes that of
-// its task, or else of a placeholder: a job that has no command and never runs again, but holds the host, takes the
-// output and can be cancelled. Attempts that the host no longer has are lost, and their jobs held.
+// Adopt applies a host's first report after a restore. Each attempt that was placed after the backup is attached to its
+// task, or else to a placeholder: a job that has no command and never runs again, but holds the host, takes the output
+// and can be cancelled. Attempts that the host no longer has are lost, and their jobs held.
 type Adopt struct {
 	Host     protocol.HostName    `json:"host"`
 	Attempts []wire.AttemptReport `json:"attempts,omitempty"`
@@ -21,14 +21,14 @@ type Adopt struct {
 	FirstJob protocol.JobID `json:"first_job"`
 }
 
-// found is what a host has said of one attempt. The assignment is zero if the agent has not sent it.
-type found struct {
+// reportedAttempt is what a host has reported of one attempt. The assignment is zero if the agent has not sent it.
+type reportedAttempt struct {
 	report     *wire.AttemptReport
 	assignment wire.Assignment
 }
 
 func (c *Adopt) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil || !s.Unreconciled(c.Host) {
 		return err
 	}
@@ -37,9 +37,9 @@ func (c *Adopt) apply(s *State) *protocol.Error {
 		assignments[assignment.ID] = assignment
 	}
 	reported := make(map[protocol.AttemptID]bool, len(c.Attempts))
-	var unknown []found
+	var unknown []reportedAttempt
 	for i := range c.Attempts {
-		one := found{&c.Attempts[i], assignments[c.Attempts[i].ID]}
+		one := reportedAttempt{&c.Attempts[i], assignments[c.Attempts[i].ID]}
 		if known := host.Attempt(one.report.ID); known != nil {
 			s.keepTimeLimit(known.job, &one.assignment)
 		} else if !reported[one.report.ID] {
@@ -53,8 +53,8 @@ func (c *Adopt) apply(s *State) *protocol.Error {
 			s.lose(host, attempt, "its host no longer has it")
 		}
 	}
-	slices.SortFunc(unknown, func(a, b found) int { return cmp.Compare(a.report.ID, b.report.ID) })
-	unknown = slices.DeleteFunc(unknown, func(one found) bool { return !s.adoptable(host, one) })
+	slices.SortFunc(unknown, func(a, b reportedAttempt) int { return cmp.Compare(a.report.ID, b.report.ID) })
+	unknown = slices.DeleteFunc(unknown, func(one reportedAttempt) bool { return !s.adoptable(host, one) })
 	c.adopt(s, host, unknown)
 	if s.Restoration.Reconciled == nil {
 		s.Restoration.Reconciled = map[protocol.HostName]bool{}
@@ -67,16 +67,17 @@ func (c *Adopt) apply(s *State) *protocol.Error {
 	return err
 }
 
-func (c *Adopt) adopt(s *State, host *Host, unknown []found) {
+// adopt adds attempts that the state did not know. Those of unknown size share the host's free cores equally.
+func (c *Adopt) adopt(s *State, host *Host, unknown []reportedAttempt) {
 	share := protocol.Resources{CPU: max(host.Free().CPU/protocol.CPU(max(len(unknown), 1)), 1)}
 	for _, one := range unknown {
 		attempt := &Attempt{
 			ID: one.report.ID, Host: host.Name, Epoch: s.Epoch, Platform: cmp.Or(one.assignment.Platform, protocol.Process),
-			Reserved: one.assignment.Reserved, Devices: one.assignment.Devices, MHz: cmp.Or(host.Facts.MHz, ReferenceMHz),
+			Reserved: one.assignment.Reserved, Devices: one.assignment.Devices, MHz: cmp.Or(host.Clock(), ReferenceMHz),
 			Placed: s.Clock,
 		}
 		if !s.attach(attempt, one) {
-			if !sized(&one.assignment, host) {
+			if !hasSize(&one.assignment, host) {
 				attempt.Reserved = share
 			}
 			s.addToPlaceholder(attempt, s.placeholder(host, &one.assignment, attempt, c.FirstJob))
@@ -89,16 +90,16 @@ func (c *Adopt) adopt(s *State, host *Host, unknown []found) {
 		}
 		host.hold(attempt)
 		s.emitTaskEvent(protocol.EventTaskAdopted, attempt, "was started after the backup, and is adopted")
-		s.conclude(job)
+		s.updateJobState(job)
 	}
-	slices.SortFunc(host.attempts, func(a, b *Attempt) int { return cmp.Compare(a.ID, b.ID) })
+	host.sortAttempts()
 	for _, one := range unknown {
-		s.settleSenders(one.report.ID, true)
+		s.resolveHalted(one.report.ID, true)
 	}
 }
 
 // adoptable reports false, with an event, for an attempt that its agent is to kill.
-func (s *State) adoptable(host *Host, one found) bool {
+func (s *State) adoptable(host *Host, one reportedAttempt) bool {
 	r, report := s.Restoration, one.report
 	var cause string
 	switch {
@@ -107,7 +108,7 @@ func (s *State) adoptable(host *Host, one found) bool {
 	case !report.Started && (report.Listening != "" || one.assignment.Move.Receive):
 		cause = "it waits for a task that was to move here, and that goes on where it is"
 		r.Abandoned = append(r.Abandoned, report.ID)
-		s.settleSenders(report.ID, false)
+		s.resolveHalted(report.ID, false)
 	default:
 		return true
 	}
@@ -126,9 +127,9 @@ func (s *State) keepTimeLimit(job *Job, assignment *wire.Assignment) {
 	}
 }
 
-// attach makes an attempt that of its own task, if the state has that. The replicas of a service and the tasks of a
-// gang are not attached, since what ties them together is lost.
-func (s *State) attach(attempt *Attempt, one found) bool {
+// attach gives an attempt to its own task, and reports false if the state has no such task waiting. The replicas of a
+// service and the tasks of a gang are never attached, since their relations to each other are lost.
+func (s *State) attach(attempt *Attempt, one reportedAttempt) bool {
 	job, index := s.Jobs[one.assignment.Job], one.assignment.Task
 	if job == nil || job.Placeholder || job.Hash != one.assignment.Spec || job.Service != nil ||
 		job.Spec.Gang && len(job.Tasks) > 1 || index < 0 || index >= len(job.Tasks) {
@@ -146,7 +147,8 @@ func (s *State) attach(attempt *Attempt, one found) bool {
 		job.Earlier = append(job.Earlier, task.Attempt)
 	}
 	attempt.job, attempt.Task, attempt.Reserved = job, index, job.Spec.Footprint()
-	if job.Waiting--; job.Waiting == 0 {
+	job.Waiting--
+	if job.Waiting == 0 {
 		s.releaseAfterRestore(job)
 	}
 	if job.BlockedTasks == 0 {
@@ -159,22 +161,22 @@ func (s *State) attach(attempt *Attempt, one found) bool {
 
 func (s *State) loseElsewhere(attempt *Attempt, cause string) {
 	host := s.Host(attempt.Host)
-	s.touch(host)
+	s.touchHost(host)
 	s.lose(host, attempt, cause)
 }
 
-// sized reports whether an assignment says all that its attempt needs of the host.
-func sized(assignment *wire.Assignment, host *Host) bool {
+// hasSize reports whether an assignment says all that its attempt needs of the host.
+func hasSize(assignment *wire.Assignment, host *Host) bool {
 	r := assignment.Reserved
 	return r.CPU > 0 && r.Memory >= 0 && r.GPUs >= 0 && r.FPGAs >= 0 && host.Facts.Capacity.Holds(r) > 0
 }
 
-// placeholder returns the one for an attempt's job, which is new unless it has other tasks that still run. Without a
-// size it has its hosts to itself.
+// placeholder returns the placeholder for an attempt's job. It is a new one unless one for the same job still runs. A
+// placeholder of unknown size is exclusive.
 func (s *State) placeholder(host *Host, assignment *wire.Assignment, attempt *Attempt, first protocol.JobID) *Job {
 	r, original := s.Restoration, assignment.Job
 	earlier, taken := r.Placeholders[original]
-	if job := s.Jobs[earlier]; job != nil && job.Spec.Exclusive != sized(assignment, host) &&
+	if job := s.Jobs[earlier]; job != nil && job.Spec.Exclusive != hasSize(assignment, host) &&
 		job.Spec.TimeLimit == max(assignment.TimeLimit, 0) {
 		return job
 	}
@@ -190,7 +192,7 @@ func (s *State) placeholder(host *Host, assignment *wire.Assignment, attempt *At
 		r.Placeholders[original], name = id, fmt.Sprintf("adopted-%d", original)
 	}
 	spec := protocol.JobSpec{
-		Name: name, Cores: attempt.Reserved.CPU, Memory: attempt.Reserved.Memory, Exclusive: !sized(assignment, host),
+		Name: name, Cores: attempt.Reserved.CPU, Memory: attempt.Reserved.Memory, Exclusive: !hasSize(assignment, host),
 		TimeLimit: max(assignment.TimeLimit, 0), Lease: max(assignment.Lease, 0), Retries: new(0),
 		Platforms: []protocol.Platform{attempt.Platform}, Arch: []protocol.Arch{host.Facts.Arch},
 	}

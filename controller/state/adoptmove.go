@@ -20,7 +20,8 @@ func (a *Attempt) unknownMove() wire.Move {
 	return wire.Move{To: a.SentTo, Receive: a.job.Placeholder && a.Started.IsZero()}
 }
 
-// haltSender settles what becomes of an attempt that reports having sent its task, if the target has been found.
+// haltSender handles an attempt that reports having sent its task to a target. It is ended if the target has been
+// found, and otherwise stays halted until that one's host reports.
 func (s *State) haltSender(host *Host, report *wire.AttemptReport) {
 	r, attempt := s.Restoration, host.Attempt(report.ID)
 	if attempt == nil || report.Sent == 0 || attempt.Stop != "" || attempt.Migration() != nil ||
@@ -30,7 +31,7 @@ func (s *State) haltSender(host *Host, report *wire.AttemptReport) {
 	attempt.SentTo = report.Sent
 	r.Halted = append(r.Halted, Halted{Host: host.Name, Attempt: attempt.ID})
 	if slices.ContainsFunc(s.Hosts, func(other *Host) bool { return other.Attempt(report.Sent) != nil }) {
-		s.settleSenders(report.Sent, true)
+		s.resolveHalted(report.Sent, true)
 		return
 	}
 	s.emitTaskEvent(protocol.EventMigrationHalted, attempt,
@@ -38,8 +39,8 @@ func (s *State) haltSender(host *Host, report *wire.AttemptReport) {
 			"if it never does, cancel the job")
 }
 
-// settleSenders ends the halted attempt that sent its task to a target that has taken over, or else lets it go on.
-func (s *State) settleSenders(target protocol.AttemptID, takenOver bool) {
+// resolveHalted ends the halted attempt whose target has taken over, or lets it go on if the target has not.
+func (s *State) resolveHalted(target protocol.AttemptID, takenOver bool) {
 	r := s.Restoration
 	r.Halted = slices.DeleteFunc(r.Halted, func(halted Halted) bool {
 		host := s.Host(halted.Host)
@@ -57,7 +58,7 @@ func (s *State) settleSenders(target protocol.AttemptID, takenOver bool) {
 			s.loseElsewhere(attempt, "the task has moved to another host since the backup")
 		default:
 			attempt.SentTo = 0
-			s.touch(host)
+			s.touchHost(host)
 		}
 		return true
 	})

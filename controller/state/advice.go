@@ -12,7 +12,7 @@ type Advise struct {
 }
 
 func (c *Advise) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	switch {
 	case err != nil:
 		return err

@@ -34,11 +34,12 @@ type Result struct {
 	// Hosts and Jobs are those that may have changed, each once. They include removed hosts and ended jobs.
 	Hosts []*Host
 	Jobs  []*Job
-	// Global is set when something changed that bears on every host.
+	// Global is set when something changed that affects every host, such as the settings.
 	Global bool
 	// ContractChanges are for the owners of the jobs, which have not ended.
 	ContractChanges []ContractChange
 
+	// batch numbers the calls of Apply. The other three belong to the command that is being applied.
 	batch   uint64
 	by      protocol.UserName
 	job     protocol.JobID
@@ -52,7 +53,7 @@ type Outcome struct {
 	Job protocol.JobID
 	// Attempt is the new attempt of a Migrate.
 	Attempt protocol.AttemptID
-	// Panic is set beside Err if the command was cut short by one, and may then have done a part of its work.
+	// Panic is set beside Err if the command panicked. It may then have done a part of its work.
 	Panic *Panic
 }
 
@@ -68,7 +69,8 @@ type Records struct {
 	Stretches []Stretch
 }
 
-// Apply runs a batch's commands in order.
+// Apply runs a batch's commands in order. A refused command does not stop the others. The result depends on nothing but
+// s and the batch. Apply keeps parts of the commands, so the caller must not change them afterwards.
 func (s *State) Apply(batch Batch) *Result {
 	s.Clock = Moment{Time: max(batch.At.Time, s.Clock.Time), UnixMilli: batch.At.UnixMilli}
 	s.Training.trim()
@@ -90,15 +92,18 @@ func (s *State) Apply(batch Batch) *Result {
 	return r
 }
 
-func refusal(err error) *protocol.Error { return protocol.Invalid.Errorf("%v", err) }
+// invalid turns an error of validation into a refusal.
+func invalid(err error) *protocol.Error { return protocol.Invalid.Errorf("%v", err) }
 
-func (s *State) touch(host *Host) {
+// touchHost lists a host in Result.Hosts, once for each batch. The engine looks only at what is listed.
+func (s *State) touchHost(host *Host) {
 	if host.touched != s.result.batch {
 		host.touched = s.result.batch
 		s.result.Hosts = append(s.result.Hosts, host)
 	}
 }
 
+// touchJob is touchHost for a job.
 func (s *State) touchJob(job *Job) {
 	if job.touched != s.result.batch {
 		job.touched = s.result.batch

@@ -131,7 +131,8 @@ func TestAnotherBMCNeedsItsOwnPasswordAndTest(t *testing.T) {
 		t.Fatalf("with the same BMC: test %+v, password %q", host.Test, host.SealedPassword)
 	}
 	other := protocol.PowerControl{Driver: protocol.Redfish, URL: "https://other"}
-	if accept(t, s, &Configure{Host: "a", Config: protocol.HostConfig{Control: other}}); host.Test.Passed ||
+	accept(t, s, &Configure{Host: "a", Config: protocol.HostConfig{Control: other}})
+	if host.Test.Passed ||
 		host.SealedPassword != nil {
 		t.Errorf("with another BMC: test %+v, password %q", host.Test, host.SealedPassword)
 	}

@@ -8,30 +8,30 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// HostBills is what a host's energy and savings came to, at the rates of their time.
+// HostBills is the cost and CO2 of a host's energy and savings, each at the rates of its time.
 type HostBills struct {
 	Bill        tariff.Bill `json:"bill,omitzero"`
 	SavedBill   tariff.Bill `json:"saved_bill,omitzero"`
 	AdvisedBill tariff.Bill `json:"advised_bill,omitzero"`
-	// IntervalStart is the start of the stretch that was settled last.
+	// IntervalStart is the start of the interval that was settled last.
 	IntervalStart Time `json:"opened,omitempty"`
 }
 
-// Stretch is how a host spent the time between two settlements of its account.
+// Stretch is a record of a host's interval between two settlements of its account.
 type Stretch struct {
 	// At is its end.
 	At   Moment
 	Span time.Duration
 	Host protocol.HostName
 	On   bool
-	// Reserved is the mean over the stretch.
+	// Reserved is the mean over the interval, and Cores the host's capacity.
 	Reserved, Cores protocol.CPU
 	// Saved is as in HostEnergy.
 	Saved     protocol.Millijoules
 	SavedBill tariff.Bill
 }
 
-// bill rates energy that was drawn over a span that ends now.
+// bill prices energy that was drawn over a span that ends now.
 func (s *State) bill(amount protocol.Energy, span time.Duration) tariff.Bill {
 	if !s.Tariff.Price.IsSet() && !s.Tariff.Carbon.IsSet() {
 		return tariff.Bill{}
@@ -40,8 +40,8 @@ func (s *State) bill(amount protocol.Energy, span time.Duration) tariff.Bill {
 	return s.Tariff.Bill(amount, now.Add(-span), now)
 }
 
-// noteStretch records the stretch that has just been settled.
-func (s *State) noteStretch(host *Host, span time.Duration) {
+// recordStretch records the interval that has just been settled.
+func (s *State) recordStretch(host *Host, span time.Duration) {
 	if span <= 0 {
 		return
 	}
@@ -56,16 +56,16 @@ func (s *State) noteStretch(host *Host, span time.Duration) {
 	})
 }
 
-// save credits a saving to the stretch that has just been noted.
-func (s *State) save(host *Host, amount protocol.Millijoules) {
+// recordSaving credits a saving to the Stretch that has just been recorded.
+func (s *State) recordSaving(host *Host, amount protocol.Millijoules) {
 	stretch := &s.result.Records.Stretches[len(s.result.Records.Stretches)-1]
 	stretch.Saved, stretch.SavedBill = amount, s.bill(estimate(amount), stretch.Span)
 	host.Energy.Saved = saturate.Add(host.Energy.Saved, amount)
 	host.Energy.SavedBill = host.Energy.SavedBill.Plus(stretch.SavedBill)
 }
 
-// book rates an entry over the host's latest stretch, or the part of it after since, and records it.
-func (s *State) book(host *Host, since Time, entry EnergyEntry) tariff.Bill {
+// recordEnergy prices an entry over the host's latest interval, or the part of it after since, and records it.
+func (s *State) recordEnergy(host *Host, since Time, entry EnergyEntry) tariff.Bill {
 	account := &host.Energy
 	start := account.Settled
 	if start == s.Clock.Time {

@@ -7,8 +7,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Calendar is what bookings hold of one host over time. Its steps rise in time, each differs from the one before, and
-// the last holds nothing. So the same bookings give the same calendar, in whatever order they were made.
+// Calendar is what bookings hold of one host over time, as a step function. Its steps are sorted by time, each differs
+// from the one before, and the last holds nothing. So the same bookings give the same calendar, in whatever order they
+// were made.
 type Calendar []Step
 
 // Step is what is held from a time until the next step.
@@ -53,6 +54,7 @@ func (c Calendar) Minus(start, end Time, held protocol.Resources) Calendar {
 	return c.Plus(start, end, protocol.Resources{}.Minus(held))
 }
 
+// split makes sure that a step begins at a time, and returns its index.
 func (c Calendar) split(at Time) (_ Calendar, index int) {
 	index = c.After(at)
 	if index > 0 && c[index-1].At == at {

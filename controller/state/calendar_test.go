@@ -45,7 +45,8 @@ func TestUsualLoadIsTheMedianOfTheSameHourOnEarlierDays(t *testing.T) {
 	for d := range Time(10) {
 		attempt := &Attempt{Placed: Moment{Time: d*day + 9*hour}, Ended: Moment{Time: d*day + 10*hour + hour/2}}
 		job := &Job{Tasks: []Task{{Attempt: attempt}}, Ended: attempt.Ended}
-		if job.Spec.Cores = 8 * protocol.Core; d == 8 { // one busy day is not the usual
+		job.Spec.Cores = 8 * protocol.Core
+		if d == 8 { // one busy day is not the usual
 			job.Spec.Cores *= 100
 		}
 		usual.add(job)
@@ -70,7 +71,8 @@ func TestQuotesAreBounded(t *testing.T) {
 	if got := len(s.Contracts.Quotes); got != maxQuotesEach+1 || s.Contracts.Quote("boba") == nil {
 		t.Errorf("one user's flood leaves %d quotes, or has pushed out another's", got)
 	}
-	if add(2*quoteMemory, "bob", 1); len(s.Contracts.Quotes) != 1 {
+	add(2*quoteRetention, "bob", 1)
+	if len(s.Contracts.Quotes) != 1 {
 		t.Errorf("%d quotes are left long after", len(s.Contracts.Quotes))
 	}
 }

@@ -21,8 +21,8 @@ func (c *Cancel) apply(s *State) *protocol.Error {
 	}
 	s.audit(protocol.EventJobCancelled, "", job.ID, "cancelled job %d", job.ID)
 	job.Cancelled = true
-	s.abandon(job)
-	s.conclude(job)
+	s.cancelAllTasks(job)
+	s.updateJobState(job)
 	return nil
 }
 
@@ -36,7 +36,7 @@ func (s *State) cancelTasks(job *Job, tasks []int) *protocol.Error {
 	for _, task := range tasks {
 		s.cancelTask(job, task)
 	}
-	s.conclude(job)
+	s.updateJobState(job)
 	return nil
 }
 
@@ -44,11 +44,12 @@ func (s *State) cancelTasks(job *Job, tasks []int) *protocol.Error {
 func (s *State) cancelTask(job *Job, index int) {
 	switch task := &job.Tasks[index]; task.State {
 	case protocol.Pending:
-		if task.State, job.Waiting = protocol.Cancelled, job.Waiting-1; task.Awaits > 0 {
+		task.State, job.Waiting = protocol.Cancelled, job.Waiting-1
+		if task.Awaits > 0 {
 			job.BlockedTasks--
 		}
 	case protocol.Running:
-		s.stop(job, index, StopForGood)
+		s.stopTask(job, index, StopForGood)
 	default:
 		return
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// partNeighbours books the time that an attempt which ends has shared with each of the others on its host. Every pair
-// is booked once, for both, when the first of the two ends.
-func (s *State) partNeighbours(host *Host, leaving *Attempt) {
+// recordCrowding adds to Attempt.Crowded the time that an ending attempt has shared with each other one on its host.
+// Each pair is counted once, for both, when the first of the two ends.
+func (s *State) recordCrowding(host *Host, leaving *Attempt) {
 	scheme := s.Settings.Classes
 	own := leaving.job.Class.Under(scheme)
 	if own&^class.Normal == 0 {
@@ -54,21 +54,22 @@ func (s *State) classify(job *Job, given class.Class) {
 	}
 }
 
-// Neighbours is what a job's class had to do with a placement.
+// Neighbours records how a job's class affected a placement.
 type Neighbours struct {
 	Class string `json:"class"`
-	// Slowdown is the share by which like neighbours were expected to lengthen it.
+	// Slowdown is the share by which tasks of a similar class on the host were expected to lengthen it.
 	Slowdown float64 `json:"slowdown,omitempty"`
-	// Batch is the job after whose task the knapsack picked it, or 0.
+	// Batch is the job together with which the knapsack packed it, or 0.
 	Batch protocol.JobID `json:"batch,omitempty"`
 }
 
-// words goes on from a placement's energy. It is empty for nil.
+// words continues the sentence of Reason.Words. It is empty for nil.
 func (n *Neighbours) words() (text string) {
 	if n == nil {
 		return ""
 	}
-	if text = ", as " + n.Class + " work"; n.Slowdown >= 0.0005 {
+	text = ", as " + n.Class + " work"
+	if n.Slowdown >= 0.0005 {
 		text += fmt.Sprintf(" that like neighbours slow by %.1f%%", 100*n.Slowdown)
 	}
 	if n.Batch != 0 {

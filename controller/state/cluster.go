@@ -15,9 +15,9 @@ type Cluster struct {
 	Removed []string `json:"expelled,omitempty"`
 }
 
-// Charter is what makes controllers one cluster.
+// Charter is the identity of a cluster, which all its controllers share.
 type Charter struct {
-	// Generation is new at each founding, restore and recovery. Controllers of different generations are not peers.
+	// Generation is new at each bootstrap, restore and recovery. Controllers of different generations are not peers.
 	Generation string `json:"generation,omitempty"`
 	// CA is the CA's certificate as PEM. Only a controller's key opens SealedCAKey.
 	CA          string `json:"ca,omitempty"`

@@ -132,7 +132,7 @@ func (s *State) Snapshot() ([]byte, error) {
 	), nil), cmp.Or(err, hostsErr, jobsErr)
 }
 
-// members returns the pieces of what stands between the brackets of a JSON array or object.
+// members encodes values one by one, as the pieces between the brackets of a JSON array or object.
 func members[T any](values []T, key func(T) string) (pieces [][]byte, err error) {
 	comma := ""
 	for _, value := range values {
@@ -164,7 +164,7 @@ func (s *State) Hash() (string, error) {
 	return hex.EncodeToString(sum[:]), err
 }
 
-// decode leaves into in no defined state after an error.
+// decode reads a versioned envelope. After an error, into is in no defined state.
 func decode[T any](what string, data []byte, into *T) (Format, error) {
 	stored := versioned[*T]{Content: into}
 	err := json.Unmarshal(data, &stored)

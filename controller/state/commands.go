@@ -4,7 +4,8 @@ import "reflect"
 
 // commands lists every command, with the first format that has it and its name in the log, which never changes.
 //
-// A new command is a struct with JSON tags and an apply method, and one line here, in a format that is not released yet.
+// A new command is a struct with JSON tags and an apply method, and one line here, in a format that is not released
+// yet.
 var commands = []commandKind{
 	// Jobs
 	kindOf[Submit](Format1, "submit"),

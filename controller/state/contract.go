@@ -16,12 +16,12 @@ type Contracts struct {
 	Usual          UsualLoad       `json:"usual"`
 }
 
-// Terms are a contract as the engine drew it up. Apply reads the size from the Promise, and only carries its figures.
+// Terms are a contract as the scheduler computed it. Apply reads only the kind and the size from the Promise.
 type Terms struct {
 	Promise protocol.Contract `json:"promise"`
-	// Slot is the room that is kept for the job. In a job it is nil once the job has started or given it up.
+	// Slot is the room that is reserved for the job. In a job it is nil once the job has started or lost the booking.
 	Slot *Booking `json:"slot,omitempty"`
-	// StartBy is the last start that the owner allows. Bookings aim no later than Aim, which leaves time for a boot.
+	// StartBy is the last start that the owner allows. Aim is the last that is booked, which leaves time for a boot.
 	StartBy Time `json:"start_by"`
 	Aim     Time `json:"aim"`
 	// TimeLimit and Estimate replace the job's if it is resized.
@@ -29,12 +29,12 @@ type Terms struct {
 	Estimate  protocol.Duration `json:"estimate_s,omitempty"`
 }
 
-// Booking is a slot: room on some hosts for a stretch of time.
+// Booking, also called a slot, reserves room on some hosts from Start until End.
 type Booking struct {
 	Start    Time              `json:"start"`
 	End      Time              `json:"end"`
 	Platform protocol.Platform `json:"platform"`
-	// Seats is empty if a host has been removed, until the engine has found others.
+	// Seats is empty after one of the hosts has been removed, until the scheduler has booked others.
 	Seats []Seat `json:"seats"`
 }
 
@@ -48,7 +48,7 @@ type Seat struct {
 type Contract struct {
 	// Terms are zero if none could be had.
 	Terms
-	// Change says why the job does not have the slot that it was promised.
+	// Change says why the job does not have the slot that it was promised. It is for people to read.
 	Change string `json:"change,omitempty"`
 }
 
@@ -96,7 +96,7 @@ func (c *Book) apply(s *State) *protocol.Error {
 	}
 	c.Terms.Resize(&job.Spec)
 	job.Contract = &Contract{Terms: c.Terms}
-	s.enterBooking(job.Contract.Slot, Calendar.Plus)
+	s.changeCalendars(job.Contract.Slot, Calendar.Plus)
 	return nil
 }
 
@@ -114,18 +114,18 @@ func (c *Rebook) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf("job %d has no booking", c.Job)
 	}
 	s.touchJob(job)
-	s.enterBooking(job.Contract.Slot, Calendar.Minus)
+	s.changeCalendars(job.Contract.Slot, Calendar.Minus)
 	if c.Slot == nil {
 		job.Contract.Slot = nil
 		s.changeContract(protocol.EventBookingLost, job, "has lost its booking, and starts as soon as it can", c.Cause)
 		return nil
 	}
 	if err := s.checkSlot(c.Slot); err != nil {
-		s.enterBooking(job.Contract.Slot, Calendar.Plus)
+		s.changeCalendars(job.Contract.Slot, Calendar.Plus)
 		return err
 	}
 	job.Contract.Slot = c.Slot
-	s.enterBooking(c.Slot, Calendar.Plus)
+	s.changeCalendars(c.Slot, Calendar.Plus)
 	if c.Cause != "" {
 		start := s.Clock.WallAt(c.Slot.Start).Format("2006-01-02 15:04:05 MST")
 		predicate := fmt.Sprintf("is booked again, for %s on %s", start, c.Slot.Where())
@@ -170,7 +170,7 @@ func (slot *Booking) Hosts() []protocol.HostName {
 	return hosts
 }
 
-// checkSlot is why two bookings can never both win the same capacity.
+// checkSlot checks a booking against the calendars as they are now, so that two never get the same capacity.
 func (s *State) checkSlot(slot *Booking) *protocol.Error {
 	if slot == nil || slot.End <= slot.Start || len(slot.Seats) == 0 {
 		return protocol.Invalid.Errorf("the booking is empty")
@@ -184,12 +184,12 @@ func (s *State) checkSlot(slot *Booking) *protocol.Error {
 	return nil
 }
 
-// enterBooking adds a slot to its hosts' calendars, or takes it out.
-func (s *State) enterBooking(slot *Booking, change CalendarChange) {
+// changeCalendars adds a slot to its hosts' calendars, or takes it out.
+func (s *State) changeCalendars(slot *Booking, change CalendarChange) {
 	for _, seat := range slot.Seats {
 		host := s.Host(seat.Host)
 		host.booked = change(host.booked, slot.Start, slot.End, seat.Held)
-		s.touch(host)
+		s.touchHost(host)
 	}
 }
 
@@ -208,20 +208,20 @@ func (s *State) indexBookings() {
 // unbook frees the slot of a job that has started or been given up.
 func (s *State) unbook(job *Job) {
 	if job.Booked() {
-		s.enterBooking(job.Contract.Slot, Calendar.Minus)
+		s.changeCalendars(job.Contract.Slot, Calendar.Minus)
 		job.Contract.Slot = nil
 	}
 }
 
-// vacate empties the slots that a host is part of, before it is removed.
-func (s *State) vacate(host *Host) {
+// removeFromBookings empties the bookings that include a host, before it is removed.
+func (s *State) removeFromBookings(host *Host) {
 	if len(host.booked) == 0 {
 		return
 	}
 	for _, job := range s.JobsInOrder() {
 		if job.Booked() && slices.Contains(job.Contract.Slot.Hosts(), host.Name) {
 			slot := *job.Contract.Slot
-			s.enterBooking(&slot, Calendar.Minus)
+			s.changeCalendars(&slot, Calendar.Minus)
 			slot.Seats = nil
 			job.Contract.Slot, job.Contract.Change = &slot, string(host.Name)+" has been removed"
 			s.touchJob(job)
@@ -229,7 +229,7 @@ func (s *State) vacate(host *Host) {
 	}
 }
 
-// closeContract frees an ended job's slot, and learns from the job.
+// closeContract frees an ended job's booking, and records what later contracts are planned from.
 func (s *State) closeContract(job *Job) {
 	s.unbook(job)
 	s.observeScale(job)

@@ -8,13 +8,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// keptSteps is six weeks at the default window, which is what a forecaster looks back on.
-	keptSteps = 4032
-	// keptModels bounds the capacities that are learnt of one service.
-	keptModels = 256
-)
-
 // MilliLoad is a thousandth of a service's unit of load.
 type MilliLoad int64
 
@@ -75,12 +68,12 @@ func (c *RecordDemand) apply(s *State) *protocol.Error {
 	if d == nil || d.Source != job.LoadUnit() {
 		d = &Demand{Source: job.LoadUnit()}
 	}
-	if d.Step != c.Step || c.Index < d.End || c.Index-d.End >= keptSteps {
+	if d.Step != c.Step || c.Index < d.End || c.Index-d.End >= maxDemandSteps {
 		d.Step, d.Peaks, d.End = c.Step, nil, c.Index
 	}
 	d.Peaks = append(append(d.Peaks, slices.Repeat([]MilliLoad{NoLoad}, int(c.Index-d.End))...), c.Peak)
-	d.Peaks, d.End, job.Demand = d.Peaks[max(len(d.Peaks)-keptSteps, 0):], c.Index+1, d
-	if len(c.Capacity) > 0 && len(c.Capacity) <= keptModels {
+	d.Peaks, d.End, job.Demand = d.Peaks[max(len(d.Peaks)-maxDemandSteps, 0):], c.Index+1, d
+	if len(c.Capacity) > 0 && len(c.Capacity) <= maxDemandModels {
 		d.Capacity = maps.Clone(c.Capacity)
 	}
 	return nil

@@ -19,7 +19,7 @@ func TestDemandKeepsItsGapsAndStaysBounded(t *testing.T) {
 	if peaks := record(time.Minute, 10, 20); !slices.Equal(peaks, []MilliLoad{10, NoLoad, NoLoad, 20}) {
 		t.Errorf("with a gap: %v", peaks)
 	}
-	if peaks := record(time.Minute, 9+keptSteps, 30); len(peaks) != keptSteps || peaks[0] != 20 {
+	if peaks := record(time.Minute, 9+maxDemandSteps, 30); len(peaks) != maxDemandSteps || peaks[0] != 20 {
 		t.Errorf("%d steps are kept, from %d on", len(peaks), peaks[0])
 	}
 	if peaks := record(time.Minute, 1<<50, 40); !slices.Equal(peaks, []MilliLoad{40}) {

@@ -34,7 +34,8 @@ type EnergyEntry struct {
 	Bill tariff.Bill
 }
 
-// HostEnergy is a host's account since it was added.
+// HostEnergy is a host's energy account since it was added. An agent's counters fill it while the host is on, and its
+// power model at other times.
 type HostEnergy struct {
 	Tasks     protocol.Energy `json:"tasks"`
 	Idle      protocol.Energy `json:"idle"`
@@ -69,19 +70,20 @@ func (*Settle) apply(s *State) *protocol.Error {
 	return nil
 }
 
+// settleIdle charges a host what its agent's idle counter has gained, and settles its account.
 func (s *State) settleIdle(host *Host, counter protocol.Energy) {
-	s.enter(host, UseIdle, &host.Energy.Idle, counter.Since(host.Energy.IdleCounter))
+	s.chargeHost(host, UseIdle, &host.Energy.Idle, counter.Since(host.Energy.IdleCounter))
 	if counter.Total > host.Energy.IdleCounter.Total {
 		host.Energy.IdleCounter = counter
 	}
-	s.closeAccount(host)
+	s.settleAccount(host)
 }
 
-// closeAccount moves the end of a host's account to now, and returns the time that this adds.
-func (s *State) closeAccount(host *Host) time.Duration {
+// settleAccount moves the end of a host's account to now, and returns the time that this adds.
+func (s *State) settleAccount(host *Host) time.Duration {
 	gap := s.Clock.Time.Sub(host.Energy.Settled)
 	host.Energy.Settled = s.Clock.Time
-	s.noteStretch(host, gap)
+	s.recordStretch(host, gap)
 	if host.AdvisedOff {
 		advised := (host.model.Watts.Idle().Milli() - host.model.OffWatts.Milli()).Over(gap)
 		host.Energy.Advised = saturate.Add(host.Energy.Advised, advised)
@@ -90,10 +92,11 @@ func (s *State) closeAccount(host *Host) time.Duration {
 	return gap
 }
 
-// estimateGap fills a host's account up to now from its model, for a time that no agent's counter will cover.
+// estimateGap charges a host the time since its account was last settled, from its power model. It is for a time that
+// no agent's counter will cover.
 func (s *State) estimateGap(host *Host) {
 	account, model := &host.Energy, &host.model
-	gap := s.closeAccount(host)
+	gap := s.settleAccount(host)
 	if gap <= 0 || host.Facts.Capacity.CPU == 0 {
 		return
 	}
@@ -109,23 +112,23 @@ func (s *State) estimateGap(host *Host) {
 	case protocol.PowerOn, protocol.PowerUnknown:
 		use, total = UseIdle, &account.Idle
 	}
-	s.save(host, idle-drawn)
+	s.recordSaving(host, idle-drawn)
 	if len(host.attempts) == 0 {
 		if use == UseIdle {
 			account.IdleCounter = account.IdleCounter.Plus(estimate(drawn))
 		}
-		s.enter(host, use, total, estimate(drawn))
+		s.chargeHost(host, use, total, estimate(drawn))
 		return
 	}
-	// Eq. 11, with each attempt taken to use all that it reserved. Raising the counters keeps an agent that does come
-	// back from being billed for the same time again.
+	// Eq. 11 of the HeporCloud paper, with each attempt taken to use all that it reserved. Raising the counters keeps an
+	// agent that does come back from being charged for the same time again.
 	dynamic := model.Watts.Peak().Milli() - model.Watts.Idle().Milli()
 	for _, attempt := range host.attempts {
 		own := dynamic * protocol.Milliwatts(attempt.Reserved.CPU) / protocol.Milliwatts(host.Facts.Capacity.CPU)
 		ran := min(gap, s.Clock.Time.Sub(attempt.Placed.Time))
 		share := estimate(drawn/protocol.Millijoules(len(host.attempts)) + own.Over(ran))
 		attempt.Counter = attempt.Counter.Plus(share)
-		s.charge(host, attempt, share)
+		s.chargeAttempt(host, attempt, share)
 	}
 }
 
@@ -133,21 +136,23 @@ func estimate(amount protocol.Millijoules) protocol.Energy {
 	return protocol.Energy{Total: amount, Estimated: amount}
 }
 
-func (s *State) enter(host *Host, use Use, total *protocol.Energy, amount protocol.Energy) {
+// chargeHost adds energy that no task used to one of the totals of a host's account.
+func (s *State) chargeHost(host *Host, use Use, total *protocol.Energy, amount protocol.Energy) {
 	if amount.Total > 0 {
 		*total = total.Plus(amount)
-		s.book(host, 0, EnergyEntry{Use: use, Energy: amount})
+		s.recordEnergy(host, 0, EnergyEntry{Use: use, Energy: amount})
 	}
 }
 
-func (s *State) charge(host *Host, attempt *Attempt, amount protocol.Energy) {
+// chargeAttempt adds energy to an attempt, its job and its host.
+func (s *State) chargeAttempt(host *Host, attempt *Attempt, amount protocol.Energy) {
 	if amount.Total <= 0 {
 		return
 	}
 	job := attempt.job
 	attempt.Energy, job.Energy = attempt.Energy.Plus(amount), job.Energy.Plus(amount)
 	host.Energy.Tasks = host.Energy.Tasks.Plus(amount)
-	job.Bill = job.Bill.Plus(s.book(host, attempt.Placed.Time, EnergyEntry{
+	job.Bill = job.Bill.Plus(s.recordEnergy(host, attempt.Placed.Time, EnergyEntry{
 		Use: UseTasks, Job: job.ID, Owner: job.Owner, Energy: amount,
 	}))
 }

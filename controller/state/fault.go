@@ -11,7 +11,7 @@ import (
 // these words.
 const BMCMismatch = `its BMC reads off while its agent runs; check its address and system with "hepor bmc probe"`
 
-// MarkFaulty stops Hepor from switching a host, until the fault is mended or the host is resumed.
+// MarkFaulty stops Hepor from switching a host, until the fault clears or the host is resumed.
 type MarkFaulty struct {
 	Host  protocol.HostName  `json:"host"`
 	Kind  protocol.FaultKind `json:"kind,omitempty" since:"2"`
@@ -19,7 +19,7 @@ type MarkFaulty struct {
 }
 
 func (c *MarkFaulty) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (c *MarkFaulty) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// StandingFaults returns the host's faults, the oldest first, in any format.
+// StandingFaults returns the host's present faults, the oldest first, in any format.
 func (h *Host) StandingFaults() []protocol.Fault {
 	if len(h.Faults) == 0 && h.Fault != "" {
 		return []protocol.Fault{format1Fault(h.Fault)}
@@ -39,13 +39,13 @@ func (h *Host) StandingFaults() []protocol.Fault {
 	return h.Faults
 }
 
-// HasFault reports whether a fault of this kind stands.
+// HasFault reports whether the host has a fault of this kind.
 func (h *Host) HasFault(kind protocol.FaultKind) bool {
 	return slices.ContainsFunc(h.StandingFaults(), func(fault protocol.Fault) bool { return fault.Kind == kind })
 }
 
-// BMCVerified reports whether the host's BMC or outlet has been shown to be its own: a wake test has passed through it,
-// or it was made together with an emulated host, and nothing has spoken against it since.
+// BMCVerified reports whether the host's BMC or outlet is known to be its own: a wake test has passed through it, or
+// the host is emulated, and no reading has contradicted that since.
 func (h *Host) BMCVerified() bool {
 	return h.Config.Control.Driver.Senses() && /* rule:verified-bmc */ (h.Test.Passed || h.Facts.Emulated) &&
 		/* rule:verified-bmc */ !h.BMCUnverified && !h.HasFault(protocol.FaultBMC)
@@ -69,7 +69,8 @@ func (h *Host) addFault(fault protocol.Fault) {
 	}
 }
 
-// clearSwitchingFaults ends the faults that a boot, or another try, shows to be past. Neither says whose a BMC is.
+// clearSwitchingFaults clears the faults of waking and shutting down, for a boot or another try. A FaultBMC stays,
+// since neither shows that the BMC is this host's.
 func (s *State) clearSwitchingFaults(host *Host) {
 	if s.Format() == Format1 {
 		host.Fault = ""
@@ -96,8 +97,8 @@ func (h *Host) setFaults(faults []protocol.Fault) {
 	h.Faults, h.Fault = faults, strings.Join(causes, "; and ")
 }
 
-// forgetSwitch voids all that rests on a power switch that the host no longer has.
-func (h *Host) forgetSwitch() {
+// resetPowerControl discards what depended on the host's former BMC or outlet: learnt watts, verification and fault.
+func (h *Host) resetPowerControl() {
 	if h.Config.Control.Driver.Senses() {
 		h.Learnt = protocol.PowerModel{}
 	}
@@ -105,7 +106,8 @@ func (h *Host) forgetSwitch() {
 	h.setFaults(h.faultsExcept(protocol.FaultBMC))
 }
 
-// format1Fault gives a fault of Format1 its kind. That format has only the sentences of release 1, which are fixed.
+// format1Fault gives a fault of Format1 its kind. That format stores only the sentences of release 1, which are fixed,
+// so this is the one place where a cause is compared.
 func format1Fault(cause string) protocol.Fault {
 	begins := func(starts ...string) bool {
 		return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(cause, start) })

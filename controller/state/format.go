@@ -53,7 +53,7 @@ func (c *Upgrade) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// toFormat2 migrates a state of Format1, one step to a line.
+// toFormat2 migrates a state of Format1. The predictors' models need no step: see Format1Models.
 func (s *State) toFormat2() {
 	s.migrateAccounts()
 	s.migrateFaults()

@@ -111,7 +111,8 @@ func TestAClusterKeepsItsFormatUntilItIsUpgraded(t *testing.T) {
 			s, err = FromSnapshot(data)
 		}
 		var head versioned[json.RawMessage]
-		if err = errors.Join(err, json.Unmarshal(data, &head)); err != nil {
+		err = errors.Join(err, json.Unmarshal(data, &head))
+		if err != nil {
 			t.Fatal(err)
 		}
 		return batch.Format, head.Version

@@ -6,7 +6,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Hold takes a host's power out of the orchestrator's hands.
+// Hold suspends the automatic power management of one host.
 type Hold struct {
 	// Goal is PowerOn or PowerOff to bring the host there, or empty to leave it as it is.
 	Goal  protocol.Power    `json:"goal,omitempty"`
@@ -16,9 +16,9 @@ type Hold struct {
 	Until Moment `json:"until,omitzero"`
 	// Once ends a hold when the host is off, so that it can be woken for work again.
 	Once bool `json:"once,omitempty"`
-	// Adopted marks a hold that follows a manual change of power.
+	// Adopted marks a hold that Hepor set because somebody switched the host by hand.
 	Adopted bool `json:"adopted,omitempty"`
-	// Displaced is a person's hold that an adopted one has set aside, and that counts again when that ends.
+	// Displaced is a user's hold that an adopted one has replaced. It applies again when that one ends.
 	Displaced *Hold `json:"displaced,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type SetHold struct {
 	Unprivileged bool `json:"modest,omitempty"`
 }
 
-// WakeAll holds every host on, whatever held it or kept it from being switched before.
+// WakeAll holds every host on. It replaces all other holds, and clears the faults that would prevent a wake.
 type WakeAll struct {
 	For protocol.Duration `json:"for_s,omitempty"`
 }
@@ -63,7 +63,7 @@ type Resume struct {
 }
 
 func (c *SetHold) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (c *WakeAll) apply(s *State) *protocol.Error {
 		hold.Until = s.Clock.Add(c.For.Std())
 	}
 	for _, host := range s.Hosts {
-		s.touch(host)
+		s.touchHost(host)
 		host.Hold = new(hold)
 		if host.Power != protocol.PowerOn {
 			s.clearSwitchingFaults(host)
@@ -135,12 +135,13 @@ func (c *WakeAll) apply(s *State) *protocol.Error {
 }
 
 func (c *EndHold) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil || host.Hold == nil {
 		return err
 	}
 	if until := host.Hold.Until; c.Adopted && host.Hold.Adopted || !until.IsZero() && until.Time <= s.Clock.Time {
-		if host.Hold = host.Hold.Displaced; host.Hold == nil {
+		host.Hold = host.Hold.Displaced
+		if host.Hold == nil {
 			s.emitPower(protocol.EventHostHoldEnded, host.Name, "%s is no longer held", host.Name)
 		} else {
 			s.emitPower(protocol.EventHostHoldEnded, host.Name, "%s is held as before: %s", host.Name, host.Hold.Cause)
@@ -150,7 +151,7 @@ func (c *EndHold) apply(s *State) *protocol.Error {
 }
 
 func (c *Release) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err == nil && host.Hold != nil {
 		host.Hold = nil
 		s.audit(protocol.EventHostHoldEnded, host.Name, 0, "ended the hold of %s", host.Name)
@@ -159,7 +160,7 @@ func (c *Release) apply(s *State) *protocol.Error {
 }
 
 func (c *Drain) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil || host.Drain != "" && s.result.by == "" {
 		return err
 	}
@@ -173,7 +174,7 @@ func (c *Drain) apply(s *State) *protocol.Error {
 }
 
 func (c *Resume) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err == nil {
 		host.Hold, host.Drain = nil, ""
 		host.setFaults(nil)

@@ -19,7 +19,7 @@ type Host struct {
 	Identity *Identity `json:"identity,omitempty"`
 	// Facts are zero until the agent has reported.
 	Facts protocol.HostFacts `json:"facts,omitzero"`
-	// Learnt holds the power figures that were observed. Its zero fields have not been.
+	// Learnt holds the power figures that have been observed. Its zero fields are unknown.
 	Learnt protocol.PowerModel `json:"learnt,omitzero"`
 
 	Power protocol.Power `json:"power"`
@@ -32,12 +32,13 @@ type Host struct {
 	BootSerial wire.Serial `json:"boot_serial,omitzero"`
 	// Wakes are the times of the wakes in the 24 hours up to the last one.
 	Wakes []Time `json:"wakes,omitempty"`
-	// IdleSince is when the host last booted or lost an attempt.
+	// IdleSince is when the host last booted, or an attempt on it last ended.
 	IdleSince Time `json:"idle_since"`
 
 	Intent *Intent `json:"intent,omitempty"`
 	Hold   *Hold   `json:"hold,omitempty"`
-	// PendingShutdown is when the last request to switch it off was decided, if that sleep ended without the host being off.
+	// PendingShutdown is when the last request to switch it off was decided, if that sleep ended without the host being
+	// off. The BMC may still carry the request out.
 	PendingShutdown Time `json:"unheeded,omitempty"`
 	// Drain, if set, says why the host gets no new work.
 	Drain string `json:"drain,omitempty"`
@@ -46,7 +47,7 @@ type Host struct {
 	Fault  string           `json:"fault,omitempty"`
 	Faults []protocol.Fault `json:"faults,omitempty" since:"2"`
 	Test   WakeTest         `json:"test,omitzero"`
-	// BMCUnverified is set from when the BMC is replaced or contradicted until a wake test passes.
+	// BMCUnverified is set when the BMC is replaced or reports what cannot be true, until a wake test passes.
 	BMCUnverified bool `json:"bmc_doubted,omitempty" since:"2"`
 	// Capped and Orphaned are as in SetCapped and SetOrphaned.
 	Capped   bool               `json:"capped,omitempty" since:"2"`
@@ -56,12 +57,9 @@ type Host struct {
 
 	Energy HostEnergy `json:"energy"`
 
-	model    protocol.PowerModel
-	booked   Calendar
-	attempts []*Attempt
-	reserved protocol.Resources
-	// unsized counts the attempts of placeholders whose needs are unknown.
-	unsized int
+	grants
+	model   protocol.PowerModel
+	booked  Calendar
 	touched uint64
 }
 
@@ -72,36 +70,14 @@ type Identity struct {
 	Machine protocol.MachineID `json:"machine"`
 }
 
-// Attempts returns the live attempts on h, by rising ID.
-func (h *Host) Attempts() []*Attempt { return h.attempts }
-
-// Attempt returns the live attempt on h with this ID, or nil.
-func (h *Host) Attempt(id protocol.AttemptID) *Attempt {
-	at, found := slices.BinarySearchFunc(h.attempts, id, func(a *Attempt, id protocol.AttemptID) int {
-		return cmp.Compare(a.ID, id)
-	})
-	if !found {
-		return nil
-	}
-	return h.attempts[at]
-}
-
 // Clock returns the frequency at which h runs now. Runtimes, CPU demand and load scale by it. Facts.Model and Facts.MHz
 // are the hardware's name and rated frequency, by which hosts are grouped and what was learnt of them is kept. Nothing
 // changes a host's frequency yet, so the two are equal.
 func (h *Host) Clock() protocol.MHz { return h.Facts.MHz }
 
-// Reserved returns what the live attempts on h hold.
-func (h *Host) Reserved() protocol.Resources { return h.reserved }
-
 // Free returns the capacity that no attempt holds.
 func (h *Host) Free() protocol.Resources {
 	return /* rule:capacity */ h.Facts.Capacity.Minus(h.reserved)
-}
-
-// Exclusive reports whether a job has h to itself.
-func (h *Host) Exclusive() bool {
-	return h.unsized > 0 || len(h.attempts) > 0 && h.attempts[0].job.Spec.Exclusive
 }
 
 // Suits reports whether h is of a kind that the job may run on.
@@ -129,29 +105,13 @@ func (s *State) Room(h *Host) protocol.Resources {
 	return room
 }
 
-func (h *Host) hold(attempt *Attempt) {
-	h.attempts = append(h.attempts, attempt)
-	h.reserved = h.reserved.Plus(attempt.Reserved)
-	if attempt.job.unsized() {
-		h.unsized++
-	}
-}
-
-func (h *Host) release(attempt *Attempt) {
-	at := slices.Index(h.attempts, attempt)
-	h.attempts = slices.Delete(h.attempts, at, at+1)
-	h.reserved = h.reserved.Minus(attempt.Reserved)
-	if attempt.job.unsized() {
-		h.unsized--
-	}
-}
-
-// Model returns the best power figures there are for h: typed, else learnt, else guessed from its size.
+// Model returns the best power figures there are for h: configured, else learnt, else guessed from its size.
 func (h *Host) Model() *protocol.PowerModel { return &h.model }
 
-// PlaceOf names a model of host and a platform to the runtime predictor.
+// PlaceOf returns the key under which runtime.Speeds knows a host model and a platform.
 func PlaceOf(model string, platform protocol.Platform) string { return model + "/" + string(platform) }
 
+// deriveModel computes what Model returns. Call it after a change of Config, Facts or Learnt.
 func (h *Host) deriveModel() {
 	typed, learnt := &h.Config.Model, &h.Learnt
 	if typed.Watts != nil && h.Facts.Emulated {

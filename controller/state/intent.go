@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Intent is a wake or a sleep that is under way.
+// Intent is a wake or a sleep that is under way. A host has at most one, and gets no work while it does.
 type Intent struct {
 	ID    protocol.IntentID `json:"id"`
 	Phase Phase             `json:"phase"`
@@ -15,7 +15,7 @@ type Intent struct {
 	// Since is when the phase began or was last retried.
 	Since Time `json:"since"`
 	Tries int  `json:"tries"`
-	// Withdrawn is set while the agent no longer stands by its confirmation of a shutdown that is under way.
+	// Withdrawn is set while the agent has taken back its confirmation of a shutdown that is under way.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
@@ -25,7 +25,7 @@ type Phase string
 // The phases.
 const (
 	Waking Phase = "waking"
-	// Asking waits for the agent to confirm that the host is empty. It is the only phase that can be called off.
+	// Asking waits for the agent to confirm that the host is empty. It is the only phase that can be cancelled.
 	Asking       Phase = "asking"
 	ShuttingDown Phase = "shutting-down"
 	Forcing      Phase = "forcing"
@@ -45,8 +45,9 @@ type Sleep struct {
 	Cause  string            `json:"cause"`
 }
 
-// Advance moves an intent to its next phase, or retries the one that it is in. Its commit proves that the leader still
-// leads, just before the request to the BMC.
+// Advance moves an intent to its next phase, or retries the one that it is in. A sleep goes from Asking to
+// ShuttingDown, and perhaps to Forcing. The request to the BMC follows the commit, which proves that the leader still
+// leads.
 type Advance struct {
 	Host   protocol.HostName `json:"host"`
 	Intent protocol.IntentID `json:"intent"`
@@ -79,7 +80,8 @@ type FailIntent struct {
 	Cause string         `json:"cause"`
 }
 
-// MustStayOn says why no sleep of the host is allowed (rule 1), or returns "" if one is. A wake test needs less.
+// MustStayOn says why a host's configuration or faults allow it no sleep, or returns "". With testing it leaves out
+// what a wake test does not need.
 func (s *State) MustStayOn(host *Host, testing bool) string {
 	switch {
 	case s.Cluster.RunsController(host):
@@ -104,7 +106,7 @@ func (s *State) MustStayOn(host *Host, testing bool) string {
 	return ""
 }
 
-func (s *State) begin(host *Host, id protocol.IntentID, phase Phase, cause string) *protocol.Error {
+func (s *State) beginIntent(host *Host, id protocol.IntentID, phase Phase, cause string) *protocol.Error {
 	if host.Intent != nil || id <= s.LastIntent {
 		return protocol.Conflict.Errorf("%s is being switched already", host.Name)
 	}
@@ -112,8 +114,9 @@ func (s *State) begin(host *Host, id protocol.IntentID, phase Phase, cause strin
 	return nil
 }
 
-func (s *State) pursuing(name protocol.HostName, id protocol.IntentID) (*Host, *protocol.Error) {
-	host, err := s.change(name)
+// changeIntent is changeHost for a command about an intent, which must still be the host's.
+func (s *State) changeIntent(name protocol.HostName, id protocol.IntentID) (*Host, *protocol.Error) {
+	host, err := s.changeHost(name)
 	if err == nil && (host.Intent == nil || host.Intent.ID != id) {
 		return nil, protocol.Conflict.Errorf("intent %d of %s has ended", id, name)
 	}
@@ -121,14 +124,14 @@ func (s *State) pursuing(name protocol.HostName, id protocol.IntentID) (*Host, *
 }
 
 func (c *Wake) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
 	if host.Power != protocol.PowerOff && host.Power != protocol.PowerUnknown {
 		return protocol.Conflict.Errorf("%s is %s, not off", host.Name, host.Power)
 	}
-	if err := s.begin(host, c.Intent, Waking, c.Cause); err != nil {
+	if err := s.beginIntent(host, c.Intent, Waking, c.Cause); err != nil {
 		return err
 	}
 	dayAgo := s.Clock.Time.Add(-24 * time.Hour)
@@ -139,7 +142,7 @@ func (c *Wake) apply(s *State) *protocol.Error {
 }
 
 func (c *Sleep) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -149,11 +152,11 @@ func (c *Sleep) apply(s *State) *protocol.Error {
 	if cause := s.SleepBarred(host); cause != "" {
 		return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 	}
-	return s.begin(host, c.Intent, Asking, c.Cause)
+	return s.beginIntent(host, c.Intent, Asking, c.Cause)
 }
 
-// SleepBarred says why a host may not sleep now, or returns "". Both the decision to sleep and the request to the BMC
-// must pass it.
+// SleepBarred is MustStayOn together with what can change at any time: a freeze, a hold and the mode. Both the decision
+// to sleep and the request to the BMC must pass it.
 func (s *State) SleepBarred(host *Host) string {
 	testing := host.Test.Stage == protocol.TestSleep
 	switch cause := s.MustStayOn(host, testing); {
@@ -172,7 +175,7 @@ func (s *State) SleepBarred(host *Host) string {
 }
 
 func (c *Advance) apply(s *State) *protocol.Error {
-	host, err := s.pursuing(c.Host, c.Intent)
+	host, err := s.changeIntent(c.Host, c.Intent)
 	if err != nil {
 		return err
 	}
@@ -206,7 +209,7 @@ func (c *Advance) apply(s *State) *protocol.Error {
 }
 
 func (c *Withdraw) apply(s *State) *protocol.Error {
-	host, err := s.pursuing(c.Host, c.Intent)
+	host, err := s.changeIntent(c.Host, c.Intent)
 	if err == nil {
 		host.Intent.Withdrawn = !c.Undo
 	}
@@ -214,7 +217,7 @@ func (c *Withdraw) apply(s *State) *protocol.Error {
 }
 
 func (c *CancelSleep) apply(s *State) *protocol.Error {
-	host, err := s.pursuing(c.Host, c.Intent)
+	host, err := s.changeIntent(c.Host, c.Intent)
 	if err != nil {
 		return err
 	}
@@ -228,7 +231,7 @@ func (c *CancelSleep) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// dropIntent ends an intent of a host that is not off. A request that has gone out may still take effect.
+// dropIntent ends an intent of a host that is not off. A shutdown that was requested may still take effect.
 func (h *Host) dropIntent() {
 	if i := h.Intent; i != nil && (i.Phase == ShuttingDown || i.Phase == Forcing) && h.Config.Control.Driver.Senses() {
 		h.PendingShutdown = i.Since
@@ -237,7 +240,7 @@ func (h *Host) dropIntent() {
 }
 
 func (c *FailIntent) apply(s *State) *protocol.Error {
-	host, err := s.pursuing(c.Host, c.Intent)
+	host, err := s.changeIntent(c.Host, c.Intent)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ type Job struct {
 	Failure *protocol.Result `json:"failure,omitempty"`
 	StartConditions
 
-	// Size is nil for a job like none that has been measured.
+	// Size is nil if no similar job had been measured when this one was submitted.
 	Size *Size `json:"size,omitempty"`
 
 	// Contract is set once a flexible job has been booked, or refused a booking.
@@ -40,9 +40,10 @@ type Job struct {
 	// Waiting and Live count the tasks that are pending and running.
 	Waiting int `json:"waiting"`
 	Live    int `json:"live"`
-	// Extra counts the live attempts that are no task's own: the targets of migrations, and what those left behind.
+	// Extra counts the live attempts that are not a task's current one: the targets of migrations, and the attempts that a
+	// migration has left to be stopped.
 	Extra int `json:"extra,omitempty"`
-	// Earlier are the attempts that were replaced by another, and the targets of migrations that were called off.
+	// Earlier are the attempts that were replaced by another, and the targets of migrations that were aborted.
 	Earlier []*Attempt      `json:"earlier,omitempty"`
 	Energy  protocol.Energy `json:"energy"`
 	Bill    tariff.Bill     `json:"bill,omitzero"`
@@ -51,7 +52,7 @@ type Job struct {
 	ClassAssignment
 	Demand *Demand `json:"demand,omitempty"`
 
-	// Counted is the tasks that its owner's Account counts as running, and Held what they asked for.
+	// Counted and Held are what its owner's Account includes of this job: the running tasks, and what they asked for.
 	Counted int                `json:"counted,omitempty"`
 	Held    protocol.Resources `json:"held,omitzero"`
 
@@ -74,7 +75,7 @@ type Submission struct {
 	Hash      protocol.SpecHash `json:"hash"`
 }
 
-// kindKey tells apart the kinds of job: those of one owner under one name.
+// kindKey identifies a kind of job: the jobs of one owner under one name.
 func (s *Submission) kindKey() string { return string(s.Owner) + " " + s.Spec.Name }
 
 // Task is one unit of a job.
@@ -102,7 +103,7 @@ type Attempt struct {
 	Reserved protocol.Resources `json:"reserved"`
 	Fit      Fit                `json:"fit,omitempty"`
 	Devices  protocol.Grant     `json:"devices,omitzero"`
-	// MHz is the clock that sets its pace: its host's, or in a gang the slowest host's.
+	// MHz is the clock at which it runs: Host.Clock at its placement, or in a gang the slowest among the hosts.
 	MHz protocol.MHz `json:"mhz"`
 	// Reason is set on the first attempt of each placement.
 	Reason *Reason `json:"reason,omitempty"`
@@ -117,7 +118,7 @@ type Attempt struct {
 	PID     int       `json:"pid,omitempty"`
 	Stop    StopCause `json:"stop,omitempty"`
 
-	// SentTo is set while it is Halted.
+	// SentTo is the target of its migration, while it is listed in Restoration.Halted.
 	SentTo protocol.AttemptID `json:"sent_to,omitempty" since:"2"`
 
 	// Steps is as in protocol.AllocatedHost.
@@ -127,7 +128,8 @@ type Attempt struct {
 	// Counter is the last reading of the agent's counter for this attempt.
 	Counter protocol.Energy  `json:"counter"`
 	Result  *protocol.Result `json:"result,omitempty"`
-	// Crowded is the milliseconds that it has spent with like neighbours, times their thousandths of its host.
+	// Crowded sums, over the attempts of a similar class that shared its host, the milliseconds spent together times their
+	// share of the host in thousandths.
 	Crowded int64 `json:"crowded,omitempty"`
 
 	job *Job
@@ -142,7 +144,7 @@ const (
 	StopForGood StopCause = "for-good"
 	// StopToRequeue makes the task wait again, at no cost to its retries.
 	StopToRequeue StopCause = "to-requeue"
-	// StopSpent ends the side of a migration on which the task does not go on.
+	// StopSpent ends the attempt that a migration no longer needs: the source after a handover, or an aborted target.
 	StopSpent StopCause = "spent"
 )
 
@@ -154,7 +156,7 @@ func (a *Attempt) atReference(d time.Duration) time.Duration {
 	return saturate.Mul(time.Microsecond, saturate.MulDiv(d.Microseconds(), int64(a.MHz), int64(ReferenceMHz)))
 }
 
-// work returns how long the task of an attempt that has ended ran in all its stays, at ReferenceMHz.
+// work returns how long the task of an attempt that has ended ran on all its hosts, at ReferenceMHz.
 func (a *Attempt) work() time.Duration {
 	return saturate.Add(a.Before, a.atReference(a.Result.Runtime.Std()))
 }

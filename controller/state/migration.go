@@ -9,8 +9,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// Migration is a task's move from its attempt to a new one, in the steps that wire.Move describes. Until the
-// handover both attempts hold their hosts.
+// Migration is a task's move from its attempt, the source, to a new one, the target, in the steps that wire.Move
+// describes. Until the handover both attempts hold their hosts.
 type Migration struct {
 	Target *Attempt  `json:"target"`
 	Live   bool      `json:"live,omitempty"`
@@ -22,17 +22,17 @@ type Migration struct {
 // MovePhase is what a migration waits for.
 type MovePhase string
 
-// The phases. From Switching on the target may be running, so only its own word can call the migration off.
+// The phases. From Switching on the target may be running, so only a report from it can abort the migration.
 const (
 	Preparing MovePhase = "preparing"
 	Copying   MovePhase = "copying"
 	Switching MovePhase = "switching"
-	// PhaseUnknown follows a Restore, after which the migration may have got anywhere. Neither side is told to go on until
-	// the target has said whether it runs.
+	// PhaseUnknown follows a Restore, since the migration may have gone on after the backup. Neither side is told to
+	// continue until the target has reported whether it runs.
 	PhaseUnknown MovePhase = "doubted"
 )
 
-// Revocable reports whether the target is known not to be running, so that the migration can be called off.
+// Revocable reports whether the target is known not to be running, so that the migration can be aborted.
 func (m *Migration) Revocable() bool {
 	return /* rule:revocable */ m.Phase == Preparing || m.Phase == Copying
 }
@@ -47,7 +47,7 @@ type Migrate struct {
 	Arrival  Arrival            `json:"arrival"`
 }
 
-// AbortMove calls off a migration that is Revocable. The task goes on where it is.
+// AbortMove aborts a migration if it is Revocable. The task goes on at its source.
 type AbortMove struct {
 	Host protocol.HostName `json:"host"`
 	// Attempt is either side of the migration.
@@ -80,7 +80,8 @@ func (a *Attempt) Move() wire.Move {
 	}
 }
 
-// Mobile reports whether the attempt is of a kind that can move. A gang's tasks know each other's hosts, and stay.
+// Mobile reports whether the attempt is of a kind that can migrate. A gang's tasks cannot: they know each other's
+// hosts.
 func (a *Attempt) Mobile() bool {
 	spec := &a.job.Spec
 	return (a.Platform.MigratesLive() || spec.Restartable != nil) && (!spec.Gang || spec.Tasks == 1) &&
@@ -131,21 +132,21 @@ func (s *State) WhyImmovable(a *Attempt) string {
 	return "no other host suits it"
 }
 
-// MigrationChain returns the attempts that a task's latest run has gone through by moving, in order.
+// MigrationChain returns the attempts of a task's latest run, from its placement through each migration.
 func (j *Job) MigrationChain(task int) []*Attempt {
 	last := j.Tasks[task].Attempt
 	if last == nil {
 		return nil
 	}
-	stays := []*Attempt{last}
+	chain := []*Attempt{last}
 	for i := len(j.Earlier) - 1; i >= 0 && last.Arrival != nil; i-- {
 		if j.Earlier[i].ID == last.Arrival.Source {
 			last = j.Earlier[i]
-			stays = append(stays, last)
+			chain = append(chain, last)
 		}
 	}
-	slices.Reverse(stays)
-	return stays
+	slices.Reverse(chain)
+	return chain
 }
 
 // Running returns the attempt of a task that is running, or nil.
@@ -161,12 +162,12 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	if source == nil {
 		return protocol.Conflict.Errorf("task %d of job %d is not running", c.Task, c.Job)
 	}
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
 	job, task := source.job, &source.job.Tasks[c.Task]
-	s.touch(s.Host(source.Host))
+	s.touchHost(s.Host(source.Host))
 	cause := s.Obstacle(source, host, c.Platform)
 	switch {
 	case cause != "":
@@ -183,11 +184,11 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	arrival := c.Arrival
 	arrival.From, arrival.Source = source.Host, source.ID
 	target := &Attempt{
-		ID: c.Attempt, Task: c.Task, Host: host.Name, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
-		MHz: host.Facts.MHz, Arrival: &arrival, Placed: s.Clock, Fit: source.Fit, job: job,
+		ID: c.Attempt, Task: c.Task, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
+		Arrival: &arrival, Placed: s.Clock, Fit: source.Fit, job: job,
 	}
 	s.endAdvisedSleep(host, "it was given work")
-	host.hold(target)
+	host.grant(target)
 	task.Move, task.Moved = &Migration{Target: target, Live: c.Platform.MigratesLive(), Phase: Preparing}, s.Clock.Time
 	s.LastAttempt, s.result.attempt = target.ID, target.ID
 	job.Extra++
@@ -199,7 +200,7 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 }
 
 func (c *AbortMove) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -225,7 +226,8 @@ func (a *Attempt) AdvancesMigration(report *wire.AttemptReport) bool {
 	}
 }
 
-func (s *State) moveOn(attempt *Attempt, report *wire.AttemptReport) {
+// advanceMigration takes the step that AdvancesMigration has found in a report.
+func (s *State) advanceMigration(attempt *Attempt, report *wire.AttemptReport) {
 	job, move := attempt.job, attempt.Migration()
 	s.touchMove(&job.Tasks[attempt.Task])
 	switch {
@@ -243,28 +245,29 @@ func (s *State) moveOn(attempt *Attempt, report *wire.AttemptReport) {
 }
 
 func (s *State) touchMove(task *Task) {
-	s.touch(s.Host(task.Attempt.Host))
-	s.touch(s.Host(task.Move.Target.Host))
+	s.touchHost(s.Host(task.Attempt.Host))
+	s.touchHost(s.Host(task.Move.Target.Host))
 	s.touchJob(task.Attempt.job)
 }
 
-// handOver makes the target the task's attempt.
+// handOver makes the target the task's attempt, and has the source stopped.
 func (s *State) handOver(job *Job, index int) {
 	task := &job.Tasks[index]
 	s.touchMove(task)
 	source, target := task.Attempt, task.Move.Target
 	target.Before = source.Before + source.atReference(s.Clock.Time.Sub(source.Started.Time))
-	s.judgeMove(source)
+	s.recordPayback(source)
 	source.Stop, job.Earlier = StopSpent, append(job.Earlier, source)
 	task.Attempt, task.Move, task.Moved = target, nil, s.Clock.Time
 }
 
+// abortMove leaves the task with its source, and has the target stopped.
 func (s *State) abortMove(job *Job, index int, cause string) {
 	task := &job.Tasks[index]
 	s.touchMove(task)
 	target := task.Move.Target
 	if task.Move.Phase != Preparing {
-		s.judgeMove(target)
+		s.recordPayback(target)
 	}
 	cause = cmp.Or(cause, "its agent gave no reason")
 	target.Arrival.Failure, target.Arrival.Aborted = cause, true
@@ -276,19 +279,19 @@ func (s *State) abortMove(job *Job, index int, cause string) {
 		fmt.Sprintf("did not move to %s: %s", target.Host, cause))
 }
 
-// doubtMoves puts every migration that is under way into the phase Doubted.
-func (s *State) doubtMoves() {
+// markMigrationsUnknown puts every migration that is under way into PhaseUnknown.
+func (s *State) markMigrationsUnknown() {
 	for _, host := range s.Hosts {
 		for _, attempt := range host.attempts {
 			if move := attempt.Migration(); move != nil {
 				move.Phase = PhaseUnknown
-				s.touch(host)
+				s.touchHost(host)
 			}
 		}
 	}
 }
 
-// endMove settles a task's migration at once, on whichever side may be running.
+// endMove ends a task's migration at once, if it has one. The task keeps whichever side may be running.
 func (s *State) endMove(job *Job, index int, cause string) {
 	switch move := job.Tasks[index].Move; {
 	case move == nil:
@@ -299,7 +302,7 @@ func (s *State) endMove(job *Job, index int, cause string) {
 	}
 }
 
-// endMoveOf settles the migration of an attempt that has ended.
+// endMoveOf ends the migration of an attempt that has just ended, which may be its source or its target.
 func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
 	move := attempt.Migration()
 	if move == nil {
@@ -318,7 +321,8 @@ func (s *State) endMoveOf(attempt *Attempt, result *protocol.Result) {
 	}
 }
 
-// arrivalFailure words a target's end for every user to read, so it leaves out a message that may quote the job.
+// arrivalFailure describes why a target ended. Every user can read that, so it leaves out a message that may quote the
+// job.
 func arrivalFailure(result *protocol.Result) string {
 	switch result.Outcome {
 	case protocol.HostFault, protocol.Lost:

@@ -32,7 +32,7 @@ func SubjectOf(command Command) Subject {
 	return subject
 }
 
-// Panic is a fault in Hepor that was contained.
+// Panic is a panic that was recovered, so that the controller goes on.
 type Panic struct {
 	Subject
 	// Cause is the same on every controller. Stack is not, and is only for a controller's own log.
@@ -56,8 +56,8 @@ func (s Subject) Attribute() {
 	}
 }
 
-// applyEntry turns a panic into a refusal. The entry is committed, so the panic would otherwise stop every controller
-// at every start. They all get equally far with the command, and so stay alike.
+// applyEntry runs one command, and turns a panic into a refusal. The entry is committed, so the panic would otherwise
+// stop every controller at every start. All replicas panic at the same point of the command, and so stay equal.
 func (s *State) applyEntry(entry Entry) (outcome Outcome) {
 	r := &s.result
 	defer func() {

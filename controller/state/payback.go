@@ -8,25 +8,26 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Arrival says why an attempt was made by a migration, what was expected of that, and in the end what came of it.
+// Arrival describes the migration that made an attempt: its cause, its expected saving, and in the end its real one.
 type Arrival struct {
 	From   protocol.HostName  `json:"from"`
 	Source protocol.AttemptID `json:"source"`
 	Cause  string             `json:"cause"`
-	// Failure says why the task never ran here. With CalledOff it stayed with Source; without, it ended on the way.
+	// Failure says why the task never ran here. With Aborted it stayed with Source; without, it ended on the way.
 	Failure string `json:"failure,omitempty"`
 	Aborted bool   `json:"called_off,omitempty"`
-	// ForEnergy marks a move that was made to save energy. Only those are judged.
+	// ForEnergy marks a migration that was made to save energy. Only those get a Saved.
 	ForEnergy bool `json:"for_energy,omitempty"`
 	// Cost is the move's own energy, and Gain what it saves for as long as the task stays. Both are estimates.
 	Cost protocol.Millijoules `json:"cost_mj"`
 	Gain protocol.Milliwatts  `json:"gain_mw"`
-	// Expected is the saving that was predicted. Saved is set when the stay ends: Gain over its length, less Cost.
+	// Expected is the saving that was predicted. Saved is set when the task leaves or ends: Gain over its time here, less
+	// Cost.
 	Expected protocol.Millijoules  `json:"expected_mj"`
 	Saved    *protocol.Millijoules `json:"saved_mj,omitempty"`
 }
 
-// Words tells a so that an operator can check it.
+// Words describes a, with the numbers that an operator needs to check it.
 func (a *Arrival) Words() string {
 	text := a.Cause
 	if a.ForEnergy {
@@ -43,12 +44,12 @@ func (a *Arrival) Words() string {
 	}
 }
 
-// Moves is the cluster's record of migrations, and what has been learnt from them.
+// Moves holds the cluster's counts of migrations, and their measured cost.
 type Moves struct {
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
-	// Judged counts the moves for energy whose stays have ended or whose copying was in vain, Paid those that won back
-	// their cost, and Saved is the estimated sum of all.
+	// Judged counts the migrations for energy whose saving is known, and Paid those that recovered their cost. Saved is
+	// the estimated sum over all of them.
 	Judged int                  `json:"judged"`
 	Paid   int                  `json:"paid"`
 	Saved  protocol.Millijoules `json:"saved_mj"`
@@ -58,7 +59,7 @@ type Moves struct {
 	EnergyPerGiB protocol.Millijoules `json:"per_gib_mj,omitempty"`
 }
 
-// movedMemory is what a move is taken to copy: the task's memory, or a token amount if it names none.
+// movedMemory is what a migration is assumed to copy: the task's memory, or a small amount if it names none.
 func movedMemory(asked protocol.Bytes) protocol.Bytes { return max(asked, 64*protocol.MiB) }
 
 // MoveEnergy is Eq. 5 of the HeporCloud paper: a migration costs 0.512 J a megabyte plus 20.165 J.
@@ -80,8 +81,8 @@ func (m *Moves) Estimate(memory protocol.Bytes) (protocol.Joules, time.Duration)
 	return cost, protocol.ScaleDuration(perGiB, size/float64(protocol.GiB))
 }
 
-// arrive records that a task has gone on at the end of its migration.
-func (s *State) arrive(target *Attempt) {
+// recordArrival records that a task has started on the target of its migration, and what the copying cost.
+func (s *State) recordArrival(target *Attempt) {
 	m, took := &s.Moves, s.Clock.Time.Sub(target.Placed.Time)
 	m.Done++
 	target.job.Tasks[target.Task].FailedMoves = 0
@@ -90,22 +91,22 @@ func (s *State) arrive(target *Attempt) {
 		return
 	}
 	mebibytes := int64(movedMemory(target.job.Spec.Memory) / protocol.MiB)
-	m.PerGiB = approach(m.PerGiB, saturate.Mul(protocol.Duration(int64(took)/mebibytes), 1024).Clamped())
+	m.PerGiB = movingAverage(m.PerGiB, saturate.Mul(protocol.Duration(int64(took)/mebibytes), 1024).Clamped())
 	if target.Energy.Source() == protocol.Measured { // the sender is taken to have drawn as much as the receiver
-		m.EnergyPerGiB = approach(m.EnergyPerGiB, saturate.MulDiv(target.Energy.Total, 2*1024, mebibytes))
+		m.EnergyPerGiB = movingAverage(m.EnergyPerGiB, saturate.MulDiv(target.Energy.Total, 2*1024, mebibytes))
 	}
 }
 
-// approach moves an average a quarter of the way to a new observation.
-func approach[T ~int64](average, seen T) T {
+// movingAverage moves an average a quarter of the way to a new observation.
+func movingAverage[T ~int64](average, seen T) T {
 	if average == 0 {
 		return seen
 	}
 	return average + (seen-average)/4
 }
 
-// judgeMove records, at the end of a stay, whether the move that began it paid.
-func (s *State) judgeMove(attempt *Attempt) {
+// recordPayback sets Arrival.Saved, when a task leaves the attempt to which it had migrated for energy.
+func (s *State) recordPayback(attempt *Attempt) {
 	arrival := attempt.Arrival
 	if arrival == nil || !arrival.ForEnergy || arrival.Saved != nil {
 		return

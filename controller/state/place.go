@@ -29,7 +29,7 @@ type Share struct {
 
 func (c *Place) apply(s *State) *protocol.Error {
 	job := s.Jobs[c.Job]
-	if job == nil || !job.Placeable() || c.First <= s.LastAttempt || !c.fits(job) {
+	if job == nil || !job.Placeable() || c.First <= s.LastAttempt || !c.namesPendingReplica(job) {
 		return protocol.Conflict.Errorf("job %d has no task to place", c.Job)
 	}
 	s.touchJob(job)
@@ -42,16 +42,11 @@ func (c *Place) apply(s *State) *protocol.Error {
 	for _, share := range c.Shares {
 		host := s.Host(share.Host)
 		s.endAdvisedSleep(host, "it was given work")
-		clock := host.Facts.MHz
-		if job.Spec.Gang {
-			clock = slowest
-		}
 		for range share.Tasks {
 			index := c.task(job)
 			attempts = append(attempts, Attempt{
-				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Host: host.Name, Epoch: s.Epoch,
-				Platform: c.Platform, Reserved: job.Spec.Footprint(), MHz: clock, Placed: s.Clock, job: job,
-				Devices: host.grant(&job.Spec),
+				ID: c.First + protocol.AttemptID(len(attempts)), Task: index, Epoch: s.Epoch,
+				Platform: c.Platform, Reserved: job.Spec.Footprint(), Placed: s.Clock, job: job,
 			})
 			task := &job.Tasks[index]
 			if task.Attempt != nil {
@@ -59,7 +54,10 @@ func (c *Place) apply(s *State) *protocol.Error {
 			}
 			task.State, task.Attempt, job.firstWaiting = protocol.Running, &attempts[len(attempts)-1], index+1
 			task.Attempt.shrink()
-			host.hold(task.Attempt)
+			host.grant(task.Attempt)
+			if job.Spec.Gang {
+				task.Attempt.MHz = slowest
+			}
 			job.placeReplica(index)
 		}
 	}
@@ -71,8 +69,8 @@ func (c *Place) apply(s *State) *protocol.Error {
 	}
 	s.unbook(job)
 	s.countHeld(job)
-	job.news = news{complete: true}
-	s.tellDependents(job)
+	job.changes = taskChanges{complete: true}
+	s.notifyDependents(job)
 	return nil
 }
 
@@ -84,17 +82,18 @@ func (c *Place) task(job *Job) int {
 	return job.nextWaiting()
 }
 
-// fits reports whether c starts exactly one pending replica, if the job is a service.
-func (c *Place) fits(job *Job) bool {
+// namesPendingReplica reports whether c starts exactly one pending replica. It is true for a batch job.
+func (c *Place) namesPendingReplica(job *Job) bool {
 	return job.Service == nil || job.Active(c.Replica) && job.Tasks[c.Replica].State == protocol.Pending &&
 		len(c.Shares) == 1 && c.Shares[0].Tasks == 1
 }
 
-// check is why a placement and a power-off can never both win a host.
+// check repeats the scheduler's checks on the state as it is now, so that a placement and a power-off never both get a
+// host. It returns the number of tasks, and the slowest clock among their hosts.
 func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err *protocol.Error) {
 	seen := make(map[*Host]bool, 8)
 	for _, share := range c.Shares {
-		host, err := s.change(share.Host)
+		host, err := s.changeHost(share.Host)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -112,8 +111,8 @@ func (c *Place) check(s *State, job *Job) (count int, slowest protocol.MHz, err 
 		case len(host.attempts) > 0 && host.attempts[0].job != job && (job.Spec.Exclusive || host.Exclusive()):
 			return 0, 0, protocol.Conflict.Errorf("%s cannot be shared", host.Name)
 		}
-		if count == 0 || host.Facts.MHz < slowest {
-			slowest = host.Facts.MHz
+		if count == 0 || host.Clock() < slowest {
+			slowest = host.Clock()
 		}
 		seen[host], count = true, count+share.Tasks
 	}

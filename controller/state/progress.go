@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// Progress takes in an agent's report: starts, results and energy counters. Applying it twice does no harm.
+// Progress records an agent's report: starts, results and energy counters. Applying it twice does no harm.
 type Progress struct {
 	Host     protocol.HostName    `json:"host"`
 	Boot     protocol.BootID      `json:"boot"`
@@ -15,8 +15,8 @@ type Progress struct {
 	Attempts []wire.AttemptReport `json:"attempts,omitempty"`
 }
 
-// Lose gives up attempts that are certainly dead, or whose jobs allow duplicates. With none listed it means all on the
-// host, and is an administrator's word that the host is dead.
+// Lose gives up attempts that are certainly dead, or whose jobs allow duplicates. With none listed it gives up all on
+// the host, as when an administrator confirms that the host is dead.
 type Lose struct {
 	Host     protocol.HostName    `json:"host"`
 	Attempts []protocol.AttemptID `json:"attempts,omitempty"`
@@ -32,7 +32,7 @@ type Evict struct {
 }
 
 func (c *Progress) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -45,31 +45,32 @@ func (c *Progress) apply(s *State) *protocol.Error {
 		if attempt == nil {
 			continue
 		}
-		s.charge(host, attempt, report.Energy.Since(attempt.Counter))
+		s.chargeAttempt(host, attempt, report.Energy.Since(attempt.Counter))
 		if /* rule:counter */ report.Energy.Total > attempt.Counter.Total {
 			attempt.Counter = report.Energy
 		}
 		if attempt.AdvancesMigration(report) {
-			s.moveOn(attempt, report)
+			s.advanceMigration(attempt, report)
 		}
 		if report.Started && attempt.Started.IsZero() {
 			attempt.Steps = report.Steps[:min(len(report.Steps), maxAddressBytes)]
-			if attempt.Started, attempt.PID = s.Clock, report.PID; attempt.Arrival != nil && attempt.Current() {
-				s.arrive(attempt)
+			attempt.Started, attempt.PID = s.Clock, report.PID
+			if attempt.Arrival != nil && attempt.Current() {
+				s.recordArrival(attempt)
 			}
 		}
 		if attempt.HealthChanges(report) {
-			s.noteHealth(attempt, report)
+			s.recordHealth(attempt, report)
 		}
 		if report.Result != nil {
-			s.finish(host, attempt, report.Result)
+			s.endAttempt(host, attempt, report.Result)
 		}
 	}
 	return nil
 }
 
 func (c *Lose) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (c *Lose) apply(s *State) *protocol.Error {
 }
 
 func (c *Evict) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (c *Evict) apply(s *State) *protocol.Error {
 const lostExitCode = 137
 
 func (s *State) lose(host *Host, attempt *Attempt, cause string) {
-	s.finish(host, attempt, &protocol.Result{Outcome: protocol.Lost, ExitCode: lostExitCode, Message: cause})
+	s.endAttempt(host, attempt, &protocol.Result{Outcome: protocol.Lost, ExitCode: lostExitCode, Message: cause})
 }
 
 func (s *State) loseAll(host *Host, cause string) {
@@ -116,21 +117,22 @@ func (s *State) loseAll(host *Host, cause string) {
 	}
 }
 
-// finish ends an attempt, and works out what follows for its task and its job.
-func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
+// endAttempt gives a live attempt its result and frees its host. Its task then succeeds, fails, is cancelled or waits
+// again, and the job ends if that was its last. Every attempt ends here.
+func (s *State) endAttempt(host *Host, attempt *Attempt, result *protocol.Result) {
 	job, task := attempt.job, &attempt.job.Tasks[attempt.Task]
 	s.endMoveOf(attempt, result)
 	attempt.Result, attempt.Ended = result, s.Clock
-	s.partNeighbours(host, attempt)
+	s.recordCrowding(host, attempt)
 	host.release(attempt)
 	host.IdleSince = s.Clock.Time
 	if attempt.Stop == StopSpent {
 		job.Extra--
-		s.conclude(job)
+		s.updateJobState(job)
 		return
 	}
 	job.Live--
-	s.judgeMove(attempt)
+	s.recordPayback(attempt)
 	if attempt.Arrival != nil && attempt.Started.IsZero() {
 		attempt.Arrival.Failure = arrivalFailure(result)
 		s.Moves.Failed++
@@ -153,7 +155,7 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 		s.observeSuccess(host, attempt)
 	case attempt.Stop == StopForGood:
 		task.State = protocol.Cancelled
-	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.shrunkToDeath(attempt, result):
+	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.failedFromShrinking(attempt, result):
 		s.requeue(job, attempt.Task)
 	case hostFailed && task.Losses < *job.Spec.Retries:
 		task.Losses++
@@ -164,18 +166,18 @@ func (s *State) finish(host *Host, attempt *Attempt, result *protocol.Result) {
 			job.Failure = result
 		}
 		if job.Spec.Gang {
-			s.abandon(job)
+			s.cancelAllTasks(job)
 		}
 	}
-	if task.State == protocol.Succeeded && attempt.leads() {
-		s.abandon(job)
+	if task.State == protocol.Succeeded && attempt.isGangLeader() {
+		s.cancelAllTasks(job)
 	}
-	s.regroup(job)
-	job.news = news{complete: !job.Spec.Gang && job.Service == nil, ended: true, task: attempt.Task}
-	s.conclude(job)
+	s.requeueGang(job)
+	job.changes = taskChanges{complete: !job.Spec.Gang && job.Service == nil, ended: true, task: attempt.Task}
+	s.updateJobState(job)
 }
 
-// requeue makes a task wait again, and with it the rest of its gang.
+// requeue makes a task wait again. The rest of its gang is stopped, to wait as well.
 func (s *State) requeue(job *Job, index int) {
 	job.Tasks[index].State = protocol.Pending
 	job.Waiting++
@@ -190,35 +192,36 @@ func (s *State) requeue(job *Job, index int) {
 			task.State = protocol.Pending
 			job.Waiting++
 		case protocol.Running:
-			s.stop(job, i, StopToRequeue)
+			s.stopTask(job, i, StopToRequeue)
 		default:
 		}
 	}
 }
 
-// abandon cancels a job's waiting tasks and stops its running ones.
-func (s *State) abandon(job *Job) {
+// cancelAllTasks cancels a job's waiting tasks and stops its running ones.
+func (s *State) cancelAllTasks(job *Job) {
 	for i := range job.Tasks {
 		switch task := &job.Tasks[i]; task.State {
 		case protocol.Pending:
 			task.State = protocol.Cancelled
 		case protocol.Running:
-			s.stop(job, i, StopForGood)
+			s.stopTask(job, i, StopForGood)
 		default:
 		}
 	}
 	job.Waiting, job.BlockedTasks = 0, 0
 }
 
-func (s *State) stop(job *Job, index int, cause StopCause) {
+// stopTask asks a running task's agent to stop it. The attempt stays live until its result is reported.
+func (s *State) stopTask(job *Job, index int, cause StopCause) {
 	s.endMove(job, index, "it is being stopped")
 	attempt := job.Tasks[index].Attempt
 	attempt.Stop = cause
-	s.touch(s.Host(attempt.Host))
+	s.touchHost(s.Host(attempt.Host))
 }
 
-// conclude brings a job's state in line with its tasks', and hands it to history if it has ended.
-func (s *State) conclude(job *Job) {
+// updateJobState brings a job's state in line with its tasks', and hands it to history if it has ended.
+func (s *State) updateJobState(job *Job) {
 	s.touchJob(job)
 	s.countHeld(job)
 	switch {
@@ -237,13 +240,13 @@ func (s *State) conclude(job *Job) {
 	}
 	if job.State.Ended() {
 		job.Ended, job.SealedEnv = s.Clock, nil
-		job.Service.forget()
+		job.Service.dropRevisions()
 		if !job.Placeholder {
-			s.learnSizes(job)
+			s.recordSizes(job)
 		}
 		s.closeContract(job)
 		delete(s.Jobs, job.ID)
 		s.result.Records.Jobs = append(s.result.Records.Jobs, job)
 	}
-	s.tellDependents(job)
+	s.notifyDependents(job)
 }

@@ -2,23 +2,11 @@ package state
 
 import (
 	"slices"
-	"time"
 
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// QuoteLife is how long a quote can be accepted.
-	QuoteLife = 5 * time.Minute
-	// quoteMemory is how long it is kept, so that one who comes too late gets a fresh quote for the same job.
-	quoteMemory = time.Hour
-	// The oldest quotes make way at these limits.
-	maxQuotesEach = 16
-	maxQuotes     = 1024
-	maxQuoteBytes = 16 * protocol.MiB
-)
-
-// Quote is the contracts that were offered for a job. It holds no capacity.
+// Quote is the contracts that were offered for a job. It reserves no capacity.
 type Quote struct {
 	ID protocol.QuoteID `json:"id"`
 	Submission
@@ -67,12 +55,13 @@ func (c *AddQuote) apply(s *State) *protocol.Error {
 	own := 0
 	for _, q := range slices.Backward(append(s.Contracts.Quotes, &added)) {
 		if q.Owner == added.Owner {
-			if own++; own > maxQuotesEach {
+			own++
+			if own > maxQuotesEach {
 				continue
 			}
 		}
 		size += q.Spec.Size() + protocol.Bytes(len(q.SealedEnv))
-		if len(kept) == maxQuotes || size > maxQuoteBytes || s.Clock.Time.Sub(q.Made.Time) > quoteMemory {
+		if len(kept) == maxQuotes || size > maxQuoteBytes || s.Clock.Time.Sub(q.Made.Time) > quoteRetention {
 			break
 		}
 		kept = append(kept, q)
@@ -102,7 +91,7 @@ func (c *Accept) apply(s *State) *protocol.Error {
 	if err != nil {
 		return err
 	}
-	if q.Job != 0 { // a repeat, as after an election
+	if q.Job != 0 { // the request is a repeat, as after an election
 		s.result.job = q.Job
 		return nil
 	}
@@ -115,7 +104,7 @@ func (c *Accept) apply(s *State) *protocol.Error {
 	q.Job, q.Taken, q.SealedEnv = c.Submit.ID, c.Offer, nil
 	if job := s.Jobs[q.Job]; job != nil { // a dependency that can never be met ends it at once
 		job.Contract = &Contract{Terms: c.Terms}
-		s.enterBooking(c.Terms.Slot, Calendar.Plus)
+		s.changeCalendars(c.Terms.Slot, Calendar.Plus)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Reason holds the numbers behind a placement. The engine computes them; Apply only carries them.
+// Reason holds the numbers behind a placement. The scheduler computes them, and Apply only stores them.
 type Reason struct {
 	// Rule is the policy that chose, such as "lowest ERP" or "first fit".
 	Rule string `json:"rule"`
@@ -28,7 +28,7 @@ type Reason struct {
 	Neighbours *Neighbours `json:"neighbours,omitempty"`
 }
 
-// Census counts the hosts that a decision looked at, by what became of them.
+// Census counts the hosts that a placement considered: those that were scored (Weighed), and the others by why not.
 type Census struct {
 	Weighed int `json:"weighed"`
 	// Unsuited hosts have the wrong architecture or name, or are too small.
@@ -36,11 +36,11 @@ type Census struct {
 	// Unavailable hosts are drained, held, silent, unready, faulty or too hot.
 	Unavailable int `json:"unavailable,omitempty"`
 	Full        int `json:"full,omitempty"`
-	// Passed hosts were not looked at, in a fleet so large that only a shortlist is.
+	// Passed hosts were not considered, in a fleet so large that only a shortlist is.
 	Passed int `json:"passed,omitempty"`
 }
 
-// Words tells r so that an operator can check it.
+// Words describes r, with the numbers that an operator needs to check it.
 func (r *Reason) Words() string {
 	if r.Daily {
 		return fmt.Sprintf("%s: expected to add %v a day at full load; %s", r.Rule, r.Energy, r.Hosts.Words())

@@ -46,7 +46,7 @@ func (j *Job) TargetReplicas() (count int) {
 }
 
 func (c *AddReplica) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func (c *AddReplica) apply(s *State) *protocol.Error {
 		replica.Replaces = new(*old)
 	}
 	s.emitServiceEvent(protocol.EventReplicaAdded, job, c.Host, "adding replica %d: %s", job.addReplica(replica), c.Cause)
-	s.conclude(job)
+	s.updateJobState(job)
 	return nil
 }
 
 func (c *RetireReplica) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	switch {
 	case err != nil:
 		return err
@@ -79,14 +79,14 @@ func (c *RetireReplica) apply(s *State) *protocol.Error {
 		return protocol.Conflict.Errorf("service %d has its minimum of replicas", job.ID)
 	}
 	s.retire(job, c.Task, c.Cause)
-	s.conclude(job)
+	s.updateJobState(job)
 	return nil
 }
 
 func (s *State) retire(job *Job, index int, cause string) {
 	task, replica, serving := &job.Tasks[index], &job.Service.Replicas[index], job.Serving(index)
-	if heir := job.Replacement(index); heir >= 0 {
-		job.Service.Replicas[heir].Replaces = nil
+	if replacement := job.Replacement(index); replacement >= 0 {
+		job.Service.Replicas[replacement].Replaces = nil
 	}
 	if task.State == protocol.Pending {
 		task.State, *replica = protocol.Cancelled, Replica{}
@@ -98,26 +98,26 @@ func (s *State) retire(job *Job, index int, cause string) {
 	s.emitServiceEvent(protocol.EventReplicaRetired, job, task.Attempt.Host,
 		"retiring replica %d on %s: %s", index, task.Attempt.Host, cause)
 	if !serving || job.Spec.Service.Drain == 0 {
-		s.stop(job, index, StopForGood)
+		s.stopTask(job, index, StopForGood)
 	}
 }
 
 func (c *EndReplica) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	attempt := s.Running(c.Job, c.Task)
 	switch {
 	case err != nil || attempt == nil || attempt.ID != c.Attempt || attempt.Stop != "": // it has ended by itself
 	case attempt.Replica().Retired.IsZero():
 		attempt.Replica().RestartReason = c.Failure
-		s.stop(job, c.Task, StopToRequeue)
+		s.stopTask(job, c.Task, StopToRequeue)
 	default:
-		s.stop(job, c.Task, StopForGood)
+		s.stopTask(job, c.Task, StopForGood)
 	}
 	return nil
 }
 
 func (c *ScaleService) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (c *ScaleService) apply(s *State) *protocol.Error {
 	}
 	spec.Service = &service
 	if err := spec.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	job.Spec = spec
 	s.audit(protocol.EventServiceScaled, "", job.ID,

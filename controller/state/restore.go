@@ -16,8 +16,9 @@ const ByRestore protocol.UserName = "(restore)"
 // restore can skip all that were given out after its backup without asking anybody.
 const idOrigin = 1_767_225_600_000
 
-// Restore is the first command after a backup has been loaded or a lost quorum overridden. It outranks whatever the
-// old cluster went on to do, and stops all that this could make wrong until an administrator has had a look.
+// Restore is the first command after a backup has been loaded or a lost quorum overridden. It raises the epoch and the
+// IDs above any that the old cluster may have used since. Unless the state is Complete, it also suspends access,
+// freezes power and holds waiting jobs, until an administrator has checked them.
 type Restore struct {
 	// Complete says that the state holds all that the old cluster committed, so that nothing needs to be stopped.
 	Complete bool `json:"complete,omitempty" since:"2"`
@@ -64,7 +65,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	s.Epoch = max(s.Epoch+1, wire.Epoch(seconds))
 	s.LastAttempt = max(s.LastAttempt, protocol.AttemptID(seconds<<20))
 	s.LastIntent = max(s.LastIntent, protocol.IntentID(seconds<<20))
-	s.doubtMoves()
+	s.markMigrationsUnknown()
 	s.result.Global = true
 	s.emitAlert(protocol.EventClusterRestored, "", "the cluster was restored, as epoch %d", s.Epoch)
 	if s.Format() < Format2 || c.Complete {
@@ -93,7 +94,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// freezeAfterRestore also drops the switching that was under way at the backup: that host may be at work by now.
+// freezeAfterRestore also drops the intents that were under way at the backup, since those hosts may run tasks by now.
 func (s *State) freezeAfterRestore() {
 	if s.Freeze == nil || s.Freeze.By == "" {
 		s.Freeze = &Freeze{Cause: `the cluster was restored; "hepor power thaw" ends this`, By: ByRestore, Since: s.Clock}
@@ -103,7 +104,7 @@ func (s *State) freezeAfterRestore() {
 		if host.Intent == nil {
 			continue
 		}
-		s.touch(host)
+		s.touchHost(host)
 		host.dropIntent()
 		if host.Power != protocol.PowerOn {
 			s.setPower(host, protocol.PowerUnknown)
@@ -144,8 +145,8 @@ func (s *State) Unreconciled(host protocol.HostName) bool {
 	return s.Restoration != nil && !s.Restoration.Reconciled[host]
 }
 
-// CheckJobID refuses an ID that another restore might give out again. That befalls only a restored cluster that has
-// used over a thousand for each second since.
+// CheckJobID refuses an ID that another restore might give out again. That happens only in a restored cluster that has
+// used over a thousand IDs for each second since.
 func (s *State) CheckJobID(id protocol.JobID, now Time) *protocol.Error {
 	r := s.Restoration
 	if r == nil {
@@ -192,8 +193,8 @@ func (s *State) holdTask(attempt *Attempt) {
 	job.Waiting, job.firstWaiting = job.Waiting+1, min(job.firstWaiting, attempt.Task)
 }
 
-// regroup makes all of a gang wait again once the tasks that ran on after holdTask have ended.
-func (s *State) regroup(job *Job) {
+// requeueGang makes all of a gang wait again once the tasks that ran on after holdTask have ended.
+func (s *State) requeueGang(job *Job) {
 	if s.Restoration == nil || !job.Spec.Gang || job.Live > 0 || job.Waiting == 0 {
 		return
 	}

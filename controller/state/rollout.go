@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Rollout tracks which content a service's replicas run. Whatever starts runs the job's own Submission.
+// Rollout tracks which revisions a service's replicas run. A replica that starts runs the job's own Submission.
 type Rollout struct {
 	// Revision numbers the job's Submission, and Latest is the highest number so far.
 	Revision int `json:"revision"`
@@ -23,13 +23,13 @@ type Rollout struct {
 	Halted string `json:"halted,omitempty"`
 }
 
-// Revision is content that a service has had.
+// Revision is a version of a service's Submission.
 type Revision struct {
 	Number int `json:"number"`
 	Submission
 }
 
-// UpdateService replaces a service's content. If its Hash is new, the replicas are replaced a few at a time.
+// UpdateService replaces a service's Submission. If its Hash is new, the replicas are replaced a few at a time.
 type UpdateService struct {
 	Job protocol.JobID `json:"job"`
 	Submission
@@ -68,6 +68,7 @@ func (r *Rollout) other(number int) *Revision {
 	return nil
 }
 
+// prune drops the revisions that no replica runs, except the one to go back to.
 func (s *Service) prune() {
 	s.Others = slices.DeleteFunc(s.Others, func(other Revision) bool {
 		runs := slices.ContainsFunc(s.Replicas, func(r Replica) bool { return r.Revision == other.Number })
@@ -75,15 +76,16 @@ func (s *Service) prune() {
 	})
 }
 
-// forget keeps the environments of an ended service out of history.
-func (s *Service) forget() {
+// dropRevisions keeps the environments of an ended service out of history.
+func (s *Service) dropRevisions() {
 	if s != nil {
 		s.Others = nil
 	}
 }
 
-// adopt makes a revision the service's. Replacements that are not serving are given up, for they may never be.
-func (s *State) adopt(job *Job, next Revision, cause string) {
+// switchRevision makes a revision the service's current one. Replacements that are not serving yet are retired, since
+// they may never be.
+func (s *State) switchRevision(job *Job, next Revision, cause string) {
 	service := job.Service
 	service.Others = append(service.Others, Revision{Number: service.Revision, Submission: job.Submission})
 	if job.Demand != nil && next.Spec.Cores != job.Spec.Cores { // what was learnt is of replicas of another size
@@ -97,7 +99,7 @@ func (s *State) adopt(job *Job, next Revision, cause string) {
 	}
 	service.prune()
 	s.authorize(job)
-	s.conclude(job)
+	s.updateJobState(job)
 }
 
 // previous returns the revision to go back to, scaled as the service is now.
@@ -110,12 +112,12 @@ func (j *Job) previous() Revision {
 }
 
 func (c *UpdateService) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	if err != nil {
 		return err
 	}
 	if err := c.Spec.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	switch {
 	case c.Spec.Service == nil:
@@ -142,13 +144,14 @@ func (c *UpdateService) apply(s *State) *protocol.Error {
 	service.Latest++
 	service.Updating, service.Halted = true, ""
 	s.audit(protocol.EventServiceUpdated, "", job.ID, "updated service %d to revision %d", job.ID, service.Latest)
-	s.adopt(job, Revision{Number: service.Latest, Submission: next}, "there is a newer revision")
+	s.switchRevision(job, Revision{Number: service.Latest, Submission: next}, "there is a newer revision")
 	for i := range service.Replicas {
-		service.Replicas[i].Failures = 0 // a fix need not sit out the back-off
+		service.Replicas[i].Failures = 0 // a fix need not wait for the back-off
 	}
 	return nil
 }
 
+// haltUpdate stops an update that has failed, and goes back to the previous revision if there is one.
 func (s *State) haltUpdate(job *Job, cause string) {
 	service := job.Service
 	service.Updating, service.Halted = false, fmt.Sprintf("revision %d failed: %s", service.Revision, cause)
@@ -159,12 +162,12 @@ func (s *State) haltUpdate(job *Job, cause string) {
 	if service.Previous != 0 {
 		before := job.previous()
 		service.Previous = 0
-		s.adopt(job, before, "the update has stopped")
+		s.switchRevision(job, before, "the update has stopped")
 	}
 }
 
 func (c *RollBack) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	if err != nil {
 		return err
 	}
@@ -175,7 +178,7 @@ func (c *RollBack) apply(s *State) *protocol.Error {
 	default:
 		before := job.previous()
 		service.Previous = 0 // so that a repeated request does not undo itself
-		s.adopt(job, before, "the update is rolled back")
+		s.switchRevision(job, before, "the update is rolled back")
 	}
 	job.Service.Updating, job.Service.Halted = true, ""
 	s.audit(protocol.EventServiceRolledBack, "", job.ID,
@@ -184,7 +187,7 @@ func (c *RollBack) apply(s *State) *protocol.Error {
 }
 
 func (c *FinishUpdate) apply(s *State) *protocol.Error {
-	job, err := s.service(c.Job)
+	job, err := s.changeService(c.Job)
 	if err == nil && job.Service.Updating && job.Service.Revision == c.Revision {
 		job.Service.Updating = false
 		s.emitServiceEvent(protocol.EventServiceUpdateDone, job, "", "all replicas serve revision %d", c.Revision)

@@ -9,15 +9,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-const (
-	// keptAttempts is how many replaced attempts a service remembers.
-	keptAttempts = 20
-	// provenAfter is how long a replica must have been healthy for its earlier failures to be forgotten.
-	provenAfter = time.Minute
-)
-
-// Service is what a job of that kind has besides its tasks. Each task is a slot for a replica. One in the state
-// Cancelled is vacant and is used again, so the size follows the most replicas that there have been at once.
+// Service is what a service has besides its tasks. Each task is a slot for a replica. A slot in the state Cancelled is
+// vacant and is used again, so their number is the most replicas that there have been at once.
 type Service struct {
 	// Replicas has an element for each task.
 	Replicas []Replica `json:"replicas"`
@@ -51,7 +44,8 @@ type Replica struct {
 	Failures    int    `json:"failures,omitempty"`
 	LastFailure string `json:"last_failure,omitempty"`
 
-	// The rest is of the running attempt. Passed is when it became healthy, and Condemned why it is being restarted.
+	// The rest is about the running attempt. Passed is when it became healthy, and RestartReason why it is being
+	// restarted.
 	Revision int `json:"revision,omitempty"`
 	protocol.ReplicaReport
 	Passed        Moment `json:"passed,omitzero"`
@@ -93,8 +87,8 @@ func (a *Attempt) Replica() *Replica {
 	return &a.job.Service.Replicas[a.Task]
 }
 
-// openService gives a service that has just been submitted its first replicas.
-func (j *Job) openService() {
+// initService gives a service that has just been submitted its first replicas.
+func (j *Job) initService() {
 	if j.Spec.Service == nil {
 		return
 	}
@@ -114,14 +108,14 @@ func (j *Job) addReplica(replica Replica) int {
 	return index
 }
 
-// placeReplica notes that a task has just been given an attempt, and keeps the list of earlier ones short.
+// placeReplica records the revision of a replica that has just been placed, and bounds Job.Earlier.
 func (j *Job) placeReplica(task int) {
 	service := j.Service
 	if service == nil {
 		return
 	}
 	service.Replicas[task].Revision, j.firstWaiting = service.Revision, 0 // replicas start in any order
-	if len(j.Earlier) <= keptAttempts {
+	if len(j.Earlier) <= maxServiceAttempts {
 		return
 	}
 	if service.Pruned == nil {
@@ -138,31 +132,34 @@ func (j *Job) placeReplica(task int) {
 	j.Earlier = slices.Delete(j.Earlier, 0, 1)
 }
 
-// verdict returns a report on a replica as the state is to hold it.
-func (a *Attempt) verdict(report *wire.AttemptReport) protocol.ReplicaReport {
-	verdict := report.Replica
+// replicaReport returns a replica's health as the state is to hold it. Without a health check it is healthy once
+// started.
+func (a *Attempt) replicaReport(report *wire.AttemptReport) protocol.ReplicaReport {
+	replica := report.Replica
 	if !report.Started {
-		verdict.Health = ""
+		replica.Health = ""
 	} else if a.Submission().Spec.Service.Health.Kind == protocol.HealthNone {
-		verdict.Health = protocol.Healthy
+		replica.Health = protocol.Healthy
 	}
-	return verdict
+	return replica
 }
 
-// HealthChanges reports whether a report has news of the replica that the attempt runs.
+// HealthChanges reports whether a report changes what is stored of the replica that the attempt runs.
 func (a *Attempt) HealthChanges(report *wire.AttemptReport) bool {
-	return a.job.Service != nil && a.verdict(report) != a.Replica().ReplicaReport
+	return a.job.Service != nil && a.replicaReport(report) != a.Replica().ReplicaReport
 }
 
-func (s *State) noteHealth(attempt *Attempt, report *wire.AttemptReport) {
+func (s *State) recordHealth(attempt *Attempt, report *wire.AttemptReport) {
 	replica := attempt.Replica()
-	if replica.ReplicaReport = attempt.verdict(report); replica.Health == protocol.Healthy && replica.Passed.IsZero() {
+	replica.ReplicaReport = attempt.replicaReport(report)
+	if replica.Health == protocol.Healthy && replica.Passed.IsZero() {
 		replica.Passed = s.Clock
 	}
 	s.touchJob(attempt.job)
 }
 
-// endReplica works out what follows from the end of a replica's attempt: a vacant slot, or another start.
+// endReplica handles the end of a replica's attempt. A retired replica leaves its slot vacant, and any other waits to
+// start again. A failure of the new revision halts an update.
 func (s *State) endReplica(attempt *Attempt) {
 	job, result, old := attempt.job, attempt.Result, *attempt.Replica()
 	replica := attempt.Replica()
@@ -173,7 +170,7 @@ func (s *State) endReplica(attempt *Attempt) {
 	}
 	*replica = Replica{Cause: old.Cause, Replaces: old.Replaces, Failures: old.Failures, LastFailure: old.LastFailure}
 	s.requeue(job, attempt.Task)
-	if !old.Passed.IsZero() && s.Clock.Time.Sub(old.Passed.Time) >= provenAfter {
+	if !old.Passed.IsZero() && s.Clock.Time.Sub(old.Passed.Time) >= replicaStableAfter {
 		replica.Failures = 0
 	}
 	switch {
@@ -200,8 +197,8 @@ func (s *State) endReplica(attempt *Attempt) {
 	}
 }
 
-// service returns a service for a command to work on, and notes it in the result.
-func (s *State) service(id protocol.JobID) (*Job, *protocol.Error) {
+// changeService returns a service for a command to work on, and lists it in Result.Jobs.
+func (s *State) changeService(id protocol.JobID) (*Job, *protocol.Error) {
 	job := s.Jobs[id]
 	if job == nil || job.Service == nil || job.Cancelled {
 		return nil, protocol.NotFound.Errorf(`job %d is not a running service; "hepor services" lists them`, id)

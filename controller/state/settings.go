@@ -50,16 +50,16 @@ func (*Thaw) apply(s *State) *protocol.Error {
 
 func (c *SetSettings) apply(s *State) *protocol.Error {
 	if err := c.Settings.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	text, err := json.Marshal(c.Settings)
 	if err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	if c.Settings.Classes != s.Settings.Classes {
 		s.observe(predictors.Observation{SchemeChanged: true})
 	}
-	s.followRightSizing(c.Settings.RightSizing)
+	s.changeRightSizing(c.Settings.RightSizing)
 	s.Settings, s.result.Global = c.Settings, true
 	s.audit(protocol.EventSettingsChanged, "", 0, "changed the settings to %s", text)
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Size is what the engine expected of a job at its submission.
+// Size is the estimate of a job's needs, for right-sizing. The engine makes it at the submission.
 type Size struct {
 	// Cores is what each Slot needs, at most the request, and Stragglers are the slots that are expected to straggle.
 	// These and Limits are empty for a job with too few earlier runs.
@@ -19,7 +19,7 @@ type Size struct {
 	Limits sizing.Limits `json:"limits,omitzero"`
 	Memory sizing.Advice `json:"memory,omitzero"`
 	Runs   int           `json:"runs,omitempty"`
-	// Full, if set, says why tasks are reserved what they ask for.
+	// Full is set if tasks reserve what they ask for, whatever the estimate. It says why, for people to read.
 	Full string `json:"full,omitempty"`
 	// Events counts the events about the sizes of the job's tasks.
 	Events int `json:"told,omitempty"`
@@ -33,8 +33,9 @@ const (
 	// ShrunkCPU and ShrunkMemory say that it was placed with less than it asked for.
 	ShrunkCPU Fit = 1 << iota
 	ShrunkMemory
-	// Squeezed wanted more CPU than its host had left.
+	// Squeezed needed more CPU than its host had left.
 	Squeezed
+	// Straggler and LongTail are as in sizing.Limits.
 	Straggler
 	LongTail
 
@@ -43,9 +44,6 @@ const (
 
 // Has reports whether f holds any of these facts.
 func (f Fit) Has(facts Fit) bool { return f&facts != 0 }
-
-// MaxSlots bounds what is kept of a run. In a larger job neighbouring tasks share a slot, and the busiest counts.
-const MaxSlots = 128
 
 // Slot returns the slot of a task in a job of so many.
 func Slot(task, tasks int) int { return task * min(tasks, MaxSlots) / tasks }
@@ -62,8 +60,8 @@ func (j *Job) Estimate(from int) protocol.Resources {
 	return each
 }
 
-// own returns a copy for Apply to write, or nil.
-func (z *Size) own() *Size {
+// clone returns a copy for Apply to write, or nil.
+func (z *Size) clone() *Size {
 	if z == nil {
 		return nil
 	}
@@ -94,7 +92,7 @@ func (a *Attempt) shrink() {
 	}
 }
 
-// Weight returns wire.Assignment.Shrunk.
+// Weight returns the value of wire.Assignment.Shrunk: the CPU of an attempt that was shrunk, or 0.
 func (a *Attempt) Weight() protocol.CPU {
 	if a.Fit.Has(Shrunk) {
 		return a.Reserved.CPU
@@ -102,7 +100,7 @@ func (a *Attempt) Weight() protocol.CPU {
 	return 0
 }
 
-// Nears reports whether a shrunk attempt that uses this much is near a reservation that could still grow.
+// Nears reports whether a shrunk attempt uses 95% or more of a reservation that could still grow.
 func (a *Attempt) Nears(cpu protocol.CPU, memory protocol.Bytes) (ofCPU, ofMemory bool) {
 	if !a.Fit.Has(Shrunk) {
 		return false, false
@@ -142,9 +140,9 @@ type Mark struct {
 	Message string             `json:"message"`
 }
 
-// sized returns a live attempt of a job with a Size, or nil. One may well have ended since it was sampled.
-func (s *State) sized(name protocol.HostName, id protocol.AttemptID) (*Host, *Attempt) {
-	host, err := s.change(name)
+// changeSizedAttempt returns a running attempt of a job with a Size, or nil: it may have ended since it was sampled.
+func (s *State) changeSizedAttempt(name protocol.HostName, id protocol.AttemptID) (*Host, *Attempt) {
+	host, err := s.changeHost(name)
 	if err != nil {
 		return nil, nil
 	}
@@ -155,7 +153,7 @@ func (s *State) sized(name protocol.HostName, id protocol.AttemptID) (*Host, *At
 }
 
 func (c *Grow) apply(s *State) *protocol.Error {
-	host, attempt := s.sized(c.Host, c.Attempt)
+	host, attempt := s.changeSizedAttempt(c.Host, c.Attempt)
 	if attempt == nil {
 		return nil
 	}
@@ -166,20 +164,20 @@ func (c *Grow) apply(s *State) *protocol.Error {
 	}
 	s.emitSizeEvent(protocol.EventTaskGrown, attempt,
 		fmt.Sprintf("uses %v, so its reservation grows from %v to %v", c.Used, attempt.Reserved, grown))
-	attempt.Reserved, host.reserved = grown, host.reserved.Plus(c.By)
+	host.grow(attempt, c.By)
 	return nil
 }
 
 func (c *EvictShrunk) apply(s *State) *protocol.Error {
-	if _, attempt := s.sized(c.Host, c.Attempt); attempt != nil && attempt.Fit.Has(ShrunkMemory) {
+	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && attempt.Fit.Has(ShrunkMemory) {
 		s.unshrink(attempt, fmt.Sprintf("used %v with %v reserved, on a host without more", c.Used, attempt.Reserved.Memory))
-		s.stop(attempt.job, attempt.Task, StopToRequeue)
+		s.stopTask(attempt.job, attempt.Task, StopToRequeue)
 	}
 	return nil
 }
 
 func (c *Mark) apply(s *State) *protocol.Error {
-	if _, attempt := s.sized(c.Host, c.Attempt); attempt != nil && !attempt.Fit.Has(c.As) {
+	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && !attempt.Fit.Has(c.As) {
 		attempt.Fit |= c.As & (Squeezed | Straggler | LongTail)
 		s.emitSizeEvent(c.code(), attempt, c.Message)
 	}
@@ -205,9 +203,9 @@ func (s *State) emitSizeEvent(code protocol.EventCode, attempt *Attempt, predica
 	}
 }
 
-// shrunkToDeath reports whether an attempt may have failed for having been shrunk, and if so ends the shrinking. A host
-// without cgroups reports the kernel's kill as a plain SIGKILL.
-func (s *State) shrunkToDeath(attempt *Attempt, result *protocol.Result) bool {
+// failedFromShrinking reports whether an attempt may have failed for having been shrunk, and if so ends the shrinking.
+// A host without cgroups reports the kernel's kill as a plain SIGKILL.
+func (s *State) failedFromShrinking(attempt *Attempt, result *protocol.Result) bool {
 	killed := result.Outcome == protocol.OutOfMemory ||
 		result.Outcome == protocol.Exited && result.ExitCode == lostExitCode
 	switch {
@@ -221,16 +219,16 @@ func (s *State) shrunkToDeath(attempt *Attempt, result *protocol.Result) bool {
 	return true
 }
 
-// unshrink has a job's tasks, and those of waiting and later jobs of its name, reserve what they ask for.
+// unshrink turns right-sizing off for an attempt's job, and for the waiting and later jobs of its kind.
 func (s *State) unshrink(attempt *Attempt, what string) {
 	job := attempt.job
 	why := fmt.Sprintf("task %d of job %d %s", attempt.Task, job.ID, what)
 	if job.Size.Full == "" {
-		job.Size.Full, job.Size.Events = why, 0 // this must be told
+		job.Size.Full, job.Size.Events = why, 0 // so that the event below is recorded
 	}
 	if kind := s.Sizes.touch(job); kind.Barred == "" {
 		kind.Barred = why
-		s.keepFull(why, func(other *Job) bool { return other.Owner == job.Owner && other.Spec.Name == job.Spec.Name })
+		s.stopShrinking(why, func(other *Job) bool { return other.Owner == job.Owner && other.Spec.Name == job.Spec.Name })
 	}
 	s.Sizes.trim()
 	s.emitSizeEvent(protocol.EventTaskUnshrunk, attempt, what+"; it will run again at the size asked for")
@@ -240,15 +238,15 @@ func (s *State) unshrink(attempt *Attempt, what string) {
 // NotOptedIn is Size.Full for a job that neither its owner nor the settings have opted in.
 const NotOptedIn = "the job has not opted in"
 
-// followRightSizing is for a change of the settings. Jobs that only the old ones opted in are shrunk no more.
-func (s *State) followRightSizing(mode protocol.Mode) {
+// changeRightSizing is called before the setting changes. Jobs that only the old setting opted in are shrunk no more.
+func (s *State) changeRightSizing(mode protocol.Mode) {
 	if s.Settings.RightSizing == protocol.Act && mode != protocol.Act {
-		s.keepFull(NotOptedIn, func(job *Job) bool { return job.Spec.RightSize == nil })
+		s.stopShrinking(NotOptedIn, func(job *Job) bool { return job.Spec.RightSize == nil })
 	}
 }
 
-// keepFull ends the shrinking of some of the jobs that were sized already, and still have tasks to start.
-func (s *State) keepFull(why string, concerns func(*Job) bool) {
+// stopShrinking turns right-sizing off for the chosen jobs that still have tasks to start.
+func (s *State) stopShrinking(why string, concerns func(*Job) bool) {
 	for _, job := range s.JobsInOrder() {
 		if job.shrinks() && job.Waiting > 0 && concerns(job) {
 			job.Size.Full = why
@@ -275,5 +273,3 @@ func (j *Job) MemoryRequest() (sizing.Request, bool) {
 	return sizing.Request{User: string(j.Owner), Name: j.Spec.Name, Tasks: j.Spec.Tasks, Memory: j.Spec.Memory},
 		!slices.ContainsFunc(j.Spec.Platforms, protocol.Platform.MigratesLive)
 }
-
-const maxSizeEvents = 32

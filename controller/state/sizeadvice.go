@@ -11,7 +11,8 @@ const (
 	memoryStep = 64 * protocol.MiB
 )
 
-// Advice judges a kind's request. It has no Verdict if the request is about right, or has been seen only once.
+// Advice compares a kind's request with its use. It has no Verdict if the request is about right, or has been seen only
+// once.
 func (k *Kind) Advice() protocol.SizeAdvice {
 	tally, asked := &k.Tally, k.Tally.Asked
 	advice := protocol.SizeAdvice{

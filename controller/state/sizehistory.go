@@ -9,16 +9,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Bounds on Sizes.
-const (
-	maxKinds    = 2048
-	runsPerKind = 36
-	// latestKept runs of a kind are never thinned out.
-	latestKept = 8
-	maxKept    = 100_000
-)
-
-// Sizes is what has been measured of the jobs that have ended.
+// Sizes is the measured use of jobs that have ended, from which the engine estimates the next ones.
 type Sizes struct {
 	Format1Peaks sizing.Peaks `json:"peaks,omitzero"`
 	// Kinds are by owner and name. Kept counts the slots of all their runs.
@@ -45,8 +36,8 @@ type Tally struct {
 	Jobs  int                `json:"jobs"`
 	// Used is the highest mean CPU and peak memory of a task, in each of the latest jobs.
 	Used []protocol.Resources `json:"used,omitempty"`
-	// Unneeded is the share of their hosts' idle energy that the tasks asked for beyond their need, and Freed the part
-	// of it that was not reserved.
+	// Unneeded is the share of their hosts' idle energy that falls on what the tasks asked for and did not need. Freed is
+	// the part of it that right-sizing did not reserve.
 	Unneeded protocol.Millijoules `json:"unneeded_mj,omitempty"`
 	Freed    protocol.Millijoules `json:"freed_mj,omitempty"`
 	// Killed counts the tasks that failed for want of memory, and Wasted is their energy.
@@ -57,11 +48,12 @@ type Tally struct {
 // Kind returns what is known of a job's kind, or nil.
 func (z *Sizes) Kind(job *Job) *Kind { return z.Kinds[job.kindKey()] }
 
-// touch returns a job's kind for writing. Call trim after.
+// touch returns a job's kind for writing, and adds it if it is new. Call trim afterwards.
 func (z *Sizes) touch(job *Job) *Kind {
 	kind := z.Kind(job)
 	if kind == nil {
-		if kind = (&Kind{Owner: job.Owner, Name: job.Spec.Name}); z.Kinds == nil {
+		kind = &Kind{Owner: job.Owner, Name: job.Spec.Name}
+		if z.Kinds == nil {
 			z.Kinds = map[string]*Kind{}
 		}
 		z.Kinds[job.kindKey()] = kind
@@ -73,7 +65,7 @@ func (z *Sizes) touch(job *Job) *Kind {
 
 // trim forgets the kinds that were written longest ago, an eighth at a time, so that few jobs pay for the search.
 func (z *Sizes) trim() {
-	for len(z.Kinds) > maxKinds || z.Kept > maxKept {
+	for len(z.Kinds) > maxKinds || z.Kept > maxKeptSlots {
 		written := make([]uint64, 0, len(z.Kinds))
 		for _, kind := range z.Kinds {
 			written = append(written, kind.Written)
@@ -122,8 +114,8 @@ func (a *Attempt) measured() bool {
 
 func (t Task) measured() bool { return t.Attempt != nil && t.Attempt.measured() }
 
-// learnSizes takes in a job that has ended. Only tasks that succeeded give figures; the others count as missing.
-func (s *State) learnSizes(job *Job) {
+// recordSizes adds a job that has ended to Sizes. Only tasks that succeeded give figures; the others count as missing.
+func (s *State) recordSizes(job *Job) {
 	if job.Spec.Maintenance || job.Service != nil || !slices.ContainsFunc(job.Tasks, Task.measured) {
 		return
 	}
@@ -171,12 +163,13 @@ func (j *Job) ending() sizing.Ending {
 	}
 }
 
-// withMargin returns a use with the paper's least margin.
+// withMargin adds 30%, the smallest margin of package sizing.
 func withMargin(used protocol.Resources) protocol.Resources {
 	return protocol.Resources{CPU: saturate.MulDiv(used.CPU, 13, 10), Memory: saturate.MulDiv(used.Memory, 13, 10)}
 }
 
-// tallyIdle books what an attempt's request kept awake. A size takes the larger of its shares of cores and of memory.
+// tallyIdle adds an attempt to Tally.Unneeded and Tally.Freed. A size's share of a host is the larger of its shares of
+// cores and of memory.
 func (s *State) tallyIdle(tally *Tally, job *Job, attempt *Attempt) {
 	host := s.Host(attempt.Host)
 	if host == nil || job.Spec.Exclusive {

@@ -31,7 +31,7 @@ func TestSizesAreBoundedAndReachBackADay(t *testing.T) {
 			kept += len(run.Used)
 		}
 	}
-	if len(z.Kinds) > maxKinds || kept != z.Kept || kept > maxKept {
+	if len(z.Kinds) > maxKinds || kept != z.Kept || kept > maxKeptSlots {
 		t.Errorf("%d kinds hold %d slots, counted as %d", len(z.Kinds), kept, z.Kept)
 	}
 	if age := minutes*time.Minute - frequent.Runs[0].Submitted; age < 25*time.Hour || len(frequent.Runs) > runsPerKind ||

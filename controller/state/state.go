@@ -2,8 +2,12 @@
 //
 // Every controller applies the same batches and must reach the same bytes. So this package is pure, computes in
 // integers, never lets the order of a map show, and checks each command's preconditions itself: a rejected command
-// changes nothing. It decides nothing; that is the engine's job. Fields are exported for reading and for snapshots, and
-// only Apply may write them.
+// changes nothing. It records facts and carries out decisions. Making decisions is the engine's job, and training
+// predictors the learner's. Fields are exported for reading and for snapshots, and only Apply may write them.
+//
+// Start with State and Apply. commands.go lists every command, format.go has the rules for changing what is stored or
+// how it is applied, and limits.go the bounds. A command's apply method checks first and writes after, marks what it
+// changed with touchHost and touchJob, and records events with the methods of event.go.
 package state
 
 import (
@@ -29,7 +33,7 @@ type State struct {
 
 	// Hosts are in the order in which they were added.
 	Hosts []*Host `json:"hosts,omitzero"`
-	// Removed is the energy that removed hosts had drawn, by which the cluster's counters never fall.
+	// Removed is the energy that removed hosts had drawn. It keeps the cluster's counters from falling.
 	Removed RemovedEnergy `json:"removed_energy,omitzero" since:"2"`
 	// Jobs are those that have not ended.
 	Jobs map[protocol.JobID]*Job `json:"jobs,omitzero"`
@@ -40,10 +44,10 @@ type State struct {
 	LastAttempt protocol.AttemptID `json:"last_attempt"`
 	LastIntent  protocol.IntentID  `json:"last_intent"`
 
-	// Format1Runtimes and the other fields of that prefix are read through Format1Models.
+	// The fields named Format1... hold the predictors' models as release 1 stored them. See Format1Models.
 	Format1Runtimes runtime.History `json:"runtimes"`
 	Format1Speeds   runtime.Speeds  `json:"speeds"`
-	// Shares hold what each user has used, and Windows the maintenance that has not ended.
+	// Shares hold what each user has used, for fair share. Windows are the maintenance that has not ended.
 	Shares     map[protocol.UserName]*Account `json:"shares"`
 	Windows    []protocol.MaintenanceWindow   `json:"windows,omitempty"`
 	LastWindow int                            `json:"last_window,omitempty"`
@@ -59,7 +63,7 @@ type State struct {
 
 	Access  Access  `json:"access"`
 	Cluster Cluster `json:"cluster"`
-	// AlertsPosted is the serial in history of the last alert that the webhook is done with.
+	// AlertsPosted is the serial in history of the last alert that has been posted to the webhook, or given up.
 	AlertsPosted uint64 `json:"alerts_posted,omitempty" since:"2"`
 	// Restoration is nil until a restore.
 	Restoration *Restoration `json:"restoration,omitempty" since:"2"`
@@ -75,7 +79,7 @@ type State struct {
 // New returns the state of a cluster in which nothing has happened.
 func New() *State { return NewIn(LatestFormat) }
 
-// NewIn is New in any format. A Raft log is applied to a state of Format1, and says itself when that changes.
+// NewIn is New in any format. A Raft log is applied to a state of Format1, until an Upgrade in the log changes that.
 func NewIn(format Format) *State {
 	s := &State{format: format, Settings: protocol.DefaultSettings(), Jobs: map[protocol.JobID]*Job{}}
 	s.Shares = map[protocol.UserName]*Account{}
@@ -83,13 +87,13 @@ func NewIn(format Format) *State {
 	return s
 }
 
-// index derives all that a snapshot leaves out.
+// index rebuilds the unexported fields of the state, its hosts and its jobs, which a snapshot leaves out.
 func (s *State) index() {
 	s.Tariff.Index()
 	s.hostByName = make(map[protocol.HostName]*Host, len(s.Hosts))
 	for _, host := range s.Hosts {
 		s.hostByName[host.Name] = host
-		host.attempts, host.reserved, host.booked = nil, protocol.Resources{}, nil
+		host.grants, host.booked = grants{}, nil
 		host.deriveModel()
 	}
 	s.jobByKey = make(map[string]protocol.JobID, len(s.Keys))
@@ -101,7 +105,7 @@ func (s *State) index() {
 	for _, job := range s.JobsInOrder() {
 		job.account = s.Shares[job.Owner]
 		for _, await := range job.Awaits {
-			s.depend(job, await.Job)
+			s.addDependent(job, await.Job)
 		}
 		for _, attempt := range job.Attempts() {
 			if attempt.Result == nil {
@@ -112,7 +116,7 @@ func (s *State) index() {
 	}
 	s.indexBookings()
 	for _, host := range s.Hosts {
-		slices.SortFunc(host.attempts, func(a, b *Attempt) int { return cmp.Compare(a.ID, b.ID) })
+		host.sortAttempts()
 	}
 }
 
@@ -124,13 +128,13 @@ func (s *State) JobsInOrder() []*Job {
 	return slices.SortedFunc(maps.Values(s.Jobs), func(a, b *Job) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// change returns a host for a command to work on, and notes it in the result.
-func (s *State) change(name protocol.HostName) (*Host, *protocol.Error) {
+// changeHost returns a host for a command to work on, and lists it in Result.Hosts.
+func (s *State) changeHost(name protocol.HostName) (*Host, *protocol.Error) {
 	host := s.hostByName[name]
 	if host == nil {
 		return nil, noSuchHost(name)
 	}
-	s.touch(host)
+	s.touchHost(host)
 	return host, nil
 }
 

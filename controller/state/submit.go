@@ -7,9 +7,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// maxKeys is how many submits back a repeated idempotency key is recognised.
-const maxKeys = 50_000
-
 // Key ties a user's idempotency key to the job that it made.
 type Key struct {
 	Key string         `json:"key"`
@@ -25,7 +22,7 @@ type Submit struct {
 	// Key, if set, makes a repeat by the same owner return the first job.
 	Key string `json:"key,omitempty"`
 	Submission
-	// Resolved holds, by their place in Spec.After, the verdicts on the dependencies whose jobs are in history.
+	// Resolved holds the statuses of the dependencies whose jobs are in history, by their index in Spec.After.
 	Resolved map[int]DependencyStatus `json:"judged,omitempty"`
 }
 
@@ -49,29 +46,29 @@ func (c *Submit) apply(s *State) *protocol.Error {
 	}
 	job := &Job{
 		ID: c.ID, Submission: c.Submission, Submitted: s.Clock, State: protocol.Pending,
-		Tasks: make([]Task, c.Spec.Tasks), Waiting: c.Spec.Tasks, Size: c.Size.own(),
+		Tasks: make([]Task, c.Spec.Tasks), Waiting: c.Spec.Tasks, Size: c.Size.clone(),
 	}
 	for i := range job.Tasks {
 		job.Tasks[i].State = protocol.Pending
 	}
-	job.openService()
+	job.initService()
 	s.Jobs[job.ID], s.LastJob, s.result.job = job, c.LastID(), job.ID
 	job.account = s.accountOf(job.Owner)
 	s.touchJob(job)
 	s.Arrivals.add(s.Clock)
 	s.classify(job, c.Class)
 	if key != "" {
-		s.remember(Key{Key: key, Job: job.ID})
+		s.addKey(Key{Key: key, Job: job.ID})
 	}
 	if s.result.by != "" {
 		s.audit(protocol.EventJobSubmitted, "", job.ID, "submitted job %d, %q", job.ID, job.Spec.Name)
 	}
 	s.authorize(job)
-	s.closeGates(job, c.Resolved)
+	s.setStartConditions(job, c.Resolved)
 	return nil
 }
 
-func (s *State) remember(key Key) {
+func (s *State) addKey(key Key) {
 	if len(s.Keys) == maxKeys {
 		delete(s.jobByKey, s.Keys[0].Key)
 		s.Keys = s.Keys[1:]

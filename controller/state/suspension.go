@@ -6,8 +6,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Suspension shuts out all whom a restored state would let in, since some may have been removed after the backup. It
-// covers every token of that state, and logins, until ResumeAccess. Tokens made during it work.
+// Suspension disables every token of a restored state, and logins, until ResumeAccess: some users may have been removed
+// after the backup. Tokens made during it work.
 type Suspension struct {
 	// Tokens are sorted hashes.
 	Tokens []string `json:"tokens,omitempty"`

@@ -30,9 +30,9 @@ type ExtendTariff struct {
 func (c *SetTariff) apply(s *State) *protocol.Error {
 	signal, err := tariff.Planned(c.Quantity, c.Plan, c.Offsets)
 	if err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
-	if err := s.adoptRates(c.Quantity, &signal, c.Currency); err != nil {
+	if err := s.setRates(c.Quantity, &signal, c.Currency); err != nil {
 		return err
 	}
 	switch {
@@ -49,12 +49,12 @@ func (c *SetTariff) apply(s *State) *protocol.Error {
 func (c *ExtendTariff) apply(s *State) *protocol.Error {
 	signal, err := s.Tariff.Of(c.Quantity).Extended(c.Quantity, c.Points, s.Clock.Wall())
 	if err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	if s.Format() >= Format2 {
 		signal = signal.After(s.Tariff.Of(c.Quantity), s.Clock.Wall())
 	}
-	if err := s.adoptRates(c.Quantity, &signal, c.Currency); err != nil {
+	if err := s.setRates(c.Quantity, &signal, c.Currency); err != nil {
 		return err
 	}
 	s.audit(protocol.EventTariffExtended, "", 0,
@@ -63,7 +63,7 @@ func (c *ExtendTariff) apply(s *State) *protocol.Error {
 	return nil
 }
 
-func (s *State) adoptRates(quantity protocol.Quantity, signal *tariff.Signal, currency string) *protocol.Error {
+func (s *State) setRates(quantity protocol.Quantity, signal *tariff.Signal, currency string) *protocol.Error {
 	const longest = 8
 	odd := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Sc) }
 	if utf8.RuneCountInString(currency) > longest || strings.ContainsFunc(currency, odd) {

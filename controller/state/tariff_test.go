@@ -1,6 +1,8 @@
 package state
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"testing"
 	"time"
 
@@ -35,5 +37,23 @@ func TestAPlanHoldsUntilASeriesBegins(t *testing.T) {
 				t.Errorf("two hours from hour %d cost %g, not a known %g", from, got, want)
 			}
 		}
+	}
+}
+
+// Apply bills by the tariff's forecast, so replicas of two releases would diverge if it changed within a format.
+func TestTheTariffForecastIsPartOfTheFormat(t *testing.T) {
+	s, start := New(), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	points := make([]protocol.RatePoint, 15*24)
+	for i := range points {
+		points[i] = protocol.RatePoint{Time: start.Add(time.Duration(i) * time.Hour), Value: float64(i%24*5 + i*i%37)}
+	}
+	accept(t, s, &ExtendTariff{Quantity: protocol.Carbon, Points: points})
+	sum := sha256.New()
+	for hour := range 9 * 24 {
+		at := start.Add(time.Duration(len(points)+hour) * time.Hour)
+		_, _ = fmt.Fprintln(sum, s.Tariff.Carbon.Mean(at, at.Add(time.Hour)))
+	}
+	if got := fmt.Sprintf("%.8x", sum.Sum(nil)); got != "92edd048c030f42e" {
+		t.Errorf("the forecast has the digest %s", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // TaskSet is some of a job's tasks. Its size follows the runs of neighbouring tasks in it, not their number.
 type TaskSet struct {
-	// runs rise, and neither touch nor are empty.
+	// runs are sorted, not empty, and have gaps between them.
 	runs []taskRun
 	// compact has JSON list the runs. Otherwise it lists each task, as Format1 does.
 	compact bool
@@ -67,7 +67,7 @@ func (t *TaskSet) delete(task int) {
 	t.runs = slices.Replace(t.runs, at, at+1, slices.DeleteFunc(parts, func(r taskRun) bool { return r[0] == r[1] })...)
 }
 
-// deleteFunc asks about each task in turn.
+// deleteFunc calls gone for each task in rising order, and removes those for which it returns true.
 func (t *TaskSet) deleteFunc(gone func(task int) bool) {
 	var kept TaskSet
 	for task := range t.all() {

@@ -94,7 +94,8 @@ func TestRepeatedDependenciesKeepTheirFormUntilTheUpgrade(t *testing.T) {
 	if text := snapshot(t, s); strings.Count(text, `"open":{"runs":[[0,1],[2,3]]}`) != 1 || s.Jobs[4].Startable() != 1 {
 		t.Errorf("after the upgrade the job awaits %+v", s.Jobs[4].Awaits)
 	}
-	if accept(t, s, succeed(1)); s.Jobs[4].Startable() != 2 {
+	accept(t, s, succeed(1))
+	if s.Jobs[4].Startable() != 2 {
 		t.Errorf("%d tasks may start, want 2", s.Jobs[4].Startable())
 	}
 }

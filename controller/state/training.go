@@ -12,9 +12,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// MaxObservations bounds Training.Observations at the start of a batch. Leaders checkpoint long before it is reached.
-const MaxObservations = 16_384
-
 // Training is all that a leader needs to build the predictors' models, from Format2 on. Apply only appends observations
 // and never reads the checkpoint, so replicas agree whatever code their predictors have. Package learner trains.
 type Training struct {
@@ -89,7 +86,7 @@ func (s *State) observeSuccess(host *Host, attempt *Attempt) {
 	o := predictors.Observation{Job: job.Features()}
 	// The runtime of a gang or of a migrated task says nothing of any one host.
 	oneHost := (!job.Spec.Gang || job.Spec.Tasks == 1) && attempt.Arrival == nil
-	if !job.Spec.Gang || job.Live == 0 || attempt.leads() {
+	if !job.Spec.Gang || job.Live == 0 || attempt.isGangLeader() {
 		o.Run = &predictors.Run{Work: attempt.work(), Ended: time.Duration(s.Clock.Time)}
 		if oneHost {
 			o.Run.Place, o.Run.Runtime = PlaceOf(host.Facts.Model, attempt.Platform), result.Runtime.Std()

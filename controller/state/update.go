@@ -37,7 +37,8 @@ func (c *Update) apply(s *State) *protocol.Error {
 		if job.HeldBy != "" {
 			job.EligibleAt = s.Clock.Time
 		}
-		if job.HeldBy, job.AdminHold = "", false; *c.Hold {
+		job.HeldBy, job.AdminHold = "", false
+		if *c.Hold {
 			job.HeldBy, job.AdminHold = s.result.by, c.Admin && s.result.by != job.Owner
 		}
 		changes = append(changes, fmt.Sprintf("hold %t", *c.Hold))
@@ -46,7 +47,7 @@ func (c *Update) apply(s *State) *protocol.Error {
 	s.touchJob(job)
 	for _, task := range job.Tasks {
 		if task.State == protocol.Running {
-			s.touch(s.Host(task.Attempt.Host))
+			s.touchHost(s.Host(task.Attempt.Host))
 		}
 	}
 	s.audit(protocol.EventJobUpdated, "", job.ID, "updated job %d: %s", job.ID, strings.Join(changes, ", "))
@@ -55,7 +56,7 @@ func (c *Update) apply(s *State) *protocol.Error {
 
 func (c *Update) check(s *State, job *Job, spec *protocol.JobSpec) *protocol.Error {
 	if err := spec.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	switch {
 	case c.Admin:

@@ -47,7 +47,8 @@ func (u *UsualLoad) Expected(now, at Time) protocol.CPU {
 	hour -= (hour - present) / 24 * 24
 	var days [7]int64
 	for i := range days {
-		if hour -= 24; hour >= 0 && hour <= u.Last && u.Last-hour < usualHours {
+		hour -= 24
+		if hour >= 0 && hour <= u.Last && u.Last-hour < usualHours {
 			days[i] = u.Held[hour%usualHours]
 		}
 	}

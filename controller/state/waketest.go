@@ -4,7 +4,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// WakeTest is the proof that a host can be switched off and on again.
+// WakeTest is the state of the test that a host can be switched off and on again.
 type WakeTest struct {
 	// Stage is empty when no test is running.
 	Stage  protocol.TestStage `json:"stage,omitempty"`
@@ -26,7 +26,7 @@ type FailTest struct {
 }
 
 func (c *StartTest) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (c *StartTest) apply(s *State) *protocol.Error {
 }
 
 func (c *FailTest) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err == nil {
 		s.failTest(host, c.Cause)
 	}

@@ -7,14 +7,12 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const maxWindows = 100
-
 // AddWindow plans maintenance.
 type AddWindow struct {
 	Window protocol.MaintenanceWindow `json:"window"`
 }
 
-// RemoveWindow calls maintenance off, or ends it early.
+// RemoveWindow cancels maintenance, or ends it early.
 type RemoveWindow struct {
 	ID int `json:"id"`
 }

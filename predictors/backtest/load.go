@@ -100,7 +100,8 @@ func LoadsCSV(series *Series, estimates []forecast.Estimate) []byte {
 		}
 		text = append(text, stamp(series.Start.Add(time.Duration(i)*series.Step))...)
 		for _, number := range []float64{actual, estimates[i].Value} {
-			if text = append(text, ','); !math.IsNaN(number) {
+			text = append(text, ',')
+			if !math.IsNaN(number) {
 				text = strconv.AppendFloat(text, number, 'g', 12, 64)
 			}
 		}

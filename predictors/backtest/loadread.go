@@ -145,7 +145,8 @@ func (f *loadFile) findColumns(rows *table.Reader) error {
 	names := fmt.Sprintf("%.200q", strings.Join(header, ", "))
 	f.times, f.values = rows.Column(timeNames...), rows.Column(valueNames...)
 	if f.Column != "" {
-		if f.values = rows.Column(f.Column); f.values == table.Absent {
+		f.values = rows.Column(f.Column)
+		if f.values == table.Absent {
 			return fmt.Errorf("it has no column %q; give --column one of %s", f.Column, names)
 		}
 	}
@@ -176,7 +177,8 @@ func (f *loadFile) add(row table.Row, index int) (err error) {
 		return nil
 	}
 	var r reading
-	if r.value, err = row.Number(f.values); err != nil {
+	r.value, err = row.Number(f.values)
+	if err != nil {
 		return err
 	}
 	if math.Abs(r.value) > maxValue {
@@ -184,7 +186,8 @@ func (f *loadFile) add(row table.Row, index int) (err error) {
 	}
 	seconds := float64(index) * f.InputStep.Seconds()
 	if f.InputStep == 0 {
-		if seconds, err = row.Number(f.times); err != nil {
+		seconds, err = row.Number(f.times)
+		if err != nil {
 			r.date, err = f.calendar.Parse(row.Text(f.times))
 			f.readings = append(f.readings, r)
 			return row.Wrap(f.times, err)
@@ -268,7 +271,8 @@ func (f *loadFile) spacing() time.Duration {
 			gaps = append(gaps, gap)
 		}
 	}
-	if slices.Sort(gaps); len(gaps) == 0 {
+	slices.Sort(gaps)
+	if len(gaps) == 0 {
 		return time.Second
 	}
 	return max(gaps[(len(gaps)-1)/2].Round(time.Second), time.Second)

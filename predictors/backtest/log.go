@@ -14,8 +14,8 @@ import (
 	"github.com/heporcloud/hepor/simhost/trace"
 )
 
-// unfold calls submit for each job in order, and before that end for the jobs that had ended by then.
-func unfold(log *trace.Trace, submit func(i int), end func(i int, at time.Duration)) {
+// inTimeOrder calls submit for each job in order, and before that end for the jobs that had ended by then.
+func inTimeOrder(log *trace.Trace, submit func(i int), end func(i int, at time.Duration)) {
 	endOf := func(i int) time.Duration { return log.Jobs[i].Submit + log.Jobs[i].Wait + log.Jobs[i].Runtime }
 	byEnd := make([]int, len(log.Jobs))
 	for i := range byEnd {

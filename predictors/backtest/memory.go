@@ -22,7 +22,7 @@ type MemoryScore struct {
 	Baseline Outcome `json:"baseline"`
 }
 
-// Outcome is what a way of sizing comes to.
+// Outcome is the result of one method of sizing.
 type Outcome struct {
 	// Reserved is a share of what was asked for, weighted by processor time.
 	Reserved float64 `json:"reserved"`
@@ -32,7 +32,7 @@ type Outcome struct {
 	ShortTime float64 `json:"short_time"`
 }
 
-// tally sums up to an Outcome.
+// tally holds the sums behind an Outcome.
 type tally struct{ count, weight, asked, reserved, short, shortWeight float64 }
 
 func (t *tally) add(asked, reserved, used, weight float64) {
@@ -71,7 +71,7 @@ func Memory(log *trace.Trace) ([]protocol.Bytes, MemoryScore) {
 		own, rule, foreseen tally
 	)
 	advice, sizes, latest := make([]sizing.Advice, len(log.Jobs)), make([]protocol.Bytes, len(log.Jobs)), recents{}
-	unfold(log, func(i int) {
+	inTimeOrder(log, func(i int) {
 		job := &log.Jobs[i]
 		advice[i] = peaks.Advise(requestOf(job), runtimes.Predict(submitted(*job)).Mean())
 		sizes[i] = advice[i].Memory
@@ -85,7 +85,8 @@ func Memory(log *trace.Trace) ([]protocol.Bytes, MemoryScore) {
 		job := &log.Jobs[i]
 		asked, used := memoryOf(job)
 		runtimes.Add(runtime.Run{Job: submitted(*job), Runtime: job.Runtime, Ended: at})
-		if peaks.Add(requestOf(job), advice[i], used, job.Runtime); used > 0 {
+		peaks.Add(requestOf(job), advice[i], used, job.Runtime)
+		if used > 0 {
 			latest.add(kindOf(job, float64(asked)), float64(used))
 		}
 	})

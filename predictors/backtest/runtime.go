@@ -41,7 +41,7 @@ func Runtimes(log *trace.Trace) ([]time.Duration, RuntimeScore) {
 // Reveal visits each job in order, with a history of the jobs that had ended by its submission.
 func Reveal(log *trace.Trace, visit func(history *runtime.History, job runtime.Job, truth time.Duration)) {
 	var history runtime.History
-	unfold(log, func(i int) { visit(&history, submitted(log.Jobs[i]), log.Jobs[i].Runtime) },
+	inTimeOrder(log, func(i int) { visit(&history, submitted(log.Jobs[i]), log.Jobs[i].Runtime) },
 		func(i int, at time.Duration) {
 			history.Add(runtime.Run{Job: submitted(log.Jobs[i]), Runtime: log.Jobs[i].Runtime, Ended: at})
 		})

@@ -99,7 +99,8 @@ func (h *hits) add(flagged, actual bool) {
 
 func (h *hits) report(b *testing.B, prefix string) {
 	b.ReportMetric(h.flagged, prefix+"flagged")
-	if b.ReportMetric(h.actual, "stragglers"); h.actual > 0 {
+	b.ReportMetric(h.actual, "stragglers")
+	if h.actual > 0 {
 		b.ReportMetric(h.both/max(h.flagged, 1), prefix+"precision")
 		b.ReportMetric(h.both/h.actual, prefix+"recall")
 	}
@@ -118,7 +119,7 @@ func straggling(run *sizing.Run, task int) bool {
 func eachRun(log *trace.Trace, visit func(run measured, earlier []sizing.Run)) {
 	const kept = 36
 	earlier := map[kind][]sizing.Run{}
-	unfold(log, func(i int) {
+	inTimeOrder(log, func(i int) {
 		if runs := earlier[kindOf(&log.Jobs[i], 0)]; len(runs) >= 2 {
 			visit(measure(&log.Jobs[i]), runs)
 		}
@@ -145,7 +146,7 @@ func openGoogle(tb testing.TB, file string) *trace.Trace {
 func byPeaks(log *trace.Trace, margin float64, summary func([]float64) float64) Outcome {
 	var sum tally
 	latest := recents{}
-	unfold(log, func(i int) {
+	inTimeOrder(log, func(i int) {
 		job := &log.Jobs[i]
 		if asked, used := memoryOf(job); asked > 0 && used > 0 {
 			size := float64(asked)

@@ -1,7 +1,8 @@
-// Package class sorts jobs by what they lean on, and packs unlike ones together, after "Job Submission in the Cloud:
-// Energy Aware Approaches" (Al-Dulaimy et al. 2016).
+// Package class classifies jobs by the resources that they use most, and packs different classes together, after "Job
+// Submission in the Cloud: Energy Aware Approaches" (Al-Dulaimy et al. 2016).
 //
-// It is pure. A History changes by integer arithmetic alone, so it can be replicated.
+// It is pure, and changes a History by integer arithmetic alone. The replicated state stores Class values and computes
+// with Class.Under and Class.Likeness, so those are part of its format.
 package class
 
 import (
@@ -48,8 +49,8 @@ func watched(scheme protocol.ClassScheme) (set Class) {
 	}
 }
 
-// Under returns what a scheme makes of c, which is 0 for protocol.NoClasses. CI-DI does not tell CPU from memory, nor
-// disk from network, and so sets both of a pair if either is high (Eq. 1-4).
+// Under returns c as a scheme sees it, which is 0 for protocol.NoClasses. CI-DI does not tell CPU from memory, nor disk
+// from network, and so sets both of a pair if either is high (Eq. 1-4).
 func (c Class) Under(scheme protocol.ClassScheme) Class {
 	if c == 0 || watched(scheme) == 0 {
 		return 0
@@ -89,7 +90,8 @@ func (c Class) High() []string {
 
 // Name returns a scheme's word for c.
 func (c Class) Name(scheme protocol.ClassScheme) string {
-	switch c = c.Under(scheme); {
+	c = c.Under(scheme)
+	switch {
 	case c == 0:
 		return "unknown"
 	case c == Normal:

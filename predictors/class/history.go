@@ -10,19 +10,10 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// maxKinds bounds a History. When it is passed, the half that ran longest ago is forgotten.
-	maxKinds = 4096
-	// window is how many kinds the medians are taken over. Each counts once, so that no array sets them by itself.
-	window = 256
-	// mediansEvery is how many runs of kinds that are in the window already may pass before the medians move.
-	mediansEvery = 16
-)
-
-// Kind links the runs of one job: its user and name.
+// Kind identifies the runs of one user under one name.
 type Kind uint64
 
-// KindOf returns the same value for ever, since it is stored.
+// KindOf hashes a user and a name. Its values are stored, and must never change.
 func KindOf(user, name string) Kind {
 	sum := fnv.New64a()
 	_, _ = sum.Write([]byte(user + "\xff" + name)) // It never fails.
@@ -36,11 +27,11 @@ type Run struct {
 	Cores  protocol.CPU
 	Result *protocol.Result
 
-	// The rest teaches the slowdown, and is left out for a run whose pace was not its host's alone. Class is the one that
-	// it ran as, under the scheme in force, and Work its runtime at a clock that is the same for all runs.
+	// The rest is for learning the slowdown, and is zero unless one host alone determined the runtime. Class is the one
+	// that it ran as, under the scheme in force, and Work its runtime at a clock that is the same for all runs.
 	Class Class
 	Work  time.Duration
-	// Crowding is the mean share of its host that like neighbours held, out of Whole.
+	// Crowding is the mean share of its host that tasks of a similar class held, out of Whole.
 	Crowding int64
 }
 
@@ -53,16 +44,16 @@ type history struct {
 	Recent  []Kind  `json:"recent,omitempty"`
 	Medians profile `json:"medians,omitzero"`
 	Runs    int64   `json:"runs,omitempty"`
-	// Lessons are by class, and hold for one scheme.
-	Lessons map[Class]*lesson `json:"lessons,omitempty"`
+	// Regressions are by class, and are valid for one scheme.
+	Regressions map[Class]*regression `json:"lessons,omitempty"`
 }
 
 // record is what is known of a kind.
 type record struct {
 	Profile profile `json:"profile"`
 	// Last is the number of its latest run.
-	Last  int64 `json:"last"`
-	Usual usual `json:"usual,omitzero"`
+	Last     int64    `json:"last"`
+	Baseline baseline `json:"usual,omitzero"`
 }
 
 // Empty reports whether no run has been measured.
@@ -76,7 +67,7 @@ func (h *History) Of(kind Kind) Class {
 	return 0
 }
 
-// Measured reports whether a result says what was used. No other teaches anything.
+// Measured reports whether a result says what was used. Add ignores any other.
 func Measured(result *protocol.Result) bool {
 	return result.Runtime > 0 && (result.CPUTime > 0 || result.PeakMemory > 0)
 }
@@ -96,8 +87,8 @@ func (h *History) Add(run Run) {
 	}
 	h.kept.Runs++
 	r.Last = h.kept.Runs
-	r.Profile.follow(measured)
-	h.learnSlowdown(&r.Usual, &run)
+	r.Profile.update(measured)
+	h.learnSlowdown(&r.Baseline, &run)
 
 	at := slices.Index(h.kept.Recent, run.Kind)
 	if at >= 0 || len(h.kept.Recent) == window {
@@ -125,12 +116,14 @@ func (h *History) takeMedians() {
 	}
 	h.kept.Medians = profile{}
 	for f, values := range columns {
-		if slices.Sort(values); len(values) > 0 {
+		slices.Sort(values)
+		if len(values) > 0 {
 			h.kept.Medians[f] = (values[(len(values)-1)/2] + values[len(values)/2] + 1) / 2
 		}
 	}
 }
 
+// forget drops the half of the kinds that ran longest ago.
 func (h *History) forget() {
 	lasts := make([]int64, 0, len(h.kept.Kinds))
 	for _, r := range h.kept.Kinds {

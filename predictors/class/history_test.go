@@ -99,7 +99,7 @@ func TestMediansMoveAndNoArraySetsThem(t *testing.T) {
 }
 
 // Kinds of very different lengths run with 10% of scatter, and are slowed by slope times their crowding.
-func taught(slope float64) *History {
+func trainedWithSlope(slope float64) *History {
 	h, random := &History{}, rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		run := ran(Kind(random.IntN(20)), 99, 0, protocol.Activity{})
@@ -114,20 +114,21 @@ func taught(slope float64) *History {
 
 func TestTheSlowdownIsLearntButNotInvented(t *testing.T) {
 	// As a share of the usual runtime, which the mean crowding of a half has raised to 1.2, a slope of 0.4 is 0.33.
-	h := taught(0.4)
+	h := trainedWithSlope(0.4)
 	if got := h.Slowdown(Normal | CPU); math.Abs(got-0.33) > 0.05 || h.Slowdown(Normal|Disk) != 0 {
 		t.Errorf("learnt %g", got)
 	}
-	if h.ForgetSlowdowns(); h.Slowdown(Normal|CPU) != 0 || h.Of(0) == 0 {
+	h.ForgetSlowdowns()
+	if h.Slowdown(Normal|CPU) != 0 || h.Of(0) == 0 {
 		t.Error("a change of scheme must forget the slowdowns, and only those")
 	}
-	if got := taught(0).Slowdown(Normal | CPU); got != 0 {
+	if got := trainedWithSlope(0).Slowdown(Normal | CPU); got != 0 {
 		t.Errorf("learnt %g from scatter alone", got)
 	}
 }
 
 func TestAHistoryIsBoundedAndSurvivesStorage(t *testing.T) {
-	h := taught(0.4)
+	h := trainedWithSlope(0.4)
 	for kind := range Kind(maxKinds) {
 		h.Add(ran(100+kind, int(kind%100), protocol.MiB, protocol.Activity{}))
 	}

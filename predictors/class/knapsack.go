@@ -8,9 +8,6 @@ type Item struct {
 	Value float64
 }
 
-// side is that of the grid of CPU and memory on which partial choices are merged once there are more than side*side.
-const side = 32
-
 // partial is a choice from the groups so far.
 type partial struct {
 	left  protocol.Resources
@@ -37,7 +34,7 @@ func Knapsack(groups [][]Item, room protocol.Resources) []int {
 			}
 			next = append(next, partial{p.left, p.value, from, -1})
 		}
-		if len(next) > side*side {
+		if len(next) > gridSide*gridSide {
 			next = merge(next, room)
 		}
 		layers[g+1] = next
@@ -57,10 +54,10 @@ func Knapsack(groups [][]Item, room protocol.Resources) []int {
 
 // merge keeps the most valuable partial in each cell of the grid. Sizes are never rounded, so what it keeps fits.
 func merge(partials []partial, room protocol.Resources) (kept []partial) {
-	var cells [side][side]int // each holds 1 more than an index in kept
+	var cells [gridSide][gridSide]int // each holds 1 more than an index in kept
 	for _, p := range partials {
-		cpu := ratio(int64(p.left.CPU), side, int64(room.CPU)+1)
-		cell := &cells[cpu][ratio(int64(p.left.Memory), side, int64(room.Memory)+1)]
+		cpu := ratio(int64(p.left.CPU), gridSide, int64(room.CPU)+1)
+		cell := &cells[cpu][ratio(int64(p.left.Memory), gridSide, int64(room.Memory)+1)]
 		if *cell == 0 {
 			kept = append(kept, p)
 			*cell = len(kept)

@@ -26,12 +26,6 @@ const (
 // profile holds each feature. Its layout is stored.
 type profile [features]int64
 
-// minRate keeps a job that only loads its program or writes a log from being high among jobs that do even less.
-const minRate = 100 * protocol.KiB
-
-// minInstructions keeps a job that was counted only as it woke, with cold caches, from being judged by that.
-const minInstructions = 100_000_000
-
 func profileOf(cores protocol.CPU, result *protocol.Result) (p profile) {
 	perCore := func(amount int64) int64 { return ratio(amount, int64(protocol.Core), int64(cores)) }
 	rate := func(moved protocol.Bytes) int64 {
@@ -65,8 +59,8 @@ func ratio(a, b, c int64) int64 {
 	return int64(min(quotient, most))
 }
 
-// follow moves p towards a run's profile. A run on a host without counters leaves what others have counted.
-func (p *profile) follow(run profile) {
+// update moves p towards a run's profile. A run on a host without hardware counters leaves those features as they are.
+func (p *profile) update(run profile) {
 	for f := range cycles {
 		p[f] = smooth(p[f], run[f])
 	}

@@ -5,19 +5,6 @@ import (
 	"slices"
 )
 
-const (
-	// A member's error is averaged over about memory steps, and the blend's also over about shortMemory.
-	memory      = 200
-	shortMemory = 12
-	// sharpness is the power of the inverse error that a member weighs: 10% more error, a third of the weight.
-	sharpness = 12
-	// driftRatio is how many times its usual error the blend must lately have made for an early fit.
-	driftRatio = 2
-	// The upper bound is this quantile of the latest keptMisses errors.
-	upperQuantile = 0.95
-	keptMisses    = 400
-)
-
 // votes holds each member's forecast for one step.
 type votes [memberCount]float64
 
@@ -29,22 +16,23 @@ type issued struct {
 	spread float64
 }
 
-// lead is the rolling backtest for one distance ahead. It scores only forecasts that were really issued, so no member
-// is judged on values that it was fitted to, and scores outlive a refit.
-type lead struct {
+// backtest is the rolling score of the forecasts for one distance ahead. It scores only forecasts that were really
+// issued, so no member is scored on values that it was fitted to, and scores outlive a refit.
+type backtest struct {
 	// pending are the forecasts for steps still to come, oldest first.
 	pending []issued
 	scored  int
-	// errors, usual and recent are moving means of absolute errors: each member's, and twice the blend's.
+	// These are moving means of absolute errors: each member's, and the blend's over the long and the short window.
 	errors        votes
 	usual, recent float64
-	// misses are the blend's signed errors, each in units of its spread.
-	misses []float64
+	// residuals are the blend's signed errors, each in units of its spread.
+	residuals []float64
 }
 
-func (l *lead) latest() issued { return l.pending[len(l.pending)-1] }
+func (l *backtest) latest() issued { return l.pending[len(l.pending)-1] }
 
-func (l *lead) issue(distance int, all votes) {
+// issue blends the members' forecasts by their errors so far, and keeps the result until its step is seen.
+func (l *backtest) issue(distance int, all votes) {
 	best, low, high := math.Inf(1), math.Inf(1), math.Inf(-1)
 	for m, vote := range all {
 		if !math.IsNaN(vote) {
@@ -74,7 +62,8 @@ func (l *lead) issue(distance int, all votes) {
 	l.pending = tail(append(l.pending, issued{all, blend, (l.usual + l.recent) / 2}), distance)
 }
 
-func (l *lead) score(distance int, actual float64) {
+// score compares the forecast that was issued this distance ago with the actual value.
+func (l *backtest) score(distance int, actual float64) {
 	if len(l.pending) < distance {
 		return
 	}
@@ -84,22 +73,22 @@ func (l *lead) score(distance int, actual float64) {
 		*mean += (math.Abs(actual-forecast) - *mean) / float64(min(l.scored, steps))
 	}
 	for m, vote := range due.votes {
-		follow(&l.errors[m], vote, memory)
+		follow(&l.errors[m], vote, errorWindow)
 	}
-	follow(&l.usual, due.blend, memory)
-	follow(&l.recent, due.blend, shortMemory)
+	follow(&l.usual, due.blend, errorWindow)
+	follow(&l.recent, due.blend, shortErrorWindow)
 	if miss := (actual - due.blend) / due.spread; finite(miss) {
-		l.misses = tail(append(l.misses, miss), keptMisses)
+		l.residuals = tail(append(l.residuals, miss), keptResiduals)
 	}
 }
 
-func (l *lead) drifting() bool { return l.recent > driftRatio*l.usual }
+func (l *backtest) drifting() bool { return l.recent > driftRatio*l.usual }
 
-func (l *lead) estimate() Estimate {
-	// With too few misses to show the quantile, three mean errors are a cautious stand-in.
+func (l *backtest) estimate() Estimate {
+	// With too few residuals to show the quantile, three mean errors are a cautious stand-in.
 	margin := 3.0
-	if n := len(l.misses); n >= 20 {
-		sorted := slices.Clone(l.misses)
+	if n := len(l.residuals); n >= 20 {
+		sorted := slices.Clone(l.residuals)
 		slices.Sort(sorted)
 		margin = max(sorted[int(upperQuantile*float64(n))], 0)
 	}

@@ -27,8 +27,8 @@ type Forecaster struct {
 	steps  int
 	// model is nil before the first fit.
 	model *Model
-	// leads[h] forecasts h+1 steps ahead.
-	leads []lead
+	// backtests[h] forecasts h+1 steps ahead.
+	backtests []backtest
 	// readings leaves out the gaps. snapshotAt is its value at the latest Snapshot.
 	readings, snapshotAt int
 }
@@ -36,7 +36,7 @@ type Forecaster struct {
 // New returns a forecaster for steps of the given length that looks horizon steps ahead, and at least one. A day or a
 // week is a season only if it is a whole number of steps.
 func New(step time.Duration, horizon int) *Forecaster {
-	return &Forecaster{seasons: seasonsOf(step), leads: make([]lead, max(horizon, 1))}
+	return &Forecaster{seasons: seasonsOf(step), backtests: make([]backtest, max(horizon, 1))}
 }
 
 // Observe takes the next step's value. NaN or an infinity is a gap: the forecast stands in for it, and is not scored.
@@ -46,13 +46,13 @@ func (f *Forecaster) Observe(value float64) {
 		return
 	}
 	if gap {
-		// Forecasts that feed on forecasts must not run away in a long gap.
+		// In a long gap each forecast is made from earlier ones, and must not diverge.
 		recent := tail(f.values, f.seasons.refitEvery())
-		value = min(max(f.leads[0].latest().blend, slices.Min(recent)), slices.Max(recent))
+		value = min(max(f.backtests[0].latest().blend, slices.Min(recent)), slices.Max(recent))
 	} else {
 		f.readings++
-		for h := range f.leads {
-			f.leads[h].score(h+1, value)
+		for h := range f.backtests {
+			f.backtests[h].score(h+1, value)
 		}
 	}
 	f.values = tail(append(f.values, value), f.seasons.window())
@@ -60,8 +60,8 @@ func (f *Forecaster) Observe(value float64) {
 	if f.model != nil {
 		f.model.observe(value)
 	}
-	for h, votes := range f.poll() {
-		f.leads[h].issue(h+1, votes)
+	for h, votes := range f.forecastAll() {
+		f.backtests[h].issue(h+1, votes)
 	}
 }
 
@@ -70,20 +70,20 @@ func (f *Forecaster) Forecast() []Estimate {
 	if f.steps == 0 {
 		return nil
 	}
-	estimates := make([]Estimate, len(f.leads))
-	for h := range f.leads {
-		estimates[h] = f.leads[h].estimate()
+	estimates := make([]Estimate, len(f.backtests))
+	for h := range f.backtests {
+		estimates[h] = f.backtests[h].estimate()
 	}
 	return estimates
 }
 
-// poll returns every member's forecast for each step ahead. It is NaN for one that is not fitted.
-func (f *Forecaster) poll() []votes {
-	all := make([]votes, len(f.leads))
+// forecastAll returns every member's forecast for each step ahead. It is NaN for one that is not fitted.
+func (f *Forecaster) forecastAll() []votes {
+	all := make([]votes, len(f.backtests))
 	low, high := plausible(f.values)
 	path := make([]float64, len(all))
 	for m := range memberCount {
-		f.ask(m, path)
+		f.forecastMember(m, path)
 		for h, value := range path {
 			all[h][m] = min(max(value, low), high)
 		}
@@ -91,7 +91,7 @@ func (f *Forecaster) poll() []votes {
 	return all
 }
 
-func (f *Forecaster) ask(m int, path []float64) {
+func (f *Forecaster) forecastMember(m int, path []float64) {
 	switch {
 	case m == persistence:
 		seasonalNaive(f.values, 1, path)
@@ -139,7 +139,7 @@ func plausible(values []float64) (low, high float64) {
 // errors have grown.
 func (f *Forecaster) Due() bool {
 	since, every := f.readings-f.snapshotAt, f.seasons.refitEvery()
-	return since >= min(every, max(f.snapshotAt/2, minHistory)) || since >= every/4 && f.leads[0].drifting()
+	return since >= min(every, max(f.snapshotAt/2, minHistory)) || since >= every/4 && f.backtests[0].drifting()
 }
 
 // Snapshot returns a copy of the history to fit, and starts the wait for the next fit to be due.
@@ -148,8 +148,8 @@ func (f *Forecaster) Snapshot() History {
 	return History{seasons: f.seasons, values: slices.Clone(f.values), steps: f.steps}
 }
 
-// Adopt takes over a model fitted to one of this forecaster's snapshots, and shows it the steps observed since. It
-// counts from the next Observe on. A model older than the present one, or than the whole history, is ignored.
+// Adopt takes over a model fitted to one of this forecaster's snapshots, and updates it with the steps observed since.
+// It is used from the next Observe on. A model older than the present one, or than the whole history, is ignored.
 func (f *Forecaster) Adopt(model *Model) {
 	missed := f.steps - model.steps
 	if missed < 0 || missed > len(f.values) || f.model != nil && model.fittedAt < f.model.fittedAt {

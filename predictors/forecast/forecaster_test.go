@@ -16,8 +16,8 @@ const (
 	testWeek = 7 * testDay
 )
 
-// rhythm is a load with a daily wave and quiet weekends.
-func rhythm(t int) float64 {
+// weeklyLoad is a load with a daily wave and quiet weekends.
+func weeklyLoad(t int) float64 {
 	load := 100 + 60*math.Sin(2*math.Pi*float64(t)/testDay)
 	if t%testWeek >= 5*testDay {
 		return load / 2
@@ -28,7 +28,7 @@ func rhythm(t int) float64 {
 func noisy(n int) []float64 {
 	random, values := rand.New(rand.NewPCG(1, 2)), make([]float64, n)
 	for t := range values {
-		values[t] = rhythm(t) * (1 + 0.05*random.NormFloat64())
+		values[t] = weeklyLoad(t) * (1 + 0.05*random.NormFloat64())
 	}
 	return values
 }
@@ -66,7 +66,7 @@ func TestEveryDistanceBeatsTheNaiveForecastsAndIsBounded(t *testing.T) {
 }
 
 func TestEachSeasonalMemberContinuesACleanWave(t *testing.T) {
-	wave := func(t int) float64 { return rhythm(t % testDay) }
+	wave := func(t int) float64 { return weeklyLoad(t % testDay) }
 	f := New(testStep, 1)
 	const fitted, n = 5*testWeek + 3, 5*testWeek + 6
 	for i := range n {
@@ -80,7 +80,7 @@ func TestEachSeasonalMemberContinuesACleanWave(t *testing.T) {
 		want[h] = wave(n + h)
 	}
 	for m := yesterday; m < memberCount; m++ {
-		f.ask(m, path)
+		f.forecastMember(m, path)
 		// The ridge flattens a regression's wave a little. A slip of one step would be off by 42.
 		wantClose(t, "member "+strconv.Itoa(m), path, want, 4)
 	}
@@ -107,8 +107,8 @@ func TestAGapKeepsTheSeasonsInPhase(t *testing.T) {
 	}
 	made := feed(New(testStep, 1), values)
 	for i := 5 * testWeek; i < len(values); i++ {
-		if got := made[i-1][0].Value; !(math.Abs(got/rhythm(i)-1) < 0.15) {
-			t.Errorf("step %d: got %.0f, want about %.0f", i, got, rhythm(i))
+		if got := made[i-1][0].Value; !(math.Abs(got/weeklyLoad(i)-1) < 0.15) {
+			t.Errorf("step %d: got %.0f, want about %.0f", i, got, weeklyLoad(i))
 		}
 	}
 }
@@ -117,7 +117,7 @@ func TestOddSeriesGetFiniteForecasts(t *testing.T) {
 	for name, value := range map[string]func(t int) float64{
 		"zero":     func(int) float64 { return 0 },
 		"constant": func(int) float64 { return 7 },
-		"negative": func(t int) float64 { return rhythm(t) - 100 },
+		"negative": func(t int) float64 { return weeklyLoad(t) - 100 },
 		"spikes":   func(t int) float64 { return 1e30 * float64(t%37/36) },
 		"growth":   func(t int) float64 { return math.Exp(float64(t) / 3) },
 		"sparse":   func(t int) float64 { return []float64{float64(t), math.NaN(), math.Inf(1)}[t%3] },
@@ -171,7 +171,7 @@ func TestALateModelCatchesUpAndAnOlderOneIsIgnored(t *testing.T) {
 		prompt.Observe(value)
 		late.Observe(value)
 	}
-	if got, want := late.poll(), prompt.poll(); !slices.Equal(got, want) {
+	if got, want := late.forecastAll(), prompt.forecastAll(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -182,7 +182,8 @@ func TestDriftBringsAFitForward(t *testing.T) {
 		feed(f, values[:6*testWeek])
 		f.Snapshot()
 		for i, value := range values[6*testWeek:] {
-			if f.Observe(change(i, value)); f.Due() {
+			f.Observe(change(i, value))
+			if f.Due() {
 				return i + 1
 			}
 		}

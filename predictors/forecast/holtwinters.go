@@ -25,7 +25,8 @@ func (w *holtWinters) update(value float64) float64 {
 	w.level += w.trend + w.alpha*miss
 	w.trend += w.beta * miss
 	w.season[w.phase] += w.gamma * miss
-	if w.phase++; w.phase == len(w.season) {
+	w.phase++
+	if w.phase == len(w.season) {
 		w.phase = 0
 	}
 	return miss

@@ -23,9 +23,6 @@ const (
 	memberCount
 )
 
-// minHistory is the fewest steps that are fitted.
-const minHistory = 16
-
 // member is a fitted model that has seen its series up to now.
 type member interface {
 	observe(value float64)
@@ -35,9 +32,6 @@ type member interface {
 
 // seasons are lengths in steps, or 0 for a season that the steps cannot follow.
 type seasons struct{ day, week int }
-
-// maxWindow bounds memory and the time of a fit. It is two weeks of minutes.
-const maxWindow = 20160
 
 func seasonsOf(step time.Duration) seasons {
 	in := func(span time.Duration) int {
@@ -85,7 +79,7 @@ func (h History) Fit() *Model {
 	if len(h.values) < minHistory || size == 0 {
 		return model
 	}
-	// Below a hundredth of the mean the logarithm straightens, so zeros and negative values are welcome.
+	// Below a hundredth of the mean the logarithmic scale turns linear, so it takes zeros and negative values.
 	logs, linear := scale{unit: size / 100, logarithmic: true}, scale{unit: size}
 	y := logs.all(h.values)
 	day, week := h.seasons.day, h.seasons.week

@@ -37,7 +37,8 @@ func reference(t *testing.T, name string) []byte {
 // column returns a column of the lines that start with prefix.
 func column(text []byte, prefix string, index int) (values []float64) {
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" && strings.HasPrefix(line, prefix) {
+		line = strings.TrimSpace(line)
+		if line != "" && strings.HasPrefix(line, prefix) {
 			values = append(values, must(strconv.ParseFloat(strings.TrimSpace(strings.Split(line, ",")[index]), 64)))
 		}
 	}

@@ -8,13 +8,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-const (
-	// lags is how many of the latest changes are terms.
-	lags = 6
-	// A seasonal profile looks back over this many days or weeks.
-	profileDays, profileWeeks = 14, 5
-)
-
 // regression predicts a series' next change from its latest changes, from how it usually changes at this time of the
 // day and of the week, and from how far it stands from its recent and its usual level.
 type regression struct {

@@ -38,18 +38,18 @@ func (s stl) decompose(y []float64) (season, trend, weights []float64) {
 // smoothCycles smooths the values of each phase on their own, and extends them by a period at both ends.
 func (s stl) smoothCycles(y, weights []float64) []float64 {
 	cycle := make([]float64, len(y)+2*s.period)
-	var values, trust []float64
+	var values, phaseWeights []float64
 	for phase := range s.period {
-		values, trust = values[:0], trust[:0]
+		values, phaseWeights = values[:0], phaseWeights[:0]
 		for t := phase; t < len(y); t += s.period {
-			values, trust = append(values, y[t]), append(trust, weights[t])
+			values, phaseWeights = append(values, y[t]), append(phaseWeights, weights[t])
 		}
-		smooth := s.season.smooth(values, trust)
+		smooth := s.season.smooth(values, phaseWeights)
 		for i, value := range smooth {
 			cycle[phase+(i+1)*s.period] = value
 		}
-		cycle[phase] = s.season.at(-1, values, trust, smooth[0])
-		cycle[phase+(len(values)+1)*s.period] = s.season.at(len(values), values, trust, last(smooth))
+		cycle[phase] = s.season.at(-1, values, phaseWeights, smooth[0])
+		cycle[phase+(len(values)+1)*s.period] = s.season.at(len(values), values, phaseWeights, last(smooth))
 	}
 	return cycle
 }

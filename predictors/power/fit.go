@@ -89,14 +89,13 @@ func Fit(readings []Reading, prior []float64) (Curve, error) {
 	return curve, nil
 }
 
-// covers asks for two readings near each end, so that one cannot set it alone, and for no wide gap between.
+// covers reports whether sorted samples span the loads. It needs two near each end, so that one cannot set it alone.
 func covers(samples []sample) bool {
-	const fewest, end, widestGap = 10, 0.15, 0.35
-	if len(samples) < fewest || samples[1].load > end || samples[len(samples)-2].load < 1-end {
+	if len(samples) < minReadings || samples[1].load > endReach || samples[len(samples)-2].load < 1-endReach {
 		return false
 	}
 	for i := 1; i < len(samples); i++ {
-		if samples[i].load-samples[i-1].load > widestGap {
+		if samples[i].load-samples[i-1].load > maxGap {
 			return false
 		}
 	}
@@ -105,7 +104,6 @@ func covers(samples []sample) bool {
 
 // choose compares the candidates by cross-validation. Each fold spans all loads, since the samples are sorted.
 func choose(samples []sample) Curve {
-	const folds = 10
 	var all moments
 	var rest [folds]moments
 	for i, s := range samples {
@@ -123,7 +121,7 @@ func choose(samples []sample) Curve {
 		for fold := range rest {
 			watts := c.fit(&rest[fold])
 			for i := fold; i < len(samples); i += folds {
-				miss := samples[i].miss(&watts)
+				miss := samples[i].residual(&watts)
 				loss, relative = loss+miss*miss, relative+math.Abs(miss)
 			}
 		}
@@ -149,7 +147,7 @@ func scale(samples []sample, shape vector) Curve {
 	level := at(&shape, samples[len(samples)/2].load) / samples[len(samples)/2].level
 	curve := Curve{Form: Scaled, Watts: m.combine(shape, rise, (0.02+0.001*float64(len(samples)))*level*level)}
 	for _, s := range samples {
-		curve.Error += math.Abs(s.miss(&curve.Watts)) / float64(len(samples))
+		curve.Error += math.Abs(s.residual(&curve.Watts)) / float64(len(samples))
 	}
 	return curve
 }

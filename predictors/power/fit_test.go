@@ -73,7 +73,8 @@ func specServers(t *testing.T) []vector {
 			name = "ActiveIdle"
 		}
 		for i, row := range rows[1:] {
-			if servers[i][point], err = strconv.ParseFloat(row[slices.Index(rows[0], name)], 64); err != nil {
+			servers[i][point], err = strconv.ParseFloat(row[slices.Index(rows[0], name)], 64)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -48,7 +48,7 @@ type moments struct {
 
 func (m *moments) add(s sample) {
 	low, beyond := locate(s.load)
-	weight := s.trust / (s.level * s.level)
+	weight := s.weight / (s.level * s.level)
 	shares := [2]float64{1 - beyond, beyond}
 	for i, share := range shares {
 		m.sums[low+i] += weight * share * s.watts
@@ -56,7 +56,7 @@ func (m *moments) add(s sample) {
 			m.gram[low+i][low+j] += weight * share * other
 		}
 	}
-	m.count += s.trust
+	m.count += s.weight
 }
 
 func dot(a, b vector) float64 {
@@ -106,10 +106,8 @@ func (m *moments) bestBowed() vector {
 	return best
 }
 
-// piecewise fits every point, with a penalty on each bend. The first bend is nearly free: a host leaves its deep sleep
-// states with the first work, so idle often lies well below the line through the other points.
+// piecewise fits every point, with a penalty on each bend.
 func (m *moments) piecewise(stiffness float64) vector {
-	const firstBend = 0.03
 	flat := tabulate(func(float64) float64 { return 1 })
 	relative := m.inner(flat, flat) / m.count
 	gram, bend := m.gram, [3]float64{1, -2, 1}

@@ -5,8 +5,6 @@ import (
 	"slices"
 )
 
-const readingsPerLoad = 32
-
 // Reservoir keeps a host's latest 32 readings around each tenth of the load, so that weeks of idling do not push out
 // the few readings at full load. The zero value is empty and ready for use.
 type Reservoir struct {

@@ -16,7 +16,7 @@ func (h *History) Ballots(job Job) []Ballot {
 	for term := range weights {
 		weights = [terms]float32{}
 		weights[term] = 1
-		votes, runs := h.poll(job, nil)
+		votes, runs := h.collectVotes(job, nil)
 		if runs == 0 {
 			return nil
 		}

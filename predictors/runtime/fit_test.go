@@ -39,7 +39,7 @@ func TestFitWeights(t *testing.T) {
 		examples = append(examples, examplesOf(log)...)
 	}
 	before := likelihood(examples)
-	climb(examples)
+	gradientAscent(examples)
 	t.Logf("log-likelihood %.4f, was %.4f; weights %.2f", likelihood(examples), before, *runtime.Weights)
 }
 
@@ -64,8 +64,8 @@ func examplesOf(log *trace.Trace) []example {
 	return examples
 }
 
-// judge returns the logarithm of an example's weighted mean hit, and adds its gradient to slope.
-func (e example) judge(slope []float64) float64 {
+// evaluate returns the logarithm of an example's weighted mean hit, and adds its gradient to slope.
+func (e example) evaluate(slope []float64) float64 {
 	weights := make([]float64, len(e.ballots))
 	var total, hit float64
 	for i := range e.ballots {
@@ -88,20 +88,20 @@ func (e example) judge(slope []float64) float64 {
 func likelihood(examples []example) float64 {
 	var sum float64
 	for _, e := range examples {
-		sum += e.judge(nil)
+		sum += e.evaluate(nil)
 	}
 	return sum / float64(len(examples))
 }
 
-// climb is stochastic gradient ascent with RMSProp's step sizes.
-func climb(examples []example) {
+// gradientAscent is stochastic gradient ascent with RMSProp's step sizes.
+func gradientAscent(examples []example) {
 	const steps, batch = 3000, 128
 	random := rand.New(rand.NewPCG(2, 2))
 	squares := make([]float64, len(runtime.Weights))
 	for step := range steps {
 		slope := make([]float64, len(squares))
 		for range batch {
-			examples[random.IntN(len(examples))].judge(slope)
+			examples[random.IntN(len(examples))].evaluate(slope)
 		}
 		left := 1 - float64(step)/steps
 		rate := 0.04 * left * left

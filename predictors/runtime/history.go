@@ -1,8 +1,7 @@
 // Package runtime predicts how long a job will run, from the jobs that have finished.
 //
-// It is pure: it does no I/O, reads no clock and imports no other package of Hepor. Its records live in replicated
-// state, so whatever changes one uses integers only and gives the same bytes on every machine. Whatever only reads one
-// may use floating point.
+// It is pure: it does no I/O, reads no clock and imports no other package of Hepor. Whatever changes a History or a
+// Speeds uses integers only, and gives the same bytes on every machine. Whatever only reads one may use floating point.
 package runtime
 
 import (
@@ -12,7 +11,7 @@ import (
 	"time"
 )
 
-// Job is what is known of a job before it runs.
+// Job is what is known of a job before it runs. The replicated state stores it, in a predictors.Observation.
 type Job struct {
 	User  string `json:"user"`
 	Name  string `json:"name"`
@@ -33,27 +32,13 @@ type Run struct {
 	Ended   time.Duration
 }
 
-// The bounds of a History.
-const (
-	maxUsers    = 1024
-	runsPerUser = 64
-	// runsPerShape keeps a burst of like jobs from pushing out all that is known of a user's others.
-	runsPerShape = 24
-	runsPerClass = 16
-	// runsPerPeer keeps one busy user from standing for everybody.
-	runsPerPeer = 2
-	maxClasses  = 128
-	// longest keeps sums of a few predictions far from overflow.
-	longest = 20 * 365 * 24 * time.Hour
-)
-
-// History is a bounded memory of finished jobs. The zero value is empty and ready for use. A copy shares its memory
+// History is a bounded record of finished jobs. The zero value is empty and ready for use. A copy shares its memory
 // with the original.
 type History struct {
 	// users holds each user's latest runs.
-	users shelf[sample]
-	// classes holds everybody's latest runs, by requested time. It speaks where a user's own runs say little.
-	classes shelf[sample]
+	users lruLists[sample]
+	// classes holds everybody's latest runs, by requested time. They matter for a user who has few runs.
+	classes lruLists[sample]
 }
 
 // shape is what a job asked for. Texts are hashed, which bounds their size and keeps them intact through JSON.
@@ -66,6 +51,7 @@ type shape struct {
 	Requested  millis `json:"q,omitempty"`
 }
 
+// sample is a Run as it is stored.
 type sample struct {
 	shape
 	Runtime   millis `json:"r"`
@@ -74,7 +60,7 @@ type sample struct {
 	context
 }
 
-// context is what a user had last seen when submitting a job. It is zero for a user's first.
+// context describes the user's last run to have ended when a job was submitted. It is zero for a user's first.
 type context struct {
 	// After is the runtime of the user's last run to have ended.
 	After millis `json:"a,omitempty"`
@@ -87,7 +73,7 @@ type millis int64
 func toMillis(d time.Duration) millis { return millis(d.Milliseconds()) }
 
 // span is a runtime as it is stored: at least a millisecond, so that it has a logarithm.
-func span(d time.Duration) millis { return toMillis(min(max(d, time.Millisecond), longest)) }
+func span(d time.Duration) millis { return toMillis(min(max(d, time.Millisecond), maxRuntime)) }
 
 func (j Job) shape() shape {
 	s := shape{
@@ -131,8 +117,8 @@ func contextAt(runs []sample, time millis) context {
 	return context{}
 }
 
-// push appends a run. The oldest that is like it makes room if there are enough of those, else the oldest of all if
-// the list is full.
+// push appends a run. To make room it drops the oldest similar run if there are alikeLimit of those, or else the oldest
+// of all if the list is full.
 func push(runs []sample, added sample, limit, alikeLimit int, alike func(*sample) bool) []sample {
 	oldest, count := 0, 0
 	for i := len(runs) - 1; i >= 0; i-- {
@@ -164,8 +150,8 @@ func (h *History) LastTwo(job Job) time.Duration {
 }
 
 type storedHistory struct {
-	Users   shelf[sample] `json:"users,omitzero"`
-	Classes shelf[sample] `json:"classes,omitzero"`
+	Users   lruLists[sample] `json:"users,omitzero"`
+	Classes lruLists[sample] `json:"classes,omitzero"`
 }
 
 // MarshalJSON writes all of h. Equal histories give equal bytes.
@@ -179,7 +165,7 @@ func (h *History) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	sound := func(s sample) bool { return s.Runtime > 0 && s.Runtime <= toMillis(longest) && s.Requested >= 0 }
+	sound := func(s sample) bool { return s.Runtime > 0 && s.Runtime <= toMillis(maxRuntime) && s.Requested >= 0 }
 	if !stored.Users.valid(runsPerUser, sound) || !stored.Classes.valid(runsPerClass, sound) {
 		return errors.New("the history of runtimes is damaged")
 	}

@@ -12,20 +12,20 @@ import (
 	"time"
 )
 
-// lab feeds a history with runs, one after another.
-type lab struct {
+// historyFixture feeds a history with runs, one after another.
+type historyFixture struct {
 	History
 	now time.Duration
 }
 
-func (l *lab) run(job Job, runtimes ...time.Duration) {
+func (l *historyFixture) run(job Job, runtimes ...time.Duration) {
 	for _, runtime := range runtimes {
 		job.Submitted, l.now = l.now, l.now+runtime
 		l.Add(Run{Job: job, Runtime: runtime, Ended: l.now})
 	}
 }
 
-func (l *lab) predict(job Job) Prediction {
+func (l *historyFixture) predict(job Job) Prediction {
 	job.Submitted = l.now
 	return l.Predict(job)
 }
@@ -70,7 +70,7 @@ func TestWithoutHistoryTheRequestOrADefaultStandsIn(t *testing.T) {
 }
 
 func TestEachNameKeepsItsOwnRuntime(t *testing.T) {
-	var l lab
+	var l historyFixture
 	build, train := Job{User: "u", Name: "build"}, Job{User: "u", Name: "train"}
 	for range 5 {
 		l.run(build, time.Minute)
@@ -84,7 +84,7 @@ func TestEachNameKeepsItsOwnRuntime(t *testing.T) {
 }
 
 func TestOneCrashDoesNotMoveThePoint(t *testing.T) {
-	var l lab
+	var l historyFixture
 	job := Job{User: "u", Requested: 2 * time.Hour}
 	l.run(job, time.Hour, 61*time.Minute, 59*time.Minute, time.Hour, 62*time.Minute, time.Hour, time.Second)
 	p := l.predict(job)
@@ -96,7 +96,7 @@ func TestOneCrashDoesNotMoveThePoint(t *testing.T) {
 }
 
 func TestNewUserBorrowsFromOthers(t *testing.T) {
-	var l lab
+	var l historyFixture
 	for _, user := range []string{"a", "b", "c"} {
 		l.run(Job{User: user, Requested: 24 * time.Hour}, time.Hour, time.Hour)
 	}
@@ -104,7 +104,7 @@ func TestNewUserBorrowsFromOthers(t *testing.T) {
 }
 
 func TestBurstKeepsAUsersOtherJobs(t *testing.T) {
-	var l lab
+	var l historyFixture
 	l.run(Job{User: "u", Name: "rare"}, time.Hour)
 	for range 500 {
 		l.run(Job{User: "u", Name: "sweep"}, time.Second)
@@ -115,7 +115,7 @@ func TestBurstKeepsAUsersOtherJobs(t *testing.T) {
 }
 
 func TestRemainingOfAJobThatOutlivesEverything(t *testing.T) {
-	var l lab
+	var l historyFixture
 	job := Job{User: "u"}
 	l.run(job, time.Hour, time.Hour)
 	near(t, "half way", l.predict(job).Remaining(30*time.Minute), 30*time.Minute, 0.01)
@@ -190,7 +190,7 @@ func TestRestoredRecordsStayInStepAndBounded(t *testing.T) {
 	if len(history.users.Lists) != maxUsers || len(speeds.kinds.Lists) != maxKinds {
 		t.Errorf("%d users and %d kinds are kept", len(history.users.Lists), len(speeds.kinds.Lists))
 	}
-	// Controllers of different releases and processors apply one log, so these bytes must not change.
+	// In format 1, controllers of different releases and processors train on one log, so these bytes must not change.
 	const want = "a251e267e2d68601"
 	if got := fmt.Sprintf("%.8x", sha256.Sum256(append(encode(t, history), encode(t, speeds)...))); got != want {
 		t.Errorf("the records' digest is %s, want %s", got, want)

@@ -7,37 +7,35 @@ import (
 	"time"
 )
 
-// defaultRuntime stands in where there is neither history nor a requested time.
-const defaultRuntime = 10 * time.Minute
-
 func (j Job) guess() time.Duration {
 	if j.Requested > 0 {
-		return min(j.Requested, longest)
+		return min(j.Requested, maxRuntime)
 	}
 	return defaultRuntime
 }
 
 // Predict returns the likely runtimes of a job. It does not change h, and does not allocate.
 //
-// Each remembered run votes for its own runtime, with a weight that falls as it grows older and less like the job.
+// It is a weighted nearest-neighbour estimate. Each stored run votes for its own runtime, with a weight that falls as
+// the run gets older and less similar to the job.
 func (h *History) Predict(job Job) Prediction {
 	var room [maxVotes]vote
-	votes, runs := h.poll(job, room[:0])
+	votes, runs := h.collectVotes(job, room[:0])
 	if runs == 0 {
 		return uninformed(job)
 	}
-	prediction := summarise(weigh(votes))
-	prediction.Runs, prediction.limit = runs, min(max(job.Requested, 0), longest)
+	prediction := summarise(toWeights(votes))
+	prediction.Runs, prediction.limit = runs, min(max(job.Requested, 0), maxRuntime)
 	return prediction
 }
 
-// vote is a runtime in milliseconds and its weight: first as a logarithm, and after weigh as a plain factor.
+// vote is a runtime in milliseconds and its weight: first as a logarithm, and after toWeights as a plain factor.
 type vote struct{ runtime, weight float32 }
 
 const maxVotes = 2*runsPerUser + runsPerClass + 1
 
-// poll appends the votes on a job, and counts the runs behind them.
-func (h *History) poll(job Job, votes []vote) (_ []vote, runs int) {
+// collectVotes appends the votes on a job, and counts the runs behind them.
+func (h *History) collectVotes(job Job, votes []vote) (_ []vote, runs int) {
 	own := h.users.get(hash(job.User))
 	q := query{shape: job.shape(), submitted: toMillis(job.Submitted)}
 	q.context = contextAt(own, q.submitted)
@@ -74,8 +72,8 @@ func (h *History) poll(job Job, votes []vote) (_ []vote, runs int) {
 	return votes, runs
 }
 
-// weigh turns logarithms into weights, drops the votes that are too light to matter, and sorts the rest by runtime.
-func weigh(votes []vote) []vote {
+// toWeights turns logarithms into weights, drops the votes that are too light to matter, and sorts the rest by runtime.
+func toWeights(votes []vote) []vote {
 	const negligible = -9 // octaves below the heaviest
 	heaviest := votes[0].weight
 	for _, v := range votes {
@@ -98,8 +96,8 @@ func weigh(votes []vote) []vote {
 	return votes[:len(packed)]
 }
 
-// sortSpread sorts packed votes. Their runtimes spread over their range, so dealing them into buckets leaves little to
-// be put right, and few of the branches that a processor cannot foresee.
+// sortSpread sorts packed votes, by a bucket sort and then an insertion sort. Runtimes spread over their range, so the
+// second has little to do, and this mispredicts fewer branches than a comparison sort.
 func sortSpread(packed []uint64) {
 	const buckets = 128
 	least := slices.Min(packed)

@@ -5,10 +5,6 @@ import (
 	"time"
 )
 
-// parts is how many equally likely runtimes stand for a distribution. Real ones have several peaks (a crash at the
-// start, the usual length, the time limit), which a mean and a deviation would blur.
-const parts = 16
-
 // Prediction is the distribution of a job's runtime. The zero value predicts no time at all.
 type Prediction struct {
 	// Point is the single best guess, as judged by min(guess, truth) / max(guess, truth).
@@ -26,7 +22,7 @@ type Prediction struct {
 
 // Exactly returns the prediction for a job whose runtime is known.
 func Exactly(runtime time.Duration) Prediction {
-	runtime = min(max(runtime, 0), longest)
+	runtime = min(max(runtime, 0), maxRuntime)
 	p := Prediction{Point: runtime, limit: runtime}
 	for i := range p.likely {
 		p.likely[i] = float32(runtime.Seconds() * 1000)
@@ -34,7 +30,7 @@ func Exactly(runtime time.Duration) Prediction {
 	return p
 }
 
-// uninformed spreads the runtime widely around the guess, and no further than a request.
+// uninformed is the prediction without any history: spread widely around the guess, and never above a request.
 func uninformed(job Job) Prediction {
 	var votes [parts]vote
 	guess := float32(span(job.guess()))
@@ -46,7 +42,7 @@ func uninformed(job Job) Prediction {
 		votes[i] = vote{runtime, 1}
 	}
 	p := summarise(votes[:])
-	p.Point, p.limit = job.guess(), min(max(job.Requested, 0), longest)
+	p.Point, p.limit = job.guess(), min(max(job.Requested, 0), maxRuntime)
 	return p
 }
 
@@ -77,7 +73,7 @@ func summarise(votes []vote) Prediction {
 }
 
 func fromMillis(count float64) time.Duration {
-	return time.Duration(math.Round(min(count, float64(toMillis(longest))))) * time.Millisecond
+	return time.Duration(math.Round(min(count, float64(toMillis(maxRuntime))))) * time.Millisecond
 }
 
 // Mean returns the expected runtime, which is the one to add up for energy. A small chance of a long run can put it
@@ -113,7 +109,7 @@ func (p Prediction) Quantile(chance float64) time.Duration {
 // above 0. A job that has outlived all similar ones is expected to run as long again, or until its requested time;
 // one that has outlived that too, to overrun it by as much again.
 func (p Prediction) Remaining(elapsed time.Duration) time.Duration {
-	elapsed = min(max(elapsed, 0), longest)
+	elapsed = min(max(elapsed, 0), maxRuntime)
 	now, passed := float32(elapsed.Seconds()*1000), 0
 	for passed < parts && p.likely[passed] <= now {
 		passed++

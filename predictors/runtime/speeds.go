@@ -8,23 +8,15 @@ import (
 	"time"
 )
 
-// The bounds of a Speeds.
-const (
-	maxKinds      = 2048
-	placesPerKind = 32
-	// memory is how many runs a mean rests on, at most. Older ones fade.
-	memory = 64
-)
-
 // Speeds is a bounded record of how long each kind of job runs in each place. A kind is a user, a name and a size; a
 // place is any text that stands for a host model and a platform. The zero value is empty and ready for use. A copy
 // shares its memory with the original.
 type Speeds struct {
-	kinds shelf[pairing]
+	kinds lruLists[placeStats]
 }
 
-// pairing holds the moments of the logarithm of a kind's runtime in one place, in the units of log2.
-type pairing struct {
+// placeStats holds the moments of the logarithm of a kind's runtime in one place, in the units of log2.
+type placeStats struct {
 	Place    uint64 `json:"place"`
 	Runs     int64  `json:"runs"`
 	Mean     int64  `json:"mean"`
@@ -38,44 +30,30 @@ func (j Job) kind() uint64 {
 
 // Add records that a job ran in a place for a time, as measured there.
 func (s *Speeds) Add(job Job, place string, runtime time.Duration) {
-	pairings := s.kinds.touch(job.kind(), maxKinds)
-	p := pairing{Place: hash(place)}
-	if at := indexOf(*pairings, p.Place); at >= 0 {
-		p = (*pairings)[at]
-		*pairings = slices.Delete(*pairings, at, at+1)
-	} else if len(*pairings) >= placesPerKind {
-		*pairings = slices.Delete(*pairings, 0, 1)
+	places := s.kinds.touch(job.kind(), maxKinds)
+	p := placeStats{Place: hash(place)}
+	if at := indexOf(*places, p.Place); at >= 0 {
+		p = (*places)[at]
+		*places = slices.Delete(*places, at, at+1)
+	} else if len(*places) >= placesPerKind {
+		*places = slices.Delete(*places, 0, 1)
 	}
 	log := log2(int64(span(runtime)))
 	before := log - p.Mean
-	p.Runs = min(p.Runs+1, memory)
+	p.Runs = min(p.Runs+1, maxMeanRuns)
 	p.Mean += before / p.Runs
 	p.Variance += (before*(log-p.Mean) - p.Variance) / p.Runs
-	*pairings = append(*pairings, p)
+	*places = append(*places, p)
 }
 
-func indexOf(pairings []pairing, place uint64) int {
-	return slices.IndexFunc(pairings, func(p pairing) bool { return p.Place == place })
+func indexOf(places []placeStats, place uint64) int {
+	return slices.IndexFunc(places, func(p placeStats) bool { return p.Place == place })
 }
 
 // Untried reports whether no run of the job's kind is on record for a place.
 func (s *Speeds) Untried(job Job, place string) bool {
 	return indexOf(s.kinds.get(job.kind()), hash(place)) < 0
 }
-
-// What is believed before any run is seen, in natural logarithms.
-const (
-	// placeSpread is how far the true ratio between two places strays from that of their clocks.
-	placeSpread = 0.3
-	// runSpread is how much runs of one kind differ. It counts as one run in each place.
-	runSpread = 0.3
-	// burstShare is the part of that variance which no number of runs averages out, because like runs come in bursts
-	// and a burst lands in one place.
-	burstShare = 0.25
-	// changeOdds and changeSpread describe a kind whose work changed between its runs in the two places.
-	changeOdds   = 0.25
-	changeSpread = 2.0
-)
 
 // Transfer returns how long a job that takes runtime in one place would take in another. Prior is the ratio to assume
 // without evidence, usually the first place's clock divided by the second's.
@@ -91,25 +69,26 @@ func (s *Speeds) Transfer(job Job, runtime time.Duration, from, to string, prior
 		prior = 1
 	}
 	ratio := prior
-	pairings := s.kinds.get(job.kind())
-	if source, target := indexOf(pairings, hash(from)), indexOf(pairings, hash(to)); source >= 0 && target >= 0 {
-		ratio *= math.Exp(correction(pairings[source], pairings[target], span(runtime), math.Log(prior)))
+	places := s.kinds.get(job.kind())
+	if source, target := indexOf(places, hash(from)), indexOf(places, hash(to)); source >= 0 && target >= 0 {
+		ratio *= math.Exp(correction(places[source], places[target], span(runtime), math.Log(prior)))
 	}
-	return time.Duration(min(float64(runtime)*ratio, float64(longest)))
+	return time.Duration(min(float64(runtime)*ratio, float64(maxRuntime)))
 }
 
-// correction returns the logarithm of the factor by which the runs overrule the prior.
-func correction(source, target pairing, runtime millis, logPrior float64) float64 {
+// correction returns the logarithm of the factor by which the recorded runs correct the prior. The more likely their
+// difference is noise or a change of the work, the closer to 0 it is.
+func correction(source, target placeStats, runtime millis, logPrior float64) float64 {
 	const nats = math.Ln2 / octave
 	n0, n1 := float64(source.Runs), float64(target.Runs)
 	v0, v1 := float64(source.Variance)*nats*nats, float64(target.Variance)*nats*nats
 	pooled := (n0*v0 + n1*v1 + 2*runSpread*runSpread) / (n0 + n1)
 	noise := pooled * (1/n0 + 1/n1 + 2*burstShare)
 
-	surprise := float64(target.Mean-source.Mean)*nats - logPrior
-	byPlace := density(surprise, placeSpread*placeSpread+noise)
-	byChange := changeOdds * density(surprise, changeSpread*changeSpread+noise)
-	trust := byPlace / (byPlace + byChange) * placeSpread * placeSpread / (placeSpread*placeSpread + noise)
+	excess := float64(target.Mean-source.Mean)*nats - logPrior
+	byPlace := density(excess, placeSpread*placeSpread+noise)
+	byChange := changeOdds * density(excess, changeSpread*changeSpread+noise)
+	shrinkage := byPlace / (byPlace + byChange) * placeSpread * placeSpread / (placeSpread*placeSpread + noise)
 
 	// A variance needs many more runs than a mean, and says nothing of runtimes far from those seen.
 	const pseudoRuns = 16
@@ -117,7 +96,7 @@ func correction(source, target pairing, runtime millis, logPrior float64) float6
 	stretch := math.Sqrt(shrunk(n1, v1) / shrunk(n0, v0))
 	reach := 3 * math.Sqrt(pooled)
 	offset := min(max(float64(log2(int64(runtime))-source.Mean)*nats, -reach), reach)
-	return trust * (surprise + (stretch-1)*offset)
+	return shrinkage * (excess + (stretch-1)*offset)
 }
 
 // density is the normal density, up to a constant factor.
@@ -128,11 +107,11 @@ func (s Speeds) MarshalJSON() ([]byte, error) { return json.Marshal(s.kinds) }
 
 // UnmarshalJSON reads what MarshalJSON wrote. It leaves s unchanged on an error.
 func (s *Speeds) UnmarshalJSON(data []byte) error {
-	var kinds shelf[pairing]
+	var kinds lruLists[placeStats]
 	if err := json.Unmarshal(data, &kinds); err != nil {
 		return err
 	}
-	if !kinds.valid(placesPerKind, func(p pairing) bool {
+	if !kinds.valid(placesPerKind, func(p placeStats) bool {
 		return p.Runs > 0 && p.Variance >= 0 && p.Mean >= 0 && p.Mean < 64*octave
 	}) {
 		return errors.New("the record of speeds is damaged")

@@ -22,28 +22,22 @@ type Task struct {
 	// Use is the dynamically weighted average.
 	Use
 	// Straggler marks an energy straggler: a task that both uses more CPU and runs longer than its job's others. It goes
-	// by the mean of the recent runs, which on Google's logs is right more often than the paper's verdict.
+	// by the mean of the recent runs, which on Google's logs is right more often than the paper's method.
 	Straggler bool
 	// Reserve is the paper's Need, or if that is more, a margin over the task's highest recent rate.
 	Reserve protocol.CPU
-	Paper   Verdict
+	Paper   PaperEstimate
 }
 
-// Verdict is what the paper's method makes of a task.
-type Verdict struct {
+// PaperEstimate is the result of the paper's method alone.
+type PaperEstimate struct {
 	Straggler bool
 	// Margin is from 1.3 to 1.5, and Need the CPU to provide with it (Eq. 31).
 	Margin float64
 	Need   protocol.CPU
 }
 
-// weight is Eq. 4 for two runs, and imputedWeight the same where the leading one lacks the task.
-const (
-	weight        = 2.0 / 3
-	imputedWeight = 1.0 / 2
-)
-
-func blend(leading, other float64) float64 { return weight*leading + (1-weight)*other }
+func blend(leading, other float64) float64 { return leadingWeight*leading + (1-leadingWeight)*other }
 
 // Estimate plans a job's first tasks from its earlier runs, oldest first. It needs two that measured some of those.
 func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
@@ -57,7 +51,7 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 	expected := average(a, b, inA)
 	straggles, limits := predictStragglers(a, b, expected, inA, inB)
 	slowA, slowB, slowNow := a.inefficient(), b.inefficient(), expected.inefficient()
-	usual, highest := lately(earlier, tasks)
+	usual, highest := summariseRecent(earlier, tasks)
 	usually := usual.stragglers()
 
 	plan := Plan{Tasks: make([]Task, tasks), Limits: limits, Asked: min(first.Cores, second.Cores)}
@@ -72,7 +66,7 @@ func Estimate(job Job, tasks int, earlier []Run) (Plan, bool) {
 		plan.Tasks[i] = Task{
 			Use:       Use{Rate: cores(expected.rate[i]), Duration: seconds(expected.duration[i])},
 			Straggler: usually[i], Reserve: cores(max(rate*factor, peakMargin*highest[i])),
-			Paper: Verdict{Straggler: straggles[i], Margin: factor, Need: cores(rate * factor)},
+			Paper: PaperEstimate{Straggler: straggles[i], Margin: factor, Need: cores(rate * factor)},
 		}
 	}
 	return plan, true
@@ -86,16 +80,16 @@ func seconds(count float64) time.Duration {
 	return time.Duration(saturate.FromFloat[int64](min(math.Round(count*1000), 1<<42))) * time.Millisecond
 }
 
-// average is the dynamically weighted average of Fig. 2. The more similar run, a, leads, except for a task that it
-// lacks or in which it broke the trade-off between rate and duration.
+// average is the dynamically weighted average of Fig. 2. The more similar run, a, has the larger weight, except for a
+// task that it lacks or that straggled in it.
 func average(a, b profile, outOfTrend []bool) profile {
 	out := newProfile(len(a.rate))
 	for i := range out.rate {
-		share := weight
+		share := leadingWeight
 		if a.imputed[i] {
 			share = 1 - imputedWeight
 		} else if outOfTrend[i] {
-			share = 1 - weight
+			share = 1 - leadingWeight
 		}
 		out.rate[i] = share*a.rate[i] + (1-share)*b.rate[i]
 		out.duration[i] = share*a.duration[i] + (1-share)*b.duration[i]

@@ -82,7 +82,8 @@ func TestWeightsFollowFigure2(t *testing.T) {
 func TestImputationFollowsTheOtherRun(t *testing.T) {
 	lacking, whole := ran(200, 10, 400, 20, 600, 30, 0, 0), ran(100, 10, 200, 20, 300, 30, 500, 50)
 	a := profileOf(&lacking, 4)
-	if impute(a, profileOf(&whole, 4)); math.Abs(a.rate[3]-1) > 1e-9 || math.Abs(a.duration[3]-50) > 1e-9 {
+	impute(a, profileOf(&whole, 4))
+	if math.Abs(a.rate[3]-1) > 1e-9 || math.Abs(a.duration[3]-50) > 1e-9 {
 		t.Errorf("imputed %v cores for %v s, want 1 for 50", a.rate[3], a.duration[3])
 	}
 }
@@ -122,7 +123,8 @@ func TestAnyRunsGiveASoundPlan(t *testing.T) {
 		measured, tasks := 0, rapid.IntRange(1, 8).Draw(t, "tasks")
 		for range rapid.IntRange(0, 4).Draw(t, "runs") {
 			figures := rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 7, 1000, 64_000}), 0, 16).Draw(t, "figures")
-			if earlier = append(earlier, ran(figures[:len(figures)/2*2]...)); earlier[len(earlier)-1].measured(tasks) {
+			earlier = append(earlier, ran(figures[:len(figures)/2*2]...))
+			if earlier[len(earlier)-1].measured(tasks) {
 				measured++
 			}
 		}

@@ -15,7 +15,8 @@ func newProfile(tasks int) profile {
 func profileOf(run *Run, tasks int) profile {
 	p := newProfile(tasks)
 	for i := range tasks {
-		if p.imputed[i] = i >= len(run.Used) || run.Used[i].Duration <= 0; !p.imputed[i] {
+		p.imputed[i] = i >= len(run.Used) || run.Used[i].Duration <= 0
+		if !p.imputed[i] {
 			p.rate[i], p.duration[i] = max(run.Used[i].Rate.Cores(), minRate), run.Used[i].Duration.Seconds()
 		}
 	}

@@ -11,14 +11,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Bounds on what Peaks keeps.
-const (
-	maxUsers    = 1024
-	runsPerUser = 128
-	// recent is how many like runs count as recent.
-	recent = 16
-)
-
 // Request is what a job asks of memory.
 type Request struct {
 	User, Name string
@@ -28,11 +20,11 @@ type Request struct {
 }
 
 // Peaks sizes memory from the peaks of earlier runs. Its zero value is ready for use, and its size is bounded. Add
-// computes in integers, so that replicas agree.
+// computes in integers, so that it gives the same result on every machine.
 //
-// A job gets a margin over the highest recent peak of its like. How often each margin would have been too small is
-// counted for jobs with evidence of each kind. The margin chosen is the one with the least sum of memory held and
-// expected cost of running short, and that cost is steered so that about 0.4% of jobs do.
+// A job gets a margin over the highest recent peak of similar runs. For each kind of evidence, Peaks counts how often
+// each margin would have been too small. It chooses the margin with the least sum of memory held and expected cost of
+// running short, and adjusts that cost so that about 0.4% of jobs run short.
 type Peaks struct{ kept peaks }
 
 type peaks struct {
@@ -57,7 +49,7 @@ type peak struct {
 type Advice struct {
 	// Memory is at most the request. For a job that names none it is the estimate, or zero without evidence.
 	Memory protocol.Bytes `json:"memory_bytes"`
-	// Peak is the highest of so many like Runs.
+	// Peak is the highest among this many similar Runs.
 	Peak protocol.Bytes `json:"peak_bytes,omitempty"`
 	Runs int            `json:"runs,omitempty"`
 	// Evidence numbers the kind of evidence, for Add.
@@ -91,16 +83,16 @@ func (p *Peaks) evidence(job Request) (advice Advice) {
 	if own == nil {
 		return advice
 	}
-	for likeness := range likenesses {
+	for matchLevel := range matchLevels {
 		lowest := protocol.Bytes(math.MaxInt64)
-		for i := len(own.Runs) - 1; i >= 0 && advice.Runs < recent; i-- {
+		for i := len(own.Runs) - 1; i >= 0 && advice.Runs < recentRuns; i-- {
 			run := &own.Runs[i]
-			if run.Name == name && run.Asked == job.Memory && (likeness > 0 || run.Tasks == job.Tasks) {
+			if run.Name == name && run.Asked == job.Memory && (matchLevel > 0 || run.Tasks == job.Tasks) {
 				advice.Peak, lowest, advice.Runs = max(advice.Peak, run.Used), min(lowest, run.Used), advice.Runs+1
 			}
 		}
 		if advice.Runs > 0 {
-			advice.Evidence = kindOfEvidence(likeness, advice, lowest, job.Memory)
+			advice.Evidence = kindOfEvidence(matchLevel, advice, lowest, job.Memory)
 			break
 		}
 	}
@@ -118,7 +110,7 @@ func stake(job Request, runtime time.Duration) int64 {
 	return product
 }
 
-// Add remembers the most that a task of a job used, and how the advice given at its submission has fared.
+// Add records the most that a task of a job used, and whether the advice given at its submission was enough.
 func (p *Peaks) Add(job Request, given Advice, used protocol.Bytes, runtime time.Duration) {
 	if used <= 0 {
 		return
@@ -135,16 +127,13 @@ func (p *Peaks) Add(job Request, given Advice, used protocol.Bytes, runtime time
 			oldest, alike = i, alike+1
 		}
 	}
-	if alike >= recent {
+	if alike >= recentRuns {
 		own.Runs = slices.Delete(own.Runs, oldest, oldest+1)
 	} else if len(own.Runs) >= runsPerUser {
 		own.Runs = slices.Delete(own.Runs, 0, 1)
 	}
 	own.Runs = append(own.Runs, added)
 }
-
-// maxBytes keeps a peak times a margin far from overflow.
-const maxBytes = 1024 * protocol.TiB
 
 // touch returns a user for writing. A new one may displace the one that was written longest ago.
 func (p *peaks) touch(key uint32) *user {

@@ -47,7 +47,8 @@ func TestRiskIsKeptLowAndSpentOnLongJobs(t *testing.T) {
 		runtime := []time.Duration{time.Minute, 10 * time.Hour}[i%2]
 		used := min(protocol.Bytes(float64(200*protocol.MiB)/(random.Float64()+0.001)/4)+200*protocol.MiB, nightly.Memory)
 		advice := p.run(nightly, used, runtime)
-		if reserved[runtime] += advice.Memory; advice.Memory < used {
+		reserved[runtime] += advice.Memory
+		if advice.Memory < used {
 			short++
 		}
 	}

@@ -1,14 +1,11 @@
 package sizing
 
-// peakMargin is added to a task's highest recent rate.
-const peakMargin = 1.15
-
-// lately sums up the latest runs: each task's mean rate and duration, and its highest rate. A run that lacks a task
-// gives the mean of its others.
-func lately(earlier []Run, tasks int) (usual profile, highest []float64) {
+// summariseRecent sums up the latest runs: each task's mean rate and duration, and its highest rate. A run that lacks a
+// task gives the mean of its others.
+func summariseRecent(earlier []Run, tasks int) (usual profile, highest []float64) {
 	usual, highest = newProfile(tasks), make([]float64, tasks)
 	count := 0
-	for i := len(earlier) - 1; i >= 0 && count < recent; i-- {
+	for i := len(earlier) - 1; i >= 0 && count < recentRuns; i-- {
 		if !earlier[i].measured(tasks) {
 			continue
 		}

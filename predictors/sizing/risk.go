@@ -6,25 +6,6 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// margins are those that may be chosen, in hundredths of the recent peak.
-var margins = [...]protocol.Bytes{110, 115, 120, 130, 150, 175, 200, 250, 300, 400, 600, 1000}
-
-const (
-	likenesses = 2
-	// The price of a job that runs short starts at startPrice mean stakes. It rises by one step for each that does, and
-	// falls by one for every shortOneIn jobs.
-	startPrice    = 8
-	shortOneIn    = 250
-	stepsToDouble = 8
-	lowestPrice   = -2 * stepsToDouble * shortOneIn
-	highestPrice  = 10 * stepsToDouble * shortOneIn
-	// rerun is what running short costs besides, in the job's own stakes: a lost run, and another at full size.
-	rerun = 2
-	// priorJobs is the weight of priorRisk against counted jobs, and remembered the count at which old ones fade.
-	priorJobs  = 30
-	remembered = 4096
-)
-
 // risk is what has been learnt of running short.
 type risk struct {
 	Tallies map[int]tally `json:"tallies,omitempty"`
@@ -41,19 +22,20 @@ type tally struct {
 	Short [len(margins)]int32 `json:"short"`
 }
 
-// kindOfEvidence tells apart how like the runs are, their number, their scatter and the room above their peak.
-func kindOfEvidence(likeness int, advice Advice, lowest, asked protocol.Bytes) int {
-	kind := likeness
+// kindOfEvidence numbers the combinations of how similar the runs are, how many, how scattered, and how far their peak
+// is below the request.
+func kindOfEvidence(matchLevel int, advice Advice, lowest, asked protocol.Bytes) int {
+	kind := matchLevel
 	for _, grade := range [...]int{
-		passed(int64(advice.Runs), 2, 4, recent), passed(int64(100*lowest/advice.Peak), 50, 95),
-		passed(int64(asked/advice.Peak), 2, 5),
+		thresholdsReached(int64(advice.Runs), 2, 4, recentRuns), thresholdsReached(int64(100*lowest/advice.Peak), 50, 95),
+		thresholdsReached(int64(asked/advice.Peak), 2, 5),
 	} {
 		kind = 4*kind + grade
 	}
 	return kind
 }
 
-func passed(value int64, marks ...int64) (count int) {
+func thresholdsReached(value int64, marks ...int64) (count int) {
 	for _, mark := range marks {
 		if value >= mark {
 			count++
@@ -62,8 +44,8 @@ func passed(value int64, marks ...int64) (count int) {
 	return count
 }
 
-// priorRisk is the chance of running short that is assumed before any count. A run tops n like ones once in n+1 times,
-// and a sixth of those are taken to top them by far, with a tail that falls as the margin rises.
+// priorRisk is the chance of running short that is assumed before any count. A run exceeds n similar ones once in n+1
+// times, and a sixth of those are taken to exceed them by far, with a tail that falls as the margin rises.
 func priorRisk(runs int, margin protocol.Bytes) float64 {
 	return 100 / float64(margin) / float64(6*(runs+1))
 }
@@ -71,7 +53,7 @@ func priorRisk(runs int, margin protocol.Bytes) float64 {
 // cheapest returns the reservation with the least expected cost. Costs are in stakes of this job.
 func (r *risk) cheapest(advice Advice, asked protocol.Bytes, stake int64) protocol.Bytes {
 	price := startPrice * math.Exp2(float64(r.Price)/(stepsToDouble*shortOneIn))
-	penalty := rerun + price*float64(r.Stakes)/float64(max(r.Jobs, 1))/float64(stake)
+	penalty := rerunCost + price*float64(r.Stakes)/float64(max(r.Jobs, 1))/float64(stake)
 	counted, best, least := r.Tallies[advice.Evidence], asked, 1.0
 	for i, margin := range margins {
 		size := advice.Peak * margin / 100
@@ -83,15 +65,18 @@ func (r *risk) cheapest(advice Advice, asked protocol.Bytes, stake int64) protoc
 	return best
 }
 
-// add counts a job. One that used more than it asked for was not left short by any advice.
+// add counts a job, and moves the price. One that used more than it asked for was not left short by any advice.
 func (r *risk) add(given Advice, asked, used protocol.Bytes, stake int64) {
-	if r.Stakes, r.Jobs = r.Stakes+stake, r.Jobs+1; r.Jobs >= remembered {
+	r.Stakes, r.Jobs = r.Stakes+stake, r.Jobs+1
+	if r.Jobs >= halveAfterJobs {
 		r.Stakes, r.Jobs = r.Stakes/2, r.Jobs/2
 	}
-	if r.Price--; given.Runs > 0 && used > given.Memory && used <= asked {
+	r.Price--
+	if given.Runs > 0 && used > given.Memory && used <= asked {
 		r.Price += shortOneIn
 	}
-	if r.Price = min(max(r.Price, lowestPrice), highestPrice); given.Runs == 0 {
+	r.Price = min(max(r.Price, lowestPrice), highestPrice)
+	if given.Runs == 0 {
 		return
 	}
 	counted := r.Tallies[given.Evidence]
@@ -100,11 +85,11 @@ func (r *risk) add(given Advice, asked, used protocol.Bytes, stake int64) {
 		if used > given.Peak*margin/100 && used <= asked {
 			counted.Short[i]++
 		}
-		if counted.Jobs >= remembered {
+		if counted.Jobs >= halveAfterJobs {
 			counted.Short[i] = (counted.Short[i] + 1) / 2
 		}
 	}
-	if counted.Jobs >= remembered {
+	if counted.Jobs >= halveAfterJobs {
 		counted.Jobs /= 2
 	}
 	if r.Tallies == nil {

@@ -30,7 +30,7 @@ type Use struct {
 	Duration time.Duration `json:"d,omitempty"`
 }
 
-// Ending is the worst that befell a task of a run.
+// Ending is the worst outcome among the tasks of a run.
 type Ending int
 
 // The endings.

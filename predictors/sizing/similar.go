@@ -45,7 +45,7 @@ func recurs(age, period time.Duration) bool {
 }
 
 // choose returns the most similar run at this time on this day of the week, and the most similar other one at this time
-// of day, the better first. Where there is none, the most similar of all stands in. Later runs win ties.
+// of day, the better first. Where there is none, it takes the most similar of all. Later runs win ties.
 func choose(job Job, earlier []Run, tasks int) (first, second *Run) {
 	best := func(period time.Duration, taken *Run) (found *Run) {
 		for i := range earlier {

@@ -8,7 +8,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Limits are the thresholds of Eq. 18 and 19, by which a running task is judged.
+// Limits are the thresholds of Eq. 18 and 19, against which a running task is checked.
 type Limits struct {
 	Rate     protocol.CPU  `json:"cores"`
 	Duration time.Duration `json:"duration_ns"`
@@ -39,7 +39,7 @@ func (p profile) stragglers() []bool {
 	return found
 }
 
-// usual returns the mean rate and duration of the tasks within the percentile that the stragglers leave (Eq. 7, 8).
+// usual returns the mean rate and duration of the tasks below the percentile at which the stragglers begin (Eq. 7, 8).
 func (p profile) usual(stragglers []bool) (rate, duration float64) {
 	_, others := meanOf(p.rate, func(i int) bool { return !stragglers[i] })
 	percentile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[max(others-1, 0)] }
@@ -81,15 +81,15 @@ func predictStragglers(a, b, expected profile, inA, inB []bool) ([]bool, Limits)
 	}
 	marked = reclassify(marked, a, b, expected)
 
-	calmRate, calmDuration := expected.means(func(i int) bool { return !marked[i] }, rate, duration)
+	normalRate, normalDuration := expected.means(func(i int) bool { return !marked[i] }, rate, duration)
 	return marked, Limits{
-		Rate:     cores(blend(pastRate, blend(rate, calmRate))),
-		Duration: seconds(blend(pastDuration, blend(duration, calmDuration))),
+		Rate:     cores(blend(pastRate, blend(rate, normalRate))),
+		Duration: seconds(blend(pastDuration, blend(duration, normalDuration))),
 	}
 }
 
 // reclassify trains Gaussian naive Bayes on the marks, with each profile's rate, duration and total as predictors, and
-// returns its verdict on the same tasks (Eq. 15-17).
+// returns how it classifies the same tasks (Eq. 15-17).
 func reclassify(marked []bool, profiles ...profile) []bool {
 	if !slices.Contains(marked, true) || !slices.Contains(marked, false) {
 		return marked
@@ -107,11 +107,11 @@ func reclassify(marked []bool, profiles ...profile) []bool {
 		}
 	}
 	_, count := meanOf(odds, func(i int) bool { return marked[i] })
-	prior, verdict := math.Log(float64(count)/float64(len(marked)-count)), make([]bool, len(marked))
-	for i := range verdict {
-		verdict[i] = odds[i]+prior > 0
+	prior, predicted := math.Log(float64(count)/float64(len(marked)-count)), make([]bool, len(marked))
+	for i := range predicted {
+		predicted[i] = odds[i]+prior > 0
 	}
-	return verdict
+	return predicted
 }
 
 type normal struct{ mean, variance float64 }

@@ -41,7 +41,8 @@ func backtest(b *testing.B, points []protocol.RatePoint) {
 			past++
 		}
 		if past > 0 {
-			if signal, err = signal.Extended(protocol.Carbon, points[:past], now); err != nil {
+			signal, err = signal.Extended(protocol.Carbon, points[:past], now)
+			if err != nil {
 				b.Fatal(err)
 			}
 		}

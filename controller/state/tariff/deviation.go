@@ -2,10 +2,10 @@ package tariff
 
 import "slices"
 
-// continued predicts how a series of deviations goes on. Each slot ahead gets the best linear prediction from a few
-// slots of the past, by the series' own autocorrelation: the latest, some that show its trend, and those a day before
-// the latest and before the slot itself.
-func continued(past []int64) (ahead [slotsAhead]int64) {
+// predictDeviations continues a series of deviations from the usual week. Each slot ahead gets the best linear
+// prediction, by the series' own autocorrelation, from a few slots of the past: the latest, some that show its trend,
+// and those a day before the latest and before the slot itself.
+func predictDeviations(past []int64) (ahead [slotsAhead]int64) {
 	scaled, last := normalised(past), len(past)-1
 	square := max(dot(scaled, scaled), 1)
 	var correlation [slotsAhead + slotsPerDay + 1]int64
@@ -22,19 +22,19 @@ func continued(past []int64) (ahead [slotsAhead]int64) {
 				}
 			}
 		}
-		for j, weight := range weigh(correlation[:], lags, i+1) {
+		for j, weight := range yuleWalker(correlation[:], lags, i+1) {
 			ahead[i] += Scale(past[last-lags[j]], weight, one)
 		}
 	}
 	return ahead
 }
 
-// ridge keeps the weights of slots that say nearly the same from growing large.
+// ridge keeps the weights of strongly correlated slots from growing large.
 const ridge = one / 500
 
-// weigh solves the Yule-Walker equations for the slots that lie lags before the latest, by Gauss-Jordan elimination.
-// The matrix is positive definite, so no pivot is less than about ridge.
-func weigh(correlation []int64, lags []int, horizon int) []int64 {
+// yuleWalker solves the Yule-Walker equations for the slots that lie lags before the latest, by Gauss-Jordan
+// elimination. The matrix is positive definite, so no pivot is less than about ridge.
+func yuleWalker(correlation []int64, lags []int, horizon int) []int64 {
 	size := len(lags)
 	rows, cells := make([][]int64, size), make([]int64, size*(size+1))
 	for i, lag := range lags {

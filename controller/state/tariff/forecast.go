@@ -13,11 +13,11 @@ const (
 	slotsAhead = 2 * slotsPerDay
 )
 
-// forecast carries the line on past the end of the series: the usual week, plus what the latest deviations from it
-// predict. It goes below zero only as far as the series has.
+// forecast extends Signal.line past the end of the series, and sets Signal.weekly: the usual week, plus what the latest
+// deviations from it predict. It goes below zero only as far as the series has.
 func (s *Signal) forecast() {
 	last := s.end - modulo(s.end, slot)
-	count := int(max(min(last-s.Series[0].From, kept), 0) / slot)
+	count := int(max(min(last-s.Series[0].From, retention), 0) / slot)
 	first := last - int64(count)*slot
 	past := make([]int64, count)
 	for i, before := 0, s.line.area(max(first, s.Series[0].From)); i < count; i++ {
@@ -48,7 +48,7 @@ func (s *Signal) forecast() {
 			s.line.add(s.end, Rate(latest))
 		}
 	}
-	for i, deviation := range continued(past) {
+	for i, deviation := range predictDeviations(past) {
 		at := last + int64(i)*slot
 		s.line.add(at, max(Rate(usual[modulo(at, week)/slot]+deviation), lowest))
 	}

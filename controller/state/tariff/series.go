@@ -11,8 +11,8 @@ import (
 const (
 	// maxPoints bounds a series. It is enough for quarter hours, over the past that is kept and a year ahead.
 	maxPoints = 42_000
-	// kept is how much of the past a series keeps, for its forecast.
-	kept = 8 * week
+	// retention is how much of the past a series keeps, for its forecast.
+	retention = 8 * week
 )
 
 // Point is a rate from a Unix second on.
@@ -28,7 +28,7 @@ func Recent(points []protocol.RatePoint, now time.Time) []protocol.RatePoint {
 	if len(points) == 0 {
 		return nil
 	}
-	oldest := min(now.Unix(), points[len(points)-1].Time.Unix()) - kept
+	oldest := min(now.Unix(), points[len(points)-1].Time.Unix()) - retention
 	for len(points) > 1 && points[1].Time.Unix() <= oldest {
 		points = points[1:]
 	}
@@ -68,7 +68,7 @@ func (s *Signal) Extended(quantity protocol.Quantity, points []protocol.RatePoin
 		series = append(series, Point{From: point.Time.Unix(), Rate: rateOf(point.Value)})
 	}
 	series = append(series, s.Series[after:]...)
-	old, _ := slices.BinarySearchFunc(series, min(now.Unix(), series[len(series)-1].From)-kept+1, byTime)
+	old, _ := slices.BinarySearchFunc(series, min(now.Unix(), series[len(series)-1].From)-retention+1, byTime)
 	extended := Signal{Series: series[max(old-1, 0):]}
 	if len(extended.Series) > maxPoints {
 		return Signal{}, protocol.TooLarge.Errorf("the series would have %d points from eight weeks ago on, and may "+
@@ -78,6 +78,7 @@ func (s *Signal) Extended(quantity protocol.Quantity, points []protocol.RatePoin
 	return extended, nil
 }
 
+// deriveSeries builds the step function of the series, finds its gaps and its end, and forecasts the rest.
 func (s *Signal) deriveSeries() {
 	s.line, s.gaps = newSteps(len(s.Series)+slotsAhead+1), nil
 	// The last point holds as long as the shorter of the two before it did, so that a gap does not stretch it.

@@ -30,7 +30,7 @@ type Signal struct {
 	line         steps
 	end, horizon int64
 	weekly       steps
-	// gaps are the starts and ends of the stretches within the series that it says nothing of.
+	// gaps holds the start and the end of each span within the series for which it has no data.
 	gaps []int64
 	// before is the plan by itself, if there is a series too.
 	before *Signal

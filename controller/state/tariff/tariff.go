@@ -1,7 +1,8 @@
 // Package tariff says what a kilowatt hour costs and emits at any wall time.
 //
 // It is part of the replicated state, so it computes in integers and reads no zone database: a timetable carries its
-// zone's offsets with it, and the forecast past the end of a series follows from the series alone.
+// zone's offsets with it, and the forecast past the end of a series follows from the series alone. Apply bills energy
+// by that forecast, so a change to it needs a new state.Format.
 package tariff
 
 import (
@@ -28,7 +29,7 @@ func (t *Tariff) Of(quantity protocol.Quantity) *Signal {
 	return &t.Price
 }
 
-// Index derives all that a snapshot leaves out.
+// Index rebuilds the unexported fields, which a snapshot leaves out.
 func (t *Tariff) Index() {
 	t.Price.derive()
 	t.Carbon.derive()
@@ -64,7 +65,7 @@ func (b Bill) Plus(other Bill) Bill {
 type Charge struct {
 	// Nano is in billionths of the currency, or of a gram.
 	Nano int64 `json:"nano,omitempty"`
-	// Rated is the energy for which there was a rate, and Firm the part of it that was metered and needed no guess.
+	// Rated is the energy for which there was a rate. Firm is the part of it that was metered, at a rate that was known.
 	Rated protocol.Millijoules `json:"rated_mj,omitempty"`
 	Firm  protocol.Millijoules `json:"firm_mj,omitempty"`
 }
@@ -110,7 +111,8 @@ func Scale(value, by, over int64) int64 {
 	high, low := bits.Mul64(uint64(max(value, -value)), uint64(max(by, -by)))
 	low, carry := bits.Add64(low, uint64(over/2), 0)
 	size := uint64(math.MaxInt64)
-	if high += carry; high < uint64(over) {
+	high += carry
+	if high < uint64(over) {
 		quotient, _ := bits.Div64(high, low, uint64(over))
 		size = min(size, quotient)
 	}

@@ -3,8 +3,8 @@ package tariff
 // one is the unit of fixed-point shares.
 const one = 1 << 20
 
-// fading is the weight that a day keeps from one day to the next: half after two weeks.
-const fading = one * 952 / 1000
+// dailyDecay is the weight that a day keeps from one day to the next: half after two weeks.
+const dailyDecay = one * 952 / 1000
 
 // usualDay returns the usual rate of each slot of the day, with recent days weighing more. Its shape is taken from each
 // value's difference from the 24 hours around it, so that a windy spell that ends at noon leaves no step at noon.
@@ -19,8 +19,8 @@ func usualDay(past []int64, phase int) (usual [slotsPerDay]int64) {
 			around += past[entering] - past[entering-slotsPerDay]
 		}
 		at := (phase + i) % slotsPerDay
-		usual[at] = Scale(usual[at], fading, one) + value - around/int64(slotsPerDay)
-		weights[at] = weights[at]*fading/one + one
+		usual[at] = Scale(usual[at], dailyDecay, one) + value - around/int64(slotsPerDay)
+		weights[at] = weights[at]*dailyDecay/one + one
 		level += around / int64(slotsPerDay)
 	}
 	for i := range usual {

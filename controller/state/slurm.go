@@ -6,11 +6,10 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// maxAddressBytes bounds what an agent can put into the state as Attempt.Steps.
-const maxAddressBytes = 100
-
-// leads reports whether a is the attempt with whose end its whole gang ends, as a Slurm job does with its script.
-func (a *Attempt) leads() bool { return a.Task == 0 && a.job.Spec.Gang && a.job.Spec.Slurm != nil }
+// isGangLeader reports whether a's end also ends its whole gang, as a Slurm job ends with its script.
+func (a *Attempt) isGangLeader() bool {
+	return a.Task == 0 && a.job.Spec.Gang && a.job.Spec.Slurm != nil
+}
 
 // Allocation returns where a live attempt runs with the rest of its gang, and the first attempt of that run.
 func (s *State) Allocation(attempt *Attempt) (allocation protocol.Allocation, first protocol.AttemptID) {
@@ -38,8 +37,8 @@ func (s *State) Allocation(attempt *Attempt) (allocation protocol.Allocation, fi
 	return allocation, members[0].Attempt.ID
 }
 
-// NameTasks rewrites each dependency on the job ID that a task of a live array has for itself, as $SLURM_JOB_ID, into
-// one on that task.
+// NameTasks rewrites dependencies that name a task of a live array by its own $SLURM_JOB_ID, so that they name the
+// array and an index.
 func (s *State) NameTasks(after protocol.Dependencies) {
 	for i, on := range after.List {
 		if on.Kind == protocol.Singleton || on.Index != nil || s.Jobs[on.Job] != nil {

@@ -9,15 +9,15 @@ type SetCapped struct {
 	Capped bool              `json:"capped,omitempty"`
 }
 
-// SetOrphaned records what the attempts that were given up on a silent host may still use, so that any later leader
-// counts it against the watt budgets.
+// SetOrphaned records the resources of the attempts that were given up on a silent host. They may still be running, so
+// any later leader counts them against the watt budgets.
 type SetOrphaned struct {
 	Host      protocol.HostName  `json:"host"`
 	Resources protocol.Resources `json:"resources,omitzero"`
 }
 
 func (c *SetCapped) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err == nil {
 		host.Capped = c.Capped
 	}
@@ -25,7 +25,7 @@ func (c *SetCapped) apply(s *State) *protocol.Error {
 }
 
 func (c *SetOrphaned) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err == nil {
 		host.Orphaned = c.Resources
 	}

@@ -7,51 +7,53 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// StartConditions are what keeps a job's pending tasks out of the queue.
+// StartConditions are what keeps a job's pending tasks out of the queue: holds, dependencies and an earliest start.
 type StartConditions struct {
-	// HeldBy is who holds the job, and HeldFirmly is set if only an administrator may release it.
+	// HeldBy is the user who has held the job. With AdminHold only an administrator may release it.
 	HeldBy    protocol.UserName `json:"held_by,omitempty"`
 	AdminHold bool              `json:"held_firmly,omitempty"`
 	// Revoked holds a job whose owner has lost a right that it needs, until they have that again.
 	Revoked protocol.Revocation `json:"revoked,omitempty" since:"2"`
-	// Awaits are the dependencies that are still open. Gated counts the pending tasks that await tasks of other jobs.
+	// Awaits are the unresolved dependencies. BlockedTasks counts the pending tasks that wait for tasks of other jobs.
 	Awaits       []Await `json:"awaits,omitempty"`
 	BlockedTasks int     `json:"gated,omitempty"`
-	// NotBefore is the earliest start in Unix milliseconds, which the scheduler keeps. Opened is when a gate last opened.
-	NotBefore  int64 `json:"not_before_ms,omitempty"`
-	EligibleAt Time  `json:"opened,omitempty"`
-	// CancelReason says why Hepor cancelled the job.
+	// NotBefore is the earliest start in Unix milliseconds. The scheduler enforces it, and Apply does not.
+	NotBefore int64 `json:"not_before_ms,omitempty"`
+	// EligibleAt is when a hold or a dependency last stopped blocking the job.
+	EligibleAt Time `json:"opened,omitempty"`
+	// CancelReason says why Hepor itself cancelled the job, or some of its tasks.
 	CancelReason string `json:"dropped,omitempty"`
 
-	// news lasts from a change of the job until its dependents are told, within one command.
-	news news
+	// changes is set before updateJobState, and cleared by notifyDependents within the same command.
+	changes taskChanges
 }
 
-// news spares dependents a look at every task, which would make the ends of a large array cost the square of its size.
-type news struct {
-	// complete says that no task has ended but, if ended is set, this one.
+// taskChanges says which of a job's tasks a command has ended. With it dependents need not check every task each time,
+// which for a large array would cost the square of its size.
+type taskChanges struct {
+	// Without complete any task may have ended. With it none has, or with ended only this task.
 	complete, ended bool
 	task            int
 }
 
-// Await is an open dependency. For a protocol.Singleton, Job is the latest of the jobs that are waited for.
+// Await is an unresolved dependency. For a protocol.Singleton, Job is the latest of the jobs that are waited for.
 type Await struct {
 	protocol.Dependency
-	// Open lists, for one between corresponding tasks, the tasks that still wait.
+	// Open lists the tasks that still wait, for a dependency between corresponding tasks. Otherwise it is nil.
 	Open *TaskSet `json:"open,omitempty"`
 }
 
-// DependencyStatus is where a dependency stands.
+// DependencyStatus says whether a dependency is Met, can Never be met, or with neither is still unresolved.
 type DependencyStatus struct {
 	Met   bool `json:"met,omitempty"`
 	Never bool `json:"never,omitempty"`
-	// From is the earliest start that a delay leaves, in Unix milliseconds.
+	// From is the earliest start after a dependency with a delay, in Unix milliseconds.
 	From int64 `json:"from_ms,omitempty"`
-	// FailedTasks are the tasks whose corresponding ones did not succeed.
+	// FailedTasks are the tasks that can never start, because their corresponding tasks did not succeed.
 	FailedTasks []int `json:"doomed,omitempty"`
 }
 
-// Startable returns how many of j's pending tasks nothing but a lack of room keeps waiting.
+// Startable returns how many of j's pending tasks no hold, dependency or array limit keeps from starting.
 func (j *Job) Startable() int {
 	if j.HeldBy != "" || j.Revoked != "" || len(j.Awaits) > 0 && j.BlockingDependency() != nil {
 		return 0
@@ -62,7 +64,7 @@ func (j *Job) Startable() int {
 	return j.Waiting - j.BlockedTasks
 }
 
-// BlockingDependency returns an open dependency that keeps all of j's tasks waiting, or nil.
+// BlockingDependency returns an unresolved dependency that keeps all of j's tasks waiting, or nil.
 func (j *Job) BlockingDependency() *Await {
 	for i := range j.Awaits {
 		if j.Awaits[i].Open == nil {
@@ -72,22 +74,24 @@ func (j *Job) BlockingDependency() *Await {
 	return nil
 }
 
-// byTask reports whether a dependency holds between corresponding tasks. Where that cannot be, it is one on success.
+// byTask reports whether a dependency holds between corresponding tasks. Where tasks cannot start one by one, as in a
+// gang, AfterCorresponding acts as AfterOK.
 func byTask(spec *protocol.JobSpec, on protocol.Dependency) bool {
 	return on.Kind == protocol.AfterCorresponding && on.Index == nil && !spec.After.Any && !spec.Gang &&
 		spec.Service == nil
 }
 
-// CheckDependency returns where a dependency of a job with this spec stands, given the job that it names.
+// CheckDependency returns the status of a dependency of a job with this spec, given the other job that it names. That
+// one may be from history.
 func CheckDependency(spec *protocol.JobSpec, on protocol.Dependency, other *Job) DependencyStatus {
 	if byTask(spec, on) && other.State.Ended() {
-		verdict := DependencyStatus{Met: true}
+		status := DependencyStatus{Met: true}
 		for task := range spec.Tasks {
 			if corresponding(spec, task, other) != protocol.Succeeded {
-				verdict.FailedTasks = append(verdict.FailedTasks, task)
+				status.FailedTasks = append(status.FailedTasks, task)
 			}
 		}
-		return verdict
+		return status
 	}
 	reached, started := other.State, other.Started
 	if on.Index != nil {
@@ -95,7 +99,8 @@ func CheckDependency(spec *protocol.JobSpec, on protocol.Dependency, other *Job)
 		if !found {
 			return DependencyStatus{Never: true}
 		}
-		if reached, started = other.Tasks[task].State, (Moment{}); other.Tasks[task].Attempt != nil {
+		reached, started = other.Tasks[task].State, (Moment{})
+		if other.Tasks[task].Attempt != nil {
 			started = other.Tasks[task].Attempt.Placed
 		}
 	}
@@ -121,19 +126,20 @@ func corresponding(spec *protocol.JobSpec, task int, other *Job) protocol.JobSta
 	return other.State
 }
 
-// checkDependencies refuses with protocol.Conflict a job whose dependency has ended without a verdict having come with
-// it, since Apply cannot read history. The API then looks there, and tries again.
+// checkDependencies refuses with protocol.Conflict a job that depends on one that has ended, unless Submit.Resolved has
+// the status: Apply cannot read history. The API then looks there, and tries again.
 func (c *Submit) checkDependencies(s *State) *protocol.Error {
 	for i, on := range c.Spec.After.List {
-		if _, judged := c.Resolved[i]; !judged && on.Kind != protocol.Singleton && s.Jobs[on.Job] == nil {
+		if _, resolved := c.Resolved[i]; !resolved && on.Kind != protocol.Singleton && s.Jobs[on.Job] == nil {
 			return protocol.Conflict.Errorf("after: job %d is not waiting or running", on.Job)
 		}
 	}
 	return nil
 }
 
-// closeGates puts a new job behind its hold, its earliest start and its dependencies.
-func (s *State) closeGates(job *Job, judged map[int]DependencyStatus) {
+// setStartConditions applies a new job's hold, earliest start and dependencies. The job may end here, if a dependency
+// can never be met.
+func (s *State) setStartConditions(job *Job, resolved map[int]DependencyStatus) {
 	if job.Spec.Hold {
 		job.HeldBy = job.Owner
 	}
@@ -143,17 +149,18 @@ func (s *State) closeGates(job *Job, judged map[int]DependencyStatus) {
 	if job.Spec.After.IsZero() {
 		return
 	}
-	verdicts := s.openAwaits(job, judged)
+	statuses := s.addDependencies(job, resolved)
 	for i := range job.Awaits {
-		if _, ended := judged[i]; !ended && !verdicts[i].Met {
-			verdicts[i] = s.review(job, &job.Awaits[i])
+		if _, ended := resolved[i]; !ended && !statuses[i].Met {
+			statuses[i] = s.watchDependency(job, &job.Awaits[i])
 		}
 	}
-	s.pass(job, verdicts)
+	s.resolveDependencies(job, statuses)
 }
 
-// openAwaits gives a new job an Await for each dependency, and returns the verdicts that need no look at another job.
-func (s *State) openAwaits(job *Job, judged map[int]DependencyStatus) []DependencyStatus {
+// addDependencies gives a new job an Await for each dependency, and returns the statuses that are known without looking
+// at another job.
+func (s *State) addDependencies(job *Job, resolved map[int]DependencyStatus) []DependencyStatus {
 	list, pairs := job.Spec.After.List, 0
 	for _, on := range list {
 		if byTask(&job.Spec, on) {
@@ -163,16 +170,16 @@ func (s *State) openAwaits(job *Job, judged map[int]DependencyStatus) []Dependen
 	// Format1 keeps repeats and lists every task. Past the limit, which only its own release lets through, that would
 	// take gigabytes in each snapshot.
 	compact := s.Format() >= Format2 || pairs > protocol.MaxTaskDependencies
-	verdicts, followed, sets := make([]DependencyStatus, len(list)), map[protocol.JobID]bool{}, int32(0)
+	statuses, watched, sets := make([]DependencyStatus, len(list)), map[protocol.JobID]bool{}, int32(0)
 	for i, on := range list {
 		await := Await{Dependency: on}
-		switch verdict, ended := judged[i]; {
+		switch status, ended := resolved[i]; {
 		case ended || !byTask(&job.Spec, on):
-			verdicts[i] = verdict
-		case compact && followed[on.Job]:
-			verdicts[i].Met = true
+			statuses[i] = status
+		case compact && watched[on.Job]:
+			statuses[i].Met = true
 		default:
-			await.Open, followed[on.Job] = allTasks(len(job.Tasks), compact), true
+			await.Open, watched[on.Job] = allTasks(len(job.Tasks), compact), true
 			sets++
 		}
 		job.Awaits = append(job.Awaits, await)
@@ -183,7 +190,7 @@ func (s *State) openAwaits(job *Job, judged map[int]DependencyStatus) []Dependen
 			job.Tasks[i].Awaits = sets
 		}
 	}
-	return verdicts
+	return statuses
 }
 
 // compactAwaits gives the dependencies between tasks the one form that they have in Format2, without repeats.
@@ -192,12 +199,12 @@ func (s *State) compactAwaits() {
 		for i := range job.Tasks {
 			job.Tasks[i].Awaits = 0
 		}
-		followed := map[protocol.JobID]bool{}
+		watched := map[protocol.JobID]bool{}
 		job.Awaits = slices.DeleteFunc(job.Awaits, func(await Await) bool {
-			if await.Open == nil || followed[await.Job] {
+			if await.Open == nil || watched[await.Job] {
 				return await.Open != nil
 			}
-			await.Open.compact, followed[await.Job] = true, true
+			await.Open.compact, watched[await.Job] = true, true
 			for task := range await.Open.all() {
 				if job.Tasks[task].State == protocol.Pending {
 					job.Tasks[task].Awaits++
@@ -208,7 +215,8 @@ func (s *State) compactAwaits() {
 	}
 }
 
-func (s *State) depend(job *Job, on protocol.JobID) {
+// addDependent has notifyDependents visit a job whenever the job that it depends on changes.
+func (s *State) addDependent(job *Job, on protocol.JobID) {
 	at, listed := slices.BinarySearchFunc(s.dependents[on], job.ID, func(a *Job, id protocol.JobID) int {
 		return int(int64(a.ID) - int64(id))
 	})
@@ -217,8 +225,8 @@ func (s *State) depend(job *Job, on protocol.JobID) {
 	}
 }
 
-// review judges a new dependency on a job that has not ended, and follows that job from now on.
-func (s *State) review(job *Job, await *Await) DependencyStatus {
+// watchDependency returns the status of a new dependency on a job that has not ended, and follows that job from now on.
+func (s *State) watchDependency(job *Job, await *Await) DependencyStatus {
 	if await.Kind == protocol.Singleton {
 		await.Job = 0
 		for id, other := range s.Jobs {
@@ -230,11 +238,13 @@ func (s *State) review(job *Job, await *Await) DependencyStatus {
 			return DependencyStatus{Met: true}
 		}
 	}
-	s.depend(job, await.Job)
-	return job.judge(await, s.Jobs[await.Job], news{})
+	s.addDependent(job, await.Job)
+	return job.checkDependency(await, s.Jobs[await.Job], taskChanges{})
 }
 
-func (j *Job) judge(await *Await, other *Job, heard news) (verdict DependencyStatus) {
+// checkDependency returns the status of one of j's dependencies. For one between tasks it also takes the tasks that are
+// resolved out of await.Open, and unblocks those that wait for nothing else.
+func (j *Job) checkDependency(await *Await, other *Job, changes taskChanges) (status DependencyStatus) {
 	if await.Open == nil {
 		return CheckDependency(&j.Spec, await.Dependency, other)
 	}
@@ -243,9 +253,10 @@ func (j *Job) judge(await *Await, other *Job, heard news) (verdict DependencySta
 		switch {
 		case task.State != protocol.Pending || !reached.Ended():
 		case reached != protocol.Succeeded:
-			verdict.FailedTasks = append(verdict.FailedTasks, index)
+			status.FailedTasks = append(status.FailedTasks, index)
 		default:
-			if task.Awaits--; task.Awaits == 0 {
+			task.Awaits--
+			if task.Awaits == 0 {
 				j.BlockedTasks, j.firstWaiting = j.BlockedTasks-1, min(j.firstWaiting, index)
 			}
 		}
@@ -253,21 +264,24 @@ func (j *Job) judge(await *Await, other *Job, heard news) (verdict DependencySta
 	}
 	switch {
 	case !other.State.Ended() && other.Waiting+other.Live == len(other.Tasks): // none of its tasks has ended
-	case !heard.complete || other.State.Ended():
+	case !changes.complete || other.State.Ended():
 		await.Open.deleteFunc(settle)
-	case heard.ended:
-		if index, found := j.Spec.Task(other.Spec.Array.Index(heard.task)); found && await.Open.has(index) && settle(index) {
+	case changes.ended:
+		index, found := j.Spec.Task(other.Spec.Array.Index(changes.task))
+		if found && await.Open.has(index) && settle(index) {
 			await.Open.delete(index)
 		}
 	}
-	verdict.Met = await.Open.empty()
-	return verdict
+	status.Met = await.Open.empty()
+	return status
 }
 
-// tellDependents lets those who wait for a job see how far it has got.
-func (s *State) tellDependents(other *Job) {
-	heard := other.news
-	if other.news = (news{}); len(s.dependents) == 0 {
+// notifyDependents checks the dependencies on a job again, after it has started or ended tasks. Dependents that this
+// ends notify their own.
+func (s *State) notifyDependents(other *Job) {
+	changes := other.changes
+	other.changes = taskChanges{}
+	if len(s.dependents) == 0 {
 		return
 	}
 	dependents := s.dependents[other.ID]
@@ -278,41 +292,42 @@ func (s *State) tellDependents(other *Job) {
 		if job.State.Ended() || len(job.Awaits) == 0 {
 			continue
 		}
-		verdicts, gated := make([]DependencyStatus, len(job.Awaits)), job.BlockedTasks
+		statuses, blocked := make([]DependencyStatus, len(job.Awaits)), job.BlockedTasks
 		for i := range job.Awaits {
 			switch await := &job.Awaits[i]; {
 			case await.Job != other.ID:
 			case await.Kind == protocol.Singleton && other.State.Ended():
-				verdicts[i] = s.review(job, await)
+				statuses[i] = s.watchDependency(job, await)
 			default:
-				verdicts[i] = job.judge(await, other, heard)
+				statuses[i] = job.checkDependency(await, other, changes)
 			}
 		}
-		if job.BlockedTasks != gated || slices.ContainsFunc(verdicts, DependencyStatus.decides) {
-			s.pass(job, verdicts)
+		if job.BlockedTasks != blocked || slices.ContainsFunc(statuses, DependencyStatus.resolves) {
+			s.resolveDependencies(job, statuses)
 		}
 	}
 }
 
-func (v DependencyStatus) decides() bool { return v.Met || v.Never || len(v.FailedTasks) > 0 }
+func (v DependencyStatus) resolves() bool { return v.Met || v.Never || len(v.FailedTasks) > 0 }
 
-// pass acts on a verdict for each of a job's open dependencies.
-func (s *State) pass(job *Job, verdicts []DependencyStatus) {
+// resolveDependencies takes a status for each of job.Awaits. It drops those that are resolved, and cancels the tasks or
+// the whole job that can no longer start.
+func (s *State) resolveDependencies(job *Job, statuses []DependencyStatus) {
 	var open []Await
 	var failed *Await
-	met, barred, waiting := false, job.Startable() == 0, job.Waiting
-	for i, verdict := range verdicts {
+	met, wasBlocked, waiting := false, job.Startable() == 0, job.Waiting
+	for i, status := range statuses {
 		await := &job.Awaits[i]
-		for _, task := range verdict.FailedTasks {
+		for _, task := range status.FailedTasks {
 			s.cancelTask(job, task)
 		}
-		if len(verdict.FailedTasks) > 0 {
+		if len(status.FailedTasks) > 0 {
 			job.CancelReason = fmt.Sprintf("tasks of job %d that some of its tasks waited for did not succeed", await.Job)
 		}
 		switch {
-		case verdict.Met:
-			met, job.NotBefore = true, max(job.NotBefore, verdict.From)
-		case verdict.Never:
+		case status.Met:
+			met, job.NotBefore = true, max(job.NotBefore, status.From)
+		case status.Never:
 			failed = await
 		default:
 			open = append(open, *await)
@@ -325,11 +340,12 @@ func (s *State) pass(job *Job, verdicts []DependencyStatus) {
 		open, job.Cancelled, job.CancelReason = nil, true, fmt.Sprintf("its dependency %v can never be met",
 			failed.Dependency)
 		s.emitJobEvent(protocol.EventJobCancelled, job, "is cancelled: "+job.CancelReason)
-		s.abandon(job)
+		s.cancelAllTasks(job)
 	}
-	if job.Awaits = open; barred {
+	job.Awaits = open
+	if wasBlocked {
 		job.EligibleAt = s.Clock.Time
 	}
-	job.news = news{complete: job.Waiting == waiting}
-	s.conclude(job)
+	job.changes = taskChanges{complete: job.Waiting == waiting}
+	s.updateJobState(job)
 }

@@ -53,13 +53,13 @@ func (s *State) ensureHost(name protocol.HostName) *Host {
 		host.deriveModel()
 		s.Hosts, s.hostByName[name] = append(s.Hosts, host), host
 	}
-	s.touch(host)
+	s.touchHost(host)
 	return host
 }
 
 func (c *Configure) check(s *State) *protocol.Error {
 	if err := c.Host.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	if err := c.Config.Control.Driver.CheckRelease1(); err != nil && s.Format() < Format2 {
 		return protocol.Invalid.Errorf("%s: %v", c.Host, err)
@@ -67,14 +67,15 @@ func (c *Configure) check(s *State) *protocol.Error {
 	if err := c.Config.Validate(); err != nil {
 		return protocol.Invalid.Errorf("%s: %v", c.Host, err)
 	}
-	if host := s.Host(c.Host); host != nil && host.Intent != nil && !sameSwitch(host.Config.Control, c.Config.Control) {
+	if host := s.Host(c.Host); host != nil && host.Intent != nil && !samePowerControl(host.Config.Control,
+		c.Config.Control) {
 		return protocol.Conflict.Errorf("%s is being switched; change its BMC when that has ended", c.Host)
 	}
 	return nil
 }
 
-// sameSwitch reports whether a wake test through a also vouches for b.
-func sameSwitch(a, b protocol.PowerControl) bool {
+// samePowerControl reports whether a wake test that passed with a is also valid for b.
+func samePowerControl(a, b protocol.PowerControl) bool {
 	return a.SameDevice(b) && a.MAC == b.MAC && a.Suspend == b.Suspend
 }
 
@@ -84,11 +85,11 @@ func (c *Configure) apply(s *State) *protocol.Error {
 	}
 	host := s.ensureHost(c.Host)
 	before, after := host.Config.Control, c.Config.Control
-	if !sameSwitch(before, after) {
+	if !samePowerControl(before, after) {
 		host.Test = WakeTest{}
 	}
 	if s.Format() >= Format2 && before.Driver != protocol.NoDriver && !before.SameDevice(after) {
-		host.forgetSwitch()
+		host.resetPowerControl()
 	}
 	moved := before.Driver != after.Driver || before.URL != after.URL || before.Fingerprint != after.Fingerprint
 	if moved || c.SealedPassword != nil {
@@ -118,16 +119,16 @@ func (c *Import) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// checkSharing refuses to give a host the BMC and system of another, whose work its sleep would end. It cannot see
-// through two names of one BMC or system.
+// checkSharing refuses to give a host the BMC and system of another, since its sleep would shut the other down. It does
+// not detect two different names for one BMC or system.
 func (c *Import) checkSharing(s *State) *protocol.Error {
 	owners := map[string]protocol.HostName{}
-	claim := func(name protocol.HostName, control *protocol.PowerControl) (rival protocol.HostName) {
+	claim := func(name protocol.HostName, control *protocol.PowerControl) (other protocol.HostName) {
 		if control.Driver.IsBMC() {
 			key := strings.ToLower(strings.TrimRight(control.URL, "/") + " " + control.System)
-			rival, owners[key] = owners[key], name
+			other, owners[key] = owners[key], name
 		}
-		return rival
+		return other
 	}
 	listed := map[protocol.HostName]bool{}
 	for i := range c.Hosts {
@@ -140,9 +141,9 @@ func (c *Import) checkSharing(s *State) *protocol.Error {
 	}
 	for i := range c.Hosts {
 		one := &c.Hosts[i]
-		if rival := claim(one.Host, &one.Config.Control); rival != "" {
+		if other := claim(one.Host, &one.Config.Control); other != "" {
 			return protocol.Conflict.Errorf("%s would have the same BMC and system as %s; check the address, "+
-				"and in a chassis give each host its system", one.Host, rival)
+				"and in a chassis give each host its system", one.Host, other)
 		}
 	}
 	return nil
@@ -150,7 +151,7 @@ func (c *Import) checkSharing(s *State) *protocol.Error {
 
 func (c *Enrol) apply(s *State) *protocol.Error {
 	if err := c.Host.Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	if host := s.Host(c.Host); host != nil && host.Identity != nil {
 		if *host.Identity == c.Identity {
@@ -165,7 +166,7 @@ func (c *Enrol) apply(s *State) *protocol.Error {
 }
 
 func (c *Remove) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -174,7 +175,7 @@ func (c *Remove) apply(s *State) *protocol.Error {
 			`"hepor host confirm-dead %s"`, host.Name, english.Plural(len(host.attempts), "task", ""), host.Name)
 	}
 	s.estimateGap(host)
-	s.vacate(host)
+	s.removeFromBookings(host)
 	if s.Format() >= Format2 {
 		s.Removed.add(&host.Energy)
 	}
@@ -185,7 +186,7 @@ func (c *Remove) apply(s *State) *protocol.Error {
 }
 
 func (c *Describe) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -204,12 +205,12 @@ func (c *Describe) apply(s *State) *protocol.Error {
 }
 
 func (c *Learn) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
 	if err := (&protocol.HostConfig{Model: c.Model}).Validate(); err != nil {
-		return refusal(err)
+		return invalid(err)
 	}
 	host.Learnt = c.Model
 	host.deriveModel()

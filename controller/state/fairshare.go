@@ -7,22 +7,13 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// coresPerDevice is what a GPU or FPGA weighs in a user's past use.
-const coresPerDevice = 8
-
-// Past use decays in decaySteps for each half-life, each by decayFactor / 2^16.
-const (
-	decaySteps  = 16
-	decayFactor = 62757
-)
-
 // Holding is what running tasks have asked for.
 type Holding struct {
 	Tasks int                `json:"tasks,omitempty"`
 	Held  protocol.Resources `json:"held,omitzero"`
 }
 
-// Account is a user's claim on the cluster, past and present.
+// Account is a user's present and past use of the cluster, for fair share and quotas.
 type Account struct {
 	Holding
 	// Used is in core milliseconds, and complete up to At.
@@ -56,7 +47,8 @@ func (a *Account) UsedBy(at Time, halfLife protocol.Duration) int64 {
 		until := min((from/step+1)*step, at)
 		spent := until.Sub(from)
 		used += rate*int64(spent/time.Second) + rate*(spent%time.Second).Milliseconds()/1000
-		if from = until; from%step == 0 {
+		from = until
+		if from%step == 0 {
 			used = used>>16*decayFactor + used&0xffff*decayFactor>>16
 		}
 	}
@@ -78,7 +70,7 @@ func (j *Job) Charge(host *Host, tasks int) protocol.Resources {
 	return held
 }
 
-// wholeHosts returns the cores of the hosts of a job that has just been placed. Its tasks on a host are neighbours.
+// wholeHosts returns the cores of the hosts of a job that has just been placed. Tasks on one host are adjacent in it.
 func (s *State) wholeHosts(job *Job) (cores protocol.CPU) {
 	var last protocol.HostName
 	for _, task := range job.Tasks {

@@ -5,18 +5,18 @@ import (
 	"time"
 )
 
-// ArrivalSlot is the resolution of a Rhythm.
+// ArrivalSlot is the resolution of an ArrivalProfile.
 const ArrivalSlot = 30 * time.Minute
 
 const (
-	slotsPerDay = int64(24 * time.Hour / ArrivalSlot)
-	rhythmSlots = 8 * slotsPerDay
+	slotsPerDay  = int64(24 * time.Hour / ArrivalSlot)
+	arrivalSlots = 8 * slotsPerDay
 )
 
 // ArrivalProfile records at what times of day work arrived in the last week.
 type ArrivalProfile struct {
 	// Minutes counts, for each slot of a ring, the minutes in which a job was submitted. A burst counts once.
-	Minutes [rhythmSlots]uint8 `json:"minutes"`
+	Minutes [arrivalSlots]uint8 `json:"minutes"`
 	// Last is the Unix minute of the latest submit.
 	Last int64 `json:"last"`
 }
@@ -29,13 +29,13 @@ func (r *ArrivalProfile) add(at Moment) {
 		return
 	}
 	slot, last := slotOf(minute), slotOf(r.Last)
-	if slot < last || slot-last >= rhythmSlots { // the clock was set
-		r.Minutes, last = [rhythmSlots]uint8{}, slot
+	if slot < last || slot-last >= arrivalSlots { // the clock was set
+		r.Minutes, last = [arrivalSlots]uint8{}, slot
 	}
 	for ; last < slot; last++ {
-		r.Minutes[(last+1)%rhythmSlots] = 0
+		r.Minutes[(last+1)%arrivalSlots] = 0
 	}
-	r.Minutes[slot%rhythmSlots] = min(r.Minutes[slot%rhythmSlots]+1, uint8(ArrivalSlot/time.Minute))
+	r.Minutes[slot%arrivalSlots] = min(r.Minutes[slot%arrivalSlots]+1, uint8(ArrivalSlot/time.Minute))
 	r.Last = minute
 }
 
@@ -44,10 +44,10 @@ func (r *ArrivalProfile) add(at Moment) {
 func (r *ArrivalProfile) Expected(at time.Time) int {
 	slot, last := slotOf(at.Unix()/60), slotOf(r.Last)
 	count := func(slot int64) int {
-		if slot < 0 || slot > last || last-slot >= rhythmSlots {
+		if slot < 0 || slot > last || last-slot >= arrivalSlots {
 			return 0
 		}
-		return int(r.Minutes[slot%rhythmSlots])
+		return int(r.Minutes[slot%arrivalSlots])
 	}
 	var days [7]int
 	for i := range days {
@@ -61,8 +61,8 @@ func (r *ArrivalProfile) Expected(at time.Time) int {
 // Arrivals returns in how many minutes of an hour work has arrived, on average over the last week.
 func (r *ArrivalProfile) Arrivals(now time.Time) float64 {
 	last, minutes := slotOf(r.Last), 0
-	for slot := max(slotOf(now.Unix()/60), last, rhythmSlots) - rhythmSlots + 1; slot <= last; slot++ {
-		minutes += int(r.Minutes[slot%rhythmSlots])
+	for slot := max(slotOf(now.Unix()/60), last, arrivalSlots) - arrivalSlots + 1; slot <= last; slot++ {
+		minutes += int(r.Minutes[slot%arrivalSlots])
 	}
-	return float64(minutes) / (time.Duration(rhythmSlots) * ArrivalSlot).Hours()
+	return float64(minutes) / (time.Duration(arrivalSlots) * ArrivalSlot).Hours()
 }

@@ -12,7 +12,7 @@ type Boot struct {
 	Serial wire.Serial       `json:"serial"`
 }
 
-// Observe records a host's power as its BMC, or its agent's voice or silence, shows it.
+// Observe records a host's power state, as read from its BMC or inferred from its agent.
 type Observe struct {
 	Host  protocol.HostName `json:"host"`
 	Power protocol.Power    `json:"power"`
@@ -21,13 +21,14 @@ type Observe struct {
 	Cause    string `json:"cause"`
 }
 
+// setPower changes a host's power state, after charging the time so far at the old state's watts.
 func (s *State) setPower(host *Host, power protocol.Power) {
 	s.estimateGap(host)
 	host.Power, host.Since, host.Inferred, host.AdvisedOff = power, s.Clock, false, false
 }
 
 func (c *Boot) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 	}
 	if host.Power != protocol.PowerOn {
 		/* rule:faults-outlast-boot */
-		s.clearSwitchingFaults(host) // it missed its deadline, but is back
+		s.clearSwitchingFaults(host) // it missed its deadline to boot, but is back
 	}
 	if host.Hold != nil && host.Hold.Goal == protocol.PowerOff && host.Intent == nil && host.Power != protocol.PowerOn {
 		host.Hold = host.Hold.Displaced // somebody has switched it on
@@ -57,7 +58,7 @@ func (c *Boot) apply(s *State) *protocol.Error {
 }
 
 func (c *Observe) apply(s *State) *protocol.Error {
-	host, err := s.change(c.Host)
+	host, err := s.changeHost(c.Host)
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,8 @@ const (
 	terms
 )
 
-// weights holds how many times each unit of a term doubles a vote's weight. They are the same for every cluster, and
-// only TestFitWeights, which finds them, writes to them.
+// weights holds how many times each unit of a term doubles a vote's weight. They are the same for every cluster. Only
+// TestFitWeights, which fits them to logs, writes to them.
 var weights = [terms]float32{
 	byAge:            -0.36, // each doubling of the number of the user's runs since
 	bySubmitGap:      -0.15, // each doubling of the time between the two submissions
@@ -63,7 +63,7 @@ func (q *query) admits(run *sample) bool {
 }
 
 func (q *query) recency(run *sample, age int) float32 {
-	return weights[byAge]*octaves(float32(age+1)) + weights[bySubmitGap]*waited(q.submitted-run.Submitted)
+	return weights[byAge]*octaves(float32(age+1)) + weights[bySubmitGap]*logTime(q.submitted-run.Submitted)
 }
 
 // sameContext favours runs that followed what this job follows, such as a crash and then a quick retry.
@@ -71,32 +71,30 @@ func (q *query) sameContext(run *sample) float32 {
 	if q.After <= 0 || run.After <= 0 {
 		return weights[byNoContext]
 	}
-	pause := waited(q.Pause) - waited(run.Pause)
-	return weights[byAfter]*capped(apart(q.After, run.After), 3) + weights[byPause]*capped(abs(pause), 6)
+	pause := logTime(q.Pause) - logTime(run.Pause)
+	return weights[byAfter]*capped(logDistance(q.After, run.After), 3) + weights[byPause]*capped(abs(pause), 6)
 }
 
 func (q *query) difference(run *sample) float32 {
-	size := apart(run.Tasks, q.Tasks) + apart(max(run.Millicores, 1), max(q.Millicores, 1))
+	size := logDistance(run.Tasks, q.Tasks) + logDistance(max(run.Millicores, 1), max(q.Millicores, 1))
 	weight := weights[bySizeApart]*capped(size, 4) +
-		weights[byRequestApart]*capped(apart(run.Requested+1, q.Requested+1), 6)
+		weights[byRequestApart]*capped(logDistance(run.Requested+1, q.Requested+1), 6)
 	if run.Name != q.Name || run.Priority != q.Priority { // a priority, like a name, marks a type of work
 		weight += weights[byOtherName]
 	}
 	return weight
 }
 
-// timedOut is the share of its request from which a run is taken to have hit its limit.
-const timedOut = 0.95
-
-// length offsets a bias of any history: of the jobs submitted lately, only the short ones have ended.
+// length corrects a bias of any history: of the jobs submitted lately, only the short ones have ended.
 func (q *query) length(run *sample) float32 {
-	weight := weights[byLength] * waited(run.Runtime)
+	weight := weights[byLength] * logTime(run.Runtime)
 	if run.Requested > 0 && run.Requested != q.Requested && float32(run.Runtime) > timedOut*float32(run.Requested) {
 		weight += weights[byTimedOut]
 	}
 	return weight
 }
 
+// scaled is the weight of a vote for a run's share of its own request, applied to the job's request.
 func scaled(share float32) float32 {
 	weight := weights[byScaled] + weights[byScaledShare]*octaves(share)
 	if share > timedOut {
@@ -105,8 +103,9 @@ func scaled(share float32) float32 {
 	return weight
 }
 
+// peer is the weight of another user's run.
 func (q *query) peer(run *sample) float32 {
-	weight := weights[byPeer] + weights[byPeerLength]*waited(run.Runtime)
+	weight := weights[byPeer] + weights[byPeerLength]*logTime(run.Runtime)
 	if run.Name != q.Name {
 		weight += weights[byPeerOtherName]
 	}
@@ -116,11 +115,13 @@ func (q *query) peer(run *sample) float32 {
 // octaves is the binary logarithm of a positive x, to within 0.09. It reads a float's exponent.
 func octaves(x float32) float32 { return float32(int32(math.Float32bits(x)))/(1<<23) - 127 }
 
-// apart returns how many doublings lie between two positive values.
-func apart[T ~int32 | ~int64](a, b T) float32 { return abs(octaves(float32(a)) - octaves(float32(b))) }
+// logDistance returns how many doublings lie between two positive values.
+func logDistance[T ~int32 | ~int64](a, b T) float32 {
+	return abs(octaves(float32(a)) - octaves(float32(b)))
+}
 
-// waited returns the size of a time in doublings of ten seconds.
-func waited(time millis) float32 { return octaves(1 + abs(float32(time))*1e-4) }
+// logTime returns the size of a time in doublings of ten seconds.
+func logTime(time millis) float32 { return octaves(1 + abs(float32(time))*1e-4) }
 
 func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
 
