@@ -101,7 +101,8 @@ func (o offers) alertUnready(h *Host) {
 	if o.queue.Now() >= deadline {
 		h.alertedUnready = true
 		h.Propose(&state.Note{
-			Kind: protocol.EventAlert, Host: h.Name, Message: fmt.Sprintf("%s is not ready: %s", h.Name, conditions.Unready[0]),
+			Kind: protocol.EventAlert, Code: protocol.EventHostNotReady, Host: h.Name,
+			Message: fmt.Sprintf("%s is not ready: %s", h.Name, conditions.Unready[0]),
 		})
 	}
 }

@@ -54,6 +54,7 @@ func (g *grants) choose(reserved protocol.Resources) protocol.Grant {
 		return protocol.Grant{}
 	}
 	var taken protocol.Grant
+	/* rule:devices-taken */
 	for _, attempt := range g.attempts {
 		taken.GPUs, taken.FPGAs = taken.GPUs|attempt.Devices.GPUs, taken.FPGAs|attempt.Devices.FPGAs
 	}

@@ -127,7 +127,8 @@ func (h *clusterHandler) members(c call, _ *struct{}) (*body[[]protocol.Member],
 }
 
 func (h *clusterHandler) backup(c call, _ *struct{}) (*huma.StreamResponse, error) {
-	if _, err := commit(c, h.core, &state.Note{Kind: protocol.EventAudit, Message: "took a backup"}); err != nil {
+	note := &state.Note{Kind: protocol.EventAudit, Code: protocol.EventBackupTaken, Message: "took a backup"}
+	if _, err := commit(c, h.core, note); err != nil {
 		return nil, err
 	}
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {

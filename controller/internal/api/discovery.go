@@ -74,9 +74,9 @@ func weights(job *state.Job, hosts []*state.Host) []int {
 	if slices.ContainsFunc(hosts, func(host *state.Host) bool { return capacityOf(host) == 0 }) {
 		capacityOf = func(host *state.Host) float64 {
 			if job.Spec.Exclusive {
-				return float64(host.Facts.MHz) * host.Facts.Capacity.CPU.Cores()
+				return float64(host.Clock()) * host.Facts.Capacity.CPU.Cores()
 			}
-			return float64(host.Facts.MHz)
+			return float64(host.Clock())
 		}
 	}
 	highest := 0.0

@@ -112,7 +112,7 @@ func (h *hostHandler) fit(c call, in *hostInput) (*body[protocol.CurveFit], erro
 	fit, err := h.core.Fit(c, in.Name)
 	if err == nil {
 		_, err = commit(c, h.core, &state.Note{
-			Kind: protocol.EventAudit, Host: in.Name,
+			Kind: protocol.EventAudit, Code: protocol.EventHostCalibrated, Host: in.Name,
 			Message: fmt.Sprintf("fitted the curve of %s to %d readings", in.Name, fit.Readings),
 		})
 	}

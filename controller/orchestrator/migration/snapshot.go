@@ -79,7 +79,7 @@ func (s *snapshot) addHost(h *Host) (arriving int) {
 	first, foreign := len(s.tasks), h.power.Conditions().Foreign
 	view := consolidation.Host{
 		Name: h.Name, Facts: &h.Facts, Model: h.Model(), Room: s.state.Room(h.Host).Minus(foreign),
-		Foreign: consolidation.WorkOf(foreign.CPU, h.Facts.MHz), Asleep: h.Power != protocol.PowerOn,
+		Foreign: consolidation.WorkOf(foreign.CPU, h.Clock()), Asleep: h.Power != protocol.PowerOn,
 		Open:    h.acceptsMoves(s.queue.Now()) && !s.maintenanceNear(h),
 		Drained: h.Drain != "" || h.Hold != nil && h.Hold.Goal == protocol.PowerOff,
 		Needed:  h.node.StaysOn() || h.node.NeededFrom() != state.Never,
@@ -112,8 +112,8 @@ func (s *snapshot) task(h *Host, attempt *state.Attempt) consolidation.Task {
 	task := consolidation.Task{
 		ID: attempt.ID, Size: attempt.Reserved, Platform: attempt.Platform, Remaining: s.scheduler.Remaining(attempt, now),
 	}
-	task.Demand, task.Latest = s.usages.demand(attempt, h.Facts.MHz)
-	task.Busy = task.Demand.Mean >= busyShare*consolidation.WorkOf(attempt.Reserved.CPU, h.Facts.MHz)
+	task.Demand, task.Latest = s.usages.demand(attempt, h.Clock())
+	task.Busy = task.Demand.Mean >= busyShare*consolidation.WorkOf(attempt.Reserved.CPU, h.Clock())
 	task.Cost, task.Takes = s.state.Moves.Estimate(attempt.Job().Spec.Memory)
 	sinceMove := now.Sub(record.Moved)
 	backingOff := record.FailedMoves > 0 && sinceMove < failureBackoff<<min(record.FailedMoves-1, maxBackoffDoublings)

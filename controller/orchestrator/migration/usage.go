@@ -62,7 +62,7 @@ func (m *Manager) Loaded(h *Host, uses []Use) {
 	for _, use := range uses {
 		attempt := h.Attempt(use.Attempt)
 		if attempt != nil && attempt.Current() && (oversubscribed(m.state) || attempt.Mobile()) {
-			m.usages.add(attempt, use.CPU, h.Facts.MHz, m.queue.Now())
+			m.usages.add(attempt, use.CPU, h.Clock(), m.queue.Now())
 		}
 	}
 	h.sampled = true
@@ -103,12 +103,12 @@ func (m *Manager) AssessLoad(h *Host) (slack protocol.CPU) {
 		return 0
 	}
 	var total consolidation.Demand
-	latest := consolidation.WorkOf(h.power.Conditions().Foreign.CPU, h.Facts.MHz)
+	latest := consolidation.WorkOf(h.power.Conditions().Foreign.CPU, h.Clock())
 	for _, attempt := range h.Attempts() {
-		demand, used := m.usages.demand(attempt, h.Facts.MHz)
+		demand, used := m.usages.demand(attempt, h.Clock())
 		total, latest = total.Plus(demand), latest+used
 	}
-	settings, load := &m.state.Settings, float64(latest/consolidation.WorkOf(h.Facts.Capacity.CPU, h.Facts.MHz))
+	settings, load := &m.state.Settings, float64(latest/consolidation.WorkOf(h.Facts.Capacity.CPU, h.Clock()))
 	level := normalLoad
 	if load < settings.LowLoad && len(h.Attempts()) > 0 {
 		level = lowLoad
@@ -122,6 +122,6 @@ func (m *Manager) AssessLoad(h *Host) (slack protocol.CPU) {
 	if !oversubscribed(m.state) {
 		return 0
 	}
-	likely := float64(total.Within(consolidation.PlaceMargin)) / float64(h.Facts.MHz) * float64(protocol.Core)
+	likely := float64(total.Within(consolidation.PlaceMargin)) / float64(h.Clock()) * float64(protocol.Core)
 	return max(h.Reserved().CPU-protocol.CPU(likely), 0)
 }

@@ -79,7 +79,8 @@ func (d *outageDetector) siteWide(hosts []*Host) bool {
 // endAdoptedHolds takes back the holds of the first changes of an outage, which looked manual.
 func (d *outageDetector) endAdoptedHolds() {
 	d.queue.Propose(&state.Note{
-		Kind: protocol.EventAlert, Message: "several hosts changed power together, as in a power cut, so none is held",
+		Kind: protocol.EventAlert, Code: protocol.EventPowerOutage,
+		Message: "several hosts changed power together, as in a power cut, so none is held",
 	})
 	for _, change := range d.recent {
 		if change.adopt {

@@ -115,7 +115,10 @@ func (d *silenceDetector) loseAttempts(h *Host) {
 		d.recordOrphaned(h)
 	} else if !h.silence.alerted {
 		h.silence.alerted = true
-		h.Propose(&state.Note{Kind: protocol.EventAlert, Host: h.Name, Message: silenceAlert(h)})
+		h.Propose(&state.Note{
+			Kind: protocol.EventAlert, Code: protocol.EventHostSilent, Host: h.Name,
+			Message: silenceAlert(h),
+		})
 	}
 }
 

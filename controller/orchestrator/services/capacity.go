@@ -43,7 +43,7 @@ func (c *capacityModel) followSize() {
 }
 
 // relativeSpeed returns a host's clock as a multiple of the reference clock.
-func relativeSpeed(h *state.Host) float64 { return float64(h.Facts.MHz) / float64(state.ReferenceMHz) }
+func relativeSpeed(h *state.Host) float64 { return float64(h.Clock()) / float64(state.ReferenceMHz) }
 
 // cores returns those that a replica has on a host.
 func (c *capacityModel) cores(h *state.Host) float64 {
