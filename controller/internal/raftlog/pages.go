@@ -3,137 +3,130 @@ package raftlog
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"hash/fnv"
 	"io"
-	"os"
 )
 
-// BoltDB's layout. A page has a header and then elements, which point to their keys and values.
+// BoltDB's API gives the page size, the size in use and the root page. It cannot be asked whether the pages are sound,
+// because it trusts them, and each way in which it then fails is beyond a recover:
+//
+//   - It silently passes over a damaged meta page, and so forgets its last write, which may have been a vote.
+//   - A cursor follows a cycle of branches, or a zeroed inline bucket, until memory runs out.
+//   - A cursor makes pointers from the offsets in a leaf, and the garbage collector aborts the program at a bad one.
+//   - The log stores no freelist, so Tx.Check and every writable Open first walk the tree on a goroutine of BoltDB's
+//     own, where a bad page or keys out of order end in a panic.
+//
+// So this file reads just enough of BoltDB's format to rule those out. Values are left to their own checksums.
 const (
-	headerSize, elementSize, bucketSize = 16, 16, 16
-	branchPage, leafPage                = 1, 2
-	holdsBucket                         = 1
+	// A meta page has the page size at pageSizeAt, and at checksumAt the FNV-1a hash of what follows its header.
+	pageSizeAt, checksumAt = 24, 72
+	// A page begins with its ID (8 bytes), type (2), number of elements (2) and number of further pages (4).
+	headerSize           = 16
+	branchPage, leafPage = 1, 2
+	// An element of a branch has its key's offset (4 bytes) and length (4), and a child's ID (8). One of a leaf has flags
+	// (4), its key's offset (4) and length (4), and its value's length (4).
+	elementSize = 16
+	// The value of an element with bucketFlag has the bucket's root page (8 bytes) and sequence (8). If that page is
+	// zero the bucket is inline, and its only leaf follows.
+	bucketFlag, bucketSize = 1, 16
 )
 
-// root is the start of each of the first two pages.
-type root struct {
-	Header                          [headerSize]byte
-	Magic, Version, PageSize, Flags uint32
-	Top, Sequence                   uint64
-	Freelist, Pages, Transaction    uint64
-	Checksum                        uint64
-}
+var native = binary.NativeEndian
 
-// tree is a walk over the pages. BoltDB trusts them: on damaged ones it loops, or panics where nobody can recover.
-type tree struct {
-	root
-	file *os.File
-	seen []bool
-}
+func uint32At(data []byte, offset int) uint64 { return uint64(native.Uint32(data[offset:])) }
 
-func checkPages(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	t := &tree{file: file}
-	if err = t.readRoots(); err == nil {
-		t.seen = make([]bool, t.Pages)
-		err = t.page(t.Top, new(order))
-	}
-	if errors.Is(err, io.EOF) {
-		return ErrDamaged
-	}
-	return err
-}
-
-// readRoots keeps the newer root, and requires both to be whole. BoltDB would pass over a damaged one, and so forget
-// its last write. A power cut cannot tear one, since it is smaller than a sector.
-func (t *tree) readRoots() error {
-	raw := make([]byte, binary.Size(t.root))
+// checkMetaPages requires both meta pages to be intact. A power cut cannot tear one, since it fits in a sector.
+func checkMetaPages(file io.ReaderAt) error {
+	meta, offset := make([]byte, checksumAt+8), int64(0)
 	for range 2 {
-		if _, err := t.file.ReadAt(raw, int64(t.PageSize)); err != nil {
+		if _, err := file.ReadAt(meta, offset); err != nil {
 			return err
 		}
-		var r root
-		_, _ = binary.Decode(raw, binary.NativeEndian, &r) // raw has its size
 		sum := fnv.New64a()
-		if _, _ = sum.Write(raw[headerSize : len(raw)-sum.Size()]); sum.Sum64() != r.Checksum {
+		_, _ = sum.Write(meta[headerSize:checksumAt]) // never fails
+		if sum.Sum64() != native.Uint64(meta[checksumAt:]) {
 			return ErrDamaged
 		}
-		if r.Transaction >= t.Transaction {
-			t.root = r
-		}
+		offset += int64(native.Uint32(meta[pageSizeAt:]))
 	}
-	_, err := t.file.ReadAt(raw[:1], int64(t.Pages)*int64(t.PageSize)-1)
+	_, err := file.ReadAt(meta[:1], offset-1) // BoltDB's error for less than two pages has no type
 	return err
 }
 
-func word(data []byte) uint64 { return uint64(binary.NativeEndian.Uint32(data)) }
-
-// order is the last key of a bucket's walk. That of a branch comes again below it.
-type order struct {
+// keyOrder holds the last key that the walk of a bucket has passed.
+type keyOrder struct {
 	key    []byte
 	inLeaf bool
 }
 
-func (o *order) next(key []byte, inLeaf bool) bool {
+// advance reports whether a key is in order. Keys rise, except that the key of a branch comes again below it.
+func (o *keyOrder) advance(key []byte, inLeaf bool) bool {
 	rise := bytes.Compare(key, o.key)
-	sound := len(key) > 0 && (rise > 0 || rise == 0 && !o.inLeaf)
+	inOrder := len(key) > 0 && (rise > 0 || rise == 0 && !o.inLeaf)
 	o.key, o.inLeaf = key, inLeaf
-	return sound
+	return inOrder
 }
 
-func (t *tree) page(id uint64, keys *order) error {
+// pageWalk checks that pages form a tree, with every element within its page and the keys in order. It visits no page
+// twice, so it ends on any input.
+type pageWalk struct {
+	file     io.ReaderAt
+	pageSize uint64
+	// seen has an element for each page that the database uses.
+	seen []bool
+}
+
+func (w *pageWalk) page(id uint64, keys *keyOrder) error {
 	var page []byte
 	for at, last := id, id; at <= last; at++ {
-		if at < 2 || at >= t.Pages || t.seen[at] {
+		if at < 2 || at >= uint64(len(w.seen)) || w.seen[at] {
 			return ErrDamaged
 		}
-		t.seen[at], page = true, append(page, make([]byte, t.PageSize)...)
-		if _, err := t.file.ReadAt(page[len(page)-int(t.PageSize):], int64(at)*int64(t.PageSize)); err != nil {
+		w.seen[at], page = true, append(page, make([]byte, w.pageSize)...)
+		if _, err := w.file.ReadAt(page[(at-id)*w.pageSize:], int64(at*w.pageSize)); err != nil {
 			return err
 		}
-		last = id + word(page[12:])
+		last = id + uint32At(page, 12)
 	}
-	if binary.NativeEndian.Uint64(page) != id {
+	if native.Uint64(page) != id {
 		return ErrDamaged
 	}
-	return t.elements(page, keys)
+	return w.elements(page, keys)
 }
 
-func (t *tree) elements(page []byte, keys *order) (err error) {
-	kind, count := binary.NativeEndian.Uint16(page[8:]), int(binary.NativeEndian.Uint16(page[10:]))
+func (w *pageWalk) elements(page []byte, keys *keyOrder) (err error) {
+	kind, count := native.Uint16(page[8:]), int(native.Uint16(page[10:]))
 	if kind != leafPage && (kind != branchPage || count == 0) || headerSize+count*elementSize > len(page) {
 		return ErrDamaged
 	}
 	for i := 0; i < count && err == nil; i++ {
 		element := page[headerSize+i*elementSize:]
-		start, keySize, valueSize := word(element), word(element[4:]), uint64(0)
+		start, keySize, valueSize := uint32At(element, 0), uint32At(element, 4), uint64(0)
 		if kind == leafPage {
-			start, keySize, valueSize = word(element[4:]), word(element[8:]), word(element[12:])
+			start, keySize, valueSize = uint32At(element, 4), uint32At(element, 8), uint32At(element, 12)
 		}
+		if start+keySize+valueSize > uint64(len(element)) {
+			return ErrDamaged
+		}
+		inOrder := keys.advance(element[start:][:keySize], kind == leafPage)
 		switch {
-		case start+keySize+valueSize > uint64(len(element)) || !keys.next(element[start:][:keySize], kind == leafPage):
+		case !inOrder:
 			return ErrDamaged
 		case kind == branchPage:
-			err = t.page(binary.NativeEndian.Uint64(element[8:]), keys)
-		case word(element)&holdsBucket != 0:
-			err = t.bucket(element[start+keySize:][:valueSize])
+			err = w.page(native.Uint64(element[8:]), keys)
+		case uint32At(element, 0)&bucketFlag != 0:
+			err = w.bucket(element[start+keySize:][:valueSize])
 		}
 	}
 	return err
 }
 
-// bucket walks one whose value names its top page, or else holds its only one.
-func (t *tree) bucket(value []byte) error {
+func (w *pageWalk) bucket(value []byte) error {
 	if len(value) == bucketSize {
-		return t.page(binary.NativeEndian.Uint64(value), new(order))
+		return w.page(native.Uint64(value), new(keyOrder))
 	}
-	if len(value) < bucketSize+headerSize || binary.NativeEndian.Uint64(value) != 0 {
+	if len(value) < bucketSize+headerSize || native.Uint64(value) != 0 {
 		return ErrDamaged
 	}
-	return t.elements(value[bucketSize:], new(order))
+	return w.elements(value[bucketSize:], new(keyOrder))
 }

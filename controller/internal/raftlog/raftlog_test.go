@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -55,7 +56,8 @@ func TestADamagedLogIsRefusedOrWhole(t *testing.T) {
 		check(t, os.WriteFile(path, bad, 0o600))
 		seen := 0
 		err := Check(path, 0, func(entry *raft.Log) error {
-			if seen++; !bytes.Equal(entry.Data, content(entry.Index)) || entry.Term != 3 {
+			seen++
+			if !bytes.Equal(entry.Data, content(entry.Index)) || entry.Term != 3 {
 				t.Errorf("round %d: got %+v", round, entry)
 			}
 			return nil
@@ -64,10 +66,63 @@ func TestADamagedLogIsRefusedOrWhole(t *testing.T) {
 			refused++
 		} else if err != nil || seen != entries {
 			t.Errorf("round %d: got %d entries and %v", round, seen, err)
+		} else { // opening it for writing walks every page
+			l, err := Open(path)
+			check(t, err)
+			check(t, l.Close())
 		}
 	}
 	if refused == 0 {
 		t.Error("nothing was refused")
+	}
+}
+
+func TestACycleOfPagesIsRefused(t *testing.T) {
+	path, size := written(t), os.Getpagesize()
+	content, err := os.ReadFile(path)
+	check(t, err)
+	for page := range slices.Chunk(content, size) {
+		if native.Uint16(page[8:]) == branchPage {
+			copy(page[headerSize+8:], page[:8]) // its first child is now itself
+		}
+	}
+	check(t, os.WriteFile(path, content, 0o600))
+	if err := Check(path, 0, func(*raft.Log) error { return nil }); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAZeroedSmallBucketIsRefused(t *testing.T) {
+	path := written(t)
+	content, err := os.ReadFile(path)
+	check(t, err)
+	for page := range slices.Chunk(content, os.Getpagesize()) {
+		if at := bytes.Index(page, []byte("conf")); at >= 0 { // the bucket of the term follows its name
+			clear(page[at+len("conf"):][:48])
+		}
+	}
+	check(t, os.WriteFile(path, content, 0o600))
+	if err := Check(path, 0, func(*raft.Log) error { return nil }); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALogThatGrowsAndIsCompactedPasses(t *testing.T) {
+	path, random := written(t), rand.New(rand.NewPCG(1, 2))
+	first, last := uint64(1), uint64(entries)
+	for range 12 {
+		l, err := Open(path)
+		check(t, err)
+		var more []*raft.Log
+		for range 1 + random.IntN(1500) {
+			last++
+			more = append(more, &raft.Log{Index: last, Term: 3, Data: make([]byte, random.IntN(5000))})
+		}
+		covered, overwritten := first+random.Uint64N(last-first), random.Uint64N(3)
+		check(t, errors.Join(l.StoreLogs(more), l.DeleteRange(first, covered), l.DeleteRange(last-overwritten+1, last)))
+		first, last = covered, max(last-overwritten, covered)
+		check(t, l.Close())
+		check(t, Check(path, covered, func(*raft.Log) error { return nil }))
 	}
 }
 
@@ -93,7 +148,8 @@ func TestATermThatCannotBeStoredNeverReturnsToRaft(t *testing.T) {
 		defer close(ended)
 		t.Errorf("it returned %v, at which Raft panics", l.SetUint64(termKey, 4))
 	}()
-	if <-ended; len(failures) == 0 {
+	<-ended
+	if len(failures) == 0 {
 		t.Error("nobody was told")
 	}
 }

@@ -1,5 +1,6 @@
-// Package raftlog is the file in which Raft keeps its log and its vote. It adds what BoltDB lacks: a checksum on each
-// entry, and a way to fail that is no panic. It knows nothing of what entries mean.
+// Package raftlog is the BoltDB file in which Raft keeps its log and its vote. It adds a checksum to each entry, a
+// check of the whole file before it is opened, and a way to fail that is no panic. It knows nothing of what entries
+// mean.
 package raftlog
 
 import (
@@ -43,7 +44,8 @@ func open(path string, readOnly bool) (*Log, error) {
 func Open(path string) (*Log, error) {
 	l, err := open(path, false)
 	if err == nil {
-		if err = l.SetUint64(closedKey, 0); err != nil {
+		err = l.SetUint64(closedKey, 0)
+		if err != nil {
 			err = errors.Join(err, l.BoltStore.Close())
 		}
 	}
@@ -64,7 +66,8 @@ func (l *Log) Close() error {
 	return l.BoltStore.Close()
 }
 
-// halt is for errors at which Raft would panic. While it serves, it ends the calling goroutine in place of that.
+// halt handles an error at which Raft would panic. Once Serve has been called, it reports the error to fail and ends
+// the calling goroutine instead.
 func (l *Log) halt(doing string, err error) error {
 	if err != nil && l.fail != nil {
 		l.fail(fmt.Errorf("%s the log %s: %w", doing, l.path, err))
