@@ -160,7 +160,7 @@ func (h *contractHandler) requote(c call, job *state.Submission, stale *protocol
 }
 
 // showContract returns nil for a job that has no contract.
-func showContract(job *state.Job) *protocol.Booking {
+func showContract(job *core.JobRecord) *protocol.Booking {
 	contract := job.Contract
 	if contract == nil {
 		return nil

@@ -241,7 +241,7 @@ func (c *auditedCluster) Transfer(context.Context, protocol.UserName, string) er
 }
 
 func (c *auditedCluster) Job(id protocol.JobID) (*state.Job, error)      { return c.past.Job(id) }
-func (c *auditedCluster) Jobs(q core.JobQuery) ([]*state.Job, error)     { return c.past.Jobs(q) }
+func (c *auditedCluster) Jobs(q core.JobQuery) ([]core.JobRecord, error) { return c.past.Jobs(q) }
 func (c *auditedCluster) Events(q core.EventQuery) ([]core.Event, error) { return c.past.Events(q) }
 
 func (c *auditedCluster) Energy(q core.EnergyQuery, visit func(state.EnergyEntry)) (core.Period, error) {

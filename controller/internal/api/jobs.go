@@ -116,8 +116,8 @@ func (h *jobHandler) listJobs(c call, in *listJobsInput) (*body[[]protocol.Job],
 		if err != nil {
 			return nil, err
 		}
-		for _, job := range ended {
-			jobs = append(jobs, showJob(c, job, nil))
+		for i := range ended {
+			jobs = append(jobs, showRecord(c, &ended[i]))
 		}
 	}
 	// A job that ended between the two reads is in both. History's is the newer, and comes first.
@@ -184,7 +184,7 @@ func (h *jobHandler) receipt(c call, in *JobPath) (*body[protocol.Receipt], erro
 	var receipt protocol.Receipt
 	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
 		receipt = accounting.Receipt(job)
-		receipt.Contract = showContract(job)
+		receipt.Contract = showContract(new(core.NewJobRecord(job)))
 	})
 	if err != nil {
 		return nil, err

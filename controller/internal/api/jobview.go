@@ -22,57 +22,48 @@ func wall(moment state.Moment) time.Time {
 
 // showJob takes a nil view for a job that has ended.
 func showJob(c call, job *state.Job, view core.View) protocol.Job {
-	spec := &job.Spec
-	shown := protocol.Job{
-		ID: job.ID, Name: spec.Name, Owner: job.Owner, OwnerID: job.Submitter().ID, State: job.State,
-		Cores: spec.Cores, Memory: spec.Memory, Tasks: len(job.Tasks), TimeLimit: spec.TimeLimit, Priority: spec.Priority,
-		GPUs: spec.GPUs, Array: spec.Array, Partition: spec.Partition, Held: job.HeldBy != "" || job.Revoked != "",
-		Pending: job.Waiting, Running: job.Live, Hosts: hostsOf(job), Service: job.Service != nil,
-		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
-		Energy: job.Energy.Total.Joules(),
-	}
-	shown.Contract = showContract(job)
+	shown := showRecord(c, new(core.NewJobRecord(job)))
+	shown.Pending, shown.Running = job.Waiting, job.Live
 	if view != nil {
 		shown.Revoked = view.State().Access.Revocation(&job.Submission)
+		if job.Waiting > 0 {
+			shown.WaitReason = view.Engine().Waiting(job)
+		}
+	}
+	return shown
+}
+
+// showRecord gives all of a job that has ended, and of any other the part that needs no view.
+func showRecord(c call, job *core.JobRecord) protocol.Job {
+	shown := protocol.Job{
+		ID: job.ID, Name: job.Name, Owner: job.Owner, OwnerID: job.OwnerID, State: job.State,
+		Cores: job.Cores, Memory: job.Memory, Tasks: job.Tasks, TimeLimit: job.TimeLimit, Priority: job.Priority,
+		GPUs: job.GPUs, Array: job.Array, Partition: job.Partition, Held: job.Held, Hosts: job.Hosts, Service: job.Service,
+		Submitted: wall(job.Submitted), Started: wall(job.Started), Ended: wall(job.Ended),
+		Energy: job.Energy.Joules(), Contract: showContract(job),
 	}
 	switch {
-	case job.Waiting > 0 && view != nil:
-		shown.WaitReason = view.Engine().Waiting(job)
 	case job.State == protocol.Succeeded:
 		shown.ExitCode, shown.Outcome = new(0), protocol.Exited
 	case job.State == protocol.Cancelled:
 		shown.ExitCode, shown.Outcome, shown.Message = new(cancelledExitCode), protocol.Stopped, job.CancelReason
-	case job.State == protocol.Failed:
-		failure := showResult(c, job, job.Failure)
+	case job.State == protocol.Failed && job.Failure != nil:
+		failure := showResult(c, &state.Submission{Owner: job.Owner, OwnerID: job.OwnerID}, job.Failure)
 		shown.ExitCode, shown.Outcome, shown.Message = new(cmp.Or(failure.ExitCode, 1)), failure.Outcome, failure.Message
 	}
 	return shown
 }
 
 // showResult keeps the message from other users, since it may quote the command or its folder.
-func showResult(c call, job *state.Job, result *protocol.Result) *protocol.Result {
+func showResult(c call, job *state.Submission, result *protocol.Result) *protocol.Result {
 	if result == nil {
 		return nil
 	}
 	shown := *result
-	if !c.Controls(&job.Submission) {
+	if !c.Controls(job) {
 		shown.Message = ""
 	}
 	return &shown
-}
-
-func hostsOf(job *state.Job) []protocol.HostName {
-	hosts := []protocol.HostName{}
-	for _, task := range job.Tasks {
-		if job.Service != nil && !job.Cancelled && task.State != protocol.Running {
-			continue
-		}
-		if task.Attempt != nil && (len(hosts) == 0 || hosts[len(hosts)-1] != task.Attempt.Host) {
-			hosts = append(hosts, task.Attempt.Host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
 }
 
 func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
@@ -97,7 +88,7 @@ func explainJob(c call, job *state.Job, view core.View) protocol.Explanation {
 			GPUs: attempt.Devices.GPUs.List(), FPGAs: attempt.Devices.FPGAs.List(),
 			Platform: attempt.Platform, Move: showMove(attempt), MovedTo: movedTo[attempt.ID], Reserved: attempt.Reserved,
 			Placed: wall(attempt.Placed), Started: wall(attempt.Started), Ended: wall(attempt.Ended),
-			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, job, attempt.Result),
+			Energy: attempt.Energy.Total.Joules(), Result: showResult(c, &job.Submission, attempt.Result),
 		}
 		if attempt.Reason != nil {
 			shown.Reason = attempt.Reason.Words()

@@ -254,21 +254,23 @@ func (m *member) Backup(_ context.Context, to io.Writer) error {
 }
 
 func (m *member) Job(id protocol.JobID) (*state.Job, error) {
-	jobs, err := m.Jobs(core.JobQuery{Before: id + 1, Limit: 1})
-	if len(jobs) == 0 || jobs[0].ID != id {
-		return nil, err
-	}
-	return jobs[0], err
-}
-
-func (m *member) Jobs(query core.JobQuery) ([]*state.Job, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	jobs := slices.DeleteFunc(slices.Clone(m.ended), func(job *state.Job) bool {
-		return query.Before != 0 && job.ID >= query.Before || query.Owner != "" && job.Owner != query.Owner ||
-			query.State != "" && job.State != query.State
-	})
-	slices.SortFunc(jobs, func(a, b *state.Job) int { return int(b.ID) - int(a.ID) })
+	if at := slices.IndexFunc(m.ended, func(job *state.Job) bool { return job.ID == id }); at >= 0 {
+		return m.ended[at], nil
+	}
+	return nil, nil
+}
+
+func (m *member) Jobs(query core.JobQuery) (jobs []core.JobRecord, err error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, job := range m.ended {
+		if record := core.NewJobRecord(job); query.Matches(&record) {
+			jobs = append(jobs, record)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b core.JobRecord) int { return int(b.ID) - int(a.ID) })
 	return jobs[:min(len(jobs), query.Limit)], nil
 }
 

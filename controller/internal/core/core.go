@@ -1,5 +1,5 @@
-// Package core is the boundary between a controller and its HTTP API. It holds the interface and its plain values, and
-// no behaviour.
+// Package core is the boundary between a controller and its HTTP API. It holds the interfaces and the plain values that
+// cross them, and does no I/O.
 package core
 
 import (
@@ -95,23 +95,13 @@ type Fit struct {
 // History is what has left the state. It holds all that this controller has applied, so a job that a Read did not find
 // is here afterwards, unless it never existed or has expired. Results must not be changed.
 type History interface {
-	// Job returns an ended job, or nil.
+	// Job returns an ended job with its spec and attempts, or nil.
 	Job(id protocol.JobID) (*state.Job, error)
-	// Jobs returns ended jobs, highest ID first.
-	Jobs(query JobQuery) ([]*state.Job, error)
+	// Jobs returns the records of ended jobs, highest ID first. It uses indexes, and does not scan history.
+	Jobs(query JobQuery) ([]JobRecord, error)
 	// Events returns events, newest first.
 	Events(query EventQuery) ([]Event, error)
 	Accounts
-}
-
-// JobQuery selects ended jobs. Zero fields do not restrict it.
-type JobQuery struct {
-	Owner protocol.UserName
-	State protocol.JobState
-	Name  string
-	// Before admits only lower IDs.
-	Before protocol.JobID
-	Limit  int
 }
 
 // Event is an event with its place in history.

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -32,7 +31,8 @@ func (s *Store) Energy(q core.EnergyQuery, visit func(state.EnergyEntry)) (cover
 			scan(tx, totalsBucket, first, last, each)
 		}
 		scan(tx, rollupsBucket, last, until, each)
-		if covered.From = from; !q.Until.IsZero() {
+		covered.From = from
+		if !q.Until.IsZero() {
 			covered.Until = until
 		}
 		return nil
@@ -40,7 +40,8 @@ func (s *Store) Energy(q core.EnergyQuery, visit func(state.EnergyEntry)) (cover
 	return covered, err
 }
 
-// coverable moves the bounds of a period to where the sums that are left can make it up.
+// coverable moves the bounds of a period to the nearest for which sums are left: multiples of core.SumPeriod, or UTC
+// midnights where the five-minute sums have expired.
 func coverable(tx *bbolt.Tx, asked core.Period) (from, until time.Time) {
 	fine, whole := keptFrom(tx, rollupsBucket), keptFrom(tx, totalsBucket)
 	from, until = asked.From.UTC().Truncate(core.SumPeriod), endOfTime
@@ -51,7 +52,8 @@ func coverable(tx *bbolt.Tx, asked core.Period) (from, until time.Time) {
 		until = asked.Until.UTC().Truncate(core.SumPeriod)
 	}
 	if until.Truncate(day).Before(fine) && from.Before(fine) {
-		if until = until.Round(day); !until.After(from) { // less than a day gets that day
+		until = until.Round(day)
+		if !until.After(from) { // less than a day gets that day
 			from = asked.From.UTC().Truncate(day)
 			until = from.Add(day)
 		}
@@ -77,8 +79,8 @@ func scan(tx *bbolt.Tx, bucket []byte, from, until time.Time, visit func(label s
 	}
 }
 
-// daysByJob is a scan of the daily totals with their tasks' energy divided by job. The totals outlast the jobs' sums,
-// and what those no longer explain is left without a job.
+// daysByJob scans the daily totals, with the tasks' energy divided by job. The totals outlast the sums by job, so the
+// remainder is reported for each owner without a job.
 func daysByJob(tx *bbolt.Tx, from, until time.Time, visit func(label string, amounts sum)) {
 	unexplained := map[protocol.UserName]*sum{}
 	scan(tx, totalsBucket, from, until, func(label string, amounts sum) {
@@ -128,23 +130,6 @@ func (s *Store) Usage(host protocol.HostName, period core.Period, visit func(cor
 				visit(usage)
 			}
 			at, _ = cursor.Seek(timeKey(start.Add(core.SumPeriod)))
-		}
-		return nil
-	})
-}
-
-// JobNames implements core.Accounts.
-func (s *Store) JobNames(jobs []protocol.JobID) (map[protocol.JobID]string, error) {
-	names := make(map[protocol.JobID]string, len(jobs))
-	return names, s.viewAll(func(tx *bbolt.Tx) error {
-		for _, id := range jobs {
-			var h head
-			if text := tableOf(tx, headsBucket).Get(key(uint64(id))); text == nil {
-				continue
-			} else if err := json.Unmarshal(text, &h); err != nil {
-				return err
-			}
-			names[id] = h.Name
 		}
 		return nil
 	})

@@ -45,7 +45,7 @@ func (t table) Get(key []byte) []byte {
 	if stored := t.bucket.Get(key); stored != nil {
 		return verified(key, stored)
 	}
-	t.Cursor().Seek(key)
+	t.Cursor().around(key) // damage must not make a record look missing
 	return nil
 }
 
@@ -68,19 +68,28 @@ func (c cursor) Last() (key, value []byte)  { return record(c.raw.Last()) }
 func (c cursor) Next() (key, value []byte)  { return record(c.raw.Next()) }
 func (c cursor) Prev() (key, value []byte)  { return record(c.raw.Prev()) }
 
-// Seek goes to the first record that is not before a key. A search that a changed key has misled ends beside that key,
-// or out of order, so the records on both sides are verified.
+// Seek goes to the first record that is not before a key.
 func (c cursor) Seek(to []byte) (key, value []byte) {
-	step := c.Prev
-	if next, _ := c.raw.Seek(to); next == nil {
-		step = c.Last
+	_, key = c.around(to)
+	if key == nil {
+		return nil, nil
 	}
-	before, _ := step()
-	key, value = record(c.raw.Seek(to))
-	if before != nil && bytes.Compare(before, to) >= 0 || key != nil && bytes.Compare(key, to) < 0 {
+	return record(c.raw.Seek(to))
+}
+
+// around returns the last key before to and the first that is not, or nil where there is none. A binary search that a
+// damaged key has misled ends beside that key, or out of order, so it verifies both records and their order.
+func (c cursor) around(to []byte) (before, next []byte) {
+	next, _ = record(c.raw.Seek(to))
+	if next == nil {
+		before, _ = c.Last()
+	} else {
+		before, _ = c.Prev()
+	}
+	if before != nil && bytes.Compare(before, to) >= 0 || next != nil && bytes.Compare(next, to) < 0 {
 		panic(fmt.Sprintf("the records around %.16x are out of order", to))
 	}
-	return key, value
+	return before, next
 }
 
 // verifyAll reads every record. The counts show records that a damaged page hides.

@@ -22,6 +22,12 @@ func answers(s *Store) (string, error) {
 	out := json.NewEncoder(&all)
 	jobs, err := s.Jobs(core.JobQuery{})
 	err = errors.Join(err, out.Encode(jobs))
+	for _, query := range []core.JobQuery{
+		{Owner: "odd"}, {Owner: "even", Before: 7}, {Ended: core.Period{From: start.Add(5 * time.Minute)}},
+	} {
+		jobs, jobsErr := s.Jobs(query)
+		err = errors.Join(err, jobsErr, out.Encode(jobs))
+	}
 	for id := range protocol.JobID(14) {
 		job, jobErr := s.Job(id)
 		err = errors.Join(err, jobErr, out.Encode(job))
@@ -39,12 +45,12 @@ func archiveOf(s *Store, format state.Format, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	still, err := s.Image(format)
+	frozen, err := s.Image(format)
 	if err != nil {
 		return err
 	}
-	defer still.Close()
-	return (&archive.Image{Index: 12, State: text, History: still}).Write(to)
+	defer frozen.Close()
+	return (&archive.Image{Index: 12, State: text, History: frozen}).Write(to)
 }
 
 // storedBytes returns the places in the file of the keys and values of one record in each bucket.

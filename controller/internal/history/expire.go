@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/heporcloud/hepor/protocol"
 )
 
 // Limit bounds one kind of record.
@@ -36,7 +38,7 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 		name  []byte
 		limit Limit
 	}{
-		{endsBucket, limits.Jobs}, {eventsBucket, limits.Events}, {auditBucket, limits.Audit},
+		{byEndBucket, limits.Jobs}, {eventsBucket, limits.Events}, {auditBucket, limits.Audit},
 		{rollupsBucket, limits.Rollups}, {totalsBucket, limits.Totals},
 		{hostUsageBucket, limits.Rollups}, {usageBucket, limits.Totals},
 		{jobDaysBucket, Limit{Age: limits.Jobs.Age + day, Count: limits.Totals.Count}},
@@ -45,7 +47,8 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 			s.file.RLock()
 			err := s.transact(s.db, true, func(tx *bbolt.Tx) error {
 				w := newWriter(tx)
-				if deleted = w.expire(kind.name, kind.limit, now); deleted == 0 && w.err == nil {
+				deleted = w.expire(kind.name, kind.limit, now)
+				if deleted == 0 && w.err == nil {
 					return errNothingExpired
 				}
 				return w.finish()
@@ -59,31 +62,36 @@ func (s *Store) Expire(limits Retention, now time.Time) error {
 	return nil
 }
 
+// expire deletes up to expireAtOnce of a bucket's oldest records that are past a limit, and returns their number.
 func (w *writer) expire(name []byte, limit Limit, now time.Time) int {
-	var doomed [][]byte
+	isJobs := bytes.Equal(name, byEndBucket)
+	isEvents := bytes.Equal(name, eventsBucket) || bytes.Equal(name, auditBucket)
+	var expired [][]byte
 	excess := w.count(name) - limit.Count
 	cursor := tableOf(w.tx, name).Cursor()
-	for at, text := cursor.First(); at != nil && len(doomed) < expireAtOnce; at, text = cursor.Next() {
-		// A sum has its time in its key. Ends and events have theirs in a field of the same name.
-		record := end{Time: time.UnixMilli(int64(number(at)))}
-		isSum := len(at) > timeSize || bytes.Equal(name, usageBucket)
-		if !isSum {
-			w.note(json.Unmarshal(text, &record))
+	for at, text := cursor.First(); at != nil && len(expired) < expireAtOnce; at, text = cursor.Next() {
+		// Events have their time in their value, and all other records in their key.
+		stamp := struct {
+			Time time.Time `json:"time"`
+		}{time.UnixMilli(int64(number(at)))}
+		if isEvents {
+			w.keepError(json.Unmarshal(text, &stamp))
 		}
-		if len(doomed) >= excess && now.Sub(record.Time) <= limit.Age {
+		if len(expired) >= excess && now.Sub(stamp.Time) <= limit.Age {
 			break
 		}
-		doomed = append(doomed, bytes.Clone(at))
-		if next := record.Time.Add(periodOf(name)); isSum && next.After(keptFrom(w.tx, name)) {
-			w.note(w.meta().Put(keptKey(name), timeKey(next)))
-		}
-		if bytes.Equal(name, endsBucket) {
-			w.delete(jobsBucket, key(uint64(record.Job)))
-			w.delete(headsBucket, key(uint64(record.Job)))
+		expired = append(expired, bytes.Clone(at))
+		if next := stamp.Time.Add(periodOf(name)); !isJobs && !isEvents && next.After(keptFrom(w.tx, name)) {
+			w.keepError(w.meta().Put(keptKey(name), timeKey(next)))
 		}
 	}
-	for _, at := range doomed {
-		w.delete(name, at)
+	for _, at := range expired {
+		if isJobs {
+			w.deleteRecord(protocol.JobID(number(at[timeSize:])))
+			w.delete(jobsBucket, at[timeSize:])
+		} else {
+			w.delete(name, at)
+		}
 	}
-	return len(doomed)
+	return len(expired)
 }

@@ -151,14 +151,14 @@ func TestImageStandsStillAndIsAdoptedOnlyWhole(t *testing.T) {
 	source, target := open(t, t.TempDir()), open(t, t.TempDir())
 	add(t, source, 1, 3)
 	add(t, target, 1, 1)
-	still, err := source.Image(state.LatestFormat)
+	frozen, err := source.Image(state.LatestFormat)
 	check(t, err)
 	add(t, source, 4, 5)
 	check(t, source.Flush())
 	text, err := state.New().Snapshot()
 	check(t, err)
 	var stream bytes.Buffer
-	image := archive.Image{Index: 3, State: text, History: still}
+	image := archive.Image{Index: 3, State: text, History: frozen}
 	check(t, image.Write(&stream))
 	check(t, image.Close())
 

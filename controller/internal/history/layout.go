@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -12,13 +13,16 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// The buckets. Keys start with a big-endian number, and values are JSON or sums, followed by a checksum
-// from state.Format2 on. A change here needs a new state.Format.
+// The buckets. Values are JSON or sums, followed by a checksum. Once a state.Format has been released, a change here
+// needs a new one. format1.go has the layout of release 1.
 var (
 	// metaBucket holds the keys below, and under each other bucket's name its number of keys.
 	metaBucket = []byte("meta")
-	// jobsBucket holds whole jobs by ID, headsBucket what queries select them by, and endsBucket their order of ending.
-	jobsBucket, headsBucket, endsBucket = []byte("jobs"), []byte("heads"), []byte("ends")
+	// jobsBucket holds whole jobs by ID, and recordsBucket their core.JobRecords.
+	jobsBucket, recordsBucket = []byte("jobs"), []byte("job-records")
+	// These index recordsBucket. See indexKeys.
+	byEndBucket, byOwnerBucket  = []byte("jobs-by-end"), []byte("jobs-by-owner")
+	byNameBucket, byStateBucket = []byte("jobs-by-name"), []byte("jobs-by-state")
 	// eventsBucket and auditBucket share one series of serials. They are apart so that no flood of events pushes out the
 	// audit log.
 	eventsBucket, auditBucket = []byte("events"), []byte("audit")
@@ -28,10 +32,13 @@ var (
 	// usageBucket holds the cluster's usage for five minutes, and hostUsageBucket each host's.
 	usageBucket, hostUsageBucket = []byte("usage"), []byte("host-usage")
 
-	buckets = [][]byte{
-		metaBucket, jobsBucket, headsBucket, endsBucket, eventsBucket, auditBucket, rollupsBucket, totalsBucket,
-		jobDaysBucket, usageBucket, hostUsageBucket,
+	// commonBuckets have the same content in every format. The others are derived from jobsBucket.
+	commonBuckets = [][]byte{
+		metaBucket, jobsBucket, eventsBucket, auditBucket, rollupsBucket, totalsBucket, jobDaysBucket, usageBucket,
+		hostUsageBucket,
 	}
+	derivedBuckets = [][]byte{recordsBucket, byEndBucket, byOwnerBucket, byNameBucket, byStateBucket}
+	buckets        = slices.Concat(commonBuckets, derivedBuckets)
 	// indexKey holds the Raft index, and beganKey the earliest time that any sum has covered.
 	indexKey, beganKey = []byte("index"), []byte("began")
 )
@@ -44,7 +51,16 @@ const (
 	fillPercent = 0.9
 )
 
-// keptKey holds the time up to which sums of a bucket have expired.
+func createBuckets(tx *bbolt.Tx) error {
+	for _, name := range buckets {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keptKey returns the key in metaBucket of the time up to which a bucket's sums have expired.
 func keptKey(bucket []byte) []byte { return append([]byte("kept "), bucket...) }
 
 func periodOf(bucket []byte) time.Duration {
@@ -54,18 +70,8 @@ func periodOf(bucket []byte) time.Duration {
 	return core.SumPeriod
 }
 
-type head struct {
-	Owner protocol.UserName `json:"owner"`
-	State protocol.JobState `json:"state"`
-	Name  string            `json:"name"`
-}
-
-type end struct {
-	Job  protocol.JobID `json:"job"`
-	Time time.Time      `json:"time"`
-}
-
-// writer keeps the first error of a transaction, and the counts of keys.
+// writer changes records within one transaction. It remembers the first error and the change in each bucket's number of
+// keys, which finish returns and stores.
 type writer struct {
 	tx    *bbolt.Tx
 	added map[string]int
@@ -74,7 +80,7 @@ type writer struct {
 
 func newWriter(tx *bbolt.Tx) *writer { return &writer{tx: tx, added: map[string]int{}} }
 
-func (w *writer) note(err error) {
+func (w *writer) keepError(err error) {
 	if w.err == nil {
 		w.err = err
 	}
@@ -82,7 +88,7 @@ func (w *writer) note(err error) {
 
 func put[T any](w *writer, name, key []byte, value T) {
 	text, err := json.Marshal(value)
-	w.note(err)
+	w.keepError(err)
 	w.put(name, key, text)
 }
 
@@ -94,12 +100,12 @@ func (w *writer) put(name, key, text []byte) {
 	if t.bucket.Get(key) == nil {
 		w.added[string(name)]++
 	}
-	w.note(t.Put(key, text))
+	w.keepError(t.Put(key, text))
 }
 
 func (w *writer) delete(name, key []byte) {
 	w.added[string(name)]--
-	w.note(w.tx.Bucket(name).Delete(key))
+	w.keepError(w.tx.Bucket(name).Delete(key))
 }
 
 func (w *writer) count(name []byte) int {
@@ -108,26 +114,27 @@ func (w *writer) count(name []byte) int {
 
 func (w *writer) serial(name []byte) []byte {
 	next, err := w.tx.Bucket(name).NextSequence()
-	w.note(err)
+	w.keepError(err)
 	return key(next)
 }
 
 func (w *writer) finish() error {
 	for name := range w.added {
-		w.note(w.meta().Put([]byte(name), key(uint64(w.count([]byte(name))))))
+		w.keepError(w.meta().Put([]byte(name), key(uint64(w.count([]byte(name))))))
 	}
 	return w.err
 }
 
 func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 	w := newWriter(tx)
-	for _, job := range records.Jobs {
+	summaries := make([]core.JobRecord, len(records.Jobs))
+	for i, job := range records.Jobs {
 		put(w, jobsBucket, key(uint64(job.ID)), job)
-		put(w, headsBucket, key(uint64(job.ID)), head{Owner: job.Owner, State: job.State, Name: job.Spec.Name})
-		put(w, endsBucket, w.serial(endsBucket), end{Job: job.ID, Time: job.Ended.Wall()})
+		summaries[i] = core.NewJobRecord(job)
 	}
+	w.putRecords(summaries)
 	if events := tx.Bucket(eventsBucket); records.SerialFloor > events.Sequence() {
-		w.note(events.SetSequence(records.SerialFloor))
+		w.keepError(events.SetSequence(records.SerialFloor))
 	}
 	for _, event := range records.Events {
 		name := eventsBucket
@@ -136,8 +143,8 @@ func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 		}
 		put(w, name, w.serial(eventsBucket), event)
 	}
-	w.account(records)
-	w.note(w.meta().Put(indexKey, key(index)))
+	w.addSums(records)
+	w.keepError(w.meta().Put(indexKey, key(index)))
 	return w.finish()
 }
 

@@ -1,9 +1,11 @@
-// Package history keeps what has left the state: ended jobs, events and sums of energy.
+// Package history keeps what has left the state: ended jobs, events and sums of energy. Each job is stored whole, and
+// as a core.JobRecord that is indexed by end time, owner, name and state.
 //
-// Records wait in memory and reach the file in groups, together with the Raft index that they go up to. The file is a
-// working copy: each start makes it anew from the last Image and the Raft log behind that, which have checksums. So it
-// never waits for the disk, and neither a crash nor damage to it loses anything. Each record has a checksum too, so
-// that damage is never served, nor copied into an Image.
+// Records wait in memory and are written in groups, together with the Raft index that they go up to. The file is only a
+// working copy: each start rebuilds it from the last snapshot and the Raft log. So it is never synced, and neither a
+// crash nor damage to it loses anything. Each record has a checksum, so that damage is never served or copied into a
+// snapshot.
+//
 // Nothing here feeds back into the state or the engine.
 package history
 
@@ -70,10 +72,8 @@ func (s *Store) open() error {
 	}
 	var index uint64
 	err = s.transact(db, true, func(tx *bbolt.Tx) error {
-		for _, name := range buckets {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
-			}
+		if err := createBuckets(tx); err != nil {
+			return err
 		}
 		index = number(tableOf(tx, metaBucket).Get(indexKey))
 		return nil
@@ -90,7 +90,8 @@ func (s *Store) open() error {
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
 
-// guard turns the panic at a damaged page or record into ErrDamaged, which from then on is the answer to everything.
+// guard runs work, and turns a panic or fault at a damaged page or record into ErrDamaged. Every later call fails with
+// that error too.
 func (s *Store) guard(work func() error) (err error) {
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
@@ -113,7 +114,8 @@ func (s *Store) transact(db *bbolt.DB, writes bool, work func(*bbolt.Tx) error) 
 		}
 		// Update would read pages again on its way out of a panic, and then keep its lock for ever.
 		defer func() { _ = tx.Rollback() }() // fails only after a commit
-		if err = work(tx); err != nil || !writes {
+		err = work(tx)
+		if err != nil || !writes {
 			return err
 		}
 		return tx.Commit()
@@ -191,4 +193,18 @@ func number(data []byte) uint64 {
 		return 0
 	}
 	return binary.BigEndian.Uint64(data)
+}
+
+func (s *Store) view(read func(*bbolt.Tx) error) error {
+	s.file.RLock()
+	defer s.file.RUnlock()
+	return s.transact(s.db, false, read)
+}
+
+// viewAll is view after a flush, so that it sees every record that has been added.
+func (s *Store) viewAll(read func(*bbolt.Tx) error) error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	return s.view(read)
 }

@@ -89,30 +89,30 @@ func (s *sum) usage() core.Usage {
 	}
 }
 
-// maxGathered bounds the memory of a ledger, when one batch settles a long outage of many hosts.
-const maxGathered = 100_000
+// maxPendingSums bounds the memory of a ledger, when one batch settles a long outage of many hosts.
+const maxPendingSums = 100_000
 
-// ledger gathers the sums of a transaction, so that each is written once and in order.
-type ledger struct {
+// sumBatch adds up the sums of one transaction in memory, so that each is written once and in the order of keys.
+type sumBatch struct {
 	*writer
 	// sums are by bucket, then by key.
-	sums     map[string]map[string]*sum
-	gathered int
-	began    int64
+	sums    map[string]map[string]*sum
+	pending int
+	began   int64
 }
 
-func (w *writer) account(records state.Records) {
-	l := ledger{writer: w, sums: map[string]map[string]*sum{}, began: int64(number(w.meta().Get(beganKey)))}
+func (w *writer) addSums(records state.Records) {
+	b := sumBatch{writer: w, sums: map[string]map[string]*sum{}, began: int64(number(w.meta().Get(beganKey)))}
 	for i := range records.Energy {
 		entry := &records.Energy[i]
 		amounts, usage := entrySum(entry), core.Usage{Energy: entry.Energy.Total}
-		l.spread(rollupsBucket, labelOf(entry.Host, entry.Use, entry.Job, entry.Owner), entry.At, entry.Span, amounts)
-		l.spread(totalsBucket, labelOf(entry.Host, entry.Use, 0, entry.Owner), entry.At, entry.Span, amounts)
+		b.spread(rollupsBucket, labelOf(entry.Host, entry.Use, entry.Job, entry.Owner), entry.At, entry.Span, amounts)
+		b.spread(totalsBucket, labelOf(entry.Host, entry.Use, 0, entry.Owner), entry.At, entry.Span, amounts)
 		if entry.Use == state.UseTasks {
-			l.spread(jobDaysBucket, labelOf("", entry.Use, entry.Job, entry.Owner), entry.At, entry.Span, amounts)
+			b.spread(jobDaysBucket, labelOf("", entry.Use, entry.Job, entry.Owner), entry.At, entry.Span, amounts)
 			usage.Tasks = usage.Energy
 		}
-		l.use(entry.Host, entry.At, entry.Span, usage)
+		b.addUsage(entry.Host, entry.At, entry.Span, usage)
 	}
 	for _, stretch := range records.Stretches {
 		usage := core.Usage{
@@ -123,22 +123,22 @@ func (w *writer) account(records state.Records) {
 		if stretch.On {
 			usage.On = stretch.Span
 		}
-		l.use(stretch.Host, stretch.At, stretch.Span, usage)
+		b.addUsage(stretch.Host, stretch.At, stretch.Span, usage)
 	}
-	l.store()
-	w.note(w.meta().Put(beganKey, key(uint64(l.began))))
+	b.store()
+	w.keepError(w.meta().Put(beganKey, key(uint64(b.began))))
 }
 
-func (l *ledger) use(host protocol.HostName, end state.Moment, span time.Duration, usage core.Usage) {
-	if start := end.UnixMilli - span.Milliseconds(); l.began == 0 || start < l.began {
-		l.began = max(start, 0)
+func (b *sumBatch) addUsage(host protocol.HostName, end state.Moment, span time.Duration, usage core.Usage) {
+	if start := end.UnixMilli - span.Milliseconds(); b.began == 0 || start < b.began {
+		b.began = max(start, 0)
 	}
-	l.spread(hostUsageBucket, string(host), end, span, usageSum(usage))
-	l.spread(usageBucket, "", end, span, usageSum(usage))
+	b.spread(hostUsageBucket, string(host), end, span, usageSum(usage))
+	b.spread(usageBucket, "", end, span, usageSum(usage))
 }
 
 // spread divides amounts among the periods of a span, so that the parts add up to them exactly.
-func (l *ledger) spread(bucket []byte, label string, end state.Moment, span time.Duration, amounts sum) {
+func (b *sumBatch) spread(bucket []byte, label string, end state.Moment, span time.Duration, amounts sum) {
 	period, length := periodOf(bucket).Milliseconds(), max(span.Milliseconds(), 1)
 	start := max(end.UnixMilli-length, 0)
 	var given sum
@@ -148,31 +148,32 @@ func (l *ledger) spread(bucket []byte, label string, end state.Moment, span time
 			part[i] = tariff.Scale(amount, min(at+period-start, length), length) - given[i]
 		}
 		given.add(part)
-		l.gather(string(bucket), string(key(uint64(at)))+label, part)
+		b.add(string(bucket), string(key(uint64(at)))+label, part)
 	}
 }
 
-func (l *ledger) gather(bucket, at string, part sum) {
-	if l.sums[bucket] == nil {
-		l.sums[bucket] = map[string]*sum{}
+func (b *sumBatch) add(bucket, at string, part sum) {
+	if b.sums[bucket] == nil {
+		b.sums[bucket] = map[string]*sum{}
 	}
-	if earlier := l.sums[bucket][at]; earlier != nil {
+	if earlier := b.sums[bucket][at]; earlier != nil {
 		earlier.add(part)
 		return
 	}
-	l.sums[bucket][at] = &part
-	if l.gathered++; l.gathered == maxGathered {
-		l.store()
+	b.sums[bucket][at] = &part
+	b.pending++
+	if b.pending == maxPendingSums {
+		b.store()
 	}
 }
 
-func (l *ledger) store() {
-	for name, sums := range l.sums {
+func (b *sumBatch) store() {
+	for name, sums := range b.sums {
 		for _, at := range slices.Sorted(maps.Keys(sums)) {
-			sums[at].add(decodeSum(tableOf(l.tx, []byte(name)).Get([]byte(at))))
-			l.put([]byte(name), []byte(at), sums[at].encode())
+			sums[at].add(decodeSum(tableOf(b.tx, []byte(name)).Get([]byte(at))))
+			b.put([]byte(name), []byte(at), sums[at].encode())
 		}
 	}
-	clear(l.sums)
-	l.gathered = 0
+	clear(b.sums)
+	b.pending = 0
 }
