@@ -108,8 +108,8 @@ func TestTheSealKeyMakesAClientFile(t *testing.T) {
 		t.Error("it replaced a client file")
 	}
 	audit := must(c.leader().Events(core.EventQuery{Kinds: []protocol.EventKind{protocol.EventAudit}, Limit: 100}))
-	tellsOfIt := func(e core.Event) bool { return strings.Contains(e.Message, "holder of the seal key") }
-	if !slices.ContainsFunc(audit, tellsOfIt) {
+	recordsIt := func(e core.Event) bool { return strings.Contains(e.Message, "holder of the seal key") }
+	if !slices.ContainsFunc(audit, recordsIt) {
 		t.Errorf("the audit log has %v", audit)
 	}
 }

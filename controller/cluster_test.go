@@ -53,7 +53,7 @@ func TestRestartKeepsStateHistoryAndPorts(t *testing.T) {
 
 func TestControllerMovesToNewAddresses(t *testing.T) {
 	c := newCluster(t, 3, nil)
-	old := c.members[0] // the founder was given no address to join
+	old := c.members[0] // the first controller was given no address to join
 	testenv.Eventually(t, "the founder has noted the others", func() bool {
 		return strings.Contains(string(must(os.ReadFile(old.folder.path(identityFile)))), c.members[2].self.API)
 	})
@@ -251,18 +251,18 @@ func TestSilenceAndStatisticsReachTheEngineAndTheAPI(t *testing.T) {
 		config.Settings.SilentAfter = 3 * config.Settings.Heartbeat
 	})
 	a := c.agent("h1", c.members...)
-	look := func() (live core.Live, outlook orchestrator.HostStatus) {
-		c.read(func(v core.View) { live, outlook = v.Live("h1"), v.Engine().HostStatus("h1") })
-		return live, outlook
+	observe := func() (live core.Live, status orchestrator.HostStatus) {
+		c.read(func(v core.View) { live, status = v.Live("h1"), v.Engine().HostStatus("h1") })
+		return live, status
 	}
 	for range 2 {
 		a.reportUntil("the host is live", func(*wire.Desired) bool {
-			live, outlook := look()
-			return outlook.Agent == orchestrator.Live && !live.Silent && live.Stats != nil && live.Stats.Load == 0.25
+			live, status := observe()
+			return status.Agent == orchestrator.Live && !live.Silent && live.Stats != nil && live.Stats.Load == 0.25
 		})
 		testenv.Eventually(t, "the host is silent", func() bool {
-			live, outlook := look()
-			return outlook.Agent == orchestrator.Silent && live.Silent
+			live, status := observe()
+			return status.Agent == orchestrator.Silent && live.Silent
 		})
 	}
 }

@@ -237,10 +237,10 @@ func TestWakeOffline(t *testing.T) {
 		On:  []string{shell, "-c", `echo "$HEPOR_HOST" > "$DIR/$HEPOR_OUTLET"`},
 		Off: []string{"false"}, Status: []string{"echo", "off"}, Env: []string{"DIR=" + outlets},
 	}}
-	told := map[protocol.HostName]error{}
-	err := WakeOffline(t.Context(), backup, config, func(host protocol.HostName, err error) { told[host] = err })
-	if err == nil || len(told) != 2 || told["h1"] != nil || told["h2"] == nil {
-		t.Errorf("got %v, with %v", err, told)
+	results := map[protocol.HostName]error{}
+	err := WakeOffline(t.Context(), backup, config, func(host protocol.HostName, err error) { results[host] = err })
+	if err == nil || len(results) != 2 || results["h1"] != nil || results["h2"] == nil {
+		t.Errorf("got %v, with %v", err, results)
 	}
 	if switched := contents(t, outlets); switched["7"] != "h1\n" || len(switched) != 1 {
 		t.Errorf("switched %v", switched)

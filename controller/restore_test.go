@@ -22,7 +22,7 @@ func (c *cluster) admits(token, joinToken auth.Secret) (ways [3]bool) {
 	return ways
 }
 
-func (c *cluster) waysIn() (token, joinToken auth.Secret) {
+func (c *cluster) credentialsOf() (token, joinToken auth.Secret) {
 	joinToken = auth.NewSecret()
 	c.do(&state.AddToken{Hash: joinToken.Hash(), Join: true, Lifetime: day})
 	c.do(&state.Configure{Host: "login", Config: protocol.HostConfig{Login: true}})
@@ -35,7 +35,7 @@ func (c *cluster) lastSerial() uint64 {
 
 func TestARestoreSuspendsAccessAndSkipsIDs(t *testing.T) {
 	c := newCluster(t, 1, nil)
-	token, joinToken := c.waysIn()
+	token, joinToken := c.credentialsOf()
 	backup, first := c.backup(), must(os.ReadFile(c.members[0].given.ClientFile))
 	for range 50 {
 		c.do(&state.Note{Kind: protocol.EventPower, Message: "after the backup"})
@@ -67,7 +67,7 @@ func TestARecoveryStopsOnlyWhatMayBeOutOfDate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, size, nil)
 			c.roomForJobs()
-			token, joinToken := c.waysIn()
+			token, joinToken := c.credentialsOf()
 			c.do(c.submission("a"))
 			c.awaitAgreement(size)
 			survivor := c.follower()

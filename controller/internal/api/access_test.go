@@ -35,7 +35,7 @@ func (n *node) routes(token string) (all []string) {
 }
 
 // admitted returns the routes that do not refuse a token with this code.
-func (l *lab) admitted(token string, code protocol.Code) []string {
+func (l *testCluster) admitted(token string, code protocol.Code) []string {
 	return slices.DeleteFunc(l.first.routes(l.adminToken), func(route string) bool {
 		method, path, _ := strings.Cut(route, " ")
 		body := map[bool]string{true: "[]", false: `{}`}[route == "POST /v1/hosts"]
@@ -48,7 +48,7 @@ func (l *lab) admitted(token string, code protocol.Code) []string {
 var openRoutes = []string{"GET /v1/health", "POST /v1/agents/join", "POST /v1/agents/renew", "POST " + sessionsPath}
 
 func TestEveryRouteButFourNeedsAToken(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	var join protocol.JoinToken
 	l.ok(join.UnmarshalText([]byte(l.joinToken(time.Hour))))
 	for _, token := range []string{"", "hepor_wrong", join.Secret} {
@@ -61,7 +61,7 @@ func TestEveryRouteButFourNeedsAToken(t *testing.T) {
 }
 
 func TestWhatEachRoleMayCall(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	viewer := slices.Concat(openRoutes, dashboardRoutes, reportRoutes, []string{
 		"GET /v1/controllers", "GET /v1/events", "GET /v1/hosts", "GET /v1/hosts/1", "GET /v1/jobs", "GET /v1/jobs/1",
 		"GET /v1/jobs/1/explanation", "GET /v1/jobs/1/receipt", "GET /v1/jobs/1/tasks/1/output", "GET /v1/me",
@@ -88,7 +88,7 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 }
 
 func TestTokensEndWhenRevokedOrExpired(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann, bob := l.user("ann"), l.user("bob")
 	spare := must(ann.CreateToken(ctx, protocol.TokenRequest{Label: "laptop"}))
 	laptop := l.client(spare.Secret, l.first)
@@ -117,7 +117,7 @@ func TestTokensEndWhenRevokedOrExpired(t *testing.T) {
 }
 
 func TestTheLastAdministratorStays(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	const words = "no administrator"
 	l.refused(l.admin.RemoveUser(ctx, "admin"), protocol.Conflict, words)
 	l.refused(l.admin.SetUser(ctx, protocol.User{Name: "admin", Role: protocol.RoleUser}), protocol.Conflict, words)
@@ -126,12 +126,12 @@ func TestTheLastAdministratorStays(t *testing.T) {
 	l.ok(l.admin.RemoveUser(ctx, "admin"))
 }
 
-func (l *lab) joinToken(lifetime time.Duration) string {
+func (l *testCluster) joinToken(lifetime time.Duration) string {
 	return must(l.admin.CreateToken(l.t.Context(),
 		protocol.TokenRequest{Join: true, Lifetime: protocol.Duration(lifetime)})).Secret
 }
 
-func (l *lab) enrol(path, token, host, machine, csr string) error {
+func (l *testCluster) enrol(path, token, host, machine, csr string) error {
 	secret := token[strings.LastIndexByte(token, '.')+1:]
 	text, err := l.first.raw("", "POST", path,
 		fmt.Sprintf(`{"secret": %q, "host": %q, "machine": %q, "csr": %q}`, secret, host, machine, csr))
@@ -142,7 +142,7 @@ func (l *lab) enrol(path, token, host, machine, csr string) error {
 }
 
 func TestJoiningNeedsALiveJoinTokenAndAFreeName(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	token, expired := l.joinToken(time.Hour), l.joinToken(time.Millisecond)
 	made := time.Now()
 	testenv.Eventually(t, "the token has expired", func() bool { return time.Since(made) > 2*time.Millisecond })
@@ -157,7 +157,7 @@ func TestJoiningNeedsALiveJoinTokenAndAFreeName(t *testing.T) {
 }
 
 func TestRenewalRefusesACloneWithTheReason(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	l.ok(l.enrol(protocol.JoinPath, l.joinToken(time.Hour), "new", "m", "a"))
 	l.ok(l.enrol(protocol.RenewPath, "", "new", "m", "a"))
 	l.refused(l.enrol(protocol.RenewPath, "", "new", "other", "a"), protocol.Conflict, "clone")
@@ -167,7 +167,7 @@ func TestRenewalRefusesACloneWithTheReason(t *testing.T) {
 }
 
 func TestLogin(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	logIn := func(account string, uid uint32, groups ...string) (*client.Client, error) {
 		reply := l.first.Logins().Login(ctx, "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 		if reply.Error != nil {
@@ -208,7 +208,7 @@ func TestLogin(t *testing.T) {
 }
 
 func TestSecretsAreNeitherReturnedNorStoredInTheClear(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	const password, value = "bmc-secret", "env-secret"
 	setup := protocol.HostSetup{Name: "1", Password: password, Config: protocol.HostConfig{
 		Control: protocol.PowerControl{Driver: protocol.Redfish, URL: "https://bmc.invalid", Username: "hepor"},
@@ -253,7 +253,7 @@ func TestSecretsAreNeitherReturnedNorStoredInTheClear(t *testing.T) {
 }
 
 func TestTheAuditLogSaysWhoDidWhat(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann, began := l.user("ann"), time.Now().Add(-time.Second)
 	must(ann.Cancel(ctx, must(ann.Submit(ctx, command("x")))))
 	var got []string

@@ -24,19 +24,19 @@ func (n *node) statusFor(source, token string) int {
 }
 
 func TestRequestsWithoutAValidCredentialAreLimited(t *testing.T) {
-	for name, send := range map[string]func(*lab, string) error{
-		"no token":  func(l *lab, _ string) error { return failure(l.first.raw("", "GET", "/v1/jobs", "")) },
-		"bad token": func(l *lab, _ string) error { return failure(l.first.raw("wrong", "GET", metricsPath, "")) },
-		"shut out":  func(l *lab, none string) error { return failure(l.first.raw(none, "GET", "/v1/jobs", "")) },
-		"no JSON":   func(l *lab, _ string) error { return failure(l.first.raw("", "POST", protocol.JoinPath, "[")) },
-		"join":      func(l *lab, _ string) error { return l.enrol(protocol.JoinPath, "wrong", "new", "m", "a") },
-		"renewal":   func(l *lab, _ string) error { return l.enrol(protocol.RenewPath, "", "h1", "m", "a") },
-		"sign-in": func(l *lab, _ string) error {
+	for name, send := range map[string]func(*testCluster, string) error{
+		"no token":  func(l *testCluster, _ string) error { return failure(l.first.raw("", "GET", "/v1/jobs", "")) },
+		"bad token": func(l *testCluster, _ string) error { return failure(l.first.raw("wrong", "GET", metricsPath, "")) },
+		"shut out":  func(l *testCluster, none string) error { return failure(l.first.raw(none, "GET", "/v1/jobs", "")) },
+		"no JSON":   func(l *testCluster, _ string) error { return failure(l.first.raw("", "POST", protocol.JoinPath, "[")) },
+		"join":      func(l *testCluster, _ string) error { return l.enrol(protocol.JoinPath, "wrong", "new", "m", "a") },
+		"renewal":   func(l *testCluster, _ string) error { return l.enrol(protocol.RenewPath, "", "h1", "m", "a") },
+		"sign-in": func(l *testCluster, _ string) error {
 			return failure(l.first.raw("", "POST", sessionsPath, `{"code": "wrong"}`))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLab(t, fewAnonymous)
+			l := newTestCluster(t, fewAnonymous)
 			none := l.token("gone", protocol.RoleNone)
 			for range anonymousBurst {
 				if refused := l.first.router.errs.refusal(send(l, none)); refused.Code == protocol.TooMany {
@@ -60,7 +60,7 @@ func TestRequestsWithoutAValidCredentialAreLimited(t *testing.T) {
 }
 
 func TestRenewalsWithTheWrongKeyAreLimited(t *testing.T) {
-	l := newLab(t, fewAnonymous)
+	l := newTestCluster(t, fewAnonymous)
 	for range 2 * anonymousBurst {
 		l.refused(l.enrol(protocol.RenewPath, "", "h1", "machine-h1", "wrong"), protocol.Unauthenticated, "join again")
 	}
@@ -68,7 +68,7 @@ func TestRenewalsWithTheWrongKeyAreLimited(t *testing.T) {
 }
 
 func TestAFollowerLimitsBySourceAndForwardsValidRequestsAllTheSame(t *testing.T) {
-	l := newLab(t, fewAnonymous)
+	l := newTestCluster(t, fewAnonymous)
 	follower := l.start("c2", fewAnonymous)
 	for i := range anonymousBurst {
 		if got := follower.statusFor(fmt.Sprintf("[2001:db8::%d]:1", i+1), "wrong"); got != http.StatusUnauthorized {

@@ -19,24 +19,24 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// largeLab is the real engine and handlers, without Raft, with hosts whose loads are made up.
-type largeLab struct {
-	*memory
+// largeCluster is the real engine and handlers, without Raft, with hosts whose loads are made up.
+type largeCluster struct {
+	*fakeReplica
 	*node
 	token  string
 	random *rand.Rand
 }
 
 // withoutHistory is a controller without history.
-type withoutHistory struct{ *member }
+type withoutHistory struct{ *fakeCore }
 
 func (withoutHistory) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
 func (withoutHistory) Events(core.EventQuery) ([]core.Event, error)                 { return nil, nil }
 
-func newLargeLab(b *testing.B, hosts int) *largeLab {
-	l := &largeLab{memory: newMemory(), node: &node{}, random: rand.New(rand.NewPCG(1, 2))}
+func newLargeCluster(b *testing.B, hosts int) *largeCluster {
+	l := &largeCluster{fakeReplica: newFakeReplica(), node: &node{}, random: rand.New(rand.NewPCG(1, 2))}
 	l.leader = protocol.Endpoints{Name: "c1"}
-	only := withoutHistory{&member{memory: l.memory, self: l.leader}}
+	only := withoutHistory{&fakeCore{fakeReplica: l.fakeReplica, self: l.leader}}
 	l.Server = New(Options{Core: only, Log: slog.New(slog.DiscardHandler)})
 	l.token = must(FirstToken(b.Context(), only))
 	for i := range hosts {
@@ -47,7 +47,7 @@ func newLargeLab(b *testing.B, hosts int) *largeLab {
 }
 
 // changeLoads gives a share of the hosts another load.
-func (l *largeLab) changeLoads(share float64) {
+func (l *largeCluster) changeLoads(share float64) {
 	l.change(func() {
 		for _, host := range l.state.Hosts {
 			if load := l.random.Float64(); l.random.Float64() < share {
@@ -60,7 +60,7 @@ func (l *largeLab) changeLoads(share float64) {
 
 // BenchmarkDashboard shows 10,000 hosts, of which a tenth change between two updates.
 func BenchmarkDashboard(b *testing.B) {
-	l := newLargeLab(b, 10_000)
+	l := newLargeCluster(b, 10_000)
 	b.Run("LookAtTheFleet", func(b *testing.B) {
 		for b.Loop() {
 			if _, _, err := scanFleet(b.Context(), l.core); err != nil {
@@ -79,7 +79,7 @@ func BenchmarkDashboard(b *testing.B) {
 }
 
 // browse reports the processor time of the page's main thread, which is what keeps a page from answering its user.
-func (l *largeLab) browse(b *testing.B) {
+func (l *largeCluster) browse(b *testing.B) {
 	var asked atomic.Int64
 	site := httptest.NewServer(pages.Around(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/dashboard/tiles" {

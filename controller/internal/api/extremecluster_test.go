@@ -22,10 +22,10 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// auditedCluster is a member with real history and backups, hosts that sleep and wake, and a follower. It fails its
+// auditedCluster is a fakeCore with real history and backups, hosts that sleep and wake, and a follower. It fails its
 // test when anything does not round-trip, or when the engine or Apply has to contain a fault.
 type auditedCluster struct {
-	*member
+	*fakeCore
 	t    *testing.T
 	past *history.Store
 	// follower applies the same log, and is replaced now and then by what a backup holds.
@@ -41,7 +41,7 @@ type auditedCluster struct {
 func newAuditedCluster(t *testing.T) *auditedCluster {
 	self := protocol.Endpoints{Name: "c1"}
 	c := &auditedCluster{
-		member: &member{memory: newMemory(), self: self}, t: t, follower: state.New(), past: openHistory(t),
+		fakeCore: &fakeCore{fakeReplica: newFakeReplica(), self: self}, t: t, follower: state.New(), past: openHistory(t),
 		off: map[protocol.HostName]bool{},
 	}
 	c.leader = self

@@ -16,7 +16,7 @@ func longElection(limits *limits)  { limits.election = time.Minute }
 func shortElection(limits *limits) { limits.election = 50 * time.Millisecond }
 
 func TestAFollowerAnswersThroughTheLeader(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	follower := l.start("c2")
 	c := l.client(l.adminToken, follower)
 	id := must(c.Submit(ctx, command("x")))
@@ -30,7 +30,7 @@ func TestAFollowerAnswersThroughTheLeader(t *testing.T) {
 }
 
 func TestARequestWaitsForTheNextLeader(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	follower, gone := l.start("c2", longElection), l.start("c3")
 	gone.http.Close()
 	for _, old := range []protocol.Endpoints{{}, gone.Endpoints} {
@@ -44,7 +44,7 @@ func TestARequestWaitsForTheNextLeader(t *testing.T) {
 }
 
 func TestALeaderThatHangsIsLeftWhenItIsDeposed(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	follower := l.start("c2", longElection)
 	hung := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		l.elect(l.first.Endpoints)
@@ -63,7 +63,7 @@ func TestALeaderThatHangsIsLeftWhenItIsDeposed(t *testing.T) {
 }
 
 func TestNoTokenGoesToALeaderWithAForeignCertificate(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	follower := l.start("c2", shortElection)
 	impostor := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		t.Error("the request arrived")
@@ -74,7 +74,7 @@ func TestNoTokenGoesToALeaderWithAForeignCertificate(t *testing.T) {
 }
 
 func TestWithoutALeaderOnlyHealthAndMembersAnswer(t *testing.T) {
-	l := newLab(t, shortElection)
+	l := newTestCluster(t, shortElection)
 	if text := must(l.first.raw("", "GET", healthPath, "")); text != "{\"ready\":true}\n" {
 		t.Errorf("health is %s", text)
 	}

@@ -14,7 +14,7 @@ import (
 
 // interrupted runs between before each read but the first.
 type interrupted struct {
-	*member
+	*fakeCore
 	reads   int
 	between func()
 }
@@ -24,12 +24,12 @@ func (i *interrupted) Read(ctx context.Context, read func(core.View)) error {
 	if i.reads > 1 {
 		i.between()
 	}
-	return i.member.Read(ctx, read)
+	return i.fakeCore.Read(ctx, read)
 }
 
 func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := &member{memory: newMemory()}
+		m := &fakeCore{fakeReplica: newFakeReplica()}
 		var hosts state.Import
 		for i := range hostsPerRead + 4 {
 			hosts.Hosts = append(hosts.Hosts, state.Configure{Host: protocol.HostName(fmt.Sprint("h", i))})
@@ -44,7 +44,7 @@ func TestALargeFleetIsCountedInPartsAndNotEachTime(t *testing.T) {
 			}
 		}
 		// The first has been counted when it goes, and moves the others up. The last has not.
-		expect(&interrupted{member: m, between: func() { remove("h0"); remove("h1003") }}, hostsPerRead+3)
+		expect(&interrupted{fakeCore: m, between: func() { remove("h0"); remove("h1003") }}, hostsPerRead+3)
 		expect(m, hostsPerRead+3)
 		// Counts that are a little old are given at once, and made anew behind the caller's back.
 		time.Sleep(300 * time.Millisecond)

@@ -13,7 +13,7 @@ import (
 const hour = protocol.Duration(time.Hour)
 
 func TestWattsComeWithTheirSourceOrAreNull(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	stats := &protocol.Stats{Watts: 70, WattsSource: protocol.FromModel}
 	reading := &core.Reading{Power: protocol.PowerOn, Watts: new(protocol.Watts(90))}
 	for _, test := range []struct {
@@ -41,7 +41,7 @@ func TestWattsComeWithTheirSourceOrAreNull(t *testing.T) {
 }
 
 func TestAUserMayOnlyKeepAHostOnForAWhile(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann := l.user("ann")
 	on := func(span protocol.Duration) protocol.HoldRequest {
 		return protocol.HoldRequest{Goal: protocol.PowerOn, For: span}
@@ -62,7 +62,7 @@ func TestAUserMayOnlyKeepAHostOnForAWhile(t *testing.T) {
 }
 
 func TestWatchingAHostSeesItsLastTaskEnd(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	id := must(l.admin.Submit(ctx, command("x")))
 	var seen []int
 	must(l.admin.WatchHost(ctx, "h1", func(host protocol.Host) bool {
@@ -78,7 +78,7 @@ func TestWatchingAHostSeesItsLastTaskEnd(t *testing.T) {
 }
 
 func TestHostsAreConfiguredAllOrNone(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	good := protocol.HostSetup{Name: "a"}
 	bad := protocol.HostSetup{Name: "b", Config: protocol.HostConfig{Control: protocol.PowerControl{Driver: "magic"}}}
 	l.refused(l.admin.ConfigureHosts(ctx, good, bad), protocol.Invalid, `b: "magic" is not a driver`)
@@ -87,7 +87,7 @@ func TestHostsAreConfiguredAllOrNone(t *testing.T) {
 }
 
 func TestSettingsAreChecked(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	settings := must(l.admin.Settings(ctx))
 	settings.TimeZone = "Mars/Olympus"
 	l.refused(l.admin.SetSettings(ctx, settings), protocol.Invalid, "time_zone")
@@ -100,7 +100,7 @@ func TestSettingsAreChecked(t *testing.T) {
 }
 
 func TestTheDocumentGivesUnitsTheirJSONTypes(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	var document struct {
 		Components struct {
 			Schemas map[string]struct {
@@ -129,7 +129,7 @@ func TestTheDocumentGivesUnitsTheirJSONTypes(t *testing.T) {
 }
 
 func TestOnlyAdministratorsReadTheWholeFailureOfABMC(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	const kind, whole = "the BMC refused the password", `read https://bmc.invalid: refused for "operator"`
 	control := protocol.PowerControl{Driver: protocol.Redfish, URL: "https://bmc.invalid", Username: "operator"}
 	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Control: control}}))

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAJobFromSubmitToReceipt(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann := l.user("ann")
 	id := must(ann.Submit(ctx, command("/bin/echo", "hi")))
 	if job := must(ann.Job(ctx, id)); job.State != protocol.Running || job.Name != "echo" || job.ExitCode != nil {
@@ -53,7 +53,7 @@ func TestAJobFromSubmitToReceipt(t *testing.T) {
 }
 
 func TestOutputStartsAfreshWithANewAttempt(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	id := must(l.admin.Submit(ctx, command("work")))
 	l.print(id, protocol.Stdout, "first try\n")
 	var mutex sync.Mutex
@@ -88,7 +88,7 @@ func (w writerOf) Write(data []byte) (int, error) {
 }
 
 func TestAWaitingJobSaysWhy(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	l.ok(l.admin.Drain(ctx, "h1", ""))
 	id := must(l.admin.Submit(ctx, command("true")))
 	var reason protocol.WaitReason
@@ -103,7 +103,7 @@ func TestAWaitingJobSaysWhy(t *testing.T) {
 }
 
 func TestAnotherUsersJobIsRefused(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann, bobToken := l.user("ann"), l.token("bob", protocol.RoleUser)
 	bob := l.client(bobToken, l.first)
 	id := must(ann.Submit(ctx, protocol.JobSpec{
@@ -133,7 +133,7 @@ func TestAnotherUsersJobIsRefused(t *testing.T) {
 }
 
 func TestARepeatedKeyGivesOneJob(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann := l.user("ann")
 	first, again := must(ann.SubmitOnce(ctx, command("a"), "key")), must(ann.SubmitOnce(ctx, command("a"), "key"))
 	others := must(l.admin.SubmitOnce(ctx, command("a"), "key"))
@@ -143,7 +143,7 @@ func TestARepeatedKeyGivesOneJob(t *testing.T) {
 }
 
 func TestRefusedJobsLeaveNothingBehind(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ann := l.token("ann", protocol.RoleUser)
 	for _, bad := range []struct {
 		body, words string
@@ -173,7 +173,7 @@ func TestRefusedJobsLeaveNothingBehind(t *testing.T) {
 }
 
 func TestAUserWithoutAnAccountIsRefusedOnRealHosts(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	l.boot("real", here, false)
 	job := protocol.JobSpec{Command: []string{"id"}, Hosts: []protocol.HostName{"real"}}
 	l.refused(failure(l.admin.Submit(ctx, job)), protocol.Forbidden, "no Unix account")
@@ -183,7 +183,7 @@ func TestAUserWithoutAnAccountIsRefusedOnRealHosts(t *testing.T) {
 }
 
 func TestJobsAreListedAcrossPagesAndHistory(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	const count = 1010
 	for range count {
 		must(l.first.raw(l.adminToken, "POST", jobsPath, `{"command": ["x"]}`))
@@ -216,7 +216,7 @@ func TestAPageHoldsTheNewestJobsThatMatch(t *testing.T) {
 }
 
 func TestLimitsBindEachUserAlone(t *testing.T) {
-	l := newLab(t, func(limits *limits) {
+	l := newTestCluster(t, func(limits *limits) {
 		limits.queue = queueSize{jobs: 2, tasks: 10, size: protocol.KiB}
 		limits.rate, limits.burst = 1e-6, 20
 	})

@@ -29,7 +29,7 @@ func promtool(t *testing.T, dir, input string, args ...string) {
 }
 
 // everyMetric scrapes a cluster in which each metric has a sample.
-func (l *lab) everyMetric() string {
+func (l *testCluster) everyMetric() string {
 	ctx, settings := l.t.Context(), protocol.DefaultSettings()
 	settings.Budgets = []protocol.Budget{{Watts: 5000}}
 	l.ok(l.admin.SetSettings(ctx, settings))
@@ -46,7 +46,7 @@ func (l *lab) everyMetric() string {
 }
 
 func TestOnlyTheLeaderGivesTheClustersMetrics(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	scraped := l.everyMetric()
 	for _, want := range []string{
 		`hepor_controller_leader 1`, `hepor_hosts{power="off"} 1`, `hepor_cores{of="reserved"} 1`,
@@ -73,7 +73,7 @@ func TestOnlyTheLeaderGivesTheClustersMetrics(t *testing.T) {
 }
 
 func TestMonitoringExamplesWork(t *testing.T) {
-	l, dir := newLab(t), t.TempDir()
+	l, dir := newTestCluster(t), t.TempDir()
 	scraped := l.everyMetric()
 	l.ok(os.CopyFS(dir, os.DirFS(monitoring)))
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
@@ -102,7 +102,7 @@ func TestMonitoringExamplesWork(t *testing.T) {
 }
 
 func TestRemovingAHostDoesNotLowerTheEnergyCounter(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	l.finish(must(l.admin.Submit(l.t.Context(), command("true"))), protocol.Result{Outcome: protocol.Exited})
 	l.ok(l.admin.RemoveHost(t.Context(), "h1"))
 	const want = "\n" + `hepor_energy_joules_total{use="tasks"} 5` + "\n"

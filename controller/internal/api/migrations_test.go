@@ -9,7 +9,7 @@ import (
 )
 
 // movable runs a restartable job of ada's on h1, and adds h2.
-func (l *lab) movable() (*client.Client, protocol.JobID) {
+func (l *testCluster) movable() (*client.Client, protocol.JobID) {
 	ada, spec := l.user("ada"), command("work")
 	spec.Restartable = &protocol.Restart{}
 	id := must(ada.Submit(l.t.Context(), spec))
@@ -17,11 +17,11 @@ func (l *lab) movable() (*client.Client, protocol.JobID) {
 	return ada, id
 }
 
-func (l *lab) move(by *client.Client, id protocol.JobID) protocol.TaskMove {
+func (l *testCluster) move(by *client.Client, id protocol.JobID) protocol.TaskMove {
 	return must(by.WaitMove(l.t.Context(), id, must(by.Migrate(l.t.Context(), id, 0, "")).Attempt))
 }
 
-func (l *lab) printed(id protocol.JobID) string {
+func (l *testCluster) printed(id protocol.JobID) string {
 	var text strings.Builder
 	l.ok(l.admin.Output(l.t.Context(), id, 0, client.OutputOptions{
 		Stdout: &text, Restarted: func(protocol.HostName) { text.WriteString("(restarted)") },
@@ -30,7 +30,7 @@ func (l *lab) printed(id protocol.JobID) string {
 }
 
 func TestAMovedTaskIsOneRun(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ada, id := l.movable()
 	long := strings.Repeat("1", int(maxOutputPart)+5)
 	l.print(id, protocol.Stdout, long)
@@ -68,7 +68,7 @@ func TestAMovedTaskIsOneRun(t *testing.T) {
 }
 
 func TestOutputWaitsForTheLastBytesFromTheOldHost(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ada, id := l.movable()
 	l.print(id, protocol.Stdout, "old")
 	l.change(func() { l.lingering = true })
@@ -80,7 +80,7 @@ func TestOutputWaitsForTheLastBytesFromTheOldHost(t *testing.T) {
 }
 
 func TestMovesThatAreRefused(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ada, id := l.movable()
 	ctx := t.Context()
 	l.refused(failure(l.user("bo").Migrate(ctx, id, 0, "")), protocol.Forbidden, "is ada's")

@@ -11,7 +11,7 @@ import (
 )
 
 func TestIncompleteOutputHasItsCause(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	notice := notices[protocol.LossHostDisk] + "5 bytes are missing here]\n"
 	counted := func(size int) *protocol.Streams { return &protocol.Streams{Stdout: protocol.Bytes(size)} }
 	for name, c := range map[string]struct {
@@ -49,7 +49,7 @@ func TestIncompleteOutputHasItsCause(t *testing.T) {
 }
 
 func TestOnlyItsOwnerAttachesToAJob(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ada, spec := l.token("ada", protocol.RoleUser), command("work")
 	spec.Attach = &protocol.Attach{Stdin: true}
 	id := must(l.client(ada, l.first).Submit(t.Context(), spec))

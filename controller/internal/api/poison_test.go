@@ -99,8 +99,8 @@ func TestRequestsWhoseFiguresOverflowAreServed(t *testing.T) {
 }
 
 func TestInputPastALimitIsRefusedBeforeTheWork(t *testing.T) {
-	server := New(Options{Core: &member{memory: newMemory(), self: protocol.Endpoints{Name: "c1"}}})
-	server.core.(*member).leader.Name = "c1"
+	server := New(Options{Core: &fakeCore{fakeReplica: newFakeReplica(), self: protocol.Endpoints{Name: "c1"}}})
+	server.core.(*fakeCore).leader.Name = "c1"
 	n, token := &node{Server: server}, must(FirstToken(t.Context(), server.core))
 	list := func(item string, count int) string { return "[" + strings.Repeat(item+",", count-1) + item + "]" }
 	for _, test := range []struct{ route, body, words string }{
@@ -125,13 +125,13 @@ func TestInputPastALimitIsRefusedBeforeTheWork(t *testing.T) {
 			t.Errorf("%s %.60s takes %d MiB and gives %.200v", test.route, test.body, cost>>20, err)
 		}
 	}
-	if server.core.(*member).state.LastJob != 0 {
+	if server.core.(*fakeCore).state.LastJob != 0 {
 		t.Error("a job was submitted")
 	}
 }
 
 func TestAHandlerThatCannotAnswerSendsAnErrorAndLogsIt(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	var logged strings.Builder
 	s := New(Options{Core: l.first.core, Log: slog.New(slog.NewTextHandler(&logged, nil))})
 	route(s.router, "GET /v1/nan", protocol.RoleViewer, "one", func(call, *struct{}) (*body[float64], error) {

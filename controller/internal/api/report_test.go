@@ -12,18 +12,18 @@ import (
 
 var reportRoutes = []string{"GET /metrics", "GET /v1/report", "GET /v1/savings", "GET /v1/tariff", "GET /v1/usage"}
 
-// A lab has no accounts until a test gives it some.
+// A fakeCore has no sums of energy. The package accounting tests those.
 
-func (*member) Energy(query core.EnergyQuery, _ func(state.EnergyEntry)) (core.Period, error) {
+func (*fakeCore) Energy(query core.EnergyQuery, _ func(state.EnergyEntry)) (core.Period, error) {
 	return query.Period, nil
 }
 
-func (*member) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
+func (*fakeCore) Usage(protocol.HostName, core.Period, func(core.Usage)) error { return nil }
 
-func (*member) JobNames([]protocol.JobID) (map[protocol.JobID]string, error) { return nil, nil }
+func (*fakeCore) JobNames([]protocol.JobID) (map[protocol.JobID]string, error) { return nil, nil }
 
 func TestTariffIsSetByAdministrators(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ctx, ada := t.Context(), l.user("ada")
 	constant := protocol.PlanRequest{RatePlan: protocol.RatePlan{Constant: new(0.3)}, Currency: "EUR"}
 	l.refused(ada.SetTariff(ctx, protocol.Price, constant), protocol.Forbidden, "admin")
@@ -52,7 +52,7 @@ func TestTariffIsSetByAdministrators(t *testing.T) {
 }
 
 func TestReportsTakeTheirQueryAndRefuseBadOnes(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	until := time.Now().UTC().Truncate(time.Hour).Add(-time.Hour)
 	from := until.Add(-time.Hour)
 	report := must(l.admin.Report(t.Context(), client.ReportQuery{By: protocol.ByHost, From: from, Until: until}))

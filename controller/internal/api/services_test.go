@@ -17,7 +17,7 @@ func webService(secret string) protocol.JobSpec {
 }
 
 func TestOnlyItsOwnerUpdatesAServiceAndNobodySeesItsContent(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	ada, bo, ctx := l.user("ada"), l.user("bo"), t.Context()
 	id, batch := must(ada.Submit(ctx, webService("first-secret"))), must(ada.Submit(ctx, command("work")))
 
@@ -48,10 +48,10 @@ func TestOnlyItsOwnerUpdatesAServiceAndNobodySeesItsContent(t *testing.T) {
 }
 
 func TestAnUpdateComparesContentWithThePartitionsDefaults(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
-	setDefault := func(memory protocol.Bytes) {
+	l, ctx := newTestCluster(t), t.Context()
+	setDefault := func(fakeReplica protocol.Bytes) {
 		settings := must(l.admin.Settings(ctx))
-		settings.Partitions = []protocol.Partition{{Name: "all", Default: true, DefaultMemory: memory}}
+		settings.Partitions = []protocol.Partition{{Name: "all", Default: true, DefaultMemory: fakeReplica}}
 		l.ok(l.admin.SetSettings(ctx, settings))
 	}
 	config := must(l.admin.Host(ctx, "h1")).Config

@@ -25,12 +25,12 @@ func (n *node) redeem(code string) (session protocol.Token, err error) {
 	return session, err
 }
 
-func (l *lab) browser(of *client.Client) *client.Client {
+func (l *testCluster) browser(of *client.Client) *client.Client {
 	return l.client(must(l.first.redeem(must(of.SignInLink(l.t.Context())).Code)).Secret, l.first)
 }
 
 func TestALinkSignsInOnceAndIsNoToken(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	annsToken, follower := l.token("ann", protocol.RoleViewer), l.start("c2")
 	link := must(l.client(annsToken, follower).SignInLink(ctx))
 	if left := time.Until(link.Expires); left <= 0 || left > 30*time.Minute+time.Second {
@@ -56,7 +56,7 @@ func TestALinkSignsInOnceAndIsNoToken(t *testing.T) {
 }
 
 func TestLinksAndSessionsEndWithTheirToken(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	spare := must(l.admin.CreateToken(ctx, protocol.TokenRequest{Lifetime: protocol.Duration(time.Hour)}))
 	laptop := l.client(spare.Secret, l.first)
 	session := must(l.first.redeem(must(laptop.SignInLink(ctx)).Code))
@@ -73,7 +73,7 @@ func TestLinksAndSessionsEndWithTheirToken(t *testing.T) {
 }
 
 func TestSessionsAreBoundedApartFromTokens(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann := l.user("ann")
 	oldest := l.browser(ann)
 	for range 110 {
@@ -87,7 +87,7 @@ func TestSessionsAreBoundedApartFromTokens(t *testing.T) {
 }
 
 func TestTilesTellOnlyWhatHasChanged(t *testing.T) {
-	l := newLab(t)
+	l := newTestCluster(t)
 	l.boot("h2", here, true)
 	var seen tileChanges
 	next := func() tileChanges {

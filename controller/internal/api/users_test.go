@@ -15,7 +15,7 @@ import (
 )
 
 func TestANewUserGetsNothingOfAnOldOneOfThatName(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	old := l.user("ada")
 	ended := must(old.SubmitOnce(ctx, command("work", "secret"), "key"))
 	l.print(ended, protocol.Stdout, "secret")
@@ -75,13 +75,13 @@ func TestNothingStartsForAUserWhoHasLostARight(t *testing.T) {
 		"removed": {words: "has been removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, ctx := newLab(t), t.Context()
+			l, ctx := newTestCluster(t), t.Context()
 			l.ok(l.admin.AddUser(ctx, ada))
 			hers := l.client(must(l.admin.CreateToken(ctx, protocol.TokenRequest{User: "ada"})).Secret, l.first)
 			array, movable := command("array"), command("movable")
 			array.Tasks, movable.Restartable = 3, &protocol.Restart{}
 			ids := []protocol.JobID{must(hers.Submit(ctx, webService("x"))), must(hers.Submit(ctx, command("lost")))}
-			stays := must(hers.Submit(ctx, movable))
+			pinned := must(hers.Submit(ctx, movable))
 			ids = append(ids, must(hers.Submit(ctx, array)), must(hers.Submit(ctx, command("queued"))))
 			if test.next.Name == "" {
 				l.ok(l.admin.RemoveUser(ctx, "ada"))
@@ -98,14 +98,14 @@ func TestNothingStartsForAUserWhoHasLostARight(t *testing.T) {
 					t.Errorf("%s has %d running tasks, and is %q", job.Name, job.Running, job.Waiting)
 				}
 			}
-			l.refused(failure(l.admin.Migrate(ctx, stays, 0, "h2")), protocol.Conflict, test.words)
+			l.refused(failure(l.admin.Migrate(ctx, pinned, 0, "h2")), protocol.Conflict, test.words)
 			l.ok(l.admin.SetUser(ctx, ada))
 			for _, id := range ids {
 				if job := must(l.admin.Job(ctx, id)); (job.Running > 0) != (name != "removed") {
 					t.Errorf("with the right back, %s is %s: %s", job.Name, job.State, job.Waiting)
 				}
 			}
-			if job := must(l.admin.Job(ctx, stays)); job.State != protocol.Running {
+			if job := must(l.admin.Job(ctx, pinned)); job.State != protocol.Running {
 				t.Errorf("the task that ran all along is %s", job.State)
 			}
 		})
@@ -113,7 +113,7 @@ func TestNothingStartsForAUserWhoHasLostARight(t *testing.T) {
 }
 
 func TestJobsNeedTheRootAndTheRoleThatTheyWereSubmittedWith(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ada := protocol.User{Name: "ada", Role: protocol.RoleAdmin, Account: "toor", Root: true}
 	l.ok(l.admin.AddUser(ctx, ada))
 	hers := l.client(must(l.admin.CreateToken(ctx, protocol.TokenRequest{User: "ada"})).Secret, l.first)
@@ -133,8 +133,8 @@ func TestJobsNeedTheRootAndTheRoleThatTheyWereSubmittedWith(t *testing.T) {
 	}
 }
 
-func newLabInFormat1(t *testing.T) *lab {
-	l := newLab(t)
+func newFormat1Cluster(t *testing.T) *testCluster {
+	l := newTestCluster(t)
 	l.change(func() {
 		l.state = state.NewIn(state.Format1)
 		l.engine = engine.New(l.state, engine.Options{Term: 1, Reliable: true}, 0)
@@ -145,7 +145,7 @@ func newLabInFormat1(t *testing.T) *lab {
 }
 
 func TestHistoryFromFormat1StaysItsOwnersAlone(t *testing.T) {
-	l, ctx := newLabInFormat1(t), t.Context()
+	l, ctx := newFormat1Cluster(t), t.Context()
 	tokens, outputs := map[protocol.UserName]string{}, map[protocol.UserName]string{}
 	for _, name := range []protocol.UserName{"stays", "left"} {
 		tokens[name] = l.token(name, protocol.RoleUser)
@@ -165,7 +165,7 @@ func TestHistoryFromFormat1StaysItsOwnersAlone(t *testing.T) {
 }
 
 func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
-	l, ctx := newLabInFormat1(t), t.Context()
+	l, ctx := newFormat1Cluster(t), t.Context()
 	l.ok(l.admin.Drain(ctx, "h1", ""))
 	id := must(l.user("ada").Submit(ctx, command("work")))
 	l.ok(l.admin.SetUser(ctx, protocol.User{Name: "ada", Account: "ada", Role: protocol.RoleNone}))
@@ -175,7 +175,7 @@ func TestBeforeTheUpgradeAnAdministratorsHoldKeepsTheJobsBack(t *testing.T) {
 	}
 }
 
-func (l *lab) logIn(account string, uid uint32, groups ...string) (*client.Client, error) {
+func (l *testCluster) logIn(account string, uid uint32, groups ...string) (*client.Client, error) {
 	reply := l.first.Logins().Login(l.t.Context(), "h1", wire.LoginRequest{Account: account, UID: uid, Groups: groups})
 	if reply.Error != nil {
 		return nil, reply.Error
@@ -184,7 +184,7 @@ func (l *lab) logIn(account string, uid uint32, groups ...string) (*client.Clien
 }
 
 func TestARoleFromAGroupCreatesNothingThatOutlastsIt(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	head := protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Login: true}}
 	l.ok(l.admin.ConfigureHosts(ctx, head))
 	l.ok(l.admin.SetGroupRole(ctx, protocol.GroupRole{Group: "wheel", Role: protocol.RoleAdmin}))
@@ -228,7 +228,7 @@ func TestARoleFromAGroupCreatesNothingThatOutlastsIt(t *testing.T) {
 }
 
 func TestTheLeaderEndsARoleThatNobodyConfirms(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Login: true}}))
 	ada := must(l.logIn("ada", 1000))
 	l.change(func() {
@@ -242,7 +242,7 @@ func TestTheLeaderEndsARoleThatNobodyConfirms(t *testing.T) {
 }
 
 func TestAJoinTokenEndsWithItsMakersRole(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	ann := l.client(l.token("ann", protocol.RoleAdmin), l.first)
 	join := must(ann.CreateToken(ctx, protocol.TokenRequest{Join: true, Lifetime: protocol.Duration(time.Hour)})).Secret
 	l.ok(l.enrol(protocol.JoinPath, join, "one", "m", "a"))
@@ -252,7 +252,7 @@ func TestAJoinTokenEndsWithItsMakersRole(t *testing.T) {
 
 // These requests have no kind of account, as those of release 1's agents.
 func TestSystemAccountsLogInOnlyIfNamed(t *testing.T) {
-	l, ctx := newLab(t), t.Context()
+	l, ctx := newTestCluster(t), t.Context()
 	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Login: true}}))
 	for name, uid := range map[string]uint32{"nobody": 65534, "www-data": 33, "nfsnobody": 4294967294, "git": 999} {
 		l.refused(failure(l.logIn(name, uid)), protocol.Forbidden, "system account")

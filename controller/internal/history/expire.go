@@ -75,14 +75,14 @@ func (w *writer) expire(name []byte, limit Limit, now time.Time) int {
 			Time time.Time `json:"time"`
 		}{time.UnixMilli(int64(number(at)))}
 		if isEvents {
-			w.keepError(json.Unmarshal(text, &stamp))
+			w.saveError(json.Unmarshal(text, &stamp))
 		}
 		if len(expired) >= excess && now.Sub(stamp.Time) <= limit.Age {
 			break
 		}
 		expired = append(expired, bytes.Clone(at))
 		if next := stamp.Time.Add(periodOf(name)); !isJobs && !isEvents && next.After(keptFrom(w.tx, name)) {
-			w.keepError(w.meta().Put(keptKey(name), timeKey(next)))
+			w.saveError(w.meta().Put(keptKey(name), timeKey(next)))
 		}
 	}
 	for _, at := range expired {

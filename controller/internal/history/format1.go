@@ -151,10 +151,10 @@ func fromFormat1(from *bbolt.Tx, path string) error {
 		var records []core.JobRecord
 		for _, entry := range batch {
 			var end format1End
-			w.keepError(json.Unmarshal(entry.value, &end))
+			w.saveError(json.Unmarshal(entry.value, &end))
 			if from.Bucket(headsBucket).Get(key(uint64(end.Job))) != nil {
 				record, err := format1Record(from, end)
-				w.keepError(err)
+				w.saveError(err)
 				records = append(records, record)
 			}
 		}

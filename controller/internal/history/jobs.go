@@ -111,7 +111,7 @@ func (w *writer) putRecords(records []core.JobRecord) {
 // deleteRecord removes a job's record and its index keys, if it has any.
 func (w *writer) deleteRecord(id protocol.JobID) {
 	record, err := readRecord(w.tx, id)
-	w.keepError(err)
+	w.saveError(err)
 	if record == nil {
 		return
 	}

@@ -80,7 +80,7 @@ type writer struct {
 
 func newWriter(tx *bbolt.Tx) *writer { return &writer{tx: tx, added: map[string]int{}} }
 
-func (w *writer) keepError(err error) {
+func (w *writer) saveError(err error) {
 	if w.err == nil {
 		w.err = err
 	}
@@ -88,7 +88,7 @@ func (w *writer) keepError(err error) {
 
 func put[T any](w *writer, name, key []byte, value T) {
 	text, err := json.Marshal(value)
-	w.keepError(err)
+	w.saveError(err)
 	w.put(name, key, text)
 }
 
@@ -100,12 +100,12 @@ func (w *writer) put(name, key, text []byte) {
 	if t.bucket.Get(key) == nil {
 		w.added[string(name)]++
 	}
-	w.keepError(t.Put(key, text))
+	w.saveError(t.Put(key, text))
 }
 
 func (w *writer) delete(name, key []byte) {
 	w.added[string(name)]--
-	w.keepError(w.tx.Bucket(name).Delete(key))
+	w.saveError(w.tx.Bucket(name).Delete(key))
 }
 
 func (w *writer) count(name []byte) int {
@@ -114,13 +114,13 @@ func (w *writer) count(name []byte) int {
 
 func (w *writer) serial(name []byte) []byte {
 	next, err := w.tx.Bucket(name).NextSequence()
-	w.keepError(err)
+	w.saveError(err)
 	return key(next)
 }
 
 func (w *writer) finish() error {
 	for name := range w.added {
-		w.keepError(w.meta().Put([]byte(name), key(uint64(w.count([]byte(name))))))
+		w.saveError(w.meta().Put([]byte(name), key(uint64(w.count([]byte(name))))))
 	}
 	return w.err
 }
@@ -134,7 +134,7 @@ func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 	}
 	w.putRecords(summaries)
 	if events := tx.Bucket(eventsBucket); records.SerialFloor > events.Sequence() {
-		w.keepError(events.SetSequence(records.SerialFloor))
+		w.saveError(events.SetSequence(records.SerialFloor))
 	}
 	for _, event := range records.Events {
 		name := eventsBucket
@@ -144,7 +144,7 @@ func write(tx *bbolt.Tx, index uint64, records state.Records) error {
 		put(w, name, w.serial(eventsBucket), event)
 	}
 	w.addSums(records)
-	w.keepError(w.meta().Put(indexKey, key(index)))
+	w.saveError(w.meta().Put(indexKey, key(index)))
 	return w.finish()
 }
 

@@ -126,7 +126,7 @@ func (w *writer) addSums(records state.Records) {
 		b.addUsage(stretch.Host, stretch.At, stretch.Span, usage)
 	}
 	b.store()
-	w.keepError(w.meta().Put(beganKey, key(uint64(b.began))))
+	w.saveError(w.meta().Put(beganKey, key(uint64(b.began))))
 }
 
 func (b *sumBatch) addUsage(host protocol.HostName, end state.Moment, span time.Duration, usage core.Usage) {

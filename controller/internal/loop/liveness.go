@@ -16,6 +16,7 @@ const (
 	silenceCheckEvery = 200 * time.Millisecond
 	// minStall is the least gap between two checks that counts as a stall of this controller, such as a suspended VM.
 	minStall = 2 * time.Second
+	// heatStep is the least change of the thermal score that the engine is told of.
 	heatStep = 0.05
 )
 

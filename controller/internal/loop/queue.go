@@ -18,6 +18,7 @@ type queuedEvent struct {
 	size  protocol.Bytes
 }
 
+// enqueue queues an event for the next step. The size is that of its encoding, or zero if it is small.
 func (ls *Leadership) enqueue(event engine.Event, size protocol.Bytes) *queuedEvent {
 	last := &queuedEvent{event, size}
 	ls.queue, ls.size = append(ls.queue, last), ls.size+size

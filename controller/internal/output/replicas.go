@@ -58,7 +58,7 @@ type Replicas struct {
 	// soleWriterFrom is when the writes that an earlier leader had begun have all timed out.
 	soleWriterFrom time.Time
 
-	// scrubbed belongs to the caller of Mend.
+	// scrubbed belongs to the caller of Repair.
 	scrubbed time.Time
 }
 

@@ -25,6 +25,7 @@ type Leader interface {
 }
 
 const (
+	// maxSwitches bounds the requests that wait for one BMC.
 	maxSwitches = 16
 	// spacing spreads a new leader's first reads, so that their TLS handshakes do not starve Raft.
 	spacing = 2 * time.Millisecond

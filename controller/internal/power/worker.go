@@ -20,8 +20,10 @@ import (
 )
 
 const (
+	// transitionPoll is how often a host that boots or stops is read, since jobs may be waiting for it.
 	transitionPoll = time.Second
-	heatStep       = 0.05
+	// heatStep is the least change of the thermal score that the engine is told of.
+	heatStep = 0.05
 )
 
 type queuedSwitch struct {
@@ -47,7 +49,7 @@ type worker struct {
 	latest     atomic.Pointer[timedReading]
 	learner    learner
 
-	// known is the subject that the worker has last acted on.
+	// known is the hostConfig that the worker has last acted on.
 	known    *hostConfig
 	reported *engine.BMCReading
 	// polled and measured are when the last read of any kind, and the last full one, began.

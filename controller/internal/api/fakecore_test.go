@@ -18,9 +18,9 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// memory is the real engine and state, with a mutex in place of Raft, slices in place of history, and agents that
+// fakeReplica is the real engine and state, with a mutex in place of Raft, slices in place of history, and agents that
 // obey at once and whose tasks end when a test says so.
-type memory struct {
+type fakeReplica struct {
 	mutex   sync.Mutex
 	began   time.Time
 	state   *state.State
@@ -42,8 +42,8 @@ type memory struct {
 	lingering bool
 }
 
-func newMemory() *memory {
-	m := &memory{
+func newFakeReplica() *fakeReplica {
+	m := &fakeReplica{
 		began: time.Now(), state: state.New(), key: seal.NewKey(), changed: make(chan struct{}),
 		outputs: map[core.OutputID][]byte{}, agents: map[protocol.HostName]*wire.Report{},
 		live: map[protocol.HostName]core.Live{},
@@ -54,7 +54,7 @@ func newMemory() *memory {
 }
 
 // change runs edit, and wakes whoever waits for a change.
-func (m *memory) change(edit func()) {
+func (m *fakeReplica) change(edit func()) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	edit()
@@ -63,7 +63,7 @@ func (m *memory) change(edit func()) {
 }
 
 // step runs the engine until it is quiet.
-func (m *memory) step(events ...engine.Event) (reply state.Outcome) {
+func (m *fakeReplica) step(events ...engine.Event) (reply state.Outcome) {
 	for len(events) > 0 {
 		out := m.engine.Step(m.Now().Time, time.Now(), events)
 		events = nil
@@ -82,7 +82,7 @@ func (m *memory) step(events ...engine.Event) (reply state.Outcome) {
 	return reply
 }
 
-func (m *memory) commit(batch state.Batch) *state.Result {
+func (m *fakeReplica) commit(batch state.Batch) *state.Result {
 	encoded, err := batch.Encode()
 	if err == nil {
 		batch, err = state.DecodeBatch(encoded)
@@ -98,7 +98,7 @@ func (m *memory) commit(batch state.Batch) *state.Result {
 	return result
 }
 
-func (m *memory) obey(host protocol.HostName, desired *wire.Desired) engine.Event {
+func (m *fakeReplica) obey(host protocol.HostName, desired *wire.Desired) engine.Event {
 	report := m.agents[host]
 	report.Obeyed, report.Attempts = desired.Stamp, nil
 	for _, assigned := range desired.Attempts {
@@ -119,7 +119,7 @@ func (m *memory) obey(host protocol.HostName, desired *wire.Desired) engine.Even
 	return m.report(host)
 }
 
-func (m *memory) report(host protocol.HostName) engine.Event {
+func (m *fakeReplica) report(host protocol.HostName) engine.Event {
 	m.agents[host].Serial.Count++
 	report := *m.agents[host]
 	report.Attempts = slices.Clone(report.Attempts)
@@ -127,7 +127,7 @@ func (m *memory) report(host protocol.HostName) engine.Event {
 }
 
 // boot enrols a host of four cores and brings it up.
-func (m *memory) boot(name protocol.HostName, arch protocol.Arch, emulated bool) {
+func (m *fakeReplica) boot(name protocol.HostName, arch protocol.Arch, emulated bool) {
 	m.change(func() {
 		machine := protocol.MachineID("machine-" + name)
 		m.agents[name] = &wire.Report{
@@ -143,7 +143,7 @@ func (m *memory) boot(name protocol.HostName, arch protocol.Arch, emulated bool)
 }
 
 // print adds to the output of a job's first task.
-func (m *memory) print(id protocol.JobID, stream protocol.Stream, text string) {
+func (m *fakeReplica) print(id protocol.JobID, stream protocol.Stream, text string) {
 	m.change(func() {
 		output := core.OutputID{Job: id, Attempt: m.state.Jobs[id].Tasks[0].Attempt.ID, Stream: stream}
 		m.outputs[output] = append(m.outputs[output], text...)
@@ -151,7 +151,7 @@ func (m *memory) print(id protocol.JobID, stream protocol.Stream, text string) {
 }
 
 // finish ends the running attempt of a job's first task, which has used 5 J.
-func (m *memory) finish(id protocol.JobID, result protocol.Result) {
+func (m *fakeReplica) finish(id protocol.JobID, result protocol.Result) {
 	m.change(func() {
 		attempt := m.state.Jobs[id].Tasks[0].Attempt
 		reports := m.agents[attempt.Host].Attempts
@@ -161,48 +161,49 @@ func (m *memory) finish(id protocol.JobID, result protocol.Result) {
 	})
 }
 
-func (m *memory) State() *state.State                   { return m.state }
-func (m *memory) Engine() core.Engine                   { return m.engine }
-func (m *memory) Live(host protocol.HostName) core.Live { return m.live[host] }
-func (m *memory) Now() state.Moment {
+func (m *fakeReplica) State() *state.State                   { return m.state }
+func (m *fakeReplica) Engine() core.Engine                   { return m.engine }
+func (m *fakeReplica) Live(host protocol.HostName) core.Live { return m.live[host] }
+func (m *fakeReplica) Now() state.Moment {
 	return state.At(state.Time(time.Since(m.began)), time.Now())
 }
 
-// member is one controller of a memory.
-type member struct {
-	*memory
+// fakeCore is one controller of a fakeReplica.
+type fakeCore struct {
+	*fakeReplica
 	core.Core // what the API does not call
 	self      protocol.Endpoints
 }
 
-func (m *member) Self() protocol.Endpoints                 { return m.self }
-func (m *member) Key() *seal.Key                           { return m.key }
-func (m *member) CA() string                               { return m.ca }
-func (m *member) Fingerprint() string                      { return fmt.Sprintf("%x", sha256.Sum256([]byte(m.ca))) }
-func (m *member) CheckControl(protocol.PowerControl) error { return nil }
+func (m *fakeCore) Self() protocol.Endpoints                 { return m.self }
+func (m *fakeCore) Key() *seal.Key                           { return m.key }
+func (m *fakeCore) CA() string                               { return m.ca }
+func (m *fakeCore) Fingerprint() string                      { return fmt.Sprintf("%x", sha256.Sum256([]byte(m.ca))) }
+func (m *fakeCore) CheckControl(protocol.PowerControl) error { return nil }
 
-func (m *member) SignAgent(host protocol.HostName, csr string) (certificate, key string, err error) {
+func (m *fakeCore) SignAgent(host protocol.HostName, csr string) (certificate, key string, err error) {
 	return "certificate of " + string(host), "key of " + csr, nil
 }
 
-func (m *member) Leader() (protocol.Endpoints, bool) {
+func (m *fakeCore) Leader() (protocol.Endpoints, bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	return m.leader, m.leader.Name != ""
 }
 
-func (m *member) Members(context.Context) []protocol.Member {
+func (m *fakeCore) Members(context.Context) []protocol.Member {
 	return []protocol.Member{{Endpoints: m.self}}
 }
 
-func (m *member) lead() error {
+func (m *fakeCore) lead() error {
 	if leader, _ := m.Leader(); leader != m.self {
 		return protocol.Unavailable.Errorf("%s does not lead", m.self.Name)
 	}
 	return nil
 }
 
-func (m *member) Do(_ context.Context, by protocol.UserName, command state.Command) (outcome state.Outcome, err error) {
+func (m *fakeCore) Do(_ context.Context, by protocol.UserName, command state.Command,
+) (outcome state.Outcome, err error) {
 	if err := m.lead(); err != nil {
 		return outcome, err
 	}
@@ -213,47 +214,47 @@ func (m *member) Do(_ context.Context, by protocol.UserName, command state.Comma
 	return outcome, nil
 }
 
-func (m *member) Read(ctx context.Context, read func(core.View)) error {
+func (m *fakeCore) Read(ctx context.Context, read func(core.View)) error {
 	if err := m.lead(); err != nil {
 		return err
 	}
-	return m.Peek(ctx, func(*state.State) { read(m.memory) })
+	return m.Peek(ctx, func(*state.State) { read(m.fakeReplica) })
 }
 
-func (m *member) Peek(_ context.Context, read func(*state.State)) error {
+func (m *fakeCore) Peek(_ context.Context, read func(*state.State)) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	read(m.state)
 	return nil
 }
 
-func (m *member) Changed() <-chan struct{} {
+func (m *fakeCore) Changed() <-chan struct{} {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	return m.changed
 }
 
-func (m *member) ReadOutput(_ context.Context, id core.OutputID, offset, limit protocol.Bytes) ([]byte, error) {
+func (m *fakeCore) ReadOutput(_ context.Context, id core.OutputID, offset, limit protocol.Bytes) ([]byte, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	rest := m.outputs[id][min(int(offset), len(m.outputs[id])):]
 	return slices.Clone(rest[:min(len(rest), int(min(limit, protocol.MaxChunk)))]), nil
 }
 
-func (m *member) OutputEnd(core.OutputID) core.OutputEnd { return core.OutputEnd{} }
+func (m *fakeCore) OutputEnd(core.OutputID) core.OutputEnd { return core.OutputEnd{} }
 
-func (m *member) RecoverOutput(context.Context, core.OutputID) {}
+func (m *fakeCore) RecoverOutput(context.Context, core.OutputID) {}
 
-func (m *member) Relay() *attached.Relay { return m.relay }
+func (m *fakeCore) Relay() *attached.Relay { return m.relay }
 
-func (m *member) Backup(_ context.Context, to io.Writer) error {
+func (m *fakeCore) Backup(_ context.Context, to io.Writer) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	_, err := to.Write(m.log)
 	return err
 }
 
-func (m *member) Job(id protocol.JobID) (*state.Job, error) {
+func (m *fakeCore) Job(id protocol.JobID) (*state.Job, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if at := slices.IndexFunc(m.ended, func(job *state.Job) bool { return job.ID == id }); at >= 0 {
@@ -262,7 +263,7 @@ func (m *member) Job(id protocol.JobID) (*state.Job, error) {
 	return nil, nil
 }
 
-func (m *member) Jobs(query core.JobQuery) (jobs []core.JobRecord, err error) {
+func (m *fakeCore) Jobs(query core.JobQuery) (jobs []core.JobRecord, err error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	for _, job := range m.ended {
@@ -274,7 +275,7 @@ func (m *member) Jobs(query core.JobQuery) (jobs []core.JobRecord, err error) {
 	return jobs[:min(len(jobs), query.Limit)], nil
 }
 
-func (m *member) Events(query core.EventQuery) ([]core.Event, error) {
+func (m *fakeCore) Events(query core.EventQuery) ([]core.Event, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	events := slices.DeleteFunc(slices.Clone(m.events), func(event core.Event) bool {

@@ -23,9 +23,9 @@ import (
 
 const here = protocol.Arch(runtime.GOARCH)
 
-// lab is a cluster with one emulated host, h1, and one controller.
-type lab struct {
-	*memory
+// testCluster is a cluster with one emulated host, h1, and one controller.
+type testCluster struct {
+	*fakeReplica
 	t           *testing.T
 	certificate tls.Certificate
 	first       *node
@@ -46,9 +46,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newLab(t *testing.T, adjust ...func(*limits)) *lab {
+func newTestCluster(t *testing.T, adjust ...func(*limits)) *testCluster {
 	t.Parallel()
-	l := &lab{memory: newMemory(), t: t}
+	l := &testCluster{fakeReplica: newFakeReplica(), t: t}
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{protocol.ServerName}, NotAfter: time.Now().Add(time.Hour)}
 	signed := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
@@ -63,10 +63,11 @@ func newLab(t *testing.T, adjust ...func(*limits)) *lab {
 	return l
 }
 
-func (l *lab) start(name string, adjust ...func(*limits)) *node {
+func (l *testCluster) start(name string, adjust ...func(*limits)) *node {
 	n := &node{http: httptest.NewUnstartedServer(nil)}
 	n.Endpoints = protocol.Endpoints{Name: name, API: n.http.Listener.Addr().String()}
-	n.Server = New(Options{Core: &member{memory: l.memory, self: n.Endpoints}, Log: slog.New(slog.DiscardHandler)})
+	replica := &fakeCore{fakeReplica: l.fakeReplica, self: n.Endpoints}
+	n.Server = New(Options{Core: replica, Log: slog.New(slog.DiscardHandler)})
 	for _, change := range adjust {
 		change(&n.limits)
 	}
@@ -76,21 +77,21 @@ func (l *lab) start(name string, adjust ...func(*limits)) *node {
 	return n
 }
 
-func (l *lab) elect(leader protocol.Endpoints) { l.change(func() { l.leader = leader }) }
+func (l *testCluster) elect(leader protocol.Endpoints) { l.change(func() { l.leader = leader }) }
 
-func (l *lab) client(token string, at *node) *client.Client {
+func (l *testCluster) client(token string, at *node) *client.Client {
 	c := must(client.New(client.Config{Addresses: []string{at.API}, CA: l.ca, Token: token}))
 	l.t.Cleanup(c.Close)
 	return c
 }
 
 // token adds a user whose account has their name.
-func (l *lab) token(name protocol.UserName, role protocol.Role) string {
+func (l *testCluster) token(name protocol.UserName, role protocol.Role) string {
 	l.ok(l.admin.AddUser(l.t.Context(), protocol.User{Name: name, Role: role, Account: string(name)}))
 	return must(l.admin.CreateToken(l.t.Context(), protocol.TokenRequest{User: name})).Secret
 }
 
-func (l *lab) user(name protocol.UserName) *client.Client {
+func (l *testCluster) user(name protocol.UserName) *client.Client {
 	return l.client(l.token(name, protocol.RoleUser), l.first)
 }
 
@@ -114,7 +115,7 @@ func (n *node) raw(token, method, path, text string) (string, error) {
 	return string(answer), (*protocol.Error)(&refused)
 }
 
-func (l *lab) ok(err error) {
+func (l *testCluster) ok(err error) {
 	l.t.Helper()
 	if err != nil {
 		l.t.Fatal(err)
@@ -122,7 +123,7 @@ func (l *lab) ok(err error) {
 }
 
 // refused checks an error's code, and that its message has these words.
-func (l *lab) refused(err error, code protocol.Code, words string) {
+func (l *testCluster) refused(err error, code protocol.Code, words string) {
 	l.t.Helper()
 	if refusal, _ := errors.AsType[*protocol.Error](err); refusal == nil || refusal.Code != code ||
 		!strings.Contains(refusal.Message, words) {
