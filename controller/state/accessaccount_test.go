@@ -59,7 +59,7 @@ func (p *accessFixture) login(host protocol.HostName, who wire.AccountState) *Lo
 	}
 }
 
-// report commits what is news in a report, as the leader does, and says whether there was any.
+// report commits what a report changes, as the leader does, and says whether there was any.
 func (p *accessFixture) report(host protocol.HostName, directory wire.Directory, found ...wire.AccountState) bool {
 	p.t.Helper()
 	check := &CheckAccounts{

@@ -65,7 +65,7 @@ type Records struct {
 	// SerialFloor, if set, is below the serial of each event from this batch on.
 	SerialFloor uint64
 	Energy      []EnergyEntry
-	// Stretches tell how each host spent the time that Energy covers.
+	// Stretches record how each host spent the time that Energy covers.
 	Stretches []Stretch
 }
 

@@ -98,7 +98,7 @@ func (z *Sizes) add(kind *Kind, run sizing.Run) {
 	kind.Runs, z.Kept = append(kind.Runs, run), z.Kept+len(run.Used)
 }
 
-// Used returns the mean CPU and the peak memory of an attempt. It is zero until a result has told them.
+// Used returns the mean CPU and the peak memory of an attempt. It is zero until it has a result.
 func (a *Attempt) Used() protocol.Resources {
 	if a.Result == nil {
 		return protocol.Resources{}

@@ -30,7 +30,7 @@ func TestExtremeTasksAndHostsGiveFiniteFigures(t *testing.T) {
 			}
 			h, idle := host("h", tasks...), watts()
 			h.Model = &protocol.PowerModel{Watts: protocol.Curve{idle, max(idle, watts())}, OffWatts: watts()}
-			h.Facts.MHz, h.Drained = oneOf(random, 1, clock, math.MaxInt64), random.IntN(8) == 0
+			h.Clock, h.Drained = oneOf(random, 1, clock, math.MaxInt64), random.IntN(8) == 0
 			r.Hosts = append(r.Hosts, h)
 		}
 		r.Route = func(*consolidation.Task, *consolidation.Host) (consolidation.Route, bool) {

@@ -31,11 +31,11 @@ func fixed(t consolidation.Task) consolidation.Task {
 
 // host has 8 cores and 8 GiB, and draws 100 to 200 W.
 func host(name protocol.HostName, tasks ...consolidation.Task) *consolidation.Host {
-	facts := &protocol.HostFacts{MHz: clock}
-	facts.Capacity = protocol.Resources{CPU: 8 * protocol.Core, Memory: 8 * protocol.GiB}
+	capacity := protocol.Resources{CPU: 8 * protocol.Core, Memory: 8 * protocol.GiB}
 	h := &consolidation.Host{
-		Name: name, Facts: facts, Model: &protocol.PowerModel{Watts: protocol.Curve{100, 200}, OffWatts: 5},
-		Tasks: tasks, Room: facts.Capacity, Open: true,
+		Name: name, Cores: capacity.CPU, Clock: clock,
+		Model: &protocol.PowerModel{Watts: protocol.Curve{100, 200}, OffWatts: 5},
+		Tasks: tasks, Room: capacity, Open: true,
 	}
 	for i := range tasks {
 		h.Room = h.Room.Minus(tasks[i].Size)

@@ -61,8 +61,10 @@ type Task struct {
 
 // Host is a host that has tasks or could take some.
 type Host struct {
-	Name  protocol.HostName
-	Facts *protocol.HostFacts
+	Name protocol.HostName
+	// Cores is its capacity, and Clock the frequency at which it runs now.
+	Cores protocol.CPU
+	Clock protocol.MHz
 	Model *protocol.PowerModel
 	// Tasks leave out those that are moving away.
 	Tasks []Task
@@ -87,7 +89,7 @@ type Host struct {
 }
 
 // Capacity returns the work that the host can do.
-func (h *Host) Capacity() Work { return WorkOf(h.Facts.Capacity.CPU, h.Facts.MHz) }
+func (h *Host) Capacity() Work { return WorkOf(h.Cores, h.Clock) }
 
 // Route is how a task could go to a host.
 type Route struct {
@@ -154,7 +156,7 @@ func (r *Round) Begin() {
 // demandOn returns what a task would ask of a host. A busy one takes its cores at any clock.
 func (t *Task) demandOn(h *Host) Demand {
 	if t.Busy {
-		return Demand{Mean: t.Demand.Mean * Work(h.Facts.MHz) / Work(t.host.Facts.MHz), Variance: t.Demand.Variance}
+		return Demand{Mean: t.Demand.Mean * Work(h.Clock) / Work(t.host.Clock), Variance: t.Demand.Variance}
 	}
 	return t.Demand
 }

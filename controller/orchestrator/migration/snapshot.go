@@ -78,7 +78,8 @@ func (h *Host) acceptsMoves(now state.Time) bool {
 func (s *snapshot) addHost(h *Host) (arriving int) {
 	first, foreign := len(s.tasks), h.power.Conditions().Foreign
 	view := consolidation.Host{
-		Name: h.Name, Facts: &h.Facts, Model: h.Model(), Room: s.state.Room(h.Host).Minus(foreign),
+		Name: h.Name, Cores: h.Facts.Capacity.CPU, Clock: h.Clock(), Model: h.Model(),
+		Room:    s.state.Room(h.Host).Minus(foreign),
 		Foreign: consolidation.WorkOf(foreign.CPU, h.Clock()), Asleep: h.Power != protocol.PowerOn,
 		Open:    h.acceptsMoves(s.queue.Now()) && !s.maintenanceNear(h),
 		Drained: h.Drain != "" || h.Hold != nil && h.Hold.Goal == protocol.PowerOff,
