@@ -20,7 +20,7 @@ func hardware(kind string, capacity Load, idle, full protocol.Watts, boot time.D
 	}}
 }
 
-// kinds are named by a host's first letter: big and frugal when full, small, old and wasteful, and small and hungry.
+// kinds are named by a host's first letter: big and efficient when full, small, old and wasteful, and small and hungry.
 var kinds = map[byte]Host{
 	'x': hardware("x86", 80, 76, 174, 10*time.Minute),
 	'a': hardware("arm", 10, 6, 30, 2*time.Minute),
@@ -93,7 +93,7 @@ func TestPlan(t *testing.T) {
 		{"enough", round(60, "x1", "x2 a1"), "", ""},
 		{"a rise that is still far off", round(60, "x1", "x2").rising(11, 120), "", ""},
 		{"a rise a boot ahead", round(60, "x1", "x2").rising(10, 120), "+x2", "needs a capacity of 150 in 10 min"},
-		{"a large rise takes the frugal host", round(60, "x1", "a1 o1 x2").rising(10, 120), "+x2", ""},
+		{"a large rise takes the efficient host", round(60, "x1", "a1 o1 x2").rising(10, 120), "+x2", ""},
 		{"a small rise takes the small host", round(60, "x1", "x2 a1").rising(2, 70), "+a1", ""},
 		{"a slow host is passed over", round(60, "x1", "x2 a1 a2 a3").rising(2, 85), "+a1 +a2 +a3", ""},
 		{"no second boot for one need", round(120, "x1 x2", "x3").with(coming(1)), "", ""},

@@ -31,7 +31,8 @@ type Demand interface {
 	RetryWakes()
 
 	// Drain asks the scheduler to give the host up, and reports how far that has got. It is called, repeatedly, once a
-	// sleep of the host is committed. The host is switched off only after an answer of Drained.
+	// sleep of the host is committed. The host is switched off only after an answer of Drained. A scheduler that
+	// must take a step which it cannot take back should answer DrainPending, and take it once Host.SleepConfirmed holds.
 	Drain(h *Host) DrainResult
 	// Undrain gives the host back, after a sleep is cancelled or when the host is being woken. It must undo only what
 	// Drain did, never a drain by somebody else. A new leader does not know what its predecessor drained, and so calls

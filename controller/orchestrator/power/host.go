@@ -74,6 +74,11 @@ func (h *Host) SleepOrder() (protocol.IntentID, wire.Halt) {
 	}
 }
 
+// SleepConfirmed reports whether the agent is live, and has confirmed that the host is empty for the sleep under way.
+func (h *Host) SleepConfirmed() bool {
+	return h.Intent != nil && h.agent.confirmed == h.Intent.ID && h.Live()
+}
+
 // hasBMC reports whether the host's power can be read, through a BMC or an outlet.
 func (h *Host) hasBMC() bool { return h.Config.Control.Driver.Senses() }
 

@@ -15,7 +15,7 @@ import (
 
 const idleTimeout = 10 * time.Minute
 
-// fakeDemand is an outside scheduler, whose answers a test sets. It has no watt budgets.
+// fakeDemand is an outside scheduler, whose answers a test sets.
 type fakeDemand struct {
 	busy       bool
 	idleSince  state.Time

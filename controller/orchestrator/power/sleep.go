@@ -169,9 +169,7 @@ func (s *sleeper) proceed(h *Host) {
 }
 
 // agentConfirms reports whether the agent's confirmation of the host's sleep is known to stand at this moment.
-func (s *sleeper) agentConfirms(h *Host) bool {
-	return h.agent.confirmed == h.Intent.ID && h.Live() && s.view.fresh
-}
+func (s *sleeper) agentConfirms(h *Host) bool { return h.SleepConfirmed() && s.view.fresh }
 
 // drain asks the host's scheduler to give it up, and remembers a refusal.
 func (s *sleeper) drain(h *Host) DrainStatus {
