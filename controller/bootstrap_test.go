@@ -98,6 +98,15 @@ func TestTheSealKeyMakesAClientFile(t *testing.T) {
 	if err := WriteClientFile(t.Context(), path, nil, stranger); !errors.Is(err, seal.ErrWrongKey) || exists(path) {
 		t.Errorf("with another key: %v", err)
 	}
+	tokens := func() (count int) {
+		c.read(func(v core.View) { count = len(v.State().Access.Tokens) })
+		return count
+	}
+	before := tokens()
+	unwritable := filepath.Join(config.KeyFile, "below a file")
+	if WriteClientFile(t.Context(), unwritable, nil, config) == nil || tokens() != before {
+		t.Error("it made a token that it could not store")
+	}
 	check(t, c.onLeader(func(*running) error { return WriteClientFile(t.Context(), path, nil, config) }))
 	admin := must(client.New(must(client.Load(path))))
 	defer admin.Close()

@@ -96,6 +96,10 @@ func WriteClientFile(ctx context.Context, path string, addresses []string, given
 	if err != nil {
 		return err
 	}
+	// A token that could not be stored would stay valid, with nobody holding it.
+	if err := errors.Join(client.Config{}.Save(path), os.Remove(path)); err != nil {
+		return err
+	}
 	if len(addresses) == 0 {
 		addresses = append([]string{localAddress(&config)}, config.Join...)
 	}

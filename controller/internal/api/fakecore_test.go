@@ -34,9 +34,11 @@ type fakeReplica struct {
 	ended   []*state.Job
 	events  []core.Event
 	outputs map[core.OutputID][]byte
-	relay   *attached.Relay
-	agents  map[protocol.HostName]*wire.Report
-	live    map[protocol.HostName]core.Live
+	// withheld is the rest of every stream, which has no checksums here until RecoverOutput fetches it.
+	withheld string
+	relay    *attached.Relay
+	agents   map[protocol.HostName]*wire.Report
+	live     map[protocol.HostName]core.Live
 	// unsent, if set, is why every move fails. lingering keeps attempts from stopping.
 	unsent    string
 	lingering bool
@@ -241,9 +243,17 @@ func (m *fakeCore) ReadOutput(_ context.Context, id core.OutputID, offset, limit
 	return slices.Clone(rest[:min(len(rest), int(min(limit, protocol.MaxChunk)))]), nil
 }
 
-func (m *fakeCore) OutputEnd(core.OutputID) core.OutputEnd { return core.OutputEnd{} }
+func (m *fakeCore) OutputEnd(core.OutputID) core.OutputEnd {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return core.OutputEnd{Surplus: m.withheld != ""}
+}
 
-func (m *fakeCore) RecoverOutput(context.Context, core.OutputID) {}
+func (m *fakeCore) RecoverOutput(_ context.Context, id core.OutputID) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.outputs[id], m.withheld = append(m.outputs[id], m.withheld...), ""
+}
 
 func (m *fakeCore) Relay() *attached.Relay { return m.relay }
 

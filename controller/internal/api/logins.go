@@ -85,6 +85,9 @@ func (l *Logins) logIn(ctx context.Context, host protocol.HostName, who wire.Log
 	} else if refused != nil {
 		return reply, refused
 	}
+	if err := checkNameReuse(ctx, l.core, protocol.UserName(who.Account)); err != nil {
+		return reply, err
+	}
 	if _, err := l.core.Do(ctx, protocol.UserName(who.Account), login); err != nil {
 		return reply, err
 	}

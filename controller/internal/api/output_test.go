@@ -48,6 +48,19 @@ func TestIncompleteOutputHasItsCause(t *testing.T) {
 	}
 }
 
+func TestOutputWhoseChecksumsAreCutShortIsFetchedFromTheOthers(t *testing.T) {
+	l := newTestCluster(t)
+	id := must(l.admin.Submit(t.Context(), command("work")))
+	l.print(id, protocol.Stdout, "first")
+	l.finish(id, protocol.Result{Outcome: protocol.Exited}) // an agent of release 1 gives no count
+	l.change(func() { l.withheld = " and last" })
+	var got strings.Builder
+	err := l.admin.Output(t.Context(), id, 0, client.OutputOptions{Stdout: &got})
+	if err != nil || got.String() != "first and last" {
+		t.Errorf("got %q, %v", got.String(), err)
+	}
+}
+
 func TestOnlyItsOwnerAttachesToAJob(t *testing.T) {
 	l := newTestCluster(t)
 	ada, spec := l.token("ada", protocol.RoleUser), command("work")

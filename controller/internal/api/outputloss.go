@@ -32,8 +32,7 @@ func (r *streamReader) read(c call) (data []byte, loss protocol.OutputLoss, err 
 		}
 	}
 	data, loss.Cause, err = r.readStored(c, nil)
-	if err == nil && loss.Cause == "" && len(data) < int(maxOutputPart) && r.missing() > 0 &&
-		r.core.OutputEnd(r.id).Loss == "" {
+	if err == nil && loss.Cause == "" && len(data) < int(maxOutputPart) && r.endsEarly() {
 		r.core.RecoverOutput(c, r.id)
 		data, loss.Cause, err = r.readStored(c, data)
 	}
@@ -51,6 +50,15 @@ func (r *streamReader) read(c call) (data []byte, loss protocol.OutputLoss, err 
 	}
 	loss.Attempt, loss.Stream, loss.Missing = r.id.Attempt, r.id.Stream, r.missing()
 	return data, loss, err
+}
+
+// endsEarly reports whether this controller's copy lacks a part that another's may have.
+func (r *streamReader) endsEarly() bool {
+	if r.result == nil {
+		return false
+	}
+	end := r.core.OutputEnd(r.id)
+	return end.Surplus || end.Loss == "" && r.missing() > 0
 }
 
 // counted reports whether the agent has said how much the attempt printed. Agents of release 1 do not.

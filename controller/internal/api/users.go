@@ -11,7 +11,7 @@ import (
 
 // userHandler manages users and the roles of groups.
 type userHandler struct {
-	core core.Replica
+	core core.Core
 }
 
 func (h *userHandler) routes(r *router) {
@@ -41,6 +41,9 @@ func (h *userHandler) addUser(c call, in *body[protocol.User]) (*struct{}, error
 	if err := c.RequireLasting("adding a user"); err != nil {
 		return nil, err
 	}
+	if err := checkNameReuse(c, h.core, in.Body.Name); err != nil {
+		return nil, err
+	}
 	return commit(c, h.core, &state.SetUser{User: in.Body, New: true})
 }
 
@@ -56,7 +59,7 @@ func (h *userHandler) setUser(c call, in *setUserInput) (*struct{}, error) {
 			refused = c.RequireLasting("giving a user a role, an account or root")
 		}
 	})
-	if err := cmp.Or(err, refused); err != nil {
+	if err := cmp.Or(err, refused, checkNameReuse(c, h.core, user.Name)); err != nil {
 		return nil, err
 	}
 	return nil, h.changeUser(c, user.Name, &state.SetUser{User: user})

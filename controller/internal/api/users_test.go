@@ -154,6 +154,11 @@ func TestHistoryFromFormat1StaysItsOwnersAlone(t *testing.T) {
 		outputs[name] = fmt.Sprintf("/v1/jobs/%d/tasks/0/output", id)
 	}
 	l.ok(l.admin.RemoveUser(ctx, "left"))
+	l.ok(l.admin.ConfigureHosts(ctx, protocol.HostSetup{Name: "h1", Config: protocol.HostConfig{Login: true}}))
+	early := protocol.User{Name: "left", Account: "left", Role: protocol.RoleUser}
+	for _, err := range []error{l.admin.AddUser(ctx, early), l.admin.SetUser(ctx, early), failure(l.logIn("left", 1000))} {
+		l.refused(err, protocol.Conflict, "once every controller is upgraded")
+	}
 	must(l.first.core.Do(ctx, "", &state.Upgrade{To: state.Format2}))
 	l.ok(l.admin.SetUser(ctx, protocol.User{Name: "stays", Account: "other", Role: protocol.RoleUser}))
 	l.ok(failure(l.first.raw(tokens["stays"], http.MethodGet, outputs["stays"], "")))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
@@ -23,9 +24,17 @@ func replaces(cause, recorded protocol.LossCause) bool {
 	return cause != "" && cause != recorded && !endsStream(recorded)
 }
 
+// recordedCauses are those that can be stored beside a stream. The others are found when it is read.
+var recordedCauses = []protocol.LossCause{
+	protocol.LossLimit, protocol.LossRetention, protocol.LossHostDisk, protocol.LossMissing,
+}
+
 func readLoss(path string) protocol.LossCause {
 	text, _ := os.ReadFile(path + lossSuffix) // most streams have none
-	return protocol.LossCause(text)
+	if cause := protocol.LossCause(text); slices.Contains(recordedCauses, cause) {
+		return cause
+	}
+	return "" // a damaged record says nothing, and the agent's count still shows a loss
 }
 
 // Loss returns the recorded cause for which some of a stream was dropped, if any.

@@ -3,6 +3,7 @@ package output
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -118,6 +119,16 @@ func TestReadersAreToldWhereRunningJobsFilledTheLimit(t *testing.T) {
 	_, err = next.Write(t.Context(), Piece{OutputID: stdout(3), Offset: 15, Data: []byte("later")})
 	if !errors.Is(err, ErrCut) || next.End(stdout(3)).Loss != protocol.LossRetention {
 		t.Errorf("under a new leader: %v, and %+v", err, next.End(stdout(3)))
+	}
+}
+
+func TestADamagedRecordOfALossIsNotBelieved(t *testing.T) {
+	s := open(t, t.TempDir(), protocol.MiB)
+	must(t, s.recordLoss(stdout(3), protocol.LossLimit))
+	path, err := s.path(stdout(3))
+	must(t, errors.Join(err, os.WriteFile(path+lossSuffix, []byte("garbage"), 0o600)))
+	if loss := s.Loss(stdout(3)); loss != "" {
+		t.Errorf("the loss is %q", loss)
 	}
 }
 
