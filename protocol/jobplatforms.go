@@ -80,16 +80,19 @@ func (s *JobSpec) missingFor(arch Arch) string {
 		switch {
 		case s.Script == "" && (len(v.Command) == 0 && platform == Process || len(v.Command) > 0 && v.Command[0] == ""):
 			return "a command or a script"
-		case (platform == Container || platform == VMContainer) && v.Image == "":
+		case platform.runsImage() && v.Image == "":
 			return "an image"
-		case platform == VM && v.Guest == nil:
+		case platform.bootsGuest() && v.Guest == nil:
 			return "a vm with a disk or a kernel"
 		}
 	}
 	return ""
 }
 
-func (s *JobSpec) accepts(platform Platform) bool { return slices.Contains(s.Platforms, platform) }
+// accepts reports whether any of the job's platforms has a property.
+func (s *JobSpec) accepts(property func(Platform) bool) bool {
+	return slices.ContainsFunc(s.Platforms, property)
+}
 
 func (s *JobSpec) validatePlatforms() error {
 	for i, platform := range s.Platforms {
@@ -120,21 +123,21 @@ func (s *JobSpec) validateUse() error {
 		}
 	}
 	image, guest := s.hasImageOrGuest()
-	inVM := s.accepts(VM) || s.accepts(VMContainer)
+	inVM, inContainer := s.accepts(Platform.MigratesLive), s.accepts(Platform.isHostContainer)
 	switch {
-	case image && !s.accepts(Container) && !s.accepts(VMContainer):
+	case image && !s.accepts(Platform.runsImage):
 		return Invalid.Errorf("image: it would not be used; list container or vm-container under platforms")
-	case guest && !s.accepts(VM):
+	case guest && !s.accepts(Platform.bootsGuest):
 		return Invalid.Errorf("vm: it would not be used; list vm under platforms")
 	case len(s.Mounts) > 0 && inVM:
 		return Invalid.Errorf("mounts: a VM cannot have them, as they would tie it to its host")
-	case len(s.Mounts) > 0 && !s.accepts(Container):
+	case len(s.Mounts) > 0 && !inContainer:
 		return Invalid.Errorf("mounts: only a container has them; give the job an image")
-	case len(s.Ports) > 0 && !inVM && !s.accepts(Container):
+	case len(s.Ports) > 0 && !inVM && !inContainer:
 		return Invalid.Errorf("ports: only a container or VM has them; a process opens its own")
 	case inVM && s.Memory < MinVMMemory:
 		return Invalid.Errorf("memory: a VM needs at least %v", MinVMMemory)
-	case s.accepts(Container) && s.Memory != 0 && s.Memory < minContainerMemory:
+	case inContainer && s.Memory != 0 && s.Memory < minContainerMemory:
 		return Invalid.Errorf("memory: a container needs at least %v", minContainerMemory)
 	}
 	return nil

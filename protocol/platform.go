@@ -22,7 +22,17 @@ const (
 	VMContainer Platform = "vm-container"
 )
 
+// platforms lists them all. A new one goes at the end, and into those of the methods below that apply to it.
 var platforms = [...]Platform{Process, Container, VM, VMContainer}
+
+// PlatformNames returns the platforms as a list for people.
+func PlatformNames() string {
+	names := make([]string, len(platforms))
+	for i, platform := range platforms {
+		names[i] = string(platform)
+	}
+	return strings.Join(names, ", ")
+}
 
 // UnmarshalText reads a platform in any letter case.
 func (p *Platform) UnmarshalText(text []byte) error {
@@ -36,6 +46,15 @@ func (p *Platform) UnmarshalText(text []byte) error {
 
 // MigratesLive reports whether a task on p can move without being restarted.
 func (p Platform) MigratesLive() bool { return p == VM || p == VMContainer }
+
+// runsImage reports whether p needs the job's Image.
+func (p Platform) runsImage() bool { return p == Container || p == VMContainer }
+
+// bootsGuest reports whether p needs the job's Guest.
+func (p Platform) bootsGuest() bool { return p == VM }
+
+// isHostContainer reports whether p runs a container on the host's own kernel, which can have mounts and ports.
+func (p Platform) isHostContainer() bool { return p == Container }
 
 // GuestMemory returns the memory of the guest that runs a task of this size on p. A container's guest needs some for
 // its own kernel, init and runc.

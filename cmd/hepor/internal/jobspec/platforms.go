@@ -14,7 +14,7 @@ import (
 
 // addPlatformFlags adds the flags for containers, VMs and restarts.
 func addPlatformFlags(j Flags) {
-	j.add("platform", "list", "those to choose from: process, container, vm, vm-container (default: what the job names)",
+	j.add("platform", "list", "those to choose from: "+protocol.PlatformNames()+" (default: what the job names)",
 		func(f *protocol.JobFile, text string) error {
 			f.Platform = nil
 			return errors.Unwrap(yamlfile.Set(f, "platforms", "["+text+"]"))
