@@ -121,7 +121,7 @@ func (a *attachment) begin(ctx context.Context, spec *protocol.JobSpec) (needs p
 // poll long-polls for what the tasks need, until the job ends. It never waits for the output's consumer, since the
 // leader takes these requests as the sign that the client is still there.
 func (a *attachment) poll(ctx context.Context, needs protocol.Attachment, wanted chan<- []protocol.InputPosition) {
-	for err := error(nil); !hasCode(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, maxPoll) {
+	for err := error(nil); !hasCode(err, protocol.Conflict); needs, err = a.needs(ctx, needs.Version, pollWaits.Max) {
 		for _, task := range needs.Blocked {
 			err = cmp.Or(err, a.startSpool(ctx, task))
 		}

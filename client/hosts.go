@@ -25,7 +25,7 @@ func (c *Client) Host(ctx context.Context, name protocol.HostName) (protocol.Hos
 func (c *Client) WatchHost(ctx context.Context, name protocol.HostName, done func(protocol.Host) bool,
 ) (protocol.Host, error) {
 	host, err := c.Host(ctx, name)
-	for wait := firstPoll; err == nil && !done(host); wait = nextPoll(wait) {
+	for wait := pollWaits.First; err == nil && !done(host); wait = pollWaits.After(wait) {
 		next, failure := fetch[protocol.Host](ctx, c, request{
 			method: http.MethodGet, path: hostPath(name), query: url.Values{"seen": {host.Revision}}, wait: wait,
 		})

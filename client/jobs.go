@@ -9,17 +9,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heporcloud/hepor/internal/backoff"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// How long the controller holds a request that waits for a change. The first is short, so that the caller soon hears
-// why it waits; the longest bounds the time until a controller that hangs is noticed.
-const (
-	firstPoll = 250 * time.Millisecond
-	maxPoll   = 4 * time.Second
-)
-
-func nextPoll(last time.Duration) time.Duration { return min(2*last, maxPoll) }
+// pollWaits is how long the controller holds a request that waits for a change. The first is short, so that the caller
+// soon learns why it waits; the longest bounds the time until a controller that hangs is noticed.
+var pollWaits = backoff.Policy{First: 250 * time.Millisecond, Max: 4 * time.Second}
 
 func jobPath(id protocol.JobID) string { return "/v1/jobs/" + id.String() }
 
@@ -95,7 +91,7 @@ func (c *Client) Job(ctx context.Context, id protocol.JobID) (protocol.Job, erro
 
 // Wait returns a job once it has ended. Until then it calls watch, which may be nil, after each poll.
 func (c *Client) Wait(ctx context.Context, id protocol.JobID, watch func(protocol.Job)) (protocol.Job, error) {
-	for wait := firstPoll; ; wait = nextPoll(wait) {
+	for wait := pollWaits.First; ; wait = pollWaits.After(wait) {
 		job, err := fetch[protocol.Job](ctx, c, request{method: http.MethodGet, path: jobPath(id), wait: wait})
 		if err != nil || job.State.Ended() {
 			return job, err
@@ -125,7 +121,7 @@ func (c *Client) Receipt(ctx context.Context, id protocol.JobID) (protocol.Recei
 // waiting periodically with why the job has not started. If the job ends first, the error has the code Conflict.
 func (c *Client) Allocation(ctx context.Context, id protocol.JobID, waiting func(protocol.WaitReason),
 ) (protocol.Allocation, error) {
-	for wait := firstPoll; ; wait = nextPoll(wait) {
+	for wait := pollWaits.First; ; wait = pollWaits.After(wait) {
 		allocation, err := fetch[protocol.Allocation](ctx, c,
 			request{method: http.MethodGet, path: jobPath(id) + "/allocation", wait: wait})
 		if err != nil || allocation.Ready(0) {

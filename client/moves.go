@@ -18,7 +18,7 @@ func (c *Client) Migrate(ctx context.Context, id protocol.JobID, task int, to pr
 // WaitMove returns the move to an attempt once it is done or has failed.
 func (c *Client) WaitMove(ctx context.Context, id protocol.JobID, to protocol.AttemptID) (protocol.TaskMove, error) {
 	path := fmt.Sprintf("%s/moves/%d", jobPath(id), to)
-	for wait := firstPoll; ; wait = nextPoll(wait) {
+	for wait := pollWaits.First; ; wait = pollWaits.After(wait) {
 		move, err := fetch[protocol.TaskMove](ctx, c, request{method: http.MethodGet, path: path, wait: wait})
 		if err != nil || move.State != protocol.Moving {
 			return move, err

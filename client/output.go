@@ -67,7 +67,7 @@ type outputReader struct {
 
 func (o *outputReader) copy(ctx context.Context, c *Client, to OutputOptions) error {
 	r := request{method: http.MethodGet, path: fmt.Sprintf("%s/tasks/%d/output", jobPath(o.job), o.task)}
-	for wait := firstPoll; ; wait = nextPoll(wait) {
+	for wait := pollWaits.First; ; wait = pollWaits.After(wait) {
 		r.query = parameters(map[string]string{
 			"attempt": number(o.at.Attempt), "stdout": number(o.at.Stdout), "stderr": number(o.at.Stderr),
 		})

@@ -40,7 +40,7 @@ func (c *Client) RollBack(ctx context.Context, id protocol.JobID) (protocol.Serv
 // WaitUpdate returns a service once it is not being updated. It calls progress, if set, now and then until that.
 func (c *Client) WaitUpdate(ctx context.Context, id protocol.JobID, progress func(protocol.Service),
 ) (protocol.Service, error) {
-	for wait := firstPoll; ; wait = nextPoll(wait) {
+	for wait := pollWaits.First; ; wait = pollWaits.After(wait) {
 		service, err := fetch[protocol.Service](ctx, c, request{method: http.MethodGet, path: servicePath(id), wait: wait})
 		if err != nil || !service.Updating {
 			return service, err
