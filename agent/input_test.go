@@ -7,6 +7,18 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
+func TestATaskNeverTakesAClientThatLeftAtOnceForEmptyInput(t *testing.T) {
+	m := running(t)
+	serve(m.leader, wire.TopicInput, func(protocol.InputPosition) wire.InputReply {
+		return wire.InputReply{Error: protocol.Conflict.Errorf("gone")}
+	})
+	spec := shell("wc -c")
+	spec.Attach = &protocol.Attach{Stdin: true}
+	if got := m.finished(m.place(spec)); got.Outcome != protocol.Stopped || got.stdout != "" {
+		t.Errorf("with none of a pipe: %+v", got)
+	}
+}
+
 func TestATaskNeverTakesTheLossOfItsClientForTheEndOfItsData(t *testing.T) {
 	m := running(t)
 	// The client sends one chunk, and is then gone.

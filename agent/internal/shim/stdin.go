@@ -72,7 +72,7 @@ func (in *stdin) feed(terminal bool) error {
 			offset += protocol.Bytes(len(data))
 		case ended:
 			return nil
-		case abandoned && offset > 0 && !terminal:
+		case abandoned && !terminal:
 			return errors.New("its client has gone")
 		case abandoned:
 			in.intact.Store(false)
