@@ -53,7 +53,7 @@ func (e *Engine) prepare(command state.Command) *protocol.Error {
 }
 
 func (e *Engine) prepareAccept(command *state.Accept) *protocol.Error {
-	if refusal := e.scheduler.Honour(command, e.now); refusal != nil || command.Terms.Slot == nil {
+	if refusal := e.scheduler.CompleteAccept(command, e.now); refusal != nil || command.Terms.Slot == nil {
 		return refusal
 	}
 	return e.prepare(&command.Submit)

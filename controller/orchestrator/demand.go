@@ -63,7 +63,7 @@ func (d *schedulerDemand) plan() {
 func (d *schedulerDemand) Busy(h *power.Host) bool             { return len(h.Attempts()) > 0 }
 func (d *schedulerDemand) IdleSince(h *power.Host) state.Time  { return h.IdleSince }
 func (d *schedulerDemand) NeededFrom(h *power.Host) state.Time { return d.node(h).NeededFrom() }
-func (d *schedulerDemand) Eligible(h *power.Host) bool         { return d.node(h).Barred() == "" }
+func (d *schedulerDemand) Eligible(h *power.Host) bool         { return d.node(h).Ineligible() == "" }
 func (d *schedulerDemand) HasRoom(h *power.Host) bool          { return h.Free().CPU >= protocol.Core }
 func (d *schedulerDemand) Wakes() []power.Wake                 { return d.wakes }
 func (d *schedulerDemand) RetryWakes()                         { d.scheduler.Reconsider() }

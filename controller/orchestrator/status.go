@@ -35,8 +35,8 @@ func (o *Orchestrator) HostStatus(h *Host) HostStatus {
 		status.Why = "waking: " + h.Intent.Cause
 	case h.Intent != nil:
 		status.Why = "going to sleep: " + h.Intent.Cause
-	case h.node.Barred() != "":
-		status.Why = "takes no work: " + h.node.Barred()
+	case h.node.Ineligible() != "":
+		status.Why = "takes no work: " + h.node.Ineligible()
 	case h.Power == protocol.PowerOn && h.AdvisedOff:
 		status.Why = "would be asleep, but for advise mode"
 		if cause := o.state.MustStayOn(h.Host, false); cause != "" {

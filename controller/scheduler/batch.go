@@ -4,127 +4,76 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/predictors/class"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// batchJobs is how far down the queue a batch reaches, and batchTasks how many tasks of one class it offers a host.
-	batchJobs  = 64
-	batchTasks = 512
-	// maxItems is how many choices the knapsack gets for each class.
-	maxItems = 16
-)
-
-// An item is worth the share of the host that it fills. These weights shade that enough to choose among full hosts.
-const (
-	complementBonus = 0.02
-	mixWeight       = 0.2
-)
-
-// batch is the waiting tasks that may be served together with the job in hand.
+// batch chooses waiting tasks of different classes to share a host with the current job, by solving a knapsack.
 type batch struct {
-	// members are in the order of the queue, the job in hand first.
+	state        *state.State
+	round        *round
+	quotas       *quotas
+	interference *interference
+
+	// members are in the order of the queue, the current job first.
 	members []member
 	// demand is the CPU that each class waits for.
 	demand [class.Count]protocol.CPU
-	// leader is the job in hand while its followers are served, and otherwise 0.
-	leader protocol.JobID
 }
 
 type member struct {
-	*entry
-	// left are its tasks that have not been served, offered those that the knapsack may choose, and chosen its choice.
+	*queuedJob
+	// left are its tasks that have not been placed, offered those that the knapsack may choose, and chosen its choice.
 	left, offered, chosen int
 }
 
-// unserved returns how many of the tasks that a job could place have not been served out of turn in this round.
-func (s *Scheduler) unserved(e *entry) int {
-	if e.classRound != s.round {
-		return s.allowed(e)
+// unplaced returns how many of a job's tasks the round may still place, given those that earlier batches have taken.
+func (b *batch) unplaced(j *queuedJob) int {
+	if j.classRound != b.round.Round {
+		return b.quotas.allowed(j)
 	}
-	return min(s.allowed(e), e.job.Startable()-e.packed)
+	return min(b.quotas.allowed(j), j.job.Startable()-j.batched)
 }
 
 // packable reports whether a job's tasks can go into a knapsack one by one.
-func (s *Scheduler) packable(e *entry) bool {
-	spec := &e.job.Spec
-	return s.classOf(e) != 0 && e.job.Service == nil && e.need(e.job.Waiting) == 1 &&
+func (b *batch) packable(j *queuedJob) bool {
+	spec := &j.job.Spec
+	return b.interference.classOf(j) != 0 && j.job.Service == nil && j.needs.Tasks == 1 &&
 		!spec.Exclusive && !spec.OnePerHost()
 }
 
-// gather makes the batch, and reports whether it holds more than one class. A batch is to change who shares a host, not
-// who waits. So it holds no more than the fleet has room for, and ends before a job that cannot be packed.
-func (s *Scheduler) gather(p *pass, e *entry, left int) (mixed bool) {
-	b, open := &s.batch, s.open
-	*b = batch{members: b.members[:0]}
-	for _, other := range s.line[p.at:min(p.at+batchJobs, len(s.line))] {
-		if other.priority != e.priority || !s.packable(other) || other.each.CPU > open {
+// gather makes the batch from the front of a queue, whose first job has left tasks to place. It reports whether the
+// batch holds more than one class. A batch is to change which tasks share a host, not which wait. So it holds no more
+// than the fleet has room for, and ends before a job that cannot be packed.
+func (b *batch) gather(queue []*queuedJob, left int) (mixed bool) {
+	first, open := queue[0], b.round.openCPU
+	b.members, b.demand = b.members[:0], [class.Count]protocol.CPU{}
+	for _, j := range queue[:min(batchJobs, len(queue))] {
+		if j.priority != first.priority || !b.packable(j) || j.each.CPU > open {
 			break
 		}
-		if other != e {
-			left = s.unserved(other)
+		if j != first {
+			left = b.unplaced(j)
 		}
-		if left = min(left, int(open/other.each.CPU)); left > 0 {
-			b.members, mixed = append(b.members, member{entry: other, left: left}), mixed || other.class != e.class
-			cpu := other.each.CPU * protocol.CPU(left)
-			b.demand[other.class], open = b.demand[other.class]+cpu, open-cpu
+		if tasks := min(left, int(open/j.each.CPU)); tasks > 0 {
+			b.members, mixed = append(b.members, member{queuedJob: j, left: tasks}), mixed || j.class != first.class
+			cpu := j.needs.CPU(tasks)
+			b.demand[j.class], open = b.demand[j.class]+cpu, open-cpu
 		}
 	}
 	return mixed
 }
 
-// serveMixed is serve for a job that may have a class. ERP chooses the host and start of its first task. The knapsack
-// then picks the tasks of the batch that would best fill that host, and they are served next, each by its own ERP.
-func (s *Scheduler) serveMixed(p *pass, e *entry, left int) (tasks int, started, soon bool) {
-	if s.classOf(e) == 0 || p.overfull || !s.gather(p, e, left) {
-		return s.serveAndMingle(p, e, left, !p.reserved)
-	}
-	if tasks, started, soon = s.serveAndMingle(p, e, 1, !p.reserved); !soon {
-		return tasks, started, soon
-	}
-	b, first := &s.batch, &s.search.best
-	n := first.shares[0].node
-	b.members[0].left--
-	s.choose(n, n.room(first.start, first.start.Add(first.span)))
-	b.leader = e.job.ID
-	for _, m := range b.members {
-		if m.chosen = min(m.chosen, s.allowed(m.entry)); m.chosen == 0 || p.deferred >= maxDeferred {
-			continue
-		}
-		served, begun, _ := s.serveAndMingle(p, m.entry, m.chosen, false)
-		if !begun {
-			p.deferred++
-		}
-		if m.entry == e {
-			tasks += served
-		} else {
-			m.packed += served
-		}
-	}
-	b.leader = 0
-	return tasks, started, soon
-}
-
-func (s *Scheduler) serveAndMingle(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
-	if tasks, started, soon = s.serve(p, e, left, head); soon && s.classOf(e) != 0 {
-		for _, share := range s.search.best.shares {
-			s.mixOn(share.node).cpu[e.class] += e.each.CPU * protocol.CPU(share.tasks)
-		}
-	}
-	return tasks, started, soon
-}
-
 // choose sets how many tasks of each member are to fill some room on a host. Each class is a group of the knapsack, and
 // its items are its first task, its first two, and so on, which keeps the queue's order within a class.
-func (s *Scheduler) choose(n *Node, room protocol.Resources) {
-	b := &s.batch
+func (b *batch) choose(n *Node, room protocol.Resources) {
 	var classes []class.Class
 	var groups [][]class.Item
 	var counts [][]int
 	for _, m := range b.members {
 		if !slices.Contains(classes, m.class) {
-			items, tasks := s.itemsOf(m.class, n, room)
+			items, tasks := b.itemsOf(m.class, n, room)
 			classes, groups, counts = append(classes, m.class), append(groups, items), append(counts, tasks)
 		}
 	}
@@ -142,34 +91,36 @@ func (s *Scheduler) choose(n *Node, room protocol.Resources) {
 	}
 }
 
-// itemsOf returns a class's items, and the number of tasks in each. It passes over tasks that do not fit.
-func (s *Scheduler) itemsOf(c class.Class, n *Node, room protocol.Resources) (items []class.Item, counts []int) {
+// itemsOf returns a class's items, and the number of tasks in each. It skips tasks that do not fit.
+func (b *batch) itemsOf(c class.Class, n *Node, room protocol.Resources) (items []class.Item, counts []int) {
 	total := 0
-	for i := range s.batch.members {
-		if m := &s.batch.members[i]; m.class == c && s.offered(m.entry, n) {
+	for i := range b.members {
+		if m := &b.members[i]; m.class == c && m.needs.Fits(n, b.round.Now) {
 			m.offered = min(m.left, room.Holds(m.each), batchTasks-total)
 			room, total = room.Minus(m.each.Times(m.offered)), total+m.offered
 		}
 	}
 	stride, count := (total+maxItems-1)/maxItems, 0
 	var size protocol.Resources
-	for _, m := range s.batch.members {
+	for _, m := range b.members {
 		for i := 0; m.class == c && i < m.offered; i++ {
-			if size, count = size.Plus(m.each), count+1; count%stride == 0 || count == total {
-				items, counts = append(items, class.Item{Size: size, Value: s.worth(c, n, size)}), append(counts, count)
+			size, count = size.Plus(m.each), count+1
+			if count%stride == 0 || count == total {
+				items, counts = append(items, class.Item{Size: size, Value: b.value(c, n, size)}), append(counts, count)
 			}
 		}
 	}
 	return items, counts
 }
 
-// worth falls as a host comes to hold more of a class, against what waits of it. That gives each host the batch's own
-// mix. Preferring the classes that compete least would leave the others to share the last hosts among themselves.
-func (s *Scheduler) worth(c class.Class, n *Node, size protocol.Resources) float64 {
-	b, capacity := &s.batch, n.Host.Facts.Capacity
-	held := float64(s.mixOn(n).cpu[c] + size.CPU)
+// value is the share of the host that an item fills. It falls as the host comes to hold more of the class compared with
+// what waits of it, which gives each host the batch's own mix. Preferring the classes that compete least would leave
+// the others to share the last hosts among themselves.
+func (b *batch) value(c class.Class, n *Node, size protocol.Resources) float64 {
+	capacity := n.Host.Facts.Capacity
+	held := float64(b.interference.mixOn(n)[c] + size.CPU)
 	factor := 1 - mixWeight*held/(held+float64(b.demand[c]))
-	if c == b.members[0].class.Complement(s.state.Settings.Classes) {
+	if c == b.members[0].class.Complement(b.state.Settings.Classes) {
 		factor += complementBonus
 	}
 	return factor * max(float64(size.CPU)/float64(capacity.CPU), float64(size.Memory)/float64(cmp.Or(capacity.Memory, 1)))

@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/heporcloud/hepor/controller/learner"
+	"github.com/heporcloud/hepor/controller/scheduler/estimate"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/testenv"
 	"github.com/heporcloud/hepor/protocol"
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// yard drives a scheduler and a state, with hosts that are all on and a steady stream of synthetic jobs.
-type yard struct {
+// benchCluster drives a scheduler and a state, with hosts that are all on and a steady stream of synthetic jobs.
+type benchCluster struct {
 	learner *learner.Learner
 	tb      testing.TB
 	state   *state.State
@@ -45,9 +46,9 @@ func (h endings) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *endings) Push(e any)        { *h = append(*h, e.(ending)) }
 func (h *endings) Pop() any          { *h = (*h)[:len(*h)-1]; return nil }
 
-// newYard makes hosts of twelve models, and runs jobs on them until they are 60% full and every kind has a history.
-func newYard(tb testing.TB, hosts int, seed uint64) *yard {
-	y := &yard{tb: tb, state: state.New(), nodes: map[*state.Host]*Node{}, random: rand.New(rand.NewPCG(seed, 0))}
+// newBenchCluster makes hosts of twelve models, and runs jobs on them until they are 60% full and every kind has a history.
+func newBenchCluster(tb testing.TB, hosts int, seed uint64) *benchCluster {
+	y := &benchCluster{tb: tb, state: state.New(), nodes: map[*state.Host]*Node{}, random: rand.New(rand.NewPCG(seed, 0))}
 	y.learner = learner.New(y.state)
 	y.s = New(y.state, y.learner.Models(), Policy{})
 	var setUp []state.Command
@@ -72,7 +73,7 @@ func newYard(tb testing.TB, hosts int, seed uint64) *yard {
 	return y
 }
 
-func (y *yard) apply(commands []state.Command) {
+func (y *benchCluster) apply(commands []state.Command) {
 	batch := state.Batch{At: state.Moment{Time: y.now}}
 	for _, command := range commands {
 		batch.Entries = append(batch.Entries, state.Entry{Command: command})
@@ -101,7 +102,7 @@ func (y *yard) apply(commands []state.Command) {
 }
 
 // submit queues jobs of one task each, of 200 kinds with their own sizes and usual runtimes.
-func (y *yard) submit(count int) {
+func (y *benchCluster) submit(count int) {
 	var commands []state.Command
 	for i := range count {
 		kind := y.random.IntN(200)
@@ -116,7 +117,7 @@ func (y *yard) submit(count int) {
 }
 
 // round lets 10 s pass, and places up to so many new jobs while the hosts are less full than load.
-func (y *yard) round(jobs int, load float64) {
+func (y *benchCluster) round(jobs int, load float64) {
 	y.now = y.now.Add(10 * time.Second)
 	var commands []state.Command
 	for len(y.ends) > 0 && y.ends[0].at <= y.now {
@@ -127,11 +128,11 @@ func (y *yard) round(jobs int, load float64) {
 		}})
 	}
 	y.apply(commands)
-	y.submit(min(jobs, max(int((y.s.unheld.Cores()-(1-load)*y.s.capacity.Cores())/2), 0)))
+	y.submit(min(jobs, max(int((y.s.fleet.OpenCPU.Cores()-(1-load)*y.s.fleet.Capacity.Cores())/2), 0)))
 	y.place()
 }
 
-func (y *yard) place() {
+func (y *benchCluster) place() {
 	began := testenv.ThreadCPU()
 	plan := y.s.Plan(y.now)
 	y.spent += testenv.ThreadCPU() - began
@@ -139,7 +140,7 @@ func (y *yard) place() {
 	for _, place := range plan.Places {
 		host := y.state.Host(place.Shares[0].Host)
 		usual := y.state.Jobs[place.Job].Spec.Estimate.Std() / 2
-		runtime := scale(usual, slowdown(host.Facts.MHz)*math.Exp(0.3*y.random.NormFloat64()))
+		runtime := scale(usual, estimate.Slowdown(host.Facts.MHz)*math.Exp(0.3*y.random.NormFloat64()))
 		heap.Push(&y.ends, ending{y.now.Add(runtime), host.Name, place.First, runtime})
 		commands = append(commands, place)
 	}
@@ -149,24 +150,22 @@ func (y *yard) place() {
 
 // loss returns by what share the ERP of a placement is above the lowest on any host, in the mean and at worst. Like the
 // scheduler it takes the ERP with the exponents of the setting speed_weight.
-func (y *yard) loss(samples int) (mean, worst float64) {
+func (y *benchCluster) loss(samples int) (mean, worst float64) {
 	for i := range samples {
 		if i%10 == 0 {
 			y.round(len(y.nodes)/25, 0.6)
 		}
 		y.submit(1)
-		s, e := y.s, y.s.entries[y.state.LastJob]
-		s.now = y.now
-		s.round++
-		s.line = s.lineUp()
-		s.open = s.unheld
-		s.measureScarcity()
-		s.begin(e, 1, false)
-		s.weigh(e, 1, y.now)
-		lowest := s.search.best.score
-		s.begin(e, 1, true)
-		s.weigh(e, 1, y.now)
-		excess := math.Exp(s.search.best.score-lowest) - 1
+		s, j, q := y.s, y.s.jobs[y.state.LastJob], y.s.erp.search
+		s.round.Now = y.now
+		s.round.Round++
+		s.beginPlacing()
+		q.begin(j, 1, false)
+		q.scoreStart(j, 1, y.now)
+		lowest := q.best.score
+		q.begin(j, 1, true)
+		q.scoreStart(j, 1, y.now)
+		excess := math.Exp(q.best.score-lowest) - 1
 		mean, worst = mean+excess/float64(samples), max(worst, excess)
 		y.place()
 	}
@@ -174,18 +173,8 @@ func (y *yard) loss(samples int) (mean, worst float64) {
 }
 
 func TestAShortlistIsAlmostAsGoodAsAllHosts(t *testing.T) {
-	if mean, _ := newYard(t, 300, 1).loss(200); mean > 0.01 || mean < 0 {
+	if mean, _ := newBenchCluster(t, 300, 1).loss(200); mean > 0.01 || mean < 0 {
 		t.Errorf("the shortlist's ERP is %.2f%% above the lowest", 100*mean)
-	}
-}
-
-func TestGradesRiseWithFreeCPU(t *testing.T) {
-	last := 0
-	for cpu := -protocol.Core; cpu < 5000*protocol.Core; cpu += 50 {
-		if step := grade(cpu) - last; step < 0 || step > 1 {
-			t.Fatalf("%v cores have the grade %d, after %d", cpu, grade(cpu), last)
-		}
-		last = grade(cpu)
 	}
 }
 
@@ -200,7 +189,7 @@ func BenchmarkPlacement(b *testing.B) {
 			var mean, worst float64
 			const fleets = 3
 			for seed := range uint64(fleets) {
-				y := newYard(b, hosts, seed)
+				y := newBenchCluster(b, hosts, seed)
 				for y.spent, y.placed = 0, 0; y.placed < 30_000; {
 					y.round(hosts/25, 0.6)
 				}

@@ -4,138 +4,147 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/heporcloud/hepor/controller/scheduler/budget"
+	"github.com/heporcloud/hepor/controller/scheduler/estimate"
+	"github.com/heporcloud/hepor/controller/scheduler/scoring"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// shadow is EASY's promise to the head of the queue: that enough of any hosts will be free at a time.
+// easyPlacer is first come, first served with EASY backfill, on the users' own estimates and a Policy's order of the
+// hosts. A job may pass the head of the queue if it is expected to end before the head can start, or leaves it enough.
+type easyPlacer struct {
+	policy  Policy
+	round   *round
+	ledger  *budget.Ledger
+	scorer  *scoring.Scorer
+	quotas  *quotas
+	planner *planner
+	search  *hostSearch
+	// services places replicas, which EASY has no rule for.
+	services *erpPlacer
+}
+
+// shadow is EASY's reservation for the head of the queue: enough hosts, whichever they are, will be free at a time.
 type shadow struct {
-	head *entry
+	head *queuedJob
 	at   state.Time
 	// spare is how many more of its tasks than it has will fit then.
 	spare int
 }
 
-// serveInOrder is first come, first served with EASY backfill, on the users' own estimates: a job may pass the head of
-// the queue if it is expected to end before the head can start, or leaves it enough.
-func (s *Scheduler) serveInOrder() {
-	var promise shadow
-	for _, e := range s.queue {
-		if e.job.Service != nil {
-			s.serveReplicas(&pass{reserved: true, effort: s.newEffort()}, e)
+func (e *easyPlacer) placeAll(roundQueue []*queuedJob) {
+	var reservation shadow
+	for _, j := range roundQueue {
+		if j.job.Service != nil {
+			e.services.placeReplicas(&pass{headClaimed: true, effort: newEffort(len(e.services.fleet.Nodes))}, j)
 			continue
 		}
-		for left := s.allowed(e); left > 0; {
-			if e.least <= s.open && s.firstFit(e, left) && promise.allows(e, &s.search.best) {
-				left -= s.take(e, &s.search.best)
+		for left := e.quotas.allowed(j); left > 0; {
+			if j.minCPU <= e.round.openCPU && e.firstFit(j, left) && reservation.allows(j, &e.search.best) {
+				left -= e.take(j, &e.search.best)
 				continue
 			}
-			if promise.head == nil {
-				promise = s.promise(e, e.need(left))
+			if reservation.head == nil {
+				reservation = e.shadowFor(j, j.needs.Together(left))
 			}
 			break
 		}
-		if s.open <= 0 {
+		if e.round.openCPU <= 0 {
 			return
 		}
 	}
 }
 
-// firstFit fills the hosts in the policy's order, and reports whether that made an option.
-func (s *Scheduler) firstFit(e *entry, left int) bool {
-	defer e.attribute()
-	q := &s.search
-	s.begin(e, e.need(e.job.Waiting), false)
-	q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return e.slots(n.unclaimed(), n) == 0 })
-	q.best.start, q.best.platform = s.now, ""
+// firstFit fills the hosts in the policy's order, and reports whether that made an option, which is in search.best.
+func (e *easyPlacer) firstFit(j *queuedJob, left int) bool {
+	defer j.attribute()
+	q := e.search
+	q.begin(j, j.needs.Tasks, false)
+	q.nodes = slices.DeleteFunc(q.nodes, func(n *Node) bool { return j.needs.Slots(n.Unclaimed(), n) == 0 })
+	q.best.start, q.best.platform = e.round.Now, ""
 	wanted, slowest := left, protocol.MHz(0)
-	s.ledger.beginTrial()
-	for _, n := range s.policy.Order(e.job, q.nodes) {
-		if len(q.best.shares) == 0 { // the first that the job lists and the first host has
-			accepted := e.job.Spec.Platforms
+	e.ledger.BeginTrial()
+	for _, n := range e.policy.Order(j.job, q.nodes) {
+		if len(q.best.shares) == 0 { // the first platform that the job lists and the first host has
+			accepted := j.job.Spec.Platforms
 			q.best.platform = accepted[slices.IndexFunc(accepted, n.Host.Facts.Platforms.Has)]
 		} else if !n.Host.Facts.Platforms.Has(q.best.platform) {
 			continue
 		}
-		tasks := s.ledger.afford(n, e.each.CPU, min(e.slots(n.unclaimed(), n), wanted))
+		tasks := e.ledger.Afford(n, j.each.CPU, min(j.needs.Slots(n.Unclaimed(), n), wanted))
 		if tasks == 0 {
 			continue
 		}
-		q.best.shares, q.best.start = append(q.best.shares, share{n, tasks}), max(q.best.start, n.from)
+		q.best.shares, q.best.start = append(q.best.shares, share{n, tasks}), max(q.best.start, n.From)
 		if slowest == 0 || n.Host.Facts.MHz < slowest {
 			slowest = n.Host.Facts.MHz
 		}
-		if wanted -= tasks; wanted == 0 || !e.job.Spec.Gang {
-			q.best.runtime, q.best.span = scale(e.mean, slowdown(slowest)), scale(e.span, slowdown(slowest))
+		wanted -= tasks
+		if wanted == 0 || !j.job.Spec.Gang {
+			pace := estimate.Slowdown(slowest)
+			q.best.runtime, q.best.span = scale(j.Mean, pace), scale(j.Span, pace)
 			return true
 		}
 	}
 	return false
 }
 
-// unclaimed returns what is free now and that no job waiting for a boot has been given.
-func (n *Node) unclaimed() protocol.Resources {
-	room := n.free
-	for i := range n.claims {
-		room = room.Minus(n.claims[i].held)
-	}
-	return room
-}
-
-// take starts an option, or holds its hosts while some of them boot, as Slurm does.
-func (s *Scheduler) take(e *entry, choice *option) int {
-	if choice.start > s.now {
-		s.reserve(e, choice, s.now)
-		s.spendQuota(e, choice)
+// take starts an option, or holds its hosts while some of them boot, as Slurm does. It returns its tasks.
+func (e *easyPlacer) take(j *queuedJob, choice *option) int {
+	now := e.round.Now
+	if choice.start > now {
+		e.planner.reserve(j, choice, now)
+		e.quotas.spend(j, choice)
 		for _, share := range choice.shares {
-			s.open -= e.holds(share).CPU
+			e.round.openCPU -= j.needs.Held(share.node, share.tasks).CPU
 		}
 		return choice.tasks()
 	}
 	choice.energy = 0
 	for _, share := range choice.shares {
-		b := e.bidFor(share.node, s.now, s.now.Add(choice.span))
-		choice.energy += s.cost(&b, e.each.CPU*protocol.CPU(share.tasks), choice.runtime)
+		c := scoring.CandidateFor(&j.needs, share.node, now, now.Add(choice.span))
+		choice.energy += e.scorer.Cost(&c, j.needs.CPU(share.tasks), choice.runtime)
 	}
-	s.start(e, choice, state.Reason{Rule: s.policy.Name})
+	e.planner.start(j, choice, state.Reason{Rule: e.policy.Name, Hosts: e.search.census(j)})
 	return choice.tasks()
 }
 
-// promise finds the first time at which the head of the queue is expected to fit. It leaves boots aside: they begin
+// shadowFor finds the first time at which the head of the queue is expected to fit. It disregards boots: they begin
 // only then, so jobs that seem shorter than a boot could otherwise pass the head for ever.
-func (s *Scheduler) promise(e *entry, need int) shadow {
-	defer e.attribute()
-	s.begin(e, e.need(e.job.Waiting), false)
-	moments := s.moments(state.Never)
+func (e *easyPlacer) shadowFor(j *queuedJob, need int) shadow {
+	defer j.attribute()
+	e.search.begin(j, j.needs.Tasks, false)
+	times := e.search.releaseTimes(state.Never)
 	slotsAt := func(at state.Time) (slots int) {
-		for _, n := range s.search.nodes {
-			slots += e.slots(n.roomOnceOn(at, at+1), n)
+		for _, n := range e.search.nodes {
+			slots += j.needs.Slots(n.RoomOnceOn(at, at+1), n)
 		}
 		return slots
 	}
-	at := sort.Search(len(moments), func(i int) bool { return slotsAt(moments[i]) >= need })
-	if at == len(moments) {
+	at := sort.Search(len(times), func(i int) bool { return slotsAt(times[i]) >= need })
+	if at == len(times) {
 		return shadow{}
 	}
-	e.wait = wait{round: s.round, cause: forRoom, until: moments[at]}
-	return shadow{head: e, at: moments[at], spare: slotsAt(moments[at]) - need}
+	j.wait = wait{round: e.round.Round, code: protocol.WaitReserved, until: times[at]}
+	return shadow{head: j, at: times[at], spare: slotsAt(times[at]) - need}
 }
 
-// allows reports whether an option keeps the promise, and if so counts it against the spare room.
-func (p *shadow) allows(e *entry, choice *option) bool {
-	if p.head == nil || choice.start.Add(choice.span) <= p.at {
+// allows reports whether an option leaves the head its room, and if so counts it against what is spare.
+func (s *shadow) allows(j *queuedJob, choice *option) bool {
+	if s.head == nil || choice.start.Add(choice.span) <= s.at {
 		return true
 	}
-	taken := 0
+	head, taken := &s.head.needs, 0
 	for _, share := range choice.shares {
-		if n := share.node; p.head.suits(n) {
-			room := n.roomOnceOn(p.at, p.at+1)
-			taken += p.head.slots(room, n) - p.head.slots(room.Minus(e.holds(share)), n)
+		if n := share.node; head.Eligible(n) {
+			room := n.RoomOnceOn(s.at, s.at+1)
+			taken += head.Slots(room, n) - head.Slots(room.Minus(j.needs.Held(n, share.tasks)), n)
 		}
 	}
-	if taken > p.spare {
+	if taken > s.spare {
 		return false
 	}
-	p.spare -= taken
+	s.spare -= taken
 	return true
 }

@@ -2,262 +2,300 @@ package scheduler
 
 import (
 	"slices"
-	"sort"
 
+	"github.com/heporcloud/hepor/controller/scheduler/budget"
+	"github.com/heporcloud/hepor/controller/scheduler/estimate"
+	"github.com/heporcloud/hepor/controller/scheduler/feasibility"
+	"github.com/heporcloud/hepor/controller/scheduler/fleet"
 	"github.com/heporcloud/hepor/controller/state"
+	"github.com/heporcloud/hepor/protocol"
 )
 
-// Bounds on a round, in counts so that a replay does the same on any machine.
-const (
-	// maxDeferred is how many jobs, or parts of arrays, may choose a later start.
-	maxDeferred = 200
-	// maxRetried is how many jobs in a row may be searched for afresh in vain before the rest keep their plans.
-	maxRetried = 2
-	// maxStarted is how many placements go into one batch.
-	maxStarted = 1000
-)
+// erpPlacer is the default policy. It gives each job in turn the hosts and the start with the lowest product of energy
+// and response time (ERP). The first job that cannot start soon claims the room that it is predicted to get, and the
+// others are backfilled around that.
+type erpPlacer struct {
+	state        *state.State
+	round        *round
+	fleet        *fleet.Fleet
+	ledger       *budget.Ledger
+	estimator    *estimate.Estimator
+	quotas       *quotas
+	backlog      *backlog
+	backfill     *backfill
+	planner      *planner
+	search       *hostSearch
+	interference *interference
+	// fcfs is set if it places only the services of an easyPlacer.
+	fcfs bool
 
-// pass is one round's way down the queue.
-type pass struct {
-	// deferred counts the jobs that have claimed a later start, and retried those in a row whose plans did not improve.
-	deferred, retried int
-	// reserved is set once the head of the queue has its claim.
-	reserved bool
-	// overfull is set once so many have claims that the others may only start or wake a host.
-	overfull bool
-	// at is the place in the line of the job in hand.
-	at     int
-	effort effort
+	pruner   pruner
+	throttle throttle
+	batch    batch
 }
 
-// serveByERP gives each job in turn the hosts and the start with the lowest ERP. The first job that cannot start soon
-// claims the room that it is predicted to get, and the others are backfilled around that.
-func (s *Scheduler) serveByERP() {
-	p := pass{effort: s.newEffort()}
-	s.caution = 0
-	for at, e := range s.line {
-		if p.reserved && e.least > s.open || s.refusedAlike(e) {
+// pass is the progress of one round through the queue.
+type pass struct {
+	// rest is the queue from the current job on.
+	rest []*queuedJob
+	// deferred counts the jobs that have claimed a later start, and retried those in a row whose plans did not improve.
+	deferred, retried int
+	// headClaimed is set once the head of the queue has its claim.
+	headClaimed bool
+	// saturated is set once so many jobs have claims that the others may only start or wake a host.
+	saturated bool
+	effort    effort
+}
+
+// outcome is what came of one search for a job.
+type outcome struct {
+	// tasks is how many have started or have a claim. If there are none, cause says why.
+	tasks int
+	cause feasibility.Cause
+	// soon is set if they have started or wait for no longer than a boot or by choice, and started if they have.
+	started, soon bool
+}
+
+func (e *erpPlacer) placeAll(roundQueue []*queuedJob) {
+	p := pass{effort: newEffort(len(e.fleet.Nodes))}
+	e.backfill.headWaited = 0
+	for at, j := range roundQueue {
+		if p.headClaimed && j.minCPU > e.round.openCPU || e.pruner.refusedAlike(j) {
 			continue
 		}
-		p.at = at
-		if !s.serveTasks(&p, e) || p.reserved && s.open <= 0 {
+		p.rest = roundQueue[at:]
+		if !e.placeJob(&p, j) || p.headClaimed && e.round.openCPU <= 0 {
 			break
 		}
 	}
-	s.continueSweep(&p.effort)
-	s.restAfter(&p)
+	if e.pruner.sweep.end(e.round.Round, &p.effort) {
+		e.round.againAt(e.round.Now.Add(sweepPause))
+	}
+	e.throttle.pauseAfter(p.deferred)
 }
 
-// serveTasks serves as many of a job's tasks as it can, and reports whether the round goes on.
-func (s *Scheduler) serveTasks(p *pass, e *entry) bool {
-	defer e.attribute()
-	if e.job.Service != nil {
-		return s.serveReplicas(p, e)
+// placeJob places as many of a job's tasks as it can, and reports whether the round goes on.
+func (e *erpPlacer) placeJob(p *pass, j *queuedJob) bool {
+	defer j.attribute()
+	if j.job.Service != nil {
+		return e.placeReplicas(p, j)
 	}
-	for left := s.unserved(e); left > 0 && (!p.reserved || e.least <= s.open) && s.worthSearching(p, e); {
-		if s.startedEnough() {
+	left := e.batch.unplaced(j)
+	for left > 0 && (!p.headClaimed || j.minCPU <= e.round.openCPU) && e.pruner.worthSearching(p, j) {
+		if e.planner.full() {
 			return false
 		}
-		p.overfull = p.overfull || s.deferredEnough(p)
-		if p.retried >= maxRetried && !p.overfull && s.stillHolds(e, left) {
-			s.postpone(e, &e.planned, true)
+		p.saturated = p.saturated || e.throttle.saturated(p.deferred)
+		if p.retried >= maxRetried && !p.saturated && e.planStillHolds(j, left) {
+			e.postpone(j, &j.planned, true)
 			p.deferred++
 			return true
 		}
-		planned := e.planned.exists()
-		tasks, started, soon := s.serveMixed(p, e, left)
-		p.countRetry(planned, started)
-		s.record(p, e, tasks, started, soon)
-		if !soon {
+		hadPlan := j.planned.exists()
+		got := e.placeWithBatch(p, j, left)
+		if hadPlan && got.started {
+			p.retried = 0
+		} else if hadPlan {
+			p.retried++
+		}
+		e.record(p, j, got)
+		if !got.soon {
 			return true
 		}
-		left = min(left-tasks, s.allowed(e)) // the rest of its batch may have spent its owner's quota
+		left = min(left-got.tasks, e.quotas.allowed(j)) // the rest of its batch may have spent its owner's quota
 	}
 	return true
 }
 
-// startedEnough reports whether the batch is full, and if so asks for another round.
-func (s *Scheduler) startedEnough() bool {
-	full := len(s.plan.Places) >= maxStarted
-	s.stale = s.stale || full
-	return full
-}
-
-func (p *pass) countRetry(planned, started bool) {
-	if planned && started {
-		p.retried = 0
-	} else if planned {
-		p.retried++
-	}
-}
-
-// record takes in what serve has done for a job. One that could not even claim room, as when its hosts are drained,
-// leaves the head of the queue to the next.
-func (s *Scheduler) record(p *pass, e *entry, tasks int, started, soon bool) {
-	e.refusedIn = 0
+// record enters an outcome into the pass. A job that could not even claim room, as when its hosts are drained, leaves
+// the head of the queue to the next.
+func (e *erpPlacer) record(p *pass, j *queuedJob, got outcome) {
+	j.refusedIn = 0
 	switch {
-	case started:
-	case tasks == 0 && !p.reserved && s.search.cause == forBudget && s.starving(e) && s.ledger.closeRefusing():
-		e.wait = wait{round: s.round, cause: forBudget}
-	case tasks == 0:
-		s.refuse(p, e)
-	case !soon:
+	case got.started:
+	case got.tasks == 0:
+		if !p.headClaimed && got.cause == feasibility.OverBudget && e.claimBudgets(j) {
+			j.wait = wait{round: e.round.Round, code: protocol.WaitBudget}
+		} else {
+			e.pruner.refuse(p, j, got.cause)
+		}
+	case !got.soon:
 		p.deferred++
-		p.reserved, s.caution = true, s.now.Sub(e.since)
-		s.backlog.blocked, s.backlog.since = true, e.since
-	case p.overfull:
-		p.effort.spend(len(s.nodes) + searchEffort)
-		e.refusal = refusal{refusedIn: s.round, cause: forBoots}
+		p.headClaimed, e.backfill.headWaited = true, e.round.Now.Sub(j.since)
+		e.backlog.block(j)
+	case p.saturated:
+		p.effort.spend(len(e.fleet.Nodes) + searchEffort)
+		j.refusal = refusal{refusedIn: e.round.Round, cause: feasibility.TooManyBoots}
 	default:
 		p.deferred++
 	}
 }
 
-// serve starts or claims room for some of a job's tasks. soon is false if the job must wait for others to end, and it
-// then gets a claim only if it is the head of the queue. A job for which a shortlist has nothing is shown all hosts.
-func (s *Scheduler) serve(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
-	q := &s.search
-	e.planned.shares = e.planned.shares[:0]
-	s.begin(e, e.need(left), true)
-	tasks, started, soon = s.serveListed(p, e, left, head)
-	if tasks == 0 && q.short && e.replica.only == nil && q.cause != forBoots {
-		s.begin(e, e.need(left), false)
-		return s.serveListed(p, e, left, head)
+// claimBudgets closes the budgets that hold a job back to the jobs behind it, if it has waited long and they could ever
+// admit it. It reports whether it closed any.
+func (e *erpPlacer) claimBudgets(j *queuedJob) bool {
+	if e.round.Now.Sub(j.since) <= starvingAfter || !e.ledger.CouldEverAfford(&j.needs, e.search.nodes) {
+		return false
 	}
-	return tasks, started, soon
+	return e.ledger.CloseRefusing()
 }
 
-// serveListed is serve on the hosts of the search.
-func (s *Scheduler) serveListed(p *pass, e *entry, left int, head bool) (tasks int, started, soon bool) {
-	q, need, awake := &s.search, e.need(left), s.now
-	for _, n := range q.nodes {
-		awake = max(awake, n.from)
+// placeWithBatch is place for a job that may have a class. ERP chooses the host and start of its first task. The batch
+// then picks the waiting tasks that would best fill that host, and they are placed next, each by its own ERP.
+func (e *erpPlacer) placeWithBatch(p *pass, j *queuedJob, left int) outcome {
+	if e.interference.classOf(j) == 0 || p.saturated || !e.batch.gather(p.rest, left) {
+		return e.placeByClass(p, j, left, !p.headClaimed)
 	}
-	earliest, soon := s.earliest(e, need, awake, head)
-	q.cause = forRoom
+	got := e.placeByClass(p, j, 1, !p.headClaimed)
+	if !got.soon {
+		return got
+	}
+	first := &e.search.best
+	n := first.shares[0].node
+	e.batch.members[0].left--
+	e.batch.choose(n, n.Room(first.start, first.start.Add(first.span)))
+	e.interference.batchLeader = j.job.ID
+	for _, m := range e.batch.members {
+		chosen := min(m.chosen, e.quotas.allowed(m.queuedJob))
+		if chosen == 0 || p.deferred >= maxDeferred {
+			continue
+		}
+		follower := e.placeByClass(p, m.queuedJob, chosen, false)
+		if !follower.started {
+			p.deferred++
+		}
+		if m.queuedJob == j {
+			got.tasks += follower.tasks
+		} else {
+			m.batched += follower.tasks
+		}
+	}
+	e.interference.batchLeader = 0
+	return got
+}
+
+// placeByClass is place, and counts the tasks in their hosts' mix of classes.
+func (e *erpPlacer) placeByClass(p *pass, j *queuedJob, left int, mayBeHead bool) outcome {
+	got := e.place(p, j, left, mayBeHead)
+	if got.soon && e.interference.classOf(j) != 0 {
+		for _, share := range e.search.best.shares {
+			e.interference.mixOn(share.node)[j.class] += j.needs.CPU(share.tasks)
+		}
+	}
+	return got
+}
+
+// place starts or claims room for up to left of a job's tasks, and leaves its choice in search.best. A job that must
+// wait for others to end gets a claim only if it may be the head of the queue. If a shortlist has nothing for the job,
+// all hosts are tried.
+func (e *erpPlacer) place(p *pass, j *queuedJob, left int, mayBeHead bool) outcome {
+	j.planned.shares = j.planned.shares[:0]
+	e.search.begin(j, j.needs.Together(left), true)
+	got := e.placeOnListed(p, j, left, mayBeHead)
+	if got.tasks == 0 && e.search.shortlisted && j.replica.only == nil && got.cause != feasibility.TooManyBoots {
+		e.search.begin(j, j.needs.Together(left), false)
+		return e.placeOnListed(p, j, left, mayBeHead)
+	}
+	return got
+}
+
+// placeOnListed is place on the hosts that the search has listed.
+func (e *erpPlacer) placeOnListed(p *pass, j *queuedJob, left int, mayBeHead bool) outcome {
+	q, now, need := e.search, e.round.Now, j.needs.Together(left)
+	allUp := q.allUp()
+	earliest, soon := q.earliest(j, need, allUp, mayBeHead)
 	if earliest == state.Never {
-		return 0, false, false
+		return outcome{cause: feasibility.NoRoom}
 	}
-	if p.overfull && soon && earliest > s.now && !s.needsWake(e, need) {
-		q.cause = forBoots
-		return 0, false, false
+	if p.saturated && soon && earliest > now &&
+		(len(e.round.plan.Wakes) >= e.state.Settings.BootsAtOnce || !q.needsWake(j, need)) {
+		return outcome{cause: feasibility.TooManyBoots}
 	}
-	s.refresh(e)
-	s.ledger.forgetRefusals()
-	s.weigh(e, left, earliest)
-	latest, couldStart := max(s.patience(e), earliest), q.best.exists()
-	if !couldStart || soon && earliest > s.now && e.prediction.Runs == 0 { // among boots, the first is not the best
-		latest = max(latest, awake)
+	if e.estimator.Outdated(&j.Estimate) {
+		e.estimator.Predict(&j.Estimate)
+		j.updateRequirements()
 	}
-	if q.short && couldStart { // a shortlist's hosts have room, and are not worth waiting on for more
-		latest = max(min(latest, awake), earliest)
+	e.ledger.ForgetRefusals()
+	q.scoreStart(j, left, earliest)
+	couldStart := q.best.exists()
+	latest := max(e.latestStart(j), earliest)
+	if !couldStart || soon && earliest > now && j.Prediction.Runs == 0 { // the first host to boot may not be the best
+		latest = max(latest, allUp)
 	}
-	if !p.overfull || !couldStart {
-		s.weighLater(e, left, earliest, latest, awake)
+	if q.shortlisted && couldStart { // a shortlist's hosts have room, and are not worth waiting on for more
+		latest = max(min(latest, allUp), earliest)
+	}
+	if !p.saturated || !couldStart {
+		q.scoreLaterStarts(j, left, earliest, latest, allUp)
 	}
 
 	switch {
+	case !q.best.exists() && e.ledger.Refused():
+		return outcome{cause: feasibility.OverBudget}
 	case !q.best.exists():
-		q.cause = forPace
-		if s.ledger.refused() {
-			q.cause = forBudget
-		}
-		return 0, false, false
-	case q.best.start == s.now && e.prediction.Runs == 0:
-		s.start(e, &q.best, q.reason("lowest ERP among hosts with room, for want of history"))
-	case q.best.start == s.now:
-		s.start(e, &q.best, q.reason("lowest ERP"))
+		return outcome{cause: feasibility.WrongPace}
+	case q.best.start == now:
+		e.startBest(j)
 	default:
-		e.byChoice = couldStart && (earliest == s.now || q.best.start > awake)
-		s.postpone(e, &q.best, soon)
+		j.byChoice = couldStart && (earliest == now || q.best.start > allUp)
+		e.postpone(j, &q.best, soon)
 		if soon && q.best.tasks() == left {
-			e.planned, q.best.shares = q.best, append(e.planned.shares, q.best.shares...)
+			j.planned, q.best.shares = q.best, append(j.planned.shares, q.best.shares...)
 		}
 	}
-	return q.best.tasks(), q.best.start == s.now, soon
+	return outcome{tasks: q.best.tasks(), started: q.best.start == now, soon: soon}
 }
 
-// earliest returns the first time at which the hosts of the search have room for a job, or state.Never, and whether
-// that is by the time that all could be awake. Only the head of the queue may look beyond.
-func (s *Scheduler) earliest(e *entry, need int, awake state.Time, head bool) (at state.Time, soon bool) {
-	if s.slotsAt(e, s.now) >= need {
-		return s.now, true
+// latestStart returns the latest start that a job may choose in order to save energy. A job without history starts at
+// once if it can.
+func (e *erpPlacer) latestStart(j *queuedJob) state.Time {
+	if j.Prediction.Runs == 0 {
+		return e.round.Now
 	}
-	limit := awake
-	soon = s.slotsAt(e, awake) >= need
-	if !soon && !head {
-		return state.Never, false
-	} else if !soon {
-		limit = state.Never
-	}
-	moments := s.moments(limit)
-	if first := s.firstWithRoom(e, moments, need); first < len(moments) {
-		return moments[first], soon
-	}
-	return state.Never, false
+	return j.since.Add(e.backlog.maxDelay(j))
 }
 
-// needsWake reports whether a boot may still be asked for, and the hosts that are on or on their way are too few.
-func (s *Scheduler) needsWake(e *entry, need int) bool {
-	asleep := false
-	for _, n := range s.search.nodes {
-		slots := e.slots(n.room(n.from, n.from.Add(scale(s.span(e), slowdown(n.Host.Facts.MHz)))), n)
-		if n.offer.Availability == Asleep && n.woken != s.round {
-			asleep = asleep || slots > 0
-		} else if n.offer.Availability != Stopping {
-			need -= slots
-		}
+func (e *erpPlacer) startBest(j *queuedJob) {
+	rule := "lowest ERP"
+	if j.Prediction.Runs == 0 {
+		rule = "lowest ERP among hosts with room, for want of history"
 	}
-	return need > 0 && asleep && len(s.plan.Wakes) < s.state.Settings.BootsAtOnce
+	reason := e.search.reason(j, rule)
+	if !e.fcfs {
+		reason.Neighbours = e.interference.neighbours(j, &e.search.best)
+	}
+	e.planner.start(j, &e.search.best, reason)
 }
 
 // postpone claims an option that starts later.
-func (s *Scheduler) postpone(e *entry, choice *option, soon bool) {
-	s.reserve(e, choice, choice.start)
-	if soon {
-		s.spendQuota(e, choice)
-	} else {
-		s.promiseQuota(e, choice)
-	}
-	if soon && e.wait.cause == forRoom { // what it waits for may not end as predicted
-		s.plan.Again = min(s.plan.Again, choice.start)
-		if e.byChoice {
-			e.wait.cause = forFrugal
-		}
-	}
-}
-
-// stillHolds reports whether what an earlier round planned for a job can be had as planned.
-func (s *Scheduler) stillHolds(e *entry, left int) bool {
-	plan := &e.planned
-	if !plan.exists() || plan.start <= s.now.Add(overdue) || plan.tasks() != left || len(s.ledger.budgets) > 0 {
-		return false
-	}
-	s.judgeCrowding(e)
-	return !slices.ContainsFunc(plan.shares, func(share share) bool {
-		n := share.node
-		if !e.suits(n) || !s.clear(e, n) || !e.clearAt(n, plan.start) {
-			return true
-		}
-		s.visit(n)
-		return e.slots(n.room(plan.start, plan.start.Add(plan.span)), n) < share.tasks
-	})
-}
-
-// weighLater tries a few later starts: when the sleeping hosts could be up, and at growing distances up to the latest.
-func (s *Scheduler) weighLater(e *entry, left int, earliest, latest, awake state.Time) {
-	if latest == earliest {
+func (e *erpPlacer) postpone(j *queuedJob, choice *option, soon bool) {
+	e.planner.reserve(j, choice, choice.start)
+	if !soon {
+		e.quotas.claimForHead(j, choice)
 		return
 	}
-	moments, tried := s.moments(latest), earliest
-	reach := latest.Sub(earliest)
-	marks := [...]state.Time{awake, earliest.Add(reach / 16), earliest.Add(reach / 4), latest}
-	slices.Sort(marks[:])
-	for _, mark := range marks {
-		at := sort.Search(len(moments), func(i int) bool { return moments[i] > mark })
-		if at > 0 && moments[at-1] > tried {
-			tried = moments[at-1]
-			s.weigh(e, left, tried)
+	e.quotas.spend(j, choice)
+	if j.wait.code == protocol.WaitReserved { // what it waits for may not end as predicted
+		e.round.againAt(choice.start)
+		if j.byChoice {
+			j.wait.code = protocol.WaitCheaperHost
 		}
 	}
+}
+
+// planStillHolds reports whether what an earlier round planned for a job can be had as planned.
+func (e *erpPlacer) planStillHolds(j *queuedJob, left int) bool {
+	plan, now := &j.planned, e.round.Now
+	if !plan.exists() || plan.start <= now.Add(fleet.MinWait) || plan.tasks() != left || e.ledger.Active() {
+		return false
+	}
+	j.needs.RefreshKeptCores(e.fleet)
+	return !slices.ContainsFunc(plan.shares, func(share share) bool {
+		n := share.node
+		if !j.needs.Eligible(n) || !j.needs.AvoidsMaintenance(n, now) || !j.needs.EndsBeforeMaintenance(n, plan.start) {
+			return true
+		}
+		e.fleet.Refresh(n)
+		return j.needs.Slots(n.Room(plan.start, plan.start.Add(plan.span)), n) < share.tasks
+	})
 }

@@ -17,7 +17,7 @@ func extremeDuration(random *rand.Rand) protocol.Duration {
 
 func extremeHost(random *rand.Rand) (protocol.HostConfig, protocol.HostFacts) {
 	watts := func() protocol.Watts { return oneOf[protocol.Watts](random, 0, 1e-300, 100, 100_000) }
-	config, facts := siteHost()
+	config, facts := testHost()
 	idle := watts()
 	config.Model = protocol.PowerModel{
 		Watts: protocol.Curve{idle, watts(), max(idle, watts())}, OffWatts: min(idle, watts()),
@@ -82,7 +82,7 @@ func TestExtremeJobsAndHostsGiveFiniteFigures(t *testing.T) {
 	seen := map[string]int{}
 	for seed := range uint64(70) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			x, random := newSite(t), rand.New(rand.NewPCG(seed, 1))
+			x, random := newTestCluster(t), rand.New(rand.NewPCG(seed, 1))
 			x.inspect = func(command state.Command) {
 				seen[state.Name(command)]++
 				checkFigures(t, command)
@@ -115,9 +115,9 @@ func TestExtremeJobsAndHostsGiveFiniteFigures(t *testing.T) {
 }
 
 func TestAJobOfOneNanosecondStartsOnAFastHost(t *testing.T) {
-	x := newSite(t)
+	x := newTestCluster(t)
 	x.inspect = func(command state.Command) { checkFigures(t, command) }
-	config, facts := siteHost()
+	config, facts := testHost()
 	facts.MHz = 2 * state.ReferenceMHz
 	x.addHost("fast", config, facts, Offer{Availability: Ready})
 	job := x.submit("ada", protocol.JobSpec{Tasks: 6, Flexibility: lasting(protocol.Core, time.Nanosecond)})

@@ -5,168 +5,163 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/heporcloud/hepor/controller/scheduler/feasibility"
+	"github.com/heporcloud/hepor/controller/scheduler/fleet"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const overBudget = "waiting for room in the watt budget"
-
 // supply counts the tasks of a job that the hosts could take. Each count meets the conditions of those before it.
 type supply struct {
-	// usable is on the hosts that take work if they were empty, inTime of those before their maintenance, and portsFree
-	// where no other task has its ports.
-	usable, inTime, portsFree int
-	// free is in the room that no task holds, besideGPUs without the cores kept for GPUs, and trusted on hosts that are
-	// not suspected of a fault.
-	free, besideGPUs, trusted int
-	// closes is the first maintenance that it would reach into, and shunned a suspected host with room.
+	// eligible is on the eligible hosts if they were empty, inTime on those whose maintenance is far enough off, and
+	// portsFree where no other task has the job's ports.
+	eligible, inTime, portsFree int
+	// free is in the room that no task holds, besideGPUs without the cores kept for GPUs, and healthy on hosts that are
+	// not deprioritised.
+	free, besideGPUs, healthy int
+	// closes is the first maintenance that the job would run into, and failing a deprioritised host with room.
 	closes  state.Time
-	shunned *Node
+	failing *Node
 }
 
-func (s *Scheduler) supply(e *entry) supply {
+func (x *explainer) supplyFor(r *feasibility.Requirements) supply {
 	have := supply{closes: state.Never}
-	for _, n := range s.nodes {
-		if !e.suits(n) {
+	for _, n := range x.fleet.Nodes {
+		if !r.Eligible(n) {
 			continue
 		}
-		fit := e.capacityOf(n)
-		have.usable += fit
-		if !s.clear(e, n) {
-			have.closes = min(have.closes, n.offer.Closes)
+		ifEmpty := r.SlotsIfEmpty(n)
+		have.eligible += ifEmpty
+		if !r.AvoidsMaintenance(n, x.round.Now) {
+			have.closes = min(have.closes, n.Offer.Closes)
 			continue
 		}
-		have.inTime += fit
-		if n.Host.PortTaken(&e.job.Spec) {
+		have.inTime += ifEmpty
+		if r.PortTaken(n) {
 			continue
 		}
-		room := s.freeOn(n)
-		slots := e.slots(room, n)
-		have.portsFree, have.free, have.besideGPUs = have.portsFree+fit, have.free+e.fit(room, n), have.besideGPUs+slots
-		if !n.offer.Deprioritised {
-			have.trusted += slots
+		room := x.fleet.FreeNow(n)
+		slots := r.Slots(room, n)
+		have.portsFree += ifEmpty
+		have.free += r.SlotsWithKeptCores(room, n)
+		have.besideGPUs += slots
+		if !n.Offer.Deprioritised {
+			have.healthy += slots
 		} else if slots > 0 {
-			have.shunned = n
+			have.failing = n
 		}
 	}
 	return have
 }
 
-// capacityOf returns how many tasks a host would hold if nothing else ran there.
-func (e *entry) capacityOf(n *Node) int {
-	tasks := n.Host.Facts.Capacity.Holds(e.each)
-	if e.job.Spec.OnePerHost() {
-		return min(tasks, 1)
+// explainUnclaimed is for a queued job for which the latest round claimed no room. Of several obstacles it names the
+// one that is likely to last longest.
+func (x *explainer) explainUnclaimed(j *queuedJob, now state.Time) protocol.WaitReason {
+	have, need, job := x.supplyFor(&j.needs), j.needs.Tasks, j.job
+	ahead := "with " + english.Plural(x.queue.ahead(j), "job", "") + " ahead of it"
+	forRoom := func(code protocol.WaitCode, detail string) protocol.WaitReason {
+		return because(code, fmt.Sprintf("waiting for %s, %s%s", x.neededRoom(j), ahead, detail))
 	}
-	return tasks
-}
-
-// unclaimed says what keeps a queued job from starting if the last round claimed no room for it. It names the most
-// lasting obstacle.
-func (s *Scheduler) unclaimed(e *entry, now state.Time) protocol.WaitReason {
-	have, need, job := s.supply(e), e.need(e.job.Waiting), e.job
-	ahead := "with " + english.Plural(s.ahead(e), "job", "") + " ahead of it"
-	overQuota := s.state.Allowance(job, state.Holding{}) < need
+	overQuota := x.state.Allowance(job, state.Holding{}) < need
 	switch {
-	case have.usable < need:
-		return s.impossible(e)
+	case have.eligible < need:
+		return missingHosts(x.fleet, &j.needs)
 	case overQuota && job.OwnersAccount().Tasks == 0:
-		return because(protocol.WaitQuota, fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", job.Owner))
+		return because(protocol.WaitQuota,
+			fmt.Sprintf("waiting for a higher quota: it needs more at once than %s may now hold", job.Owner))
 	case overQuota:
-		return because(protocol.WaitQuota, fmt.Sprintf("waiting at the quota of %s, who holds %v", job.Owner, job.OwnersAccount().Held))
+		return because(protocol.WaitQuota,
+			fmt.Sprintf("waiting at the quota of %s, who holds %v", job.Owner, job.OwnersAccount().Held))
 	case have.inTime < need:
-		return because(protocol.WaitMaintenance, fmt.Sprintf("waiting until after the maintenance that begins in about %s; with a shorter time limit it "+
-			"could start before", protocol.Duration(have.closes.Sub(now)).About()))
+		return because(protocol.WaitMaintenance, "waiting until after the maintenance that begins in "+
+			timeUntil(have.closes, now)+"; with a shorter time limit it could start before")
 	case have.portsFree < need:
 		return because(protocol.WaitPorts, "waiting for a host on which its ports are free")
 	case have.free < need:
-		return because(protocol.WaitResources, fmt.Sprintf("waiting for %s, %s%s", s.wanted(e), ahead, s.withheld(e)))
+		return forRoom(protocol.WaitResources, x.withheldRoom(j))
 	case have.besideGPUs < need:
-		return because(protocol.WaitGPUCores, fmt.Sprintf("waiting for %s, %s; the free cores are kept for unused GPUs", s.wanted(e), ahead))
-	case s.quotaClaimed(e):
-		return because(protocol.WaitQuota, fmt.Sprintf("waiting at the quota of %s, whose earlier jobs have claimed the rest of it", job.Owner))
-	case e.refusedIn == 0:
+		return forRoom(protocol.WaitGPUCores, "; the free cores are kept for unused GPUs")
+	case len(x.round.plan.Places) == 0 && x.quotas.allowed(j) == 0: // committed placements would count twice
+		return because(protocol.WaitQuota,
+			fmt.Sprintf("waiting at the quota of %s, whose earlier jobs have claimed the rest of it", job.Owner))
+	case j.refusedIn == 0:
 		return because(protocol.WaitScheduler, "waiting for the scheduler to reach it, "+ahead)
-	case e.cause == forBudget:
+	case j.cause == feasibility.OverBudget:
 		return because(protocol.WaitBudget, overBudget)
-	case e.cause == forBoots:
+	case j.cause == feasibility.TooManyBoots:
 		return because(protocol.WaitBoots, "waiting for hosts to boot, "+ahead)
-	case have.trusted < need:
-		return because(protocol.WaitFailingHost, fmt.Sprintf("waiting for %s, %s; %s has room, but tasks have been failing there",
-			s.wanted(e), ahead, have.shunned.Host.Name))
+	case have.healthy < need:
+		return forRoom(protocol.WaitFailingHost,
+			fmt.Sprintf("; %s has room, but tasks have been failing there", have.failing.Host.Name))
 	default:
-		return because(protocol.WaitPriority, fmt.Sprintf("waiting for %s, %s; the free room is kept for jobs that it would delay", s.wanted(e), ahead))
+		return forRoom(protocol.WaitPriority, "; the free room is kept for jobs that it would delay")
 	}
 }
 
-// quotaClaimed reports whether jobs that wait with a claim leave a job too little of its owner's quota.
-func (s *Scheduler) quotaClaimed(e *entry) bool {
-	return len(s.plan.Places) == 0 && s.allowed(e) == 0
-}
-
-// wanted says what must come free, and where if the job may not use every host.
-func (s *Scheduler) wanted(e *entry) string {
-	what, alone := e.each.Times(e.need(e.job.Waiting)), ""
-	if e.job.Spec.Exclusive {
+// neededRoom says what must come free, and where if the job may not use every host.
+func (x *explainer) neededRoom(j *queuedJob) string {
+	what, alone := j.each.Times(j.needs.Tasks), ""
+	if j.job.Spec.Exclusive {
 		alone = ", with no other work beside it"
 	}
 	var last *Node
-	suited := 0
-	for _, n := range s.nodes {
-		if n.Host.Suits(&e.job.Spec) && e.capacityOf(n) > 0 {
-			last, suited = n, suited+1
+	matching := 0
+	for _, n := range x.fleet.Nodes {
+		if j.needs.Matches(n) && j.needs.SlotsIfEmpty(n) > 0 {
+			last, matching = n, matching+1
 		}
 	}
 	switch {
-	case suited == len(s.nodes) || last == nil:
+	case matching == len(x.fleet.Nodes) || last == nil:
 		return fmt.Sprintf("%v to come free%s", what, alone)
-	case suited == 1:
+	case matching == 1:
 		return fmt.Sprintf("%v to come free on %s%s", what, last.Host.Name, alone)
 	default:
-		return fmt.Sprintf("%v to come free on the %d hosts that suit it%s", what, suited, alone)
+		return fmt.Sprintf("%v to come free on the %d hosts that suit it%s", what, matching, alone)
 	}
 }
 
-// withheld names a host that would suit a job but is barred, due for maintenance or taken up by foreign load, or
-// returns "".
-func (s *Scheduler) withheld(e *entry) string {
-	for _, n := range s.nodes {
+// withheldRoom returns a clause about a host that seems to have room for a job and why it is not used, or "".
+func (x *explainer) withheldRoom(j *queuedJob) string {
+	r := &j.needs
+	for _, n := range x.fleet.Nodes {
 		switch {
-		case !n.Host.Suits(&e.job.Spec) || n.Host.Free().Holds(e.each) == 0:
-		case !e.suits(n):
-			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, e.barredFrom(n))
-		case !s.clear(e, n):
+		case !r.Matches(n) || n.Host.Free().Holds(r.Each) == 0:
+		case !r.Eligible(n):
+			return fmt.Sprintf("; %s has room, but %s", n.Host.Name, r.WhyIneligible(n))
+		case !r.AvoidsMaintenance(n, x.round.Now):
 			return fmt.Sprintf("; %s has room, but its maintenance begins too soon", n.Host.Name)
-		case n.Host.PortTaken(&e.job.Spec):
+		case r.PortTaken(n):
 			return fmt.Sprintf("; %s has room, but its ports are taken there", n.Host.Name)
-		case s.freeOn(n).Holds(e.each) == 0 && n.offer.Foreign != protocol.Resources{}:
-			return fmt.Sprintf("; on %s, load that is not Hepor's takes %v", n.Host.Name, n.offer.Foreign)
+		case x.fleet.FreeNow(n).Holds(r.Each) == 0 && n.Offer.Foreign != protocol.Resources{}:
+			return fmt.Sprintf("; on %s, load that is not Hepor's takes %v", n.Host.Name, n.Offer.Foreign)
 		}
 	}
 	return ""
 }
 
-// impossible says what keeps a job from the hosts that it needs, however long others take, or returns "".
-func (s *Scheduler) impossible(e *entry) protocol.WaitReason {
-	need := e.need(e.job.Waiting)
-	var barred []*Node
-	for _, n := range s.nodes {
-		switch fit := e.capacityOf(n); {
-		case e.suits(n):
-			if need -= fit; need <= 0 {
+// missingHosts says why the eligible hosts could not hold a job even if they were empty. It is zero if they could.
+func missingHosts(f *fleet.Fleet, r *feasibility.Requirements) protocol.WaitReason {
+	need := r.Tasks
+	var ineligible []*Node
+	for _, n := range f.Nodes {
+		switch slots := r.SlotsIfEmpty(n); {
+		case r.Eligible(n):
+			need -= slots
+			if need <= 0 {
 				return protocol.WaitReason{}
 			}
-		case fit > 0 && n.Host.Suits(&e.job.Spec):
-			barred = append(barred, n)
+		case slots > 0 && r.Matches(n):
+			ineligible = append(ineligible, n)
 		}
 	}
-	switch len(barred) {
-	case 0:
+	if len(ineligible) == 0 {
 		return because(protocol.WaitNoHosts, "the hosts that could fit it have been removed or changed")
-	case 1:
-		return because(protocol.WaitHostUnavailable, fmt.Sprintf("waiting for %s: %s", barred[0].Host.Name, e.barredFrom(barred[0])))
-	default:
-		return because(protocol.WaitHostUnavailable, fmt.Sprintf("waiting for one of %d unavailable hosts, such as %s: %s",
-			len(barred), barred[0].Host.Name, e.barredFrom(barred[0])))
 	}
+	first, which := ineligible[0], ""
+	if len(ineligible) > 1 {
+		which = fmt.Sprintf("one of %d unavailable hosts, such as ", len(ineligible))
+	}
+	return because(protocol.WaitHostUnavailable,
+		fmt.Sprintf("waiting for %s%s: %s", which, first.Host.Name, r.WhyIneligible(first)))
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// crowd is a site with random hosts, at which users queue floods of jobs that mostly cannot start.
-type crowd struct {
-	*site
+// randomCluster is a testCluster with random hosts, at which users queue floods of jobs that mostly cannot start.
+type randomCluster struct {
+	*testCluster
 	random *rand.Rand
 	names  []protocol.HostName
 }
@@ -24,8 +24,8 @@ func oneOf[T comparable](random *rand.Rand, choices ...T) T {
 }
 
 // Hosts of the group "capped" are under a budget that admits nothing, and the user "u0" has a quota.
-func newCrowd(t *testing.T, seed uint64, hosts int) *crowd {
-	c := &crowd{site: newSite(t), random: rand.New(rand.NewPCG(seed, 16))}
+func newRandomCluster(t *testing.T, seed uint64, hosts int) *randomCluster {
+	c := &randomCluster{testCluster: newTestCluster(t), random: rand.New(rand.NewPCG(seed, 16))}
 	c.set(func(s *protocol.Settings) {
 		s.Partitions = []protocol.Partition{{Name: "left"}, {Name: "right"}, {Name: "capped"}}
 		s.Quotas = []protocol.Quota{{User: "u0", Tasks: 2}}
@@ -37,7 +37,7 @@ func newCrowd(t *testing.T, seed uint64, hosts int) *crowd {
 	from := c.moment().Wall().Add(6 * time.Hour)
 	c.must(&state.AddWindow{Window: protocol.MaintenanceWindow{From: from, Until: from.Add(time.Hour)}})
 	for i := range hosts {
-		config, facts := siteHost()
+		config, facts := testHost()
 		config.Labels, config.Groups = c.labels(), []string{oneOf(c.random, "left", "left", "right", "capped")}
 		facts.Arch = oneOf(c.random, protocol.AMD64, protocol.AMD64, protocol.AMD64, protocol.ARM64)
 		facts.Capacity.GPUs = oneOf[protocol.Devices](c.random, 0, 0, 0, 2)
@@ -45,15 +45,15 @@ func newCrowd(t *testing.T, seed uint64, hosts int) *crowd {
 			facts.Capacity.Memory *= 8
 		}
 		c.names = append(c.names, protocol.HostName(fmt.Sprint("h", i)))
-		c.addHost(c.names[i], config, facts, c.anOffer(oneOf(c.random, Ready, Asleep)))
+		c.addHost(c.names[i], config, facts, c.randomOffer(oneOf(c.random, Ready, Asleep)))
 	}
 	return c
 }
 
-func (c *crowd) labels() []string { return []string{fmt.Sprint("rack", c.random.IntN(5))} }
+func (c *randomCluster) labels() []string { return []string{fmt.Sprint("rack", c.random.IntN(5))} }
 
-func (c *crowd) anOffer(standing Availability) Offer {
-	offer := Offer{Availability: standing}
+func (c *randomCluster) randomOffer(availability Availability) Offer {
+	offer := Offer{Availability: availability}
 	switch c.random.IntN(6) {
 	case 0:
 		offer.Ineligible = "it is drained"
@@ -63,9 +63,9 @@ func (c *crowd) anOffer(standing Availability) Offer {
 	return offer
 }
 
-func (c *crowd) host() protocol.HostName { return oneOf(c.random, c.names...) }
+func (c *randomCluster) host() protocol.HostName { return oneOf(c.random, c.names...) }
 
-func (c *crowd) aSpec() protocol.JobSpec {
+func (c *randomCluster) randomSpec() protocol.JobSpec {
 	spec := protocol.JobSpec{Cores: oneOf[protocol.CPU](c.random, 1, 1, 2, 4) * protocol.Core, Tasks: 1}
 	for range 1 + c.random.IntN(3) {
 		switch c.random.IntN(11) {
@@ -95,8 +95,8 @@ func (c *crowd) aSpec() protocol.JobSpec {
 }
 
 // flood queues jobs of one sort, alike or all different, of one user or of many.
-func (c *crowd) flood(count int) {
-	spec, differ, users := c.aSpec(), c.random.IntN(2), oneOf(c.random, 1, 1, 50)
+func (c *randomCluster) flood(count int) {
+	spec, differ, users := c.randomSpec(), c.random.IntN(2), oneOf(c.random, 1, 1, 50)
 	if count > 1 && c.random.IntN(4) > 0 { // most floods leave hosts idle
 		spec.Hosts = []protocol.HostName{c.host(), c.host()}
 	}
@@ -108,14 +108,14 @@ func (c *crowd) flood(count int) {
 	}
 }
 
-func (c *crowd) change() {
+func (c *randomCluster) change() {
 	switch name := c.host(); c.random.IntN(6) {
 	case 0:
 		c.flood(oneOf(c.random, 250, 600))
 	case 1:
 		c.finish(name)
 	case 2:
-		c.offer(name, c.anOffer(c.offers[name].Availability))
+		c.offer(name, c.randomOffer(c.offers[name].Availability))
 	case 3:
 		config := c.state.Host(name).Config
 		config.Labels = c.labels()
@@ -126,10 +126,10 @@ func (c *crowd) change() {
 }
 
 // roomFor counts a job's tasks that idle hosts could take, awake or not, without delaying a job that counts on them.
-func (c *crowd) roomFor(job *state.Job, idle []*Node) (tasks int) {
+func (c *randomCluster) roomFor(job *state.Job, idle []*Node) (tasks int) {
 	spec := &job.Spec
 	takes := spec.Flexibility.Durations[0].Duration.Std() * 11 / 10
-	end := c.now.Add(2*siteBoot + takes)
+	end := c.now.Add(2*testBoot + takes)
 	for _, n := range idle {
 		host, closes := n.Host, c.offers[n.Host.Name].Closes
 		if !host.Suits(spec) || n.NeededFrom() < end || closes != 0 && (spec.TimeLimit > 0 || closes < end) {
@@ -150,36 +150,36 @@ func (c *crowd) roomFor(job *state.Job, idle []*Node) (tasks int) {
 	return tasks
 }
 
-func (c *crowd) check() (waiting int) {
+func (c *randomCluster) check() (waiting int) {
 	var idle []*Node
-	for _, n := range c.s.nodes {
+	for _, n := range c.s.fleet.Nodes {
 		capped := len(c.state.Settings.Budgets) > 0 && slices.Contains(n.Host.Config.Groups, "capped")
 		if len(n.Host.Attempts()) == 0 && c.offers[n.Host.Name].Ineligible == "" && !capped {
 			idle = append(idle, n)
 		}
 	}
-	for _, e := range c.s.queue {
-		job, need := e.job, e.need(e.job.Waiting)
+	for _, e := range c.s.queue.sorted {
+		job, need := e.job, e.needs.Together(e.job.Waiting)
 		overQuota := c.state.Allowance(job, state.Holding{}) < need ||
-			job.Owner == "u0" && c.s.turns.promised.account == job.OwnersAccount()
+			job.Owner == "u0" && c.s.quotas.head.account == job.OwnersAccount()
 		if !overQuota && c.roomFor(job, idle) >= need {
 			c.t.Fatalf("at %v job %d could start on idle hosts, and is %s\n%+v",
 				c.now.Sub(0), job.ID, c.s.Waiting(job, c.now).Waiting, job.Spec)
 		}
 	}
-	return len(c.s.queue)
+	return len(c.s.queue.sorted)
 }
 
 func TestAJobThatFitsIdleHostsStarts(t *testing.T) {
 	for seed := range uint64(24) {
 		hosts := []int{5, 12, 40, smallFleet + 30}[seed/6]
 		t.Run(fmt.Sprintf("seed %d on %d hosts", seed, hosts), func(t *testing.T) {
-			c, longest := newCrowd(t, seed, hosts), 0
+			c, longest := newRandomCluster(t, seed, hosts), 0
 			for range 12 {
 				for range 4 {
 					c.change()
 				}
-				c.run(shortPatience + 3*time.Minute + min(4*time.Hour, backlogPatience*c.s.backlog.mean))
+				c.run(baseDelay + 3*time.Minute + min(4*time.Hour, delayPerBacklog*c.s.backlog.mean))
 				longest = max(longest, c.check())
 			}
 			if longest <= maxDeferred {
@@ -189,11 +189,11 @@ func TestAJobThatFitsIdleHostsStarts(t *testing.T) {
 	}
 }
 
-// stuckSite has a host that a long task fills, an idle one, and more different jobs for the first than a round can
+// stuckCluster has a host that a long task fills, an idle one, and more different jobs for the first than a round can
 // search for. The job that it returns is the last of those.
-func stuckSite(t *testing.T, jobs int) (*site, *state.Job) {
-	x := newSite(t)
-	config, facts := siteHost()
+func stuckCluster(t *testing.T, jobs int) (*testCluster, *state.Job) {
+	x := newTestCluster(t)
+	config, facts := testHost()
 	facts.Capacity.Memory = protocol.TiB
 	x.addHost("busy", config, facts, Offer{Availability: Ready})
 	x.addHost("idle", config, facts, Offer{Availability: Ready})
@@ -208,7 +208,7 @@ func stuckSite(t *testing.T, jobs int) (*site, *state.Job) {
 
 func TestAQueueThatNoRoundCanSearchIsSweptOnceAndThenFollowsChange(t *testing.T) {
 	const jobs = 30_000
-	x, last := stuckSite(t, jobs)
+	x, last := stuckCluster(t, jobs)
 	passing := x.submit("ada", protocol.JobSpec{})
 	x.run(time.Second)
 	if passing.State != protocol.Running || x.rounds < 3 || x.rounds > 20 {
@@ -232,8 +232,8 @@ func TestAQueueThatNoRoundCanSearchIsSweptOnceAndThenFollowsChange(t *testing.T)
 }
 
 func TestASweepReachesTheEndOfTheQueueUnderConstantChange(t *testing.T) {
-	x := newSite(t)
-	config, facts := siteHost()
+	x := newTestCluster(t)
+	config, facts := testHost()
 	facts.Capacity.Memory = protocol.TiB
 	for _, name := range []protocol.HostName{"capped", "drained", "other"} {
 		config.Groups = []string{string(name)}
@@ -257,8 +257,8 @@ func TestASweepReachesTheEndOfTheQueueUnderConstantChange(t *testing.T) {
 }
 
 func TestTheHeadKeepsItsClaimBehindThousandsThatCannotStart(t *testing.T) {
-	x := newSite(t)
-	config, facts := siteHost()
+	x := newTestCluster(t)
+	config, facts := testHost()
 	facts.Capacity.Memory = protocol.TiB
 	x.addHost("a", config, facts, Offer{Availability: Ready})
 	x.addHost("drained", config, facts, Offer{Availability: Ready, Ineligible: "it is drained"})

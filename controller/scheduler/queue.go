@@ -1,159 +1,169 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
-	"time"
+	"sort"
 
 	"github.com/heporcloud/hepor/controller/state"
-	"github.com/heporcloud/hepor/protocol"
 )
 
-// entry is the scheduler's record of an unfinished job.
-type entry struct {
-	job  *state.Job
-	each protocol.Resources
-	// least is the CPU that must be free for anything of the job to start.
-	least protocol.CPU
-	// turn orders the queue within a priority.
-	turn state.Time
-	// priority and limit are the job's as last seen, and since is from when it has been free to start.
+// jobQueue keeps the waiting jobs in order.
+type jobQueue struct {
+	state *state.State
+	round *round
+	// fcfs turns fair share off, and keeps short jobs from passing long ones.
+	fcfs bool
+
+	// sorted holds the jobs with tasks to place, by compare.
+	sorted []*queuedJob
+	// notBegun holds the jobs whose begin time is to come, soonest first.
+	notBegun []*queuedJob
+	// byOwner says that fair share is on, and so that sorted is by owner within a priority.
+	byOwner bool
+	// owners is the latest round's order of the users, and merged a buffer for their jobs.
+	owners []ownerQueue
+	merged []*queuedJob
+}
+
+// queuePlace is the part of a job's record that jobQueue writes.
+type queuePlace struct {
+	// priority is the one by which it is sorted, and queueKey orders it within that.
 	priority int
-	limit    protocol.Duration
-	since    state.Time
-	// later marks a job whose earliest start is to come, and crowds one that may take the cores kept for GPUs.
-	queued, later, crowds bool
-	// demand is nil until it is needed, and again after each change of the job.
-	demand *demand
-	refusal
-	// judged is the scheduler's reshapes when crowds was set.
-	judged uint64
-
-	forecast
-	filing
-	classed
-	runs []*run
-	// wait is that of the last tasks for which a round claimed room. If there were others, firstWait is theirs.
-	wait, firstWait wait
-	// planned is the later start that the last search chose, and byChoice is set if there was an earlier one.
-	planned  option
-	byChoice bool
-	replica  replica
+	queueKey state.Time
+	// since is from when it has been free to start.
+	since state.Time
+	// queued and notBegun say which of the queue's lists hold it.
+	queued, notBegun bool
 }
 
-// JobChanged says that a command has touched a job.
-func (s *Scheduler) JobChanged(job *state.Job) {
-	e := s.entries[job.ID]
-	if e == nil && !job.State.Ended() {
-		e = &entry{job: job, each: job.Spec.Footprint(), least: job.Spec.Cores}
-		if job.Spec.Gang {
-			e.least *= protocol.CPU(job.Spec.Tasks)
-		}
-		s.entries[job.ID], e.priority, e.limit = e, job.Spec.Priority, job.Spec.TimeLimit
-		s.predict(e)
-	}
-	if e == nil {
-		return
-	}
-	e.demand = nil
-	if job.Size != nil {
-		e.resize()
-	}
-	if e.priority != job.Spec.Priority || e.limit != job.Spec.TimeLimit {
-		s.setQueued(e, false)
-		e.priority, e.limit = job.Spec.Priority, job.Spec.TimeLimit
-		s.predict(e)
-	}
-	if job.Service != nil {
-		s.serviceChanged(e)
-	}
-	free := job.Placeable() && !s.early(e)
-	s.setQueued(e, !s.atDesk(e, free) && free)
-	if job.State.Ended() {
-		delete(s.entries, job.ID)
-	}
+// ownerQueue is one user's part of the queue at one priority.
+type ownerQueue struct {
+	jobs     []*queuedJob
+	account  *state.Account
+	priority int
+	// usage is the user's past use divided by their weight.
+	usage float64
 }
 
-func (s *Scheduler) setQueued(e *entry, queued bool) {
-	if queued == e.queued {
+// set puts a job into the queue or takes it out.
+func (q *jobQueue) set(j *queuedJob, queued bool) {
+	if queued == j.queued {
 		return
 	}
 	if queued {
-		e.since = s.opened(e)
-		e.turn, e.judged, e.refusedIn = s.turn(e), 0, 0
+		j.since = eligibleSince(q.state, j.job)
+		j.queueKey, j.refusedIn = q.keyOf(j), 0
+		j.needs.ExpireKeptCores()
 	}
-	at, _ := slices.BinarySearchFunc(s.queue, e, s.servedFirst)
-	if e.queued = queued; queued {
-		s.queue = slices.Insert(s.queue, at, e)
-	} else {
-		s.queue = slices.Delete(s.queue, at, at+1)
-	}
-	s.stale = s.stale || queued || e.job.Live == 0
+	j.queued, q.sorted = queued, setMember(q.sorted, j, queued, q.compare)
+	q.round.stale = q.round.stale || queued || j.job.Live == 0
 }
 
-const maxYield = 12 * time.Hour
-
-// turn lets short jobs pass long ones, but only by a bounded time: every job comes to the head of the queue.
-func (s *Scheduler) turn(e *entry) state.Time {
-	if s.policy.Order != nil || e.job.Service != nil {
-		return e.since
+// setMember inserts a job that is not in a sorted list, or deletes one that is.
+func setMember(sorted []*queuedJob, j *queuedJob, member bool, compare func(a, b *queuedJob) int) []*queuedJob {
+	at, _ := slices.BinarySearchFunc(sorted, j, compare)
+	if member {
+		return slices.Insert(sorted, at, j)
 	}
-	return e.since.Add(min(e.mean, maxYield))
+	return slices.Delete(sorted, at, at+1)
 }
 
-// need returns how many of the tasks that are left must start together.
-func (e *entry) need(left int) int {
-	if e.job.Spec.Gang {
-		return left
+// keyOf lets short jobs pass long ones, but only by a bounded time, so that every job comes to the head of the queue.
+func (q *jobQueue) keyOf(j *queuedJob) state.Time {
+	if q.fcfs || j.job.Service != nil {
+		return j.since
 	}
-	return 1
+	return j.since.Add(min(j.Mean, maxOvertaking))
 }
 
-// suits reports whether a job may be offered a host at all.
-func (e *entry) suits(n *Node) bool {
-	spec := &e.job.Spec
-	return n.offer.Availability != Unavailable && (n.offer.Ineligible == "" || spec.Maintenance) &&
-		( /* rule:exclusive-alone */ n.offer.Occupant.Kind == "" || !spec.Exclusive) && n.Host.Suits(spec)
+func (q *jobQueue) compare(a, b *queuedJob) int {
+	if a.priority != b.priority {
+		return cmp.Compare(b.priority, a.priority)
+	}
+	if q.byOwner && a.job.OwnersAccount() != b.job.OwnersAccount() {
+		return cmp.Compare(a.job.Owner, b.job.Owner)
+	}
+	return cmp.Or(cmp.Compare(a.queueKey, b.queueKey), cmp.Compare(a.job.ID, b.job.ID))
 }
 
-// barredFrom says why a host of the right kind is not offered to a job, or returns "".
-func (e *entry) barredFrom(n *Node) string {
-	if n.offer.Occupant.Kind != "" && e.job.Spec.Exclusive && (n.offer.Ineligible == "" || e.job.Spec.Maintenance) {
-		return "it runs " + n.offer.Occupant.String() + ", and the job is exclusive"
+// roundQueue returns the jobs in the order in which a round places them: by priority, then the user with the least past
+// use for their weight first. It is valid until the queue changes.
+func (q *jobQueue) roundQueue() []*queuedJob {
+	halfLife := q.state.Settings.FairShare
+	q.owners, q.merged = q.owners[:0], q.merged[:0]
+	if q.byOwner != (halfLife > 0 && !q.fcfs) {
+		q.byOwner = !q.byOwner
+		slices.SortFunc(q.sorted, q.compare)
 	}
-	return n.offer.Ineligible
+	if !q.byOwner {
+		return q.sorted
+	}
+	for rest := q.sorted; len(rest) > 0; {
+		first := rest[0]
+		end := sort.Search(len(rest), func(i int) bool {
+			return rest[i].priority != first.priority || rest[i].job.OwnersAccount() != first.job.OwnersAccount()
+		})
+		if end == len(q.sorted) {
+			return q.sorted
+		}
+		o := ownerQueue{jobs: rest[:end], account: first.job.OwnersAccount(), priority: first.priority}
+		used := o.account.UsedBy(q.round.Now.Add(usageLookahead), halfLife)
+		o.usage = float64(used) / cmp.Or(q.state.Quota(first.job.Owner).Weight, 1)
+		q.owners = append(q.owners, o)
+		rest = rest[end:]
+	}
+	slices.SortFunc(q.owners, func(a, b ownerQueue) int {
+		x, y := a.jobs[0], b.jobs[0]
+		return cmp.Or(cmp.Compare(y.priority, x.priority), cmp.Compare(a.usage, b.usage), cmp.Compare(x.job.ID, y.job.ID))
+	})
+	for _, o := range q.owners {
+		q.merged = append(q.merged, o.jobs...)
+	}
+	return q.merged
 }
 
-// slots returns how many tasks fit into this room on a host.
-func (e *entry) slots(room protocol.Resources, n *Node) int {
-	tasks := e.fit(room, n)
-	if tasks > 0 && room.GPUs > 0 && !e.job.Spec.Exclusive {
-		return e.besideGPUs(tasks, room, n)
+// ahead returns how many queued jobs come before one, by the latest round's order of the users.
+func (q *jobQueue) ahead(j *queuedJob) int {
+	at, _ := slices.BinarySearchFunc(q.sorted, j, q.compare)
+	account, before := j.job.OwnersAccount(), 0
+	for _, o := range q.owners {
+		if o.account == account && o.priority == j.priority {
+			first := sort.Search(at, func(i int) bool {
+				return q.sorted[i].priority == j.priority && q.sorted[i].job.OwnersAccount() == account
+			})
+			return before + at - first
+		}
+		before += len(o.jobs)
 	}
-	return tasks
+	return at
 }
 
-// fit is slots without regard to the cores that are kept for GPUs.
-func (e *entry) fit(room protocol.Resources, n *Node) int {
-	if e.job.Spec.Exclusive && room.Plus(n.offer.Foreign) != n.Host.Facts.Capacity {
-		return 0
+// holdUntilBegin reports whether a job's begin time is still to come, and if so has popBegun return it then.
+func (q *jobQueue) holdUntilBegin(j *queuedJob) bool {
+	if beginTime(q.state, j.job) <= max(q.round.Now, q.state.Clock.Time) {
+		return false
 	}
-	tasks := room.Holds(e.each)
-	if tasks > 1 && e.job.Spec.OnePerHost() {
-		return 1
+	if !j.notBegun {
+		j.notBegun, q.round.stale = true, true
+		q.notBegun = setMember(q.notBegun, j, true, func(a, b *queuedJob) int {
+			return cmp.Or(cmp.Compare(a.job.NotBefore, b.job.NotBefore), cmp.Compare(a.job.ID, b.job.ID))
+		})
 	}
-	return tasks
+	return true
 }
 
-// holds returns what a share keeps from other jobs.
-func (e *entry) holds(share share) protocol.Resources {
-	if e.job.Spec.Exclusive {
-		return share.node.Host.Facts.Capacity
+// popBegun returns a held job whose begin time has come, or that has ended. If there is none it returns nil, and asks
+// for a round at the next begin time.
+func (q *jobQueue) popBegun() *queuedJob {
+	if len(q.notBegun) == 0 {
+		return nil
 	}
-	return e.each.Times(share.tasks)
-}
-
-// resize follows what a right-sized job's waiting tasks take, which changes as they start or must run again.
-func (e *entry) resize() {
-	e.each = e.job.Each()
-	e.least = e.each.CPU * protocol.CPU(e.need(e.job.Spec.Tasks))
+	j := q.notBegun[0]
+	if at := beginTime(q.state, j.job); at > q.round.Now && !j.job.State.Ended() {
+		q.round.againAt(at)
+		return nil
+	}
+	q.notBegun, j.notBegun = q.notBegun[1:], false
+	return j
 }

@@ -1,20 +1,51 @@
-// Package scheduler places waiting tasks.
+// Package scheduler places waiting tasks on hosts, and draws up and carries out the contracts of flexible jobs.
 //
-// It is pure, and proposes only: Apply checks each placement again. A round plans afresh, on a board of what each host
-// has free now and is predicted to have later. Only what starts now is committed. What a job is waiting for is a claim
-// on the board, which keeps later jobs from taking it and tells the orchestrator which hosts to wake or keep on.
+// It is pure, and only proposes: it never changes the state, and Apply checks each placement again. It switches no
+// host on or off, but tells the orchestrator which hosts it needs and from when. Scheduler.Plan describes a round.
+//
+// The sub-packages hold the parts that need no queue: fleet (each host's room, now and later), estimate (runtimes),
+// feasibility (what fits), hostindex (finding hosts in a large fleet), scoring (energy and rank), budget (watt budgets)
+// and contracts (the search for a flexible job's slot). The tuned constants of each are in its tuning.go.
 package scheduler
 
 import (
-	"slices"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/scheduler/budget"
+	"github.com/heporcloud/hepor/controller/scheduler/estimate"
+	"github.com/heporcloud/hepor/controller/scheduler/feasibility"
+	"github.com/heporcloud/hepor/controller/scheduler/fleet"
+	"github.com/heporcloud/hepor/controller/scheduler/hostindex"
+	"github.com/heporcloud/hepor/controller/scheduler/scoring"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/predictors"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Policy replaces placement by lowest ERP with first come, first served and EASY backfill.
+// The orchestrator describes hosts in these terms.
+type (
+	Node         = fleet.Node
+	Offer        = fleet.Offer
+	Availability = fleet.Availability
+)
+
+// The values of Availability.
+const (
+	Unavailable = fleet.Unavailable
+	Ready       = fleet.Ready
+	Starting    = fleet.Starting
+	Stopping    = fleet.Stopping
+	Asleep      = fleet.Asleep
+)
+
+// ByEfficiency orders hosts by the energy of a unit of work at full load, least first, then as they were added.
+func ByEfficiency(a, b *Node) int { return fleet.ByEfficiency(a, b) }
+
+// LeaveAhead returns how long before a host's maintenance a service's replicas begin to leave it.
+func LeaveAhead(job *state.Job) time.Duration { return feasibility.LeaveAhead(job) }
+
+// Policy, if it has an Order, replaces placement by lowest ERP with first come, first served and EASY backfill. Fair
+// share and contracts are then off.
 type Policy struct {
 	// Name is recorded as the rule behind each placement.
 	Name string
@@ -23,219 +54,168 @@ type Policy struct {
 	Order func(job *state.Job, nodes []*Node) []*Node
 }
 
-// Plan is the outcome of a round. It is valid until the next.
-type Plan struct {
-	Places []*state.Place
-	// Bookings are to be proposed after Places, whose room they may count on.
-	Bookings []state.Command
-	// Used are the hosts of Places, and Changed those whose NeededFrom is new.
-	Used, Changed []*Node
-	Wakes         []Wake
-	// Again is when to plan again even if nothing changes.
-	Again state.Time
-}
-
-// Wake asks for a sleeping host.
-type Wake struct {
-	Node *Node
-	Job  protocol.JobID
-}
-
-// Scheduler is part of an engine.
+// Scheduler passes the engine's changes on to the parts that they concern, and runs those parts in a round.
 type Scheduler struct {
-	state      *state.State
-	predictors *predictors.Models
-	policy     Policy
+	state *state.State
+	// fcfs is set if a Policy replaces placement by ERP.
+	fcfs  bool
+	round round
+	jobs  map[protocol.JobID]*queuedJob
 
-	nodes  []*Node
-	byName map[protocol.HostName]*Node
-	// models numbers the kinds of hardware.
-	models  []model
-	entries map[protocol.JobID]*entry
-	// queue holds the jobs with tasks to place, sorted by servedFirst, and line is the same as this round serves it.
-	line  []*entry
-	queue []*entry
-	// later holds the jobs whose earliest start is to come, soonest first.
-	later          []*entry
-	turns          turns
-	stale, anyGPUs bool
-	reshapes       uint64
+	fleet      *fleet.Fleet
+	index      hostindex.Index
+	estimator  *estimate.Estimator
+	infeasible *feasibility.Cache
+	scorer     scoring.Scorer
+	ledger     *budget.Ledger
 
-	now, restUntil state.Time
-	round          uint64
-	lastAttempt    protocol.AttemptID
-	plan           Plan
-	claimed        []*Node
-	racks          []*rack
-	moved          []*Node
-	earlier        []stay
-	// capacity is the CPU of the hosts that can be had, asleep or not, and unheld what no task holds of it. open is the
-	// same within a round, and rules out most of a long queue at a glance.
-	capacity, unheld, open protocol.CPU
-	// skew is how far the wall clock has been set since the last batch. It is known only during a quote.
-	skew time.Duration
-	// scarcity is from 0 on an empty cluster to 1 on a full one.
-	scarcity float64
-	// caution is how long the job at the head of the queue has waited.
-	caution time.Duration
-	sweep   sweep
-	demands demands
-	backlog backlog
-	ledger  ledger
-	desk    desk
-	search  search
-	batch   batch
+	queue    jobQueue
+	quotas   quotas
+	backlog  backlog
+	bookings bookings
+
+	planner   planner
+	erp       erpPlacer
+	easy      easyPlacer
+	drafter   drafter
+	booker    booker
+	explainer explainer
 }
 
 // New returns a scheduler without hosts or jobs.
-func New(s *state.State, trained *predictors.Models, policy Policy) *Scheduler {
-	return &Scheduler{
-		state: s, predictors: trained, policy: policy,
-		byName: map[protocol.HostName]*Node{}, entries: map[protocol.JobID]*entry{},
-		turns: turns{starting: map[*state.Account]state.Holding{}},
+func New(st *state.State, trained *predictors.Models, policy Policy) *Scheduler {
+	s := &Scheduler{state: st, fcfs: policy.Order != nil, jobs: map[protocol.JobID]*queuedJob{}}
+	r := &s.round
+	s.fleet = fleet.New(st, &r.Clock, fleet.Hooks{RunOf: s.runOf, Changed: s.index.Invalidate})
+	s.estimator = estimate.New(st, trained, s.fcfs)
+	s.infeasible = feasibility.NewCache(s.fleet, &r.Clock)
+	s.ledger = budget.New(st, s.fleet)
+	s.queue = jobQueue{state: st, round: r, fcfs: s.fcfs}
+	s.bookings = bookings{round: r}
+	spans := &backfill{bookings: &s.bookings}
+	s.quotas = quotas{state: st, round: r, backfill: spans}
+	classes := &interference{state: st, predictors: trained, round: r, scorer: &s.scorer}
+	s.planner = planner{state: st, round: r, fleet: s.fleet, ledger: s.ledger, quotas: &s.quotas}
+
+	search := &hostSearch{
+		round: r, fleet: s.fleet, ledger: s.ledger, scorer: &s.scorer, estimator: s.estimator, backfill: spans,
+		bookings: &s.bookings, interference: classes,
+		shortlist: shortlist{
+			round: r, fleet: s.fleet, index: &s.index, ledger: s.ledger, scorer: &s.scorer, estimator: s.estimator,
+			backfill: spans,
+		},
+	}
+	s.erp = erpPlacer{
+		state: st, round: r, fleet: s.fleet, ledger: s.ledger, estimator: s.estimator, quotas: &s.quotas,
+		backlog: &s.backlog, backfill: spans, planner: &s.planner, search: search, interference: classes, fcfs: s.fcfs,
+		pruner:   pruner{round: r, fleet: s.fleet, infeasible: s.infeasible, backfill: spans},
+		throttle: throttle{state: st, round: r, fleet: s.fleet},
+		batch:    batch{state: st, round: r, quotas: &s.quotas, interference: classes},
+	}
+	s.easy = easyPlacer{
+		policy: policy, round: r, ledger: s.ledger, scorer: &s.scorer, quotas: &s.quotas, planner: &s.planner,
+		search: search, services: &s.erp,
+	}
+	s.drafter = drafter{
+		state: st, predictors: trained, round: r, fleet: s.fleet, estimator: s.estimator, queue: &s.queue,
+		backlog: &s.backlog, board: board{state: st, round: r, fleet: s.fleet, bookings: &s.bookings},
+	}
+	s.booker = booker{
+		state: st, round: r, fleet: s.fleet, ledger: s.ledger, quotas: &s.quotas, planner: &s.planner,
+		bookings: &s.bookings, drafter: &s.drafter, board: &s.drafter.board, interference: classes,
+	}
+	s.explainer = explainer{state: st, round: r, fleet: s.fleet, queue: &s.queue, quotas: &s.quotas}
+	return s
+}
+
+// Add adds a host, as Unavailable.
+func (s *Scheduler) Add(host *state.Host) *Node { return s.fleet.Add(host) }
+
+// Remove takes a host out.
+func (s *Scheduler) Remove(n *Node) {
+	s.fleet.Remove(n)
+	s.round.stale = true
+}
+
+// HostChanged says that a command has touched a host.
+func (s *Scheduler) HostChanged(n *Node) {
+	s.bookings.noteHost(n)
+	if s.fleet.HostChanged(n, s.estimator.Model(&n.Host.Facts, n.Model)) {
+		s.round.stale = true
 	}
 }
 
-// Reconsider asks for a round.
-func (s *Scheduler) Reconsider() { s.stale = true }
-
-// Stale reports whether a round could decide anything new.
-func (s *Scheduler) Stale() bool {
-	return s.stale && len(s.queue)+len(s.claimed)+len(s.later)+s.desk.jobs() > 0
+// Offer replaces what the orchestrator says of a host.
+func (s *Scheduler) Offer(n *Node, offer Offer) {
+	s.ledger.ForgetBoot(n)
+	if offer == n.Offer {
+		return
+	}
+	if n.Claimed() && offer.Availability == Ready && n.Offer.Availability != Ready {
+		s.erp.throttle.lift() // or the host might sleep again before it is used
+	}
+	s.fleet.SetOffer(n, offer)
+	s.round.stale = true
 }
 
-// Queued returns the number of jobs with tasks to place.
-func (s *Scheduler) Queued() int { return len(s.queue) }
-
-// NextAttempts returns the first of some unused attempt IDs.
-func (s *Scheduler) NextAttempts(count int) protocol.AttemptID {
-	first := max(s.lastAttempt, s.state.LastAttempt) + 1
-	s.lastAttempt = first + protocol.AttemptID(count) - 1
-	return first
-}
-
-// Plan runs a round.
-func (s *Scheduler) Plan(now state.Time) *Plan {
-	p := &s.plan
-	*p = Plan{Places: p.Places[:0], Used: p.Used[:0], Changed: p.Changed[:0], Wakes: p.Wakes[:0], Again: state.Never}
-	if now < s.restUntil {
-		p.Again = s.restUntil
-		return p
+// JobChanged says that a command has touched a job. It puts the job where it now belongs: in the queue, with the
+// bookings, among those whose begin time is to come, or nowhere while something else holds it back.
+func (s *Scheduler) JobChanged(job *state.Job) {
+	j := s.jobs[job.ID]
+	if j == nil {
+		if job.State.Ended() {
+			return
+		}
+		j = newQueuedJob(job, s.estimator)
+		s.jobs[job.ID] = j
 	}
-	s.now, s.search.awaited = now, nil
-	s.admitDue()
-	s.round++
-	if s.stale || !s.sweep.continues {
-		s.sweep.changedIn = s.round
+	if job.Size != nil { // what a right-sized job's waiting tasks take changes as they start or must run again
+		j.each = job.Each()
+		j.minCPU = j.each.CPU * protocol.CPU(j.needs.Together(job.Spec.Tasks))
 	}
-	s.stale, s.sweep.continues = false, false
-	s.expireDemands()
-	s.backlog.advance(now)
-	for _, n := range s.claimed {
-		n.claims = n.claims[:0]
+	if j.priority != job.Spec.Priority || j.timeLimit != job.Spec.TimeLimit {
+		s.queue.set(j, false)
+		j.priority, j.timeLimit = job.Spec.Priority, job.Spec.TimeLimit
+		s.estimator.Predict(&j.Estimate)
 	}
-	if len(s.queue)+s.desk.jobs() > 0 {
-		s.open, s.line = s.unheld, s.lineUp()
-		s.measureScarcity()
-		s.ledger.reset(s)
-		s.startBooked()
-		s.hastenLate()
-		s.keepBookedHosts()
-		if s.policy.Order != nil {
-			s.serveInOrder()
-		} else {
-			s.serveByERP()
-		}
-		s.bookAsking()
+	if job.Service != nil { // an update may have changed anything
+		j.each, j.minCPU = job.Spec.Footprint(), job.Spec.Cores
+		s.estimator.Predict(&j.Estimate)
+		s.round.stale = s.round.stale || j.queued || job.Waiting > 0
 	}
-	s.claimed = slices.DeleteFunc(s.claimed, func(n *Node) bool {
-		from := state.Never
-		for _, claim := range n.claims {
-			from = min(from, claim.start)
+	free := job.Placeable() && !s.queue.holdUntilBegin(j)
+	byContract := false
+	if job.Spec.Flexibility != nil && !s.fcfs {
+		if job.Booked() && job.Contract.Promise.Kind == protocol.ContractResized && j.slot == nil {
+			j.each, j.minCPU = job.Spec.Footprint(), job.Spec.Width()
+			s.estimator.Predict(&j.Estimate)
 		}
-		if from != n.neededFrom {
-			n.neededFrom, p.Changed = from, append(p.Changed, n)
-		}
-		n.listed = from != state.Never
-		return !n.listed
-	})
-	return p
-}
-
-// start commits an option whose hosts are all ready.
-func (s *Scheduler) start(e *entry, choice *option, reason state.Reason) {
-	reason.Runtime, reason.Energy = protocol.Duration(choice.runtime), choice.energy
-	reason.Basis, reason.Hosts = e.prediction.Runs, s.census(e)
-	reason.Neighbours = s.neighbours(e, choice)
-	place := &state.Place{
-		Job: e.job.ID, First: s.NextAttempts(choice.tasks()), Platform: choice.platform,
-		Shares: make([]state.Share, len(choice.shares)), Reason: reason, Replica: e.replica.task,
+		byContract = s.bookings.update(j, free)
 	}
-	for i, share := range choice.shares {
-		n, held := share.node, e.holds(share)
-		place.Shares[i] = state.Share{Host: n.Host.Name, Tasks: share.tasks}
-		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
-		s.open -= min(held.CPU, n.free.CPU)
-		n.free, n.stays, n.stale = n.free.Minus(held), append(n.stays, stay{end: choice.end(), held: held}), true
-		s.unshelve(n)
-		s.noteChange(n)
-		if len(e.job.Spec.Ports) > 0 { // the next round can tell which of its other ports are free
-			n.portsGiven, s.stale = s.round, true
-		}
-		s.plan.Used = append(s.plan.Used, n)
-	}
-	s.spendQuota(e, choice)
-	s.plan.Places = append(s.plan.Places, place)
-}
-
-// reserve claims an option's hosts from a time on. If it waits for nothing but sleeping hosts, they are woken.
-func (s *Scheduler) reserve(e *entry, choice *option, from state.Time) {
-	if e.wait.round == s.round && e.firstWait.round != s.round {
-		e.firstWait = e.wait
-	}
-	e.wait = wait{round: s.round, cause: forRoom, until: choice.start, node: choice.shares[0].node}
-	free := !slices.ContainsFunc(choice.shares, func(share share) bool {
-		return e.slots(share.node.free, share.node) < share.tasks
-	})
-	for _, share := range choice.shares {
-		n := share.node
-		held := e.holds(share)
-		if e.crowds {
-			held.GPUs = n.Host.Facts.Capacity.GPUs
-		}
-		s.claim(n, claim{start: from, end: choice.end(), held: held})
-		if !free {
-			continue
-		}
-		s.ledger.spend(n, e.each.CPU*protocol.CPU(share.tasks))
-		if n.offer.Availability != Ready && (e.wait.cause != forHost || n.from > e.wait.node.from) {
-			e.wait.cause, e.wait.node = forHost, n
-		}
-		if n.offer.Availability != Ready {
-			s.search.awaited = n
-		}
-		if n.offer.Availability == Asleep {
-			s.wakeFor(e, n, choice.start)
-		}
+	j.updateRequirements()
+	s.queue.set(j, free && !byContract)
+	if job.State.Ended() {
+		delete(s.jobs, job.ID)
 	}
 }
 
-func (s *Scheduler) claim(n *Node, c claim) {
-	if n.claims = append(n.claims, c); !n.listed {
-		n.listed, s.claimed = true, append(s.claimed, n)
+// SetAside takes the place of JobChanged for a job that must not be looked at. Its attempts still occupy their hosts.
+func (s *Scheduler) SetAside(job *state.Job) {
+	if job.State.Ended() {
+		delete(s.jobs, job.ID)
+	} else if s.jobs[job.ID] == nil {
+		s.jobs[job.ID] = blankJob(job, s.estimator)
 	}
 }
 
-// wakeFor asks for a host in time for a start, but no earlier than a boot and a half before it.
-func (s *Scheduler) wakeFor(e *entry, n *Node, start state.Time) {
-	if at := wakeTime(n, start); at > s.now {
-		s.plan.Again = min(s.plan.Again, at)
-	} else if n.woken != s.round {
-		n.woken, s.plan.Wakes = s.round, append(s.plan.Wakes, Wake{Node: n, Job: e.job.ID})
-	}
-}
+// Committed says that all that was proposed has been applied or refused.
+func (s *Scheduler) Committed() { s.fleet.DropTentative() }
 
-func wakeTime(n *Node, start state.Time) state.Time {
-	boot := n.Host.Model().Boot.Time.Std()
-	return start.Add(-boot - boot/2 - time.Second)
+// runOf accepts an attempt that is being stopped even if its job has ended.
+func (s *Scheduler) runOf(attempt *state.Attempt) *estimate.Run {
+	var of *estimate.Estimate
+	if j := s.jobs[attempt.Job().ID]; j != nil {
+		of = &j.Estimate
+	}
+	return of.RunOf(attempt)
 }

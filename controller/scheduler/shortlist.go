@@ -5,198 +5,211 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/heporcloud/hepor/controller/scheduler/budget"
+	"github.com/heporcloud/hepor/controller/scheduler/estimate"
+	"github.com/heporcloud/hepor/controller/scheduler/fleet"
+	"github.com/heporcloud/hepor/controller/scheduler/hostindex"
+	"github.com/heporcloud/hepor/controller/scheduler/scoring"
+	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
 
-const (
-	// smallFleet is the most hosts that are all weighed for every job. A larger fleet is searched through its shelves.
-	smallFleet = 256
-	// maxMisses is how many hosts without room end the search of one shelf, and maxShelves how many shelves of a bay
-	// may offer a host for a single task.
-	maxMisses  = 6
-	maxShelves = 6
-	// fewest is how many hosts of each bay a wide shortlist holds at least.
-	fewest = 2
-)
+// shortlist picks a few good hosts for a job from the index, in a time that does not grow with the fleet. It may miss
+// the best host, and even the only one with room.
+type shortlist struct {
+	round     *round
+	fleet     *fleet.Fleet
+	index     *hostindex.Index
+	ledger    *budget.Ledger
+	scorer    *scoring.Scorer
+	estimator *estimate.Estimator
+	backfill  *backfill
 
-// shortlist puts a few good hosts into the search, and returns how many tasks they hold.
-func (s *Scheduler) shortlist(e *entry, need int) int {
-	s.reshelve()
-	if need > 1 || e.class != 0 || len(s.ledger.budgets) > 0 {
-		return s.listWidely(e, need)
-	}
-	var ready, later, asleep finalists
-	for _, models := range s.racks {
-		s.searchReady(e, &models[stageReady], &ready)
-		s.searchReady(e, &models[stageStaysOn], &ready)
-	}
-	// A host for which the job before has just chosen to wait is as good for this one, while it has room.
-	if n := s.search.awaited; n == nil || !s.offered(e, n) || !s.enterUnready(e, n, &later, &ready) {
-		for _, models := range s.racks {
-			s.searchUnready(e, &models[stageComing], &later, &ready)
-			s.searchUnready(e, &models[stageAsleep], &asleep, &ready)
-		}
-	}
-	// A sleeping host must lose to its empty twin that is awake, or it would be woken again and again and never used.
-	for i := 0; i < len(s.racks) && (later[0].node != nil || asleep[0].node != nil); i++ {
-		s.enterEmptiest(e, &s.racks[i][stageReady], &ready)
-		s.enterEmptiest(e, &s.racks[i][stageStaysOn], &ready)
-	}
-	for _, f := range [...]finalist{ready[0], ready[1], later[0], asleep[0]} {
-		if f.node != nil {
-			s.search.nodes = append(s.search.nodes, f.node)
-		}
-	}
-	return len(s.search.nodes)
+	nodes []*Node
 }
 
-// finalists are the best host so far and the next best.
-type finalists [2]finalist
+// build sets nodes, and returns how many of the job's tasks they hold at least.
+func (l *shortlist) build(j *queuedJob, need int) int {
+	l.index.Update(l.fleet)
+	l.nodes = l.nodes[:0]
+	if need > 1 || j.class != 0 || l.ledger.Active() {
+		return l.buildWide(j, need)
+	}
+	var ready, starting, asleep topTwo
+	for _, model := range l.index.Models {
+		l.searchReady(j, &model[hostindex.Ready], &ready)
+		l.searchReady(j, &model[hostindex.StaysOn], &ready)
+	}
+	// A host for which the job before has just chosen to wait is as good for this one, while it has room.
+	if n := l.round.awaited; n == nil || !j.needs.Fits(n, l.round.Now) || !l.addUnready(j, n, &starting, &ready) {
+		for _, model := range l.index.Models {
+			l.searchUnready(j, &model[hostindex.Starting], &starting, &ready)
+			l.searchUnready(j, &model[hostindex.Asleep], &asleep, &ready)
+		}
+	}
+	// A sleeping host must lose to an identical empty one that is awake. Otherwise hosts would be woken and never used.
+	if starting[0].node != nil || asleep[0].node != nil {
+		for _, model := range l.index.Models {
+			l.addEmptiest(j, &model[hostindex.Ready], &ready)
+			l.addEmptiest(j, &model[hostindex.StaysOn], &ready)
+		}
+	}
+	for _, best := range [...]scoredNode{ready[0], ready[1], starting[0], asleep[0]} {
+		if best.node != nil {
+			l.nodes = append(l.nodes, best.node)
+		}
+	}
+	return len(l.nodes)
+}
 
-type finalist struct {
+// topTwo is the best host so far and the next best.
+type topTwo [2]scoredNode
+
+type scoredNode struct {
 	node  *Node
 	score float64
 }
 
-func (f *finalists) bar() float64 {
-	if f[0].node == nil {
+func (t *topTwo) bestScore() float64 {
+	if t[0].node == nil {
 		return math.Inf(1)
 	}
-	return f[0].score
+	return t[0].score
 }
 
-func (f *finalists) enter(n *Node, score float64) {
-	if score < f.bar() {
-		f[0], f[1] = finalist{n, score}, f[0]
-	} else if f[1].node == nil || score < f[1].score {
-		f[1] = finalist{n, score}
+func (t *topTwo) add(n *Node, score float64) {
+	if score < t.bestScore() {
+		t[0], t[1] = scoredNode{n, score}, t[0]
+	} else if t[1].node == nil || score < t[1].score {
+		t[1] = scoredNode{n, score}
 	}
 }
 
-// estimate returns the score of a bid for as many of a job's tasks as it can take. A host that may be broken scores
-// worse than any other.
-func (s *Scheduler) estimate(e *entry, b *bid, delay time.Duration) float64 {
-	const shunning = 1000
-	tasks, runtime := min(b.slots, e.job.Waiting), scale(e.mean, s.pace(e, b.node, 0))
-	energy := s.cost(b, e.each.CPU*protocol.CPU(tasks), runtime) / protocol.Joules(tasks)
-	if b.node.offer.Deprioritised {
-		return shunning
+// score ranks a candidate for as many of a job's tasks as it can take, on the job's first platform.
+func (l *shortlist) score(j *queuedJob, c *scoring.Candidate, delay time.Duration) float64 {
+	tasks, runtime := min(c.Slots, j.job.Waiting), scale(j.Mean, l.estimator.Pace(&j.Estimate, c.Node.Model, 0))
+	if c.Node.Offer.Deprioritised {
+		return deprioritisedScore
 	}
-	return s.score(energy, s.now.Add(delay), runtime)
+	energy := l.scorer.Cost(c, j.needs.CPU(tasks), runtime) / protocol.Joules(tasks)
+	return l.scorer.Score(energy, l.round.Now.Add(delay), runtime)
 }
 
-// searchReady weighs the top of each shelf, from the fullest with room. Of hosts that are equally full, the one that
-// stays busy for longest costs least, and an emptier one can only win by that. So the search ends at the first shelf
-// that would lose even if its host were busy for ever.
-func (s *Scheduler) searchReady(e *entry, in *bay, best *finalists) {
-	stocked := in.stocked >> grade(e.each.CPU) << grade(e.each.CPU)
+// searchReady scores the first host of each bucket, from the fullest with room. Of hosts that are equally full, the one
+// that stays busy for longest costs least, and an emptier one can only win by that. So the search ends at the first
+// bucket that would lose even if its host were busy for ever.
+func (l *shortlist) searchReady(j *queuedJob, in *hostindex.StageIndex, best *topTwo) {
+	grades := in.AtLeast(j.each.CPU)
 	// An array fills what it is given, and so wants a host with room for many of its tasks.
-	if e.job.Waiting > 1 && stocked != 0 {
-		last := min(bits.Len64(stocked)-1, grade(e.each.CPU*protocol.CPU(e.job.Waiting)))
-		last += bits.TrailingZeros64(stocked >> last)
-		if b := s.topOf(e, &in.shelves[last]); b.slots > 0 {
-			best.enter(b.node, s.estimate(e, &b, 0))
+	if j.job.Waiting > 1 && grades != 0 {
+		last := min(bits.Len64(grades)-1, hostindex.Grade(j.needs.CPU(j.job.Waiting)))
+		last += bits.TrailingZeros64(grades >> last)
+		if c := l.firstIn(j, &in.Buckets[last]); c.Slots > 0 {
+			best.add(c.Node, l.score(j, &c, 0))
 		}
-		stocked &^= 1 << last
+		grades &^= 1 << last
 	}
-	for offers := 0; stocked != 0 && offers < maxShelves; stocked &= stocked - 1 {
-		from := &in.shelves[bits.TrailingZeros64(stocked)]
-		top := from.nodes[0]
-		hope := bid{node: top, slots: 1, busy: NeverPays}
-		hope.load = 1 - float64(top.shelved.free.CPU)/float64(top.Host.Facts.Capacity.CPU)
-		if best[0].node != nil && !top.offer.Deprioritised && s.estimate(e, &hope, 0) >= best.bar() {
+	for scored := 0; grades != 0 && scored < maxBuckets; grades &= grades - 1 {
+		bucket := &in.Buckets[bits.TrailingZeros64(grades)]
+		top := bucket.Entries[0]
+		ideal := scoring.Candidate{Node: top.Node, Slots: 1, Busy: state.NeverPays}
+		ideal.Load = 1 - float64(top.Free.CPU)/float64(top.Node.Host.Facts.Capacity.CPU)
+		if best[0].node != nil && !top.Node.Offer.Deprioritised && l.score(j, &ideal, 0) >= best.bestScore() {
 			return
 		}
-		if b := s.topOf(e, from); b.slots > 0 {
-			best.enter(b.node, s.estimate(e, &b, 0))
-			offers++
+		if c := l.firstIn(j, bucket); c.Slots > 0 {
+			best.add(c.Node, l.score(j, &c, 0))
+			scored++
 		}
 	}
 }
 
-func (s *Scheduler) enterEmptiest(e *entry, in *bay, best *finalists) {
-	if in.stocked == 0 {
+func (l *shortlist) addEmptiest(j *queuedJob, in *hostindex.StageIndex, best *topTwo) {
+	if in.NonEmpty == 0 {
 		return
 	}
-	b := s.topOf(e, &in.shelves[bits.Len64(in.stocked)-1])
-	if b.slots > 0 && b.node != best[0].node && b.node != best[1].node {
-		best.enter(b.node, s.estimate(e, &b, 0))
+	c := l.firstIn(j, &in.Buckets[bits.Len64(in.NonEmpty)-1])
+	if c.Slots > 0 && c.Node != best[0].node && c.Node != best[1].node {
+		best.add(c.Node, l.score(j, &c, 0))
 	}
 }
 
-// topOf returns the bid of the first host with room among those on top of a shelf, or else among some further down.
-func (s *Scheduler) topOf(e *entry, from *shelf) bid {
-	for i := range min(len(from.nodes), 2*maxMisses) {
+// firstIn returns the first host with room among a few at the front of a bucket, or else among a few from its cursor.
+// If there is none, the candidate has no Slots.
+func (l *shortlist) firstIn(j *queuedJob, bucket *hostindex.Bucket) scoring.Candidate {
+	now := l.round.Now
+	for i := range min(len(bucket.Entries), 2*maxMisses) {
 		if i >= maxMisses {
-			from.next++
-			i = from.next % len(from.nodes)
+			bucket.Cursor++
+			i = bucket.Cursor % len(bucket.Entries)
 		}
-		n := from.nodes[i]
-		if n.shelved.free.Holds(e.each) == 0 || !s.offered(e, n) {
+		entry := bucket.Entries[i]
+		n := entry.Node
+		if entry.Free.Holds(j.each) == 0 || !j.needs.Fits(n, now) {
 			continue
 		}
-		s.visit(n)
-		if b := e.bidFor(n, s.now, s.now.Add(scale(s.span(e), s.pace(e, n, 0)))); b.slots > 0 {
-			return b
+		l.fleet.Refresh(n)
+		span := scale(l.backfill.span(j), l.estimator.Pace(&j.Estimate, n.Model, 0))
+		if c := scoring.CandidateFor(&j.needs, n, now, now.Add(span)); c.Slots > 0 {
+			return c
 		}
 	}
-	return bid{}
+	return scoring.Candidate{}
 }
 
-// searchUnready weighs one host of a bay whose hosts must be waited for, and enters it if it beats the ready ones.
-func (s *Scheduler) searchUnready(e *entry, in *bay, best, ready *finalists) {
-	q, listed := &s.search, len(s.search.nodes)
-	if s.pick(e, in, &lack{hosts: 1}); len(q.nodes) == listed {
-		return
+// searchUnready is addUnready for one host with room, of a stage whose hosts must be waited for.
+func (l *shortlist) searchUnready(j *queuedJob, in *hostindex.StageIndex, best, ready *topTwo) {
+	listed := len(l.nodes)
+	l.pick(j, in, 1, 0)
+	if len(l.nodes) > listed {
+		n := l.nodes[listed]
+		l.nodes = l.nodes[:listed]
+		l.addUnready(j, n, best, ready)
 	}
-	n := q.nodes[listed]
-	q.nodes = q.nodes[:listed]
-	s.enterUnready(e, n, best, ready)
 }
 
-// enterUnready reports whether the host has room.
-func (s *Scheduler) enterUnready(e *entry, n *Node, best, ready *finalists) bool {
-	b := e.bidFor(n, n.from, n.from.Add(e.span))
-	if b.slots == 0 {
+// addUnready adds a host that must be waited for to best, if it beats the ready ones. It reports whether it has room.
+func (l *shortlist) addUnready(j *queuedJob, n *Node, best, ready *topTwo) bool {
+	c := scoring.CandidateFor(&j.needs, n, n.From, n.From.Add(j.Span))
+	if c.Slots == 0 {
 		return false
 	}
-	if score := s.estimate(e, &b, n.from.Sub(s.now)); score < ready.bar() {
-		best.enter(n, score)
+	if score := l.score(j, &c, n.From.Sub(l.round.Now)); score < ready.bestScore() {
+		best.add(n, score)
 	}
 	return true
 }
 
-// listWidely takes the fullest hosts with room from every bay, and as many as a gang needs. It serves the jobs whose
-// cost depends on more than one host by itself.
-func (s *Scheduler) listWidely(e *entry, need int) (total int) {
-	for _, models := range s.racks {
-		for at := range models {
-			lack := lack{hosts: fewest, slots: need}
-			s.pick(e, &models[at], &lack)
-			total += need - lack.slots
+// buildWide takes the fullest hosts with room from every model and stage, and as many as a gang needs. It is for jobs
+// whose cost depends on more than one host by itself.
+func (l *shortlist) buildWide(j *queuedJob, need int) (slots int) {
+	for _, model := range l.index.Models {
+		for stage := range model {
+			slots += l.pick(j, &model[stage], minHostsPerStage, need)
 		}
 	}
-	return total
+	return slots
 }
 
-// lack is what a shortlist still wants of one bay.
-type lack struct{ hosts, slots int }
-
-func (l *lack) remains() bool { return l.hosts > 0 || l.slots > 0 }
-
-func (s *Scheduler) pick(e *entry, in *bay, lack *lack) {
-	least := grade(e.each.CPU)
-	for stocked := in.stocked >> least << least; stocked != 0 && lack.remains(); stocked &= stocked - 1 {
-		from := &in.shelves[bits.TrailingZeros64(stocked)]
-		first, misses := from.next, 0
-		for i := 0; i < len(from.nodes) && misses < maxMisses && lack.remains(); i++ {
-			n := from.nodes[(first+i)%len(from.nodes)]
-			s.visit(n)
-			if fit := e.slots(n.room(n.from, n.from.Add(e.span)), n); fit > 0 && s.offered(e, n) {
-				s.search.nodes, lack.hosts, lack.slots = append(s.search.nodes, n), lack.hosts-1, lack.slots-fit
-			} else if misses++; misses == i+1 {
-				from.next = (first + misses) % len(from.nodes)
+// pick appends the fullest hosts with room to nodes, until they are so many and have so many slots. It returns their
+// slots.
+func (l *shortlist) pick(j *queuedJob, in *hostindex.StageIndex, hosts, need int) (slots int) {
+	wantsMore := func() bool { return hosts > 0 || slots < need }
+	for grades := in.AtLeast(j.each.CPU); grades != 0 && wantsMore(); grades &= grades - 1 {
+		bucket := &in.Buckets[bits.TrailingZeros64(grades)]
+		first, misses := bucket.Cursor, 0
+		for i := 0; i < len(bucket.Entries) && misses < maxMisses && wantsMore(); i++ {
+			n := bucket.Entries[(first+i)%len(bucket.Entries)].Node
+			l.fleet.Refresh(n)
+			if fit := j.needs.Slots(n.Room(n.From, n.From.Add(j.Span)), n); fit > 0 && j.needs.Fits(n, l.round.Now) {
+				l.nodes, hosts, slots = append(l.nodes, n), hosts-1, slots+fit
+				continue
+			}
+			misses++
+			if misses == i+1 { // the next search starts behind the hosts that all missed
+				bucket.Cursor = (first + misses) % len(bucket.Entries)
 			}
 		}
 	}
+	return slots
 }

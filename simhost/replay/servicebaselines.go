@@ -6,7 +6,6 @@ import (
 
 	"github.com/heporcloud/hepor/controller/orchestrator"
 	"github.com/heporcloud/hepor/controller/orchestrator/autoscale"
-	"github.com/heporcloud/hepor/controller/scheduler"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
 )
@@ -68,7 +67,7 @@ func sizeByOracle(w *world, readings []autoscale.Load) autoscale.Outlook {
 	for _, r := range s.replicas {
 		model := &r.host.Power
 		cycle := model.Shutdown.Time + w.state.Settings.MinOff + model.Boot.Time
-		pays = max(pays, min(scheduler.BreakEven(model), 24*time.Hour), cycle.Std()+outlook.Tick)
+		pays = max(pays, min(state.BreakEven(model), 24*time.Hour), cycle.Std()+outlook.Tick)
 	}
 	for i := range outlook.Need {
 		outlook.Need[i] = autoscale.Load(slices.Max(until(outlook.Tick*time.Duration(i+1))) / s.Target)

@@ -122,7 +122,7 @@ func (m *Manager) Update(h *Host) {
 			waiting = waiting || settled(attempt)
 		}
 	}
-	draining, ready := waiting && h.Drain != "", h.node.Standing() == scheduler.Ready
+	draining, ready := waiting && h.Drain != "", h.node.Availability() == scheduler.Ready
 	if draining && !h.draining || h.power.ReservedUntil() > now && ready && len(h.Attempts()) == 0 {
 		m.schedule.request(now)
 	}
@@ -132,7 +132,7 @@ func (m *Manager) Update(h *Host) {
 	m.count(h, mobile, draining)
 
 	var room protocol.Resources
-	if (ready || h.node.Wakeable()) && h.node.Barred() == "" {
+	if (ready || h.node.Wakeable()) && h.node.Ineligible() == "" {
 		room = m.state.Room(h.Host).Minus(h.power.Conditions().Foreign)
 	}
 	if m.draining > 0 && (room.CPU > h.room.CPU || room.Memory > h.room.Memory) {

@@ -78,5 +78,5 @@ func (m *Manager) whyNoTarget(attempt *state.Attempt, name protocol.HostName) st
 		otherwise = "it has no room just now"
 	}
 	obstacle := m.state.Obstacle(attempt, target.Host, attempt.Platform)
-	return string(name) + ": " + cmp.Or(obstacle, target.node.Barred(), otherwise)
+	return string(name) + ": " + cmp.Or(obstacle, target.node.Ineligible(), otherwise)
 }

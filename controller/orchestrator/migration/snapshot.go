@@ -59,7 +59,7 @@ func (s *snapshot) build(hosts []*Host) *consolidation.Round {
 func awakeThenEfficient(a, b *Host) int {
 	switch {
 	case a.node.Wakeable() == b.node.Wakeable():
-		return scheduler.Frugal(a.node, b.node)
+		return scheduler.ByEfficiency(a.node, b.node)
 	case a.node.Wakeable():
 		return 1
 	}
@@ -68,9 +68,9 @@ func awakeThenEfficient(a, b *Host) int {
 
 // acceptsMoves reports whether a host may be given a moving task, if need be once it has been woken.
 func (h *Host) acceptsMoves(now state.Time) bool {
-	usable := h.node.Standing() == scheduler.Ready || h.node.Wakeable() ||
+	usable := h.node.Availability() == scheduler.Ready || h.node.Wakeable() ||
 		h.power.Booting() && h.power.ReservedUntil() > now
-	return usable && h.node.Barred() == "" && !h.Awaited() && h.node.NeededFrom() == state.Never &&
+	return usable && h.node.Ineligible() == "" && !h.Awaited() && h.node.NeededFrom() == state.Never &&
 		!h.health.Deprioritised(now)
 }
 

@@ -162,7 +162,7 @@ func (r *reconciler) retireOrder(a, b int) int {
 	if order := cmp.Compare(rank(a), rank(b)); order != 0 || !r.job.Serving(a) {
 		return order
 	}
-	return scheduler.Frugal(r.hostOf(b).node, r.hostOf(a).node)
+	return scheduler.ByEfficiency(r.hostOf(b).node, r.hostOf(a).node)
 }
 
 func (r *reconciler) hostOf(task int) *host { return r.byName[r.job.Tasks[task].Attempt.Host] }

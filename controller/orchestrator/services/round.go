@@ -119,7 +119,7 @@ func (b *roundBuilder) viewOf(h *host) *autoscale.Host {
 		}
 	}
 	capacity, _ := b.capacity.on(h.Host, b.hosts)
-	availability, cores := h.node.Standing(), max(h.Facts.Capacity.CPU.Cores(), 1e-3)
+	availability, cores := h.node.Availability(), max(h.Facts.Capacity.CPU.Cores(), 1e-3)
 	b.views[h] = &autoscale.Host{
 		Name: h.Name, Kind: h.Facts.Model, Model: h.Model(), Capacity: capacity, Share: b.capacity.cores(h.Host) / cores,
 		Other: min(other.Cores()/cores, 1), Asleep: availability == scheduler.Asleep || availability == scheduler.Stopping,
@@ -146,7 +146,7 @@ func (b *roundBuilder) addHosts() {
 		if slots <= 0 || claimed || h.Awaited() {
 			continue
 		}
-		key := kind{h.Facts.Model, h.node.Standing(), len(h.Attempts()) == 0, hot, b.views[h] != nil}
+		key := kind{h.Facts.Model, h.node.Availability(), len(h.Attempts()) == 0, hot, b.views[h] != nil}
 		listed[key]++
 		if listed[key] <= b.round.Max+1 {
 			view := b.viewOf(h)
