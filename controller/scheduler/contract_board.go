@@ -78,7 +78,7 @@ func (b *board) addNode(d *draft, n *Node, bootDelay time.Duration) {
 	h := b.AddHost(contracts.Host{
 		Name: n.Host.Name, Capacity: n.Host.Facts.Capacity, Foreign: n.Offer.Foreign, Model: model,
 		Switching: bootWeight * state.SwitchingCost(model).Joules(),
-		Pace:      estimate.Slowdown(n.Host.Facts.MHz) * estimate.Overhead(d.platform), From: n.From,
+		Pace:      estimate.Slowdown(n.Host.Clock()) * estimate.Overhead(d.platform), From: n.From,
 		Asleep:  n.Offer.Availability != Ready && n.Offer.Availability != Starting,
 		StaysOn: n.Offer.StaysOn, Booked: n.Calendar(),
 	})

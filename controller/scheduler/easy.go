@@ -77,8 +77,8 @@ func (e *easyPlacer) firstFit(j *queuedJob, left int) bool {
 			continue
 		}
 		q.best.shares, q.best.start = append(q.best.shares, share{n, tasks}), max(q.best.start, n.From)
-		if slowest == 0 || n.Host.Facts.MHz < slowest {
-			slowest = n.Host.Facts.MHz
+		if slowest == 0 || n.Host.Clock() < slowest {
+			slowest = n.Host.Clock()
 		}
 		wanted -= tasks
 		if wanted == 0 || !j.job.Spec.Gang {

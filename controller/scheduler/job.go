@@ -87,5 +87,5 @@ func scale(d time.Duration, factor float64) time.Duration { return protocol.Scal
 
 // atClock returns how long work takes on a host, given its duration at state.ReferenceMHz.
 func atClock(d time.Duration, n *Node) time.Duration {
-	return scale(d, estimate.Slowdown(n.Host.Facts.MHz))
+	return scale(d, estimate.Slowdown(n.Host.Clock()))
 }

@@ -31,7 +31,7 @@ func (q *hostSearch) scoreGang(j *queuedJob, tasks int, start state.Time, platfo
 	for _, n := range q.nodes {
 		fit := j.needs.Slots(n.Room(start, start.Add(1)), n)
 		if fit > 0 && n.Host.Facts.Platforms.Has(platform) && j.needs.EndsBeforeMaintenance(n, start) {
-			q.gangHosts, slots = append(q.gangHosts, gangHost{n, n.Host.Facts.MHz, fit}), slots+fit
+			q.gangHosts, slots = append(q.gangHosts, gangHost{n, n.Host.Clock(), fit}), slots+fit
 		}
 	}
 	slices.SortFunc(q.gangHosts, func(a, b gangHost) int { return int(a.clock - b.clock) })
@@ -65,9 +65,9 @@ func (q *hostSearch) scoreGangOn(
 	if slots < tasks || !q.fillGang(j, tasks, runtime) {
 		return assumed
 	}
-	clock := q.trial.shares[0].node.Host.Facts.MHz
+	clock := q.trial.shares[0].node.Host.Clock()
 	for _, share := range q.trial.shares {
-		clock = min(clock, share.node.Host.Facts.MHz)
+		clock = min(clock, share.node.Host.Clock())
 	}
 	gain := float64(assumed) / float64(clock)
 	q.trial.start, q.trial.runtime, q.trial.span = start, scale(runtime, gain), scale(span, gain)

@@ -121,7 +121,7 @@ func (r *Requirements) EndsBeforeMaintenance(n *fleet.Node, start state.Time) bo
 	}
 	length := r.horizon.length
 	if r.horizon.predicted {
-		length = min(protocol.ScaleDuration(length, estimate.Slowdown(n.Host.Facts.MHz)), MaxHorizon)
+		length = min(protocol.ScaleDuration(length, estimate.Slowdown(n.Host.Clock())), MaxHorizon)
 	}
 	return length <= n.Offer.Closes.Sub(start)
 }

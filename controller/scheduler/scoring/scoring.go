@@ -60,7 +60,7 @@ func (s *Scorer) Cost(c *Candidate, cpu protocol.CPU, runtime time.Duration) pro
 	model := n.Host.Model()
 	share := float64(cpu) / float64(n.Host.Facts.Capacity.CPU)
 	watts := model.Watts.At(c.Load+share) - model.Watts.At(c.Load)
-	watts += scarceWatts * protocol.Watts(s.scarcity*cpu.Cores()/estimate.Slowdown(n.Host.Facts.MHz))
+	watts += scarceWatts * protocol.Watts(s.scarcity*cpu.Cores()/estimate.Slowdown(n.Host.Clock()))
 	if !n.Offer.StaysOn {
 		// Neither end is certain. For exponential runtimes this is the part of the job that outlasts the others.
 		alone := float64(runtime) / max(float64(runtime)+float64(c.Busy), 1)
