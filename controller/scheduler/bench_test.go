@@ -46,7 +46,8 @@ func (h endings) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *endings) Push(e any)        { *h = append(*h, e.(ending)) }
 func (h *endings) Pop() any          { *h = (*h)[:len(*h)-1]; return nil }
 
-// newBenchCluster makes hosts of twelve models, and runs jobs on them until they are 60% full and every kind has a history.
+// newBenchCluster makes hosts of twelve models, and runs jobs on them until they are 60% full and every kind has a
+// history.
 func newBenchCluster(tb testing.TB, hosts int, seed uint64) *benchCluster {
 	y := &benchCluster{tb: tb, state: state.New(), nodes: map[*state.Host]*Node{}, random: rand.New(rand.NewPCG(seed, 0))}
 	y.learner = learner.New(y.state)

@@ -49,7 +49,7 @@ func (b *bookings) update(j *queuedJob, free bool) bool {
 	requests := free && job.Spec.Flexible() && job.Contract == nil && job.Waiting == job.Spec.Tasks && job.Started.IsZero()
 	if requests != j.requested {
 		j.requested, b.round.stale = requests, true
-		b.requested = setMember(b.requested, j, requests, func(x, y *queuedJob) int { return cmp.Compare(x.job.ID, y.job.ID) })
+		b.requested = setMember(b.requested, j, requests, byID)
 	}
 	var slot *state.Booking
 	if job.Booked() {
@@ -80,9 +80,9 @@ func (j *jobBooking) bookedOn(n *Node) bool {
 	return slices.ContainsFunc(j.slot.Seats, func(seat state.Seat) bool { return seat.Host == n.Host.Name })
 }
 
-func dueFirst(a, b *queuedJob) int {
-	return cmp.Or(cmp.Compare(a.due(), b.due()), cmp.Compare(a.job.ID, b.job.ID))
-}
+func byID(a, b *queuedJob) int { return cmp.Compare(a.job.ID, b.job.ID) }
+
+func dueFirst(a, b *queuedJob) int { return cmp.Or(cmp.Compare(a.due(), b.due()), byID(a, b)) }
 
 // noteHost lists a host if it has gained bookings.
 func (b *bookings) noteHost(n *Node) {

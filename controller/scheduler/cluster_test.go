@@ -12,8 +12,8 @@ import (
 	"github.com/heporcloud/hepor/protocol/wire"
 )
 
-// testCluster drives a scheduler and a state, and plays the orchestrator's part: it makes the offers and boots the hosts that
-// are asked for. Tasks end only when a test says so. It runs a round only when the scheduler asks for one.
+// testCluster drives a scheduler and a state, and plays the orchestrator's part: it makes the offers and boots the
+// hosts that are asked for. Tasks end only when a test says so. It runs a round only when the scheduler asks for one.
 type testCluster struct {
 	learner *learner.Learner
 	t       *testing.T
@@ -49,7 +49,9 @@ func testHost() (protocol.HostConfig, protocol.HostFacts) {
 	}
 }
 
-func (x *testCluster) addHost(name protocol.HostName, config protocol.HostConfig, facts protocol.HostFacts, offer Offer) {
+func (x *testCluster) addHost(
+	name protocol.HostName, config protocol.HostConfig, facts protocol.HostFacts, offer Offer,
+) {
 	x.offers[name] = offer
 	x.must(&state.Configure{Host: name, Config: config}, &state.Describe{Host: name, Facts: facts},
 		&state.Boot{Host: name, Boot: "boot", Serial: wire.Serial{Life: 1}})

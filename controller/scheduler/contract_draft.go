@@ -87,7 +87,8 @@ func (dr *drafter) addSizes(d *draft) (source string) {
 	if job.Spec.Slurm != nil { // its script has laid its ranks out for this size
 		return ""
 	}
-	sizes, source := contracts.Neighbours(&job.Spec, d.duration, dr.predictors.Scaling.Of(string(job.Owner), job.Spec.Name))
+	learnt := dr.predictors.Scaling.Of(string(job.Owner), job.Spec.Name)
+	sizes, source := contracts.Neighbours(&job.Spec, d.duration, learnt)
 	for _, size := range sizes {
 		spec, factor := job.Spec, float64(size.Duration)/float64(d.duration)
 		if spec.Gang {

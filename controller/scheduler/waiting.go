@@ -101,7 +101,8 @@ func (x *explainer) explainUnqueued(j *queuedJob, now state.Time) protocol.WaitR
 		return because(protocol.WaitSingleton,
 			fmt.Sprintf("waiting for job %d, which has the same name, to end", job.BlockingDependency().Job))
 	case job.BlockingDependency() != nil:
-		return because(protocol.WaitDependency, fmt.Sprintf("waiting for its dependency %v", job.BlockingDependency().Dependency))
+		return because(protocol.WaitDependency,
+			fmt.Sprintf("waiting for its dependency %v", job.BlockingDependency().Dependency))
 	case job.BlockedTasks == job.Waiting:
 		return because(protocol.WaitDependency,
 			fmt.Sprintf("waiting for the corresponding tasks of job %d", job.Awaits[0].Job))

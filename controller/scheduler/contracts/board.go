@@ -16,11 +16,11 @@ import (
 // Board is the hosts that a job may use, as they are predicted to be. It keeps its buffers from job to job.
 type Board struct {
 	Now state.Time
-	// Hosts come most frugal first.
+	// Hosts come most efficient first.
 	Hosts []Host
 	// Rates weighs a joule by when it is drawn. The zero value weighs all alike.
 	Rates Rates
-	// Arrivals is how many times an hour work usually arrives, and so may come to share a host that a job opens.
+	// Arrivals is how many times an hour work usually arrives, and so may come to share a host that is on for a job.
 	Arrivals float64
 
 	search search
@@ -53,7 +53,7 @@ func (h *Host) room() protocol.Resources {
 	return h.Capacity.Minus(h.Foreign).Minus(protocol.Resources{CPU: h.Kept})
 }
 
-// Span is capacity that is held for a stretch of time.
+// Span is capacity that is held for some time.
 type Span struct {
 	Start, End state.Time
 	Held       protocol.Resources
@@ -93,7 +93,8 @@ func (b *Board) levels(into []level, h *Host, from, until state.Time) []level {
 			step++
 		}
 		into = append(into, level{at: at, used: sum.used.Plus(h.Booked.Before(step)), other: sum.other})
-		if at = state.Never; len(changes) > 0 {
+		at = state.Never
+		if len(changes) > 0 {
 			at = changes[0].at
 		}
 		if step < len(h.Booked) {
@@ -123,14 +124,14 @@ func (h *Host) usedAt(at state.Time) protocol.CPU {
 }
 
 // Forecast spreads the load that other jobs will bring over the hosts, hour by hour up to a time, as the scheduler
-// would place it: first on hosts that are busy anyway, then on the most frugal.
-func (b *Board) Forecast(until state.Time, coming func(at state.Time) protocol.CPU) {
+// would place it: first on hosts that are busy anyway, then on the most efficient.
+func (b *Board) Forecast(until state.Time, expected func(at state.Time) protocol.CPU) {
 	for i := range b.Hosts {
 		b.Hosts[i].forecast = b.Hosts[i].forecast[:0]
 	}
 	for start := b.Now; start < until; start = start.Add(time.Hour) {
 		middle := start.Add(time.Hour / 2)
-		left := coming(middle)
+		left := expected(middle)
 		for _, busy := range [...]bool{true, false} {
 			for i := 0; i < len(b.Hosts) && left > 0; i++ {
 				h := &b.Hosts[i]
@@ -144,7 +145,7 @@ func (b *Board) Forecast(until state.Time, coming func(at state.Time) protocol.C
 	}
 }
 
-// AddHost appends a host, reusing the buffers of one that stood there before. Its Spans are left empty.
+// AddHost appends a host, reusing the buffers of one that was there before. Its Spans are left empty.
 func (b *Board) AddHost(host Host) *Host {
 	b.Hosts = slices.Grow(b.Hosts, 1)[:len(b.Hosts)+1]
 	added := &b.Hosts[len(b.Hosts)-1]

@@ -44,14 +44,14 @@ func TestEq2AgainstArithmetic(t *testing.T) {
 	}
 }
 
-func TestNarrowTakesTheBalancedCandidateInAnyUnits(t *testing.T) {
+func TestNearestToIdealIsTheBalancedCandidateInAnyUnits(t *testing.T) {
 	for _, scale := range []protocol.Joules{1e-3, 1, 1e9} {
-		points := []Point{{0, 100 * scale}, {time.Hour, 90 * scale}, {2 * time.Hour, 55 * scale}, {6 * time.Hour, 50 * scale}}
-		if got := Narrow(points); got != 2 {
+		points := []point{{0, 100 * scale}, {time.Hour, 90 * scale}, {2 * time.Hour, 55 * scale}, {6 * time.Hour, 50 * scale}}
+		if got := nearestToIdeal(points); got != 2 {
 			t.Errorf("with a scale of %g it took %v", float64(scale), points[got])
 		}
 	}
-	if got := Narrow([]Point{{0, 2}, {time.Hour, 1}}); got != 1 {
+	if got := nearestToIdeal([]point{{0, 2}, {time.Hour, 1}}); got != 1 {
 		t.Error("of two equally near it took the dearer")
 	}
 }
@@ -76,8 +76,8 @@ func TestTheForecastOfOtherLoadDrawsAJobAndSharesItsIdleWatts(t *testing.T) {
 }
 
 func TestNeighbours(t *testing.T) {
-	sized := func(count int, takes time.Duration) protocol.SizedDuration {
-		return protocol.SizedDuration{Cores: cores(count).CPU, Duration: protocol.Duration(takes)}
+	sized := func(count int, duration time.Duration) protocol.SizedDuration {
+		return protocol.SizedDuration{Cores: cores(count).CPU, Duration: protocol.Duration(duration)}
 	}
 	table := []protocol.SizedDuration{
 		sized(1, 8*time.Hour), sized(3, 3*time.Hour), sized(4, 2*time.Hour), sized(8, 90*time.Minute), sized(16, time.Hour),
@@ -102,7 +102,8 @@ func TestNeighbours(t *testing.T) {
 			learnt: table, want: []protocol.SizedDuration{sized(3, 90*time.Minute), sized(8, 45*time.Minute)},
 		},
 	} {
-		if c.spec.Flexibility = &c.wish; c.spec.Cores == 0 {
+		c.spec.Flexibility = &c.wish
+		if c.spec.Cores == 0 {
 			c.spec.Cores = 4 * protocol.Core
 		}
 		if got, _ := Neighbours(&c.spec, time.Hour, c.learnt); !slices.Equal(got, c.want) {
@@ -132,7 +133,7 @@ func TestPlacementsFit(t *testing.T) {
 			Latest:   minute(60), EndBy: minute(rapid.IntRange(30, 200).Draw(t, "deadline")), Window: time.Hour,
 		}
 		first := state.Never
-		for start := state.Time(0); first == state.Never && start <= r.latest(r.takes(1)); start += minute(1) {
+		for start := state.Time(0); first == state.Never && start <= r.latest(r.durationAt(1)); start += minute(1) {
 			slots := 0
 			for i := range b.Hosts {
 				slots += room(&r, &b.Hosts[i], start)
@@ -145,10 +146,11 @@ func TestPlacementsFit(t *testing.T) {
 		if soonest.Exists() != (first != state.Never) || soonest.Exists() && soonest.Start != first {
 			t.Fatalf("the soonest is %+v, and the first minute with room %v", soonest, first)
 		}
-		for _, p := range append(b.find(&r, front), soonest, b.Cheapest(&r)) {
+		for _, p := range append(b.find(&r, paretoFront), soonest, b.Cheapest(&r)) {
 			tasks := 0
 			for _, seat := range p.Seats {
-				if tasks += seat.Tasks; room(&r, seat.Host, p.Start) < seat.Tasks {
+				tasks += seat.Tasks
+				if room(&r, seat.Host, p.Start) < seat.Tasks {
 					t.Fatalf("%+v does not fit", p)
 				}
 			}
@@ -166,7 +168,7 @@ func room(r *Request, h *Host, start state.Time) int {
 	}
 	most := h.Booked.Before(h.Booked.After(start)).CPU
 	for _, step := range h.Booked {
-		if step.At > start && step.At < start.Add(r.takes(1)) {
+		if step.At > start && step.At < start.Add(r.durationAt(1)) {
 			most = max(most, step.Held.CPU)
 		}
 	}

@@ -12,7 +12,7 @@ func (h *Host) coreWatts() protocol.Watts {
 
 // Energy returns what a placement is estimated to use: by Eq. 2 its share of each host's idle watts, among the cores
 // that are predicted to be in use, and the most that its own cores can draw. A boot is not counted. each, if not nil,
-// is told of every stretch of even power.
+// is called for every interval of constant power.
 func (b *Board) Energy(p *Placement, each func(part protocol.Joules, from, until state.Time)) (total protocol.Joules) {
 	for _, seat := range p.Seats {
 		h, size := seat.Host, seat.Held.CPU
@@ -25,7 +25,8 @@ func (b *Board) Energy(p *Placement, each func(part protocol.Joules, from, until
 			others := max(min(l.used.CPU+l.other+h.Foreign.CPU, h.Capacity.CPU-size), 0)
 			idle := h.Model.Watts.Idle() * protocol.Watts(float64(size)/float64(others+size))
 			part := (idle + h.coreWatts()*protocol.Watts(seat.Busy.Cores())).Over(until.Sub(l.at))
-			if total += part; each != nil {
+			total += part
+			if each != nil {
 				each(part, l.at, until)
 			}
 		}

@@ -6,14 +6,6 @@ import (
 	"github.com/heporcloud/hepor/controller/state"
 )
 
-const (
-	// maxStarts bounds the starts that are tried for the sake of a price alone, and maxCells a Rates.
-	maxStarts = 150
-	maxCells  = 1000
-	// minRate is added to every rate, so that energy decides where the price is nothing.
-	minRate = 1e-9
-)
-
 // Rates is a price or a carbon intensity in equal cells of time. The last cell goes on for ever.
 type Rates struct {
 	from state.Time
@@ -22,7 +14,7 @@ type Rates struct {
 	sums []float64
 }
 
-// Clear makes r weigh every joule alike.
+// Clear gives every joule the same weight.
 func (r *Rates) Clear(now state.Time) { r.from, r.sums = now, r.sums[:0] }
 
 // Sample fills r up to a time from the mean rate of each cell. Cells begin at round wall times, where prices change,
@@ -32,7 +24,8 @@ func (r *Rates) Sample(now state.Moment, window time.Duration, until state.Time,
 		time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour,
 		3 * time.Hour,
 	}
-	for _, r.step = range steps {
+	for _, step := range steps {
+		r.step = step
 		if window <= r.step*maxStarts && until.Sub(now.Time) <= r.step*maxCells {
 			break
 		}
@@ -54,8 +47,8 @@ func (r *Rates) upTo(at state.Time) float64 {
 	return r.sums[cell] + (r.sums[cell+1]-r.sums[cell])*(position-float64(cell))
 }
 
-// marks appends the times between two others at which the rate may change.
-func (r *Rates) marks(into []state.Time, after, before state.Time) []state.Time {
+// boundaries appends the times between two others at which the rate may change.
+func (r *Rates) boundaries(into []state.Time, after, before state.Time) []state.Time {
 	for i := range r.sums {
 		if at := r.from.Add(r.step * time.Duration(i)); at >= before {
 			break

@@ -65,13 +65,15 @@ func (r *Request) seat(h *Host, tasks int) Seat {
 	return Seat{Host: h, Tasks: tasks, Held: r.held(h, tasks), Busy: r.Each.CPU * protocol.CPU(tasks)}
 }
 
-// takes rounds up, so that a booking never ends before its job.
-func (r *Request) takes(pace float64) time.Duration {
+// durationAt returns the duration at a pace. It rounds up, so that a booking never ends before its job.
+func (r *Request) durationAt(pace float64) time.Duration {
 	return min(protocol.ScaleDuration(r.Duration, pace).Truncate(time.Millisecond)+time.Millisecond,
 		protocol.MaxDuration.Std())
 }
 
-func (r *Request) latest(takes time.Duration) state.Time { return min(r.Latest, r.EndBy.Add(-takes)) }
+func (r *Request) latest(duration time.Duration) state.Time {
+	return min(r.Latest, r.EndBy.Add(-duration))
+}
 
 // rule is what a search keeps.
 type rule int
@@ -79,25 +81,19 @@ type rule int
 const (
 	cheapest rule = iota
 	soonest
-	// front keeps every placement that no other beats in both start and score.
-	front
+	// paretoFront keeps every placement that no other beats in both start and score.
+	paretoFront
 )
 
-// Bounds on a search, in counts so that a replay does the same on any machine.
-const (
-	maxGangStarts = 200
-	maxGangBids   = 50_000
-	maxGangPaces  = 3
-)
-
-// search holds what has been found for the request in hand, and buffers.
+// search holds what has been found for the current request, and buffers.
 type search struct {
-	rule    rule
-	company float64
+	rule rule
+	// sharing is the part of a fixed cost that later jobs are expected to bear, for a start at the end of the window.
+	sharing float64
 	found   []Placement
 
 	changes, levels []level
-	stretches       []stretch
+	intervals       []interval
 	ends, tight     []int
 	starts          []state.Time
 	bids, row       []bid
@@ -129,11 +125,12 @@ func (b *Board) first(r *Request, keep rule) Placement {
 	return Placement{}
 }
 
+// find returns the placements that a rule keeps, among those on one host and, for several tasks, on several hosts.
 func (b *Board) find(r *Request, keep rule) []Placement {
 	q := &b.search
-	q.rule, q.found, q.company = keep, nil, 0
+	q.rule, q.found, q.sharing = keep, nil, 0
 	if expected := b.Arrivals * r.Window.Hours(); keep == cheapest && expected > 1 {
-		q.company = companyWeight * (1 - 1/expected)
+		q.sharing = sharingWeight * (1 - 1/expected)
 	}
 	var paces []float64
 	floor := b.lowestRate(r)
@@ -142,7 +139,7 @@ func (b *Board) find(r *Request, keep rule) []Placement {
 		if r.Tasks > 1 {
 			paces = append(paces, h.Pace)
 		}
-		least := h.taskWatts(r) * float64(r.Tasks) * r.takes(h.Pace).Seconds() * floor
+		least := h.taskWatts(r) * float64(r.Tasks) * r.durationAt(h.Pace).Seconds() * floor
 		beaten := len(q.found) > 0 &&
 			(keep == cheapest && floor > 0 && least > q.found[0].score || keep == soonest && h.From > q.found[0].Start)
 		if !beaten && r.Slots(h.room(), protocol.Resources{}) == r.Tasks {
@@ -160,66 +157,66 @@ func (b *Board) find(r *Request, keep rule) []Placement {
 // lowestRate returns a little less than the lowest mean rate at which the job could run.
 func (b *Board) lowestRate(r *Request) float64 {
 	q, lowest := &b.search, math.Inf(1)
-	q.starts = append(b.Rates.marks(q.starts[:0], r.Earliest, r.Latest), r.Earliest)
+	q.starts = append(b.Rates.boundaries(q.starts[:0], r.Earliest, r.Latest), r.Earliest)
 	for _, start := range q.starts {
 		lowest = min(lowest, b.Rates.upTo(start.Add(r.Duration))-b.Rates.upTo(start))
 	}
-	return 0.97 * lowest / r.Duration.Seconds()
+	return lowestRateMargin * lowest / r.Duration.Seconds()
 }
 
-// addStarts completes the starts in hand with those that only a price or the window's end makes worth trying.
+// addStarts completes search.starts with those that only a price or the window's end makes worth trying.
 func (b *Board) addStarts(earliest, latest state.Time) {
 	q := &b.search
-	q.starts = append(b.Rates.marks(q.starts, earliest, latest), latest)
+	q.starts = append(b.Rates.boundaries(q.starts, earliest, latest), latest)
 	slices.Sort(q.starts)
 	q.starts = slices.Compact(q.starts)
 }
 
 // tryHost tries all the tasks on one host.
 func (b *Board) tryHost(r *Request, h *Host) {
-	q, takes := &b.search, r.takes(h.Pace)
-	earliest, latest := max(r.Earliest, h.From), r.latest(takes)
+	q, duration := &b.search, r.durationAt(h.Pace)
+	earliest, latest := max(r.Earliest, h.From), r.latest(duration)
 	if earliest > latest {
 		return
 	}
-	q.stretches = b.stretches(q.stretches[:0], r, h, earliest, latest.Add(takes))
-	q.starts = turns(q.starts[:0], q.stretches, takes, latest)
+	q.intervals = b.intervals(q.intervals[:0], r, h, earliest, latest.Add(duration))
+	q.starts = candidateStarts(q.starts[:0], q.intervals, duration, latest)
 	b.addStarts(earliest, latest)
-	q.bids = b.bids(q.bids[:0], r, h, q.stretches, takes, q.starts)
+	q.bids = b.bids(q.bids[:0], r, h, q.intervals, duration, q.starts)
 	q.seats = append(q.seats[:0], r.seat(h, r.Tasks))
 	for i := range q.bids {
 		if offer := &q.bids[i]; offer.slots == r.Tasks {
-			b.keep(r, Placement{Start: q.starts[i], End: q.starts[i].Add(takes), Seats: q.seats, score: offer.price(r.Tasks)})
+			b.keep(r, Placement{Start: q.starts[i], End: q.starts[i].Add(duration), Seats: q.seats, score: offer.price(r.Tasks)})
 		}
 	}
 }
 
 // tryGang spreads the tasks over the hosts that are at least as fast as a pace.
 func (b *Board) tryGang(r *Request, pace float64) {
-	q, takes := &b.search, r.takes(pace)
-	latest := r.latest(takes)
+	q, duration := &b.search, r.durationAt(pace)
+	latest := r.latest(duration)
 	var hosts []*Host
-	q.stretches, q.ends, q.starts, q.bids = q.stretches[:0], append(q.ends[:0], 0), q.starts[:0], q.bids[:0]
+	q.intervals, q.ends, q.starts, q.bids = q.intervals[:0], append(q.ends[:0], 0), q.starts[:0], q.bids[:0]
 	for i := range b.Hosts {
 		h := &b.Hosts[i]
 		if earliest := max(r.Earliest, h.From); h.Pace <= pace && earliest <= latest {
-			q.stretches = b.stretches(q.stretches, r, h, earliest, latest.Add(takes))
-			q.starts = turns(q.starts, q.stretches[q.ends[len(hosts)]:], takes, latest)
-			hosts, q.ends = append(hosts, h), append(q.ends, len(q.stretches))
+			q.intervals = b.intervals(q.intervals, r, h, earliest, latest.Add(duration))
+			q.starts = candidateStarts(q.starts, q.intervals[q.ends[len(hosts)]:], duration, latest)
+			hosts, q.ends = append(hosts, h), append(q.ends, len(q.intervals))
 		}
 	}
 	if len(hosts) < 2 {
 		return
 	}
 	b.addStarts(r.Earliest, latest)
-	if most := min(max(maxGangBids/len(hosts), 4), maxGangStarts); len(q.starts) > most {
-		for i := range most {
-			q.starts[i] = q.starts[i*(len(q.starts)-1)/(most-1)]
+	if limit := min(max(maxGangBids/len(hosts), 4), maxGangStarts); len(q.starts) > limit {
+		for i := range limit {
+			q.starts[i] = q.starts[i*(len(q.starts)-1)/(limit-1)]
 		}
-		q.starts = q.starts[:most]
+		q.starts = q.starts[:limit]
 	}
 	for i, h := range hosts {
-		q.bids = b.bids(q.bids, r, h, q.stretches[q.ends[i]:q.ends[i+1]], takes, q.starts)
+		q.bids = b.bids(q.bids, r, h, q.intervals[q.ends[i]:q.ends[i+1]], duration, q.starts)
 	}
 	for i, start := range q.starts {
 		slots := 0
@@ -235,31 +232,31 @@ func (b *Board) tryGang(r *Request, pace float64) {
 	}
 }
 
-// fill takes the bids in hand, the cheapest for a task first. Before each it asks whether one host would take all the
-// rest for less, since a host that is opened anyway makes small gaps elsewhere pointless.
+// fill takes the bids of search.row, the cheapest for a task first. Before each it asks whether one host would take all
+// the rest for less, since a host that is switched on anyway makes small gaps elsewhere pointless.
 func (b *Board) fill(r *Request, start state.Time, pace float64) Placement {
 	q := &b.search
 	slices.SortStableFunc(q.row, func(a, b bid) int {
-		return cmp.Compare(a.each+a.opening/float64(a.slots), b.each+b.opening/float64(b.slots))
+		return cmp.Compare(a.each+a.fixed/float64(a.slots), b.each+b.fixed/float64(b.slots))
 	})
 	widest := slices.MaxFunc(q.row, func(a, b bid) int { return a.slots - b.slots }).slots
-	best, taken, closer := math.Inf(1), 0, 0
+	best, taken, last := math.Inf(1), 0, 0
 	for i, left, sum := 0, r.Tasks, 0.0; left > 0; i++ {
 		for j := i; left <= widest && j < len(q.row); j++ {
 			if total := sum + q.row[j].price(left); q.row[j].slots >= left && total < best {
-				best, taken, closer = total, i, j
+				best, taken, last = total, i, j
 			}
 		}
 		left, sum = left-q.row[i].slots, sum+q.row[i].price(q.row[i].slots)
 	}
-	left, slowest := r.Tasks, q.row[closer].host.Pace
+	left, slowest := r.Tasks, q.row[last].host.Pace
 	q.seats = q.seats[:0]
 	for _, offer := range q.row[:taken] {
 		q.seats, left = append(q.seats, r.seat(offer.host, offer.slots)), left-offer.slots
 		slowest = max(slowest, offer.host.Pace)
 	}
-	q.seats = append(q.seats, r.seat(q.row[closer].host, left))
-	return Placement{Start: start, End: start.Add(r.takes(slowest)), Seats: q.seats, score: best * slowest / pace}
+	q.seats = append(q.seats, r.seat(q.row[last].host, left))
+	return Placement{Start: start, End: start.Add(r.durationAt(slowest)), Seats: q.seats, score: best * slowest / pace}
 }
 
 // keep compares a placement with what has been found, and copies it if it stays.
@@ -273,7 +270,7 @@ func (b *Board) keep(r *Request, p Placement) {
 			return
 		}
 	}
-	if q.rule != front && len(q.found) > 0 {
+	if q.rule != paretoFront && len(q.found) > 0 {
 		p.Seats = append(q.found[0].Seats[:0], p.Seats...)
 		q.found[0] = p
 		return
@@ -288,7 +285,7 @@ func (q *search) beats(a, b *Placement) bool {
 	switch q.rule {
 	case soonest:
 		return a.Start < b.Start || a.Start == b.Start && cheap
-	case front:
+	case paretoFront:
 		return a.Start <= b.Start && cheap
 	default:
 		return cheap
@@ -313,11 +310,11 @@ func (b *Board) Gain(r *Request, from, to *Placement) float64 {
 func (b *Board) rescore(r *Request, p *Placement) (score float64, fits bool) {
 	q := &b.search
 	slowest := slices.MaxFunc(p.Seats, func(a, b Seat) int { return cmp.Compare(a.Host.Pace, b.Host.Pace) })
-	takes := r.takes(slowest.Host.Pace)
+	duration := r.durationAt(slowest.Host.Pace)
 	for _, seat := range p.Seats {
 		start := max(p.Start, seat.Host.From)
-		q.stretches = b.stretches(q.stretches[:0], r, seat.Host, max(b.Now, seat.Host.From), start.Add(takes))
-		q.bids = b.bids(q.bids[:0], r, seat.Host, q.stretches, takes, []state.Time{start})
+		q.intervals = b.intervals(q.intervals[:0], r, seat.Host, max(b.Now, seat.Host.From), start.Add(duration))
+		q.bids = b.bids(q.bids[:0], r, seat.Host, q.intervals, duration, []state.Time{start})
 		if q.bids[0].slots < seat.Tasks {
 			return 0, false
 		}

@@ -35,9 +35,9 @@ func indexOf(table []protocol.SizedDuration, size protocol.CPU) int {
 	return slices.IndexFunc(table, func(sized protocol.SizedDuration) bool { return sized.Cores == size })
 }
 
-// Neighbours returns the next sizes down and up at which a job's duration is known, and where that comes from. takes is
-// its duration at its own size, and learnt what earlier runs of its kind took.
-func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.SizedDuration,
+// Neighbours returns the next sizes down and up at which a job's duration is known, and where that comes from. duration
+// is that at its own size, and learnt what earlier runs of its kind took.
+func Neighbours(spec *protocol.JobSpec, duration time.Duration, learnt []protocol.SizedDuration,
 ) (sizes []protocol.SizedDuration, source string) {
 	f, size, unit := spec.Flexibility, spec.Width(), protocol.Millicore
 	if spec.Gang {
@@ -52,7 +52,7 @@ func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.S
 		}
 		for _, other := range [...]protocol.CPU{(size/unit + 1) / 2 * unit, 2 * size} {
 			if other > 0 && other != size {
-				there := protocol.ScaleDuration(protocol.Duration(takes), Amdahl(*f.Serial, size, other))
+				there := protocol.ScaleDuration(protocol.Duration(duration), Amdahl(*f.Serial, size, other))
 				sizes = append(sizes, protocol.SizedDuration{Cores: other, Duration: there})
 			}
 		}
@@ -61,7 +61,7 @@ func Neighbours(spec *protocol.JobSpec, takes time.Duration, learnt []protocol.S
 	sizes = around(learnt, size, unit)
 	if own := indexOf(learnt, size); own >= 0 { // this run may be longer or shorter than those, at every size
 		for i := range sizes {
-			sizes[i].Duration = protocol.ScaleDuration(sizes[i].Duration, float64(takes)/float64(learnt[own].Duration))
+			sizes[i].Duration = protocol.ScaleDuration(sizes[i].Duration, float64(duration)/float64(learnt[own].Duration))
 		}
 	}
 	return sizes, "earlier runs"

@@ -21,7 +21,7 @@ func (r *Requirements) DecideKeptCores(f *fleet.Fleet) {
 	r.UsesKeptCores = true
 }
 
-// RefreshKeptCores is DecideKeptCores if the hosts have changed since its last call, or ExpireKeptCores has been called.
+// RefreshKeptCores is DecideKeptCores if the hosts have changed since its last call, or after ExpireKeptCores.
 func (r *Requirements) RefreshKeptCores(f *fleet.Fleet) {
 	if r.shapeVersion != f.ShapeVersion() {
 		r.DecideKeptCores(f)
