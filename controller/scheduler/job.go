@@ -89,3 +89,10 @@ func scale(d time.Duration, factor float64) time.Duration { return protocol.Scal
 func atClock(d time.Duration, n *Node) time.Duration {
 	return scale(d, estimate.Slowdown(n.Host.Clock()))
 }
+
+// paceOn returns how many times its Mean j takes on a host, on the platform with this index in its list: the pace of
+// the host's model at its rated clock, scaled to the clock at which this host runs now.
+func (j *queuedJob) paceOn(estimator *estimate.Estimator, n *Node, platform int) float64 {
+	rated, present := max(n.Host.Facts.MHz, 1), max(n.Host.Clock(), 1)
+	return estimator.Pace(&j.Estimate, n.Model, platform) * (float64(rated) / float64(present))
+}

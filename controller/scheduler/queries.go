@@ -39,8 +39,8 @@ func (s *Scheduler) CompleteAccept(c *state.Accept, now state.Time) *protocol.Er
 func (s *Scheduler) Slowdown(attempt *state.Attempt, from, to *Node, platform protocol.Platform) float64 {
 	j := s.jobs[attempt.Job().ID]
 	accepted := j.job.Spec.Platforms
-	return s.estimator.Pace(&j.Estimate, to.Model, slices.Index(accepted, platform)) /
-		s.estimator.Pace(&j.Estimate, from.Model, slices.Index(accepted, attempt.Platform))
+	return j.paceOn(s.estimator, to, slices.Index(accepted, platform)) /
+		j.paceOn(s.estimator, from, slices.Index(accepted, attempt.Platform))
 }
 
 // Remaining returns how long an attempt is expected to go on.

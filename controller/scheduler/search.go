@@ -103,7 +103,7 @@ func (q *hostSearch) scoreHosts(j *queuedJob, left int, start state.Time, index 
 			!j.needs.EndsBeforeMaintenance(n, start) || q.duplicate(n) {
 			continue
 		}
-		pace := q.estimator.Pace(&j.Estimate, n.Model, index)
+		pace := j.paceOn(q.estimator, n, index)
 		runtime, span := scale(j.Mean, pace), scale(q.backfill.span(j), pace)
 		c := scoring.CandidateFor(&j.needs, n, start, start.Add(span))
 		q.ledger.BeginTrial()

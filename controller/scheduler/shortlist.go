@@ -87,7 +87,7 @@ func (t *topTwo) add(n *Node, score float64) {
 
 // score ranks a candidate for as many of a job's tasks as it can take, on the job's first platform.
 func (l *shortlist) score(j *queuedJob, c *scoring.Candidate, delay time.Duration) float64 {
-	tasks, runtime := min(c.Slots, j.job.Waiting), scale(j.Mean, l.estimator.Pace(&j.Estimate, c.Node.Model, 0))
+	tasks, runtime := min(c.Slots, j.job.Waiting), scale(j.Mean, j.paceOn(l.estimator, c.Node, 0))
 	if c.Node.Offer.Deprioritised {
 		return deprioritisedScore
 	}
@@ -149,7 +149,7 @@ func (l *shortlist) firstIn(j *queuedJob, bucket *hostindex.Bucket) scoring.Cand
 			continue
 		}
 		l.fleet.Refresh(n)
-		span := scale(l.backfill.span(j), l.estimator.Pace(&j.Estimate, n.Model, 0))
+		span := scale(l.backfill.span(j), j.paceOn(l.estimator, n, 0))
 		if c := scoring.CandidateFor(&j.needs, n, now, now.Add(span)); c.Slots > 0 {
 			return c
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// model is a kind of hardware at one clock.
+// model is a kind of hardware, with its rated clock. The present clock of a host plays no part in it.
 type model struct {
 	name string
 	mhz  protocol.MHz
