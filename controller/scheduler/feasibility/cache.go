@@ -23,7 +23,7 @@ const (
 type Cache struct {
 	fleet  *fleet.Fleet
 	clock  *fleet.Clock
-	groups map[key]*Group
+	groups map[key]*group
 	rules  Rules
 	// validFrom is the round in which the rules last changed. Older groups are void.
 	validFrom uint64
@@ -37,8 +37,8 @@ type Rules struct {
 	Maintenance bool
 }
 
-// Group is what is known of all requirements with one key.
-type Group struct {
+// group is what is known of all requirements with one key.
+type group struct {
 	createdIn uint64
 	// now is what the hosts lack as they are, and ever what they would lack once their batch tasks had ended.
 	now, ever shortage
@@ -65,7 +65,7 @@ func (c *Cache) BeginRound(rules Rules, queued int) {
 		c.rules, c.validFrom, c.groups = rules, c.clock.Round, nil
 	}
 	if c.groups == nil || len(c.groups) > 2*queued+spareGroups {
-		c.groups = map[key]*Group{}
+		c.groups = map[key]*group{}
 	}
 }
 
@@ -78,7 +78,7 @@ func (c *Cache) Join(r *Requirements) {
 	k := r.key(c.buffer[:0], c.rules.Maintenance)
 	r.group = c.groups[k]
 	if r.group == nil {
-		r.group = &Group{createdIn: c.clock.Round}
+		r.group = &group{createdIn: c.clock.Round}
 		c.groups[k] = r.group
 	}
 }
@@ -128,7 +128,7 @@ func (c *Cache) Recount(r *Requirements, later bool) (hosts int) {
 	return hosts
 }
 
-func (g *Group) shortage(later bool) *shortage {
+func (g *group) shortage(later bool) *shortage {
 	if later {
 		return &g.ever
 	}

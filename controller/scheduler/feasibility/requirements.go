@@ -28,8 +28,8 @@ type Requirements struct {
 	horizon horizon
 	// shapeVersion is that of the fleet for which UsesKeptCores was decided.
 	shapeVersion uint64
-	// group is nil until Cache.Group has been asked.
-	group *Group
+	// group is nil until Cache.Join.
+	group *group
 }
 
 // horizon is how long a job must be able to run before a host's maintenance.
