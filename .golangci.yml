@@ -55,6 +55,8 @@ linters:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
           msg: time is an argument, so that a replay can supply it
+        - pattern: ^backoff\.(Sleep|Policy\.(Until|Tries))$
+          msg: these wait; take the delay, and return it as a time to be called again
         - pattern: ^time\.(Local|LoadLocation)$
           msg: the machine's zone and zone files differ between replicas; take a *time.Location
         - pattern: ^(fmt\.(Print|Scan).*|print|println)$
@@ -69,6 +71,7 @@ linters:
             - "!**/predictors/backtest/**"
             - "**/agent/core/**"
             - "**/controller/engine/**"
+            - "**/controller/learner/**"
             - "**/controller/orchestrator/**"
             - "**/controller/scheduler/**"
             - "**/controller/state/**"
@@ -117,10 +120,12 @@ linters:
           allow:
             - github.com/heporcloud/hepor/protocol
             - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/backoff$
             - github.com/heporcloud/hepor/internal/saturate$
             - github.com/heporcloud/hepor/controller/state
             - github.com/heporcloud/hepor/controller/scheduler
             - github.com/heporcloud/hepor/controller/orchestrator
+            - github.com/heporcloud/hepor/controller/learner
             - github.com/heporcloud/hepor/controller/engine
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "the engine knows none of its drivers"}
@@ -130,6 +135,7 @@ linters:
           allow:
             - github.com/heporcloud/hepor/protocol
             - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/backoff$
             - github.com/heporcloud/hepor/internal/saturate$
             - github.com/heporcloud/hepor/controller/state
             - github.com/heporcloud/hepor/controller/scheduler
@@ -142,6 +148,7 @@ linters:
           allow:
             - github.com/heporcloud/hepor/protocol
             - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/internal/backoff$
             - github.com/heporcloud/hepor/internal/saturate$
             - github.com/heporcloud/hepor/controller/state
             - github.com/heporcloud/hepor/controller/scheduler
@@ -157,10 +164,73 @@ linters:
             - github.com/heporcloud/hepor/controller/state
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "Apply holds no policy"}
+        power:
+          files: ["**/controller/orchestrator/power/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/heporcloud/hepor/protocol
+            - github.com/heporcloud/hepor/controller/state
+            - github.com/heporcloud/hepor/controller/orchestrator/workqueue
+            - github.com/heporcloud/hepor/internal/backoff$
+            - github.com/heporcloud/hepor/internal/saturate$
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "power asks the interface Demand, so that another scheduler can stand behind it"}
+        learner:
+          files: ["**/controller/learner/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/heporcloud/hepor/protocol
+            - github.com/heporcloud/hepor/predictors
+            - github.com/heporcloud/hepor/controller/state
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "it trains models from the state, and decides nothing"}
+        accounting:
+          files: ["**/controller/internal/accounting/**", "!$test"]
+          deny:
+            - {pkg: net/http, desc: "accounting knows nothing of HTTP"}
+            - {pkg: github.com/danielgtaylor/huma, desc: "accounting knows nothing of HTTP"}
+            - {pkg: github.com/heporcloud/hepor/controller/internal/api, desc: "accounting knows nothing of HTTP"}
+        api:
+          files: ["**/controller/internal/api/**", "!$test"]
+          deny:
+            - {pkg: github.com/heporcloud/hepor/controller/internal/bus, desc: "the API sees a controller through core"}
+            - {pkg: github.com/heporcloud/hepor/controller/internal/history, desc: "the API sees a controller through core"}
+            - {pkg: github.com/heporcloud/hepor/controller/internal/loop, desc: "the API sees a controller through core"}
+            - {pkg: github.com/heporcloud/hepor/controller/internal/raftlog, desc: "the API sees a controller through core"}
+            - {pkg: github.com/heporcloud/hepor/controller/internal/raftstore, desc: "the API sees a controller through core"}
+        commands:
+          files: ["**/cmd/hepor/internal/**", "!**/cmd/hepor/internal/root/**", "!$test"]
+          deny:
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/access$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/cluster$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/dev$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/energy$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/hosts$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/jobs$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/quotes$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/services$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/sim$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/slurm$, desc: "only root knows the groups of commands"}
+            - {pkg: github.com/heporcloud/hepor/cmd/hepor/internal/root$, desc: "only root knows the groups of commands"}
+        console:
+          files: ["**/cmd/hepor/internal/console/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/heporcloud/hepor/protocol$
+            - github.com/heporcloud/hepor/internal/lazy$
+          deny:
+            - {pkg: github.com/heporcloud/hepor, desc: "it formats output, and knows no command"}
+        plumbing:
+          files: ["**/internal/**", "!**/agent/**", "!**/bmc/**", "!**/cmd/**", "!**/controller/**", "!**/simhost/**", "!**/internal/testenv/**", "!$test"]
+          deny:
+            - {pkg: github.com/heporcloud/hepor/agent, desc: "internal is shared by the parts, and knows none"}
+            - {pkg: github.com/heporcloud/hepor/cmd, desc: "internal is shared by the parts, and knows none"}
+            - {pkg: github.com/heporcloud/hepor/controller, desc: "internal is shared by the parts, and knows none"}
+            - {pkg: github.com/heporcloud/hepor/simhost, desc: "internal is shared by the parts, and knows none"}
         agentcore:
           files: ["**/agent/core/**", "!$test"]
           list-mode: lax
-          allow: [github.com/heporcloud/hepor/protocol]
+          allow: [github.com/heporcloud/hepor/protocol, github.com/heporcloud/hepor/internal/backoff$]
           deny:
             - {pkg: github.com/heporcloud/hepor, desc: "real and replayed hosts share it, so it knows only the protocol"}
         agent:
@@ -190,14 +260,14 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(protocol|predictors|agent/core|controller/(engine|orchestrator|scheduler|state))/
+        path-except: ^(protocol|predictors|agent/core|controller/(engine|learner|orchestrator|scheduler|state))/
       - linters: [forbidigo]
         path: ^predictors/backtest/
       - linters: [forbidigo, funlen, gocognit]
         path: _test\.go$
       # What the docs do not show is no promise to users, and needs a comment only where it has a contract.
       - linters: [revive]
-        path: (^|/)internal/|^controller/(engine|orchestrator|scheduler|state)/|^agent/(core|uplink)/|^simhost/(hollow|synthetic)/|^predictors/backtest/
+        path: (^|/)internal/|^controller/(engine|learner|orchestrator|scheduler|state)/|^agent/(core|uplink)/|^simhost/(hollow|synthetic)/|^predictors/backtest/
         text: "^exported:"
 
 formatters:

@@ -34,8 +34,8 @@ func TestPurePackagesHaveNoConcurrency(t *testing.T) {
 		return nil
 	}
 	for _, pure := range []string{
-		"protocol", "predictors", "agent/core", "controller/engine", "controller/orchestrator", "controller/scheduler",
-		"controller/state",
+		"protocol", "predictors", "agent/core", "controller/engine", "controller/learner", "controller/orchestrator",
+		"controller/scheduler", "controller/state",
 	} {
 		must(t, filepath.WalkDir(filepath.Join(testenv.Checkout(), pure), check))
 	}

@@ -43,7 +43,8 @@ func Neighbours(spec *protocol.JobSpec, duration time.Duration, learnt []protoco
 	if spec.Gang {
 		unit = spec.Cores
 	}
-	if sizes = around(f.Durations, size, unit); len(sizes) > 0 {
+	sizes = around(f.Durations, size, unit)
+	if len(sizes) > 0 {
 		return sizes, "the job's durations"
 	}
 	if f.Serial != nil {
