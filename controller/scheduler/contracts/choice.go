@@ -30,33 +30,33 @@ func (b *Board) Choose(requests []Request, goal protocol.Goal, limit protocol.Jo
 
 func (b *Board) balanced(requests []Request, limit protocol.Joules) Choice {
 	var choices []Choice
-	var points []point
+	var points []Point
 	for i := range requests {
 		for _, p := range b.find(&requests[i], paretoFront) {
 			if energy := b.Energy(&p, nil); energy < limit*(1-1e-6) {
-				choices, points = append(choices, Choice{p, i}), append(points, point{p.Start.Sub(b.Now), energy})
+				choices, points = append(choices, Choice{p, i}), append(points, Point{p.Start.Sub(b.Now), energy})
 			}
 		}
 	}
 	if len(choices) == 0 {
 		return Choice{}
 	}
-	return choices[nearestToIdeal(points)]
+	return choices[Narrow(points)]
 }
 
-// point is a candidate's delay and energy.
-type point struct {
+// Point is a candidate's delay and energy.
+type Point struct {
 	Delay  time.Duration
 	Energy protocol.Joules
 }
 
-// nearestToIdeal returns the index of the point nearest to the origin, once each axis has been scaled to run from 0
+// Narrow returns the index of the point nearest to the origin, once each axis has been scaled to run from 0
 // at its least value to 1 at its greatest. Of two that are equally near, it takes the one with less energy.
-func nearestToIdeal(points []point) (best int) {
+func Narrow(points []Point) (best int) {
 	low, high := points[0], points[0]
 	for _, p := range points {
-		low = point{min(low.Delay, p.Delay), min(low.Energy, p.Energy)}
-		high = point{max(high.Delay, p.Delay), max(high.Energy, p.Energy)}
+		low = Point{min(low.Delay, p.Delay), min(low.Energy, p.Energy)}
+		high = Point{max(high.Delay, p.Delay), max(high.Energy, p.Energy)}
 	}
 	nearest := math.Inf(1)
 	for i, p := range points {

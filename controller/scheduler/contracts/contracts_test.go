@@ -44,14 +44,14 @@ func TestEq2AgainstArithmetic(t *testing.T) {
 	}
 }
 
-func TestNearestToIdealIsTheBalancedCandidateInAnyUnits(t *testing.T) {
+func TestNarrowTakesTheBalancedCandidateInAnyUnits(t *testing.T) {
 	for _, scale := range []protocol.Joules{1e-3, 1, 1e9} {
-		points := []point{{0, 100 * scale}, {time.Hour, 90 * scale}, {2 * time.Hour, 55 * scale}, {6 * time.Hour, 50 * scale}}
-		if got := nearestToIdeal(points); got != 2 {
+		points := []Point{{0, 100 * scale}, {time.Hour, 90 * scale}, {2 * time.Hour, 55 * scale}, {6 * time.Hour, 50 * scale}}
+		if got := Narrow(points); got != 2 {
 			t.Errorf("with a scale of %g it took %v", float64(scale), points[got])
 		}
 	}
-	if got := nearestToIdeal([]point{{0, 2}, {time.Hour, 1}}); got != 1 {
+	if got := Narrow([]Point{{0, 2}, {time.Hour, 1}}); got != 1 {
 		t.Error("of two equally near it took the dearer")
 	}
 }
