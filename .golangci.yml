@@ -254,6 +254,7 @@ linters:
         product:
           files: ["!$test", "!**/internal/testenv/**"]
           deny:
+            - {pkg: github.com/heporcloud/hepor/controller/scheduler/internal/schedtest, desc: "it is a fixture of tests"}
             - {pkg: github.com/heporcloud/hepor/internal/testenv, desc: "only tests may look outside the checkout"}
 
   exclusions:

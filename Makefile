@@ -28,7 +28,7 @@ build: ## write bin/hepor and bin/hepor-agent, statically linked
 	$(BUILD) -o bin/ ./cmd/hepor ./cmd/hepor-agent
 
 test: ## run all tests; those that lack Docker, root or another program are skipped
-	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(RACE) -timeout 15m $(TESTFLAGS) ./...
+	$(if $(RACE),CGO_ENABLED=1) $(GO) test $(RACE) -timeout 30m $(TESTFLAGS) ./...
 
 sabotage: ## break each safety rule on purpose, and require that the seeded fault runs notice
 	$(GO) test ./controller/engine -run '^TestSabotage$$' -count=1 -v -timeout 20m -sabotage

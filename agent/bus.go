@@ -43,15 +43,16 @@ func (b *bus) keepConnected(ctx context.Context) {
 	for reached := time.Now(); ctx.Err() == nil; {
 		conn, err := b.connect(ctx)
 		failures.update(err)
-		if err == nil {
+		switch {
+		case err == nil:
 			b.serve(ctx, conn)
 			reached = time.Now()
-		} else if !uplink.Unreachable(err) {
+		case !uplink.Unreachable(err):
 			b.credentials.requestRenewal()
 			if b.credentials.rejected.Load() {
 				backoff.Sleep(ctx, 5*time.Second)
 			}
-		} else if time.Since(reached) > rediscoverAfter {
+		case time.Since(reached) > rediscoverAfter:
 			b.credentials.requestRenewal()
 		}
 		backoff.Sleep(ctx, b.timeouts.ReconnectDelay())

@@ -66,7 +66,7 @@ func (n *node) peerRoutes() http.Handler {
 		_, err := n.core.Do(ctx, "", &note)
 		return struct{}{}, err
 	})
-	n.core.outputService.routes(mux)
+	n.core.routes(mux)
 	return mux
 }
 

@@ -31,7 +31,7 @@ func TestABookingSurvivesItsLeaderAndStartsOnTimeOnAWokenHost(t *testing.T) {
 	// A job that is more than 15 s late is placed again, so one that was not has started on time.
 	job := c.explain(id)
 	promised := job.Contract.Promised
-	early := job.Started.Before(delayed.Start.Add(-5 * time.Millisecond)) // a new leader takes up the time to a millisecond
+	early := job.Started.Before(delayed.Start.Add(-5 * time.Millisecond)) // an election may shift engine time by 1 ms
 	if promised.Kind != protocol.ContractDelayed || job.Contract.Change != "" || early ||
 		!strings.HasPrefix(job.Attempts[0].Reason, "by contract") {
 		t.Errorf("it was promised %+v, and ran as %+v; %s", promised, job.Attempts, job.Contract.Change)

@@ -156,7 +156,7 @@ func (e *Engine) send(a *agent) {
 	e.out.Desired = append(e.out.Desired, Desire{Host: a.host.Name, Desired: a.sent})
 }
 
-// resend repeats what has not been acknowledged. It stops for a silent host, which is sent a new message when it returns.
+// resend repeats what has not been acknowledged. It stops for a silent host, which gets a new message on its return.
 func (e *Engine) resend() {
 	all := &e.agents
 	all.resendAt = state.Never

@@ -48,8 +48,8 @@ type Heard struct {
 // while. The driver starts each host's count to Silent again, and the engine trusts no view until it is fresh.
 type BusLost struct{}
 
-// BMCReading is a reading of a host's BMC. The driver sends the first, each that differs from the one before in Power or
-// Failure or by 0.05 in Heat, and one after every Switch. Readings and Switched events of a host keep their order.
+// BMCReading is a reading of a host's BMC. The driver sends the first, each that differs from the one before in Power
+// or Failure or by 0.05 in Heat, and one after every Switch. Readings and Switched events of a host keep their order.
 //
 // It reads each BMC every Settings.Heartbeat, and at least every second while its host is booting or stopping.
 type BMCReading struct {
@@ -61,8 +61,8 @@ type BMCReading struct {
 	Heat protocol.Heat
 }
 
-// HeatChanged is the thermal score of a host's own sensors, from orchestrator.Heat. The driver sends it when it has changed
-// by 0.05.
+// HeatChanged is the thermal score of a host's own sensors, from orchestrator.Heat. The driver sends it when it has
+// changed by 0.05.
 type HeatChanged struct {
 	Host protocol.HostName
 	Heat protocol.Heat

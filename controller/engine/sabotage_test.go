@@ -14,8 +14,8 @@ import (
 
 var sabotaging = flag.Bool("sabotage", false, "break the engine on purpose, and require that the seeds notice")
 
-// A template replaces the code behind a comment /* rule:NAME */ in the product. In it, @ stands for that code, and BROKEN
-// for whether its sabotage is the one in force.
+// A template replaces the code behind a comment /* rule:NAME */ in the product. In it, @ stands for that code, and
+// BROKEN for whether its sabotage is the one in force.
 const (
 	alwaysTrue  = "(BROKEN || @)"
 	alwaysFalse = "(!BROKEN && @)"

@@ -8,8 +8,8 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// checkNameReuse refuses a new user under a name that owns jobs, for as long as the cluster is in Format1. Users have no
-// IDs there, so the new one would own those jobs for good.
+// checkNameReuse refuses a new user under a name that owns jobs, for as long as the cluster is in Format1. Users have
+// no IDs there, so the new one would own those jobs for good.
 func checkNameReuse(ctx context.Context, cluster core.Core, name protocol.UserName) error {
 	atRisk, owns := false, false
 	err := cluster.Peek(ctx, func(st *state.State) {

@@ -62,11 +62,12 @@ func TestADamagedLogIsRefusedOrWhole(t *testing.T) {
 			}
 			return nil
 		})
-		if errors.Is(err, ErrDamaged) {
+		switch {
+		case errors.Is(err, ErrDamaged):
 			refused++
-		} else if err != nil || seen != entries {
+		case err != nil || seen != entries:
 			t.Errorf("round %d: got %d entries and %v", round, seen, err)
-		} else { // opening it for writing walks every page
+		default: // opening it for writing walks every page
 			l, err := Open(path)
 			check(t, err)
 			check(t, l.Close())

@@ -91,7 +91,7 @@ func (q *Queue) TouchDue() {
 // first, so whoever reconciles a host must set again every timer that still matters.
 func (q *Queue) Touched() iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
-		for i := 0; i < len(q.touched); i++ { //nolint:intrange // the list may grow
+		for i := 0; i < len(q.touched); i++ { // the list may grow
 			item := q.touched[i]
 			item.touched = false
 			q.timers.set(item, state.Never)
@@ -110,7 +110,7 @@ func (q *Queue) AnyUndecided() bool { return len(q.undecided) > 0 }
 // Undecided yields the hosts that are to be reconsidered in order, including those that are added meanwhile.
 func (q *Queue) Undecided() iter.Seq[*Item] {
 	return func(yield func(*Item) bool) {
-		for i := 0; i < len(q.undecided); i++ { //nolint:intrange // the list may grow
+		for i := 0; i < len(q.undecided); i++ { // the list may grow
 			item := q.undecided[i]
 			item.undecided = false
 			if !yield(item) {
