@@ -126,6 +126,9 @@ func (a *agent) receive(ctx context.Context, desired *wire.Desired) {
 	a.bus.credentials.setControllers(desired.Config.Controllers)
 	a.configure(ctx)
 	a.attempts.stopShippingDropped()
+	if memory.Obeyed.Epoch != before.Epoch {
+		a.attempts.epochs.advance()
+	}
 }
 
 // configure applies the newest wire.AgentConfig.

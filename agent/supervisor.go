@@ -29,6 +29,7 @@ type supervisor struct {
 	energy    *energyAccount
 
 	runners runnerSet
+	epochs  epochWatch
 	// forgotten are attempts whose files can be removed once the memory has been saved without them.
 	forgotten []protocol.AttemptID
 }
@@ -124,7 +125,7 @@ const reportDelay = 20 * time.Millisecond
 // follow returns the attempt's result once its output has been shipped, or nil if ctx ends first.
 func (s *supervisor) follow(ctx context.Context, r *runner) *protocol.Result {
 	attempt, _ := r.current()
-	output := ship(r.shipping, s.bus, r.ID, attempt)
+	output := ship(r.shipping, s.bus, &s.epochs, r.ID, attempt)
 	defer output.wait()
 	defer s.replicas.watch(ctx, r)()
 	feeding, stopFeeding := context.WithCancel(r.shipping)

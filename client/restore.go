@@ -17,7 +17,14 @@ func (c *Client) ResumeAccess(ctx context.Context) error {
 	return change(ctx, c, http.MethodPost, "/v1/restore/resume-access", noBody{})
 }
 
-// ResumeJobs releases all jobs that a restore has held.
+// ResumeJobs ends all holds of a restore. A job that had a hold of its own keeps that.
 func (c *Client) ResumeJobs(ctx context.Context) error {
 	return change(ctx, c, http.MethodPost, "/v1/restore/resume-jobs", noBody{})
+}
+
+// MarkDone ends the waiting tasks of a job that a restore has held as succeeded, without running them: those with these
+// indexes, or all if there are none.
+func (c *Client) MarkDone(ctx context.Context, id protocol.JobID, indexes protocol.Array) (protocol.Job, error) {
+	path := "/v1/restore/jobs/" + id.String() + "/done"
+	return send[protocol.Job](ctx, c, http.MethodPost, path, protocol.Completion{Tasks: indexes})
 }

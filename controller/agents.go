@@ -158,7 +158,8 @@ func (h *agentHandler) output(ctx context.Context, host protocol.HostName, chunk
 	// The agent of an attached job deletes what is acknowledged, and so cannot go back to fill a gap.
 	unstored := refusal == nil && held < chunk.Offset ||
 		refusal != nil && refusal.Code != protocol.Unavailable && refusal.Code != protocol.Invalid
-	if found.Spec.Attach != nil && unstored && protocol.Bytes(len(chunk.Data)) <= protocol.MaxChunk {
+	size := protocol.Bytes(len(chunk.Data))
+	if found.Spec.Attach != nil && unstored && size > 0 && size <= protocol.MaxChunk {
 		held, err = h.outputs.relay.OfferOutput(ctx, found.job,
 			attached.Offer{OutputChunk: chunk, Task: found.task, Stopping: found.stopping})
 	} else if err == nil {
@@ -174,6 +175,9 @@ func (h *agentHandler) input(ctx context.Context, host protocol.HostName, at pro
 	found, err := h.findAttempt(ctx, host, at.Attempt)
 	if err != nil {
 		return wire.InputReply{Error: toWireError(err)}
+	}
+	if found.placeholder { // its client has been cut off, and nobody owns the job, so none can attach
+		return wire.InputReply{Error: protocol.NotFound.Errorf("the job is not in the backup that was restored")}
 	}
 	if found.Spec.Attach == nil || !found.Spec.Attach.Stdin {
 		return wire.InputReply{Error: protocol.Invalid.Errorf("job %d has no stdin", found.job)}

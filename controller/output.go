@@ -60,6 +60,8 @@ func (o *outputService) store(ctx context.Context, id core.OutputID, chunk wire.
 		return 0, protocol.Invalid.Errorf("%.50q is neither stdout nor stderr", id.Stream)
 	case chunk.Loss == protocol.LossLimit || chunk.Loss == protocol.LossHostDisk:
 		return chunk.Offset, o.replicas.RecordLoss(ctx, id, chunk.Loss)
+	case chunk.Loss == protocol.LossMissing:
+		return chunk.Offset, o.replicas.Require(ctx, id, chunk.Offset)
 	default:
 		return o.replicas.Write(ctx, output.Piece{OutputID: id, Offset: chunk.Offset, Data: chunk.Data})
 	}

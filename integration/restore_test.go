@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,16 +50,19 @@ func testRestore(t *testing.T, old string, named bool) {
 	runs := filepath.Join(t.TempDir(), "runs")
 	survivor, ended := c.hold(), c.hold()
 	waiting := s.hepor("submit", "--after", "afterok:"+ended.id, "--", "sh", "-c", `echo ran >> "$0"`, runs)
+	paused := s.hepor("submit", "--hold", "--", "true")
+	next := s.hepor("submit", "--hold", "--after", "afterok:"+waiting, "--", "true")
 	leaver := terminal{t, s.path("leaver.yaml")}
 	s.hepor("user", "add", "eve", "--role", "admin")
 	leaver.saveToken(s, s.hepor("token", "create", "--user", "eve"))
 	succeed(t, by(old, "backup", s.path("backup")))
 
 	ended.finish(1)
-	s.hepor("wait", waiting)
+	s.hepor("update", paused, "--hold=false")
+	s.hepor("wait", waiting, paused)
 	s.hepor("user", "remove", "eve")
 	later, unwanted := c.hold(), c.hold()
-	used := []string{survivor.id, ended.id, waiting, later.id, unwanted.id}
+	used := []string{survivor.id, ended.id, waiting, paused, next, later.id, unwanted.id}
 
 	var status protocol.RestoreStatus
 	for range 2 {
@@ -75,9 +79,15 @@ func testRestore(t *testing.T, old string, named bool) {
 			status = ask[protocol.RestoreStatus](s.terminal, "restore", "status")
 			return len(status.Unheard) == 0
 		})
-		if fmt.Sprint(status.Held) != fmt.Sprint([]string{ended.id, waiting}) || len(status.Adopted) != 2 ||
+		if fmt.Sprint(status.Held) != fmt.Sprint([]string{ended.id, waiting, paused, next}) ||
+			fmt.Sprint(status.HeldBefore) != fmt.Sprint([]string{paused, next}) || len(status.Adopted) != 2 ||
 			!status.PowerFrozen || named && status.Adopted[0].String() != later.id {
 			t.Fatalf("after the restore: %+v", status)
+		}
+		if named {
+			for _, id := range []string{survivor.id, later.id} {
+				testenv.Eventually(t, "a quiet task's output is back", func() bool { return s.hepor("logs", id) == "before" })
+			}
 		}
 		leaver.refuses("suspended", "jobs")
 		id := s.hepor("submit", "--hold", "--", "true")
@@ -85,6 +95,7 @@ func testRestore(t *testing.T, old string, named bool) {
 			t.Errorf("the job ID %s is given out twice", id)
 		}
 		used = append(used, id)
+		s.hepor("cancel", s.hepor("submit", "--hold", "--array", "1-100000", "--", "true"))
 	}
 
 	c.api = s.api()
@@ -96,16 +107,85 @@ func testRestore(t *testing.T, old string, named bool) {
 	}
 	s.hepor("cancel", status.Adopted[1].String())
 	testenv.Eventually(t, "the cancelled task ends", func() bool { return !alive(unwanted.pid) })
-	s.hepor("cancel", waiting, ended.id)
+	s.hepor("cancel", paused)
+	s.hepor("restore", "done", waiting, ended.id)
+	s.hepor("restore", "done", waiting) // a client may repeat its request
+	s.refuses("not held by a restore", "restore", "done", paused)
+	s.lacks(protocol.LossMissing, waiting)
 	s.hepor("user", "remove", "eve")
 	s.hepor("restore", "resume", "access")
 	s.hepor("restore", "resume", "jobs")
 	s.hepor("power", "thaw")
+	if job := c.explain(next).Job; !job.Held {
+		t.Errorf("the job has lost its own hold: %+v", job)
+	}
+	s.hepor("update", next, "--hold=false")
+	s.hepor("wait", next)
 	leaver.refuses("revoked", "jobs")
 	terminal{t, s.clientFile + ".1"}.hepor("run", "--", "true")
 	if text, err := os.ReadFile(runs); err != nil || string(text) != "ran\n" {
 		t.Errorf("the job that ran after the backup left %q: %v", text, err)
 	}
+}
+
+// TestRestoreAndTheStreamsOfLaterTasks restores under tasks whose output, or stdin, passed through the old cluster.
+func TestRestoreAndTheStreamsOfLaterTasks(t *testing.T) {
+	t.Parallel()
+	s, listen := newSite(t), fmt.Sprint("127.0.0.1:", freePorts(t, 4))
+	start := func() *daemon {
+		config := s.configure("c1", "init: true")
+		d := startDaemon(t, s.command(context.Background(), "controller", "run", "--config", config, "--listen", listen))
+		d.awaitFile(s.path("c1", controller.ReadyFile))
+		return d
+	}
+	ctl := start()
+	s.configureAgent("first")
+	s.joinAgent()
+	s.runAgent()
+	c := &cluster{terminal: s.terminal, api: s.api()}
+	c.awaitPower("h1", protocol.PowerOn)
+	s.hepor("backup", s.path("backup"))
+
+	reading := s.attach("--", "cat")
+	fmt.Fprintln(reading.stdin, "first")
+	_, err := io.CopyN(io.Discard, reading.stdout, int64(len("first\n")))
+	must(t, err)
+	const size = 9_000_000 // the host keeps only the end of this
+	long := s.attach("--no-stdin", "--", "sh", "-c", fmt.Sprint("head -c ", size, " /dev/zero; exec sleep 600"))
+	_, err = io.CopyN(io.Discard, long.stdout, size)
+	must(t, err)
+	folder := t.TempDir()
+	ending := s.hepor("submit", "--", "sh", "-c", strings.TrimSuffix(heldScript, "; echo after"), folder)
+	testenv.Eventually(t, "the task has printed", func() bool { return s.hepor("logs", ending) == "before" })
+
+	ctl.stop(syscall.SIGKILL)
+	pid := readPID(t, folder, "starts")
+	must(t, os.WriteFile(filepath.Join(folder, "release"), nil, 0o600))
+	testenv.Eventually(t, "a task ends while there is no controller", func() bool { return !alive(pid) })
+	must(t, os.RemoveAll(s.path("c1")))
+	if said := s.try("restore", s.path("backup"), "--config", s.path("c1.yaml")).stderr; !strings.Contains(said, "stdin") {
+		t.Errorf("the restore does not say what becomes of stdin:\n%s", said)
+	}
+	start()
+
+	testenv.Eventually(t, "an event says why the task that reads stdin has ended", func() bool {
+		return slices.ContainsFunc(ask[[]protocol.Event](s.terminal, "events"), func(e protocol.Event) bool {
+			return e.Code == protocol.EventTaskStopped && e.Job == 1 && strings.Contains(e.Message, "stdin")
+		})
+	})
+	testenv.Eventually(t, "logs reports a loss while the task runs", func() bool { return s.try("logs", "2").code != 0 })
+	s.lacks(protocol.LossMissing, "2")
+	s.hepor("wait", ending)
+	if first, before := s.hepor("logs", "1"), s.hepor("logs", ending); first != "first" || before != "before" {
+		t.Errorf("the tasks that ended have the output %q and %q", first, before)
+	}
+	for _, run := range []*attached{reading, long} {
+		if got := run.wait(); got.code == 0 || !strings.Contains(got.stderr, "suspended") {
+			t.Errorf("a run that is cut off ends with %+v", got)
+		}
+	}
+	s.hepor("cancel", "2")
+	s.try("wait", "2")
 }
 
 // saveToken writes t's client file, for the site's cluster.

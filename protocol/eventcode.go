@@ -102,6 +102,8 @@ const (
 const (
 	EventTasksCancelled     EventCode = "tasks_cancelled"
 	EventTaskEvicted        EventCode = "task_evicted"
+	EventTasksMarkedDone    EventCode = "tasks_marked_done"
+	EventTaskStopped        EventCode = "task_stopped"
 	EventTaskLost           EventCode = "task_lost"
 	EventTaskAdopted        EventCode = "task_adopted"
 	EventTaskNotAdopted     EventCode = "task_not_adopted"

@@ -160,14 +160,80 @@ func TestNoIDIsGivenOutTwice(t *testing.T) {
 		last = w.state.LastJob
 		w.do("restore; wait 1s")
 	}
-	w.do("submit 1h array=1-5000; wait 100ms")
-	if !w.said("try again") {
-		w.fail("job IDs run ahead of the clock, from which the next restore would go on")
+	if refusal := w.state.CheckJobID(w.state.LastJob+protocol.MaxTasks, w.state.Restoration.At.Time); refusal == nil ||
+		refusal.Code != protocol.TooMany {
+		w.fail("job IDs that run ahead of the clock, from which the next restore would go on, get %v", refusal)
 	}
-	w.do("wait 5s; submit 1h array=1-5000; wait 100ms")
-	if len(w.state.Jobs) != 1 {
-		w.fail("the array is still refused")
+	for range 2 {
+		w.do("submit 1h array=1-100000 +hold; wait 100ms")
+		if len(w.state.Jobs) != 1 || w.state.LastJob < last+protocol.MaxTasks {
+			w.fail("the largest array is refused, or has IDs that were used")
+		}
+		last = w.state.LastJob
+		w.do("restore; wait 1s")
 	}
+}
+
+func TestAJobThatHasRunIsEndedWithoutBreakingItsPipeline(t *testing.T) {
+	withBothAgents(t, func(w *world, restore func(), _ bool) {
+		w.do("hosts a +awake; submit 20s; wait 1s; submit 20s after=afterok:1; submit 20s after=afterok:2; wait 1s")
+		w.do("backup; wait 2m")
+		restore()
+		starts := len(w.books.started)
+		w.request("admin", &state.MarkDone{Job: 2}) // the order does not matter
+		w.request("admin", &state.MarkDone{Job: 1})
+		w.request("admin", &state.ResumeJobs{})
+		w.do("wait 10m")
+		if len(w.books.started) != starts+1 || len(w.state.Jobs) != 0 || w.said("cancelled") {
+			w.fail("want job 3 alone to run")
+		}
+	})
+}
+
+func TestSomeTasksOfAnArrayAreEndedAsSucceeded(t *testing.T) {
+	w := newWorld(t)
+	w.do("hosts a; drain a; submit 20s array=0-3; wait 1s; submit 20s array=0-3 after=aftercorr:1; wait 1s")
+	w.request("admin", &state.MarkDone{Job: 1})
+	w.do("wait 1s; backup; restore; wait 5s")
+	w.request("admin", &state.MarkDone{Job: 1, Tasks: []int{3, 4}})
+	w.request("admin", &state.MarkDone{Job: 5, Tasks: []int{0, 2}})
+	w.request("admin", &state.MarkDone{Job: 1, Tasks: []int{0, 1, 1}})
+	w.do("wait 1s")
+	first, second := w.state.Jobs[1], w.state.Jobs[5]
+	if !w.said("not held by a restore") || !w.said("no task 4") || !w.held(1) || first.Waiting != 2 ||
+		second.Waiting != 2 || second.BlockedTasks != 1 {
+		w.fail("%d and %d tasks wait, %d of them for another", first.Waiting, second.Waiting, second.BlockedTasks)
+	}
+	w.request("admin", &state.ResumeJobs{})
+	w.do("resume a; wait 10m")
+	if len(w.books.started) != 4 || !w.said("job 5 succeeded") {
+		w.fail("%d tasks have run, want the other 4", len(w.books.started))
+	}
+}
+
+func TestAJobThatWasOnHoldMayHaveRunToo(t *testing.T) {
+	withBothAgents(t, func(w *world, restore func(), _ bool) {
+		w.do("hosts a +awake; submit 20s; submit 20s +hold; submit 20s +hold; wait 1s; update 1 hold=true; wait 1s")
+		owner := w.state.Jobs[2].HeldBy
+		w.do("backup; update 2 hold=false; wait 2m")
+		restore()
+		starts := len(w.books.started)
+		w.do("backup; update 2 hold=false; wait 1m")
+		restore()
+		w.do("update 3 hold=true +admin; wait 1s")
+		if !w.held(1) || !w.held(2) || !w.held(3) {
+			w.fail("want all held by the restore, whatever their owner or another hold does")
+		}
+		w.request("admin", &state.ResumeJobs{})
+		w.do("wait 1m")
+		if job := w.state.Jobs[2]; len(w.books.started) != starts || job.HeldBy != owner || job.AdminHold {
+			w.fail("want the owner's hold back, and nothing run")
+		}
+		w.do("update 2 hold=false; wait 1m")
+		if len(w.books.started) != starts+1 {
+			w.fail("the owner cannot release the job")
+		}
+	})
 }
 
 func TestRestoringABackupFromBeforeAMigration(t *testing.T) {

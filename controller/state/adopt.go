@@ -149,6 +149,7 @@ func (s *State) attach(attempt *Attempt, one reportedAttempt) bool {
 	attempt.job, attempt.Task, attempt.Reserved = job, index, job.Spec.Footprint()
 	job.Waiting--
 	if job.Waiting == 0 {
+		job.OwnHold = JobHold{} // it has been released since the backup
 		s.releaseAfterRestore(job)
 	}
 	if job.BlockedTasks == 0 {

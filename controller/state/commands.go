@@ -90,6 +90,7 @@ var commands = []commandKind{
 	// Restores
 	kindOf[Restore](Format1, "restore"),
 	kindOf[ResumeJobs](Format2, "resume-jobs"),
+	kindOf[MarkDone](Format2, "mark-done"),
 	kindOf[Adopt](Format2, "adopt"),
 	kindOf[ResumeAccess](Format2, "resume-access"),
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,8 @@ type StartConditions struct {
 	// HeldBy is the user who has held the job. With AdminHold only an administrator may release it.
 	HeldBy    protocol.UserName `json:"held_by,omitempty"`
 	AdminHold bool              `json:"held_firmly,omitempty"`
+	// OwnHold is the hold that applies again once that of ByRestore ends.
+	OwnHold JobHold `json:"own_hold,omitzero" since:"2"`
 	// Revoked holds a job whose owner has lost a right that it needs, until they have that again.
 	Revoked protocol.Revocation `json:"revoked,omitempty" since:"2"`
 	// Awaits are the unresolved dependencies. BlockedTasks counts the pending tasks that wait for tasks of other jobs.
@@ -26,6 +29,17 @@ type StartConditions struct {
 
 	// changes is set before updateJobState, and cleared by notifyDependents within the same command.
 	changes taskChanges
+}
+
+// JobHold is a value of StartConditions.HeldBy and AdminHold. The zero value is no hold.
+type JobHold struct {
+	By    protocol.UserName `json:"by,omitempty" since:"2"`
+	Admin bool              `json:"admin,omitempty" since:"2"`
+}
+
+// setHold replaces all of a job's holds.
+func (c *StartConditions) setHold(hold JobHold) {
+	c.HeldBy, c.AdminHold, c.OwnHold = hold.By, hold.Admin, JobHold{}
 }
 
 // taskChanges says which of a job's tasks a command has ended. With it dependents need not check every task each time,
@@ -218,7 +232,7 @@ func (s *State) compactAwaits() {
 // addDependent has notifyDependents visit a job whenever the job that it depends on changes.
 func (s *State) addDependent(job *Job, on protocol.JobID) {
 	at, listed := slices.BinarySearchFunc(s.dependents[on], job.ID, func(a *Job, id protocol.JobID) int {
-		return int(int64(a.ID) - int64(id))
+		return cmp.Compare(a.ID, id)
 	})
 	if !listed {
 		s.dependents[on] = slices.Insert(s.dependents[on], at, job)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/heporcloud/hepor/protocol"
@@ -142,6 +143,7 @@ func (s *State) endAttempt(host *Host, attempt *Attempt, result *protocol.Result
 	if hostFailed {
 		s.emitTaskEvent(protocol.EventTaskLost, attempt, "was lost: "+result.Message)
 	}
+	s.reportUnaskedStop(attempt)
 	switch {
 	case job.Placeholder:
 		endPlaceholderTask(attempt)
@@ -175,6 +177,19 @@ func (s *State) endAttempt(host *Host, attempt *Attempt, result *protocol.Result
 	s.requeueGang(job)
 	job.changes = taskChanges{complete: !job.Spec.Gang && job.Service == nil, ended: true, task: attempt.Task}
 	s.updateJobState(job)
+}
+
+// reportUnaskedStop records the end of an attempt that its host stopped although nobody had asked for that, and of an
+// adopted one that could not be started.
+func (s *State) reportUnaskedStop(attempt *Attempt) {
+	switch result := attempt.Result; {
+	case attempt.Stop != "" || s.Format() < Format2:
+	case result.Outcome == protocol.Stopped:
+		cause := cmp.Or(result.Message, "it gave no reason")
+		s.emitTaskEvent(protocol.EventTaskStopped, attempt, "was stopped by its host: "+cause)
+	case result.Outcome == protocol.NotStarted && attempt.job.Placeholder: // the message may quote the command
+		s.emitTaskEvent(protocol.EventTaskStopped, attempt, "could not be started, and its job is not in the backup")
+	}
 }
 
 // requeue makes a task wait again. The rest of its gang is stopped, to wait as well.

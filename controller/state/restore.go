@@ -12,9 +12,13 @@ import (
 // this name.
 const ByRestore protocol.UserName = "(restore)"
 
-// idOrigin is 2026-01-01 in Unix milliseconds. No job or window has an ID above the milliseconds since then, so a
-// restore can skip all that were given out after its backup without asking anybody.
+// idOrigin is 2026-01-01 in Unix milliseconds. No window has an ID above the milliseconds since then, and no job one
+// above the microseconds, so a restore can skip all that were given out after its backup without asking anybody.
 const idOrigin = 1_767_225_600_000
+
+// jobIDsPerMilli lets a restored cluster take the largest array a tenth of a second after its start, and keeps IDs
+// exact in a float64 for centuries. There can be no burst: two restores of one backup differ only in their time.
+const jobIDsPerMilli = 1000
 
 // Restore is the first command after a backup has been loaded or a lost quorum overridden. It raises the epoch and the
 // IDs above any that the old cluster may have used since. Unless the state is Complete, it also suspends access,
@@ -54,7 +58,7 @@ type IDRange[ID ~uint64] struct {
 
 func (r IDRange[ID]) has(id ID) bool { return id > r.After && id <= r.Last }
 
-// ResumeJobs releases the jobs that a restore has held.
+// ResumeJobs ends the holds of a restore. Each job gets its OwnHold back.
 type ResumeJobs struct{}
 
 func (c *Restore) apply(s *State) *protocol.Error {
@@ -72,7 +76,7 @@ func (c *Restore) apply(s *State) *protocol.Error {
 		return nil
 	}
 	floor := max(s.Clock.UnixMilli-idOrigin, 0)
-	s.LastJob, s.LastWindow = max(s.LastJob, protocol.JobID(floor)), max(s.LastWindow, int(floor))
+	s.LastJob, s.LastWindow = max(s.LastJob, protocol.JobID(floor)*jobIDsPerMilli), max(s.LastWindow, int(floor))
 	s.result.Records.SerialFloor = seconds << 20
 	gap.Jobs.Last, gap.Attempts.Last = s.LastJob, s.LastAttempt
 	if s.Restoration == nil {
@@ -84,7 +88,8 @@ func (c *Restore) apply(s *State) *protocol.Error {
 	s.freezeAfterRestore()
 	held := 0
 	for _, job := range s.JobsInOrder() {
-		if job.Waiting > 0 && s.holdAfterRestore(job) {
+		if job.Waiting > 0 {
+			s.holdAfterRestore(job)
 			held++
 		}
 	}
@@ -112,11 +117,13 @@ func (s *State) freezeAfterRestore() {
 	}
 }
 
-// holdAfterRestore reports false for a job that somebody holds already.
+// holdAfterRestore reports false for a job that a restore holds already. It covers any other hold, which may have been
+// released since the backup.
 func (s *State) holdAfterRestore(job *Job) bool {
-	if job.HeldBy != "" {
+	if job.HeldBy == ByRestore {
 		return false
 	}
+	job.OwnHold = JobHold{By: job.HeldBy, Admin: job.AdminHold}
 	job.HeldBy, job.AdminHold = ByRestore, true
 	s.touchJob(job)
 	return true
@@ -124,16 +131,23 @@ func (s *State) holdAfterRestore(job *Job) bool {
 
 func (s *State) releaseAfterRestore(job *Job) {
 	if job.HeldBy == ByRestore {
-		job.HeldBy, job.AdminHold, job.EligibleAt = "", false, s.Clock.Time
+		job.setHold(job.OwnHold)
+		job.EligibleAt = s.Clock.Time
 		s.touchJob(job)
 	}
 }
 
 func (*ResumeJobs) apply(s *State) *protocol.Error {
 	for _, job := range s.JobsInOrder() {
-		if job.HeldBy == ByRestore {
-			s.releaseAfterRestore(job)
+		if job.HeldBy != ByRestore {
+			continue
+		}
+		s.releaseAfterRestore(job)
+		if job.HeldBy == "" {
 			s.audit(protocol.EventJobReleased, "", job.ID, "released job %d, which the restore had held", job.ID)
+		} else {
+			s.audit(protocol.EventJobHeld, "", job.ID, "ended the restore's hold of job %d, which %s still holds",
+				job.ID, job.HeldBy)
 		}
 	}
 	return nil
@@ -146,19 +160,20 @@ func (s *State) Unreconciled(host protocol.HostName) bool {
 }
 
 // CheckJobID refuses an ID that another restore might give out again. That happens only in a restored cluster that has
-// used over a thousand IDs for each second since.
+// used over a million IDs for each second since.
 func (s *State) CheckJobID(id protocol.JobID, now Time) *protocol.Error {
 	r := s.Restoration
 	if r == nil {
 		return nil
 	}
-	limit := r.Gaps[len(r.Gaps)-1].Jobs.Last + protocol.JobID(max(now.Sub(r.At.Time), 0).Milliseconds())
+	elapsed := protocol.JobID(max(now.Sub(r.At.Time), 0).Milliseconds())
+	limit := r.Gaps[len(r.Gaps)-1].Jobs.Last + elapsed*jobIDsPerMilli
 	if id <= limit {
 		return nil
 	}
-	wait := (time.Duration(id-limit) * time.Millisecond).Truncate(time.Second) + time.Second
-	return protocol.Unavailable.Errorf("a restored cluster gains 1000 job IDs a second, and each task of an array takes "+
-		"one; try again in %v", protocol.Duration(wait))
+	wait := (time.Duration((id-limit)/jobIDsPerMilli) * time.Millisecond).Truncate(time.Second) + time.Second
+	return protocol.TooMany.Errorf("a restored cluster gains a million job IDs a second, and each task of an array "+
+		"takes one; try again in %v", protocol.Duration(wait))
 }
 
 // JobIDsUsed counts the IDs that submits have taken.

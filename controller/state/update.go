@@ -37,9 +37,13 @@ func (c *Update) apply(s *State) *protocol.Error {
 		if job.HeldBy != "" {
 			job.EligibleAt = s.Clock.Time
 		}
-		job.HeldBy, job.AdminHold = "", false
-		if *c.Hold {
-			job.HeldBy, job.AdminHold = s.result.by, c.Admin && s.result.by != job.Owner
+		switch hold := (JobHold{By: s.result.by, Admin: c.Admin && s.result.by != job.Owner}); {
+		case !*c.Hold:
+			job.setHold(JobHold{})
+		case job.HeldBy == ByRestore: // it still may have run
+			job.OwnHold = hold
+		default:
+			job.setHold(hold)
 		}
 		changes = append(changes, fmt.Sprintf("hold %t", *c.Hold))
 	}

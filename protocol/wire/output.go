@@ -3,12 +3,14 @@ package wire
 import "github.com/heporcloud/hepor/protocol"
 
 // OutputChunk is part of what an attempt on the sender's own host has printed. Sending it twice does no harm.
+// One with neither Data nor Loss asks how much of the stream before Offset is held.
 type OutputChunk struct {
 	Attempt protocol.AttemptID `json:"attempt"`
 	Stream  protocol.Stream    `json:"stream"`
 	Offset  protocol.Bytes     `json:"offset"`
 	Data    []byte             `json:"data"`
-	// Loss, in a chunk without Data, says that the host has dropped some of the stream.
+	// Loss, in a chunk without Data, says that the host has dropped some of the stream. LossMissing says only that it no
+	// longer has what precedes Offset, which is a loss if the controllers lack that too.
 	Loss protocol.LossCause `json:"loss,omitempty"`
 }
 

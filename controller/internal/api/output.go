@@ -112,6 +112,11 @@ func locate(job *state.Job, in *outputInput) (part protocol.Output, end attemptE
 	part.State, part.Tasks = job.Tasks[in.Task].State, len(job.Tasks)
 	attempts := job.MigrationChain(in.Task)
 	if len(attempts) == 0 {
+		if part.State == protocol.Succeeded { // it ran in the cluster that a restore has replaced
+			part.Losses = []protocol.OutputLoss{
+				{Stream: protocol.Stdout, Cause: protocol.LossMissing}, {Stream: protocol.Stderr, Cause: protocol.LossMissing},
+			}
+		}
 		return part, end
 	}
 	at := max(slices.IndexFunc(attempts, func(a *state.Attempt) bool { return a.ID == in.Attempt }), 0)

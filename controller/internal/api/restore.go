@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"github.com/heporcloud/hepor/controller/internal/core"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -9,6 +11,7 @@ import (
 // restoreHandler shows and resumes what a restore from a backup has stopped.
 type restoreHandler struct {
 	core core.Replica
+	jobs *jobReader
 }
 
 func (h *restoreHandler) routes(r *router) {
@@ -17,10 +20,41 @@ func (h *restoreHandler) routes(r *router) {
 		func(c call, _ *struct{}) (*struct{}, error) { return commit(c, h.core, &state.ResumeAccess{}) })
 	route(r, "POST /v1/restore/resume-jobs", protocol.RoleAdmin, "resuming jobs after a restore",
 		func(c call, _ *struct{}) (*struct{}, error) { return commit(c, h.core, &state.ResumeJobs{}) })
+	route(r, "POST /v1/restore/jobs/{id}/done", protocol.RoleAdmin, "ending a held job as succeeded", h.markDone)
+}
+
+type markDoneInput struct {
+	JobPath
+	Body *protocol.Completion
+}
+
+func (h *restoreHandler) markDone(c call, in *markDoneInput) (*body[protocol.Job], error) {
+	var refused error
+	var repeated bool
+	done := &state.MarkDone{Job: in.id()}
+	err := h.jobs.peek(c, in.id(), func(job *state.Job) {
+		if in.Body != nil {
+			done.Tasks, refused = tasksOf(job, in.Body.Tasks)
+		}
+		repeated = job.State == protocol.Succeeded
+	})
+	err = cmp.Or(err, refused)
+	if err == nil && !repeated {
+		_, err = commit(c, h.core, done)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var shown protocol.Job
+	err = h.jobs.read(c, in.id(), func(job *state.Job, view core.View) { shown = showJob(c, job, view) })
+	return answer(shown, err)
 }
 
 func (h *restoreHandler) restoreStatus(c call, _ *struct{}) (*body[protocol.RestoreStatus], error) {
-	status := protocol.RestoreStatus{Held: []protocol.JobID{}, Adopted: []protocol.JobID{}, Unheard: []protocol.HostName{}}
+	status := protocol.RestoreStatus{
+		Held: []protocol.JobID{}, HeldBefore: []protocol.JobID{}, Adopted: []protocol.JobID{},
+		Unheard: []protocol.HostName{},
+	}
 	err := h.core.Peek(c, func(st *state.State) {
 		if st.Restoration == nil {
 			return
@@ -32,6 +66,9 @@ func (h *restoreHandler) restoreStatus(c call, _ *struct{}) (*body[protocol.Rest
 				status.Adopted = append(status.Adopted, job.ID)
 			} else if job.HeldBy == state.ByRestore {
 				status.Held = append(status.Held, job.ID)
+			}
+			if job.OwnHold.By != "" {
+				status.HeldBefore = append(status.HeldBefore, job.ID)
 			}
 		}
 		for _, host := range st.Hosts {

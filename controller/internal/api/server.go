@@ -78,7 +78,7 @@ func New(options Options) *Server {
 		&hostHandler{core: cluster},
 		&powerHandler{core: cluster, limits: &s.limits},
 		&clusterHandler{core: cluster, errs: s.router.errs},
-		&restoreHandler{core: cluster},
+		&restoreHandler{core: cluster, jobs: jobs},
 		&reportHandler{core: cluster, reporter: reporter},
 		&forecastHandler{reporter: reporter},
 		&tariffHandler{core: cluster},

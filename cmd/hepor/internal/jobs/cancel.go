@@ -1,10 +1,6 @@
 package jobs
 
 import (
-	"cmp"
-	"fmt"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/cmd/hepor/internal/cli"
@@ -26,20 +22,15 @@ func newCancelCommand() *cobra.Command {
 }
 
 func cancelJobs(cmd *cobra.Command, args []string) error {
-	ids, indexes := make([]protocol.JobID, len(args)), make([]protocol.Array, len(args))
-	for i, arg := range args {
-		id, tasks, some := strings.Cut(arg, "_")
-		if err := cmp.Or(ids[i].UnmarshalText([]byte(id)), indexes[i].UnmarshalText([]byte(tasks))); err != nil {
-			return err
-		} else if some && indexes[i].IsZero() {
-			return fmt.Errorf("%q names no task; write %s for the whole job", arg, id)
-		}
+	ids, indexes, err := jobclient.ParseTasks(args)
+	if err != nil {
+		return err
 	}
 	c, err := cli.Connect()
 	if err != nil {
 		return err
 	}
-	return changeJobs(cmd, len(ids), func(i int) (protocol.Job, error) {
+	return jobclient.ChangeJobs(cmd, len(ids), func(i int) (protocol.Job, error) {
 		job, err := c.CancelTasks(cmd.Context(), ids[i], indexes[i])
 		if err == nil && job.State.Ended() && job.State != protocol.Cancelled {
 			console.Progress(cmd, "nothing to cancel: %s", jobclient.DescribeEnd(job))

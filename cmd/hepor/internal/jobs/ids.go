@@ -1,8 +1,6 @@
 package jobs
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/heporcloud/hepor/client"
@@ -38,23 +36,4 @@ func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion,
 		}
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp
-}
-
-// changeJobs calls change for each of count jobs, and reports the changed jobs. It continues after an error that
-// concerns only one of them.
-func changeJobs(cmd *cobra.Command, count int, change func(int) (protocol.Job, error)) error {
-	jobs := []protocol.Job{}
-	var failures []error
-	for i := range count {
-		job, err := change(i)
-		if err == nil {
-			jobs = append(jobs, job)
-			continue
-		}
-		failures = append(failures, err)
-		if cli.AffectsAll(err) {
-			break
-		}
-	}
-	return errors.Join(append(failures, console.Report(cmd, jobs, func(*console.Table) {}))...)
 }

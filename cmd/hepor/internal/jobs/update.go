@@ -6,6 +6,7 @@ import (
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/cmd/hepor/internal/cli"
 	"github.com/heporcloud/hepor/cmd/hepor/internal/console"
+	"github.com/heporcloud/hepor/cmd/hepor/internal/jobclient"
 	"github.com/heporcloud/hepor/protocol"
 )
 
@@ -27,7 +28,7 @@ func newUpdateCommand() *cobra.Command {
 			TimeLimit: ifGiven(cmd, "time-limit", limit), Priority: ifGiven(cmd, "priority", priority),
 			Hold: ifGiven(cmd, "hold", hold),
 		}
-		return changeJobs(cmd, len(ids), func(i int) (protocol.Job, error) { return c.Update(cmd.Context(), ids[i], update) })
+		return jobclient.ChangeJobs(cmd, len(ids), func(i int) (protocol.Job, error) { return c.Update(cmd.Context(), ids[i], update) })
 	})
 }
 
