@@ -112,6 +112,11 @@ func testRestore(t *testing.T, old string, named bool) {
 	s.hepor("restore", "done", waiting) // a client may repeat its request
 	s.refuses("not held by a restore", "restore", "done", paused)
 	s.lacks(protocol.LossMissing, waiting)
+	if !slices.ContainsFunc(ask[[]protocol.Event](s.terminal, "audit"), func(e protocol.Event) bool {
+		return e.Code == protocol.EventTasksMarkedDone && e.Kind == protocol.EventAudit && e.User != ""
+	}) {
+		t.Error("the ending of held jobs is not audited")
+	}
 	s.hepor("user", "remove", "eve")
 	s.hepor("restore", "resume", "access")
 	s.hepor("restore", "resume", "jobs")
