@@ -21,7 +21,7 @@ type SlurmJob struct {
 	RankCores int `json:"rank_cores"`
 	// MostHosts, if above the job's Tasks, lets the cluster divide the ranks among up to so many hosts, where fewer
 	// cannot hold them.
-	MostHosts int `json:"most_hosts,omitempty"`
+	MaxHosts int `json:"most_hosts,omitempty"`
 	// CoreMemory, RankGPUs and TotalGPUs, where set, are what the job's sizes follow from when it is divided.
 	CoreMemory Bytes   `json:"core_memory_bytes,omitempty"`
 	RankGPUs   Devices `json:"rank_gpus,omitempty"`
@@ -90,7 +90,7 @@ func (s *JobSpec) validateSlurm() error {
 		return Invalid.Errorf("slurm: the tasks of an attended job must be a gang")
 	case job.Ranks < 1 || job.Ranks > MaxTasks || job.RankCores < 1 || job.RankCores > maxRankCores:
 		return Invalid.Errorf("slurm: ask for 1 to %d ranks of 1 to %d cores", MaxTasks, maxRankCores)
-	case job.MostHosts < 0 || job.MostHosts > job.Ranks || job.MostHosts > 1 && s.Tasks > 1 && !s.Gang:
+	case job.MaxHosts < 0 || job.MaxHosts > job.Ranks || job.MaxHosts > 1 && s.Tasks > 1 && !s.Gang:
 		return Invalid.Errorf("slurm: most_hosts cannot be above ranks, nor above 1 in an array")
 	case job.CoreMemory < 0 || job.CoreMemory > TiB || job.RankGPUs < 0 || job.RankGPUs > MaxDevices ||
 		job.TotalGPUs < 0 || job.TotalGPUs > MaxTasks:

@@ -71,7 +71,7 @@ type Effects struct {
 	// Report, if set, is to be sent. It points into the Core, so a driver that delays it must copy it and its Attempts.
 	// What its Results and Conditions point to never changes.
 	Report *wire.Report
-	// Recheck asks for a call of Looked, with conditions that were found after this Step.
+	// Recheck asks for a call of Rechecked, with conditions that were found after this Step.
 	Recheck bool
 	Halt    wire.Halt
 	// Wake is when to call Step again if nothing happens.

@@ -94,7 +94,8 @@ func (e *Engine) updateDesired(a *agent) (changed bool) {
 		all.assignments = append(all.assignments, wire.Assignment{
 			ID: attempt.ID, Job: job.ID, Task: attempt.Task, Spec: attempt.Submission().Hash, Epoch: attempt.Epoch,
 			Platform: attempt.Platform, Move: attempt.Move(), Stop: attempt.Stop != "", Lease: job.Spec.Lease,
-			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.Weight(), Reserved: reserved(attempt),
+			Devices: attempt.Devices, TimeLimit: job.Spec.TimeLimit, Shrunk: attempt.ShrunkReservation(),
+			Reserved: reserved(attempt),
 		})
 	}
 	next := wire.Desired{

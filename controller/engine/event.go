@@ -103,7 +103,7 @@ type Fitted struct {
 	BootWatts protocol.Watts
 }
 
-// ForecastFitted is the outcome of a Study.
+// ForecastFitted is the outcome of a ForecastFit.
 type ForecastFitted struct {
 	Job     protocol.JobID
 	Finding *autoscale.FitResult

@@ -76,7 +76,7 @@ func (m *machine) send(id protocol.AttemptID, move wire.Move) {
 	})
 }
 
-// resume answers agentcore.Effects.Resume.
+// resume answers core.Effects.Resume.
 func (m *machine) resume(id protocol.AttemptID) {
 	t := m.task(id)
 	switch {

@@ -45,5 +45,5 @@ type Switch = orchestrator.Switch
 // Action is what a Switch does.
 type Action = orchestrator.Action
 
-// ForecastFit is a slow fit. The driver runs it outside the step, on any goroutine, and answers with Studied.
+// ForecastFit is a slow fit. The driver runs it outside the step, on any goroutine, and answers with ForecastFitted.
 type ForecastFit = orchestrator.ForecastFit

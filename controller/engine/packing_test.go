@@ -50,7 +50,7 @@ func TestRandomPacking(t *testing.T) {
 // shrunkJob returns a job whose first task runs shrunk, or "".
 func shrunkJob(w *world) string {
 	for _, job := range w.state.JobsInOrder() {
-		if a := w.state.Running(job.ID, 0); a != nil && a.Fit.Has(state.Shrunk) && !a.Started.IsZero() {
+		if a := w.state.Running(job.ID, 0); a != nil && a.SizeFlags.Has(state.Shrunk) && !a.Started.IsZero() {
 			return job.ID.String()
 		}
 	}

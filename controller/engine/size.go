@@ -37,9 +37,9 @@ func (e *Engine) size(submission *state.Submission) *state.Size {
 	if len(size.Cores) == 0 && size.Memory.Runs == 0 {
 		return nil
 	}
-	size.Full = whyFull(spec, e.state.Settings.RightSizing)
-	if size.Full == "" && kind != nil {
-		size.Full = kind.Barred
+	size.WhyNotShrunk = whyFull(spec, e.state.Settings.RightSizing)
+	if size.WhyNotShrunk == "" && kind != nil {
+		size.WhyNotShrunk = kind.WhyNotShrunk
 	}
 	return size
 }

@@ -91,8 +91,8 @@ func reservations(job *state.Job) string {
 			parts = append(parts, fmt.Sprint(task.Attempt.Reserved))
 		}
 	}
-	if job.Size != nil && job.Size.Full != "" {
-		parts = append(parts, "in full since "+job.Size.Full)
+	if job.Size != nil && job.Size.WhyNotShrunk != "" {
+		parts = append(parts, "in full since "+job.Size.WhyNotShrunk)
 	}
 	return strings.Join(parts, "; ")
 }

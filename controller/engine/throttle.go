@@ -25,7 +25,7 @@ type throttle struct {
 	unlimited bool
 	// timeout is AgentConfig.Timeout for hosts without a lease.
 	timeout protocol.Duration
-	// queue waits for turns, of which the last was given at lastTurn.
+	// queue holds the agents that wait to be sent to, and lastSend is when the rate last let one through.
 	queue    []*agent
 	lastSend state.Time
 }

@@ -106,7 +106,7 @@ func TestPatienceFollowsTheFleetsSizeAndLeases(t *testing.T) {
 		}
 		c.run(2*time.Second, events...)
 		if c.told[nameOf(host)].Config.Timeout.Std() != want {
-			t.Errorf("host %d has the patience %v, want %v", host, c.told[nameOf(host)].Config.Timeout, want)
+			t.Errorf("host %d has the timeout %v, want %v", host, c.told[nameOf(host)].Config.Timeout, want)
 		}
 	}
 	expect(7, 0)

@@ -93,7 +93,8 @@ func (d *failureDetector) resolve(other *Host, work workKind, succeeded bool, no
 			drainBroken(h, fmt.Sprintf("%d tasks in a row failed on it at once, and the same work succeeds on %s",
 				h.streak.failures, other.Name))
 		} else {
-			// The work is at fault. Counting on past the limit keeps it from deprioritising either host again.
+			// The work is at fault. A host is deprioritised only when its count reaches the limit, so a count that is
+			// already there keeps further failures of this work from doing that again.
 			h.streak.deprioritisedUntil, other.streak.failures = 0, failuresToDeprioritise
 		}
 		h.Touch()

@@ -35,7 +35,7 @@ func (resizer) resize(h *workqueue.Item, foreign protocol.Resources, uses []Use)
 // grow raises an attempt's reservation to at most 1.5 times its use, and returns the increase. On a host without room,
 // a task that lacks CPU runs slower, and one that lacks memory is evicted and runs again elsewhere.
 func grow(h *workqueue.Item, attempt *state.Attempt, use Use, free protocol.Resources) (by protocol.Resources) {
-	nearsCPU, nearsMemory := attempt.Nears(use.CPU, use.Memory)
+	nearsCPU, nearsMemory := attempt.NearsReservation(use.CPU, use.Memory)
 	if !nearsCPU && !nearsMemory {
 		return by
 	}
@@ -49,7 +49,7 @@ func grow(h *workqueue.Item, attempt *state.Attempt, use Use, free protocol.Reso
 	}
 	if nearsCPU {
 		by.CPU = max(min(min(use.CPU*3/2, asked.CPU)-reserved.CPU, free.CPU), 0)
-		if by.CPU == 0 && !attempt.Fit.Has(state.Squeezed) {
+		if by.CPU == 0 && !attempt.SizeFlags.Has(state.Squeezed) {
 			mark(h, attempt, state.Squeezed, "uses %v cores with %v reserved, on a host without more, and may run slower",
 				use.CPU, reserved.CPU)
 		}
@@ -62,7 +62,7 @@ func grow(h *workqueue.Item, attempt *state.Attempt, use Use, free protocol.Reso
 	return by
 }
 
-func mark(h *workqueue.Item, attempt *state.Attempt, as state.Fit, format string, args ...any) {
+func mark(h *workqueue.Item, attempt *state.Attempt, as state.SizeFlags, format string, args ...any) {
 	h.Propose(&state.Mark{Host: h.Name, Attempt: attempt.ID, As: as, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -73,7 +73,7 @@ func (r resizer) markLongTails(h *workqueue.Item) {
 	}
 	for _, attempt := range h.Attempts() {
 		size := attempt.Job().Size
-		if size == nil || size.Limits.Duration == 0 || attempt.Fit.Has(state.LongTail) || attempt.Started.IsZero() ||
+		if size == nil || size.Limits.Duration == 0 || attempt.SizeFlags.Has(state.LongTail) || attempt.Started.IsZero() ||
 			!attempt.Current() || attempt.Stop != "" {
 			continue
 		}

@@ -113,9 +113,9 @@ func (b *batch) itemsOf(c class.Class, n *Node, room protocol.Resources) (items 
 	return items, counts
 }
 
-// value is the share of the host that an item fills. It falls as the host comes to hold more of the class compared with
-// what waits of it, which gives each host the batch's own mix. Preferring the classes that compete least would leave
-// the others to share the last hosts among themselves.
+// value is the share of the host that an item fills. It is lower the more of its class the host already holds,
+// relative to that class's share of the waiting tasks, so each host gets the same mix as the batch. Preferring the
+// classes that compete least would leave the others to share the last hosts among themselves.
 func (b *batch) value(c class.Class, n *Node, size protocol.Resources) float64 {
 	capacity := n.Host.Facts.Capacity
 	held := float64(b.interference.mixOn(n)[c] + size.CPU)

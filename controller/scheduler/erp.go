@@ -38,8 +38,10 @@ type erpPlacer struct {
 type pass struct {
 	// rest is the queue from the current job on.
 	rest []*queuedJob
-	// deferred counts the jobs that have claimed a later start, and retried those in a row whose plans did not improve.
-	deferred, retried int
+	// deferred counts the jobs that have claimed a later start.
+	deferred int
+	// retried counts the consecutive jobs for which a new search found no earlier start than the last round had planned.
+	retried int
 	// headClaimed is set once the head of the queue has its claim.
 	headClaimed bool
 	// saturated is set once so many jobs have claims that the others may only start or wake a host.
@@ -52,7 +54,7 @@ type outcome struct {
 	// tasks is how many have started or have a claim. If there are none, cause says why.
 	tasks int
 	cause feasibility.Cause
-	// soon is set if they have started or wait for no longer than a boot or by choice, and started if they have.
+	// started is set if the tasks start now. soon is also set if they only wait for a boot, or for a cheaper host.
 	started, soon bool
 }
 
@@ -222,7 +224,8 @@ func (e *erpPlacer) placeOnListed(p *pass, j *queuedJob, left int, mayBeHead boo
 	if !couldStart || soon && earliest > now && j.Prediction.Runs == 0 { // the first host to boot may not be the best
 		latest = max(latest, allUp)
 	}
-	if q.shortlisted && couldStart { // a shortlist's hosts have room, and are not worth waiting on for more
+	if q.shortlisted && couldStart {
+		// Every shortlisted host has room already, so only a boot is worth waiting for.
 		latest = max(min(latest, allUp), earliest)
 	}
 	if !p.saturated || !couldStart {

@@ -31,8 +31,8 @@ func (c *MarkFaulty) apply(s *State) *protocol.Error {
 	return nil
 }
 
-// StandingFaults returns the host's present faults, the oldest first, in any format.
-func (h *Host) StandingFaults() []protocol.Fault {
+// ActiveFaults returns the host's present faults, the oldest first, in any format.
+func (h *Host) ActiveFaults() []protocol.Fault {
 	if len(h.Faults) == 0 && h.Fault != "" {
 		return []protocol.Fault{format1Fault(h.Fault)}
 	}
@@ -41,7 +41,7 @@ func (h *Host) StandingFaults() []protocol.Fault {
 
 // HasFault reports whether the host has a fault of this kind.
 func (h *Host) HasFault(kind protocol.FaultKind) bool {
-	return slices.ContainsFunc(h.StandingFaults(), func(fault protocol.Fault) bool { return fault.Kind == kind })
+	return slices.ContainsFunc(h.ActiveFaults(), func(fault protocol.Fault) bool { return fault.Kind == kind })
 }
 
 // BMCVerified reports whether the host's BMC or outlet is known to be its own: a wake test has passed through it, or

@@ -10,7 +10,7 @@ import (
 )
 
 func faultKinds(host *Host) (kinds []protocol.FaultKind) {
-	for _, fault := range host.StandingFaults() {
+	for _, fault := range host.ActiveFaults() {
 		kinds = append(kinds, fault.Kind)
 	}
 	return kinds

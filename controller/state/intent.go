@@ -52,7 +52,7 @@ type Advance struct {
 	Host   protocol.HostName `json:"host"`
 	Intent protocol.IntentID `json:"intent"`
 	Phase  Phase             `json:"phase"`
-	// Boot is the one in which the agent confirmed a sleep.
+	// Boot is the host's boot in which the agent confirmed a sleep.
 	Boot protocol.BootID `json:"boot,omitempty"`
 }
 
@@ -149,15 +149,15 @@ func (c *Sleep) apply(s *State) *protocol.Error {
 	if host.Power != protocol.PowerOn || len(host.attempts) > 0 {
 		return protocol.Conflict.Errorf("%s is not on and empty", host.Name)
 	}
-	if cause := s.SleepBarred(host); cause != "" {
+	if cause := s.WhyNoSleep(host); cause != "" {
 		return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 	}
 	return s.beginIntent(host, c.Intent, Asking, c.Cause)
 }
 
-// SleepBarred is MustStayOn together with what can change at any time: a freeze, a hold and the mode. Both the decision
+// WhyNoSleep is MustStayOn together with what can change at any time: a freeze, a hold and the mode. Both the decision
 // to sleep and the request to the BMC must pass it.
-func (s *State) SleepBarred(host *Host) string {
+func (s *State) WhyNoSleep(host *Host) string {
 	testing := host.Test.Stage == protocol.TestSleep
 	switch cause := s.MustStayOn(host, testing); {
 	case cause != "":
@@ -187,7 +187,7 @@ func (c *Advance) apply(s *State) *protocol.Error {
 	case intent.Phase == c.Phase && c.Phase != Asking:
 		intent.Tries++
 	case intent.Phase == Asking && c.Phase == ShuttingDown:
-		if cause := s.SleepBarred(host); cause != "" {
+		if cause := s.WhyNoSleep(host); cause != "" {
 			return protocol.Conflict.Errorf("%s stays on: %s", host.Name, cause)
 		}
 		s.setPower(host, protocol.PowerStopping)

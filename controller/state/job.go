@@ -95,14 +95,14 @@ type Task struct {
 
 // Attempt is one try at running a task. It is live, and holds its host, until it has a Result.
 type Attempt struct {
-	ID       protocol.AttemptID `json:"id"`
-	Task     int                `json:"task"`
-	Host     protocol.HostName  `json:"host"`
-	Epoch    wire.Epoch         `json:"epoch,omitempty"`
-	Platform protocol.Platform  `json:"platform"`
-	Reserved protocol.Resources `json:"reserved"`
-	Fit      Fit                `json:"fit,omitempty"`
-	Devices  protocol.Grant     `json:"devices,omitzero"`
+	ID        protocol.AttemptID `json:"id"`
+	Task      int                `json:"task"`
+	Host      protocol.HostName  `json:"host"`
+	Epoch     wire.Epoch         `json:"epoch,omitempty"`
+	Platform  protocol.Platform  `json:"platform"`
+	Reserved  protocol.Resources `json:"reserved"`
+	SizeFlags SizeFlags          `json:"fit,omitempty"`
+	Devices   protocol.Grant     `json:"devices,omitzero"`
 	// MHz is the clock at which it runs: Host.Clock at its placement, or in a gang the slowest among the hosts.
 	MHz protocol.MHz `json:"mhz"`
 	// Reason is set on the first attempt of each placement.

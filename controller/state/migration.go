@@ -115,7 +115,7 @@ func (s *State) Obstacle(a *Attempt, host *Host, platform protocol.Platform) str
 // WhyImmovable says why no host would take a live attempt however much room it had, or returns "".
 func (s *State) WhyImmovable(a *Attempt) string {
 	if a.Replica() != nil {
-		return "" // it is replaced
+		return "" // a replica is replaced, not moved
 	}
 	if !a.Mobile() {
 		return s.Obstacle(a, s.Host(a.Host), a.Platform)
@@ -185,7 +185,7 @@ func (c *Migrate) apply(s *State) *protocol.Error {
 	arrival.From, arrival.Source = source.Host, source.ID
 	target := &Attempt{
 		ID: c.Attempt, Task: c.Task, Epoch: s.Epoch, Platform: c.Platform, Reserved: source.Reserved,
-		Arrival: &arrival, Placed: s.Clock, Fit: source.Fit, job: job,
+		Arrival: &arrival, Placed: s.Clock, SizeFlags: source.SizeFlags, job: job,
 	}
 	s.endAdvisedSleep(host, "it was given work")
 	host.grant(target)

@@ -157,7 +157,7 @@ func (s *State) endAttempt(host *Host, attempt *Attempt, result *protocol.Result
 		s.observeSuccess(host, attempt)
 	case attempt.Stop == StopForGood:
 		task.State = protocol.Cancelled
-	case attempt.Stop == StopToRequeue || attempt.Fit != 0 && s.failedFromShrinking(attempt, result):
+	case attempt.Stop == StopToRequeue || attempt.SizeFlags != 0 && s.failedFromShrinking(attempt, result):
 		s.requeue(job, attempt.Task)
 	case hostFailed && task.Losses < *job.Spec.Retries:
 		task.Losses++

@@ -19,19 +19,19 @@ type Size struct {
 	Limits sizing.Limits `json:"limits,omitzero"`
 	Memory sizing.Advice `json:"memory,omitzero"`
 	Runs   int           `json:"runs,omitempty"`
-	// Full is set if tasks reserve what they ask for, whatever the estimate. It says why, for people to read.
-	Full string `json:"full,omitempty"`
+	// WhyNotShrunk is set if tasks reserve what they ask for, whatever the estimate. It says why, for people to read.
+	WhyNotShrunk string `json:"full,omitempty"`
 	// Events counts the events about the sizes of the job's tasks.
 	Events int `json:"told,omitempty"`
 }
 
-// Fit is a set of facts about an attempt's size.
-type Fit uint8
+// SizeFlags is a set of facts about an attempt's size.
+type SizeFlags uint8
 
 // The facts.
 const (
 	// ShrunkCPU and ShrunkMemory say that it was placed with less than it asked for.
-	ShrunkCPU Fit = 1 << iota
+	ShrunkCPU SizeFlags = 1 << iota
 	ShrunkMemory
 	// Squeezed needed more CPU than its host had left.
 	Squeezed
@@ -43,7 +43,7 @@ const (
 )
 
 // Has reports whether f holds any of these facts.
-func (f Fit) Has(facts Fit) bool { return f&facts != 0 }
+func (f SizeFlags) Has(facts SizeFlags) bool { return f&facts != 0 }
 
 // Slot returns the slot of a task in a job of so many.
 func Slot(task, tasks int) int { return task * min(tasks, MaxSlots) / tasks }
@@ -68,7 +68,7 @@ func (z *Size) clone() *Size {
 	return new(*z)
 }
 
-func (j *Job) shrinks() bool { return j.Size != nil && j.Size.Full == "" }
+func (j *Job) shrinks() bool { return j.Size != nil && j.Size.WhyNotShrunk == "" }
 
 // Each returns the room that any of j's waiting tasks takes, at most.
 func (j *Job) Each() protocol.Resources {
@@ -85,24 +85,24 @@ func (a *Attempt) shrink() {
 		return
 	}
 	if slot := Slot(a.Task, len(job.Tasks)); slot < len(job.Size.Cores) && job.Size.Cores[slot] < asked.CPU {
-		a.Reserved.CPU, a.Fit = job.Size.Cores[slot], a.Fit|ShrunkCPU
+		a.Reserved.CPU, a.SizeFlags = job.Size.Cores[slot], a.SizeFlags|ShrunkCPU
 	}
 	if memory := job.Size.Memory.Memory; memory > 0 && memory < asked.Memory {
-		a.Reserved.Memory, a.Fit = memory, a.Fit|ShrunkMemory
+		a.Reserved.Memory, a.SizeFlags = memory, a.SizeFlags|ShrunkMemory
 	}
 }
 
-// Weight returns the value of wire.Assignment.Shrunk: the CPU of an attempt that was shrunk, or 0.
-func (a *Attempt) Weight() protocol.CPU {
-	if a.Fit.Has(Shrunk) {
+// ShrunkReservation returns the value of wire.Assignment.Shrunk: the CPU of an attempt that was shrunk, or 0.
+func (a *Attempt) ShrunkReservation() protocol.CPU {
+	if a.SizeFlags.Has(Shrunk) {
 		return a.Reserved.CPU
 	}
 	return 0
 }
 
-// Nears reports whether a shrunk attempt uses 95% or more of a reservation that could still grow.
-func (a *Attempt) Nears(cpu protocol.CPU, memory protocol.Bytes) (ofCPU, ofMemory bool) {
-	if !a.Fit.Has(Shrunk) {
+// NearsReservation reports whether a shrunk attempt uses 95% or more of a reservation that could still grow.
+func (a *Attempt) NearsReservation(cpu protocol.CPU, memory protocol.Bytes) (ofCPU, ofMemory bool) {
+	if !a.SizeFlags.Has(Shrunk) {
 		return false, false
 	}
 	asked := a.job.Spec.Footprint()
@@ -113,7 +113,7 @@ func (a *Attempt) Nears(cpu protocol.CPU, memory protocol.Bytes) (ofCPU, ofMemor
 // Straggles reports whether an attempt that uses this much is an energy straggler, and is not yet marked as one.
 func (a *Attempt) Straggles(cpu protocol.CPU) bool {
 	size := a.job.Size
-	return size != nil && size.Limits.Duration > 0 && !a.Fit.Has(Straggler) && size.Limits.Straggles(cpu)
+	return size != nil && size.Limits.Duration > 0 && !a.SizeFlags.Has(Straggler) && size.Limits.Straggles(cpu)
 }
 
 // Grow raises a shrunk attempt's reservation, within its request.
@@ -136,7 +136,7 @@ type EvictShrunk struct {
 type Mark struct {
 	Host    protocol.HostName  `json:"host"`
 	Attempt protocol.AttemptID `json:"attempt"`
-	As      Fit                `json:"as"`
+	As      SizeFlags          `json:"as"`
 	Message string             `json:"message"`
 }
 
@@ -169,7 +169,7 @@ func (c *Grow) apply(s *State) *protocol.Error {
 }
 
 func (c *EvictShrunk) apply(s *State) *protocol.Error {
-	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && attempt.Fit.Has(ShrunkMemory) {
+	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && attempt.SizeFlags.Has(ShrunkMemory) {
 		s.unshrink(attempt, fmt.Sprintf("used %v with %v reserved, on a host without more", c.Used, attempt.Reserved.Memory))
 		s.stopTask(attempt.job, attempt.Task, StopToRequeue)
 	}
@@ -177,8 +177,8 @@ func (c *EvictShrunk) apply(s *State) *protocol.Error {
 }
 
 func (c *Mark) apply(s *State) *protocol.Error {
-	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && !attempt.Fit.Has(c.As) {
-		attempt.Fit |= c.As & (Squeezed | Straggler | LongTail)
+	if _, attempt := s.changeSizedAttempt(c.Host, c.Attempt); attempt != nil && !attempt.SizeFlags.Has(c.As) {
+		attempt.SizeFlags |= c.As & (Squeezed | Straggler | LongTail)
 		s.emitSizeEvent(c.code(), attempt, c.Message)
 	}
 	return nil
@@ -209,9 +209,9 @@ func (s *State) failedFromShrinking(attempt *Attempt, result *protocol.Result) b
 	killed := result.Outcome == protocol.OutOfMemory ||
 		result.Outcome == protocol.Exited && result.ExitCode == lostExitCode
 	switch {
-	case killed && attempt.Fit.Has(ShrunkMemory):
+	case killed && attempt.SizeFlags.Has(ShrunkMemory):
 		s.unshrink(attempt, "was killed after its memory had been shrunk")
-	case result.Outcome == protocol.TimedOut && attempt.Fit.Has(Squeezed):
+	case result.Outcome == protocol.TimedOut && attempt.SizeFlags.Has(Squeezed):
 		s.unshrink(attempt, "ran out of time after its cores had been shrunk")
 	default:
 		return false
@@ -223,11 +223,11 @@ func (s *State) failedFromShrinking(attempt *Attempt, result *protocol.Result) b
 func (s *State) unshrink(attempt *Attempt, what string) {
 	job := attempt.job
 	why := fmt.Sprintf("task %d of job %d %s", attempt.Task, job.ID, what)
-	if job.Size.Full == "" {
-		job.Size.Full, job.Size.Events = why, 0 // so that the event below is recorded
+	if job.Size.WhyNotShrunk == "" {
+		job.Size.WhyNotShrunk, job.Size.Events = why, 0 // so that the event below is recorded
 	}
-	if kind := s.Sizes.touch(job); kind.Barred == "" {
-		kind.Barred = why
+	if kind := s.Sizes.touch(job); kind.WhyNotShrunk == "" {
+		kind.WhyNotShrunk = why
 		s.stopShrinking(why, func(other *Job) bool { return other.Owner == job.Owner && other.Spec.Name == job.Spec.Name })
 	}
 	s.Sizes.trim()
@@ -249,7 +249,7 @@ func (s *State) changeRightSizing(mode protocol.Mode) {
 func (s *State) stopShrinking(why string, concerns func(*Job) bool) {
 	for _, job := range s.JobsInOrder() {
 		if job.shrinks() && job.Waiting > 0 && concerns(job) {
-			job.Size.Full = why
+			job.Size.WhyNotShrunk = why
 			s.touchJob(job)
 		}
 	}

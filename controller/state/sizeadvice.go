@@ -17,7 +17,7 @@ func (k *Kind) Advice() protocol.SizeAdvice {
 	tally, asked := &k.Tally, k.Tally.Asked
 	advice := protocol.SizeAdvice{
 		Owner: k.Owner, Name: k.Name, Jobs: tally.Jobs, Asked: asked, Suggested: asked, Killed: tally.Killed,
-		Barred: k.Barred,
+		Barred: k.WhyNotShrunk,
 	}
 	used := &advice.Used
 	for _, job := range tally.Used {

@@ -25,9 +25,9 @@ type Kind struct {
 	Written uint64            `json:"written"`
 	// Runs are oldest first, with durations at ReferenceMHz.
 	Runs []sizing.Run `json:"runs,omitempty"`
-	// Barred, if set, says why these jobs are no longer shrunk.
-	Barred string `json:"barred,omitempty"`
-	Tally  Tally  `json:"tally"`
+	// WhyNotShrunk, if set, says why these jobs are no longer shrunk.
+	WhyNotShrunk string `json:"barred,omitempty"`
+	Tally        Tally  `json:"tally"`
 }
 
 // Tally adds up a kind's jobs since their request last changed.

@@ -55,7 +55,7 @@ func (s *State) NameTasks(after protocol.Dependencies) {
 // Divide spreads a Slurm job that leaves the number of its hosts open over the fewest that can hold it. One that no
 // number of them can hold stays as it is.
 func (s *State) Divide(spec *protocol.JobSpec) {
-	if spec.Slurm == nil || spec.Slurm.MostHosts <= spec.Tasks {
+	if spec.Slurm == nil || spec.Slurm.MaxHosts <= spec.Tasks {
 		return
 	}
 	var sizes []protocol.Resources
@@ -66,7 +66,7 @@ func (s *State) Divide(spec *protocol.JobSpec) {
 	}
 	var last protocol.Resources
 	holding := 0
-	for hosts := spec.Tasks; hosts <= min(spec.Slurm.MostHosts, len(sizes)); hosts++ {
+	for hosts := spec.Tasks; hosts <= min(spec.Slurm.MaxHosts, len(sizes)); hosts++ {
 		trial := *spec
 		trial.DivideAmong(hosts)
 		if each := trial.Each(); each != last {

@@ -17,7 +17,7 @@ import (
 // Shape is how many ranks are asked for, and on how many hosts. What is zero was left open.
 type Shape struct {
 	Ranks, RankCores, HostRanks int
-	Hosts, MostHosts            int
+	Hosts, MaxHosts             int
 	// HostGPUs, RankGPUs and TotalGPUs are three ways to ask for GPUs.
 	HostGPUs, RankGPUs, TotalGPUs int
 	Named, Excluded               []string
@@ -106,9 +106,9 @@ func (r *Request) setShape(name, value string) (err error) {
 		least, most, _ := strings.Cut(value, "-")
 		r.Hosts, err = parseCount(least)
 		if err == nil {
-			r.MostHosts, err = parseCount(cmp.Or(most, least))
+			r.MaxHosts, err = parseCount(cmp.Or(most, least))
 		}
-		if err == nil && r.MostHosts < r.Hosts {
+		if err == nil && r.MaxHosts < r.Hosts {
 			err = errors.New("the range must rise")
 		}
 	case "nodelist":

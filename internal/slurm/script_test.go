@@ -45,7 +45,7 @@ func describe(spec *protocol.JobSpec) string {
 	return fmt.Sprintf("name=%s; %dx%v; mem=%d; gpus=%d%s; fpgas=%d; ranks=%dx%d; most=%d; time=%v; array=%v; after=%v; "+
 		"out=%s; err=%s; dir=%s; on=%v; not=%v; with=%s; in=%v; alone=%v; retries=%d; priority=%d; warn=%s@%v%s; begin=%s;",
 		spec.Name, spec.Tasks, spec.Cores.Cores(), spec.Memory/protocol.MiB, spec.GPUs, spec.GPUType, spec.FPGAs,
-		job.Ranks, job.RankCores, job.MostHosts, spec.TimeLimit.Std(), spec.Array, spec.After, job.Output, job.Error,
+		job.Ranks, job.RankCores, job.MaxHosts, spec.TimeLimit.Std(), spec.Array, spec.After, job.Output, job.Error,
 		spec.Workdir, spec.Hosts, job.Exclude, spec.Constraint, spec.Partition, spec.Exclusive, *spec.Retries,
 		spec.Priority, spec.Warning.Signal, spec.Warning.Before.Std(), map[bool]string{true: "first"}[spec.Warning.FirstOnly],
 		spec.Begin.Format(time.DateTime))

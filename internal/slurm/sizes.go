@@ -15,7 +15,7 @@ func divideUp(total, each int) int { return (total + each - 1) / each }
 // resolve returns the number of ranks, and the minimum and maximum number of hosts for them.
 func (r *Request) resolve() (ranks, minHosts, maxHosts int, err error) {
 	minHosts, ranks = max(r.Hosts, len(r.Named), 1), r.Ranks
-	if r.Hosts > 0 && len(r.Named) > r.MostHosts { // The list is then one to choose from.
+	if r.Hosts > 0 && len(r.Named) > r.MaxHosts { // The list is then one to choose from.
 		minHosts = r.Hosts
 	}
 	if gpus := max(r.TotalGPUs, r.HostGPUs*minHosts); ranks == 0 && r.gpuRanks > 0 {
@@ -26,7 +26,7 @@ func (r *Request) resolve() (ranks, minHosts, maxHosts int, err error) {
 	if ranks == 0 {
 		return minHosts * max(r.HostRanks, 1), minHosts, minHosts, nil
 	}
-	minHosts, maxHosts = min(minHosts, ranks), min(cmp.Or(r.MostHosts, ranks), ranks)
+	minHosts, maxHosts = min(minHosts, ranks), min(cmp.Or(r.MaxHosts, ranks), ranks)
 	if r.HostRanks > 0 {
 		minHosts = max(minHosts, divideUp(ranks, r.HostRanks))
 		if minHosts > maxHosts {
@@ -50,7 +50,7 @@ func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 			return file, nil, errors.New("a task of an array runs on one host; submit one job for each index instead")
 		}
 	}
-	job.Ranks, job.RankCores, job.MostHosts = ranks, max(r.RankCores, 1), maxHosts
+	job.Ranks, job.RankCores, job.MaxHosts = ranks, max(r.RankCores, 1), maxHosts
 	job.RankGPUs, job.TotalGPUs = protocol.Devices(r.RankGPUs), protocol.Devices(r.TotalGPUs)
 	spec := protocol.JobSpec{Slurm: &job, Memory: r.memory}
 	spec.GPUs = protocol.Devices(r.HostGPUs)
@@ -62,7 +62,7 @@ func (r *Request) Job() (protocol.JobFile, *protocol.SlurmJob, error) {
 	}
 	cores = max(cores, r.minimum, r.gpuCores*int(spec.GPUs))
 	if protocol.CPU(cores)*protocol.Core != spec.Cores || r.gpuMemory > 0 {
-		job.MostHosts = 0 // These sizes would not survive another division.
+		job.MaxHosts = 0 // These sizes would not survive another division.
 		spec.Memory = max(r.memory, saturate.Mul(job.CoreMemory, int64(cores)), saturate.Mul(r.gpuMemory, int64(spec.GPUs)))
 	}
 	file.Cores, file.Memory, file.GPUs = new(protocol.CPU(cores)*protocol.Core), spec.Memory, spec.GPUs

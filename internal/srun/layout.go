@@ -37,7 +37,7 @@ func newDemand(asked *slurm.Request, job *slurm.Job, env map[string]string) (dem
 	if err := d.offer(asked, job); err != nil {
 		return d, err
 	}
-	d.hosts = min(cmp.Or(asked.MostHosts, len(d.offered)), len(d.offered))
+	d.hosts = min(cmp.Or(asked.MaxHosts, len(d.offered)), len(d.offered))
 	d.ranks = cmp.Or(asked.Ranks, asked.HostRanks*d.hosts, inherited("NTASKS_PER_NODE")*asked.Hosts,
 		inherited("NTASKS"), d.hosts)
 	d.hosts = min(d.hosts, d.ranks)

@@ -64,16 +64,16 @@ func Root(tb testing.TB) {
 	}
 }
 
-// patience is generous because it bounds only a failure: a passing test never waits it out.
-const patience = 90 * time.Second
+// timeout is generous because it bounds only a failure: a passing test never waits it out.
+const timeout = 90 * time.Second
 
 // Eventually waits until holds returns true, and fails the test if it never does.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for pause := time.Millisecond; !holds(); pause = min(2*pause, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
-			tb.Fatalf("waited %v in vain until %s", patience, what)
+			tb.Fatalf("waited %v in vain until %s", timeout, what)
 		}
 		time.Sleep(pause)
 	}

@@ -24,22 +24,22 @@ func ServicePolicies() []Policy {
 }
 
 // sizer says what the service of a world needs, given the latest readings of its load.
-type sizer func(w *world, readings []autoscale.Load) autoscale.Outlook
+type sizer func(w *world, readings []autoscale.Load) autoscale.CapacityNeed
 
 func (size sizer) hook(w *world) orchestrator.Sizer {
 	if size == nil {
 		return nil
 	}
-	return func(_ *state.Job, readings []autoscale.Load) autoscale.Outlook { return size(w, readings) }
+	return func(_ *state.Job, readings []autoscale.Load) autoscale.CapacityNeed { return size(w, readings) }
 }
 
-func (w *world) flat(rule string, load autoscale.Load, readings []autoscale.Load) autoscale.Outlook {
+func (w *world) flat(rule string, load autoscale.Load, readings []autoscale.Load) autoscale.CapacityNeed {
 	basis := autoscale.Basis{Rule: rule, Now: readings[len(readings)-1]}
 	return autoscale.Flat(w.state.Settings.ScaleWindow.Std(), load/autoscale.Load(w.service.Target), basis)
 }
 
 // sizeForPeak holds the highest load at the target throughout, on the hosts that do that best. The others sleep.
-func sizeForPeak(w *world, readings []autoscale.Load) autoscale.Outlook {
+func sizeForPeak(w *world, readings []autoscale.Load) autoscale.CapacityNeed {
 	s := w.service
 	if s.highest == 0 {
 		s.highest, s.mean = slices.Max(s.Load), mean(s.Load)
@@ -50,7 +50,7 @@ func sizeForPeak(w *world, readings []autoscale.Load) autoscale.Outlook {
 }
 
 // sizeReactively holds the latest reading at the target, and gives up capacity that half a window has not needed.
-func sizeReactively(w *world, readings []autoscale.Load) autoscale.Outlook {
+func sizeReactively(w *world, readings []autoscale.Load) autoscale.CapacityNeed {
 	outlook := w.flat("reactive", readings[len(readings)-1], readings)
 	outlook.Keep = slices.Max(readings) / autoscale.Load(w.service.Target)
 	return outlook
@@ -58,7 +58,7 @@ func sizeReactively(w *world, readings []autoscale.Load) autoscale.Outlook {
 
 // sizeByOracle holds the true load at the target. It gives up a host if the load will not need it for as long as a
 // sleep takes to pay, which on a fleet of one model is the least energy for that target.
-func sizeByOracle(w *world, readings []autoscale.Load) autoscale.Outlook {
+func sizeByOracle(w *world, readings []autoscale.Load) autoscale.CapacityNeed {
 	s, outlook := w.service, w.flat("oracle", 0, readings)
 	until := func(ahead time.Duration) []float64 {
 		return s.Load[w.now/s.Step : min(int((w.now+ahead-1)/s.Step)+1, len(s.Load))]

@@ -99,7 +99,7 @@ func checkAccount(st *state.State, job *state.Submission) error {
 // resolveSlurm fills in what a Slurm job leaves to the cluster: its number of hosts, and the tasks that its
 // dependencies name. It changes the spec, so it comes before the hash.
 func (a *admission) resolveSlurm(c call, spec *protocol.JobSpec) error {
-	if spec.Slurm == nil || spec.Slurm.MostHosts <= spec.Tasks && spec.After.IsZero() {
+	if spec.Slurm == nil || spec.Slurm.MaxHosts <= spec.Tasks && spec.After.IsZero() {
 		return nil
 	}
 	err := a.core.Peek(c, func(st *state.State) {

@@ -23,7 +23,7 @@ func showHost(c call, host *state.Host, view core.View) protocol.Host {
 		GPUs: facts.Capacity.GPUs, GPUModel: facts.GPUModel, FPGAs: facts.Capacity.FPGAs,
 		Platforms: []protocol.Platform{}, Hypervisor: facts.Hypervisor,
 		Reserved: host.Reserved(), Tasks: len(host.Attempts()),
-		Drain: host.Drain, Fault: host.Fault, Faults: host.StandingFaults(), BMCVerified: host.BMCVerified(),
+		Drain: host.Drain, Fault: host.Fault, Faults: host.ActiveFaults(), BMCVerified: host.BMCVerified(),
 		AdvisedOff: host.AdvisedOff,
 		Test: protocol.HostTest{
 			Stage: host.Test.Stage, Passed: host.Test.Passed, Failure: host.Test.Failure, Ended: wall(host.Test.Ended),

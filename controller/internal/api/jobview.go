@@ -119,7 +119,8 @@ func showSizing(job *state.Job) *protocol.Sizing {
 		return nil
 	}
 	shown := &protocol.Sizing{
-		Asked: job.Spec.Footprint(), Estimate: job.Estimate(0), Shrunk: size.Full == "", Why: size.Full, Runs: size.Runs,
+		Asked: job.Spec.Footprint(), Estimate: job.Estimate(0), Runs: size.Runs,
+		Shrunk: size.WhyNotShrunk == "", Why: size.WhyNotShrunk,
 		UsualCores: size.Limits.Rate, UsualRuntime: protocol.Duration(size.Limits.Duration),
 		Expected: []int{}, Stragglers: []int{}, LongTails: []int{},
 	}
@@ -127,10 +128,10 @@ func showSizing(job *state.Job) *protocol.Sizing {
 		if _, expected := slices.BinarySearch(size.Stragglers, state.Slot(i, len(job.Tasks))); expected {
 			shown.Expected = append(shown.Expected, i)
 		}
-		if task.Attempt != nil && task.Attempt.Fit.Has(state.Straggler) {
+		if task.Attempt != nil && task.Attempt.SizeFlags.Has(state.Straggler) {
 			shown.Stragglers = append(shown.Stragglers, i)
 		}
-		if task.Attempt != nil && task.Attempt.Fit.Has(state.LongTail) {
+		if task.Attempt != nil && task.Attempt.SizeFlags.Has(state.LongTail) {
 			shown.LongTails = append(shown.LongTails, i)
 		}
 	}

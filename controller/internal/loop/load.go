@@ -74,7 +74,7 @@ func (l *load) reportEarly(host *state.Host, samples []protocol.AttemptStats, no
 			continue
 		}
 		cores := sample.CPUTime.Std().Seconds() / max(now.Sub(attempt.Started.Wall()).Seconds(), 1)
-		if cpu, memory := attempt.Nears(sample.CPU, sample.Memory); cpu || memory ||
+		if cpu, memory := attempt.NearsReservation(sample.CPU, sample.Memory); cpu || memory ||
 			attempt.Straggles(meanCPU(cores)) {
 			l.reportedAt = time.Time{}
 			return

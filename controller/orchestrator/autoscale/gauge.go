@@ -149,9 +149,9 @@ func (g *Gauge) Forecast() ([]forecast.Estimate, time.Duration) {
 // capacity that serves it. Both are fractions.
 type Limits struct{ Tolerance, Threshold float64 }
 
-// Outlook says what a service with this much healthy capacity will need. The forecast must fit within the target
+// CapacityNeed says what a service with this much healthy capacity will need. The forecast must fit within the target
 // utilisation, and its upper bound within the capacity. Since a forecast ages, the latest readings set a floor.
-func (g *Gauge) Outlook(target float64, healthy Load, limits Limits) Outlook {
+func (g *Gauge) CapacityNeed(target float64, healthy Load, limits Limits) CapacityNeed {
 	o := Flat(g.window, 0, Basis{})
 	if len(g.readings) == 0 {
 		o.Keep = math.MaxFloat64

@@ -59,13 +59,13 @@ func TestTheMorningIsForeseenByANewLeaderToo(t *testing.T) {
 	fit := successor.DueFit()
 	successor.Set(10)
 	successor.Advance(g.at + 10*time.Minute)
-	if o := successor.Outlook(0.8, 1000, limits); o.Keep < 1000 {
+	if o := successor.CapacityNeed(0.8, 1000, limits); o.Keep < 1000 {
 		t.Errorf("without its forecast, the new leader would keep only %v", o.Keep)
 	}
 	successor.Adopt(fit.Run())
 	feed(g, 10, officeHours)
 	for _, gauge := range []*Gauge{g, successor} {
-		if o := gauge.Outlook(0.8, 20, limits); o.Need[4] > 25 || !near(o.Need[5], 125) || o.Surge {
+		if o := gauge.CapacityNeed(0.8, 20, limits); o.Need[4] > 25 || !near(o.Need[5], 125) || o.Surge {
 			t.Errorf("at 8:55 the need is %v", o.Need)
 		}
 	}
@@ -83,7 +83,7 @@ func TestASurgeNeedsBothLimitsAndBringsOnAFit(t *testing.T) {
 		g := NewGauge(window, 0, nil)
 		feed(g, 27*15, steady(100))
 		feed(g, 1, steady(c.load))
-		o := g.Outlook(0.8, c.healthy, c.limits)
+		o := g.CapacityNeed(0.8, c.healthy, c.limits)
 		if refit := g.DueFit() != nil; o.Surge != c.surge || refit != c.surge || o.Need[0] < c.load/0.8 {
 			t.Errorf("%+v: surge %v, refit %v, need %v", c, o.Surge, refit, o.Need[0])
 		}
@@ -101,7 +101,7 @@ func TestOnlyASustainedRiseIsCarriedOn(t *testing.T) {
 		g := NewGauge(window, 0, nil)
 		feed(g, 60, steady(100))
 		feed(g, 14, c.load)
-		if o := g.Outlook(0.8, 1000, limits); o.Basis.Peak != c.peak {
+		if o := g.CapacityNeed(0.8, 1000, limits); o.Basis.Peak != c.peak {
 			t.Errorf("after a %s the peak is %v, want %v", name, o.Basis.Peak, c.peak)
 		}
 	}
@@ -113,7 +113,7 @@ func TestOneSpikeDoesNotHoldCapacityForLong(t *testing.T) {
 		feed(g, 15*calm, func(minute int) Load { return 10 + Load(minute%7)/100 })
 		feed(g, 90, steady(100))
 		feed(g, 90, steady(10))
-		if o := g.Outlook(0.8, 125, limits); o.Keep > 25 {
+		if o := g.CapacityNeed(0.8, 125, limits); o.Keep > 25 {
 			t.Errorf("after %d calm steps, three windows after the spike it keeps %v", calm, o.Keep)
 		}
 	}

@@ -36,7 +36,7 @@ func host(name string) *Host {
 
 // round has replicas on the hosts that serve, and may wake the others. Its load holds throughout.
 func round(load Load, serving, asleep string) *Round {
-	r := &Round{Outlook: Flat(window, load/0.8, Basis{Now: load}), Min: 1, Max: 20, Target: 0.8, MaxHeat: 0.9}
+	r := &Round{CapacityNeed: Flat(window, load/0.8, Basis{Now: load}), Min: 1, Max: 20, Target: 0.8, MaxHeat: 0.9}
 	for i, name := range strings.Fields(serving) {
 		h := host(name)
 		h.Asleep, h.Slots, h.Delay = false, 0, 0

@@ -1,7 +1,7 @@
 // Package autoscale decides how many replicas a service has, and on which hosts: the workload management of Schlitt
 // et al. 2018, section 4.
 //
-// It works on plain values and knows no cluster. A Gauge turns a service's load into an Outlook, and Plan answers a
+// It works on plain values and knows no cluster. A Gauge turns a service's load into a CapacityNeed, and Plan answers a
 // Round with the replicas to add and to remove. Plan remembers nothing, so a new leader needs no handover.
 package autoscale
 
@@ -43,7 +43,7 @@ type Replica struct {
 
 // Round is one service at one moment.
 type Round struct {
-	Outlook
+	CapacityNeed
 	Min, Max int
 	// Target is the share of its capacity that the service should use.
 	Target  float64

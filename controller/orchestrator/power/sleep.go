@@ -120,7 +120,7 @@ func (s *sleeper) reconcile(h *Host) {
 
 // reconcileAsking cancels a sleep that can no longer go ahead, or whose answers are overdue.
 func (s *sleeper) reconcileAsking(h *Host) {
-	cause, drain := cmp.Or(s.state.SleepBarred(h.Host), sleepBlocker(h)), DrainPending
+	cause, drain := cmp.Or(s.state.WhyNoSleep(h.Host), sleepBlocker(h)), DrainPending
 	if cause == "" {
 		drain = s.drain(h)
 	}
@@ -159,7 +159,7 @@ func (s *sleeper) proceed(h *Host) {
 		cancelSleep(h, "work has arrived")
 		return
 	}
-	if s.state.SleepBarred(h.Host) != "" || sleepBlocker(h) != "" {
+	if s.state.WhyNoSleep(h.Host) != "" || sleepBlocker(h) != "" {
 		return
 	}
 	drain := s.drain(h)

@@ -144,7 +144,7 @@ func wakeObstacle(h *Host) string {
 	switch driver := h.Config.Control.Driver; {
 	case driver == protocol.NoDriver:
 		return "it has no way to be woken"
-	case slices.ContainsFunc(h.StandingFaults(), preventsWake):
+	case slices.ContainsFunc(h.ActiveFaults(), preventsWake):
 		return "it is faulty: " + h.Fault
 	case h.hasBMC() && h.bmc.failure != "":
 		return "its BMC cannot be read: " + h.bmc.failure

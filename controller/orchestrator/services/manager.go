@@ -33,7 +33,7 @@ type HostPower interface {
 }
 
 // Sizer replaces the forecast of what a service needs. It is given the latest readings of its load, newest last.
-type Sizer func(job *state.Job, readings []autoscale.Load) autoscale.Outlook
+type Sizer func(job *state.Job, readings []autoscale.Load) autoscale.CapacityNeed
 
 type host struct {
 	*workqueue.Item

@@ -38,10 +38,10 @@ func (a *autoscaler) buildRound(s *scaler) *autoscale.Round {
 		return known
 	})
 	if a.sizer != nil {
-		r.Outlook = a.sizer(job, s.gauge.Readings())
+		r.CapacityNeed = a.sizer(job, s.gauge.Readings())
 	} else {
 		limits := autoscale.Limits{Tolerance: settings.ScaleTolerance, Threshold: settings.ScaleThreshold}
-		r.Outlook = s.gauge.Outlook(spec.Target, healthy, limits)
+		r.CapacityNeed = s.gauge.CapacityNeed(spec.Target, healthy, limits)
 	}
 	starting := slices.ContainsFunc(r.Replicas, func(replica autoscale.Replica) bool { return replica.Delay > 0 })
 	if !starting {

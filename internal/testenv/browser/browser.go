@@ -24,8 +24,8 @@ import (
 // ScreenshotsVariable names a folder into which Screenshot saves.
 const ScreenshotsVariable = "HEPOR_SCREENSHOTS"
 
-// patience bounds only a failure.
-const patience = 90 * time.Second
+// timeout bounds only a failure.
+const timeout = 90 * time.Second
 
 // Tab is the one tab of a browser with a profile of its own.
 type Tab struct {
@@ -76,7 +76,7 @@ func Start(tb testing.TB) *Tab {
 
 func run[T any](t *Tab, what string, action chromedp.Action[T]) T {
 	t.tb.Helper()
-	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if err != nil {

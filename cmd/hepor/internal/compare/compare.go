@@ -26,7 +26,7 @@ type Comparison struct {
 
 // Compare replays each policy and writes the HTML report to the file named report. If folder is set, it gets
 // comparison.json and a folder of results for each policy. Nothing appears unless everything does.
-func (s *Study) Compare(ctx context.Context, policies []replay.Policy, folder, report string, progress Progress,
+func (s *Setup) Compare(ctx context.Context, policies []replay.Policy, folder, report string, progress Progress,
 ) (*Comparison, error) {
 	var files staged.Files
 	defer files.Discard()
@@ -61,7 +61,7 @@ func (s *Study) Compare(ctx context.Context, policies []replay.Policy, folder, r
 	return c, files.Commit()
 }
 
-func (s *Study) replayAll(ctx context.Context, policies []replay.Policy, outs []outputs, progress Progress,
+func (s *Setup) replayAll(ctx context.Context, policies []replay.Policy, outs []outputs, progress Progress,
 ) ([]*Result, error) {
 	var lock sync.Mutex
 	results, allEnded := make([]*Result, len(policies)), 0

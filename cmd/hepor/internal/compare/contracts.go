@@ -29,7 +29,7 @@ type Grid struct {
 	Start        time.Time `json:"start,omitzero"`
 }
 
-func (s *Study) readContracts(request *Request) (err error) {
+func (s *Setup) readContracts(request *Request) (err error) {
 	c, options := &request.Contracts, &s.options
 	switch {
 	case c.Window == 0 && (c.Share != nil || c.Contract != "" || c.Minimise != ""):

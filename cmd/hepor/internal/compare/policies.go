@@ -18,7 +18,7 @@ var baselines = map[workload]string{
 }
 
 // Named returns the built-in policy of that name, among those for this kind of work.
-func (s *Study) Named(name string) (replay.Policy, error) {
+func (s *Setup) Named(name string) (replay.Policy, error) {
 	policies := replay.ServicePolicies()
 	at := slices.IndexFunc(policies, func(p replay.Policy) bool { return strings.EqualFold(p.Name, name) })
 	switch {
@@ -35,7 +35,7 @@ func (s *Study) Named(name string) (replay.Policy, error) {
 
 // Policies returns the built-in policies of these names, with Hepor's own and the baseline. With no names it returns
 // all that make a difference to the workload.
-func (s *Study) Policies(names []string) ([]replay.Policy, error) {
+func (s *Setup) Policies(names []string) ([]replay.Policy, error) {
 	all := replay.Policies()
 	switch {
 	case s.inputs.workload == serviceLoad:

@@ -21,7 +21,7 @@ type Result struct {
 type Progress func(ended, total int)
 
 // Run replays one policy. If folder is set, the result's three files appear there once all are complete.
-func (s *Study) Run(ctx context.Context, policy replay.Policy, folder string, progress Progress) (*Result, error) {
+func (s *Setup) Run(ctx context.Context, policy replay.Policy, folder string, progress Progress) (*Result, error) {
 	var files staged.Files
 	defer files.Discard()
 	out, err := stage(&files, folder)
@@ -56,7 +56,7 @@ func stage(files *staged.Files, folder string) (out outputs, err error) {
 	return out, err
 }
 
-func (s *Study) replay(ctx context.Context, policy replay.Policy, out outputs, progress Progress) (*Result, error) {
+func (s *Setup) replay(ctx context.Context, policy replay.Policy, out outputs, progress Progress) (*Result, error) {
 	options := s.options
 	options.Policy, options.Runs, options.Power, options.Progress = policy, out.runs, out.power, progress
 	summary, err := replay.Run(ctx, options)

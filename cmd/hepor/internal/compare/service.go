@@ -26,7 +26,7 @@ type LoadRequest struct {
 }
 
 // readService reads a load series. It replaces readWork when a service is replayed.
-func (s *Study) readService(request *Request) error {
+func (s *Setup) readService(request *Request) error {
 	load := &request.Load
 	switch {
 	case request.Trace != "" || request.MixPlatforms:

@@ -78,7 +78,7 @@ func (s *SlurmSource) addTo(spec *protocol.JobSpec) error {
 	spec.Slurm = s.Job
 	if spec.Cores != *s.base.Cores || spec.Memory != s.base.Memory || spec.GPUs != s.base.GPUs ||
 		spec.Tasks != *cmp.Or(s.base.Tasks, new(1)) {
-		s.Job.MostHosts = 0
+		s.Job.MaxHosts = 0
 	}
 	return spec.Validate()
 }
@@ -101,8 +101,8 @@ func showSlurm(out *console.Table, spec *protocol.JobSpec) {
 	if spec.Gang {
 		hosts = english.Plural(spec.Tasks, "host", "")
 	}
-	if job.MostHosts > spec.Tasks {
-		hosts += ", or on up to " + strconv.Itoa(job.MostHosts) + " if need be"
+	if job.MaxHosts > spec.Tasks {
+		hosts += ", or on up to " + strconv.Itoa(job.MaxHosts) + " if need be"
 	}
 	out.Row("ranks:", fmt.Sprintf("%d of %s, on %s", job.Ranks, english.Plural(job.RankCores, "core", ""), hosts))
 	if len(job.Exclude) > 0 {

@@ -103,7 +103,7 @@ func runAttended(cmd *cobra.Command, source *jobspec.Source, file protocol.JobFi
 	if err != nil {
 		return jobclient.Abandon(cmd, c, id, err)
 	}
-	if spec.Slurm.MostHosts > spec.Tasks {
+	if spec.Slurm.MaxHosts > spec.Tasks {
 		spec.DivideAmong(len(allocation.Hosts))
 	}
 	if s.Shell {

@@ -39,8 +39,8 @@ export function outputCard(live, job) {
 
   clear();
   const restart = live.every(0, async (get) => {
-    const patience = next.attempt === undefined ? 0 : 5;
-    const part = await get(`/jobs/${job.id}/tasks/${task}/output`, {...next, wait_s: patience});
+    const timeout = next.attempt === undefined ? 0 : 5;
+    const part = await get(`/jobs/${job.id}/tasks/${task}/output`, {...next, wait_s: timeout});
     // The task is being run again.
     if (part.next.attempt !== next.attempt && !part.moved) clear();
     const following = text.scrollHeight - text.scrollTop - text.clientHeight < 40;

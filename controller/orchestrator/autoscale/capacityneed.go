@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Outlook is what a service will need. Capacities in it include the headroom that the target utilisation leaves.
-type Outlook struct {
+// CapacityNeed is what a service will need. Capacities in it include the headroom that the target utilisation leaves.
+type CapacityNeed struct {
 	// Need[i] is the most capacity that is needed within the next i+1 ticks, so it never falls as i rises. It reaches to
 	// the end of the window.
 	Need []Load
@@ -21,7 +21,7 @@ type Outlook struct {
 	Basis Basis
 }
 
-// Basis is the figures behind an Outlook, for the reason of a decision.
+// Basis is the figures behind a CapacityNeed, for the reason of a decision.
 type Basis struct {
 	// Rule names the way of scaling, if it is not by forecast.
 	Rule string
@@ -30,22 +30,22 @@ type Basis struct {
 }
 
 // Flat returns an outlook that asks for the same capacity throughout.
-func Flat(window time.Duration, need Load, basis Basis) Outlook {
-	o := Outlook{Need: make([]Load, ticksPerWindow), Tick: Tick(window), Keep: need, Mean: basis.Now, Basis: basis}
+func Flat(window time.Duration, need Load, basis Basis) CapacityNeed {
+	o := CapacityNeed{Need: make([]Load, ticksPerWindow), Tick: Tick(window), Keep: need, Mean: basis.Now, Basis: basis}
 	for i := range o.Need {
 		o.Need[i] = need
 	}
 	return o
 }
 
-func (o *Outlook) window() time.Duration { return o.Tick * time.Duration(len(o.Need)) }
+func (o *CapacityNeed) window() time.Duration { return o.Tick * time.Duration(len(o.Need)) }
 
 // ticks returns the index in Need of the first tick that a replica with this delay serves from its start.
-func (o *Outlook) ticks(delay time.Duration) int {
+func (o *CapacityNeed) ticks(delay time.Duration) int {
 	return min(int((delay+o.Tick-1)/o.Tick), len(o.Need)-1)
 }
 
-func (o *Outlook) describe() string {
+func (o *CapacityNeed) describe() string {
 	b := &o.Basis
 	switch {
 	case b.Rule != "":

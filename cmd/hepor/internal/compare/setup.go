@@ -90,18 +90,18 @@ func (i *Inputs) Caution() string {
 	return ""
 }
 
-// Study is a request whose inputs have been read.
-type Study struct {
+// Setup is a request whose inputs have been read.
+type Setup struct {
 	inputs  Inputs
 	options replay.Options
 }
 
 // Open checks a request and reads its files.
-func Open(request *Request) (*Study, error) {
+func Open(request *Request) (*Setup, error) {
 	if err := request.validate(); err != nil {
 		return nil, err
 	}
-	s := &Study{
+	s := &Setup{
 		inputs: Inputs{
 			Fleet: "built-in lab, with illustrative figures", Set: append([]string{}, request.Set...), Tariff: request.Tariff,
 		},
@@ -146,7 +146,7 @@ func Open(request *Request) (*Study, error) {
 	return s, nil
 }
 
-func (s *Study) readWork(request *Request, hosts []fleet.Host) (err error) {
+func (s *Setup) readWork(request *Request, hosts []fleet.Host) (err error) {
 	var log *trace.Trace
 	in := &s.inputs
 	if request.Trace == "" {
