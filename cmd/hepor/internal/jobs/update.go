@@ -28,7 +28,9 @@ func newUpdateCommand() *cobra.Command {
 			TimeLimit: ifGiven(cmd, "time-limit", limit), Priority: ifGiven(cmd, "priority", priority),
 			Hold: ifGiven(cmd, "hold", hold),
 		}
-		return jobclient.ChangeJobs(cmd, len(ids), func(i int) (protocol.Job, error) { return c.Update(cmd.Context(), ids[i], update) })
+		return jobclient.ChangeJobs(cmd, len(ids), func(i int) (protocol.Job, error) {
+			return c.Update(cmd.Context(), ids[i], update)
+		})
 	})
 }
 
