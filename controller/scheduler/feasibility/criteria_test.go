@@ -20,7 +20,7 @@ var irrelevant = []string{
 	"Priority", "Array", "After", "Begin", "Hold",
 	// These act through the size or the prediction that Update is given, or through the host's offer.
 	"RightSize", "Estimate", "Flexibility", "Interactive",
-	"Slurm.Ranks", "Slurm.RankCores", "Slurm.MostHosts", "Slurm.CoreMemory", "Slurm.RankGPUs", "Slurm.TotalGPUs",
+	"Slurm.Ranks", "Slurm.RankCores", "Slurm.MaxHosts", "Slurm.CoreMemory", "Slurm.RankGPUs", "Slurm.TotalGPUs",
 }
 
 // eachField visits the fields of a job's spec, including those of its embedded structs and of Slurm.
