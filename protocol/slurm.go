@@ -19,7 +19,7 @@ type SlurmJob struct {
 	// Ranks is how many programs srun starts by default, which Slurm calls tasks. Each has RankCores whole cores.
 	Ranks     int `json:"ranks"`
 	RankCores int `json:"rank_cores"`
-	// MostHosts, if above the job's Tasks, lets the cluster divide the ranks among up to so many hosts, where fewer
+	// MaxHosts, if above the job's Tasks, lets the cluster divide the ranks among up to so many hosts, where fewer
 	// cannot hold them.
 	MaxHosts int `json:"most_hosts,omitempty"`
 	// CoreMemory, RankGPUs and TotalGPUs, where set, are what the job's sizes follow from when it is divided.
