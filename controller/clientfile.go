@@ -15,7 +15,6 @@ import (
 
 	"github.com/heporcloud/hepor/client"
 	"github.com/heporcloud/hepor/controller/internal/api"
-	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/protocol"
@@ -67,11 +66,10 @@ func (a *adminTokens) grantAdmin(ctx context.Context, request adminRequest) (gra
 
 // askForAdmin asks the controller at an address, and then the leader that it names.
 func askForAdmin(ctx context.Context, key *seal.Key, address string, request adminRequest) (adminGrant, error) {
-	config, err := pki.ForKeyHolders(key)
+	asker, err := newKeyHolderClient(key)
 	if err != nil {
 		return adminGrant{}, err
 	}
-	asker := newClient(config)
 	defer asker.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()

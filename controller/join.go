@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/raft"
 	"golang.org/x/time/rate"
 
-	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
 	"github.com/heporcloud/hepor/internal/backoff"
@@ -63,11 +62,10 @@ func (f *folder) join(ctx context.Context) (*seal.Key, error) {
 }
 
 func fetchCluster(ctx context.Context, key *seal.Key, address string) (*state.Cluster, error) {
-	config, err := pki.ForKeyHolders(key)
+	client, err := newKeyHolderClient(key)
 	if err != nil {
 		return nil, err
 	}
-	client := newClient(config)
 	defer client.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()

@@ -113,3 +113,12 @@ func toWireError(err error) *protocol.Error {
 	}
 	return nil
 }
+
+// newKeyHolderClient returns a client that proves itself by the seal key alone, for use outside a running controller.
+func newKeyHolderClient(key *seal.Key) (*http.Client, error) {
+	config, err := pki.ForKeyHolders(key)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(config), nil
+}

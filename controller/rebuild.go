@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/heporcloud/hepor/controller/internal/pki"
 	"github.com/heporcloud/hepor/controller/internal/raftstore"
 	"github.com/heporcloud/hepor/controller/internal/seal"
 	"github.com/heporcloud/hepor/controller/state"
@@ -55,11 +54,10 @@ func (f *folder) checkOrRepairLog(ctx context.Context, key *seal.Key) error {
 }
 
 func (f *folder) fetchSnapshot(ctx context.Context, key *seal.Key, address string) error {
-	config, err := pki.ForKeyHolders(key)
+	client, err := newKeyHolderClient(key)
 	if err != nil {
 		return err
 	}
-	client := newClient(config)
 	defer client.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()

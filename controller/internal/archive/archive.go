@@ -14,10 +14,11 @@ import (
 	"github.com/heporcloud/hepor/protocol"
 )
 
-// Version covers the framing and the layout of history. The state carries its own.
+// Version covers the framing. The state carries its own, which also decides the layout of history.
 const Version = 1
 
-var magic = [8]byte{'H', 'E', 'P', 'O', 'R', 'B', 'A', 'K'}
+// Magic begins an archive, and also a backup that holds a sealed one.
+var Magic = [8]byte{'H', 'E', 'P', 'O', 'R', 'B', 'A', 'K'}
 
 // header is followed by the state, the history and the SHA-256 of all that came before.
 type header struct {
@@ -48,7 +49,7 @@ type Image struct {
 func (i *Image) Write(to io.Writer) error {
 	sum := sha256.New()
 	both := io.MultiWriter(to, sum)
-	head := header{magic, Version, i.Index, int64(len(i.State)), i.History.Size()}
+	head := header{Magic, Version, i.Index, int64(len(i.State)), i.History.Size()}
 	if err := binary.Write(both, binary.BigEndian, head); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func Read(from io.Reader, place func(index uint64) (io.Writer, error)) (*state.S
 	summed := io.TeeReader(from, sum)
 	var head header
 	switch err := binary.Read(summed, binary.BigEndian, &head); {
-	case head.Magic != magic:
+	case head.Magic != Magic:
 		return nil, 0, errors.Join(fmt.Errorf("it is not a backup or snapshot of Hepor, or %w", ErrDamaged), unlessShort(err))
 	case head.Version != Version:
 		return nil, 0, protocol.UnknownVersion.Errorf("it has version %d, and this Hepor reads up to %d; upgrade Hepor",

@@ -22,8 +22,6 @@ import (
 // may take this number.
 const version = 2
 
-var magic = [8]byte{'H', 'E', 'P', 'O', 'R', 'B', 'A', 'K'}
-
 // header is followed by the sealed archive and the SHA-256 of all that came before.
 type header struct {
 	Magic       [8]byte
@@ -55,7 +53,7 @@ func Write(to io.Writer, key *seal.Key, image *archive.Image) error {
 	}
 	sum := sha256.New()
 	both := io.MultiWriter(to, sum)
-	head := header{magic, version, image.Index, s.Clock.UnixMilli, uint32(len(s.Hosts)), uint32(len(s.Jobs))}
+	head := header{archive.Magic, version, image.Index, s.Clock.UnixMilli, uint32(len(s.Hosts)), uint32(len(s.Jobs))}
 	if err := binary.Write(both, binary.BigEndian, head); err != nil {
 		return err
 	}
@@ -114,14 +112,14 @@ func Open(from io.Reader, key *seal.Key) (io.Reader, error) {
 func peekHeader(file *bufio.Reader) (head header, sealed bool, err error) {
 	start, err := file.Peek(binary.Size(head))
 	switch {
-	case errors.Is(err, io.EOF) && bytes.HasPrefix(start, magic[:]):
+	case errors.Is(err, io.EOF) && bytes.HasPrefix(start, archive.Magic[:]):
 		return head, false, archive.ErrDamaged
 	case errors.Is(err, io.EOF):
 		return head, false, nil
 	case err != nil:
 		return head, false, err
 	}
-	if _, err := binary.Decode(start, binary.BigEndian, &head); err != nil || head.Magic != magic {
+	if _, err := binary.Decode(start, binary.BigEndian, &head); err != nil || head.Magic != archive.Magic {
 		return head, false, err
 	}
 	if head.Version > version {
